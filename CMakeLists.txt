@@ -1,0 +1,15 @@
+cmake_minimum_required(VERSION 3.25)
+project(jobq VERSION 0.1.0 LANGUAGES CXX)
+
+option(JOBQ_BUILD_TESTS "Build the unit tests" ON)
+
+include(cmake/Conventions.cmake)
+
+add_subdirectory(queue)
+add_subdirectory(workers)
+add_subdirectory(jobs)
+
+if(JOBQ_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

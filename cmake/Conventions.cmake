@@ -1,0 +1,26 @@
+# Settings shared by the whole project and by jobs/ when it is built alone.
+include_guard(GLOBAL)
+
+option(JOBQ_WERROR "Treat compiler warnings as errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+# The build folder has the shape of an installation, so programs find their files the same way in both.
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${CMAKE_BINARY_DIR}/bin")
+set(JOBQ_SHARE_DIR "${CMAKE_BINARY_DIR}/share/jobq")
+
+cmake_path(GET CMAKE_CURRENT_LIST_DIR PARENT_PATH JOBQ_SOURCE_DIR)
+include_directories("${JOBQ_SOURCE_DIR}")
+
+# Designated initialisers leave fields at their defaults on purpose.
+add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers
+                    $<$<BOOL:${JOBQ_WERROR}>:-Werror>)
+add_link_options(LINKER:--as-needed)

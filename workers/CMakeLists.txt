@@ -1,0 +1,1 @@
+find_package(Boost 1.88 CONFIG REQUIRED COMPONENTS process)
