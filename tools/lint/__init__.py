@@ -1,0 +1,1 @@
+"""The linters behind `./dev lint` and `./dev format`."""

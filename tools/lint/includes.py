@@ -1,0 +1,46 @@
+"""Checks that includes point one way, as docs/architecture.md draws them."""
+
+import re
+from collections.abc import Iterator
+from pathlib import PurePath
+
+# For each part, the other parts that it may include. Tests may include anything.
+MAY_INCLUDE = {
+    "provisioners": {"workers", "queue"},
+    "workers": {"queue"},
+    "queue": set[str](),
+    "jobs": set[str](),
+    "examples": set[str](),
+}
+_PARTS = {*MAY_INCLUDE, "tests"}
+
+_INCLUDE = re.compile(r'\s*#\s*include\s*([<"])([^>"]+)[>"]')
+
+
+def violations(path: PurePath, text: str) -> Iterator[str]:
+    """One message for each include that the file at `path`, from the root, may not have."""
+    for number, line in enumerate(text.splitlines(), start=1):
+        if match := _INCLUDE.match(line):
+            header = PurePath(match[2])
+            if reason := _objection(path, header, quoted=match[1] == '"'):
+                yield f"{path}:{number}: error: includes {header}, but {reason}"
+
+
+def _objection(path: PurePath, header: PurePath, quoted: bool) -> str | None:
+    part = path.parts[0]
+    if part not in MAY_INCLUDE:
+        return None
+    if ".." in header.parts or (quoted and len(header.parts) == 1 and part != "examples"):
+        return "includes are written from the repository root"
+    is_sqlite = header.parts[0] in ("SQLiteCpp", "sqlite3.h")
+    if is_sqlite and not path.is_relative_to("queue/store"):
+        return "only queue/store/ may use SQLite"
+    # <queue> is the standard library's.
+    other = header.parts[0] if len(header.parts) > 1 else None
+    if other not in _PARTS:
+        return None
+    if other != part and other not in MAY_INCLUDE[part]:
+        return f"{part}/ may not depend on {other}/"
+    if path.is_relative_to("queue/model") and not header.is_relative_to("queue/model"):
+        return "queue/model/ may not depend on another layer"
+    return None

@@ -1,0 +1,127 @@
+"""Runs clang-tidy, and remembers by content which translation units were clean."""
+
+import fcntl
+import hashlib
+import os
+import subprocess
+import time
+from collections import deque
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from pathlib import Path
+
+from tools.lint.units import Unit, scan_inputs
+
+# How long to keep starting files before a waiting build gets the machine.
+_TURN_SECONDS = 45
+
+
+class Tidy:
+    """Checks files of the checkout at `root`. All clones may share `cache_dir`."""
+
+    def __init__(self, root: Path, cache_dir: Path, jobs: int) -> None:
+        self._root = root
+        self._jobs = jobs
+        self._build_lock = cache_dir / "build.lock"
+        self._clean = cache_dir / "clang-tidy"
+        self._clean.mkdir(parents=True, exist_ok=True)
+        self._version = subprocess.check_output(["clang-tidy", "--version"], text=True)
+        self._fingerprint = cache(self._read_fingerprint)
+
+    def check(self, files: Sequence[Path], units: Sequence[Unit]) -> bool:
+        """True if all `files` are clean. A header is checked through a source that includes it."""
+        if all(file.suffix == ".cpp" for file in files):
+            units = [unit for unit in units if unit.source in files]
+        inputs = scan_inputs(units)
+        chosen, unreached = _cover(files, inputs)
+        for file in unreached:
+            print(f"{file}: error: no target compiles it, or one of its includes is missing")
+
+        markers = {unit: self._clean / self._key(unit, inputs[unit]) for unit in chosen}
+        pending = [unit for unit in chosen if not markers[unit].exists()]
+        print(f"clang-tidy: {len(pending)} to check, {len(chosen) - len(pending)} known clean")
+        # The largest go first, so that no core is left waiting for one at the end.
+        pending.sort(key=lambda unit: len(inputs[unit]), reverse=True)
+        passed = self._run_all(deque(pending))
+
+        # A file that was edited meanwhile may not be the one that was checked.
+        self._fingerprint.cache_clear()
+        for unit in passed:
+            if self._key(unit, inputs[unit]) == markers[unit].name:
+                markers[unit].touch()
+        return len(passed) == len(pending) and not unreached
+
+    def _read_fingerprint(self, path: Path) -> str:
+        return f"{self._anywhere(str(path))} {hashlib.sha256(path.read_bytes()).hexdigest()}"
+
+    def _anywhere(self, text: str) -> str:
+        return text.replace(str(self._root), "<root>")
+
+    def _key(self, unit: Unit, inputs: Sequence[Path]) -> str:
+        """A hash of all that can change the verdict, and not of where the checkout is."""
+        folders = {folder for path in inputs for folder in self._folders_above(path)}
+        settings = [path for folder in sorted(folders) if (path := folder / ".clang-tidy").exists()]
+        parts = [
+            self._version,
+            *map(self._anywhere, unit.flags),
+            *map(self._fingerprint, [*settings, *inputs]),
+        ]
+        return hashlib.sha256("\0".join(parts).encode()).hexdigest()
+
+    def _folders_above(self, path: Path) -> list[Path]:
+        if not str(path).startswith(f"{self._root}{os.sep}"):
+            return []
+        return [self._root / folder for folder in path.relative_to(self._root).parents]
+
+    def _run_all(self, pending: deque[Unit]) -> list[Unit]:
+        passed: list[Unit] = []
+
+        def work_until(deadline: float) -> None:
+            while time.monotonic() < deadline:
+                try:
+                    unit = pending.popleft()
+                except IndexError:
+                    return
+                if self._run(unit):
+                    passed.append(unit)
+
+        while pending:
+            with self._build_lock.open("a") as lock, ThreadPoolExecutor(self._jobs) as pool:
+                fcntl.flock(lock, fcntl.LOCK_EX)
+                list(pool.map(work_until, [time.monotonic() + _TURN_SECONDS] * self._jobs))
+            time.sleep(0.1)  # flock has no queue: let a waiter wake before asking again.
+        return passed
+
+    def _run(self, unit: Unit) -> bool:
+        started = time.monotonic()
+        result = subprocess.run(
+            ["clang-tidy", "--quiet", unit.source, "--", *unit.flags],
+            capture_output=True,
+            text=True,
+            errors="replace",
+            check=False,
+        )
+        report = f"  {unit.source.relative_to(self._root)} ({time.monotonic() - started:.1f} s)\n"
+        if result.returncode != 0:
+            report += result.stdout + result.stderr
+        print(report, end="")
+        return result.returncode == 0
+
+
+def _cover(
+    files: Sequence[Path], inputs: Mapping[Unit, Sequence[Path]]
+) -> tuple[list[Unit], list[Path]]:
+    """Units that between them read all `files`, and the files that no unit reads."""
+    chosen = [unit for unit in inputs if unit.source in files]
+    reached = {path for unit in chosen for path in inputs[unit]}
+    unreached = []
+    for file in files:
+        if file in reached:
+            continue
+        if readers := [unit for unit in inputs if file in inputs[unit]]:
+            chosen.append(min(readers, key=lambda unit: len(inputs[unit])))
+            reached.update(inputs[chosen[-1]])
+        else:
+            unreached.append(file)
+    return chosen, unreached
