@@ -27,10 +27,10 @@ short_hash() { sha256sum | cut -c1-12; }
 
 # with_lock FILE ACTIVITY COMMAND...: the kernel drops the lock if its holder dies.
 with_lock() (
-  exec 9>>"$1"
-  if ! flock -n 9; then
+  exec {lock}>>"$1"
+  if ! flock -n "$lock"; then
     say "waiting for another $2 to finish"
-    flock 9
+    flock "$lock"
   fi
   "${@:3}"
 )

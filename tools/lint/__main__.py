@@ -12,7 +12,9 @@ from tools.lint.units import read_units
 
 
 def check_includes(paths: Sequence[Path]) -> bool:
-    found = [line for path in paths for line in includes.violations(path, (ROOT / path).read_text())]
+    found = [
+        line for path in paths for line in includes.violations(path, (ROOT / path).read_text())
+    ]
     for line in found:
         print(line)
     return not found
