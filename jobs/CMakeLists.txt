@@ -1,1 +1,13 @@
+# What runs inside a task. This folder also builds alone, against the LibTorch of a GPU host.
+if(CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR)
+  cmake_minimum_required(VERSION 3.25)
+  project(jobq_jobs LANGUAGES CXX)
+  include(../cmake/Conventions.cmake)
+endif()
 
+add_library(jobq_task INTERFACE)
+add_library(jobq::task ALIAS jobq_task)
+set_target_properties(jobq_task PROPERTIES EXPORT_NAME task)
+target_compile_features(jobq_task INTERFACE cxx_std_20)
+target_include_directories(jobq_task INTERFACE
+  "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/api/include>" $<INSTALL_INTERFACE:include>)

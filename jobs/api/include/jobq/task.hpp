@@ -1,0 +1,237 @@
+// The C++ client of jobq's task protocol. Header-only; it needs only C++20 and POSIX.
+//
+//   const double lr = jobq::task::param("lr", 0.1);
+//   jobq::task::report({{"loss", loss}}, step);
+//   jobq::task::checkpoint("model.pt", step, {{"loss", loss}});
+//   jobq::task::result({{"accuracy", accuracy}});
+//
+// Outside a task nothing is written, so a program runs either way. Any thread may call these
+// functions. They throw std::runtime_error if a file cannot be written or a value has another type.
+#pragma once
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cerrno>
+#include <concepts>
+#include <csignal>
+#include <cstdint>
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+#include <iterator>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <system_error>
+#include <utility>
+#include <vector>
+
+#include "json.hpp"
+
+namespace jobq::task {
+
+using Metrics = std::vector<std::pair<std::string, double>>;
+using Step = std::optional<std::int64_t>;
+
+namespace detail {
+
+inline std::optional<std::string> variable(const std::string& name) {
+  const char* value = std::getenv(name.c_str());  // NOLINT(concurrency-mt-unsafe): only read
+  return value == nullptr || *value == '\0' ? std::nullopt : std::optional<std::string>(value);
+}
+
+inline Json read_json(const std::filesystem::path& file) {
+  std::ifstream in(file);
+  if (!in) {
+    throw std::system_error(errno, std::generic_category(), "cannot read " + file.string());
+  }
+  return Json::from_text(std::string(std::istreambuf_iterator<char>(in), {}));
+}
+
+/// One write, so that the lines of several threads or processes never mix.
+inline void append_line(const std::string& file, const Json& value) {
+  const std::string line = value.text() + '\n';
+  const int fd = ::open(file.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666);
+  const ssize_t written = fd < 0 ? -1 : ::write(fd, line.data(), line.size());
+  const int error = written < 0 ? errno : ENOSPC;
+  if (fd >= 0) {
+    ::close(fd);
+  }
+  if (std::cmp_not_equal(written, line.size())) {
+    throw std::system_error(error, std::generic_category(), "cannot write to " + file);
+  }
+}
+
+inline void emit(Fields event, Step step = {}) {
+  if (const auto file = variable("JQ_EVENTS")) {
+    if (step) {
+      event.emplace_back("step", *step);
+    }
+    append_line(*file, Json::object(event));
+  }
+}
+
+inline Json to_json(const Metrics& metrics) {
+  return Json::object(Fields(metrics.begin(), metrics.end()));
+}
+
+inline std::filesystem::path make_staged_folder() {
+  const auto staging = variable("JQ_STAGING");
+  if (!staging) {
+    throw std::runtime_error("cannot save a checkpoint: JQ_EVENTS is set but JQ_STAGING is not");
+  }
+  std::filesystem::create_directories(*staging);
+  // Not mkdtemp: its folders are private, and checkpoints on shared storage follow the umask.
+  static std::atomic<unsigned> count = 0;
+  std::filesystem::path folder;
+  while (folder.empty() || !std::filesystem::create_directory(folder)) {
+    folder = std::filesystem::absolute(*staging) /
+             (std::to_string(::getpid()) + "-" + std::to_string(count++));
+  }
+  return folder;
+}
+
+/// The exit code that a requested stop calls for; negative until one is requested.
+inline std::atomic<int> stop_code = -1;
+
+}  // namespace detail
+
+/// Whether this process runs inside a task.
+inline bool active() {
+  return detail::variable("JQ_EVENTS").has_value();
+}
+
+/// The task's id.
+inline std::optional<std::int64_t> id() {
+  const auto text = detail::variable("JQ_TASK");
+  return text ? std::optional(Json::from_text(*text).as<std::int64_t>()) : std::nullopt;
+}
+
+/// The task's parameters; an empty object outside a task.
+inline Json params() {
+  return Json::from_text(detail::variable("JQ_PARAMS").value_or("{}"));
+}
+
+/// One parameter, or `fallback` if it was not given.
+template <typename T>
+T param(const std::string& name, T fallback) {
+  const Json value = params()[name];
+  try {
+    return value.is_null() ? std::move(fallback) : value.as<T>();
+  } catch (const std::runtime_error& error) {
+    throw std::runtime_error("parameter '" + name + "': " + error.what());
+  }
+}
+
+inline std::string param(const std::string& name, const char* fallback) {
+  return param<std::string>(name, fallback);
+}
+
+/// The task's own folder, the same in every attempt; the current folder outside a task.
+inline std::filesystem::path output_dir() {
+  return detail::variable("JQ_OUTPUT").value_or(".");
+}
+
+/// The folder of the checkpoint to resume from, if there is one.
+inline std::optional<std::filesystem::path> last_checkpoint() {
+  return detail::variable("JQ_CHECKPOINT");
+}
+
+/// What checkpoint_values() saved in the checkpoint to resume from; null if there is nothing.
+inline Json last_values() {
+  const auto folder = last_checkpoint();
+  return folder && std::filesystem::exists(*folder / "values.json")
+             ? detail::read_json(*folder / "values.json")
+             : Json();
+}
+
+/// The task's dependencies and children: objects with the members id, name, job, state, kind,
+/// result, output and checkpoint, null where absent.
+inline std::vector<Json> inputs() {
+  const auto file = detail::variable("JQ_INPUTS");
+  return file ? detail::read_json(*file).items() : std::vector<Json>();
+}
+
+inline void report(const Metrics& metrics, Step step = {}) {
+  detail::emit({{"metrics", detail::to_json(metrics)}}, step);
+}
+
+/// How much of the work is done, from 0 to 1.
+inline void progress(double fraction) {
+  detail::emit({{"progress", fraction}});
+}
+
+/// Sets members of the task's result. Several calls merge.
+inline void result(const Fields& values) {
+  detail::emit({{"result", Json::object(values)}});
+}
+
+/// Asks for children, each described like a line of `jq enqueue --from`. They are added if the
+/// task then exits 0, and it runs again when they have all ended.
+inline void spawn(const std::vector<Json>& children) {
+  detail::emit({{"spawn", Json::array(children)}});
+}
+
+/// Saves as a checkpoint whatever `write` puts in the empty folder that it is given, with no copy.
+/// If `write` throws, nothing is saved. Outside a task it is not called.
+template <std::invocable<const std::filesystem::path&> Write>
+void checkpoint_with(const Write& write, Step step = {}, const Metrics& metrics = {}) {
+  if (!active()) {
+    return;
+  }
+  const std::filesystem::path folder = detail::make_staged_folder();
+  try {
+    write(folder);
+    Fields event = {{"checkpoint", folder.string()}};
+    if (!metrics.empty()) {
+      event.emplace_back("metrics", detail::to_json(metrics));
+    }
+    detail::emit(std::move(event), step);
+  } catch (...) {
+    std::error_code ignored;
+    std::filesystem::remove_all(folder, ignored);
+    throw;
+  }
+}
+
+/// Saves a copy of a file, or of a folder's contents, as a checkpoint. The original stays.
+inline void checkpoint(const std::filesystem::path& source, Step step = {},
+                       const Metrics& metrics = {}) {
+  const auto copy = [&](const std::filesystem::path& folder) {
+    std::filesystem::copy(source, folder, std::filesystem::copy_options::recursive);
+  };
+  checkpoint_with(copy, step, metrics);
+}
+
+/// Saves a few values as a checkpoint, for last_values() to return in the next attempt.
+inline void checkpoint_values(const Fields& values, Step step = {}, const Metrics& metrics = {}) {
+  const auto write = [&](const std::filesystem::path& folder) {
+    detail::append_line(folder / "values.json", Json::object(values));
+  };
+  checkpoint_with(write, step, metrics);
+}
+
+/// From now on SIGTERM sets stop_requested() and no longer ends the process.
+inline void catch_stop() {
+  struct sigaction action = {};
+  action.sa_flags = SA_SIGINFO | SA_RESTART;
+  action.sa_sigaction = [](int signal, siginfo_t* sender, void*) {
+    detail::stop_code = sender->si_pid == ::getppid() ? 0 : 128 + signal;
+  };
+  ::sigaction(SIGTERM, &action, nullptr);
+}
+
+/// Whether to save a checkpoint now and exit with stop_exit_code(), without a result.
+inline bool stop_requested() {
+  return detail::stop_code >= 0;
+}
+
+/// 0 if the worker asked for the stop. If someone else did, the worker does not know of it and
+/// would take 0 for success, so this is then 143, as for a process that SIGTERM ended.
+inline int stop_exit_code() {
+  return stop_requested() ? detail::stop_code.load() : 0;
+}
+
+}  // namespace jobq::task
