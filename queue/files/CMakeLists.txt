@@ -1,0 +1,13 @@
+add_library(jobq_files STATIC
+  bell.cpp
+  disk_space.cpp
+  file.cpp
+  installation.cpp
+  log_file.cpp
+  processes.cpp
+  queue_paths.cpp
+  storage.cpp
+)
+target_link_libraries(jobq_files PUBLIC jobq_model)
+set_source_files_properties(installation.cpp PROPERTIES
+  COMPILE_DEFINITIONS JOBQ_VERSION="${PROJECT_VERSION}")

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "queue/files/storage.hpp"
+#include "queue/model/task_spec.hpp"
+
+namespace jobq {
+
+/// Reads the value of a `spawn` event: a JSON array of the lines that `--from` takes. Relative
+/// paths start at `parent.cwd`, jobs are looked up with `parent.environment`, and uploads go to
+/// `storage`. Throws UsageError, naming the entry.
+std::vector<TaskSpec> read_spawn(std::string_view json, const Origin& parent,
+                                 const Storage& storage);
+
+}  // namespace jobq

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "queue/model/environment.hpp"
+#include "queue/model/input.hpp"
+#include "queue/model/task_spec.hpp"
+
+namespace jobq {
+
+/// What `{jq.…}` stands for in one attempt. Paths are absolute.
+struct RunValues {
+  std::string output;
+  /// Empty if there is none.
+  std::string checkpoint;
+  std::span<const Input> inputs;
+};
+
+struct ExpandedProgram {
+  std::vector<std::string> command;
+  /// A JSON object, for JQ_PARAMS.
+  std::string params;
+  /// Variables through which a shell script receives values, so that no value is ever parsed.
+  Environment variables;
+};
+
+/// Replaces placeholders in the parameters, then in the command. Throws UserError, naming the
+/// placeholder, if an input, its checkpoint or a key of its result is missing.
+ExpandedProgram expand_placeholders(const Program& program, const RunValues& values);
+
+/// Each NAME that `{jq.input.NAME.…}` uses in `program`.
+std::vector<std::string> input_names_used(const Program& program);
+
+/// The one input with this name, else this id, else this job. Throws UserError if there is none,
+/// or more than one.
+const Input& find_input(std::span<const Input> inputs, std::string_view name);
+
+}  // namespace jobq

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "queue/model/ids.hpp"
+#include "queue/model/resources.hpp"
+
+namespace jobq {
+
+/// A task's place in line: higher priority first, then the older.
+struct Place {
+  int priority = 0;
+  TaskId task = 0;
+
+  [[nodiscard]] bool is_ahead_of(const Place& other) const {
+    return priority != other.priority ? priority > other.priority : task < other.task;
+  }
+};
+
+/// What one run holds on a worker.
+struct Allotment {
+  Place place;
+  Needs needs;
+  std::vector<std::string> gpus;
+};
+
+/// Decides what starts on one worker. Offer it the ready tasks in their order.
+///
+/// The first task that could fit but does not yet gets a reservation: those behind it may together
+/// hold only what it would leave over. So it starts at the latest when the tasks ahead of it have
+/// ended, and nothing that it will not need stands idle meanwhile.
+class Room {
+ public:
+  Room(Capacity capacity, std::vector<Allotment> running, std::set<std::string> unavailable_gpus);
+
+  /// Takes room for the task and returns its GPUs, or nullopt if it cannot start here now.
+  /// `may_reserve` is false for a task that another worker keeps room for.
+  std::optional<std::vector<std::string>> offer(Place place, const Needs& needs, bool may_reserve);
+
+  [[nodiscard]] std::optional<TaskId> reserved_for() const;
+
+  /// Which of CPUs, memory and GPUs is too busy for `needs` now; nullopt if none is.
+  [[nodiscard]] std::optional<Resource> lacks(const Needs& needs) const;
+
+ private:
+  struct Free;
+
+  [[nodiscard]] bool would_delay_reservation(const Allotment& newcomer,
+                                             const Allotment& reservation) const;
+
+  Capacity capacity_;
+  std::vector<Allotment> running_;
+  std::set<std::string> unavailable_gpus_;
+  std::optional<Allotment> reservation_;
+};
+
+}  // namespace jobq

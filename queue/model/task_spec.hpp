@@ -1,0 +1,95 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "queue/model/clock.hpp"
+#include "queue/model/environment.hpp"
+#include "queue/model/ids.hpp"
+#include "queue/model/resources.hpp"
+#include "queue/model/retention.hpp"
+#include "queue/model/state.hpp"
+
+namespace jobq {
+
+/// What a task runs: a command or a registered job. All text is UTF-8 without zero bytes.
+struct Program {
+  /// With its placeholders. Empty for a job; {"sh", "-c", script} under `shell`.
+  std::vector<std::string> command;
+  bool shell = false;
+  std::string job;
+  /// A JSON object.
+  std::string params = "{}";
+
+  bool operator==(const Program&) const = default;
+};
+
+struct RunPolicy {
+  int retries = 0;
+  /// The pause before the first retry; it doubles with each failure.
+  Millis backoff = std::chrono::seconds(1);
+  /// For each attempt.
+  std::optional<Millis> timeout;
+  /// From SIGTERM to SIGKILL.
+  Millis grace = std::chrono::seconds(10);
+
+  bool operator==(const RunPolicy&) const = default;
+};
+
+struct Dependency {
+  DependencyKind kind = DependencyKind::after;
+  /// An existing task, or every task of that name in the same batch.
+  std::variant<TaskId, std::string> on;
+
+  bool operator==(const Dependency&) const = default;
+};
+
+/// One task as it was asked for, already checked, with grids multiplied out. Empty text is unset.
+struct TaskSpec {
+  Program program;
+
+  std::string name;
+  std::string group;
+  std::string key;
+  Labels tags;
+
+  /// Absolute. Empty: the submitter's folder, or the parent's folder or upload for a child.
+  std::string cwd;
+  /// A snapshot, relative to storage. The task runs in a copy of it.
+  std::string upload;
+  /// From `--env`, laid over the submitter's environment.
+  Environment env;
+
+  std::vector<Dependency> dependencies;
+  std::vector<std::string> after_groups;
+  std::optional<TaskId> from_checkpoint;
+
+  /// Unset: the parent's for a child, else 0.
+  std::optional<int> priority;
+  Millis delay{0};
+  bool hold = false;
+  /// Becomes the limit of the whole of `group`; 0 lifts it.
+  std::optional<int> limit;
+
+  Needs needs;
+  RunPolicy policy;
+  Retention retention;
+
+  bool operator==(const TaskSpec&) const = default;
+};
+
+struct GitState {
+  std::string commit;
+  bool dirty = false;
+};
+
+/// Where a batch of tasks was enqueued from.
+struct Origin {
+  std::string cwd;
+  Environment environment;
+  std::optional<GitState> git;
+};
+
+}  // namespace jobq

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "queue/model/task_spec.hpp"
+#include "queue/store/store.hpp"
+
+namespace jobq {
+
+/// Takes one task. `line` is where it was written, for messages; 0 if that is the command line.
+using TaskSink = std::function<void(const TaskSpec& spec, std::size_t line)>;
+
+/// Hands every task of a batch to the sink, one at a time, so that a million need not be in memory.
+/// It runs under the write lock: read files and make uploads first.
+using TaskSource = std::function<void(const TaskSink&)>;
+
+/// Adds all the tasks or none, and returns their ids in order once they are on disk. A task whose
+/// key is taken adds nothing, and gives the id of the task that has it.
+///
+/// Throws UsageError, naming the line, for an unknown dependency, group or input, a cycle, or a
+/// `from_checkpoint` that has no checkpoint to give.
+std::vector<TaskId> enqueue(Store& store, const Origin& origin, const TaskSource& source);
+
+}  // namespace jobq

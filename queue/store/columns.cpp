@@ -1,0 +1,68 @@
+#include "queue/store/columns.hpp"
+
+#include <algorithm>
+#include <type_traits>
+
+#include <nlohmann/json.hpp>
+
+namespace jobq {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Gpu, id, model)
+
+template <typename T>
+std::string to_column(const T& value) {
+  nlohmann::json json = value;
+  if constexpr (std::is_same_v<T, Metrics>) {
+    for (const auto& [name, number] : value) {
+      if (const auto word = non_finite_name(number)) {
+        json[name] = *word;
+      }
+    }
+  }
+  return json.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+}
+
+template <typename T>
+T from_column(std::string_view text) {
+  if (text.empty() || text == "{}" || text == "[]") {
+    return {};
+  }
+  nlohmann::json json = nlohmann::json::parse(text);
+  if constexpr (std::is_same_v<T, Metrics>) {
+    for (nlohmann::json& number : json) {
+      if (number.is_string()) {
+        number = non_finite_value(number.get<std::string>()).value_or(0);
+      }
+    }
+  }
+  return json.get<T>();
+}
+
+template std::string to_column(const std::vector<std::string>&);
+template std::string to_column(const std::vector<TaskId>&);
+template std::string to_column(const std::vector<Gpu>&);
+template std::string to_column(const std::set<std::string>&);
+template std::string to_column(const Labels&);
+template std::string to_column(const Metrics&);
+template std::vector<std::string> from_column(std::string_view);
+template std::vector<Gpu> from_column(std::string_view);
+template std::set<std::string> from_column(std::string_view);
+template Labels from_column(std::string_view);
+template Metrics from_column(std::string_view);
+
+std::vector<std::string> split_ids(std::string_view joined) {
+  std::vector<std::string> ids;
+  while (!joined.empty()) {
+    ids.emplace_back(joined.substr(0, joined.find(',')));
+    joined.remove_prefix(std::min(ids.back().size() + 1, joined.size()));
+  }
+  return ids;
+}
+
+std::string merge_objects(std::string_view base, std::string_view more) {
+  auto merged = nlohmann::ordered_json::parse(base.empty() ? "{}" : base);
+  merged.update(nlohmann::ordered_json::parse(more));
+  return merged.dump();
+}
+
+}  // namespace jobq

@@ -1,0 +1,282 @@
+-- Tables are named jq_* and are private. The views at the end are the public interface.
+-- Everything here must parse in sqlite3 3.26, without the JSON extension.
+-- Columns named *_ms hold milliseconds: since 1970 for a time, else a duration.
+
+CREATE TABLE jq_queue (
+  id TEXT NOT NULL,
+  storage_root TEXT,            -- NULL: beside the database, wherever that is moved
+  storage_folder TEXT NOT NULL  -- absolute, as the queue's host sees it; for the views
+);
+
+-- Each distinct environment once. It may hold secrets, so no view shows it.
+CREATE TABLE jq_environment (
+  id INTEGER PRIMARY KEY,
+  checksum INTEGER NOT NULL,
+  variables BLOB NOT NULL
+);
+CREATE INDEX jq_environment_by_checksum ON jq_environment (checksum);
+
+-- Tasks with equal needs share a class, so that a claim looks at one task of each.
+CREATE TABLE jq_class (
+  id INTEGER PRIMARY KEY AUTOINCREMENT,
+  pool TEXT NOT NULL,
+  cpus INTEGER NOT NULL,
+  memory INTEGER NOT NULL,
+  gpu_millis INTEGER NOT NULL,
+  gpu_type TEXT NOT NULL,
+  labels TEXT NOT NULL,
+  volumes TEXT NOT NULL,
+  UNIQUE (pool, cpus, memory, gpu_millis, gpu_type, labels, volumes)
+);
+
+-- A group's --limit.
+CREATE TABLE jq_gate (
+  id INTEGER PRIMARY KEY,
+  group_name TEXT NOT NULL UNIQUE,
+  most_running INTEGER NOT NULL  -- 0: no limit
+);
+
+CREATE TABLE jq_task (
+  id INTEGER PRIMARY KEY AUTOINCREMENT,
+  state TEXT NOT NULL REFERENCES jq_tally (state),
+
+  class INTEGER NOT NULL,
+  gate INTEGER NOT NULL DEFAULT 0,  -- 0: the group never had a limit
+  priority INTEGER NOT NULL,
+
+  -- A waiting task becomes ready when these three hold it back no longer.
+  unmet INTEGER NOT NULL DEFAULT 0,  -- dependencies; all of kind after-failure count as one
+  live_children INTEGER NOT NULL DEFAULT 0,
+  not_before_ms INTEGER,
+  may_yet_fail INTEGER NOT NULL DEFAULT 0,  -- unended after-failure dependencies; 0 once one failed
+
+  attempt INTEGER NOT NULL DEFAULT 0,      -- the latest; only it may record anything
+  fresh_after INTEGER NOT NULL DEFAULT 0,  -- attempts up to this one were disowned by retry --fresh
+  failures INTEGER NOT NULL DEFAULT 0,     -- the program's, against retries
+  losses INTEGER NOT NULL DEFAULT 0,       -- the machines', in a row
+  cancelling INTEGER NOT NULL DEFAULT 0,   -- running, and to be stopped
+  reprieve INTEGER NOT NULL DEFAULT 0,     -- untouched since its worker fell silent
+  unneeded INTEGER NOT NULL DEFAULT 0,     -- skipped because nothing failed
+
+  created_at_ms INTEGER NOT NULL,
+  started_at_ms INTEGER,  -- dependencies hold back only a task that has not started
+  finished_at_ms INTEGER,
+  progress REAL,
+
+  retries INTEGER NOT NULL,
+  backoff_ms INTEGER NOT NULL,
+  timeout_ms INTEGER,
+  grace_ms INTEGER NOT NULL,
+  keep INTEGER,
+  best_metric TEXT,
+  best_is_max INTEGER,
+  from_checkpoint INTEGER,
+
+  parent INTEGER,
+  parent_attempt INTEGER,
+  name TEXT,
+  group_name TEXT,
+  key TEXT,
+  tags TEXT,
+
+  environment INTEGER NOT NULL,
+  extra_environment INTEGER,
+  cwd TEXT NOT NULL,
+  upload TEXT,
+  git_commit TEXT,
+  git_dirty INTEGER,
+
+  shell INTEGER NOT NULL,
+  job TEXT,
+  command TEXT,
+  params TEXT NOT NULL,
+  result TEXT,
+  error TEXT,
+
+  CONSTRAINT command_or_job CHECK ((command IS NULL) <> (job IS NULL)),
+  CONSTRAINT counters_not_negative CHECK (unmet >= 0 AND live_children >= 0 AND may_yet_fail >= 0),
+  CONSTRAINT ready_means_unblocked
+    CHECK (state <> 'ready' OR (unmet = 0 AND live_children = 0 AND not_before_ms IS NULL)),
+  CONSTRAINT finished_means_ended CHECK ((finished_at_ms IS NULL) =
+    (state = 'held' OR state = 'waiting' OR state = 'ready' OR state = 'running')),
+  CONSTRAINT only_running_is_cancelling CHECK (NOT cancelling OR state = 'running')
+);
+CREATE INDEX jq_task_by_state ON jq_task (state);
+CREATE INDEX jq_task_ready ON jq_task (class, gate, priority DESC) WHERE state = 'ready';
+CREATE INDEX jq_task_delayed ON jq_task (not_before_ms) WHERE not_before_ms IS NOT NULL;
+CREATE INDEX jq_task_by_group ON jq_task (group_name, state) WHERE group_name IS NOT NULL;
+CREATE INDEX jq_task_by_parent ON jq_task (parent) WHERE parent IS NOT NULL;
+CREATE INDEX jq_task_by_seed ON jq_task (from_checkpoint) WHERE from_checkpoint IS NOT NULL;
+CREATE UNIQUE INDEX jq_task_by_key ON jq_task (key) WHERE key IS NOT NULL;
+
+-- The states, and how many tasks are in each, so that no one has to count a million rows.
+CREATE TABLE jq_tally (state TEXT PRIMARY KEY, tasks INTEGER NOT NULL DEFAULT 0) WITHOUT ROWID;
+INSERT INTO jq_tally (state) VALUES
+  ('held'), ('waiting'), ('ready'), ('running'), ('succeeded'), ('failed'), ('cancelled'), ('skipped');
+CREATE TRIGGER jq_tally_insert AFTER INSERT ON jq_task BEGIN
+  UPDATE jq_tally SET tasks = tasks + 1 WHERE state = new.state;
+END;
+CREATE TRIGGER jq_tally_delete AFTER DELETE ON jq_task BEGIN
+  UPDATE jq_tally SET tasks = tasks - 1 WHERE state = old.state;
+END;
+CREATE TRIGGER jq_tally_update AFTER UPDATE OF state ON jq_task WHEN old.state <> new.state BEGIN
+  UPDATE jq_tally SET tasks = tasks - 1 WHERE state = old.state;
+  UPDATE jq_tally SET tasks = tasks + 1 WHERE state = new.state;
+END;
+
+-- A row outlives the pruning of `depends_on`, so that a missing dependency never reads as met.
+CREATE TABLE jq_dependency (
+  task INTEGER NOT NULL REFERENCES jq_task ON DELETE CASCADE,
+  depends_on INTEGER NOT NULL,
+  kind TEXT NOT NULL,
+  PRIMARY KEY (task, depends_on, kind),
+  CONSTRAINT known_kind CHECK (kind = 'after' OR kind = 'after-any' OR kind = 'after-failure')
+) WITHOUT ROWID;
+CREATE INDEX jq_dependency_by_target ON jq_dependency (depends_on);
+
+CREATE TABLE jq_worker (
+  id INTEGER PRIMARY KEY AUTOINCREMENT,
+  state TEXT NOT NULL,
+  sequence INTEGER NOT NULL DEFAULT 0,
+  seen_at_ms INTEGER NOT NULL,
+  paused TEXT,            -- why it takes no task just now
+  unavailable_gpus TEXT,  -- ids joined by commas
+  reserved_for INTEGER,   -- the blocked task that it keeps room for
+  started_at_ms INTEGER NOT NULL,
+  lease_ms INTEGER NOT NULL,
+
+  name TEXT NOT NULL,
+  host TEXT NOT NULL,
+  address TEXT NOT NULL,
+  machine TEXT NOT NULL,
+  boot_id TEXT NOT NULL,
+  pid_namespace INTEGER NOT NULL,
+  pid INTEGER NOT NULL,
+  process_start INTEGER NOT NULL,
+
+  pool TEXT NOT NULL,
+  cpus INTEGER NOT NULL,
+  memory INTEGER NOT NULL,
+  gpu_count INTEGER NOT NULL,
+  devices TEXT NOT NULL,
+  labels TEXT NOT NULL,
+  volumes TEXT NOT NULL,
+  CONSTRAINT known_state CHECK (state IN ('live', 'draining', 'stopped', 'lost'))
+);
+CREATE INDEX jq_worker_by_state ON jq_worker (state);
+
+-- One rank of one attempt. It is open, and holds its resources, until it has an outcome.
+CREATE TABLE jq_run (
+  task INTEGER NOT NULL REFERENCES jq_task ON DELETE CASCADE,
+  attempt INTEGER NOT NULL,
+  rank INTEGER NOT NULL,
+  local_rank INTEGER NOT NULL,
+  worker INTEGER NOT NULL,
+  class INTEGER NOT NULL,
+  gpus TEXT,  -- ids joined by commas
+  pid INTEGER,
+  events_offset INTEGER NOT NULL DEFAULT 0,  -- events up to here are recorded
+  outcome TEXT,
+  exit_code INTEGER,
+  signal INTEGER,
+  started_at_ms INTEGER NOT NULL,
+  finished_at_ms INTEGER,
+  result TEXT,
+  error TEXT,
+  PRIMARY KEY (task, attempt, rank),
+  CONSTRAINT finished_means_outcome CHECK ((outcome IS NULL) = (finished_at_ms IS NULL))
+) WITHOUT ROWID;
+CREATE INDEX jq_run_open ON jq_run (worker) WHERE outcome IS NULL;
+CREATE UNIQUE INDEX jq_run_one_open ON jq_run (task, rank) WHERE outcome IS NULL;
+
+CREATE TABLE jq_metric (
+  id INTEGER PRIMARY KEY,
+  task INTEGER NOT NULL REFERENCES jq_task ON DELETE CASCADE,
+  attempt INTEGER NOT NULL,
+  rank INTEGER NOT NULL,
+  step INTEGER,
+  name TEXT NOT NULL,
+  value REAL NOT NULL,  -- SQLite has no NaN: it is the text 'NaN'
+  at_ms INTEGER NOT NULL
+);
+CREATE INDEX jq_metric_by_task ON jq_metric (task, name, rank, step);
+
+CREATE TABLE jq_checkpoint (
+  id INTEGER PRIMARY KEY AUTOINCREMENT,
+  task INTEGER NOT NULL REFERENCES jq_task ON DELETE CASCADE,
+  attempt INTEGER NOT NULL,
+  step INTEGER,
+  path TEXT NOT NULL,
+  metrics TEXT NOT NULL,
+  at_ms INTEGER NOT NULL,
+  discarded INTEGER NOT NULL DEFAULT 0  -- goes as soon as nothing pins it
+);
+CREATE INDEX jq_checkpoint_by_task ON jq_checkpoint (task);
+CREATE INDEX jq_checkpoint_discarded ON jq_checkpoint (id) WHERE discarded;
+
+-- The checkpoints that a running task was given: its own to resume from, and its inputs'.
+CREATE TABLE jq_pin (
+  holder INTEGER NOT NULL,
+  checkpoint INTEGER NOT NULL REFERENCES jq_checkpoint,
+  PRIMARY KEY (holder, checkpoint)
+) WITHOUT ROWID;
+CREATE INDEX jq_pin_by_checkpoint ON jq_pin (checkpoint);
+
+-- Paths in storage whose rows are gone and whose files are still to be removed.
+CREATE TABLE jq_trash (path TEXT PRIMARY KEY) WITHOUT ROWID;
+
+CREATE TABLE jq_event (
+  id INTEGER PRIMARY KEY,
+  at_ms INTEGER NOT NULL,
+  task INTEGER REFERENCES jq_task ON DELETE CASCADE,
+  worker INTEGER,
+  kind TEXT NOT NULL,
+  detail TEXT NOT NULL
+);
+CREATE INDEX jq_event_by_task ON jq_event (task);
+
+CREATE VIEW tasks AS
+SELECT t.id, name, group_name, parent, state, command, job, params, priority,
+  attempt AS attempts, result, error,
+  (SELECT storage_folder FROM jq_queue) || '/outputs/' || t.id AS output,
+  strftime('%Y-%m-%dT%H:%M:%fZ', created_at_ms / 1000.0, 'unixepoch') AS created_at,
+  strftime('%Y-%m-%dT%H:%M:%fZ', started_at_ms / 1000.0, 'unixepoch') AS started_at,
+  strftime('%Y-%m-%dT%H:%M:%fZ', finished_at_ms / 1000.0, 'unixepoch') AS finished_at,
+  strftime('%Y-%m-%dT%H:%M:%fZ', not_before_ms / 1000.0, 'unixepoch') AS not_before,
+  progress, key, coalesce(tags, '{}') AS tags, cwd, git_commit, git_dirty,
+  pool, cpus, nullif(memory, 0) AS memory,
+  CASE WHEN gpu_millis % 1000 THEN gpu_millis / 1000.0 ELSE gpu_millis / 1000 END AS gpus,
+  nullif(gpu_type, '') AS gpu_type, labels, volumes,
+  retries, timeout_ms / 1000.0 AS timeout_seconds
+FROM jq_task AS t LEFT JOIN jq_class AS c ON c.id = t.class;
+
+CREATE VIEW dependencies AS SELECT task, depends_on, kind FROM jq_dependency;
+
+CREATE VIEW attempts AS
+SELECT task, attempt, rank, local_rank, worker, host, address, r.pid, gpus,
+  outcome, exit_code, signal,
+  strftime('%Y-%m-%dT%H:%M:%fZ', r.started_at_ms / 1000.0, 'unixepoch') AS started_at,
+  strftime('%Y-%m-%dT%H:%M:%fZ', finished_at_ms / 1000.0, 'unixepoch') AS finished_at,
+  result, error
+FROM jq_run AS r LEFT JOIN jq_worker AS w ON w.id = r.worker;
+
+CREATE VIEW metrics AS
+SELECT task, attempt, rank, step, name, value,
+  strftime('%Y-%m-%dT%H:%M:%fZ', at_ms / 1000.0, 'unixepoch') AS at
+FROM jq_metric;
+
+CREATE VIEW checkpoints AS
+SELECT task, attempt, step, (SELECT storage_folder FROM jq_queue) || '/' || path AS path, metrics,
+  strftime('%Y-%m-%dT%H:%M:%fZ', at_ms / 1000.0, 'unixepoch') AS at
+FROM jq_checkpoint WHERE NOT discarded;
+
+CREATE VIEW events AS
+SELECT strftime('%Y-%m-%dT%H:%M:%fZ', at_ms / 1000.0, 'unixepoch') AS at, task, worker, kind, detail
+FROM jq_event;
+
+CREATE VIEW workers AS
+SELECT id, name, host, pool, state, cpus, gpu_count AS gpus,
+  strftime('%Y-%m-%dT%H:%M:%fZ', seen_at_ms / 1000.0, 'unixepoch') AS seen_at,
+  strftime('%Y-%m-%dT%H:%M:%fZ', started_at_ms / 1000.0, 'unixepoch') AS started_at,
+  address, pid, memory, devices, labels, volumes, paused
+FROM jq_worker;

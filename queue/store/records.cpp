@@ -1,0 +1,106 @@
+#include "queue/store/records.hpp"
+
+#include "queue/model/errors.hpp"
+#include "queue/store/columns.hpp"
+
+namespace jobq {
+namespace {
+
+WorkerRecord worker_of(const Rows& row) {
+  const std::vector<std::string> unavailable = split_ids(row.text("unavailable_gpus"));
+  return {.id = row.integer("id"),
+          .name = row.text("name"),
+          .state = row.named<WorkerState>("state"),
+          .sequence = row.integer("sequence"),
+          .seen_at = row.time("seen_at_ms"),
+          .lease = row.duration("lease_ms"),
+          .process = {.machine = row.text("machine"),
+                      .boot_id = row.text("boot_id"),
+                      .pid_namespace = row.integer("pid_namespace"),
+                      .pid = row.small("pid"),
+                      .start_time = row.integer("process_start")},
+          .capacity = {.pool = row.text("pool"),
+                       .cpus = row.small("cpus"),
+                       .memory = row.integer("memory"),
+                       .gpus = from_column<std::vector<Gpu>>(row.text("devices")),
+                       .labels = from_column<Labels>(row.text("labels")),
+                       .volumes = from_column<std::set<std::string>>(row.text("volumes"))},
+          .paused = row.text("paused"),
+          .unavailable_gpus = {unavailable.begin(), unavailable.end()},
+          .reserved_for = row.maybe(&Rows::integer, "reserved_for")};
+}
+
+Needs needs_of(const Rows& row) {
+  return {.pool = row.text("pool"),
+          .cpus = row.small("cpus"),
+          .memory = row.integer("memory"),
+          .gpu_millis = row.small("gpu_millis"),
+          .gpu_type = row.text("gpu_type"),
+          .labels = from_column<Labels>(row.text("labels")),
+          .volumes = from_column<std::set<std::string>>(row.text("volumes"))};
+}
+
+}  // namespace
+
+std::optional<WorkerRecord> find_worker(Database& database, WorkerId id) {
+  Rows row = database.query("SELECT * FROM jq_worker WHERE id = :id", {{":id", id}});
+  return row.next() ? std::optional(worker_of(row)) : std::nullopt;
+}
+
+std::vector<WorkerRecord> present_workers(Database& database) {
+  std::vector<WorkerRecord> workers;
+  Rows row = database.query(R"sql(
+      SELECT * FROM jq_worker INDEXED BY jq_worker_by_state
+      WHERE state IN ('live', 'draining') ORDER BY id)sql");
+  while (row.next()) {
+    workers.push_back(worker_of(row));
+  }
+  return workers;
+}
+
+Needs needs_of_class(Database& database, std::int64_t class_id) {
+  Rows row = database.query("SELECT * FROM jq_class WHERE id = :id", {{":id", class_id}});
+  if (!row.next()) {
+    throw StoreError("the queue is damaged: a task's resource class is missing");
+  }
+  return needs_of(row);
+}
+
+std::vector<Allotment> allotments_of(Database& database, WorkerId worker) {
+  std::vector<Allotment> allotments;
+  Rows row = database.query(R"sql(
+      SELECT r.task, t.priority, r.gpus, c.*
+      FROM jq_run AS r JOIN jq_task AS t ON t.id = r.task JOIN jq_class AS c ON c.id = r.class
+      WHERE r.worker = :worker AND r.outcome IS NULL)sql",
+                            {{":worker", worker}});
+  while (row.next()) {
+    allotments.push_back({.place = {.priority = row.small("priority"), .task = row.integer("task")},
+                          .needs = needs_of(row),
+                          .gpus = split_ids(row.text("gpus"))});
+  }
+  return allotments;
+}
+
+Program program_of(const Rows& task) {
+  return {.command = from_column<std::vector<std::string>>(task.text("command")),
+          .shell = task.flag("shell"),
+          .job = task.text("job"),
+          .params = task.text("params")};
+}
+
+RunPolicy policy_of(const Rows& task) {
+  return {.retries = task.small("retries"),
+          .backoff = task.duration("backoff_ms"),
+          .timeout = task.maybe(&Rows::duration, "timeout_ms"),
+          .grace = task.duration("grace_ms")};
+}
+
+Retention retention_of(const Rows& task) {
+  Retention retention{.keep = task.maybe(&Rows::small, "keep")};
+  if (!task.is_null("best_metric")) {
+    retention.best = {.metric = task.text("best_metric"), .maximise = task.flag("best_is_max")};
+  }
+  return retention;
+}
+
+}  // namespace jobq

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "queue/model/process_identity.hpp"
+#include "queue/model/schedule.hpp"
+#include "queue/model/task_spec.hpp"
+#include "queue/store/database.hpp"
+
+// Rows read back as the model's values.
+
+namespace jobq {
+
+struct WorkerRecord {
+  WorkerId id = 0;
+  std::string name;
+  WorkerState state = WorkerState::live;
+  std::int64_t sequence = 0;
+  Instant seen_at;
+  Millis lease{0};
+  ProcessIdentity process;
+  Capacity capacity;
+  /// Why it takes no task just now; empty if it does.
+  std::string paused;
+  std::set<std::string> unavailable_gpus;
+  /// The blocked task that it keeps room for.
+  std::optional<TaskId> reserved_for;
+};
+
+std::optional<WorkerRecord> find_worker(Database& database, WorkerId id);
+
+/// The live and the draining ones. Their processes may have died unnoticed.
+std::vector<WorkerRecord> present_workers(Database& database);
+
+/// The needs of jq_task.class.
+Needs needs_of_class(Database& database, std::int64_t class_id);
+
+/// What the open runs on `worker` hold.
+std::vector<Allotment> allotments_of(Database& database, WorkerId worker);
+
+/// From a row with the columns of jq_task.
+Program program_of(const Rows& task);
+RunPolicy policy_of(const Rows& task);
+Retention retention_of(const Rows& task);
+
+}  // namespace jobq

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "queue/files/queue_paths.hpp"
+#include "queue/files/storage.hpp"
+#include "queue/model/clock.hpp"
+#include "queue/store/database.hpp"
+
+namespace jobq {
+
+/// An open queue. Processes on one host may share the file; use one Store per thread.
+///
+/// What can be done with it is in the headers beside this one: batch.hpp adds tasks, exchange.hpp
+/// serves workers, control.hpp and prune.hpp change tasks. Each call there is one transaction.
+class Store {
+ public:
+  /// Opens the queue, creating or migrating it as needed. A file that is no queue, or is from a
+  /// newer jobq, is left untouched and refused with a UserError. `clock` must outlive the Store.
+  explicit Store(QueuePaths paths, const Patience& patience = {},
+                 const Clock& clock = system_clock());
+
+  [[nodiscard]] const QueuePaths& paths() const { return paths_; }
+  [[nodiscard]] const Clock& clock() const { return clock_; }
+  /// Random, and fixed for the queue's life.
+  [[nodiscard]] const std::string& id() const { return id_; }
+
+  [[nodiscard]] fs::path storage_root();
+  [[nodiscard]] Storage storage() { return {storage_root(), id_}; }
+
+  /// Keeps files under `root` from now on. Throws UserError if a worker is running, or if the queue
+  /// has files that the user has not moved there.
+  void set_storage_root(const fs::path& root);
+
+  /// For queue/store/ alone: no SQL is written anywhere else.
+  [[nodiscard]] Database& database() { return *database_; }
+
+ private:
+  void open(const Patience& patience);
+  void follow_move();
+
+  QueuePaths paths_;
+  const Clock& clock_;
+  std::unique_ptr<Database> database_;
+  std::string id_;
+};
+
+/// The format that this build writes.
+int schema_version();
+
+}  // namespace jobq

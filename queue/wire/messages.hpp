@@ -1,0 +1,145 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <set>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "queue/model/input.hpp"
+#include "queue/model/process_identity.hpp"
+#include "queue/model/task_spec.hpp"
+
+// All that a worker and the queue say to each other. Paths are relative to storage.
+
+namespace jobq {
+
+struct Hello {
+  std::string name;
+  std::string host;
+  std::string address;
+  ProcessIdentity process;
+  Capacity capacity;
+  /// How long this worker may be silent before its tasks are given to others.
+  Millis lease = std::chrono::seconds(60);
+};
+
+struct MetricsEvent {
+  std::optional<std::int64_t> step;
+  Metrics metrics;
+};
+
+struct ProgressEvent {
+  double fraction = 0;
+};
+
+/// The folder is complete and synced.
+struct CheckpointEvent {
+  std::string path;
+  std::optional<std::int64_t> step;
+  Metrics metrics;
+};
+
+/// A JSON object, whose keys are laid over those reported before.
+struct ResultEvent {
+  std::string json;
+};
+
+/// A line that could not be acted on.
+struct ProblemEvent {
+  std::string message;
+};
+
+struct TaskEvent {
+  /// Where the line ends in the run's event file, so that the queue can tell a repeat.
+  std::int64_t offset = 0;
+  std::variant<MetricsEvent, ProgressEvent, CheckpointEvent, ResultEvent, ProblemEvent> what;
+};
+
+struct RunEnd {
+  Outcome outcome = Outcome::lost;
+  std::optional<int> exit_code;
+  std::optional<int> signal;
+  std::string error;
+  /// With Outcome::spawned.
+  std::vector<TaskSpec> children;
+};
+
+/// Sent in every request, with the events not yet acknowledged, until its end is acknowledged.
+struct RunReport {
+  RunId id;
+  std::optional<int> pid;
+  std::vector<TaskEvent> events;
+  /// Comes with the last of the events, or after them.
+  std::optional<RunEnd> end;
+};
+
+/// Something about the worker itself, for the `events` view.
+struct Notice {
+  std::string kind;
+  std::string detail;
+};
+
+struct Request {
+  WorkerId worker = 0;
+  /// Grows with each request. Unset when another worker speaks for this one, which has died.
+  std::optional<std::int64_t> sequence;
+  std::vector<RunReport> runs;
+  std::vector<Notice> notices;
+  /// Why the worker takes no new task just now; empty if it does.
+  std::string paused;
+  /// Devices that are in other hands, or paused.
+  std::set<std::string> unavailable_gpus;
+  /// Asks for Reply::idle, which takes some work to find out.
+  bool until_idle = false;
+  /// The worker's last request. Runs that it does not end go back to the queue.
+  bool leaving = false;
+};
+
+struct Start {
+  RunId id;
+  std::string name;
+  Program program;
+  std::string cwd;
+  std::string upload;
+  /// The submitter's, and `--env`.
+  Environment environment;
+  Environment extra_environment;
+  Needs needs;
+  std::vector<std::string> gpus;
+  RunPolicy policy;
+  /// To resume from; empty if there is none.
+  std::string checkpoint;
+  std::vector<Input> inputs;
+  Instant claimed_at;
+};
+
+struct Stop {
+  RunId id;
+  /// False: it was cancelled, and gets its grace. True: it was given up, and must die at once.
+  bool stale = false;
+};
+
+/// Another worker that the queue believes to be alive.
+struct Peer {
+  WorkerId id = 0;
+  ProcessIdentity process;
+};
+
+/// A reply acknowledges everything in its request.
+struct Reply {
+  std::vector<Start> starts;
+  std::vector<Stop> stops;
+  std::vector<Peer> peers;
+  /// Call again after this long at the latest: for the lease, or for a delay that ends.
+  Millis call_again_in{0};
+  /// Finish what runs, then leave.
+  bool draining = false;
+  /// Nothing runs here, and nothing in the queue is on its way to running here.
+  bool idle = false;
+  /// Nothing was recorded: a later request came first, or the worker has left.
+  bool refused = false;
+};
+
+}  // namespace jobq

@@ -1,0 +1,150 @@
+"""Drives the built programs as a user's script would."""
+
+import contextlib
+import json
+import os
+import signal
+import sqlite3
+import subprocess
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+BIN = Path(os.environ.get("JOBQ_BUILD", ROOT / "build")) / "bin"
+
+# Only a failing test waits this long.
+DEADLINE = 90
+
+
+def wait_until(condition, what, deadline=DEADLINE):
+    """Returns the first true value of `condition()`."""
+    give_up = time.monotonic() + deadline
+    while not (value := condition()):
+        assert time.monotonic() < give_up, f"timed out waiting until {what}"
+        time.sleep(0.01)
+    return value
+
+
+def is_alive(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+    except (FileNotFoundError, ProcessLookupError):
+        return False
+
+
+def until_exists(path):
+    """A shell command that blocks until the test creates `path`."""
+    return f"until [ -e '{path}' ]; do sleep 0.01; done"
+
+
+class Queue:
+    """A queue in a folder of its own, which is also where commands run."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.path = folder / "state" / "queue.db"
+        self.env = {
+            **{k: v for k, v in os.environ.items() if not k.startswith(("JQ_", "CUDA_", "OMP_"))},
+            "PATH": f"{BIN}:{os.environ['PATH']}",
+            "JQ_QUEUE": str(self.path),
+            "JQ_LOCK_DIR": str(folder / "locks"),
+            "XDG_CONFIG_HOME": str(folder / "config"),
+            "GIT_CEILING_DIRECTORIES": str(folder.parent),
+        }
+        self._processes = []
+
+    def run(self, *command, code=0, env=None, cwd=None, text=True, **options):
+        """Runs a program to its end, and checks its exit status unless `code` is None."""
+        if "input" not in options:
+            options.setdefault("stdin", subprocess.DEVNULL)
+        done = subprocess.run(
+            [str(word) for word in command],
+            env={**self.env, **(env or {})},
+            cwd=cwd or self.folder,
+            capture_output=True,
+            text=text,
+            timeout=options.pop("timeout", DEADLINE),
+            check=False,
+            **options,
+        )
+        assert code is None or done.returncode == code, f"{command}: {done}"
+        return done
+
+    def start(self, *command, env=None, **options):
+        """Starts a program that is killed, at the latest, when the test ends."""
+        options.setdefault("stdin", subprocess.DEVNULL)
+        process = subprocess.Popen(
+            [str(word) for word in command],
+            env={**self.env, **(env or {})},
+            cwd=self.folder,
+            **options,
+        )
+        self._processes.append(process)
+        return process
+
+    def jq(self, *args, **options):
+        return self.run("jq", *args, **options)
+
+    def json(self, *args):
+        return json.loads(self.jq(*args, "--json").stdout)
+
+    def enqueue(self, *args, **options):
+        """The id of the one task that this adds."""
+        return int(self.jq("enqueue", *args, **options).stdout)
+
+    def shell(self, script, *args, **options):
+        return self.enqueue(*args, "--", "sh", "-c", script, **options)
+
+    def worker(self, *args, **options):
+        """Starts a worker, and returns once the queue knows it."""
+        process = self.start("jq-worker", *args, **options)
+
+        def joined():
+            with contextlib.suppress(sqlite3.OperationalError):  # The queue may not exist yet.
+                return self.sql("select 1 from workers where pid = ?", process.pid)
+            return False
+
+        wait_until(lambda: joined() or process.poll() is not None, "the worker has joined")
+        return process
+
+    def work(self, *args, **options):
+        """Runs a worker until it is idle."""
+        return self.run("jq-worker", "--until-idle", *args, **options)
+
+    def sql(self, query, *values):
+        address = f"{self.path.as_uri()}?mode=ro"
+        with contextlib.closing(sqlite3.connect(address, uri=True, timeout=DEADLINE)) as database:
+            database.row_factory = sqlite3.Row
+            return [dict(row) for row in database.execute(query, values)]
+
+    def column(self, query, *values):
+        return [next(iter(row.values())) for row in self.sql(query, *values)]
+
+    def task(self, task):
+        return self.sql("select * from tasks where id = ?", task)[0]
+
+    def state(self, task):
+        return self.task(task)["state"]
+
+    def outcomes(self, task):
+        return self.column("select outcome from attempts where task = ? order by attempt", task)
+
+    def log(self, task):
+        return self.jq("logs", task).stdout
+
+    def await_state(self, task, state):
+        wait_until(lambda: self.state(task) == state, f"task {task} is {state}")
+
+    def await_file(self, name):
+        """The text of a file in the test's folder, once it ends in a newline."""
+        path = self.folder / name
+        wait_until(lambda: path.exists() and path.read_text().endswith("\n"), f"{name} is written")
+        return path.read_text().strip()
+
+    def close(self):
+        for process in self._processes:
+            process.send_signal(signal.SIGKILL)
+            process.wait()
+            for pipe in (process.stdin, process.stdout, process.stderr):
+                if pipe:
+                    pipe.close()

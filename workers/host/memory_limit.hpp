@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "queue/files/file.hpp"
+
+namespace jobq {
+
+/// If this process has a cgroup v2 subtree to itself with the memory controller, moves the process
+/// into a leaf of it and returns the folder in which tasks' cgroups can be made. Call it once,
+/// before starting any child.
+std::optional<fs::path> take_delegated_cgroup();
+
+/// Holds the descendants of the calling process, a keeper, to a limit.
+class MemoryLimit {
+ public:
+  virtual ~MemoryLimit() = default;
+
+  /// Where the task writes "0" between fork and exec to join its cgroup; -1 if there is none.
+  [[nodiscard]] virtual int join_descriptor() const = 0;
+
+  /// Whether the task has gone over. Asked a few times a second, and once more after the task ends.
+  [[nodiscard]] virtual bool exceeded() = 0;
+};
+
+/// Enforced by a new cgroup `name` under `cgroups`, which goes with the object. If `cgroups` is
+/// empty or the cgroup cannot be made, by sampling.
+std::unique_ptr<MemoryLimit> limit_memory(std::int64_t bytes, const fs::path& cgroups,
+                                          const std::string& name);
+
+}  // namespace jobq
