@@ -3,6 +3,17 @@
 
 : "${root:?}" "${cache:?}"
 build_dir=$root/build
+cmake_options=()
+
+use_cuda_build() {
+  build_dir=$root/build-cuda
+  cmake_options=(
+    -DJOBQ_BUILD_TESTS=OFF
+    -DCMAKE_CUDA_COMPILER="${prefix:?}/bin/nvcc"
+    -DCMAKE_CUDA_HOST_COMPILER="$prefix/bin/x86_64-conda-linux-gnu-g++"
+    -DCUDA_TOOLKIT_ROOT_DIR="$prefix/targets/x86_64-linux"
+  )
+}
 
 configure() {
   mkdir -p "$build_dir"
@@ -21,6 +32,7 @@ configure_if_stale() {
     -DCMAKE_BUILD_RPATH="$prefix/lib"
     -DCMAKE_CXX_FLAGS_RELEASE="-O2 -DNDEBUG"
     -DJOBQ_WERROR=ON
+    "${cmake_options[@]}"
   )
   if [[ -e $stamp && -e $build_dir/build.ninja && $(<"$stamp") == "${arguments[*]}" ]]; then
     ninja -C "$build_dir" --quiet build.ninja >&2

@@ -121,6 +121,15 @@ use_environment() {
   enter_environment < <(without_comments "$root/packages.txt")
 }
 
+use_cuda_environment() {
+  local packages
+  # Of two lines for one package, the first stays.
+  packages=$(sed '/^# Tests/,$d' "$root/packages.txt" |
+    without_comments "$root/packages-cuda.txt" - | awk -F= '!seen[$1]++')
+  # The build may be for another machine, so the solver must not ask for a driver on this one.
+  CONDA_OVERRIDE_CUDA=$(sed -n 's/^cuda-version=//p' <<<"$packages") enter_environment <<<"$packages"
+}
+
 pip_install() {
   say "installing tests/requirements.txt into $1"
   python -m pip install --quiet --no-deps --root-user-action=ignore --target "$1" \

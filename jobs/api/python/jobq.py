@@ -1,0 +1,254 @@
+"""The Python client of jobq's task protocol. It needs only the standard library.
+
+    lr = jobq.param("lr", 0.1)
+    jobq.report({"loss": loss}, step)
+    jobq.checkpoint("model.pt", step, {"loss": loss})
+    jobq.result({"accuracy": accuracy})
+
+Outside a task nothing is written, so a script runs either way. Numbers may be NumPy or PyTorch
+scalars. Any thread or process of the task may call these functions.
+"""
+
+from __future__ import annotations
+
+import errno
+import json
+import operator
+import os
+import shutil
+import signal
+import uuid
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any, SupportsFloat, SupportsIndex, TypedDict
+
+_VALUES_FILE = "values.json"
+
+
+class Input(TypedDict):
+    """A dependency or child of the task. What it does not have is None."""
+
+    id: int
+    name: str | None
+    job: str | None
+    state: str
+    kind: str
+    result: Any
+    output: str | None
+    checkpoint: str | None
+
+
+def active() -> bool:
+    """Whether this process runs inside a task."""
+    return bool(os.environ.get("JQ_EVENTS"))
+
+
+def id() -> int | None:
+    """The task's id."""
+    text = os.environ.get("JQ_TASK")
+    return int(text) if text else None
+
+
+def params() -> dict[str, Any]:
+    """The task's parameters; empty outside a task."""
+    return dict(json.loads(os.environb.get(b"JQ_PARAMS") or b"{}"))
+
+
+def param(name: str, default: Any = None) -> Any:
+    """One parameter, or `default` if it was not given."""
+    value = params().get(name)
+    return default if value is None else value
+
+
+def output_dir() -> Path:
+    """The task's own folder, the same in every attempt; the current folder outside a task."""
+    return _path_in("JQ_OUTPUT") or Path()
+
+
+def last_checkpoint() -> Path | None:
+    """The folder of the checkpoint to resume from, if there is one."""
+    return _path_in("JQ_CHECKPOINT")
+
+
+def last_values() -> dict[str, Any]:
+    """What checkpoint_values() saved in the checkpoint to resume from; else empty."""
+    folder = last_checkpoint()
+    if folder is None or not (folder / _VALUES_FILE).exists():
+        return {}
+    return dict(json.loads((folder / _VALUES_FILE).read_bytes()))
+
+
+def inputs() -> list[Input]:
+    """The task's dependencies and children."""
+    file = _path_in("JQ_INPUTS")
+    return list(json.loads(file.read_bytes())) if file else []
+
+
+def report(metrics: Mapping[str, SupportsFloat], step: SupportsIndex | None = None) -> None:
+    """Records one point of each metric. NaN and the infinities are kept."""
+    if active():
+        _emit(_measurement(step, metrics))
+
+
+def progress(fraction: SupportsFloat) -> None:
+    """Says how much of the work is done, from 0 to 1."""
+    if active():
+        _emit({"progress": _number("progress", fraction)})
+
+
+def result(values: Mapping[str, Any]) -> None:
+    """Sets members of the task's result. Several calls merge."""
+    if active():
+        _emit({"result": dict(values)})
+
+
+def spawn(children: Iterable[Mapping[str, Any]]) -> None:
+    """Asks for children, each described like a line of `jq enqueue --from`.
+
+    They are added if the task then exits 0, and it runs again when they have all ended.
+    """
+    if isinstance(children, Mapping):
+        raise TypeError("spawn takes a list of tasks; write spawn([task]) for one")
+    if active():
+        _emit({"spawn": [dict(child) for child in children]})
+
+
+def checkpoint_with(
+    write: Callable[[Path], object],
+    step: SupportsIndex | None = None,
+    metrics: Mapping[str, SupportsFloat] | None = None,
+) -> None:
+    """Saves as a checkpoint whatever `write` puts in the empty folder that it is given.
+
+    Nothing is copied. If `write` raises, nothing is saved. Outside a task it is not called.
+    """
+    if not active():
+        return
+    measurement = _measurement(step, metrics)
+    staging = _path_in("JQ_STAGING")
+    if staging is None:
+        raise RuntimeError("cannot save a checkpoint: JQ_EVENTS is set but JQ_STAGING is not")
+    # Not mkdtemp: its folders are private, and checkpoints on shared storage follow the umask.
+    folder = staging.absolute() / uuid.uuid4().hex
+    folder.mkdir(parents=True)
+    try:
+        write(folder)
+    except BaseException:
+        shutil.rmtree(folder, ignore_errors=True)
+        raise
+    _emit({"checkpoint": folder, **measurement})
+
+
+def checkpoint(
+    source: str | os.PathLike[str],
+    step: SupportsIndex | None = None,
+    metrics: Mapping[str, SupportsFloat] | None = None,
+) -> None:
+    """Saves a copy of a file, or of a folder's contents, as a checkpoint. The original stays."""
+    path = Path(source)
+
+    def copy(folder: Path) -> None:
+        if path.resolve() in folder.resolve().parents:
+            raise ValueError(
+                f"cannot save {path} as a checkpoint: it holds the queue's storage;"
+                " name a file, or a folder with only the checkpoint in it"
+            )
+        _copy_into(folder, path.iterdir() if path.is_dir() else [path])
+
+    checkpoint_with(copy, step, metrics)
+
+
+def checkpoint_values(
+    values: Mapping[str, Any],
+    step: SupportsIndex | None = None,
+    metrics: Mapping[str, SupportsFloat] | None = None,
+) -> None:
+    """Saves a few values as a checkpoint, for last_values() to return in the next attempt."""
+    checkpoint_with(
+        lambda folder: (folder / _VALUES_FILE).write_bytes(_json_line(dict(values))), step, metrics
+    )
+
+
+class _Stop:
+    # Not a threading.Event: a signal handler must take no lock.
+    requested = False
+
+
+def catch_stop() -> None:
+    """From now on SIGTERM sets stop_requested() and no longer ends the process.
+
+    Call it from the main thread. Outside a task SIGTERM keeps its meaning, since no checkpoint
+    could be saved.
+    """
+    if active():
+        signal.signal(signal.SIGTERM, lambda *_: setattr(_Stop, "requested", True))
+
+
+def stop_requested() -> bool:
+    """Whether to save a checkpoint now and exit with stop_exit_code(), without a result."""
+    return _Stop.requested
+
+
+def stop_exit_code() -> int:
+    """143 after a request to stop, as for a process that SIGTERM ended; else 0.
+
+    If the signal did not come from the worker, it would take 0 for success.
+    """
+    return 128 + signal.SIGTERM if _Stop.requested else 0
+
+
+def _path_in(variable: str) -> Path | None:
+    value = os.environ.get(variable)
+    return Path(value) if value else None
+
+
+def _number(name: str, value: Any) -> float:
+    try:
+        # float() of a tensor that needs a gradient warns, and item() does not.
+        scalar = value.item() if hasattr(value, "item") else value
+        if not isinstance(scalar, (str, bytes)):
+            return float(scalar)
+    except (TypeError, ValueError, RuntimeError):
+        pass
+    raise TypeError(f"{name} must be one number, not {value!r}")
+
+
+def _measurement(
+    step: SupportsIndex | None, metrics: Mapping[str, SupportsFloat] | None
+) -> dict[str, Any]:
+    event: dict[str, Any] = {}
+    if metrics is not None:
+        event["metrics"] = {name: _number(f"metric {name!r}", metrics[name]) for name in metrics}
+    if step is not None:
+        event["step"] = operator.index(step)
+    return event
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if hasattr(value, "tolist"):  # Arrays and scalars of NumPy, PyTorch and JAX.
+        return value.tolist()
+    raise TypeError(f"jobq cannot write a {type(value).__name__} as JSON: {value!r}")
+
+
+def _json_line(value: Mapping[str, Any]) -> bytes:
+    return json.dumps(value, default=_plain, ensure_ascii=False).encode() + b"\n"
+
+
+def _emit(event: Mapping[str, Any]) -> None:
+    line = _json_line(event)
+    # One unbuffered write, so that the lines of several threads or processes never mix.
+    with open(os.environ["JQ_EVENTS"], "ab", buffering=0) as file:
+        if file.write(line) != len(line):
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), file.name)
+
+
+def _copy_into(folder: Path, sources: Iterable[Path]) -> None:
+    # Not copytree: it would copy a folder's mode too, and the worker must be able to delete it.
+    for source in sources:
+        if source.is_dir():
+            (folder / source.name).mkdir()
+            _copy_into(folder / source.name, source.iterdir())
+        else:
+            shutil.copy(source, folder)
