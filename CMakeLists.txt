@@ -8,6 +8,7 @@ include(cmake/Conventions.cmake)
 add_subdirectory(queue)
 add_subdirectory(workers)
 add_subdirectory(jobs)
+add_subdirectory(jobs/api/python)
 
 if(JOBQ_BUILD_TESTS)
   enable_testing()

@@ -38,7 +38,7 @@ configure_if_stale() {
     ninja -C "$build_dir" --quiet build.ninja >&2
   else
     rm -f "$stamp"
-    cmake --fresh --log-level=WARNING --no-warn-unused-cli "${arguments[@]}" >&2
+    cmake --fresh --log-level=WARNING -Wno-unused-cli "${arguments[@]}" >&2
     echo "${arguments[*]}" >"$stamp"
   fi
 }

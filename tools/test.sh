@@ -1,15 +1,22 @@
 # shellcheck shell=bash
-# Runs the test suites. In CI a skipped test fails its suite: a check that never ran proves nothing.
+# Runs the test suites.
 
 : "${root:?}" "${build_dir:?}"
 
 run_unit_tests() {
-  ctest --test-dir "$build_dir" --output-on-failure --no-tests=error --parallel 2 --timeout 600 "$@"
+  ctest --test-dir "$build_dir" --output-on-failure --no-tests=error --parallel 2 --timeout 600 \
+    "$@" || return
+  # ctest runs each GoogleTest program whole, and calls it passed whatever it skipped.
+  if grep -a -A1 -E '^\[  SKIPPED \]|: Skipped$' "$build_dir/Testing/Temporary/LastTest.log" &&
+    [[ -n ${CI:-} ]]; then
+    say "error: CI allows no skipped test"
+    return 1
+  fi
 }
 
-run_e2e_tests() {
-  python -m pytest --config-file "$root/pyproject.toml" --numprocesses 2 "$@"
-}
+run_python_tests() (
+  cd "$root" && python -m pytest --numprocesses 2 --dist worksteal "$@"
+)
 
 run_tests() {
   local status=0
@@ -17,7 +24,7 @@ run_tests() {
     '')
       build
       run_unit_tests || status=$?
-      run_e2e_tests "$root/tests/e2e" || status=$?
+      run_python_tests || status=$?
       ((status == 0)) || die "some tests failed; see above"
       ;;
     unit)
@@ -26,8 +33,7 @@ run_tests() {
       ;;
     e2e)
       build
-      cd "$root" || exit
-      run_e2e_tests "${@:2}"
+      run_python_tests "${@:2}"
       ;;
     *) misuse "test takes 'unit' or 'e2e' first, not '$1'" ;;
   esac

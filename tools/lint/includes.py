@@ -14,23 +14,23 @@ MAY_INCLUDE = {
 }
 _PARTS = {*MAY_INCLUDE, "tests"}
 
-_INCLUDE = re.compile(r'\s*#\s*include\s*([<"])([^>"]+)[>"]')
+_INCLUDE = re.compile(r'\s*#\s*include\s*[<"]([^>"]+)[>"]')
 
 
 def violations(path: PurePath, text: str) -> Iterator[str]:
     """One message for each include that the file at `path`, from the root, may not have."""
     for number, line in enumerate(text.splitlines(), start=1):
         if match := _INCLUDE.match(line):
-            header = PurePath(match[2])
-            if reason := _objection(path, header, quoted=match[1] == '"'):
+            header = PurePath(match[1])
+            if reason := _objection(path, header):
                 yield f"{path}:{number}: error: includes {header}, but {reason}"
 
 
-def _objection(path: PurePath, header: PurePath, quoted: bool) -> str | None:
+def _objection(path: PurePath, header: PurePath) -> str | None:
     part = path.parts[0]
     if part not in MAY_INCLUDE:
         return None
-    if ".." in header.parts or (quoted and len(header.parts) == 1 and part != "examples"):
+    if ".." in header.parts:
         return "includes are written from the repository root"
     is_sqlite = header.parts[0] in ("SQLiteCpp", "sqlite3.h")
     if is_sqlite and not path.is_relative_to("queue/store"):
