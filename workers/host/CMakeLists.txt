@@ -1,0 +1,14 @@
+add_library(jobq_host STATIC
+  cgroup.cpp
+  gpu_discovery.cpp
+  gpu_health.cpp
+  gpu_lock.cpp
+  gpu_set.cpp
+  gpu_use.cpp
+  machine.cpp
+  memory_limit.cpp
+  memory_sample.cpp
+  nvml.cpp
+  service_notifier.cpp
+)
+target_link_libraries(jobq_host PUBLIC jobq_files PRIVATE ${CMAKE_DL_LIBS})

@@ -1,6 +1,7 @@
 #pragma once
 
-#include <memory>
+#include <chrono>
+#include <map>
 #include <optional>
 #include <set>
 #include <string>
@@ -8,6 +9,9 @@
 
 #include "queue/files/file.hpp"
 #include "queue/wire/messages.hpp"
+#include "workers/host/gpu_health.hpp"
+#include "workers/host/gpu_lock.hpp"
+#include "workers/host/nvml.hpp"
 
 namespace jobq {
 
@@ -19,17 +23,16 @@ namespace jobq {
 class GpuSet {
  public:
   /// `devices` is taken at its word. If it is unset, they are those that NVML lists, narrowed by
-  /// CUDA_VISIBLE_DEVICES in `environment`; a host without NVML has none.
+  /// CUDA_VISIBLE_DEVICES in `environment`; a host without NVML has none. Throws UsageError for a
+  /// device that is listed twice.
   GpuSet(const std::optional<std::vector<std::string>>& devices, const Environment& environment,
          const Clock& clock);
-  GpuSet(const GpuSet&) = delete;
-  GpuSet& operator=(const GpuSet&) = delete;
-  ~GpuSet();
 
-  [[nodiscard]] const std::vector<Gpu>& gpus() const;
+  [[nodiscard]] const std::vector<Gpu>& gpus() const { return gpus_; }
 
   /// Locks every device that it can, and returns the others: held by another worker or by a dead
-  /// worker's task, in use by someone else, or paused.
+  /// worker's task, in use by someone else, or paused. Nothing signals that one has come free, so
+  /// call again soon while any is returned.
   std::set<std::string> hold_free();
 
   /// Unlocks all but these.
@@ -37,6 +40,7 @@ class GpuSet {
 
   /// While any process holds a shared flock on this file, no worker can newly lock the device.
   /// The keeper and the task hold one, so that the device stays taken if the worker dies.
+  /// Take it with a call that waits: workers hold it for an instant when they test it.
   [[nodiscard]] fs::path use_lock(const std::string& id) const;
 
   /// Pauses a device on which tasks keep failing at once.
@@ -46,8 +50,40 @@ class GpuSet {
   std::vector<Notice> take_notices();
 
  private:
-  struct State;
-  std::unique_ptr<State> state_;
+  enum class Status : std::uint8_t { free, locked, busy, paused, broken };
+
+  struct Verdict {
+    Status status = Status::free;
+    /// Follows the device's name in a notice.
+    std::string reason = "is available again";
+  };
+
+  struct Device {
+    /// Null if NVML does not list it.
+    const NvmlDevice* known = nullptr;
+    GpuLock lock;
+    GpuUse sample;
+    std::optional<Millis> sampled_at;
+    Status status = Status::free;
+    Millis status_since{0};
+    Status announced = Status::free;
+  };
+
+  Verdict examine(const std::string& id, Device& device, Millis now);
+  bool own(GpuLock& lock);
+  Verdict ask_driver(Device& device, Millis now) const;
+  void note(const std::string& id, Device& device, const Verdict& verdict, Millis now);
+
+  const Clock& clock_;
+  /// $JQ_GPU_BUSY_AT: the used memory that makes a device busy, in place of `looks_busy`.
+  std::optional<std::int64_t> busy_at_;
+  Nvml nvml_;
+  std::vector<Gpu> gpus_;
+  std::map<std::string, Device> devices_;
+  GpuHealth health_;
+  std::vector<Notice> notices_;
+  /// Keeps waiting for other workers to a tenth of the time.
+  std::chrono::steady_clock::time_point next_wait_;
 };
 
 }  // namespace jobq

@@ -1,0 +1,31 @@
+#include "workers/host/gpu_use.hpp"
+
+#include <algorithm>
+
+namespace jobq {
+namespace {
+
+constexpr std::int64_t mebibyte = 1 << 20;
+
+/// Less than a CUDA context takes, and more than an idle MPS server.
+constexpr std::int64_t least_computation = 64 * mebibyte;
+
+/// More than the driver holds without naming a process.
+constexpr std::int64_t least_hidden_work = 1024 * mebibyte;
+
+}  // namespace
+
+bool looks_busy(const GpuUse& use) {
+  // Browsers and remote desktops are in both lists.
+  const bool is_computing = std::ranges::any_of(use.computing, [&use](const GpuProcess& process) {
+    return process.memory.value_or(least_computation) >= least_computation &&
+           std::ranges::count(use.drawing, process.pid, &GpuProcess::pid) == 0;
+  });
+  std::int64_t beyond_desktop = use.used;
+  for (const GpuProcess& process : use.drawing) {
+    beyond_desktop -= process.memory.value_or(0);
+  }
+  return is_computing || beyond_desktop >= least_hidden_work || use.used > use.total / 2;
+}
+
+}  // namespace jobq

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+namespace jobq {
+
+struct GpuProcess {
+  /// In the host's numbering, which means nothing inside a container.
+  unsigned pid = 0;
+  std::optional<std::int64_t> memory;
+};
+
+/// What the driver says about one device, with memory in bytes. A container sees in the lists
+/// only its own processes, or none.
+struct GpuUse {
+  /// It has fallen off the bus.
+  bool lost = false;
+  std::int64_t total = 0;
+  std::int64_t used = 0;
+  std::vector<GpuProcess> computing;
+  std::vector<GpuProcess> drawing;
+};
+
+/// Whether someone is working on the device, as opposed to showing a desktop on it.
+bool looks_busy(const GpuUse& use);
+
+}  // namespace jobq

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <cstdint>
+
+namespace jobq {
+
+/// Whether the descendants of `root` together hold more than `limit` bytes of memory.
+///
+/// A page that several of them share, as forked data loaders do, counts once. Mapped files do not
+/// count, since the kernel can drop them at will.
+bool descendants_hold_more_than(int root, std::int64_t limit);
+
+}  // namespace jobq
