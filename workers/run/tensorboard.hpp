@@ -1,5 +1,8 @@
 #pragma once
 
+#include <cstdint>
+#include <map>
+#include <string>
 #include <utility>
 
 #include "queue/files/file.hpp"
@@ -7,7 +10,9 @@
 
 namespace jobq {
 
-/// Writes one run's metrics as a TensorBoard event file in the task's output folder.
+/// Writes one run's metrics as a TensorBoard event file in the task's output folder: under
+/// `tensorboard/`, or `tensorboard/rank-N/` for ranks after the first. A point without a step is
+/// numbered by how many points its metric has had, in this attempt and earlier ones.
 ///
 /// The file is made at the first metric, and its name depends only on the arguments here. So a
 /// worker that reads a dead worker's events again replaces the file, and no point is doubled.
@@ -20,10 +25,16 @@ class TensorBoardWriter {
   void add(const MetricsEvent& event, Instant now);
 
  private:
+  void open(Instant now);
+  void append(std::string_view records);
+
   fs::path output_;
   RunId run_;
   Instant claimed_at_;
   File file_;
+  std::map<std::string, std::int64_t> points_;
+  /// Earlier attempts wrote steps that this one may repeat, and readers have not been told yet.
+  bool resuming_ = false;
 };
 
 }  // namespace jobq
