@@ -5,6 +5,7 @@ add_library(jobq_files STATIC
   installation.cpp
   log_file.cpp
   processes.cpp
+  queue_owner.cpp
   queue_paths.cpp
   storage.cpp
 )

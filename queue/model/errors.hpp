@@ -28,6 +28,12 @@ class BusyError : public StoreError {
   using StoreError::StoreError;
 };
 
+/// The file is not an SQLite database.
+class NotADatabaseError : public StoreError {
+ public:
+  using StoreError::StoreError;
+};
+
 /// The queue's disk is full.
 class DiskFullError : public StoreError {
  public:

@@ -1,5 +1,39 @@
+# The migrations are compiled in, as a list of string literals in the order of their numbers.
+file(GLOB migrations CONFIGURE_DEPENDS migrations/*.sql)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${migrations})
+set(literals "")
+foreach(migration IN LISTS migrations)
+  file(READ "${migration}" sql)
+  string(APPEND literals "R\"migration(${sql})migration\",\n")
+endforeach()
+file(CONFIGURE OUTPUT migrations.inc CONTENT "@literals@" @ONLY)
+
 add_library(jobq_store STATIC
+  batch.cpp
+  changes.cpp
+  checkpoints.cpp
+  claims.cpp
   columns.cpp
+  control.cpp
+  database.cpp
+  edit.cpp
+  exchange.cpp
+  graph.cpp
+  outlook.cpp
+  prune.cpp
   records.cpp
+  reports.cpp
+  retry.cpp
+  runs.cpp
+  schema.cpp
+  selection_sql.cpp
+  shared_rows.cpp
+  starts.cpp
+  store.cpp
+  task_inserter.cpp
+  writer.cpp
 )
-target_link_libraries(jobq_store PUBLIC jobq_files PRIVATE SQLiteCpp nlohmann_json::nlohmann_json Boost::headers)
+target_include_directories(jobq_store PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
+target_link_libraries(jobq_store
+  PUBLIC jobq_files
+  PRIVATE SQLiteCpp nlohmann_json::nlohmann_json Boost::headers)

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "queue/model/task_spec.hpp"
-#include "queue/store/store.hpp"
+#include "queue/store/writer.hpp"
 
 namespace jobq {
 
@@ -21,5 +21,8 @@ using TaskSource = std::function<void(const TaskSink&)>;
 /// Throws UsageError, naming the line, for an unknown dependency, group or input, a cycle, or a
 /// `from_checkpoint` that has no checkpoint to give.
 std::vector<TaskId> enqueue(Store& store, const Origin& origin, const TaskSource& source);
+
+/// The same for the children that a run has spawned, inside the transaction that ends the run.
+void enqueue_children(Writer& writer, const RunId& parent, const std::vector<TaskSpec>& children);
 
 }  // namespace jobq

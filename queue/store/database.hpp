@@ -157,8 +157,14 @@ class Transaction {
   void commit();
 
  private:
+  struct SuspendGuard {
+    SuspendGuard();
+    ~SuspendGuard();
+    sigset_t previous{};
+  };
+
+  SuspendGuard guard_;
   Database& database_;
-  sigset_t signal_mask_{};
 };
 
 /// While it lives, all queries see the same state of the queue. Nestable.

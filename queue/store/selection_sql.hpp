@@ -19,4 +19,7 @@ std::vector<TaskId> selected_ids(Database& database, const Selection& selection)
 /// Throws UsageError, naming the first of `ids` that does not exist.
 void require_tasks(Database& database, const std::vector<TaskId>& ids);
 
+/// The highest id ever given out.
+TaskId last_task_id(Database& database);
+
 }  // namespace jobq

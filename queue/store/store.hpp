@@ -1,13 +1,13 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 #include <string>
 
 #include "queue/files/queue_paths.hpp"
 #include "queue/files/storage.hpp"
 #include "queue/model/clock.hpp"
 #include "queue/store/database.hpp"
+#include "queue/store/schema.hpp"
 
 namespace jobq {
 
@@ -39,15 +39,12 @@ class Store {
 
  private:
   void open(const Patience& patience);
-  void follow_move();
+  void prepare_folders();
 
   QueuePaths paths_;
   const Clock& clock_;
   std::unique_ptr<Database> database_;
   std::string id_;
 };
-
-/// The format that this build writes.
-int schema_version();
 
 }  // namespace jobq

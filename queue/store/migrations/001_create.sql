@@ -7,6 +7,7 @@ CREATE TABLE jq_queue (
   storage_root TEXT,            -- NULL: beside the database, wherever that is moved
   storage_folder TEXT NOT NULL  -- absolute, as the queue's host sees it; for the views
 );
+INSERT INTO jq_queue (id, storage_folder) VALUES (lower(hex(randomblob(8))), '');
 
 -- Each distinct environment once. It may hold secrets, so no view shows it.
 CREATE TABLE jq_environment (
@@ -57,6 +58,7 @@ CREATE TABLE jq_task (
   cancelling INTEGER NOT NULL DEFAULT 0,   -- running, and to be stopped
   reprieve INTEGER NOT NULL DEFAULT 0,     -- untouched since its worker fell silent
   unneeded INTEGER NOT NULL DEFAULT 0,     -- skipped because nothing failed
+  was_held INTEGER NOT NULL DEFAULT 0,     -- when it was skipped, so that a revival keeps the hold
 
   created_at_ms INTEGER NOT NULL,
   started_at_ms INTEGER,  -- dependencies hold back only a task that has not started

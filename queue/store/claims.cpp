@@ -1,0 +1,100 @@
+#include "queue/store/claims.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "queue/store/checkpoints.hpp"
+#include "queue/store/graph.hpp"
+#include "queue/store/runs.hpp"
+#include "queue/store/shared_rows.hpp"
+#include "queue/store/starts.hpp"
+
+namespace jobq {
+namespace {
+
+/// The first head at or after this class and gate in the index, without its needs.
+std::optional<Head> head_from(Database& db, std::int64_t class_id, std::int64_t gate) {
+  Rows row = db.query(R"sql(
+      SELECT class, gate, priority, id FROM jq_task INDEXED BY jq_task_ready
+      WHERE state = 'ready' AND (class, gate) >= (:class, :gate)
+      ORDER BY class, gate, priority DESC, id LIMIT 1)sql",
+                      {{":class", class_id}, {":gate", gate}});
+  if (!row.next()) {
+    return std::nullopt;
+  }
+  return Head{.class_id = row.integer("class"),
+              .gate = row.integer("gate"),
+              .place = {.priority = row.small("priority"), .task = row.integer("id")}};
+}
+
+/// Fails a task that was to start from another's checkpoint, if there turns out to be none.
+bool fail_without_seed(Writer& writer, TaskId task) {
+  const std::optional<TaskId> source =
+      writer.db.integer("SELECT from_checkpoint FROM jq_task WHERE id = :id", {{":id", task}});
+  if (!source || latest_checkpoint(writer.db, task) || latest_checkpoint(writer.db, *source)) {
+    return false;
+  }
+  end_task(writer, task, TaskState::failed,
+           "task " + std::to_string(*source) + " has no checkpoint to start from");
+  return true;
+}
+
+}  // namespace
+
+std::vector<Head> ready_heads(Database& db, const Capacity& capacity) {
+  std::vector<Head> heads;
+  std::optional<Head> head = head_from(db, 0, 0);
+  while (head) {
+    head->needs = needs_of_class(db, head->class_id);
+    if (could_ever_fit(head->needs, capacity)) {
+      heads.push_back(*head);
+      head = head_from(db, head->class_id, head->gate + 1);
+    } else {
+      head = head_from(db, head->class_id + 1, 0);
+    }
+  }
+  return heads;
+}
+
+Claims claim_tasks(Writer& writer, const WorkerRecord& worker,
+                   std::span<const WorkerRecord> others) {
+  const auto is_behind = [](const Head& left, const Head& right) {
+    return right.place.is_ahead_of(left.place);
+  };
+  std::vector<Head> heads = ready_heads(writer.db, worker.capacity);
+  if (heads.empty()) {
+    return {};
+  }
+  std::ranges::make_heap(heads, is_behind);
+  Room room(worker.capacity, allotments_of(writer.db, worker.id), worker.unavailable_gpus);
+
+  Claims claims;
+  while (!heads.empty()) {
+    std::ranges::pop_heap(heads, is_behind);
+    Head head = std::move(heads.back());
+    heads.pop_back();
+    const TaskId task = head.place.task;
+
+    if (!fail_without_seed(writer, task)) {
+      const bool may_reserve = std::ranges::count(others, task, &WorkerRecord::reserved_for) == 0;
+      const auto gpus = gate_room(writer.db, head.gate).value_or(1) > 0
+                            ? room.offer(head.place, head.needs, may_reserve)
+                            : std::nullopt;
+      if (!gpus) {
+        continue;
+      }
+      claims.starts.push_back(describe_start(writer.db, open_run(writer, task, worker.id, *gpus)));
+    }
+
+    const std::optional<Head> next = head_from(writer.db, head.class_id, head.gate);
+    if (next && next->class_id == head.class_id && next->gate == head.gate) {
+      head.place = next->place;
+      heads.push_back(std::move(head));
+      std::ranges::push_heap(heads, is_behind);
+    }
+  }
+  claims.reserved_for = room.reserved_for();
+  return claims;
+}
+
+}  // namespace jobq

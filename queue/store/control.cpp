@@ -1,0 +1,123 @@
+#include "queue/store/control.hpp"
+
+#include <algorithm>
+
+#include "queue/files/processes.hpp"
+#include "queue/store/changes.hpp"
+#include "queue/store/graph.hpp"
+#include "queue/store/records.hpp"
+#include "queue/store/runs.hpp"
+
+namespace jobq {
+namespace {
+
+/// No one is left to confirm that a dead worker's task has stopped, and its keeper has killed it.
+void close_runs_of_dead_workers(Writer& writer) {
+  for (const WorkerRecord& worker : present_workers(writer.db)) {
+    if (!is_known_dead(worker.process)) {
+      continue;
+    }
+    for (const OpenRun& run : open_runs_of(writer.db, worker.id)) {
+      if (run.cancelling) {
+        close_run(writer, run.id, {.outcome = Outcome::cancelled});
+      }
+    }
+  }
+}
+
+void cancel_together(Writer& writer, const std::vector<TaskId>& tasks) {
+  std::vector<TaskId> not_running;
+  for (const TaskId task : tasks) {
+    if (writer.db.run("UPDATE jq_task SET cancelling = 1 WHERE id = :id AND state = 'running'",
+                      {{":id", task}}) == 0) {
+      not_running.push_back(task);
+    }
+  }
+  end_tasks(writer, not_running, TaskState::cancelled);
+}
+
+}  // namespace
+
+Changes cancel_tasks(Store& store, const Selection& selection) {
+  Writer writer(store);
+  Changes changes = sort_selection(writer.db, selection, [](TaskId, TaskState state) {
+    return has_ended(state) ? "it has already ended" : "";
+  });
+  for (const TaskId task : changes.changed) {
+    writer.note("cancelled", "by jq cancel", task);
+  }
+  const std::size_t selected = changes.changed.size();
+  for (std::size_t next = 0; next < changes.changed.size(); ++next) {
+    const TaskId parent = changes.changed[next];
+    for (const TaskId child :
+         writer.db.integers("SELECT id FROM jq_task WHERE parent = :id AND finished_at_ms IS NULL",
+                            {{":id", parent}})) {
+      if (!std::ranges::binary_search(std::span(changes.changed).first(selected), child)) {
+        writer.note("cancelled", "with its parent " + std::to_string(parent), child);
+        changes.changed.push_back(child);
+      }
+    }
+  }
+  std::ranges::sort(changes.changed);
+  cancel_together(writer, changes.changed);
+  close_runs_of_dead_workers(writer);
+  writer.wake_workers = true;
+  writer.commit();
+  return changes;
+}
+
+Changes hold_tasks(Store& store, const Selection& selection) {
+  Writer writer(store);
+  Changes changes = sort_selection(writer.db, selection, [](TaskId, TaskState state) {
+    if (state == TaskState::waiting || state == TaskState::ready) {
+      return "";
+    }
+    if (state == TaskState::running) {
+      return "it is running; stop it with 'jq cancel'";
+    }
+    return state == TaskState::held ? "it is already held" : "it has ended";
+  });
+  for (const TaskId task : changes.changed) {
+    writer.db.run("UPDATE jq_task SET state = 'held', reprieve = 0 WHERE id = :id",
+                  {{":id", task}});
+    writer.note("held", "by jq hold", task);
+  }
+  writer.wake_workers = true;  // One may be keeping room for these.
+  writer.commit();
+  return changes;
+}
+
+Changes release_tasks(Store& store, const Selection& selection) {
+  Writer writer(store);
+  Changes changes = sort_selection(writer.db, selection, [](TaskId, TaskState state) {
+    return state == TaskState::held ? "" : "it is not held";
+  });
+  for (const TaskId task : changes.changed) {
+    writer.db.run("UPDATE jq_task SET state = 'waiting' WHERE id = :id", {{":id", task}});
+    advance(writer, task);
+    writer.note("released", "by jq release", task);
+  }
+  writer.commit();
+  return changes;
+}
+
+std::vector<WorkerId> set_draining(Store& store, const std::vector<WorkerId>& workers,
+                                   bool draining) {
+  Writer writer(store);
+  const WorkerState from = draining ? WorkerState::live : WorkerState::draining;
+  const WorkerState to = draining ? WorkerState::draining : WorkerState::live;
+  std::vector<WorkerId> changed;
+  for (const WorkerId worker : workers) {
+    if (writer.db.run(R"sql(
+        UPDATE jq_worker SET state = :to, reserved_for = NULL WHERE id = :id AND state = :from)sql",
+                      {{":to", to}, {":id", worker}, {":from", from}}) > 0) {
+      writer.note(draining ? "draining" : "undrained", "by jq drain", std::nullopt, worker);
+      changed.push_back(worker);
+    }
+  }
+  writer.wake_workers = true;
+  writer.commit();
+  return changed;
+}
+
+}  // namespace jobq

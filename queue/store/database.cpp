@@ -1,0 +1,271 @@
+#include "queue/store/database.hpp"
+
+#include <cerrno>
+#include <map>
+#include <thread>
+#include <utility>
+
+#include <SQLiteCpp/Database.h>
+#include <SQLiteCpp/Statement.h>
+#include <sqlite3.h>
+
+#include "queue/model/errors.hpp"
+
+namespace jobq {
+namespace {
+
+using namespace std::chrono_literals;
+using Stopwatch = std::chrono::steady_clock;
+
+/// Runs a call into SQLiteCpp, and throws our own kinds of error in place of its one.
+template <typename Call>
+auto translating_errors(Call call) {
+  try {
+    return call();
+  } catch (const SQLite::Exception& error) {
+    const int reason = errno;
+    const int code = error.getErrorCode() & 0xff;
+    if (code == SQLITE_BUSY || code == SQLITE_PROTOCOL) {
+      throw BusyError("the queue is locked by another process");
+    }
+    if (code == SQLITE_FULL || ((code == SQLITE_IOERR || code == SQLITE_CANTOPEN) &&
+                                (reason == ENOSPC || reason == EDQUOT))) {
+      throw DiskFullError("the queue's disk is full; free some space, or run 'jq prune'");
+    }
+    if (code == SQLITE_NOTADB) {
+      throw NotADatabaseError(error.what());
+    }
+    throw StoreError(std::string("the queue's database failed: ") + error.what());
+  }
+}
+
+struct Binder {
+  SQLite::Statement& statement;
+  const char* name;
+
+  void operator()(std::monostate /*null*/) const { statement.bind(name); }
+  void operator()(std::int64_t number) const { statement.bind(name, number); }
+  void operator()(double number) const { statement.bind(name, number); }
+  void operator()(std::string_view text) const { statement.bind(name, std::string(text)); }
+  void operator()(Blob blob) const {
+    statement.bind(name, blob.bytes.empty() ? "" : blob.bytes.data(),
+                   static_cast<int>(blob.bytes.size()));
+  }
+};
+
+}  // namespace
+
+struct Database::Connection {
+  Connection(const fs::path& file, Patience waiting)
+      : sqlite(file.string(), SQLite::OPEN_READWRITE | SQLite::OPEN_NOMUTEX),
+        patience(std::move(waiting)) {
+    sqlite3_busy_handler(
+        sqlite.getHandle(),
+        [](void* self, int tries) { return static_cast<Connection*>(self)->wait(tries) ? 1 : 0; },
+        this);
+  }
+
+  /// SQLite's own handler backs off to 100 ms, by when a busy neighbour has the lock again, so a
+  /// writer can starve. This one keeps trying at short, uneven intervals.
+  bool wait(int tries) {
+    const Stopwatch::time_point now = Stopwatch::now();
+    if (tries == 0) {
+      waiting_since = now;
+    }
+    const Stopwatch::duration waited = now - waiting_since;
+    if (patience.limit && waited >= *patience.limit) {
+      return false;
+    }
+    if (waited >= 2s && patience.on_long_wait) {
+      std::exchange(patience.on_long_wait, nullptr)();
+    }
+    const auto longest = tries < 20 ? 300us : 3000us;
+    std::this_thread::sleep_for(50us + now.time_since_epoch() % longest);
+    return true;
+  }
+
+  /// Empties the WAL if no one is in the way. If someone is, a later call will do it.
+  void checkpoint(int mode) {
+    const std::optional<Millis> limit = std::exchange(patience.limit, 0ms);
+    sqlite3_wal_checkpoint_v2(sqlite.getHandle(), nullptr, mode, nullptr, nullptr);
+    patience.limit = limit;
+  }
+
+  SQLite::Database sqlite;
+  /// Idle statements by their text. A query takes one out for as long as its Rows live.
+  using Statements = std::multimap<std::string, std::unique_ptr<SQLite::Statement>, std::less<>>;
+  Statements statements;
+  Patience patience;
+  Stopwatch::time_point waiting_since;
+  int wal_pages = 0;
+};
+
+Database::Database(const fs::path& file, Patience patience)
+    : connection_(translating_errors(
+          [&] { return std::make_unique<Connection>(file, std::move(patience)); })) {}
+
+Database::~Database() {
+  // Checkpointing at every close would double the cost of `jq enqueue`. But the next process to
+  // open an unused queue reads the whole WAL, so it must stay short.
+  constexpr int most_pages_left_behind = 200;
+  if (connection_->wal_pages > most_pages_left_behind) {
+    connection_->checkpoint(SQLITE_CHECKPOINT_TRUNCATE);
+  }
+}
+
+void Database::use_wal() {
+  // Switching needs an exclusive lock, and SQLite does not call the busy handler for all of it.
+  for (int tries = 1;; ++tries) {
+    try {
+      Rows mode = query("PRAGMA journal_mode = WAL");
+      if (!mode.next() || mode.text("journal_mode") != "wal") {
+        throw StoreError("this file system cannot hold a queue; put it on a local disk");
+      }
+      break;
+    } catch (const BusyError&) {
+      if (!connection_->wait(tries - 1)) {
+        throw;
+      }
+    }
+  }
+  run_script(R"sql(
+      PRAGMA synchronous = FULL;
+      PRAGMA foreign_keys = ON;
+      PRAGMA temp_store = MEMORY;
+      PRAGMA journal_size_limit = 8388608)sql");
+
+  sqlite3* handle = connection_->sqlite.getHandle();
+  sqlite3_db_config(handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);
+  sqlite3_wal_hook(
+      handle,
+      [](void* self, sqlite3*, const char*, int pages) {
+        static_cast<Connection*>(self)->wal_pages = pages;
+        // Several busy writers never leave the WAL alone long enough for it to start over by
+        // itself, so past a second threshold the checkpoint briefly keeps them out.
+        if (pages > 1000) {
+          static_cast<Connection*>(self)->checkpoint(pages > 2000 ? SQLITE_CHECKPOINT_TRUNCATE
+                                                                  : SQLITE_CHECKPOINT_PASSIVE);
+        }
+        return SQLITE_OK;
+      },
+      connection_.get());
+}
+
+Rows Database::query(std::string_view sql, std::span<const Binding> bindings) {
+  return translating_errors([&] {
+    Connection::Statements& idle = connection_->statements;
+    auto found = idle.find(sql);
+    if (found == idle.end()) {
+      found = idle.emplace(
+          sql, std::make_unique<SQLite::Statement>(connection_->sqlite, std::string(sql)));
+    }
+    SQLite::Statement* statement = found->second.get();
+    Rows rows({statement, [&idle, node = idle.extract(found)](SQLite::Statement* used) mutable {
+                 used->tryReset();
+                 used->clearBindings();
+                 idle.insert(std::move(node));
+               }});
+    for (const Binding& binding : bindings) {
+      std::visit(Binder{.statement = *statement, .name = binding.name}, binding.value.value);
+    }
+    return rows;
+  });
+}
+
+int Database::run(std::string_view sql, Bindings bindings) {
+  Rows rows = query(sql, bindings);
+  while (rows.next()) {
+  }
+  return connection_->sqlite.getChanges();
+}
+
+std::vector<std::int64_t> Database::integers(std::string_view sql, Bindings bindings) {
+  std::vector<std::int64_t> numbers;
+  for (Rows rows = query(sql, bindings); rows.next();) {
+    numbers.push_back(rows.statement_->getColumn(0).getInt64());
+  }
+  return numbers;
+}
+
+std::optional<std::int64_t> Database::integer(std::string_view sql, Bindings bindings) {
+  Rows rows = query(sql, bindings);
+  if (!rows.next() || rows.statement_->isColumnNull(0)) {
+    return std::nullopt;
+  }
+  return rows.statement_->getColumn(0).getInt64();
+}
+
+void Database::run_script(const char* sql) {
+  translating_errors([&] { connection_->sqlite.exec(sql); });
+}
+
+std::int64_t Database::last_id() const {
+  return connection_->sqlite.getLastInsertRowid();
+}
+
+bool Rows::next() {
+  return translating_errors([&] { return statement_->executeStep(); });
+}
+
+std::int64_t Rows::integer(const char* column) const {
+  return statement_->getColumn(column).getInt64();
+}
+
+std::string Rows::text(const char* column) const {
+  return statement_->getColumn(column).getString();
+}
+
+bool Rows::is_null(const char* column) const {
+  return statement_->isColumnNull(column);
+}
+
+int Rows::column_count() const {
+  return statement_->getColumnCount();
+}
+
+std::string Rows::column_name(int index) const {
+  return statement_->getColumnName(index);
+}
+
+Rows::Cell Rows::cell(int index) const {
+  const SQLite::Column column = statement_->getColumn(index);
+  if (column.isNull()) {
+    return {};
+  }
+  if (column.isInteger()) {
+    return column.getInt64();
+  }
+  return column.isFloat() ? Cell(column.getDouble()) : Cell(column.getString());
+}
+
+Transaction::SuspendGuard::SuspendGuard() {
+  sigset_t suspend{};
+  sigemptyset(&suspend);
+  sigaddset(&suspend, SIGTSTP);
+  pthread_sigmask(SIG_BLOCK, &suspend, &previous);
+}
+
+Transaction::SuspendGuard::~SuspendGuard() {
+  pthread_sigmask(SIG_SETMASK, &previous, nullptr);
+}
+
+Transaction::Transaction(Database& database) : database_(database) {
+  database_.run("BEGIN IMMEDIATE");
+}
+
+Transaction::~Transaction() {
+  SQLite::Database& sqlite = database_.connection_->sqlite;
+  if (sqlite3_get_autocommit(sqlite.getHandle()) == 0) {
+    sqlite.tryExec("ROLLBACK");
+  }
+}
+
+void Transaction::commit() {
+  database_.run("COMMIT");
+}
+
+std::string sqlite_version() {
+  return sqlite3_libversion();
+}
+
+}  // namespace jobq

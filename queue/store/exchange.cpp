@@ -1,0 +1,211 @@
+#include "queue/store/exchange.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "queue/model/units.hpp"
+#include "queue/store/claims.hpp"
+#include "queue/store/columns.hpp"
+#include "queue/store/graph.hpp"
+#include "queue/store/outlook.hpp"
+#include "queue/store/reports.hpp"
+#include "queue/store/runs.hpp"
+#include "queue/store/starts.hpp"
+
+namespace jobq {
+namespace {
+
+void record_request(Writer& writer, const Request& request) {
+  for (const RunReport& report : request.runs) {
+    record_report(writer, request.worker, report);
+  }
+  for (const Notice& notice : request.notices) {
+    writer.note(notice.kind, notice.detail, std::nullopt, request.worker);
+  }
+}
+
+/// Compares what the worker holds with what it should hold.
+void reconcile(Writer& writer, const Request& request, Reply& reply) {
+  const std::vector<OpenRun> open = open_runs_of(writer.db, request.worker);
+  for (const OpenRun& run : open) {
+    const bool is_held = std::ranges::count(request.runs, run.id, &RunReport::id) > 0;
+    if (is_held && run.cancelling) {
+      reply.stops.push_back({.id = run.id});
+    } else if (!is_held && run.cancelling && request.sequence) {
+      close_run(writer, run.id, {.outcome = Outcome::cancelled});
+    } else if (!is_held) {
+      reply.starts.push_back(describe_start(writer.db, run.id));
+    }
+  }
+  for (const RunReport& report : request.runs) {
+    if (!report.end && std::ranges::count(open, report.id, &OpenRun::id) == 0) {
+      reply.stops.push_back({.id = report.id, .stale = true});
+    }
+  }
+}
+
+void set_state(Writer& writer, WorkerId worker, WorkerState state) {
+  writer.db.run(R"sql(
+      UPDATE jq_worker SET state = :state, reserved_for = NULL, paused = NULL WHERE id = :id)sql",
+                {{":state", state}, {":id", worker}});
+  writer.wake_workers = true;
+  writer.wake_waiters = true;
+}
+
+void leave(Writer& writer, const WorkerRecord& worker, bool has_died) {
+  for (const OpenRun& run : open_runs_of(writer.db, worker.id)) {
+    close_run(writer, run.id,
+              {.outcome = has_died ? Outcome::lost : Outcome::stopped,
+               .error = "its worker " + worker.name + (has_died ? " died" : " was stopped")});
+  }
+  if (worker.state == WorkerState::stopped || (has_died && worker.state == WorkerState::lost)) {
+    return;
+  }
+  if (has_died) {
+    writer.note("worker-lost", "its process is gone", std::nullopt, worker.id);
+  }
+  set_state(writer, worker.id, has_died ? WorkerState::lost : WorkerState::stopped);
+}
+
+void record_heartbeat(Writer& writer, const Request& request, std::optional<TaskId> reserved_for) {
+  writer.db.run(R"sql(
+      UPDATE jq_worker
+      SET sequence = :sequence, seen_at_ms = :now, paused = :paused,
+          unavailable_gpus = :unavailable_gpus, reserved_for = :reserved_for
+      WHERE id = :id)sql",
+                {{":sequence", request.sequence},
+                 {":now", writer.now()},
+                 {":paused", null_if_empty(request.paused)},
+                 {":unavailable_gpus", null_if_empty(join_ids(request.unavailable_gpus))},
+                 {":reserved_for", reserved_for},
+                 {":id", request.worker}});
+}
+
+Millis time_to_next_call(Writer& writer, const WorkerRecord& worker,
+                         std::span<const WorkerRecord> others) {
+  // To watch a worker with a short lease, one has to look as often as it calls.
+  Millis wait = LeaseWatch::heartbeat(worker.lease);
+  for (const WorkerRecord& other : others) {
+    wait = std::min(wait, LeaseWatch::heartbeat(other.lease));
+  }
+  if (const auto due = writer.db.integer(
+          "SELECT min(not_before_ms) FROM jq_task WHERE not_before_ms IS NOT NULL")) {
+    wait = std::clamp(Instant(Millis(*due)) - writer.now(), Millis(0), wait);
+  }
+  return wait;
+}
+
+bool has_unclaimed_work(Database& db) {
+  return db.exists(R"sql(
+      SELECT 1 FROM jq_task WHERE state = 'ready'
+      UNION ALL SELECT 1 FROM jq_task WHERE not_before_ms IS NOT NULL)sql");
+}
+
+}  // namespace
+
+WorkerId Exchange::join(const Hello& hello) {
+  Writer writer(store_);
+  const Capacity& capacity = hello.capacity;
+  writer.db.run(R"sql(
+      INSERT INTO jq_worker (
+        state, seen_at_ms, started_at_ms, lease_ms, name, host, address,
+        machine, boot_id, pid_namespace, pid, process_start,
+        pool, cpus, memory, gpu_count, devices, labels, volumes)
+      VALUES (
+        'live', :now, :now, :lease, :name, :host, :address,
+        :machine, :boot_id, :pid_namespace, :pid, :process_start,
+        :pool, :cpus, :memory, :gpu_count, :devices, :labels, :volumes))sql",
+                {{":now", writer.now()},
+                 {":lease", hello.lease},
+                 {":name", hello.name},
+                 {":host", hello.host},
+                 {":address", hello.address},
+                 {":machine", hello.process.machine},
+                 {":boot_id", hello.process.boot_id},
+                 {":pid_namespace", hello.process.pid_namespace},
+                 {":pid", hello.process.pid},
+                 {":process_start", hello.process.start_time},
+                 {":pool", capacity.pool},
+                 {":cpus", capacity.cpus},
+                 {":memory", capacity.memory},
+                 {":gpu_count", capacity.gpus.size()},
+                 {":devices", to_column(capacity.gpus)},
+                 {":labels", to_column(capacity.labels)},
+                 {":volumes", to_column(capacity.volumes)}});
+  const WorkerId id = writer.db.last_id();
+  writer.wake_workers = true;  // So that they start to watch this one.
+  writer.commit();
+  return id;
+}
+
+Reply Exchange::exchange(const Request& request) {
+  Writer writer(store_);
+  std::optional<WorkerRecord> worker = find_worker(writer.db, request.worker);
+  if (!worker || (request.sequence && (*request.sequence < worker->sequence ||
+                                       worker->state == WorkerState::stopped))) {
+    return {.refused = true};
+  }
+  const bool is_repeat = request.sequence == worker->sequence;
+  if (!is_repeat) {
+    record_request(writer, request);
+  }
+  Reply reply;
+  if (request.leaving) {
+    leave(writer, *worker, !request.sequence);
+    writer.commit();
+    return reply;
+  }
+  reconcile(writer, request, reply);
+
+  std::vector<WorkerRecord> others = present_workers(writer.db);
+  std::erase_if(others, [&](const WorkerRecord& other) { return other.id == worker->id; });
+  if (request.sequence && !is_repeat) {
+    if (worker->state == WorkerState::lost) {
+      writer.note("worker-back", "it is answering again", std::nullopt, worker->id);
+      set_state(writer, worker->id, worker->state = WorkerState::live);
+    }
+    give_up_silent(writer, others);
+    advance_delayed(writer);
+
+    // A stale run holds CPUs and GPUs that the queue no longer counts.
+    Claims claims;
+    if (worker->state == WorkerState::live && request.paused.empty() &&
+        std::ranges::none_of(reply.stops, &Stop::stale)) {
+      worker->unavailable_gpus = request.unavailable_gpus;
+      claims = claim_tasks(writer, *worker, others);
+    }
+    std::ranges::move(claims.starts, std::back_inserter(reply.starts));
+    record_heartbeat(writer, request, claims.reserved_for);
+  }
+
+  for (const WorkerRecord& other : others) {
+    reply.peers.push_back({.id = other.id, .process = other.process});
+  }
+  reply.draining = worker->state == WorkerState::draining;
+  reply.call_again_in = time_to_next_call(writer, *worker, others);
+  reply.idle = request.until_idle && open_runs_of(writer.db, worker->id).empty() &&
+               !has_work_coming(writer.db, writer.now(), *worker, others);
+  writer.wake_workers = writer.wake_workers && !others.empty() && has_unclaimed_work(writer.db);
+  writer.commit();
+  return reply;
+}
+
+void Exchange::give_up_silent(Writer& writer, std::vector<WorkerRecord>& others) {
+  std::vector<LeaseWatch::Sighting> sightings;
+  sightings.reserve(others.size());
+  for (const WorkerRecord& other : others) {
+    sightings.push_back({.worker = other.id, .sequence = other.sequence, .lease = other.lease});
+  }
+  for (const WorkerId id : watch_.observe(store_.clock().uptime(), sightings)) {
+    const auto silent = std::ranges::find(others, id, &WorkerRecord::id);
+    const std::string why = "was silent for " + format_duration(silent->lease);
+    writer.note("worker-lost", "it " + why, std::nullopt, id);
+    for (const OpenRun& run : open_runs_of(writer.db, id)) {
+      give_up_run(writer, run.id, "its worker " + silent->name + " " + why);
+    }
+    set_state(writer, id, WorkerState::lost);
+    others.erase(silent);
+  }
+}
+
+}  // namespace jobq

@@ -1,0 +1,172 @@
+#include "queue/store/prune.hpp"
+
+#include <algorithm>
+#include <set>
+#include <span>
+#include <system_error>
+
+#include "queue/files/disk_space.hpp"
+#include "queue/store/selection_sql.hpp"
+#include "queue/store/writer.hpp"
+
+namespace jobq {
+namespace {
+
+/// Short enough that workers hardly notice the lock, and that the reserve has room for the WAL.
+constexpr std::size_t tasks_per_transaction = 200;
+
+/// A task, then its descendants.
+std::vector<TaskId> family_of(Database& db, TaskId task) {
+  std::vector<TaskId> family{task};
+  for (std::size_t next = 0; next < family.size(); ++next) {
+    std::ranges::copy(
+        db.integers("SELECT id FROM jq_task WHERE parent = :id", {{":id", family[next]}}),
+        std::back_inserter(family));
+  }
+  return family;
+}
+
+std::optional<TaskId> unfinished_user_of(Database& db, TaskId task) {
+  return db.integer(R"sql(
+      SELECT id FROM jq_task WHERE id = :id AND finished_at_ms IS NULL
+      UNION ALL
+      SELECT id FROM jq_dependency JOIN jq_task ON id = task
+      WHERE depends_on = :id AND finished_at_ms IS NULL
+      UNION ALL
+      SELECT id FROM jq_task WHERE from_checkpoint = :id AND finished_at_ms IS NULL
+      UNION ALL
+      SELECT holder FROM jq_checkpoint JOIN jq_pin ON checkpoint = id WHERE task = :id)sql",
+                    {{":id", task}});
+}
+
+std::optional<TaskId> unfinished_ancestor_of(Database& db, TaskId task) {
+  return db.integer(R"sql(
+      WITH RECURSIVE line (id, parent, finished_at_ms) AS (
+        SELECT id, parent, finished_at_ms FROM jq_task WHERE id = :id
+        UNION ALL
+        SELECT t.id, t.parent, t.finished_at_ms FROM line JOIN jq_task AS t ON t.id = line.parent
+      )
+      SELECT id FROM line WHERE finished_at_ms IS NULL)sql",
+                    {{":id", task}});
+}
+
+class Pruner {
+ public:
+  Pruner(Store& store, const PruneOptions& options) : store_(store), options_(options) {}
+
+  void prune(std::span<const TaskId> tasks) {
+    // Each task is judged under the lock that removes it: a dependant may have been added since.
+    Writer writer(store_);
+    for (const TaskId task : tasks) {
+      for (const TaskId member : removable_family(writer, task)) {
+        if (pruned_.insert(member).second && !options_.dry_run) {
+          remove(writer, member);
+        }
+      }
+    }
+    writer.commit();
+  }
+
+  Changes finish() {
+    if (!options_.dry_run) {
+      remove_unused();
+      empty_trash(store_);
+    }
+    return {.changed = {pruned_.begin(), pruned_.end()}, .untouched = std::move(spared_)};
+  }
+
+ private:
+  std::vector<TaskId> removable_family(Writer& writer, TaskId task) {
+    Rows row = writer.db.query("SELECT state, finished_at_ms FROM jq_task WHERE id = :id",
+                               {{":id", task}});
+    if (pruned_.contains(task) || !row.next()) {
+      return {};
+    }
+    const auto state = row.named<TaskState>("state");
+    const auto spare = [&](const std::string& reason) {
+      spared_.push_back({.id = task, .state = state, .reason = reason});
+      return std::vector<TaskId>();
+    };
+    if (!has_ended(state)) {
+      return spare("it has not ended; cancel it first");
+    }
+    if (options_.older_than && writer.now() - row.time("finished_at_ms") < *options_.older_than) {
+      return spare("it ended too recently");
+    }
+    std::optional<TaskId> user = unfinished_ancestor_of(writer.db, task);
+    std::vector<TaskId> family = family_of(writer.db, task);
+    for (auto member = family.begin(); !user && member != family.end(); ++member) {
+      user = unfinished_user_of(writer.db, *member);
+    }
+    return user ? spare("task " + std::to_string(*user) + " has not ended and needs it") : family;
+  }
+
+  void remove(Writer& writer, TaskId task) {
+    bool has_files = false;
+    if (Rows row = writer.db.query("DELETE FROM jq_task WHERE id = :id RETURNING attempt, upload",
+                                   {{":id", task}});
+        row.next()) {
+      has_files = row.flag("attempt");
+      if (!row.is_null("upload")) {
+        uploads_.insert(row.text("upload"));
+      }
+    }
+    if (has_files) {
+      for (const std::string& path : Storage::all_of(task)) {
+        writer.trash(path);
+      }
+    }
+  }
+
+  void remove_unused() {
+    Writer writer(store_);
+    writer.db.run(R"sql(
+        DELETE FROM jq_environment WHERE id NOT IN (
+          SELECT environment FROM jq_task
+          UNION SELECT extra_environment FROM jq_task WHERE extra_environment IS NOT NULL))sql");
+    writer.db.run(R"sql(
+        DELETE FROM jq_worker WHERE state = 'stopped' AND id NOT IN (SELECT worker FROM jq_run))sql");
+    writer.db.run(
+        "DELETE FROM jq_event WHERE task IS NULL AND worker NOT IN (SELECT id FROM jq_worker)");
+
+    for (Rows row = writer.db.query("SELECT DISTINCT upload FROM jq_task WHERE upload IS NOT NULL");
+         !uploads_.empty() && row.next();) {
+      uploads_.erase(row.text("upload"));
+    }
+    const Storage storage = store_.storage();
+    for (const std::string& upload : uploads_) {
+      // An upload is named by its content, so the name must be free before the lock is let go.
+      const std::string aside = upload + ".pruned-" + random_name();
+      std::error_code already_gone;
+      fs::rename(storage.resolve(upload), storage.resolve(aside), already_gone);
+      writer.trash(aside);
+    }
+    writer.commit();
+  }
+
+  Store& store_;
+  const PruneOptions& options_;
+  std::set<TaskId> pruned_;
+  std::vector<Untouched> spared_;
+  std::set<std::string> uploads_;
+};
+
+}  // namespace
+
+Changes prune_tasks(Store& store, const Selection& selection, const PruneOptions& options) {
+  const std::vector<TaskId> selected = selected_ids(store.database(), selection);
+  if (!options.dry_run && disk_space(store.paths().local()).is_low()) {
+    remove_tree(store.paths().reserve());
+  }
+  Pruner pruner(store, options);
+  for (std::span rest(selected); !rest.empty();) {
+    const std::size_t count = std::min(rest.size(), tasks_per_transaction);
+    pruner.prune(rest.first(count));
+    rest = rest.subspan(count);
+  }
+  Changes changes = pruner.finish();
+  keep_reserve(store.paths().reserve());
+  return changes;
+}
+
+}  // namespace jobq

@@ -1,0 +1,140 @@
+#include "queue/store/reports.hpp"
+
+#include <cmath>
+
+#include "queue/store/checkpoints.hpp"
+#include "queue/store/columns.hpp"
+#include "queue/store/runs.hpp"
+
+namespace jobq {
+namespace {
+
+struct EventRecorder {
+  Writer& writer;
+  const RunId& run;
+  WorkerId worker;
+  std::string result;
+
+  void operator()(const MetricsEvent& event) const {
+    for (const auto& [name, value] : event.metrics) {
+      record_point(name, event.step, value);
+    }
+  }
+
+  void operator()(const ProgressEvent& event) const {
+    writer.db.run("UPDATE jq_task SET progress = :progress WHERE id = :id",
+                  {{":progress", event.fraction}, {":id", run.task}});
+  }
+
+  void operator()(const CheckpointEvent& event) const {
+    record_checkpoint(writer, run, event);
+    for (const auto& [name, value] : event.metrics) {
+      if (!event.step || !has_point(name, *event.step)) {
+        record_point(name, event.step, value);
+      }
+    }
+  }
+
+  void operator()(const ResultEvent& event) { result = merge_objects(result, event.json); }
+
+  void operator()(const ProblemEvent& event) const {
+    writer.note("bad-event", event.message, run.task, worker);
+  }
+
+  [[nodiscard]] bool has_point(const std::string& name, std::int64_t step) const {
+    return writer.db.exists(R"sql(
+        SELECT 1 FROM jq_metric
+        WHERE task = :task AND name = :name AND rank = :rank AND step = :step AND attempt = :attempt)sql",
+                            {{":task", run.task},
+                             {":name", name},
+                             {":rank", run.rank},
+                             {":step", step},
+                             {":attempt", run.attempt}});
+  }
+
+  void record_point(const std::string& name, std::optional<std::int64_t> step, double value) const {
+    // A resumed task goes over some steps again, and its curve should show each once.
+    if (step && run.attempt > 1) {
+      writer.db.run(R"sql(
+          DELETE FROM jq_metric
+          WHERE task = :task AND name = :name AND rank = :rank AND step = :step
+            AND attempt < :attempt)sql",
+                    {{":task", run.task},
+                     {":name", name},
+                     {":rank", run.rank},
+                     {":step", step},
+                     {":attempt", run.attempt}});
+    }
+    writer.db.run(R"sql(
+        INSERT INTO jq_metric (task, attempt, rank, step, name, value, at_ms)
+        VALUES (:task, :attempt, :rank, :step, :name, :value, :now))sql",
+                  {{":task", run.task},
+                   {":attempt", run.attempt},
+                   {":rank", run.rank},
+                   {":step", step},
+                   {":name", name},
+                   {":value", std::isnan(value) ? SqlValue("NaN") : SqlValue(value)},
+                   {":now", writer.now()}});
+  }
+};
+
+/// The worker has already moved these into place, and no row will ever name them.
+void trash_unrecorded(Writer& writer, const RunReport& report, std::int64_t recorded_to) {
+  for (const TaskEvent& event : report.events) {
+    const auto* checkpoint = std::get_if<CheckpointEvent>(&event.what);
+    if (checkpoint != nullptr && event.offset > recorded_to) {
+      writer.trash(checkpoint->path);
+    }
+  }
+}
+
+}  // namespace
+
+void record_report(Writer& writer, WorkerId worker, const RunReport& report) {
+  const RunId& run = report.id;
+  EventRecorder recorder{.writer = writer, .run = run, .worker = worker};
+  std::int64_t recorded_to = 0;
+  bool is_open = false;
+  bool lacks_pid = false;
+  {
+    Rows row = writer.db.query(
+        R"sql(
+        SELECT outcome, events_offset, pid, result FROM jq_run
+        WHERE task = :task AND attempt = :attempt AND rank = :rank AND worker = :worker)sql",
+        {{":task", run.task}, {":attempt", run.attempt}, {":rank", run.rank}, {":worker", worker}});
+    if (!row.next()) {
+      return;
+    }
+    is_open = row.is_null("outcome");
+    recorded_to = row.integer("events_offset");
+    lacks_pid = row.is_null("pid");
+    recorder.result = row.text("result");
+  }
+  if (!is_open && !reopen_run(writer, run)) {
+    trash_unrecorded(writer, report, recorded_to);
+    return;
+  }
+
+  for (const TaskEvent& event : report.events) {
+    if (event.offset > recorded_to) {
+      std::visit(recorder, event.what);
+      recorded_to = event.offset;
+    }
+  }
+  if (!report.events.empty() || (lacks_pid && report.pid)) {
+    writer.db.run(R"sql(
+        UPDATE jq_run SET events_offset = :offset, result = :result, pid = coalesce(pid, :pid)
+        WHERE task = :task AND attempt = :attempt AND rank = :rank)sql",
+                  {{":offset", recorded_to},
+                   {":result", null_if_empty(recorder.result)},
+                   {":pid", report.pid},
+                   {":task", run.task},
+                   {":attempt", run.attempt},
+                   {":rank", run.rank}});
+  }
+  if (report.end) {
+    close_run(writer, run, *report.end);
+  }
+}
+
+}  // namespace jobq

@@ -1,0 +1,123 @@
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "queue/store/changes.hpp"
+#include "queue/store/checkpoints.hpp"
+#include "queue/store/control.hpp"
+#include "queue/store/graph.hpp"
+
+namespace jobq {
+namespace {
+
+std::string objection_to_retry(Database& db, TaskId task, TaskState state,
+                               const RetryOptions& options) {
+  if (state == TaskState::running) {
+    return "it is still running; stop it with 'jq cancel " + std::to_string(task) + "'";
+  }
+  if (!has_ended(state)) {
+    return "it is already in the queue";
+  }
+  if (state == TaskState::succeeded && !options.succeeded) {
+    return "it succeeded; name it by its id to run it again";
+  }
+  if (const auto pruned = db.integer(R"sql(
+      SELECT depends_on FROM jq_dependency
+      WHERE task = :id AND NOT EXISTS (SELECT 1 FROM jq_task WHERE id = depends_on))sql",
+                                     {{":id", task}})) {
+    return "its dependency " + std::to_string(*pruned) + " was pruned; enqueue it anew";
+  }
+  return "";
+}
+
+/// Leaves the task to be recounted.
+void reopen(Writer& writer, TaskId task) {
+  const std::optional<TaskId> parent = writer.db.integer(R"sql(
+      UPDATE jq_task
+      SET state = CASE WHEN was_held THEN 'held' ELSE 'waiting' END, was_held = 0, unneeded = 0,
+          failures = 0, losses = 0, started_at_ms = NULL, finished_at_ms = NULL,
+          progress = NULL, result = NULL, error = NULL
+      WHERE id = :id AND finished_at_ms IS NOT NULL RETURNING parent)sql",
+                                                         {{":id", task}});
+  if (parent) {
+    hold_back(writer, *parent);
+    writer.db.run("UPDATE jq_task SET live_children = live_children + 1 WHERE id = :id",
+                  {{":id", *parent}});
+  }
+}
+
+void forget_progress(Writer& writer, TaskId task) {
+  discard_checkpoints(writer, task);
+  writer.db.run("DELETE FROM jq_metric WHERE task = :id", {{":id", task}});
+  writer.db.run("UPDATE jq_task SET fresh_after = attempt WHERE id = :id", {{":id", task}});
+}
+
+struct Revival {
+  /// The retried tasks, then the skipped dependants that came back with them.
+  std::vector<TaskId> reopened;
+  /// Those, and their dependants that had not started and must wait for them again.
+  std::set<TaskId> to_recount;
+};
+
+Revival reopen_with_dependants(Writer& writer, const std::vector<TaskId>& tasks) {
+  Revival revival{.reopened = tasks, .to_recount = {tasks.begin(), tasks.end()}};
+  for (std::size_t next = 0; next < revival.reopened.size(); ++next) {
+    const TaskId task = revival.reopened[next];
+    reopen(writer, task);
+    Rows dependant = writer.db.query(R"sql(
+        SELECT id, state FROM jq_dependency JOIN jq_task ON id = task
+        WHERE depends_on = :id AND started_at_ms IS NULL
+          AND (finished_at_ms IS NULL OR +state = 'skipped'))sql",
+                                     {{":id", task}});
+    while (dependant.next()) {
+      if (revival.to_recount.insert(dependant.integer("id")).second &&
+          dependant.named<TaskState>("state") == TaskState::skipped) {
+        revival.reopened.push_back(dependant.integer("id"));
+      }
+    }
+  }
+  return revival;
+}
+
+/// Why a reopened task was skipped again at once; nullopt if it was not.
+std::optional<std::string> reason_skipped(Database& db, TaskId task) {
+  Rows row =
+      db.query("SELECT error FROM jq_task WHERE id = :id AND state = 'skipped'", {{":id", task}});
+  return row.next() ? std::optional(row.text("error")) : std::nullopt;
+}
+
+}  // namespace
+
+Changes retry_tasks(Store& store, const Selection& selection, const RetryOptions& options) {
+  Writer writer(store);
+  Changes changes = sort_selection(writer.db, selection, [&](TaskId task, TaskState state) {
+    return objection_to_retry(writer.db, task, state, options);
+  });
+  const std::vector<TaskId> selected = std::exchange(changes.changed, {});
+  const Revival revival = reopen_with_dependants(writer, selected);
+  recount(writer, std::vector(revival.to_recount.begin(), revival.to_recount.end()));
+
+  for (const TaskId task : revival.reopened) {
+    const bool is_selected = std::ranges::binary_search(selected, task);
+    if (const std::optional<std::string> reason = reason_skipped(writer.db, task)) {
+      if (is_selected) {
+        changes.untouched.push_back({.id = task,
+                                     .state = TaskState::skipped,
+                                     .reason = *reason + "; retry what it depends on"});
+      }
+      continue;
+    }
+    if (is_selected && options.fresh) {
+      forget_progress(writer, task);
+    }
+    const char* by_user = options.fresh ? "by jq retry --fresh" : "by jq retry";
+    writer.note("requeued", is_selected ? by_user : "its dependency was retried", task);
+    changes.changed.push_back(task);
+  }
+  std::ranges::sort(changes.changed);
+  writer.wake_waiters = true;
+  writer.commit();
+  return changes;
+}
+
+}  // namespace jobq

@@ -1,0 +1,204 @@
+#include "queue/store/runs.hpp"
+
+#include "queue/model/errors.hpp"
+#include "queue/model/fate.hpp"
+#include "queue/model/units.hpp"
+#include "queue/store/batch.hpp"
+#include "queue/store/checkpoints.hpp"
+#include "queue/store/columns.hpp"
+#include "queue/store/graph.hpp"
+#include "queue/store/records.hpp"
+#include "queue/store/shared_rows.hpp"
+#include "queue/store/starts.hpp"
+
+namespace jobq {
+namespace {
+
+struct RunningTask {
+  RunPolicy policy;
+  Setbacks setbacks;
+  bool cancelling = false;
+  bool gated = false;
+  WorkerId worker = 0;
+  std::string result;
+};
+
+RunningTask load(Database& db, const RunId& run) {
+  Rows row = db.query(R"sql(
+      SELECT retries, backoff_ms, timeout_ms, grace_ms, failures, losses, cancelling, gate,
+             worker, r.result
+      FROM jq_run AS r JOIN jq_task AS t ON t.id = r.task
+      WHERE r.task = :task AND r.attempt = :attempt AND rank = :rank AND outcome IS NULL)sql",
+                      {{":task", run.task}, {":attempt", run.attempt}, {":rank", run.rank}});
+  if (!row.next()) {
+    throw std::logic_error("closing a run that is not open");
+  }
+  return {.policy = policy_of(row),
+          .setbacks = {.failures = row.small("failures"), .losses = row.small("losses")},
+          .cancelling = row.flag("cancelling"),
+          .gated = row.flag("gate"),
+          .worker = row.integer("worker"),
+          .result = row.text("result")};
+}
+
+/// A spawn that the queue refuses is the program's failure, and leaves no child behind.
+void spawn_or_fail(Writer& writer, const RunId& run, RunEnd& end) {
+  writer.db.run("SAVEPOINT spawn");
+  try {
+    enqueue_children(writer, run, end.children);
+  } catch (const UserError& error) {
+    writer.db.run("ROLLBACK TO spawn");
+    end.outcome = Outcome::failed;
+    end.error = std::string("cannot spawn: ") + error.what();
+  }
+  writer.db.run("RELEASE spawn");
+}
+
+std::string requeue_reason(const RunId& run, const RunEnd& end, const Fate& fate,
+                           const RunPolicy& policy) {
+  std::string reason =
+      "attempt " + std::to_string(run.attempt) + " " + std::string(name_of(end.outcome)) + ": ";
+  if (end.outcome == Outcome::spawned) {
+    return reason + "it runs again when its " + std::to_string(end.children.size()) +
+           (end.children.size() == 1 ? " child has ended" : " children have ended");
+  }
+  reason += end.error.substr(0, end.error.find('\n'));
+  if (end.outcome == Outcome::stopped || end.outcome == Outcome::lost) {
+    return reason + "; no retry used";
+  }
+  return reason + "; retry " + std::to_string(fate.setbacks.failures) + " of " +
+         std::to_string(policy.retries) + " in " + format_duration(fate.delay);
+}
+
+void requeue(Writer& writer, TaskId task, Millis delay, std::string_view error) {
+  writer.db.run(R"sql(
+      UPDATE jq_task SET state = 'waiting', not_before_ms = :not_before, error = :error
+      WHERE id = :id AND state = 'running')sql",
+                {{":not_before", delay > Millis(0) ? SqlValue(writer.now() + delay) : std::nullopt},
+                 {":error", null_if_empty(error)},
+                 {":id", task}});
+  advance(writer, task);
+  writer.wake_workers = true;
+  writer.wake_waiters = true;
+}
+
+}  // namespace
+
+RunId open_run(Writer& writer, TaskId task, WorkerId worker, const std::vector<std::string>& gpus) {
+  const std::optional<std::int64_t> attempt =
+      writer.db.integer(R"sql(
+      UPDATE jq_task
+      SET state = 'running', attempt = attempt + 1, started_at_ms = coalesce(started_at_ms, :now),
+          reprieve = 0, result = NULL, error = NULL
+      WHERE id = :id AND state = 'ready' RETURNING attempt)sql",
+                        {{":now", writer.now()}, {":id", task}});
+  writer.db.run(R"sql(
+      INSERT INTO jq_run (task, attempt, rank, local_rank, worker, class, gpus, started_at_ms)
+      VALUES (:task, :attempt, 0, 0, :worker, (SELECT class FROM jq_task WHERE id = :task),
+              :gpus, :now))sql",
+                {{":task", task},
+                 {":attempt", attempt},
+                 {":worker", worker},
+                 {":gpus", null_if_empty(join_ids(gpus))},
+                 {":now", writer.now()}});
+  writer.wake_waiters = true;
+  return {.task = task, .attempt = static_cast<int>(attempt.value())};
+}
+
+void close_run(Writer& writer, const RunId& run, RunEnd end) {
+  const RunningTask task = load(writer.db, run);
+  if (task.cancelling) {
+    // The user was told that it is cancelled, so its dependants must not run, however it ended.
+    end.outcome = Outcome::cancelled;
+    end.error.clear();
+  } else if (end.outcome == Outcome::spawned) {
+    spawn_or_fail(writer, run, end);
+  }
+  const Fate fate = fate_after(run, end.outcome, task.setbacks, task.policy);
+
+  writer.db.run(R"sql(
+      UPDATE jq_run
+      SET outcome = :outcome, exit_code = :exit_code, signal = :signal, error = :error,
+          finished_at_ms = :now
+      WHERE task = :task AND attempt = :attempt AND rank = :rank)sql",
+                {{":outcome", end.outcome},
+                 {":exit_code", end.exit_code},
+                 {":signal", end.signal},
+                 {":error", null_if_empty(end.error)},
+                 {":now", writer.now()},
+                 {":task", run.task},
+                 {":attempt", run.attempt},
+                 {":rank", run.rank}});
+  writer.db.run(R"sql(
+      UPDATE jq_task
+      SET failures = :failures, losses = :losses, result = :result,
+          progress = CASE WHEN :succeeded AND progress IS NOT NULL THEN 1 ELSE progress END
+      WHERE id = :id)sql",
+                {{":failures", fate.setbacks.failures},
+                 {":losses", fate.setbacks.losses},
+                 {":result", null_if_empty(task.result)},
+                 {":succeeded", fate.state == TaskState::succeeded},
+                 {":id", run.task}});
+  drop_pins(writer, run.task);
+  writer.wake_workers |= task.gated;
+
+  if (!has_ended(fate.state)) {
+    writer.note("requeued", requeue_reason(run, end, fate, task.policy), run.task, task.worker);
+    requeue(writer, run.task, fate.delay, end.error);
+  } else if (end.outcome == Outcome::lost) {
+    end_task(
+        writer, run.task, fate.state,
+        "lost " + std::to_string(most_losses) + " times in a row; the last time, " + end.error);
+  } else {
+    end_task(writer, run.task, fate.state, end.error);
+  }
+}
+
+void give_up_run(Writer& writer, const RunId& run, const std::string& why) {
+  close_run(writer, run, {.outcome = Outcome::lost, .error = why});
+  writer.db.run("UPDATE jq_task SET reprieve = 1 WHERE id = :id AND state = 'ready'",
+                {{":id", run.task}});
+}
+
+bool reopen_run(Writer& writer, const RunId& run) {
+  const std::optional<std::int64_t> gate =
+      writer.db.integer(R"sql(
+      SELECT gate FROM jq_task
+      WHERE id = :id AND attempt = :attempt AND state = 'ready' AND reprieve)sql",
+                        {{":id", run.task}, {":attempt", run.attempt}});
+  if (!gate || gate_room(writer.db, *gate).value_or(1) <= 0) {
+    return false;
+  }
+  writer.db.run(R"sql(
+      UPDATE jq_task
+      SET state = 'running', reprieve = 0, losses = losses - 1, result = NULL, error = NULL
+      WHERE id = :id)sql",
+                {{":id", run.task}});
+  writer.db.run(R"sql(
+      UPDATE jq_run SET outcome = NULL, error = NULL, finished_at_ms = NULL
+      WHERE task = :task AND attempt = :attempt)sql",
+                {{":task", run.task}, {":attempt", run.attempt}});
+  describe_start(writer.db, run);  // To pin its checkpoints again.
+  writer.note("reclaimed",
+              "attempt " + std::to_string(run.attempt) + " goes on: its worker is back", run.task);
+  writer.wake_waiters = true;
+  return true;
+}
+
+std::vector<OpenRun> open_runs_of(Database& db, WorkerId worker) {
+  std::vector<OpenRun> runs;
+  Rows row = db.query(R"sql(
+      SELECT r.task, r.attempt, rank, cancelling
+      FROM jq_run AS r JOIN jq_task AS t ON t.id = r.task
+      WHERE worker = :worker AND outcome IS NULL)sql",
+                      {{":worker", worker}});
+  while (row.next()) {
+    runs.push_back({.id = {.task = row.integer("task"),
+                           .attempt = row.small("attempt"),
+                           .rank = row.small("rank")},
+                    .cancelling = row.flag("cancelling")});
+  }
+  return runs;
+}
+
+}  // namespace jobq

@@ -1,0 +1,77 @@
+#include "queue/store/starts.hpp"
+
+#include "queue/files/storage.hpp"
+#include "queue/store/checkpoints.hpp"
+#include "queue/store/columns.hpp"
+#include "queue/store/records.hpp"
+#include "queue/store/shared_rows.hpp"
+
+namespace jobq {
+namespace {
+
+/// Empty if `owner` has no checkpoint.
+std::string pin_latest(Database& db, TaskId holder, TaskId owner) {
+  const std::optional<std::int64_t> checkpoint = latest_checkpoint(db, owner);
+  if (!checkpoint) {
+    return "";
+  }
+  pin(db, holder, *checkpoint);
+  return checkpoint_path(db, *checkpoint);
+}
+
+}  // namespace
+
+Start describe_start(Database& db, const RunId& run) {
+  Rows row = db.query(R"sql(
+      SELECT name, command, shell, job, params, cwd, upload, environment, extra_environment,
+             retries, backoff_ms, timeout_ms, grace_ms, from_checkpoint,
+             r.class, r.gpus, r.started_at_ms
+      FROM jq_run AS r JOIN jq_task AS t ON t.id = r.task
+      WHERE r.task = :task AND r.attempt = :attempt AND r.rank = :rank)sql",
+                      {{":task", run.task}, {":attempt", run.attempt}, {":rank", run.rank}});
+  row.next();
+  Start start{.id = run,
+              .name = row.text("name"),
+              .program = program_of(row),
+              .cwd = row.text("cwd"),
+              .upload = row.text("upload"),
+              .environment = load_environment(db, row.integer("environment")),
+              .extra_environment = load_environment(db, row.integer("extra_environment")),
+              .needs = needs_of_class(db, row.integer("class")),
+              .gpus = split_ids(row.text("gpus")),
+              .policy = policy_of(row),
+              .checkpoint = pin_latest(db, run.task, run.task),
+              .inputs = inputs_of(db, run.task),
+              .claimed_at = row.time("started_at_ms")};
+  if (start.checkpoint.empty() && !row.is_null("from_checkpoint")) {
+    start.checkpoint = pin_latest(db, run.task, row.integer("from_checkpoint"));
+  }
+  for (Input& input : start.inputs) {
+    input.checkpoint = pin_latest(db, run.task, input.id);
+  }
+  return start;
+}
+
+std::vector<Input> inputs_of(Database& db, TaskId task) {
+  std::vector<Input> inputs;
+  Rows row = db.query(R"sql(
+      SELECT id, name, job, state, params, result, min(kind) AS kind
+      FROM jq_dependency JOIN jq_task ON id = depends_on WHERE task = :id GROUP BY depends_on
+      UNION ALL
+      SELECT id, name, job, state, params, result, 'child' FROM jq_task
+      WHERE parent = :id AND parent_attempt > (SELECT fresh_after FROM jq_task WHERE id = :id))sql",
+                      {{":id", task}});
+  while (row.next()) {
+    inputs.push_back({.id = row.integer("id"),
+                      .name = row.text("name"),
+                      .job = row.text("job"),
+                      .state = row.named<TaskState>("state"),
+                      .kind = row.text("kind"),
+                      .params = row.text("params"),
+                      .result = row.text("result"),
+                      .output = Storage::output(row.integer("id"))});
+  }
+  return inputs;
+}
+
+}  // namespace jobq

@@ -1,0 +1,130 @@
+#include "queue/store/store.hpp"
+
+#include <fcntl.h>
+
+#include <utility>
+
+#include "queue/files/disk_space.hpp"
+#include "queue/files/processes.hpp"
+#include "queue/files/queue_owner.hpp"
+#include "queue/model/errors.hpp"
+#include "queue/store/records.hpp"
+
+namespace jobq {
+namespace {
+
+// The database holds submitters' environments, and logs and results are nobody else's business.
+constexpr mode_t private_folder = 0700;
+constexpr mode_t private_file = 0600;
+
+void prepare_file(const QueuePaths& paths) {
+  const fs::path& file = paths.database();
+  if (fs::exists(file) && !fs::is_regular_file(file)) {
+    throw_not_a_queue(file, fs::is_directory(file) ? "it is a folder" : "it is not a plain file");
+  }
+  // SQLite takes a file of one byte for an empty database, and would overwrite it.
+  if (fs::exists(file) && fs::file_size(file) == 1) {
+    throw NotADatabaseError("too short");
+  }
+  create_folders_durably(file.parent_path(), private_folder);
+  if (is_network_file_system(file.parent_path())) {
+    require_ownership(paths, host_name());
+  }
+  // O_EXCL: closing a descriptor of an existing queue would drop this process's locks on it.
+  const File created(::open(file.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, private_file));
+  if (!created && errno != EEXIST) {
+    throw_errno("create the queue", file);
+  }
+}
+
+}  // namespace
+
+Store::Store(QueuePaths paths, const Patience& patience, const Clock& clock)
+    : paths_(std::move(paths)), clock_(clock) {
+  try {
+    prepare_file(paths_);
+    open(patience);
+  } catch (const NotADatabaseError&) {
+    throw_not_a_queue(paths_.database(), "it is not an SQLite database");
+  } catch (const DiskFullError&) {
+    if (!fs::remove(paths_.reserve())) {
+      throw;
+    }
+    open(patience);
+  } catch (const BusyError&) {
+    throw;
+  } catch (const StoreError& error) {
+    throw StoreError("cannot open '" + paths_.database().string() + "': " + error.what() +
+                     "; check the file's permissions, or restore it from a backup");
+  }
+}
+
+void Store::open(const Patience& patience) {
+  database_ = std::make_unique<Database>(paths_.database(), patience);
+  const int version = checked_version(*database_, paths_.database());
+  database_->use_wal();
+  if (version < schema_version()) {
+    migrate(*database_, paths_.database());
+  }
+  prepare_folders();
+}
+
+void Store::prepare_folders() {
+  std::string recorded_folder;
+  {
+    Rows queue = database_->query("SELECT id, storage_root, storage_folder FROM jq_queue");
+    queue.next();
+    id_ = queue.text("id");
+    if (!fs::exists(paths_.local())) {
+      create_folders_durably(paths_.local(), private_folder);
+      keep_reserve(paths_.reserve());
+    }
+    if (!queue.is_null("storage_root")) {
+      return;  // Never made here: its absence means that a mount is missing.
+    }
+    recorded_folder = queue.text("storage_folder");
+  }
+  const Storage beside(paths_.default_storage(), id_);
+  create_folders_durably(paths_.default_storage(), private_folder);
+  beside.create();
+  if (recorded_folder != beside.folder().string()) {
+    Transaction transaction(*database_);
+    database_->run("UPDATE jq_queue SET storage_folder = :folder WHERE storage_root IS NULL",
+                   {{":folder", beside.folder().string()}});
+    transaction.commit();
+  }
+}
+
+fs::path Store::storage_root() {
+  Rows queue = database_->query("SELECT storage_root FROM jq_queue");
+  queue.next();
+  return queue.is_null("storage_root") ? paths_.default_storage()
+                                       : fs::path(queue.text("storage_root"));
+}
+
+void Store::set_storage_root(const fs::path& root) {
+  const fs::path absolute = fs::weakly_canonical(fs::absolute(root));
+  const Storage target(absolute, id_);
+  Transaction transaction(*database_);
+  const Storage current = storage();
+  if (target.folder() == current.folder()) {
+    return;
+  }
+  for (const WorkerRecord& worker : present_workers(*database_)) {
+    if (!is_known_dead(worker.process)) {
+      throw UserError("cannot change the storage while worker " + worker.name +
+                      " is running; stop it first, or run 'jq drain --wait'");
+    }
+  }
+  if (!target.is_present() &&
+      database_->exists("SELECT 1 FROM jq_task WHERE attempt > 0 OR upload IS NOT NULL")) {
+    throw UserError("the queue already has files; move the folder '" + current.folder().string() +
+                    "' into '" + absolute.string() + "', then run this again");
+  }
+  target.create();
+  database_->run("UPDATE jq_queue SET storage_root = :root, storage_folder = :folder",
+                 {{":root", absolute.string()}, {":folder", target.folder().string()}});
+  transaction.commit();
+}
+
+}  // namespace jobq

@@ -1,0 +1,62 @@
+#include "queue/store/writer.hpp"
+
+#include <string>
+#include <vector>
+
+#include "queue/files/bell.hpp"
+#include "queue/model/errors.hpp"
+#include "queue/store/columns.hpp"
+
+namespace jobq {
+
+void Writer::note(std::string_view kind, std::string_view detail, std::optional<TaskId> task,
+                  std::optional<WorkerId> worker) {
+  db.run(
+      R"sql(
+      INSERT INTO jq_event (at_ms, task, worker, kind, detail)
+      VALUES (:now, :task, :worker, :kind, :detail))sql",
+      {{":now", now_}, {":task", task}, {":worker", worker}, {":kind", kind}, {":detail", detail}});
+}
+
+void Writer::trash(std::string_view path) {
+  db.run("INSERT OR IGNORE INTO jq_trash (path) VALUES (:path)", {{":path", path}});
+  has_trash_ = true;
+}
+
+void Writer::commit() {
+  transaction_.commit();
+  if (wake_workers) {
+    ring_bell(store_.paths().work_bell());
+  }
+  if (has_trash_) {
+    try {
+      empty_trash(store_);
+    } catch (const StoreError&) {  // NOLINT(bugprone-empty-catch): the rows stay for next time.
+    }
+  }
+  if (wake_waiters) {
+    ring_bell(store_.paths().task_bell());
+  }
+}
+
+void empty_trash(Store& store) {
+  Database& db = store.database();
+  const Storage storage = store.storage();
+  if (!storage.is_present()) {
+    return;
+  }
+  std::vector<std::string> paths;
+  for (Rows row = db.query("SELECT path FROM jq_trash"); row.next();) {
+    paths.push_back(row.text("path"));
+  }
+  std::erase_if(paths,
+                [&](const std::string& path) { return !remove_tree(storage.resolve(path)); });
+  if (!paths.empty()) {
+    Transaction transaction(db);
+    db.run("DELETE FROM jq_trash WHERE path IN (SELECT value FROM json_each(:paths))",
+           {{":paths", to_column(paths)}});
+    transaction.commit();
+  }
+}
+
+}  // namespace jobq
