@@ -11,3 +11,23 @@ set_target_properties(jobq_task PROPERTIES EXPORT_NAME task)
 target_compile_features(jobq_task INTERFACE cxx_std_20)
 target_include_directories(jobq_task INTERFACE
   "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/api/include>" $<INSTALL_INTERFACE:include>)
+
+# Kineto is inside libtorch_cpu; Torch's package warns when it finds no library of that name.
+set(kineto_LIBRARY torch)
+if(PROJECT_NAME STREQUAL "jobq_jobs")
+  find_package(Torch CONFIG REQUIRED)
+else()
+  find_package(Torch CONFIG QUIET)
+endif()
+if(NOT Torch_FOUND)
+  message(STATUS "LibTorch was not found: skipping jq-job and its jobs, train and evaluate")
+  return()
+endif()
+
+find_package(CURL REQUIRED)
+find_package(nlohmann_json 3.11 REQUIRED)
+find_package(OpenSSL REQUIRED COMPONENTS Crypto)
+find_package(ZLIB REQUIRED)
+
+add_subdirectory(ml)
+add_subdirectory(training)

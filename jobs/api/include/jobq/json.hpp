@@ -26,7 +26,6 @@ class Json {
   Json() = default;
 
   // Implicit, so that {{"loss", 0.31}, {"best", true}} makes Fields.
-  // NOLINTBEGIN(*-explicit-constructor, *-explicit-conversions)
   template <std::integral T>
   Json(T value) : text_(std::to_string(value)) {
     if constexpr (std::same_as<T, bool>) {
@@ -37,7 +36,6 @@ class Json {
   Json(T value) : text_(number_text(value)) {}
   Json(const char* value) : text_(quote(value)) {}
   Json(const std::string& value) : text_(quote(value)) {}
-  // NOLINTEND(*-explicit-constructor, *-explicit-conversions)
 
   /// The value that `text` spells, such as another library's output.
   static Json from_text(std::string_view text) {

@@ -38,7 +38,7 @@ using Step = std::optional<std::int64_t>;
 namespace detail {
 
 inline std::optional<std::string> variable(const std::string& name) {
-  const char* value = std::getenv(name.c_str());  // NOLINT(concurrency-mt-unsafe): only read
+  const char* value = std::getenv(name.c_str());
   return value == nullptr || *value == '\0' ? std::nullopt : std::optional<std::string>(value);
 }
 

@@ -20,7 +20,7 @@ using testing::ThrowsMessage;
 
 // An empty variable counts as unset.
 void set(const char* name, const std::string& value) {
-  ::setenv(name, value.c_str(), 1);  // NOLINT(concurrency-mt-unsafe): tests run on one thread
+  ::setenv(name, value.c_str(), 1);
 }
 
 struct TaskClient : testing::Test {

@@ -1,0 +1,35 @@
+# Files, downloads and data sets. No LibTorch here: it compiles quickly, and can be tested and
+# fuzzed alone.
+add_library(jobq_ml_data STATIC
+  data/dataset.cpp
+  data/examples.cpp
+  data/idx_folder.cpp
+  data/objective.cpp
+  data/random.cpp
+  error.cpp
+  fetch/debian_package.cpp
+  fetch/download.cpp
+  fetch/fetch.cpp
+  formats/csv_columns.cpp
+  formats/csv_number.cpp
+  formats/csv_rows.cpp
+  formats/csv_table.cpp
+  formats/file.cpp
+  formats/idx.cpp
+  formats/pickle.cpp
+  formats/safetensors.cpp
+  formats/state_dict.cpp
+  formats/text.cpp)
+target_link_libraries(jobq_ml_data
+  PRIVATE CURL::libcurl nlohmann_json::nlohmann_json OpenSSL::Crypto ZLIB::ZLIB)
+
+add_library(jobq_ml STATIC
+  learner.cpp
+  models/model.cpp
+  models/resnet.cpp
+  models/script_model.cpp
+  optimizer.cpp
+  runtime.cpp
+  weights.cpp)
+target_link_libraries(jobq_ml PUBLIC jobq_ml_data ${TORCH_LIBRARIES})
+target_precompile_headers(jobq_ml PRIVATE <ATen/core/Tensor.h>)

@@ -1,0 +1,52 @@
+#include "jobs/ml/data/examples.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+#include <numeric>
+
+#include "jobs/ml/data/random.hpp"
+
+namespace jobq::ml {
+namespace {
+
+template <typename Container>
+Container gather(const Container& all, Rows rows, std::int64_t width) {
+  Container chosen;
+  if (!all.empty()) {
+    chosen.reserve(rows.size() * static_cast<std::size_t>(width));
+    for (const std::int64_t row : rows) {
+      chosen.insert(chosen.end(), all.begin() + row * width, all.begin() + (row + 1) * width);
+    }
+  }
+  return chosen;
+}
+
+}  // namespace
+
+Examples Examples::subset(Rows rows) const {
+  return {.shape = shape,
+          .pixels = gather(pixels, rows, element_count(shape)),
+          .values = gather(values, rows, element_count(shape)),
+          .targets = gather(targets, rows, 1)};
+}
+
+std::int64_t element_count(const Shape& shape) {
+  return std::accumulate(shape.begin(), shape.end(), std::int64_t{1}, std::multiplies());
+}
+
+Rows batch_at(Rows rows, std::int64_t offset, std::int64_t size) {
+  const Rows rest = rows.subspan(static_cast<std::size_t>(offset));
+  return rest.first(std::min(static_cast<std::size_t>(size), rest.size()));
+}
+
+RowSplit split_rows(std::int64_t count, double share, std::uint64_t seed) {
+  const std::vector<std::int64_t> rows = shuffled_rows(count, seed);
+  const auto cut = rows.begin() + std::clamp<std::int64_t>(std::llround(share * count), 1, count);
+  RowSplit split{.chosen = {rows.begin(), cut}, .rest = {cut, rows.end()}};
+  std::ranges::sort(split.chosen);
+  std::ranges::sort(split.rest);
+  return split;
+}
+
+}  // namespace jobq::ml

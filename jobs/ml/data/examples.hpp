@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace jobq::ml {
+
+using Shape = std::vector<std::int64_t>;
+using Rows = std::span<const std::int64_t>;
+
+/// Inputs with their targets, in memory. Exactly one of `pixels` and `values` holds the inputs.
+struct Examples {
+  Shape shape;                 ///< Of one input: [features] or [channels, height, width].
+  std::string pixels;          ///< [size, shape...], one byte each, to be normalised
+  std::vector<float> values;   ///< [size, shape...], used as they are
+  std::vector<float> targets;  ///< [size]: numbers or class indexes
+
+  [[nodiscard]] std::int64_t size() const { return std::ssize(targets); }
+  [[nodiscard]] Examples subset(Rows rows) const;
+};
+
+std::int64_t element_count(const Shape& shape);
+
+/// The `size` rows from `offset` on, or as many as are left.
+Rows batch_at(Rows rows, std::int64_t offset, std::int64_t size);
+
+/// A random share of `count` rows, at least one, in their own order; and the rest.
+struct RowSplit {
+  std::vector<std::int64_t> chosen;
+  std::vector<std::int64_t> rest;
+};
+RowSplit split_rows(std::int64_t count, double share, std::uint64_t seed);
+
+}  // namespace jobq::ml

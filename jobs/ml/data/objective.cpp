@@ -1,0 +1,75 @@
+#include "jobs/ml/data/objective.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+#include <vector>
+
+#include "jobs/ml/error.hpp"
+
+namespace jobq::ml {
+namespace {
+
+/// Sorted.
+std::vector<float> distinct_targets(const Dataset& data) {
+  std::vector<float> values = data.train.targets;
+  values.insert(values.end(), data.test.targets.begin(), data.test.targets.end());
+  std::ranges::sort(values);
+  values.erase(std::ranges::unique(values).begin(), values.end());
+  return values;
+}
+
+bool is_class_index(float value) {
+  return value >= 0 && value < max_classes && value == std::floor(value);
+}
+
+bool look_like_classes(const Dataset& data, const std::vector<float>& values) {
+  if (!std::ranges::all_of(values, is_class_index)) {
+    return false;
+  }
+  const bool unbroken = values.front() <= 1 && values.back() - values.front() < std::ssize(values);
+  const bool repeated = 2 * std::ssize(values) <= data.train.size();
+  return data.from_idx || !data.labels.empty() || (unbroken && repeated && values.size() > 1);
+}
+
+std::int64_t count_classes(const Dataset& data, const std::vector<float>& values,
+                           std::optional<std::int64_t> given) {
+  if (const auto odd = std::ranges::find_if_not(values, is_class_index); odd != values.end()) {
+    throw Error("cross_entropy needs classes numbered from 0, but a target is ", *odd,
+                "; use the loss mse, or list the classes in the parameter 'labels'");
+  }
+  const auto needed =
+      std::max(static_cast<std::int64_t>(values.back()) + 1, std::ssize(data.labels));
+  if (given && *given < needed) {
+    throw Error("the data has classes up to ", needed - 1, ", but the model has only ", *given,
+                " outputs; raise the parameter 'classes'");
+  }
+  if (given.value_or(needed) < 2) {
+    throw Error("every example has the same class, so there is nothing to learn");
+  }
+  return given.value_or(needed);
+}
+
+}  // namespace
+
+Objective choose_objective(const Dataset& data, std::optional<Loss> loss,
+                           std::optional<std::int64_t> classes) {
+  const std::vector<float> values = distinct_targets(data);
+  if (!loss) {
+    loss = classes || look_like_classes(data, values) ? Loss::cross_entropy : Loss::mse;
+  }
+  if (loss == Loss::cross_entropy) {
+    return {.loss = *loss, .outputs = count_classes(data, values, classes)};
+  }
+  if (loss == Loss::mse && !data.labels.empty()) {
+    throw Error("mse needs numbers, but the target holds names such as ", excerpt(data.labels[0]),
+                "; use the loss cross_entropy");
+  }
+  if (loss == Loss::bce && (values.front() < 0 || values.back() > 1)) {
+    throw Error("bce needs two classes or targets from 0 to 1, but they run from ", values.front(),
+                " to ", values.back(), "; use another loss, or the parameter 'labels'");
+  }
+  return {.loss = *loss, .outputs = 1};
+}
+
+}  // namespace jobq::ml

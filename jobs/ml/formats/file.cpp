@@ -1,0 +1,67 @@
+#include "jobs/ml/formats/file.hpp"
+
+#include <zlib.h>
+
+#include <cerrno>
+#include <fstream>
+#include <memory>
+#include <system_error>
+#include <vector>
+
+#include "jobs/ml/error.hpp"
+
+namespace jobq::ml {
+namespace {
+
+std::string last_system_error() {
+  return std::generic_category().message(errno);
+}
+
+}  // namespace
+
+std::string read_file(const std::filesystem::path& file, std::size_t max_bytes) {
+  const auto unreadable = [&](const auto&... why) {
+    return Error("cannot read ", file.string(), ": ", why...);
+  };
+  const std::unique_ptr<gzFile_s, int (*)(gzFile)> in(gzopen(file.c_str(), "rbe"), gzclose);
+  if (!in) {
+    throw unreadable(last_system_error());
+  }
+  const auto require_within_limit = [&](std::size_t size) {
+    if (size > max_bytes) {
+      throw unreadable("it holds more than the limit of ", max_bytes, " bytes");
+    }
+  };
+  std::string bytes;
+  if (std::filesystem::is_regular_file(file)) {
+    const std::size_t size = std::filesystem::file_size(file);
+    require_within_limit(size);
+    bytes.reserve(size);
+  }
+  std::vector<char> chunk(std::size_t{1} << 20U);
+  while (const std::size_t count = gzfread(chunk.data(), 1, chunk.size(), in.get())) {
+    require_within_limit(bytes.size() + count);
+    bytes.append(chunk.data(), count);
+  }
+  int status = Z_OK;
+  gzerror(in.get(), &status);
+  if (status == Z_ERRNO) {
+    throw unreadable(last_system_error());
+  }
+  if (status != Z_OK) {
+    throw unreadable("its gzip data is ", status == Z_BUF_ERROR ? "cut off" : "damaged",
+                     "; copy or download it again");
+  }
+  return bytes;
+}
+
+void write_file(const std::filesystem::path& file, std::string_view bytes) {
+  std::ofstream out(file, std::ios::binary);
+  out << bytes;
+  out.close();
+  if (!out) {
+    throw Error("cannot write ", file.string(), ": ", last_system_error());
+  }
+}
+
+}  // namespace jobq::ml

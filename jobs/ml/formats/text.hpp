@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace jobq::ml {
+
+/// Text as UTF-8 without a byte-order mark. It may be UTF-8, UTF-16 with a mark (Excel's "Unicode
+/// text"), or else is taken for Latin-1.
+std::string to_utf8(std::string bytes);
+
+/// Without the spaces, tabs and no-break spaces at either end.
+std::string_view trimmed(std::string_view text);
+
+/// With A to Z in lower case.
+std::string lowered(std::string_view text);
+
+}  // namespace jobq::ml

@@ -1,0 +1,186 @@
+#include "jobs/ml/models/model.hpp"
+
+#include <filesystem>
+#include <utility>
+#include <vector>
+
+#include <torch/nn/modules/conv.h>
+#include <torch/nn/modules/linear.h>
+
+#include "jobs/ml/error.hpp"
+#include "jobs/ml/models/network.hpp"
+#include "jobs/ml/models/resnet.hpp"
+#include "jobs/ml/models/script_model.hpp"
+
+namespace jobq::ml {
+namespace {
+
+namespace nn = torch::nn;
+
+/// Its state dict is that of a bare torch.nn.Linear.
+class LinearNet : public Network {
+ public:
+  explicit LinearNet(const ModelSpec& spec) : layer_(element_count(spec.input), spec.outputs) {
+    register_parameter("weight", layer_->weight);
+    register_parameter("bias", layer_->bias);
+  }
+
+  at::Tensor forward(at::Tensor x) override { return layer_(x.flatten(1)); }
+
+ private:
+  nn::Linear layer_;
+};
+
+class Mlp : public Network {
+ public:
+  Mlp(const ModelSpec& spec, std::int64_t depth, std::int64_t width, double dropout)
+      : dropout_(dropout) {
+    std::int64_t inputs = element_count(spec.input);
+    for (std::int64_t i = 1; i <= depth; ++i, inputs = width) {
+      hidden_.push_back(register_module(concat("fc", i), nn::Linear(inputs, width)));
+    }
+    last_ = register_module(concat("fc", depth + 1), nn::Linear(inputs, spec.outputs));
+  }
+
+  at::Tensor forward(at::Tensor x) override {
+    x = x.flatten(1);
+    for (nn::Linear& layer : hidden_) {
+      x = at::dropout(layer(x).relu_(), dropout_, is_training());
+    }
+    return last_(x);
+  }
+
+ private:
+  double dropout_;
+  std::vector<nn::Linear> hidden_;
+  nn::Linear last_ = nullptr;
+};
+
+// Both CNNs pool before ReLU. Values and gradients are the same, and ReLU has a quarter of the
+// work.
+
+/// The network of PyTorch's MNIST example. Shapes are for 28 by 28 pixels.
+class Cnn : public Network {
+ public:
+  explicit Cnn(const ModelSpec& spec)
+      : conv1_(register_module("conv1", nn::Conv2d(spec.input[0], 32, 3))),
+        conv2_(register_module("conv2", nn::Conv2d(32, 64, 3))),
+        fc1_(register_module("fc1",
+                             nn::Linear(64 * side(spec.input[1]) * side(spec.input[2]), 128))),
+        fc2_(register_module("fc2", nn::Linear(128, spec.outputs))) {}
+
+  at::Tensor forward(at::Tensor x) override {
+    x = conv1_(channels_last(x)).relu_();                // [batch, 32, 26, 26]
+    x = at::max_pool2d(conv2_(x), 2).relu_();            // [batch, 64, 12, 12]
+    x = at::dropout(x.flatten(1), 0.25, is_training());  // [batch, 9216]
+    return fc2_(at::dropout(fc1_(x).relu_(), 0.5, is_training()));
+  }
+
+ private:
+  static std::int64_t side(std::int64_t pixels) { return (pixels - 4) / 2; }
+
+  nn::Conv2d conv1_, conv2_;
+  nn::Linear fc1_, fc2_;
+};
+
+/// The CNN of the FedAvg paper (McMahan et al., 2017).
+class FedAvgCnn : public Network {
+ public:
+  explicit FedAvgCnn(const ModelSpec& spec)
+      : conv1_(register_module("conv1", conv(spec.input[0], 32))),
+        conv2_(register_module("conv2", conv(32, 64))),
+        fc1_(register_module("fc1",
+                             nn::Linear(64 * (spec.input[1] / 4) * (spec.input[2] / 4), 512))),
+        fc2_(register_module("fc2", nn::Linear(512, spec.outputs))) {}
+
+  at::Tensor forward(at::Tensor x) override {
+    x = at::max_pool2d(conv1_(channels_last(x)), 2).relu_();  // [batch, 32, 14, 14]
+    x = at::max_pool2d(conv2_(x), 2).relu_();                 // [batch, 64, 7, 7]
+    return fc2_(fc1_(x.flatten(1)).relu_());
+  }
+
+ private:
+  static nn::Conv2d conv(std::int64_t inputs, std::int64_t outputs) {
+    return nn::Conv2d(nn::Conv2dOptions(inputs, outputs, 5).padding(2));
+  }
+
+  nn::Conv2d conv1_, conv2_;
+  nn::Linear fc1_, fc2_;
+};
+
+class NetworkModel : public Model {
+ public:
+  explicit NetworkModel(std::shared_ptr<Network> network) : network_(std::move(network)) {}
+
+  at::Tensor forward(const at::Tensor& inputs) override { return network_->forward(inputs); }
+  void set_training(bool training) override { network_->train(training); }
+  void move_to(at::Device device) override { network_->to(device); }
+  NamedTensors parameters() const override { return named(network_->named_parameters()); }
+  NamedTensors buffers() const override { return named(network_->named_buffers()); }
+
+ private:
+  static NamedTensors named(const torch::OrderedDict<std::string, at::Tensor>& items) {
+    NamedTensors tensors;
+    for (const auto& item : items) {
+      tensors.emplace(item.key(), item.value());
+    }
+    return tensors;
+  }
+
+  std::shared_ptr<Network> network_;
+};
+
+void require_images(const ModelSpec& spec, std::int64_t smallest_side) {
+  if (spec.input.size() != 3) {
+    throw Error("the model ", spec.name, " needs images, but each example is a row of ",
+                element_count(spec.input), " numbers; use the model mlp or linear");
+  }
+  if (spec.input[1] < smallest_side || spec.input[2] < smallest_side) {
+    throw Error("the model ", spec.name, " needs at least ", smallest_side, " pixels a side, but ",
+                "the images are ", shape_text(spec.input), "; set the parameter 'resize'");
+  }
+}
+
+/// Null if no built-in model has that name.
+std::shared_ptr<Network> make_network(const ModelSpec& spec) {
+  if (spec.name == "linear") {
+    return std::make_shared<LinearNet>(spec);
+  }
+  if (spec.name == "mlp") {
+    return std::make_shared<Mlp>(spec, spec.depth, spec.width, spec.dropout);
+  }
+  if (spec.name == "2nn") {
+    return std::make_shared<Mlp>(spec, 2, 200, 0);
+  }
+  if (spec.name == "cnn") {
+    require_images(spec, 6);
+    return std::make_shared<Cnn>(spec);
+  }
+  if (spec.name == "fedavg-cnn") {
+    require_images(spec, 4);
+    return std::make_shared<FedAvgCnn>(spec);
+  }
+  if (spec.name == "resnet18" || spec.name == "resnet101") {
+    require_images(spec, 1);
+    if (spec.input[0] != 1 && spec.input[0] != 3) {
+      throw Error("the model ", spec.name, " needs 1 or 3 channels, not ", spec.input[0]);
+    }
+    return spec.name == "resnet18" ? make_resnet18(spec.outputs) : make_resnet101(spec.outputs);
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+std::unique_ptr<Model> make_model(const ModelSpec& spec) {
+  if (auto network = make_network(spec)) {
+    return std::make_unique<NetworkModel>(std::move(network));
+  }
+  if (!std::filesystem::is_regular_file(spec.name)) {
+    throw Error("there is no model at ", spec.name, "; give linear, mlp, 2nn, cnn, fedavg-cnn, ",
+                "resnet18, resnet101 or a TorchScript file");
+  }
+  return load_script_model(spec.name);
+}
+
+}  // namespace jobq::ml

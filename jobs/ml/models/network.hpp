@@ -1,0 +1,21 @@
+#pragma once
+
+#include <memory>
+
+#include <torch/nn/module.h>
+
+#include "jobs/ml/models/model.hpp"
+
+namespace jobq::ml {
+
+/// A built-in model.
+struct Network : torch::nn::Module {
+  virtual at::Tensor forward(at::Tensor x) = 0;
+};
+
+/// The layout in which convolutions are fastest. contiguous() would leave one channel as it is.
+inline at::Tensor channels_last(const at::Tensor& images) {
+  return images.clone(at::MemoryFormat::ChannelsLast);
+}
+
+}  // namespace jobq::ml

@@ -1,0 +1,56 @@
+#include "jobs/ml/models/script_model.hpp"
+
+#include <torch/csrc/jit/python/update_graph_executor_opt.h>
+#include <torch/csrc/jit/serialization/import.h>
+
+#include "jobs/ml/error.hpp"
+
+namespace jobq::ml {
+namespace {
+
+template <typename List>
+NamedTensors named(const List& items) {
+  NamedTensors tensors;
+  for (const auto& item : items) {
+    tensors.emplace(item.name, item.value);
+  }
+  return tensors;
+}
+
+class ScriptModel : public Model {
+ public:
+  explicit ScriptModel(const std::string& file) : module_(torch::jit::load(file, at::kCPU)) {}
+
+  at::Tensor forward(const at::Tensor& inputs) override {
+    // The optimiser rewrites a graph after a few runs, which would change the rounding and the
+    // random draws at a different step in a resumed run.
+    torch::jit::setGraphExecutorOptimize(false);
+    const c10::IValue output = module_.forward({inputs});
+    if (!output.isTensor()) {
+      throw Error("the model's forward must return one tensor, not a ", output.tagKind());
+    }
+    return output.toTensor();
+  }
+
+  void set_training(bool training) override { module_.train(training); }
+  void move_to(at::Device device) override { module_.to(device); }
+  NamedTensors parameters() const override { return named(module_.named_parameters()); }
+  NamedTensors buffers() const override { return named(module_.named_buffers()); }
+
+ private:
+  torch::jit::Module module_;
+};
+
+}  // namespace
+
+std::unique_ptr<Model> load_script_model(const std::string& file) {
+  try {
+    return std::make_unique<ScriptModel>(file);
+  } catch (const c10::Error& error) {
+    throw Error(file, " is not a TorchScript file (", excerpt(error.msg()),
+                "); make one with torch.jit.script(model).save(path), or give weights as the ",
+                "parameter 'init' or 'checkpoint'");
+  }
+}
+
+}  // namespace jobq::ml

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "jobs/ml/models/model.hpp"
+
+namespace jobq::ml {
+
+/// Loads a file from torch.jit.save onto the CPU. Unlike weights, it is a program. Throws Error.
+std::unique_ptr<Model> load_script_model(const std::string& file);
+
+}  // namespace jobq::ml

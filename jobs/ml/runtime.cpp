@@ -1,0 +1,70 @@
+#include "jobs/ml/runtime.hpp"
+
+#include <malloc.h>
+
+#include <charconv>
+#include <set>
+
+#include <ATen/Context.h>
+#include <ATen/Parallel.h>
+#include <torch/csrc/autograd/profiler_kineto.h>
+
+#include "jobs/ml/environment.hpp"
+#include "jobs/ml/error.hpp"
+#include "jobs/ml/log.hpp"
+
+namespace jobq::ml {
+
+c10::Device start_runtime() {
+  // By default glibc hands each step's activations back to the kernel, only to fault them in again.
+  mallopt(M_MMAP_THRESHOLD, 32 * 1024 * 1024);  // The most that it accepts.
+  mallopt(M_TRIM_THRESHOLD, 1024 * 1024 * 1024);
+
+  // Set outright, or LibTorch would prefer MKL_NUM_THREADS.
+  const std::string allotted = variable("OMP_NUM_THREADS").value_or("");
+  int threads = 0;
+  std::from_chars(allotted.data(), allotted.data() + allotted.size(), threads);
+  if (threads > 0) {
+    at::set_num_threads(threads);
+  }
+
+  if (at::hasCUDA()) {
+    return {c10::kCUDA, 0};
+  }
+  if (variable("CUDA_VISIBLE_DEVICES").value_or("-1") != "-1") {
+    say("Warning: a GPU was allotted, but ",
+        at::Context::hasCUDART() ? "CUDA cannot use it" : "this jq-job was built without CUDA");
+  }
+  return c10::kCPU;
+}
+
+std::string describe(c10::Device device) {
+  const int threads = at::get_num_threads();
+  return device.is_cuda() ? concat("the GPU ", device)
+                          : concat("the CPU with ", threads, threads == 1 ? " thread" : " threads");
+}
+
+void seed_generators(std::uint64_t seed) {
+  at::manual_seed(seed);
+}
+
+void profile(const std::filesystem::path& trace, const std::function<void()>& work) {
+  using torch::profiler::impl::ActivityType;
+  const torch::profiler::impl::ProfilerConfig config(torch::profiler::impl::ProfilerState::KINETO,
+                                                     /*report_input_shapes=*/true);
+  std::set activities = {ActivityType::CPU};
+  if (at::hasCUDA()) {
+    activities.insert(ActivityType::CUDA);
+  }
+  torch::autograd::profiler::prepareProfiler(config, activities);
+  torch::autograd::profiler::enableProfiler(config, activities);
+  try {
+    work();
+  } catch (...) {
+    torch::autograd::profiler::disableProfiler();
+    throw;
+  }
+  torch::autograd::profiler::disableProfiler()->save(trace);
+}
+
+}  // namespace jobq::ml

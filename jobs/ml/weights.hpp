@@ -1,0 +1,21 @@
+#pragma once
+
+#include <filesystem>
+
+#include "jobs/ml/tensor.hpp"
+
+namespace jobq::ml {
+
+/// Writes a file that Python's torch.load(weights_only=True) reads as a state dict. The same
+/// tensors always give the same bytes. Throws Error.
+void write_weights(const NamedTensors& tensors, const std::filesystem::path& file);
+
+/// Reads a torch.save or safetensors file onto the CPU, running nothing from it. Throws Error.
+NamedTensors read_weights(const std::filesystem::path& file);
+
+/// Copies the file's tensors into `targets`, converting types and devices. Names may have the
+/// prefixes that DistributedDataParallel and torch.compile add. If names or shapes differ, it
+/// changes nothing and throws an Error that lists them.
+void load_weights(const NamedTensors& targets, const std::filesystem::path& file);
+
+}  // namespace jobq::ml

@@ -1,0 +1,107 @@
+#include "jobs/training/checkpoint.hpp"
+
+#include <string>
+#include <vector>
+
+#include "jobs/ml/error.hpp"
+#include "jobs/ml/formats/file.hpp"
+
+namespace jobq::training {
+namespace {
+
+namespace fs = std::filesystem;
+using task::Json;
+
+constexpr const char* record_file = "jq-job.json";
+constexpr int record_format = 1;
+
+std::int64_t count_in(const Json& object, const char* name) {
+  const auto count = object[name].as<std::int64_t>();
+  if (count < 0) {
+    throw ml::Error("its ", name, " is negative");
+  }
+  return count;
+}
+
+RunRecord parse_record(const Json& json) {
+  if (const int format = json["format"].as<int>(); format != record_format) {
+    throw ml::Error("it has format ", format, ", and this jq-job reads format ", record_format);
+  }
+  const Json progress = json["progress"];
+  return {.task_id = json["task"].is_null() ? std::nullopt : std::optional(count_in(json, "task")),
+          .setup = Json::object(json["setup"].fields()),
+          .optimizer_kind = json["optimizer"].as<std::string>(),
+          .progress = {.step = count_in(progress, "step"),
+                       .epoch = count_in(progress, "epoch"),
+                       .offset = count_in(progress, "offset"),
+                       .loss_sum = progress["loss_sum"].as<double>(),
+                       .loss_steps = count_in(progress, "loss_steps"),
+                       .examples = count_in(progress, "examples"),
+                       .seconds = progress["seconds"].as<double>(),
+                       .score = progress["score"]}};
+}
+
+fs::path find_weights(const fs::path& folder) {
+  if (fs::exists(folder / weights_file)) {
+    return folder / weights_file;
+  }
+  std::vector<fs::path> found;
+  for (const fs::path& file : fs::directory_iterator(folder)) {
+    const fs::path type = file.extension();
+    if (type == ".pt" || type == ".pth" || type == ".safetensors") {
+      found.push_back(file);
+    }
+  }
+  if (found.size() != 1) {
+    throw ml::Error("the checkpoint ", folder.string(), " has no ", weights_file, " and ",
+                    found.size(), " other files of weights (.pt, .pth, .safetensors); ",
+                    "give the path of one file");
+  }
+  return found.front();
+}
+
+}  // namespace
+
+void write_record(const RunRecord& record, const fs::path& folder) {
+  const Progress& progress = record.progress;
+  const Json json = Json::object({{"format", record_format},
+                                  {"task", record.task_id ? Json(*record.task_id) : Json()},
+                                  {"setup", record.setup},
+                                  {"optimizer", record.optimizer_kind},
+                                  {"progress", Json::object({{"step", progress.step},
+                                                             {"epoch", progress.epoch},
+                                                             {"offset", progress.offset},
+                                                             {"loss_sum", progress.loss_sum},
+                                                             {"loss_steps", progress.loss_steps},
+                                                             {"examples", progress.examples},
+                                                             {"seconds", progress.seconds},
+                                                             {"score", progress.score}})}});
+  ml::write_file(folder / record_file, json.text() + '\n');
+}
+
+std::optional<RunRecord> read_record(const fs::path& folder) {
+  const fs::path file = folder / record_file;
+  if (!fs::exists(file)) {
+    return std::nullopt;
+  }
+  const std::string text = ml::read_file(file);
+  try {
+    return parse_record(Json::from_text(text));
+  } catch (const std::runtime_error& error) {
+    throw ml::Error("cannot use ", file.string(), ": ", error.what());
+  }
+}
+
+Checkpoint open_checkpoint(const fs::path& path) {
+  if (!fs::exists(path)) {
+    throw ml::Error("there are no weights at ", path.string(),
+                    "; give a checkpoint folder, or a torch.save or safetensors file");
+  }
+  Checkpoint checkpoint{.weights = fs::is_directory(path) ? find_weights(path) : path};
+  if (checkpoint.weights.filename() == weights_file) {
+    checkpoint.record = read_record(checkpoint.weights.parent_path());
+  }
+  return checkpoint;
+}
+
+}  // namespace jobq::training

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+
+#include "jobs/training/params.hpp"
+
+namespace jobq::training {
+
+struct Invocation {
+  Params params;
+  std::optional<std::filesystem::path> save_to;  ///< Also gets train's last checkpoint.
+};
+
+// Each returns the job's result, or null if it stopped on request first. They throw ml::Error.
+Json train(const Invocation& invocation);
+Json evaluate(const Invocation& invocation);
+
+}  // namespace jobq::training

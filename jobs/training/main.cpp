@@ -1,0 +1,115 @@
+#include <algorithm>
+#include <array>
+#include <iostream>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include <c10/util/Exception.h>
+#include <jobq/task.hpp>
+
+#include "descriptions.hpp"
+#include "jobs/ml/environment.hpp"
+#include "jobs/ml/log.hpp"
+#include "jobs/training/jobs.hpp"
+
+namespace jobq::training {
+namespace {
+
+using Arguments = std::span<const std::string_view>;
+
+struct Job {
+  std::string_view name;
+  std::string_view description;
+  Json (*run)(const Invocation&);
+};
+
+constexpr std::array<Job, 2> jobs = {
+    {{"train", train_description, train}, {"evaluate", evaluate_description, evaluate}}};
+
+constexpr std::string_view usage = R"(Usage: jq-job train [--param NAME=VALUE]... [--save FOLDER]
+       jq-job evaluate [--param NAME=VALUE]...
+
+Runs a built-in job. Workers run it for 'jq enqueue --job NAME', but it also runs by hand:
+  jq-job train --param data=line --param epochs=20 --save fit
+  jq-job evaluate --param checkpoint=fit
+
+'jq-job NAME --help' lists a job's parameters.
+)";
+
+Invocation parse(const Job& job, Arguments options) {
+  Invocation invocation{.params = Params(job.description)};
+  // With options, it is a command of the user's own, and the task's parameters are not meant for
+  // it.
+  if (options.empty()) {
+    for (const auto& [name, value] : task::params().fields()) {
+      invocation.params.set(name, value);
+    }
+  }
+  for (; !options.empty(); options = options.subspan(2)) {
+    const bool is_save = options[0] == "--save" && job.run == train;
+    if (options[0] != "--param" && !is_save) {
+      throw Misuse("unexpected ", ml::excerpt(options[0]), "; see 'jq-job --help'");
+    }
+    if (options.size() < 2) {
+      throw Misuse(options[0], " needs a value; see 'jq-job --help'");
+    }
+    if (is_save) {
+      invocation.save_to = options[1];
+    } else {
+      invocation.params.set_from_text(options[1]);
+    }
+  }
+  invocation.params.check_exclusive();
+  return invocation;
+}
+
+int run(Arguments arguments) {
+  const std::string_view name = arguments.empty() ? "" : arguments[0];
+  const auto* job = std::ranges::find(jobs, name, &Job::name);
+  if (std::ranges::any_of(arguments, [](auto word) { return word == "--help" || word == "-h"; })) {
+    std::cout << (job == jobs.end() ? std::string(usage) : Params(job->description).help());
+    return 0;
+  }
+  if (job == jobs.end()) {
+    throw Misuse("expected the job train or evaluate, found ", ml::excerpt(name),
+                 "; see 'jq-job --help'");
+  }
+  if (ml::variable("WORLD_SIZE").value_or("1") != "1") {
+    throw Misuse("the job ", name, " runs as one process; enqueue it without --ranks");
+  }
+  const Json result = job->run(parse(*job, arguments.subspan(1)));
+  if (result.is_null()) {
+    ml::say("Stopped on request");
+    return task::stop_exit_code();
+  }
+  task::result(result.fields());
+  ml::say(result.text());
+  return 0;
+}
+
+/// A task's error shows the end of stderr. TorchScript's tracebacks have their cause last, too.
+void print_error(std::string_view message) {
+  message = message.substr(0, message.find_last_not_of('\n') + 1);
+  const std::size_t last_line = message.rfind('\n') + 1;
+  std::cerr << message.substr(0, last_line) << "jq-job: error: " << message.substr(last_line)
+            << '\n';
+}
+
+}  // namespace
+}  // namespace jobq::training
+
+int main(int argc, char** argv) {
+  namespace training = jobq::training;
+  try {
+    return training::run(std::vector<std::string_view>(argv + 1, argv + argc));
+  } catch (const training::Misuse& error) {
+    training::print_error(error.what());
+    return 2;
+  } catch (const c10::Error& error) {
+    training::print_error(error.what_without_backtrace());
+  } catch (const std::exception& error) {
+    training::print_error(error.what());
+  }
+  return 1;
+}

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "jobs/training/checkpoint.hpp"
+#include "jobs/training/params.hpp"
+
+namespace jobq::training {
+
+/// What a run does at each step, as a function of its parameters and its progress alone. That is
+/// what makes a resumed run the same as an undisturbed one.
+class Plan {
+ public:
+  /// `lone_examples` says whether the model can train on a batch of one, which batch normalisation
+  /// cannot. If not, an example that is left over in an epoch is passed over.
+  Plan(const Params& params, std::int64_t examples, bool lone_examples);
+
+  /// The rows of the training set, in the order in which the epoch takes them.
+  [[nodiscard]] std::vector<std::int64_t> order(std::int64_t epoch) const;
+  [[nodiscard]] double learning_rate(std::int64_t epoch) const;
+  [[nodiscard]] std::uint64_t step_seed(std::int64_t step) const;
+  [[nodiscard]] std::int64_t steps_left(const Progress& progress) const;
+
+  [[nodiscard]] std::int64_t epoch_size() const { return epoch_size_; }
+  [[nodiscard]] std::int64_t batch_size() const { return batch_size_; }
+
+ private:
+  [[nodiscard]] std::int64_t batches_in(std::int64_t examples) const;
+
+  std::int64_t seed_;
+  std::vector<std::int64_t> rows_;
+  std::int64_t batch_size_;
+  std::int64_t epoch_size_;
+  std::int64_t epochs_;
+  std::optional<std::int64_t> steps_;
+  bool shuffle_;
+  double first_rate_;
+  double gamma_;
+  std::int64_t step_size_;
+};
+
+}  // namespace jobq::training

@@ -1,0 +1,184 @@
+#include "jobs/training/setup.hpp"
+
+#include <algorithm>
+#include <filesystem>
+#include <iomanip>
+#include <utility>
+#include <vector>
+
+#include "jobs/ml/data/random.hpp"
+#include "jobs/ml/log.hpp"
+#include "jobs/ml/runtime.hpp"
+
+namespace jobq::training {
+namespace {
+
+/// The parameters of a set-up as they get settled. Their defaults are here and not in jobs.d, since
+/// enqueue would fill those in, and a checkpoint's value must beat a default.
+class Choices {
+ public:
+  Choices(Params params, const Json& earlier) : params_(std::move(params)) {
+    if (earlier.is_null()) {
+      return;
+    }
+    const bool same_data =
+        !params_.has("data") || same_source(params_.json("data"), earlier["data"]);
+    for (const auto& [name, value] : earlier.fields()) {
+      const bool describes_file = name == "decimal" || name == "holdout";
+      if (!params_.has(name) && (same_data || !describes_file)) {
+        params_.set(name, value);
+      }
+    }
+  }
+
+  [[nodiscard]] const Params& given() const { return params_; }
+  [[nodiscard]] Json record() const { return Json::object(record_); }
+
+  template <typename T>
+  T take(const std::string& name, const T& fallback) {
+    T value = params_.find<T>(name).value_or(fallback);
+    keep(name, value);
+    return value;
+  }
+
+  void keep(const std::string& name, const Json& value) { record_.emplace_back(name, value); }
+
+  void keep_names(const std::string& name, const std::vector<std::string>& names) {
+    if (!names.empty()) {
+      keep(name, Json::array({names.begin(), names.end()}));
+    }
+  }
+
+  [[nodiscard]] std::vector<std::string> names(const std::string& name) const {
+    const Json list = params_.json(name);
+    if (!list.is_null() && !list.text().starts_with('[')) {
+      throw Misuse("parameter '", name, R"(': expected a list such as ["a", "b"], found )",
+                   ml::excerpt(list.text()));
+    }
+    std::vector<std::string> names;
+    for (const Json& item : list.is_null() ? std::vector<Json>() : list.items()) {
+      names.push_back(item.text().starts_with('"') ? item.as<std::string>() : item.text());
+    }
+    return names;
+  }
+
+ private:
+  static bool same_source(const Json& a, const Json& b) {
+    std::error_code ignored;
+    return a.as<std::string>() == b.as<std::string>() ||
+           std::filesystem::equivalent(a.as<std::string>(), b.as<std::string>(), ignored);
+  }
+
+  Params params_;
+  task::Fields record_;
+};
+
+ml::DataSpec choose_data(Choices& choices, double default_holdout) {
+  ml::DataSpec spec{.source = choices.take<std::string>("data", "fashion-mnist"),
+                    .csv = {.target = choices.take<std::string>("target", "target"),
+                            .features = choices.names("features"),
+                            .labels = choices.names("labels")},
+                    .holdout = choices.take("holdout", default_holdout)};
+  if (const auto mark = choices.given().find<std::string>("decimal")) {
+    choices.keep("decimal", *mark);
+    spec.csv.decimal = mark == "comma" ? ml::DecimalMark::comma : ml::DecimalMark::point;
+  }
+  return spec;
+}
+
+ml::Objective choose_objective(Choices& choices, const ml::Dataset& data) {
+  std::optional<ml::Loss> loss;
+  if (const auto name = choices.given().find<std::string>("loss")) {
+    loss = static_cast<ml::Loss>(std::ranges::find(ml::loss_names, *name) - ml::loss_names.begin());
+  }
+  const ml::Objective objective =
+      ml::choose_objective(data, loss, choices.given().find<std::int64_t>("classes"));
+  choices.keep("loss", std::string(ml::name_of(objective.loss)));
+  if (objective.loss == ml::Loss::cross_entropy) {
+    choices.keep("classes", objective.outputs);
+  }
+  return objective;
+}
+
+ml::ModelSpec choose_model(Choices& choices, const std::string& source, ml::Shape input,
+                           std::int64_t outputs) {
+  const std::string for_tables = source == "line" ? "linear" : "mlp";
+  ml::ModelSpec spec{.name = choices.take("model", input.size() == 3 ? "cnn" : for_tables),
+                     .input = std::move(input),
+                     .outputs = outputs};
+  if (spec.name == "mlp") {
+    spec.depth = choices.take<std::int64_t>("depth", 2);
+    spec.width = choices.take<std::int64_t>("width", 128);
+    spec.dropout = choices.take("dropout", 0.0);
+  } else if (const Params& given = choices.given();
+             given.has("depth") || given.has("width") || given.has("dropout")) {
+    ml::say("Warning: depth, width and dropout apply only to the model mlp");
+  }
+  return spec;
+}
+
+}  // namespace
+
+Setup make_setup(Params params, const Json& earlier, double default_holdout) {
+  const at::Device device = ml::start_runtime();
+  Choices choices(std::move(params), earlier);
+
+  const ml::DataSpec data_spec = choose_data(choices, default_holdout);
+  ml::Dataset data = ml::load_dataset(data_spec);
+  choices.keep_names("features", data.features);
+  choices.keep_names("labels", data.labels);
+  const ml::Objective objective = choose_objective(choices, data);
+  // The constants of PyTorch's MNIST example, so that its weights and ours are interchangeable.
+  const ml::Preprocessing preprocessing{.pixel_mean = choices.take("pixel_mean", 0.1307),
+                                        .pixel_std = choices.take("pixel_std", 0.3081),
+                                        .resize = choices.take<std::int64_t>("resize", 0)};
+
+  const ml::ModelSpec model_spec = choose_model(
+      choices, data_spec.source, preprocessing.shape_for(data.train.shape), objective.outputs);
+  const auto seed = choices.given().find<std::int64_t>("seed").value_or(0);
+  ml::seed_generators(ml::derive_seed(seed, ml::Stream::weights));
+  auto model = ml::make_model(model_spec);
+  model->move_to(device);
+
+  ml::say("Data: ", data_spec.source, ", with inputs of shape ", ml::shape_text(model_spec.input),
+          objective.loss == ml::Loss::cross_entropy
+              ? ml::concat(" in ", objective.outputs, " classes")
+              : "");
+  ml::say("Model: ", model_spec.name, " with the loss ", ml::name_of(objective.loss), ", on ",
+          ml::describe(device));
+  return {.data = std::move(data),
+          .learner = {.model = std::move(model),
+                      .objective = objective,
+                      .preprocessing = preprocessing,
+                      .device = device,
+                      .amp = choices.given().get<bool>("amp")},
+          .model_name = model_spec.name,
+          .record = choices.record()};
+}
+
+Json Setup::test(std::int64_t count, std::int64_t batch_size,
+                 const std::function<bool()>& give_up) const {
+  const std::vector<std::int64_t> all = ml::row_numbers(std::min(count, data.test.size()));
+  ml::Tally tally;
+  while (tally.examples < std::ssize(all)) {
+    if (give_up()) {
+      return {};
+    }
+    learner.score(data.test, ml::batch_at(all, tally.examples, batch_size), tally);
+  }
+  task::Fields score = {{"loss", tally.loss / tally.examples}};
+  if (learner.objective.loss != ml::Loss::mse) {
+    score.emplace_back("accuracy", static_cast<double>(tally.correct) / tally.examples);
+  }
+  return Json::object(score);
+}
+
+std::string describe_score(const Json& score) {
+  const std::string loss = ml::concat("loss ", std::setprecision(4), score["loss"].as<double>());
+  return score["accuracy"].is_null()
+             ? loss
+             : ml::concat(loss, ", accuracy ", std::fixed, std::setprecision(2),
+                          100 * score["accuracy"].as<double>(), '%');
+}
+
+}  // namespace jobq::training

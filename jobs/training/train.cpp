@@ -1,0 +1,263 @@
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+#include <iomanip>
+#include <limits>
+#include <vector>
+
+#include <jobq/task.hpp>
+
+#include "jobs/ml/log.hpp"
+#include "jobs/ml/optimizer.hpp"
+#include "jobs/ml/runtime.hpp"
+#include "jobs/ml/weights.hpp"
+#include "jobs/training/checkpoint.hpp"
+#include "jobs/training/jobs.hpp"
+#include "jobs/training/plan.hpp"
+#include "jobs/training/setup.hpp"
+
+namespace jobq::training {
+namespace {
+
+namespace fs = std::filesystem;
+using Clock = std::chrono::steady_clock;
+
+constexpr double default_holdout = 0.2;
+constexpr std::int64_t profiled_steps = 20;
+constexpr std::int64_t unlimited = std::numeric_limits<std::int64_t>::max();
+
+ml::OptimizerSpec optimizer_spec(const Params& params) {
+  const auto name = params.get<std::string>("optimizer");
+  const auto momentum = params.get<double>("momentum");
+  if (name != "sgd" && momentum != 0) {
+    ml::say("Warning: momentum applies only to the optimizer sgd");
+  }
+  return {.name = name,
+          .momentum = name == "sgd" ? momentum : 0,
+          .weight_decay = params.find<double>("weight_decay").value_or(name == "adamw" ? 0.01 : 0)};
+}
+
+bool normalizes_batches(const ml::Model& model) {
+  return std::ranges::any_of(
+      model.buffers(), [](const auto& buffer) { return buffer.first.ends_with("running_var"); });
+}
+
+bool is_own(const Checkpoint& checkpoint) {
+  return checkpoint.record && checkpoint.record->task_id == task::id();
+}
+
+class Trainer {
+ public:
+  Trainer(const Params& params, const Json& earlier_setup)
+      : setup_(make_setup(params, earlier_setup, default_holdout)),
+        plan_(params, setup_.data.train.size(), !normalizes_batches(model())),
+        optimizer_(optimizer_spec(params), model().parameters()),
+        log_every_(params.get<std::int64_t>("log_every")),
+        checkpoint_every_(params.find<std::int64_t>("checkpoint_every").value_or(unlimited)),
+        test_batch_size_(params.get<std::int64_t>("test_batch_size")),
+        test_size_(params.get<bool>("dry_run") ? test_batch_size_ : unlimited) {
+    ml::say("Training on ", plan_.epoch_size(), " examples and validating on ",
+            std::min(test_size_, setup_.data.test.size()));
+  }
+
+  void start_from(const Checkpoint& checkpoint) {
+    ml::load_weights(model().state_dict(), checkpoint.weights);
+    ml::say("Starting from the weights in ", checkpoint.weights.string());
+  }
+
+  void resume_from(const Checkpoint& checkpoint) {
+    ml::load_weights(model().state_dict(), checkpoint.weights);
+    progress_ = checkpoint.record->progress;
+    ml::say("Resuming after step ", progress_.step);
+    if (checkpoint.record->optimizer_kind == optimizer_.kind()) {
+      ml::load_weights(optimizer_.state_dict(), checkpoint.weights.parent_path() / optimizer_file);
+    } else {
+      ml::say("The optimizer has changed, so it starts afresh");
+    }
+  }
+
+  /// Trains to the end, or for at most `steps`, or until a stop is requested.
+  void run(std::int64_t steps) {
+    lap_started_ = Clock::now();
+    while (!task::stop_requested()) {
+      if (validation_due()) {
+        validate();
+      } else if (plan_.steps_left(progress_) > 0 && steps-- > 0) {
+        step();
+      } else {
+        return;
+      }
+    }
+  }
+
+  [[nodiscard]] bool finished() const {
+    return plan_.steps_left(progress_) == 0 && !validation_due();
+  }
+
+  void checkpoint(const task::Metrics& metrics = {}) {
+    task::checkpoint_with([this](const fs::path& folder) { save(folder); }, progress_.step,
+                          metrics);
+  }
+
+  void save(const fs::path& folder) const {
+    ml::write_weights(model().state_dict(), folder / weights_file);
+    ml::write_weights(optimizer_.state_dict(), folder / optimizer_file);
+    write_record({.task_id = task::id(),
+                  .setup = setup_.record,
+                  .optimizer_kind = optimizer_.kind(),
+                  .progress = progress_},
+                 folder);
+  }
+
+  [[nodiscard]] Json result() const {
+    task::Fields result = progress_.score.fields();
+    result.emplace_back("samples_per_second", samples_per_second());
+    result.emplace_back("steps", progress_.step);
+    return Json::object(result);
+  }
+
+ private:
+  [[nodiscard]] ml::Model& model() const { return *setup_.learner.model; }
+  [[nodiscard]] bool epoch_done() const { return progress_.offset >= plan_.epoch_size(); }
+  [[nodiscard]] double samples_per_second() const { return progress_.examples / progress_.seconds; }
+
+  [[nodiscard]] bool validation_due() const {
+    return epoch_done() || (plan_.steps_left(progress_) == 0 && progress_.score.is_null());
+  }
+
+  void step() {
+    if (order_.empty()) {
+      order_ = plan_.order(progress_.epoch);
+    }
+    const ml::Rows rows = ml::batch_at(order_, progress_.offset, plan_.batch_size());
+    ml::seed_generators(plan_.step_seed(progress_.step));
+    const double loss = setup_.learner.backpropagate(setup_.data.train, rows);
+    ++progress_.step;
+    require_finite("loss", loss);
+    optimizer_.step(plan_.learning_rate(progress_.epoch));
+
+    progress_.offset += std::ssize(rows);
+    progress_.examples += std::ssize(rows);
+    progress_.loss_sum += loss;
+    ++progress_.loss_steps;
+    progress_.score = {};
+    count_time();
+
+    if (validation_due()) {
+      return;  // That reports and saves.
+    }
+    if (progress_.step % checkpoint_every_ == 0) {
+      checkpoint(report({}));
+    } else if (progress_.step % log_every_ == 0) {
+      report({});
+    }
+  }
+
+  void validate() {
+    progress_.score = setup_.test(test_size_, test_batch_size_, task::stop_requested);
+    count_time();
+    if (progress_.score.is_null()) {
+      return;  // The next attempt finds it still due.
+    }
+    task::Metrics metrics = {{"val_loss", progress_.score["loss"].as<double>()}};
+    require_finite("validation loss", metrics[0].second);
+    if (const Json accuracy = progress_.score["accuracy"]; !accuracy.is_null()) {
+      metrics.emplace_back("accuracy", accuracy.as<double>());
+    }
+    metrics = report(metrics);
+    ml::say("epoch ", progress_.epoch + 1, "  validation: ", describe_score(progress_.score));
+    if (epoch_done()) {
+      ++progress_.epoch;
+      progress_.offset = 0;
+      order_.clear();
+    }
+    checkpoint(metrics);
+  }
+
+  /// Reports `metrics` with the mean loss since the last report, and returns them all.
+  task::Metrics report(task::Metrics metrics) {
+    const std::int64_t total = progress_.step + plan_.steps_left(progress_);
+    if (progress_.loss_steps > 0) {
+      const double loss = progress_.loss_sum / progress_.loss_steps;
+      progress_.loss_sum = 0;
+      progress_.loss_steps = 0;
+      metrics.emplace_back("loss", loss);
+      ml::say("epoch ", progress_.epoch + 1, "  step ", progress_.step, '/', total, "  loss ",
+              std::setprecision(4), loss, "  ", std::llround(samples_per_second()), " samples/s");
+    }
+    task::report(metrics, progress_.step);
+    task::progress(static_cast<double>(progress_.step) / total);
+    return metrics;
+  }
+
+  void require_finite(const char* name, double loss) const {
+    if (!std::isfinite(loss)) {
+      throw ml::Error("the ", name, " became ", std::isnan(loss) ? "NaN" : "infinite", " at step ",
+                      progress_.step, "; lower the parameter 'lr', or scale the data");
+    }
+  }
+
+  void count_time() {
+    const Clock::time_point now = Clock::now();
+    progress_.seconds += std::chrono::duration<double>(now - lap_started_).count();
+    lap_started_ = now;
+  }
+
+  Setup setup_;
+  Plan plan_;
+  ml::Optimizer optimizer_;
+  std::int64_t log_every_;
+  std::int64_t checkpoint_every_;
+  std::int64_t test_batch_size_;
+  std::int64_t test_size_;
+  Progress progress_;
+  std::vector<std::int64_t> order_;  ///< Of the current epoch, once it is needed.
+  Clock::time_point lap_started_;
+};
+
+}  // namespace
+
+Json train(const Invocation& invocation) {
+  const Params& params = invocation.params;
+  std::optional<Checkpoint> start;
+  if (const auto folder = task::last_checkpoint()) {
+    start = open_checkpoint(*folder);
+  }
+  const bool resuming = start && is_own(*start);
+  if (const auto init = params.find<fs::path>("init"); init && !resuming) {
+    if (start) {
+      throw Misuse("give either --from-checkpoint or the parameter 'init', not both");
+    }
+    start = open_checkpoint(*init);
+  }
+  if (invocation.save_to) {
+    fs::create_directories(*invocation.save_to);
+  }
+
+  Trainer trainer(params, start && start->record ? start->record->setup : Json());
+  if (resuming) {
+    trainer.resume_from(*start);
+  } else if (start) {
+    trainer.start_from(*start);
+  }
+
+  task::catch_stop();  // Until now there was nothing to save.
+  if (params.get<bool>("profile")) {
+    const fs::path trace = task::output_dir() / "trace.json";
+    fs::create_directories(trace.parent_path());
+    ml::profile(trace, [&] { trainer.run(profiled_steps); });
+    ml::say("Wrote a profile to ", trace.string());
+  }
+  trainer.run(unlimited);
+
+  if (invocation.save_to) {
+    trainer.save(*invocation.save_to);
+  }
+  if (!trainer.finished()) {
+    trainer.checkpoint();
+    return {};
+  }
+  return trainer.result();
+}
+
+}  // namespace jobq::training
