@@ -1,0 +1,20 @@
+file(GLOB commands CONFIGURE_DEPENDS commands/*.cpp)
+
+add_library(jobq_cli STATIC
+  ${commands}
+  command_table.cpp
+  context.cpp
+  dispatch.cpp
+  pass_on.cpp
+  selection_options.cpp
+)
+target_link_libraries(jobq_cli
+  PUBLIC jobq_command_line jobq_store
+  PRIVATE nlohmann_json::nlohmann_json)
+
+# One program under two names: called as `jq`, it passes other calls on to the JSON processor.
+add_executable(jobq main.cpp)
+target_link_libraries(jobq PRIVATE jobq_cli)
+add_custom_target(jq ALL
+  COMMAND "${CMAKE_COMMAND}" -E create_symlink jobq "$<TARGET_FILE_DIR:jobq>/jq"
+  DEPENDS jobq)

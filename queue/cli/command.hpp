@@ -1,0 +1,21 @@
+#pragma once
+
+#include "queue/cli/context.hpp"
+#include "queue/command_line/arguments.hpp"
+#include "queue/command_line/syntax.hpp"
+
+namespace jobq {
+
+/// A subcommand. Each has a file in commands/, and a line in command_table.cpp.
+struct Command {
+  /// `--queue` is added to its options.
+  Syntax syntax;
+  /// Returns the exit status.
+  int (*run)(const Arguments& arguments, Context& context) = nullptr;
+};
+
+inline Option json_option() {
+  return {.name = "json", .help = "print JSON"};
+}
+
+}  // namespace jobq

@@ -1,0 +1,69 @@
+#include "queue/cli/command_table.hpp"
+
+#include <format>
+
+#include "queue/model/errors.hpp"
+#include "queue/model/suggest.hpp"
+#include "queue/terminal/console.hpp"
+
+namespace jobq {
+namespace {
+
+std::vector<CommandGroup> make_table() {
+  std::vector<CommandGroup> table;
+  const auto group = [&](const char* title) { table.push_back({.title = title}); };
+  const auto add = [&](Command command) {
+    command.syntax.options.push_back(queue_option());
+    table.back().commands.push_back(std::move(command));
+  };
+
+  group("Adding tasks:");
+
+  group("Looking:");
+
+  group("Changing tasks:");
+
+  group("Upkeep:");
+  add(help_command());
+  return table;
+}
+
+}  // namespace
+
+const std::vector<CommandGroup>& command_table() {
+  static const std::vector<CommandGroup> table = make_table();
+  return table;
+}
+
+std::vector<std::string> command_names() {
+  std::vector<std::string> names;
+  for (const CommandGroup& group : command_table()) {
+    for (const Command& command : group.commands) {
+      names.push_back(command.syntax.name);
+    }
+  }
+  return names;
+}
+
+const Command* find_command(std::string_view name) {
+  for (const CommandGroup& group : command_table()) {
+    for (const Command& command : group.commands) {
+      if (command.syntax.name == name) {
+        return &command;
+      }
+    }
+  }
+  return nullptr;
+}
+
+const Command& require_command(std::string_view name) {
+  if (const Command* command = find_command(name)) {
+    return *command;
+  }
+  const auto nearest = nearest_name(name, command_names());
+  throw UsageError(std::format("unknown command '{}'; {}", name,
+                               nearest ? std::format("did you mean '{}'?", *nearest)
+                                       : std::format("see '{} --help'", program_name())));
+}
+
+}  // namespace jobq

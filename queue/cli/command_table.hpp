@@ -1,0 +1,36 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "queue/cli/command.hpp"
+
+namespace jobq {
+
+struct CommandGroup {
+  std::string title;
+  std::vector<Command> commands;
+};
+
+/// In the order of `jq --help`. No command may be named like a filter of the JSON jq.
+const std::vector<CommandGroup>& command_table();
+
+std::vector<std::string> command_names();
+
+/// Null if there is none of that name.
+const Command* find_command(std::string_view name);
+
+/// Throws UsageError, with the nearest name, if there is none.
+const Command& require_command(std::string_view name);
+
+// Adding tasks
+
+// Looking
+
+// Changing tasks
+
+// Upkeep
+Command help_command();
+
+}  // namespace jobq

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <utility>
+
+#include "queue/files/queue_paths.hpp"
+#include "queue/model/environment.hpp"
+
+namespace jobq {
+
+class Store;
+
+/// What a subcommand runs in.
+class Context {
+ public:
+  /// `queue` is the value of `--queue`, or empty.
+  Context(std::string queue, Environment environment)
+      : queue_(std::move(queue)), environment_(std::move(environment)) {}
+
+  [[nodiscard]] const Environment& environment() const { return environment_; }
+
+  /// Touches nothing.
+  [[nodiscard]] QueuePaths paths() const { return QueuePaths::choose(queue_, environment_); }
+
+  /// Opens the queue, or makes it, at the first call: check the arguments before. It waits for the
+  /// write lock for as long as it takes, and tells the user when that is long.
+  Store& store();
+
+ private:
+  std::string queue_;
+  Environment environment_;
+  std::shared_ptr<Store> store_;
+};
+
+}  // namespace jobq

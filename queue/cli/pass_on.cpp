@@ -1,0 +1,66 @@
+#include "queue/cli/pass_on.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <system_error>
+#include <vector>
+
+#include "queue/files/file.hpp"
+#include "queue/model/environment.hpp"
+#include "queue/model/text.hpp"
+#include "queue/terminal/text.hpp"
+
+namespace jobq {
+namespace {
+
+// The next jq may be another jobq, or a wrapper that calls one. This variable lists the programs
+// that a call has been through, so that none gets it twice.
+constexpr const char* trail_variable = "JQ_PASSED_THROUGH";
+
+bool is_program(const fs::path& path) {
+  std::error_code absent;
+  return fs::is_regular_file(path, absent) && ::access(path.c_str(), X_OK) == 0;
+}
+
+/// False for the JSON processor, which can print its environment and so should get it unchanged.
+bool may_call_back(const fs::path& program) {
+  if (program.filename() != "jq" || ::access(program.c_str(), R_OK) != 0) {
+    return true;
+  }
+  const std::string bytes = read_file(program).value_or("");
+  return !bytes.starts_with("\177ELF") || bytes.find(trail_variable) != std::string::npos;
+}
+
+}  // namespace
+
+void pass_on_to_next_jq(std::span<const std::string> words) {
+  const Environment environment = current_environment();
+  std::vector<std::string> trail = split(value_of(environment, trail_variable), '\n');
+  trail.push_back(fs::read_symlink("/proc/self/exe"));
+  const std::string path =
+      environment.contains("PATH") ? value_of(environment, "PATH") : "/usr/bin:/bin";
+
+  for (const std::string& folder : split(path, ':')) {
+    const fs::path next = fs::path(folder.empty() ? "." : folder) / "jq";
+    if (!is_program(next) || std::ranges::count(trail, fs::canonical(next).string()) > 0) {
+      continue;
+    }
+    trail.push_back(fs::canonical(next));
+    if (may_call_back(trail.back())) {
+      ::setenv(trail_variable, join(trail, "\n").c_str(), 1);
+    } else {
+      ::unsetenv(trail_variable);
+    }
+    std::vector<std::string> command{"jq"};
+    command.insert(command.end(), words.begin(), words.end());
+    std::vector<char*> argv(command.size() + 1);
+    std::ranges::transform(command, argv.begin(), [](std::string& word) { return word.data(); });
+    // Unlike execv, this runs a script without a #! line, as a shell would.
+    ::execvp(next.c_str(), argv.data());
+    throw_errno("run", next);
+  }
+}
+
+}  // namespace jobq

@@ -1,0 +1,40 @@
+#include "queue/command_line/program.hpp"
+
+#include <algorithm>
+#include <csignal>
+#include <exception>
+#include <vector>
+
+#include "queue/command_line/help.hpp"
+#include "queue/command_line/parse.hpp"
+#include "queue/model/errors.hpp"
+#include "queue/terminal/console.hpp"
+
+namespace jobq {
+
+int run_program(int argc, const char* const* argv,
+                const std::function<int(std::span<const std::string>)>& body) noexcept {
+  try {
+    return body(std::vector<std::string>(argv + std::min(argc, 1), argv + argc));
+  } catch (const OutputClosed&) {
+    return 128 + SIGPIPE;  // As if the signal had not been ignored.
+  } catch (const UsageError& error) {
+    report_error(error.what());
+    return 2;
+  } catch (const std::exception& error) {
+    report_error(error.what());
+    return 1;
+  }
+}
+
+int run_command(const Syntax& syntax, std::span<const std::string> words,
+                const std::function<int(const Arguments&)>& body) {
+  const Arguments arguments = parse_arguments(syntax, words);
+  if (arguments.has("help")) {
+    print(help_text(syntax, Screen::of(Stream::out)));
+    return 0;
+  }
+  return body(arguments);
+}
+
+}  // namespace jobq
