@@ -2,11 +2,19 @@ add_library(jobq_model STATIC
   clock.cpp
   environment.cpp
   fate.cpp
+  json_value.cpp
   lease_watch.cpp
   metrics.cpp
+  placeholder_syntax.cpp
+  placeholders.cpp
   resources.cpp
   retention.cpp
   schedule.cpp
+  shell_scanner.cpp
+  shell_script.cpp
+  suggest.cpp
+  text.cpp
+  units.cpp
   waiting.cpp
 )
-target_link_libraries(jobq_model PRIVATE nlohmann_json::nlohmann_json)
+target_link_libraries(jobq_model PRIVATE nlohmann_json::nlohmann_json Boost::headers)

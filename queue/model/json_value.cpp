@@ -1,0 +1,178 @@
+#include "queue/model/json_value.hpp"
+
+#include <algorithm>
+
+#include <nlohmann/json.hpp>
+
+#include "queue/model/text.hpp"
+
+namespace jobq {
+namespace {
+
+using Json = nlohmann::json;
+using Kind = JsonValue::Kind;
+
+void refuse_repeated_keys(const JsonValue& object) {
+  std::vector<std::string_view> keys;
+  keys.reserve(object.items.size());
+  for (const JsonValue& member : object.items) {
+    keys.emplace_back(member.key);
+  }
+  std::ranges::sort(keys);
+  if (const auto twin = std::ranges::adjacent_find(keys); twin != keys.end()) {
+    throw JsonError("the key " + quote(*twin) + " is given twice; keep one", 0);
+  }
+}
+
+/// The library's message without its code and position, and without its copy of the input.
+std::string reason_of(const Json::exception& error) {
+  std::string_view message = error.what();
+  const std::size_t dash = message.find(" - ");
+  message.remove_prefix(dash != std::string_view::npos ? dash + 3 : message.find("] ") + 2);
+  message = message.substr(0, message.find("; last read:"));
+  return std::string(message.substr(0, message.find(" parsing '")));
+}
+
+/// Takes the events of nlohmann's parser.
+class TreeBuilder {
+ public:
+  explicit TreeBuilder(std::size_t deepest) : deepest_(deepest) {}
+
+  JsonValue take() { return std::move(root_); }
+
+  bool null() { return add({}); }
+  bool boolean(bool value) { return add(JsonValue::boolean(value)); }
+  bool number_unsigned(std::uint64_t value) {
+    return add(JsonValue::number(std::to_string(value)));
+  }
+  // Only a literal with a minus sign arrives here.
+  bool number_integer(std::int64_t value) {
+    return add(JsonValue::number(value == 0 ? "-0" : std::to_string(value)));
+  }
+  bool number_float(double, const std::string& literal) { return add(JsonValue::number(literal)); }
+  bool string(const std::string& text) { return add(JsonValue::string(text)); }
+  static bool binary(const Json::binary_t&) { return false; }
+
+  bool key(const std::string& name) {
+    key_ = name;
+    return true;
+  }
+  bool start_object(std::size_t) { return open(JsonValue::object()); }
+  bool start_array(std::size_t) { return open(JsonValue::array()); }
+  bool end_object() {
+    refuse_repeated_keys(*open_.back());
+    return end_array();
+  }
+  bool end_array() {
+    open_.pop_back();
+    return true;
+  }
+
+  static bool parse_error(std::size_t offset, const std::string&, const Json::exception& error) {
+    throw JsonError("not valid JSON: " + reason_of(error), offset);
+  }
+
+ private:
+  bool add(JsonValue value) {
+    value.key = std::exchange(key_, {});
+    if (open_.empty()) {
+      root_ = std::move(value);
+    } else {
+      open_.back()->items.push_back(std::move(value));
+    }
+    return true;
+  }
+
+  bool open(JsonValue container) {
+    if (open_.size() == deepest_) {
+      throw JsonError(
+          "JSON is nested deeper than the limit of " + std::to_string(deepest_) + " levels", 0);
+    }
+    add(std::move(container));
+    open_.push_back(open_.empty() ? &root_ : &open_.back()->items.back());
+    return true;
+  }
+
+  std::size_t deepest_;
+  JsonValue root_;
+  /// Only the last of them grows, so the pointers stay good.
+  std::vector<JsonValue*> open_;
+  std::string key_;
+};
+
+void dump_string(const std::string& text, std::string& json) {
+  const bool is_plain = std::ranges::all_of(
+      text, [](char c) { return c >= ' ' && c <= '~' && c != '"' && c != '\\'; });
+  if (is_plain) {
+    json.append(1, '"').append(text).append(1, '"');
+  } else {
+    json += Json(text).dump(-1, ' ', false, Json::error_handler_t::replace);
+  }
+}
+
+}  // namespace
+
+JsonValue JsonValue::infer(std::string text) {
+  if (text == "true" || text == "false") {
+    return {Kind::boolean, std::move(text)};
+  }
+  const bool is_number =
+      text.find_first_not_of("0123456789+-.eE") == std::string::npos && Json::accept(text);
+  return {is_number ? Kind::number : Kind::string, std::move(text)};
+}
+
+const JsonValue* JsonValue::find(std::string_view name) const {
+  const auto member = std::ranges::find(items, name, &JsonValue::key);
+  return is(Kind::object) && member != items.end() ? &*member : nullptr;
+}
+
+void JsonValue::set(std::string name, JsonValue value) {
+  const auto member = std::ranges::find(items, name, &JsonValue::key);
+  value.key = std::move(name);
+  if (member == items.end()) {
+    items.push_back(std::move(value));
+  } else {
+    *member = std::move(value);
+  }
+}
+
+std::string JsonValue::dump() const {
+  std::string json;
+  dump_to(json);
+  return json;
+}
+
+void JsonValue::dump_to(std::string& json) const {
+  if (is(Kind::string)) {
+    dump_string(text, json);
+    return;
+  }
+  if (!is_container()) {
+    json += text;
+    return;
+  }
+  json += is(Kind::object) ? '{' : '[';
+  for (const JsonValue& item : items) {
+    if (&item != items.data()) {
+      json += ',';
+    }
+    if (is(Kind::object)) {
+      dump_string(item.key, json);
+      json += ':';
+    }
+    item.dump_to(json);
+  }
+  json += is(Kind::object) ? '}' : ']';
+}
+
+JsonValue parse_json(std::string_view json, std::size_t deepest) {
+  // The library would take a zero byte for the end, and drop what follows.
+  if (const std::size_t zero = json.find('\0'); zero != std::string_view::npos) {
+    throw JsonError("not valid JSON: it holds a zero byte", zero + 1);
+  }
+  TreeBuilder builder(deepest);
+  Json::sax_parse(json, &builder);
+  return builder.take();
+}
+
+}  // namespace jobq
