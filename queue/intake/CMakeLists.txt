@@ -1,0 +1,23 @@
+# Workers link this too, so it uses neither SQLite nor the command line's parser.
+add_library(jobq_intake STATIC
+  entries.cpp
+  entry_request.cpp
+  git_state.cpp
+  grid.cpp
+  ignore_rules.cpp
+  job_catalogue.cpp
+  job_command.cpp
+  job_description.cpp
+  job_parameters.cpp
+  option_values.cpp
+  plan.cpp
+  spawn.cpp
+  spec_checks.cpp
+  submission.cpp
+  task_options.cpp
+  text_file.cpp
+  upload.cpp
+  upload_listing.cpp
+  values.cpp
+)
+target_link_libraries(jobq_intake PUBLIC jobq_files PRIVATE Boost::headers)

@@ -1,0 +1,102 @@
+#include "queue/intake/entry_request.hpp"
+
+#include <algorithm>
+#include <format>
+
+#include "queue/intake/task_options.hpp"
+#include "queue/intake/values.hpp"
+#include "queue/model/suggest.hpp"
+#include "queue/model/text.hpp"
+
+namespace jobq {
+namespace {
+
+using Kind = JsonValue::Kind;
+
+/// Keys are the long options, also as the views spell them: `gpu_type`, `params`, `tags`.
+const TaskOption& option_for(const std::string& key) {
+  const bool is_plural = key == "params" || key == "tags" || key == "labels" || key == "volumes";
+  std::string name = is_plural ? key.substr(0, key.size() - 1) : key;
+  std::ranges::replace(name, '_', '-');
+  if (const TaskOption* option = find_task_option(name)) {
+    return *option;
+  }
+  std::vector<std::string> keys = {"command", "params"};
+  for (const TaskOption& option : task_options()) {
+    keys.emplace_back(option.name);
+  }
+  const std::string hint = key == "cmd" ? "; did you mean 'command'?" : did_you_mean(key, keys);
+  throw UsageError("unknown key " + quote(key) +
+                   (hint.empty() ? "; the keys are 'command' and the options of 'jq enqueue', and "
+                                   "parameters go in 'params'"
+                                 : hint));
+}
+
+std::vector<std::string> read_command(const JsonValue& command, bool shell) {
+  if (command.is(Kind::string) && shell) {
+    return {command.text};
+  }
+  if (!command.is(Kind::array)) {
+    throw UsageError(R"('command' must be an array of words, such as ["python", "train.py"], )"
+                     R"(or a string with "shell": true)");
+  }
+  std::vector<std::string> words;
+  words.reserve(command.items.size());
+  for (const JsonValue& word : command.items) {
+    if (word.is_container() || word.is(Kind::null)) {
+      throw UsageError("'command' holds " + quote(word.word()) + ", which is not a word");
+    }
+    words.push_back(word.text);
+  }
+  return words;
+}
+
+/// A later value replaces an earlier one, which is right for defaults but would hide a slip here.
+void refuse_double_parameters(const JsonValue& entry) {
+  if (!entry.find("grid") && !entry.find("array")) {
+    return;
+  }
+  std::vector<std::string> names;
+  for (const JsonValue& member : entry.items) {
+    if (member.key == "array" && !member.is(Kind::null)) {
+      names.emplace_back("i");
+    } else if (member.is(Kind::object) &&
+               (member.key == "grid" || member.key.starts_with("param"))) {
+      std::ranges::transform(member.items, std::back_inserter(names), &JsonValue::key);
+    }
+  }
+  std::ranges::sort(names);
+  if (const auto twin = std::ranges::adjacent_find(names); twin != names.end()) {
+    throw UsageError("the parameter " + quote(*twin) + " is given twice; keep one");
+  }
+}
+
+}  // namespace
+
+TaskRequest read_request(const JsonValue& entry, TaskRequest defaults) {
+  TaskRequest request = std::move(defaults);
+  const auto has = [&](std::string_view key) {
+    const JsonValue* value = entry.find(key);
+    return value && !value->is(Kind::null);
+  };
+  Program& program = request.spec.program;
+  if (has("command") || has("job")) {
+    program.shell = program.shell && !has("job");
+    program.command.clear();
+    program.job.clear();
+  }
+  for (const JsonValue& member : entry.items) {
+    const TaskOption* option = member.key == "command" ? nullptr : &option_for(member.key);
+    if (option && !member.is(Kind::null)) {
+      naming_place([&] { return quote(member.key) + ": "; },
+                   [&] { set_option(request, *option, member); });
+    }
+  }
+  if (has("command")) {
+    program.command = read_command(*entry.find("command"), program.shell);
+  }
+  refuse_double_parameters(entry);
+  return request;
+}
+
+}  // namespace jobq

@@ -1,0 +1,75 @@
+#include "queue/intake/job_catalogue.hpp"
+
+#include <ranges>
+#include <set>
+
+#include "queue/files/installation.hpp"
+#include "queue/intake/values.hpp"
+#include "queue/model/suggest.hpp"
+#include "queue/model/text.hpp"
+
+namespace jobq {
+namespace {
+
+// Editors and macOS leave hidden files beside the real ones.
+bool can_name_job(std::string_view name) {
+  return !name.starts_with('.') && name.find('/') == std::string_view::npos;
+}
+
+bool is_file(const fs::path& path) {
+  std::error_code unreadable;
+  return fs::is_regular_file(path, unreadable);
+}
+
+}  // namespace
+
+std::vector<fs::path> JobCatalogue::folders() const {
+  std::vector<fs::path> all;
+  const std::string listed = value_of(origin_.environment, "JQ_JOBS_PATH");
+  for (const auto folder : std::views::split(listed, ':')) {
+    if (!folder.empty()) {
+      all.push_back(absolute_path({folder.begin(), folder.end()}, origin_));
+    }
+  }
+  const fs::path config = value_of(origin_.environment, "XDG_CONFIG_HOME");
+  const fs::path home = value_of(origin_.environment, "HOME");
+  if (config.is_absolute() || home.is_absolute()) {
+    all.push_back((config.is_absolute() ? config : home / ".config") / "jobq/jobs.d");
+  }
+  all.emplace_back("/etc/jobq/jobs.d");
+  all.push_back(share_folder() / "jobs.d");
+  return all;
+}
+
+std::vector<std::string> JobCatalogue::names() const {
+  std::set<std::string> found;
+  for (const fs::path& folder : folders()) {
+    std::error_code missing;
+    for (const fs::path& file : fs::directory_iterator(folder, missing)) {
+      if (file.extension() == ".json" && can_name_job(file.stem().native()) && is_file(file)) {
+        found.insert(file.stem());
+      }
+    }
+  }
+  return {found.begin(), found.end()};
+}
+
+const JobDescription& JobCatalogue::find(std::string_view name) {
+  if (const auto known = read_.find(name); known != read_.end()) {
+    return known->second;
+  }
+  std::vector<std::string> searched;
+  for (const fs::path& folder : folders()) {
+    const fs::path file = folder / (std::string(name) + ".json");
+    if (can_name_job(name) && is_file(file)) {
+      return read_.emplace(name, read_job_description(file)).first->second;
+    }
+    searched.push_back(folder);
+  }
+  const std::string hint = did_you_mean(name, names());
+  throw UsageError(
+      "unknown job " + quote(name) +
+      (hint.empty() ? "; 'jq job-types' lists those in " + join(searched, ", ") : hint));
+}
+
+}  // namespace jobq

@@ -1,0 +1,30 @@
+#include "queue/intake/job_command.hpp"
+
+#include <unistd.h>
+
+#include "queue/files/installation.hpp"
+#include "queue/intake/job_catalogue.hpp"
+#include "queue/intake/values.hpp"
+
+namespace jobq {
+
+std::vector<std::string> job_command(std::string_view name, const Environment& environment) {
+  // A relative folder in $JQ_JOBS_PATH starts where that environment stood.
+  const std::string folder = value_of(environment, "PWD");
+  const Origin origin{.cwd = folder.starts_with('/') ? folder : fs::current_path().string(),
+                      .environment = environment};
+  JobCatalogue catalogue(origin);
+  const JobDescription& job = catalogue.find(name);
+
+  std::vector<std::string> command = job.command;
+  std::string& program = command.front();
+  if (program.find('/') != std::string::npos) {
+    program = absolute_path(program, {.cwd = job.file.parent_path(), .environment = environment});
+  } else if (const fs::path sibling = bin_folder() / program;
+             ::access(sibling.c_str(), X_OK) == 0) {
+    program = sibling;
+  }
+  return command;
+}
+
+}  // namespace jobq

@@ -1,0 +1,94 @@
+#include "queue/intake/plan.hpp"
+
+#include <algorithm>
+
+#include "queue/intake/job_parameters.hpp"
+#include "queue/intake/spec_checks.hpp"
+#include "queue/intake/values.hpp"
+#include "queue/model/placeholder_syntax.hpp"
+#include "queue/model/text.hpp"
+
+namespace jobq {
+namespace {
+
+void settle_folders(TaskSpec& spec, const Origin& origin) {
+  if (!spec.cwd.empty() && !spec.upload.empty()) {
+    throw UsageError("--upload runs the task in a copy of its folder; leave out --cwd");
+  }
+  for (std::string* folder : {&spec.cwd, &spec.upload}) {
+    if (!folder->empty()) {
+      *folder = absolute_path(*folder, origin);
+    }
+  }
+}
+
+void settle_job_parameters(TaskRequest& request, const JobDescription& job, const Origin& origin) {
+  JsonValue params = JsonValue::object();
+  for (const JsonValue& given : request.params.items) {
+    // Null leaves a parameter to its default.
+    if (job.parameter(given.key).type == ParameterType::json || !given.is(JsonValue::Kind::null)) {
+      params.set(given.key, checked_parameter(job, given.key, given, origin));
+    }
+  }
+  for (Axis& axis : request.axes) {
+    std::vector<JsonValue> values;
+    // An array of plain integers needs no more than its ends checked, and no list of its values.
+    const JobParameter& parameter = job.parameter(axis.name);
+    if (axis.values.empty() && parameter.type == ParameterType::integer &&
+        parameter.choices.empty()) {
+      checked_parameter(job, axis.name, axis.at(axis.size() - 1), origin);
+    } else {
+      for (std::size_t index = 0; index < axis.size(); ++index) {
+        values.push_back(checked_parameter(job, axis.name, axis.at(index), origin));
+      }
+    }
+    params.set(axis.name, checked_parameter(job, axis.name, axis.at(0), origin));
+    axis.values = std::move(values);
+  }
+  complete_parameters(job, params, origin);
+  request.params = std::move(params);
+}
+
+}  // namespace
+
+void settle(TaskRequest& request, JobCatalogue& catalogue, const Origin& origin) {
+  TaskSpec& spec = request.spec;
+  settle_program(spec.program);
+  settle_folders(spec, origin);
+  check_needs(spec.needs);
+  if (spec.limit && spec.group.empty()) {
+    throw UsageError("--limit is the limit of a group; add --group NAME");
+  }
+  if (!spec.program.job.empty()) {
+    settle_job_parameters(request, catalogue.find(spec.program.job), origin);
+  }
+}
+
+void for_each_task(TaskRequest& request, const std::function<void(TaskSpec&)>& visit) {
+  TaskSpec& spec = request.spec;
+  const std::string name = spec.name;
+  const std::string key = spec.key;
+  const std::vector<Dependency> dependencies = spec.dependencies;
+  for_each_point(request.axes, request.params, [&] {
+    spec.program.params.clear();
+    request.params.dump_to(spec.program.params);
+    spec.name = with_parameters(name, request.params);
+    spec.key = with_parameters(key, request.params);
+    spec.dependencies = dependencies;
+    for (Dependency& dependency : spec.dependencies) {
+      if (auto* other = std::get_if<std::string>(&dependency.on)) {
+        *other = with_parameters(*other, request.params);
+      }
+    }
+    visit(spec);
+  });
+}
+
+std::string with_parameters(std::string_view text, const JsonValue& params) {
+  return replace_braces(text, [&](std::string_view name) {
+    const JsonValue* value = params.find(name);
+    return value ? std::optional(value->word()) : std::nullopt;
+  });
+}
+
+}  // namespace jobq

@@ -1,0 +1,29 @@
+#include "queue/intake/spawn.hpp"
+
+#include "queue/intake/entry_request.hpp"
+#include "queue/intake/submission.hpp"
+#include "queue/intake/values.hpp"
+
+namespace jobq {
+
+std::vector<TaskSpec> read_spawn(std::string_view json, const Origin& parent,
+                                 const Storage& storage) {
+  // An event is one line, so its entries go by their numbers.
+  const auto source = [json](const RequestSink& sink) {
+    for_each_entry(json, [&](const JsonValue& entry, const Position& written) {
+      const Position position{.entry = written.entry};
+      TaskRequest request =
+          naming_place([&] { return position.prefix(); }, [&] { return read_request(entry, {}); });
+      sink(request, position);
+    });
+  };
+  Submission submission(source, parent, limits::spawn);
+  submission.make_uploads(storage);
+
+  std::vector<TaskSpec> children;
+  children.reserve(submission.size());
+  submission.for_each([&](const TaskSpec& spec, std::size_t) { children.push_back(spec); });
+  return children;
+}
+
+}  // namespace jobq

@@ -1,0 +1,113 @@
+#include "queue/intake/spec_checks.hpp"
+
+#include <algorithm>
+#include <format>
+
+#include "queue/intake/limits.hpp"
+#include "queue/intake/values.hpp"
+#include "queue/model/placeholder_syntax.hpp"
+#include "queue/model/text.hpp"
+
+namespace jobq {
+namespace {
+
+std::size_t bytes_of_pairs(const auto& pairs) {
+  std::size_t bytes = 0;
+  for (const auto& [name, value] : pairs) {
+    bytes += name.size() + value.size() + 2;
+  }
+  return bytes;
+}
+
+void add_doubts_about_braces(std::string_view text, std::vector<std::string>& doubts) {
+  for (const Braces& braces : find_braces(text)) {
+    if (braces.name.starts_with("jq.") && !parse_run_placeholder(braces.name)) {
+      doubts.push_back(quote(text.substr(braces.start, braces.end - braces.start)) +
+                       " is no placeholder, and stays as it is; there are {jq.output}, "
+                       "{jq.checkpoint} and {jq.input.NAME.output}, .checkpoint and .result.KEY");
+    }
+  }
+}
+
+}  // namespace
+
+void settle_program(Program& program) {
+  if (!program.job.empty()) {
+    if (!program.command.empty()) {
+      throw UsageError(std::format(
+          "job {} takes no command, but {} is given; a parameter is written --param KEY=VALUE",
+          quote(program.job), quote(program.command.front())));
+    }
+    if (program.shell) {
+      throw UsageError("--shell is for a command, not for a job");
+    }
+    return;
+  }
+  if (program.command.empty()) {
+    throw UsageError("there is nothing to run; give a command, or --job NAME");
+  }
+  if (trim(program.command.front()).empty()) {
+    throw UsageError("the command's first word is empty; is a variable unset?");
+  }
+  naming_place([] { return std::string("in the command, "); },
+               [&] { std::ranges::for_each(program.command, check_text); });
+  if (program.shell) {
+    program.command = {"sh", "-c", join(program.command, " ")};
+  }
+}
+
+void check_needs(const Needs& needs) {
+  if (!needs.gpu_type.empty() && needs.gpu_millis == 0) {
+    throw UsageError("--gpu-type " + quote(needs.gpu_type) + " asks for no GPU; add --gpus 1");
+  }
+}
+
+std::size_t check_size(const TaskSpec& spec) {
+  const Program& program = spec.program;
+  if (program.params.size() + std::string_view("JQ_PARAMS=").size() > limits::word_bytes) {
+    throw UsageError(std::format(
+        "the parameters take {} bytes, over the limit of 128K for $JQ_PARAMS; put them in a file",
+        program.params.size()));
+  }
+  std::size_t bytes = program.params.size() + bytes_of_pairs(spec.env);
+  for (const std::string& word : program.command) {
+    if (word.size() > limits::word_bytes) {
+      throw UsageError(std::format(
+          "a word of the command has {} bytes, over the limit of 128K; put it in a file",
+          word.size()));
+    }
+    bytes += word.size() + 1 + sizeof(char*);
+  }
+  if (bytes > limits::command_bytes) {
+    throw UsageError(
+        std::format("the command, its parameters and its variables take {} bytes, over the limit "
+                    "of 1M; put them in a file",
+                    bytes));
+  }
+  if (std::max(spec.name.size(), spec.key.size()) > limits::name_bytes) {
+    throw UsageError(
+        std::format("with its parameters, the name or the key is over the limit of {} bytes",
+                    limits::name_bytes));
+  }
+  constexpr std::size_t bytes_per_dependency = 32;
+  return bytes + spec.name.size() + spec.key.size() + bytes_of_pairs(spec.tags) +
+         spec.dependencies.size() * bytes_per_dependency;
+}
+
+std::vector<std::string> doubts_about(const Program& program) {
+  std::vector<std::string> doubts;
+  add_doubts_about_braces(program.params, doubts);
+  for (const std::string& word : program.command) {
+    add_doubts_about_braces(word, doubts);
+  }
+  if (program.command.size() == 1) {
+    const std::string& word = program.command.front();
+    if (word.find(' ') < word.find('/')) {
+      doubts.push_back(quote(word) +
+                       " is taken as the name of one program; to run it as a line, add --shell");
+    }
+  }
+  return doubts;
+}
+
+}  // namespace jobq

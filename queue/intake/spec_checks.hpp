@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+#include "queue/model/task_spec.hpp"
+
+namespace jobq {
+
+/// Joins the words of a `shell` program into {"sh", "-c", script}. Throws UsageError unless
+/// `program` is one job, or one command that is text.
+void settle_program(Program& program);
+
+/// Throws UsageError for needs that contradict each other.
+void check_needs(const Needs& needs);
+
+/// Throws UsageError for what exec could never take. Returns roughly the bytes that it will store.
+std::size_t check_size(const TaskSpec& spec);
+
+/// What is allowed, but most likely a slip.
+std::vector<std::string> doubts_about(const Program& program);
+
+}  // namespace jobq

@@ -1,0 +1,139 @@
+#include "queue/intake/submission.hpp"
+
+#include <algorithm>
+#include <format>
+
+#include "queue/intake/entry_request.hpp"
+#include "queue/intake/plan.hpp"
+#include "queue/intake/spec_checks.hpp"
+#include "queue/intake/upload.hpp"
+#include "queue/intake/values.hpp"
+#include "queue/model/text.hpp"
+#include "queue/model/units.hpp"
+
+namespace jobq {
+namespace {
+
+constexpr std::size_t most_warnings = 8;
+
+/// Tasks with one key are one task, so a grid would shrink without a word.
+[[noreturn]] void refuse_shared_key(const std::string& key, const std::vector<Axis>& axes) {
+  std::string distinct = key;
+  for (const Axis& axis : axes) {
+    const std::string placeholder = "{" + axis.name + "}";
+    distinct += key.find(placeholder) == std::string::npos ? "-" + placeholder : "";
+  }
+  throw UsageError(std::format(
+      "the key {} is the same for several tasks of the grid; {}", quote(key),
+      distinct == key ? "is a value repeated?" : "give each its own, as in " + quote(distinct)));
+}
+
+}  // namespace
+
+RequestSource one_request(TaskRequest request) {
+  return [request = std::move(request)](const RequestSink& sink) {
+    TaskRequest copy = request;
+    sink(copy, Position{});
+  };
+}
+
+RequestSource requests_in(std::string_view text, TaskRequest defaults) {
+  return [text, defaults = std::move(defaults)](const RequestSink& sink) {
+    for_each_entry(text, [&](const JsonValue& entry, const Position& position) {
+      TaskRequest request = naming_place([&] { return position.prefix(); },
+                                         [&] { return read_request(entry, defaults); });
+      sink(request, position);
+    });
+  };
+}
+
+Submission::Submission(RequestSource source, const Origin& origin, limits::Batch most)
+    : source_(std::move(source)), origin_(origin), most_(most), catalogue_(origin) {
+  source_([&](TaskRequest& request, const Position& position) {
+    naming_place([&] { return position.prefix(); }, [&] { check(request); });
+    shares_lines_ = shares_lines_ || position.shares_line;
+  });
+  std::ranges::sort(numeric_names_);
+}
+
+void Submission::check(TaskRequest& request) {
+  tasks_ += count_points(request.axes, most_.tasks);
+  if (tasks_ > most_.tasks) {
+    throw UsageError(std::format(
+        "that makes more tasks than the limit of {} at a time; add them in parts", most_.tasks));
+  }
+  settle(request, catalogue_, origin_);
+
+  const TaskSpec& spec = request.spec;
+  if (!spec.upload.empty()) {
+    const auto [upload, is_new] = uploads_.try_emplace(spec.upload);
+    upload->second.limit = std::max(upload->second.limit, request.upload_limit);
+    if (std::error_code error; is_new && !fs::is_directory(spec.upload, error)) {
+      throw UsageError("cannot upload " + quote(spec.upload) + ": it is not a folder");
+    }
+  }
+  if (needs_.size() < most_warnings && std::ranges::find(needs_, spec.needs) == needs_.end()) {
+    needs_.push_back(spec.needs);
+  }
+
+  const std::string key = spec.key;
+  std::vector<std::size_t> key_hashes;
+  for_each_task(request, [&](const TaskSpec& task) {
+    check_task(task);
+    if (!key.empty()) {
+      key_hashes.push_back(std::hash<std::string>()(task.key));
+    }
+  });
+  std::ranges::sort(key_hashes);
+  if (std::ranges::adjacent_find(key_hashes) != key_hashes.end()) {
+    refuse_shared_key(key, request.axes);
+  }
+  if (doubts_.size() < most_warnings) {
+    std::ranges::move(doubts_about(spec.program), std::inserter(doubts_, doubts_.end()));
+  }
+}
+
+void Submission::check_task(const TaskSpec& spec) {
+  bytes_ += check_size(spec);
+  if (bytes_ > most_.bytes) {
+    throw UsageError("the tasks take more than the limit of " +
+                     format_size(static_cast<std::int64_t>(most_.bytes)) +
+                     " at a time; add them in parts");
+  }
+  if (is_digits(spec.name)) {
+    numeric_names_.push_back(spec.name);
+  }
+}
+
+void Submission::make_uploads(const Storage& storage) {
+  for (auto& [folder, upload] : uploads_) {
+    upload.snapshot = make_upload(folder, storage, upload.limit);
+  }
+}
+
+void Submission::for_each(const std::function<void(const TaskSpec&, std::size_t)>& visit) {
+  source_([&](TaskRequest& request, const Position& position) {
+    settle(request, catalogue_, origin_);
+    if (!request.spec.upload.empty()) {
+      request.spec.upload = uploads_.at(request.spec.upload).snapshot;
+    }
+    for_each_task(request, [&](TaskSpec& spec) {
+      read_ids_in_strings(spec);
+      visit(spec, shares_lines_ ? position.entry : position.line);
+    });
+  });
+}
+
+// Scripts hold ids as text, and write "after": ["12"].
+void Submission::read_ids_in_strings(TaskSpec& spec) const {
+  for (Dependency& dependency : spec.dependencies) {
+    const auto* name = std::get_if<std::string>(&dependency.on);
+    if (name && is_digits(*name) && !std::ranges::binary_search(numeric_names_, *name)) {
+      if (const std::optional<TaskId> id = read_whole_number(*name)) {
+        dependency.on = *id;
+      }
+    }
+  }
+}
+
+}  // namespace jobq

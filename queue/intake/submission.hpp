@@ -1,0 +1,76 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <map>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "queue/files/storage.hpp"
+#include "queue/intake/entries.hpp"
+#include "queue/intake/job_catalogue.hpp"
+#include "queue/intake/task_request.hpp"
+
+namespace jobq {
+
+/// Hands over each request of a batch. It is called twice, and must give the same both times.
+using RequestSink = std::function<void(TaskRequest&, const Position&)>;
+using RequestSource = std::function<void(const RequestSink&)>;
+
+RequestSource one_request(TaskRequest request);
+
+/// The entries of `text`, each laid over `defaults`. `text` must outlive the source.
+RequestSource requests_in(std::string_view text, TaskRequest defaults);
+
+/// A batch on its way to the queue. It goes through its source once to check it, with no queue
+/// open, and again to hand over the tasks, so that a million of them are never in memory together.
+class Submission {
+ public:
+  /// Checks all that can be checked without the queue, and throws UsageError naming the line.
+  /// `origin` must outlive it.
+  Submission(RequestSource source, const Origin& origin, limits::Batch most = limits::call);
+
+  [[nodiscard]] std::size_t size() const { return tasks_; }
+  /// A few of each, for warnings.
+  [[nodiscard]] const std::vector<Needs>& needs() const { return needs_; }
+  [[nodiscard]] const std::set<std::string>& doubts() const { return doubts_; }
+
+  /// Takes a snapshot of each folder that an `--upload` names. Call it before `for_each`.
+  void make_uploads(const Storage& storage);
+
+  /// Whether two entries are on one line, as in an array written without line breaks.
+  [[nodiscard]] bool shares_lines() const { return shares_lines_; }
+
+  /// `line` tells entries apart, so if they share lines it is the entry's number instead.
+  void for_each(const std::function<void(const TaskSpec&, std::size_t line)>& visit);
+
+ private:
+  struct Upload {
+    std::int64_t limit = 0;
+    /// Relative to storage.
+    std::string snapshot;
+  };
+
+  void check(TaskRequest& request);
+  void check_task(const TaskSpec& spec);
+  void read_ids_in_strings(TaskSpec& spec) const;
+
+  RequestSource source_;
+  const Origin& origin_;
+  limits::Batch most_;
+  JobCatalogue catalogue_;
+
+  std::size_t tasks_ = 0;
+  std::size_t bytes_ = 0;
+  bool shares_lines_ = false;
+  std::vector<Needs> needs_;
+  std::set<std::string> doubts_;
+  /// By the folder's absolute path.
+  std::map<std::string, Upload> uploads_;
+  /// The names that could be taken for ids, sorted.
+  std::vector<std::string> numeric_names_;
+};
+
+}  // namespace jobq

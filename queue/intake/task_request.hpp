@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "queue/intake/grid.hpp"
+#include "queue/intake/limits.hpp"
+#include "queue/model/json_value.hpp"
+#include "queue/model/task_spec.hpp"
+
+namespace jobq {
+
+/// What one command line, or one line of a file, asks for. Each option has been checked alone;
+/// plan.hpp checks them together and turns them into tasks.
+struct TaskRequest {
+  /// Its `cwd` and `upload` are folders as they were written, and its command is the bare words.
+  TaskSpec spec;
+  JsonValue params = JsonValue::object();
+  std::vector<Axis> axes;
+  std::int64_t upload_limit = limits::default_upload_bytes;
+};
+
+}  // namespace jobq
