@@ -10,7 +10,10 @@ add_subdirectory(workers)
 add_subdirectory(jobs)
 add_subdirectory(jobs/api/python)
 
+include(cmake/Install.cmake)
+
 if(JOBQ_BUILD_TESTS)
   enable_testing()
+  add_subdirectory(examples)
   add_subdirectory(tests)
 endif()

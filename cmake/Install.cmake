@@ -1,0 +1,40 @@
+# What `cmake --install` puts where. The folders are fixed, not GNUInstallDirs': the programs find
+# share/jobq from their own place, which lets an installation be moved.
+include(CMakePackageConfigHelpers)
+
+# Sets `out` to the executables that `folder` and those below it build into bin/.
+function(jobq_find_programs folder out)
+  set(programs)
+  get_directory_property(targets DIRECTORY "${folder}" BUILDSYSTEM_TARGETS)
+  foreach(target IN LISTS targets)
+    get_target_property(type ${target} TYPE)
+    get_target_property(place ${target} RUNTIME_OUTPUT_DIRECTORY)
+    if(type STREQUAL "EXECUTABLE" AND place STREQUAL CMAKE_RUNTIME_OUTPUT_DIRECTORY)
+      list(APPEND programs ${target})
+    endif()
+  endforeach()
+  get_directory_property(children DIRECTORY "${folder}" SUBDIRECTORIES)
+  foreach(child IN LISTS children)
+    jobq_find_programs("${child}" found)
+    list(APPEND programs ${found})
+  endforeach()
+  set(${out} ${programs} PARENT_SCOPE)
+endfunction()
+
+jobq_find_programs("${PROJECT_SOURCE_DIR}" programs)
+add_custom_target(programs)
+add_dependencies(programs jq ${programs})
+
+# Libraries beside the installation come first, then those that the build used.
+set_target_properties(${programs} PROPERTIES
+  INSTALL_RPATH "$ORIGIN/../lib" INSTALL_RPATH_USE_LINK_PATH ON)
+install(TARGETS ${programs} DESTINATION bin)
+install(SCRIPT cmake/LinkJq.cmake)
+install(DIRECTORY "${CMAKE_BINARY_DIR}/share/" DESTINATION share PATTERN __pycache__ EXCLUDE)
+
+install(DIRECTORY jobs/api/include/ DESTINATION include)
+install(TARGETS jobq_task EXPORT jobq)
+install(EXPORT jobq NAMESPACE jobq:: FILE jobqConfig.cmake DESTINATION share/cmake/jobq)
+write_basic_package_version_file(jobqConfigVersion.cmake
+  COMPATIBILITY SameMajorVersion ARCH_INDEPENDENT)
+install(FILES "${PROJECT_BINARY_DIR}/jobqConfigVersion.cmake" DESTINATION share/cmake/jobq)

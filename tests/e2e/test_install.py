@@ -1,0 +1,98 @@
+"""`cmake --install`, and the example jobs as a user of an installation builds and runs them."""
+
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from harness import BIN, ROOT, wait_until
+
+
+def install(prefix):
+    command = ["cmake", "--install", BIN.parent, "--prefix", prefix]
+    return subprocess.run(command, check=True, capture_output=True, text=True)
+
+
+def build_setting(name):
+    lines = (BIN.parent / "CMakeCache.txt").read_text().splitlines()
+    return next((line.partition("=")[2] for line in lines if line.startswith(f"{name}:")), "")
+
+
+@pytest.fixture
+def prefix(queue):
+    """An installation that has been moved, which `queue` uses in place of the build folder."""
+    install(queue.folder / "installed")
+    moved = (queue.folder / "installed").rename(queue.folder / "moved")
+    queue.env["PATH"] = f"{moved / 'bin'}:{Path(sys.executable).parent}:/usr/bin:/bin"
+    return moved
+
+
+def test_a_moved_installation_runs_a_built_in_job_and_has_its_own_clients(queue, prefix):
+    train = queue.enqueue(
+        "--job", "train", "--param", "model=linear", "--param", "data=line", "--param", "steps=1"
+    )
+    clients = queue.shell("command -v jq; python -c 'import jobq; print(jobq.__file__)'")
+
+    queue.work()
+
+    assert queue.state(train) == "succeeded", queue.log(train)
+    assert queue.log(clients) == f"{prefix}/bin/jq\n{prefix}/share/jobq/python/jobq.py\n"
+
+
+def test_installing_again_keeps_the_short_name(queue, prefix):
+    assert install(prefix).stderr == ""
+    assert (prefix / "bin/jq").resolve() == prefix / "bin/jobq"
+
+
+def test_installing_never_replaces_another_jq(tmp_path):
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin/jq").write_text("the JSON processor")
+
+    assert "is another program" in install(tmp_path).stderr
+    assert (tmp_path / "bin/jq").read_text() == "the JSON processor"
+
+
+def train_stop_and_resume(queue, job):
+    """Shows that a stopped run goes on exactly as a whole one does, and returns its result."""
+    endless = queue.enqueue("--job", job, "--param", "steps=1000000000")
+    worker = queue.worker()
+    wait_until(lambda: queue.sql("select 1 from checkpoints"), "it has saved a checkpoint")
+    worker.terminate()
+    worker.wait()
+    assert queue.outcomes(endless) == ["stopped"]
+    queue.jq("cancel", endless)
+
+    [saved] = queue.column("select max(step) from checkpoints")
+    steps = f"steps={saved + 500}"
+    whole = queue.enqueue("--job", job, "--param", steps)
+    resumed = queue.enqueue("--job", job, "--param", steps, "--from-checkpoint", endless)
+    queue.work()
+
+    def losses(task):
+        query = "select step, value from metrics where task = ? and name = 'loss' order by step"
+        return queue.sql(query, task)
+
+    assert losses(resumed) == [point for point in losses(whole) if point["step"] > saved]
+    assert queue.task(resumed)["result"] == queue.task(whole)["result"]
+    return json.loads(queue.task(resumed)["result"])
+
+
+def test_the_python_example(queue, prefix):
+    queue.env["JQ_JOBS_PATH"] = str(ROOT / "examples/python-job")
+
+    assert train_stop_and_resume(queue, "sine")["worst_error"] < 0.1
+
+
+def test_the_cpp_example(queue, prefix):
+    shutil.copytree(ROOT / "examples/cpp-job", queue.folder / "cpp-job")
+    same = ["CMAKE_CXX_COMPILER", "CMAKE_CXX_COMPILER_LAUNCHER", "CMAKE_GENERATOR", "Torch_DIR"]
+    settings = [f"-D{name}={build_setting(name)}" for name in same]
+    settings.append(f"-DCMAKE_PREFIX_PATH={prefix};{build_setting('CMAKE_PREFIX_PATH')}")
+    queue.run("cmake", "-S", "cpp-job", "-B", "build", *settings)
+    # With paths relative to the test's folder, ccache knows the object from the last run.
+    queue.run("cmake", "--build", "build", env={"CCACHE_BASEDIR": str(queue.folder)}, timeout=600)
+    queue.env["JQ_JOBS_PATH"] = str(queue.folder / "build")
+
+    assert train_stop_and_resume(queue, "spirals")["accuracy"] > 0.95
