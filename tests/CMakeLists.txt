@@ -16,3 +16,5 @@ foreach(suite IN LISTS suites)
   cmake_path(GET suite PARENT_PATH folder)
   add_subdirectory("${folder}")
 endforeach()
+
+add_subdirectory(e2e/protocol)

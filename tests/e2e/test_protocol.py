@@ -1,0 +1,213 @@
+"""The three clients of the task protocol make the same calls, and the queue records the same."""
+
+import json
+import math
+import shlex
+import sys
+from pathlib import Path
+
+import pytest
+from harness import BIN, wait_until
+
+FIXTURES = Path(__file__).parent / "protocol"
+CASES = json.loads((FIXTURES / "cases.json").read_text())
+
+
+def pairs(values):
+    return [f"{k}={v if isinstance(v, str) else json.dumps(v)}" for k, v in values.items()]
+
+
+def shell_client(call):
+    name, argument = next(iter(call.items()))
+    step = ["--step", str(call["step"])] if "step" in call else []
+    match name:
+        case "report":
+            words = pairs(argument)
+        case "progress":
+            words = ["--progress", str(argument)]
+        case "result":
+            words = ["--result", *pairs(argument)]
+        case "checkpoint":
+            words = ["--checkpoint", argument, *pairs(call.get("metrics", {}))]
+        case "checkpoint_values":
+            words = ["--values", *pairs(argument)]
+    return ["jq", "report", *step, *words]
+
+
+def python_client(call):
+    # -S leaves only the standard library.
+    return [sys.executable, "-S", str(FIXTURES / "client.py"), json.dumps(call)]
+
+
+def cpp_client(call):
+    return [str(BIN.parent / "tests/protocol_client"), json.dumps(call)]
+
+
+every_client = pytest.mark.parametrize("client", [shell_client, python_client, cpp_client])
+library_clients = pytest.mark.parametrize("client", [python_client, cpp_client])
+
+
+def script(client, *calls):
+    return " && ".join(shlex.join(client(call)) for call in calls)
+
+
+@pytest.fixture
+def files(tmp_path):
+    """What the cases save as checkpoints."""
+    folder = tmp_path / "work"
+    (folder / "run/adam").mkdir(parents=True)
+    (folder / "my model.pt").write_text("weights")
+    (folder / "run/.step").write_text("7")
+    (folder / "run/adam/moments").write_text("moments")
+    (folder / "run/latest.pt").symlink_to("../my model.pt")
+    return folder
+
+
+def contents(folder):
+    return {
+        str(path.relative_to(folder)): json.loads(text) if path.suffix == ".json" else text
+        for path in folder.rglob("*")
+        if path.is_file() and (text := path.read_text()) is not None
+    }
+
+
+def recorded(queue, task):
+    """What the views hold, in the shape of a case."""
+    spelled = {math.inf: "Infinity", -math.inf: "-Infinity"}
+    points = queue.sql(
+        "select * from metrics where task = ? and name not like 'sys/%' order by name, step", task
+    )
+    checkpoints = [
+        {
+            "step": row["step"],
+            "metrics": json.loads(row["metrics"] or "{}") or None,
+            "files": contents(Path(row["path"])),
+        }
+        for row in queue.sql("select * from checkpoints where task = ?", task)
+    ]
+    found = {
+        "metrics": [[p["name"], p["step"], spelled.get(p["value"], p["value"])] for p in points],
+        "progress": queue.task(task)["progress"],
+        "result": json.loads(queue.task(task)["result"] or "null"),
+        "checkpoints": [{k: v for k, v in row.items() if v is not None} for row in checkpoints],
+    }
+    return {key: value for key, value in found.items() if value}
+
+
+@every_client
+@pytest.mark.parametrize("name", CASES)
+def test_the_queue_records(queue, files, client, name):
+    expected = dict(CASES[name])
+    # Overwriting the originals in place shows that a checkpoint is a snapshot, and that they stay.
+    overwrite = "test -s 'my model.pt' -a -s run/adam/moments && : >'my model.pt' >run/adam/moments"
+    task = queue.shell(f"{script(client, *expected.pop('calls'))} && {overwrite}", cwd=files)
+
+    queue.work()
+
+    assert queue.state(task) == "succeeded", queue.log(task)
+    assert recorded(queue, task) == expected
+    assert queue.sql("select * from events where kind = 'bad-event'") == []
+
+
+@every_client
+def test_outside_a_task_nothing_happens(queue, files, client):
+    calls = [call for case in CASES.values() for call in case["calls"]]
+    before = contents(queue.folder)
+    env = {"PYTHONPATH": str(BIN.parent / "share/jobq/python")}
+
+    done = queue.run("sh", "-c", script(client, *calls), cwd=files, env=env)
+
+    assert done.stdout == ""
+    assert contents(queue.folder) == before
+
+
+@every_client
+def test_a_checkpoint_of_a_missing_file_fails_and_records_nothing(queue, client):
+    task = queue.shell(script(client, {"checkpoint": "absent.pt", "metrics": {"loss": 1}}))
+
+    queue.work()
+
+    assert queue.state(task) == "failed"
+    assert "absent.pt" in queue.log(task)
+    assert recorded(queue, task) == {}
+
+
+@every_client
+def test_long_events_from_several_processes_do_not_mix(queue, client):
+    values = {f"key{i}": str(i) + "x" * 20_000 for i in range(8)}
+    writers = [script(client, {"result": {key: value}}) for key, value in values.items()]
+    task = queue.shell(" & ".join([*writers, "wait"]))
+
+    queue.work()
+
+    assert recorded(queue, task) == {"result": values}
+
+
+@library_clients
+def test_a_task_sees_its_parameters_and_inputs(queue, client):
+    calls = {"result": {"rows": 12}}, {"checkpoint_values": {"a": 1}}
+    first = queue.shell(script(client, *calls), "--name", "prépare")
+    task = queue.shell(
+        script(client, {"look": None}), "--after", first, "--param", "lr=0.1", "--param", "who=é"
+    )
+
+    queue.work()
+
+    assert json.loads(queue.log(task)) == {
+        "id": task,
+        "params": {"lr": 0.1, "who": "é"},
+        "output": queue.task(task)["output"],
+        "values": None,
+        "inputs": [
+            {
+                "id": first,
+                "name": "prépare",
+                "job": None,
+                "state": "succeeded",
+                "kind": "after",
+                "result": {"rows": 12},
+                "output": queue.task(first)["output"],
+                "checkpoint": queue.column("select path from checkpoints")[0],
+            }
+        ],
+    }
+
+
+@library_clients
+def test_a_task_spawns_children_and_finds_them_among_its_inputs(queue, client):
+    children = [{"name": f"child {i}", "command": client({"result": {"i": i}})} for i in (1, 2)]
+    spawn, look = script(client, {"spawn": children}), script(client, {"look": None})
+    task = queue.shell(f'if [ "$JQ_ATTEMPT" = 1 ]; then {spawn}; else {look}; fi')
+
+    queue.work()
+
+    assert queue.outcomes(task) == ["spawned", "succeeded"]
+    inputs = json.loads(queue.jq("logs", task, "--attempt", 2).stdout)["inputs"]
+    assert {i["name"]: i["result"] for i in inputs} == {"child 1": {"i": 1}, "child 2": {"i": 2}}
+
+
+@library_clients
+def test_a_stopped_task_saves_and_its_next_attempt_resumes(queue, client):
+    stop, look = script(client, {"await_stop": {"shard": 3}}), script(client, {"look": None})
+    task = queue.shell(f'if [ -z "$JQ_CHECKPOINT" ]; then exec {stop} >ready; else {look}; fi')
+    worker = queue.worker()
+    queue.await_file("ready")
+
+    worker.terminate()
+    worker.wait()
+    queue.work()
+
+    assert queue.outcomes(task) == ["stopped", "succeeded"]
+    assert json.loads(queue.jq("logs", task, "--attempt", 2).stdout)["values"] == {"shard": 3}
+
+
+@library_clients
+def test_a_stop_that_the_worker_did_not_ask_for_is_no_success(queue, client):
+    task = queue.shell(f"echo $$ >pid; exec {script(client, {'await_stop': {'shard': 3}})} >ready")
+    queue.worker()
+    queue.await_file("ready")
+
+    queue.run("sh", "-c", "kill $(cat pid)")
+    wait_until(lambda: queue.outcomes(task)[0], "the attempt has ended")
+
+    assert queue.outcomes(task) == ["failed"]
