@@ -11,7 +11,6 @@ use_cuda_build() {
     -DJOBQ_BUILD_TESTS=OFF
     -DCMAKE_CUDA_COMPILER="${prefix:?}/bin/nvcc"
     -DCMAKE_CUDA_HOST_COMPILER="$prefix/bin/x86_64-conda-linux-gnu-g++"
-    -DCUDA_TOOLKIT_ROOT_DIR="$prefix/targets/x86_64-linux"
   )
 }
 
@@ -38,7 +37,8 @@ configure_if_stale() {
     ninja -C "$build_dir" --quiet build.ninja >&2
   else
     rm -f "$stamp"
-    cmake --fresh --log-level=WARNING -Wno-unused-cli "${arguments[@]}" >&2
+    # The author warnings are about the libraries' own CMake files.
+    cmake --fresh --log-level=WARNING -Wno-author "${arguments[@]}" >&2
     echo "${arguments[*]}" >"$stamp"
   fi
 }
