@@ -5,11 +5,14 @@ add_library(jobq_cli STATIC
   command_table.cpp
   context.cpp
   dispatch.cpp
+  enqueue_options.cpp
   pass_on.cpp
   selection_options.cpp
+  staged_checkpoint.cpp
+  submit.cpp
 )
 target_link_libraries(jobq_cli
-  PUBLIC jobq_command_line jobq_store
+  PUBLIC jobq_command_line jobq_intake jobq_store
   PRIVATE nlohmann_json::nlohmann_json)
 
 # One program under two names: called as `jq`, it passes other calls on to the JSON processor.

@@ -18,6 +18,9 @@ std::vector<CommandGroup> make_table() {
   };
 
   group("Adding tasks:");
+  add(enqueue_command());
+  add(job_types_command());
+  add(report_command());
 
   group("Looking:");
 

@@ -25,6 +25,9 @@ const Command* find_command(std::string_view name);
 const Command& require_command(std::string_view name);
 
 // Adding tasks
+Command enqueue_command();
+Command job_types_command();
+Command report_command();
 
 // Looking
 

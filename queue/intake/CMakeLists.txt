@@ -14,6 +14,7 @@ add_library(jobq_intake STATIC
   spawn.cpp
   spec_checks.cpp
   submission.cpp
+  task_edit.cpp
   task_options.cpp
   text_file.cpp
   upload.cpp

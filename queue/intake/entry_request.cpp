@@ -32,25 +32,6 @@ const TaskOption& option_for(const std::string& key) {
                                  : hint));
 }
 
-std::vector<std::string> read_command(const JsonValue& command, bool shell) {
-  if (command.is(Kind::string) && shell) {
-    return {command.text};
-  }
-  if (!command.is(Kind::array)) {
-    throw UsageError(R"('command' must be an array of words, such as ["python", "train.py"], )"
-                     R"(or a string with "shell": true)");
-  }
-  std::vector<std::string> words;
-  words.reserve(command.items.size());
-  for (const JsonValue& word : command.items) {
-    if (word.is_container() || word.is(Kind::null)) {
-      throw UsageError("'command' holds " + quote(word.word()) + ", which is not a word");
-    }
-    words.push_back(word.text);
-  }
-  return words;
-}
-
 /// A later value replaces an earlier one, which is right for defaults but would hide a slip here.
 void refuse_double_parameters(const JsonValue& entry) {
   if (!entry.find("grid") && !entry.find("array")) {
@@ -97,6 +78,25 @@ TaskRequest read_request(const JsonValue& entry, TaskRequest defaults) {
   }
   refuse_double_parameters(entry);
   return request;
+}
+
+std::vector<std::string> read_command(const JsonValue& command, bool shell) {
+  if (command.is(Kind::string) && shell) {
+    return {command.text};
+  }
+  if (!command.is(Kind::array)) {
+    throw UsageError(R"('command' must be an array of words, such as ["python", "train.py"], )"
+                     R"(or a string with "shell": true)");
+  }
+  std::vector<std::string> words;
+  words.reserve(command.items.size());
+  for (const JsonValue& word : command.items) {
+    if (word.is_container() || word.is(Kind::null)) {
+      throw UsageError("'command' holds " + quote(word.word()) + ", which is not a word");
+    }
+    words.push_back(word.text);
+  }
+  return words;
 }
 
 }  // namespace jobq

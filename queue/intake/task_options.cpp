@@ -154,4 +154,13 @@ void set_option(TaskRequest& request, const TaskOption& option, const JsonValue&
   }
 }
 
+TaskRequest request_from(std::span<const OptionValue> values, TaskSpec spec) {
+  TaskRequest request{.spec = std::move(spec)};
+  for (const OptionValue& given : values) {
+    naming_place([&] { return "--" + std::string(given.option->name) + ": "; },
+                 [&] { set_option(request, *given.option, given.value); });
+  }
+  return request;
+}
+
 }  // namespace jobq

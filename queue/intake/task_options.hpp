@@ -42,4 +42,12 @@ const TaskOption* find_task_option(std::string_view name);
 /// Throws UsageError; the caller knows how the option was spelled, and names it.
 void set_option(TaskRequest& request, const TaskOption& option, const JsonValue& value);
 
+struct OptionValue {
+  const TaskOption* option = nullptr;
+  JsonValue value;
+};
+
+/// Lays the options of a command line over `spec`. Throws UsageError, naming the option.
+TaskRequest request_from(std::span<const OptionValue> values, TaskSpec spec = {});
+
 }  // namespace jobq

@@ -1,0 +1,188 @@
+#include <fcntl.h>
+
+#include <algorithm>
+#include <format>
+
+#include "queue/cli/command_table.hpp"
+#include "queue/cli/staged_checkpoint.hpp"
+#include "queue/intake/submission.hpp"
+#include "queue/intake/text_file.hpp"
+#include "queue/intake/values.hpp"
+#include "queue/model/metrics.hpp"
+#include "queue/model/text.hpp"
+
+namespace jobq {
+namespace {
+
+using Kind = JsonValue::Kind;
+
+/// As JSON has it, or as one of the bare tokens NaN, Infinity and -Infinity.
+JsonValue metric_value(const std::string& text) {
+  const std::optional<double> number = read_number(text);
+  if (!number) {
+    throw UsageError(quote(text) + " is not a number, as a metric must be; --result takes text");
+  }
+  if (const auto token = non_finite_name(*number)) {
+    return JsonValue::number(std::string(*token));
+  }
+  JsonValue literal = JsonValue::infer(text);
+  return literal.is(Kind::number) ? literal : JsonValue::number(std::format("{}", *number));
+}
+
+JsonValue any_value(const std::string& text) {
+  // Besides JSON's numbers, those that tools print: `.91` from bc, `nan` and `inf` from Python.
+  const std::optional<double> number = read_number(text);
+  if (number && (non_finite_name(*number) || text.starts_with('.') || text.starts_with("-."))) {
+    return metric_value(text);
+  }
+  if (text.starts_with('[') || text.starts_with('{')) {
+    try {
+      return parse_json(text, deepest_json - 2);
+    } catch (const JsonError&) {
+      return JsonValue::string(text);
+    }
+  }
+  return JsonValue::infer(text);
+}
+
+JsonValue read_pairs(const std::vector<std::string>& words, JsonValue (*read)(const std::string&)) {
+  JsonValue pairs = JsonValue::object();
+  for (const std::string& word : words) {
+    check_text(word);
+    const std::size_t equals = word.find('=');
+    if (equals == 0 || equals == std::string::npos) {
+      throw UsageError(quote(word) + " is not of the form KEY=VALUE");
+    }
+    const std::string key = word.substr(0, equals);
+    pairs.set(key, naming_place([&] { return quote(key) + ": "; },
+                                [&] { return read(word.substr(equals + 1)); }));
+  }
+  return pairs;
+}
+
+JsonValue read_progress(const std::string& text) {
+  const double fraction = read_number(text).value_or(-1);
+  if (fraction >= 0 && fraction <= 1) {
+    return metric_value(text);
+  }
+  throw UsageError("--progress takes a fraction from 0 to 1, not " + quote(text));
+}
+
+JsonValue read_step(const std::string& text) {
+  if (const std::optional<std::int64_t> step = read_whole_number(text)) {
+    return JsonValue::number(std::to_string(*step));
+  }
+  throw UsageError("--step takes a whole number, not " + quote(text));
+}
+
+/// The keys are checked now, while the script can still be told which line is wrong.
+JsonValue read_children(const std::string& file) {
+  const std::string text = read_text_file(file, limits::entry_bytes);
+  requests_in(text, {})([](TaskRequest&, const Position&) {});
+  JsonValue children = JsonValue::array();
+  for_each_entry(text,
+                 [&](const JsonValue& entry, const Position&) { children.items.push_back(entry); });
+  return children;
+}
+
+void check_form(const Arguments& arguments) {
+  const std::vector<std::string> forms = {"result", "checkpoint", "values", "progress", "spawn"};
+  for (auto one = forms.begin(); one != forms.end(); ++one) {
+    for (auto other = one + 1; other != forms.end(); ++other) {
+      arguments.refuse_together(*one, *other);
+    }
+  }
+  for (const char* form : {"result", "progress", "spawn"}) {
+    arguments.refuse_together(form, "step");
+  }
+  const bool takes_no_pairs = arguments.has("progress") || arguments.has("spawn");
+  if (takes_no_pairs && !arguments.operands.empty()) {
+    throw UsageError("unexpected argument " + quote(arguments.operands.front()) +
+                     "; report metrics in a call of their own");
+  }
+  if (!takes_no_pairs && !arguments.has("checkpoint") && arguments.operands.empty()) {
+    throw UsageError("there is nothing to report; give KEY=VALUE");
+  }
+}
+
+JsonValue read_event(const Arguments& arguments) {
+  check_form(arguments);
+  JsonValue event = JsonValue::object();
+  if (arguments.has("progress")) {
+    event.set("progress", read_progress(arguments.text("progress")));
+  } else if (arguments.has("spawn")) {
+    event.set("spawn", read_children(arguments.text("spawn")));
+  } else if (arguments.has("result")) {
+    event.set("result", read_pairs(arguments.operands, any_value));
+  } else if (!arguments.operands.empty() && !arguments.has("values")) {
+    event.set("metrics", read_pairs(arguments.operands, metric_value));
+  }
+  if (arguments.has("step")) {
+    event.set("step", read_step(arguments.text("step")));
+  }
+  return event;
+}
+
+/// One write, so that the lines of several processes never mix.
+void append_event(const std::string& file, const JsonValue& event) {
+  File::open(file, O_WRONLY | O_APPEND | O_CREAT).write(event.dump() + "\n");
+}
+
+int run_report(const Arguments& arguments, Context& context) {
+  const std::string events = value_of(context.environment(), "JQ_EVENTS");
+  if (events.empty()) {
+    return 0;
+  }
+  JsonValue event = read_event(arguments);
+  if (!arguments.has("checkpoint") && !arguments.has("values")) {
+    append_event(events, event);
+    return 0;
+  }
+
+  const std::string staging = value_of(context.environment(), "JQ_STAGING");
+  if (staging.empty()) {
+    throw UserError(
+        "cannot save a checkpoint: JQ_EVENTS is set but JQ_STAGING is not; pass on both");
+  }
+  StagedCheckpoint checkpoint(staging);
+  if (arguments.has("checkpoint")) {
+    checkpoint.copy(arguments.text("checkpoint"));
+  } else {
+    write_file(checkpoint.folder() / "values.json",
+               read_pairs(arguments.operands, any_value).dump() + "\n");
+  }
+  event.set("checkpoint", JsonValue::string(checkpoint.folder()));
+  append_event(events, event);
+  checkpoint.hand_over();
+  return 0;
+}
+
+}  // namespace
+
+Command report_command() {
+  return {
+      {.name = "report",
+       .summary = "from inside a task: report metrics, a result or a checkpoint",
+       .details = "The pairs are metrics, unless --result or --values says otherwise. Outside a "
+                  "task this does nothing, so a script runs either way.",
+       .operands = {.usage = "[KEY=VALUE...]", .most = any_number},
+       .options =
+           {{.name = "step", .value = "N", .help = "the step of the metrics or the checkpoint"},
+            {.name = "result", .help = "add the pairs to the task's result"},
+            {.name = "checkpoint",
+             .value = "PATH",
+             .help =
+                 "save a copy of this file or folder as a checkpoint; the pairs are its scores"},
+            {.name = "values", .help = "save the pairs as a checkpoint, in the file values.json"},
+            {.name = "progress", .value = "FRACTION", .help = "how much is done, from 0 to 1"},
+            {.name = "spawn",
+             .value = "FILE",
+             .help = "hand work to children, written as for 'jq enqueue --from' (- is stdin); the "
+                     "task exits 0, and runs again when they have ended"}},
+       .examples = {{"jq report --step 200 loss=0.31", "record a metric"},
+                    {"jq report --checkpoint model.pt --step 200 loss=0.31", "save a checkpoint"},
+                    {"jq report --result accuracy=0.91", "set the result"}}},
+      run_report};
+}
+
+}  // namespace jobq

@@ -1,0 +1,64 @@
+#include "queue/cli/submit.hpp"
+
+#include <set>
+
+#include "queue/files/processes.hpp"
+#include "queue/intake/git_state.hpp"
+#include "queue/model/errors.hpp"
+#include "queue/model/shortfall.hpp"
+#include "queue/store/batch.hpp"
+#include "queue/store/records.hpp"
+#include "queue/terminal/console.hpp"
+
+namespace jobq {
+
+Origin origin_of(const Context& context) {
+  std::error_code error;
+  const fs::path folder = fs::current_path(error);
+  if (error) {
+    throw UsageError("cannot tell the current folder (" + error.message() + "); change to another");
+  }
+  return {.cwd = folder, .environment = context.environment()};
+}
+
+std::vector<TaskId> submit(Submission& submission, Origin origin, Context& context) {
+  origin.git = git_state(origin.cwd);
+  Store& store = context.store();
+  submission.make_uploads(store.storage());
+  std::vector<TaskId> ids;
+  try {
+    ids = enqueue(store, origin, [&](const TaskSink& sink) { submission.for_each(sink); });
+  } catch (const UsageError& error) {
+    if (!submission.shares_lines()) {
+      throw;
+    }
+    throw UsageError(std::string(error.what()) + " (each entry counts as a line here)");
+  }
+  for (const std::string& doubt : submission.doubts()) {
+    warn(doubt);
+  }
+  return ids;
+}
+
+void warn_of_misfits(const std::vector<Needs>& needs, Context& context) {
+  std::vector<Capacity> capacities;
+  for (const WorkerRecord& worker : present_workers(context.store().database())) {
+    if (worker.state == WorkerState::live && !is_known_dead(worker.process)) {
+      capacities.push_back(worker.capacity);
+    }
+  }
+  if (capacities.empty()) {
+    warn("no worker is running; start one with 'jq-worker'");
+    return;
+  }
+  std::set<std::string> told;
+  for (Needs wanted : needs) {
+    wanted.pool = wanted.pool.empty() ? default_pool : wanted.pool;
+    const std::optional<std::string> shortfall = explain_shortfall(wanted, capacities);
+    if (shortfall && told.insert(*shortfall).second) {
+      warn("no worker that is running can take the task: it " + *shortfall);
+    }
+  }
+}
+
+}  // namespace jobq

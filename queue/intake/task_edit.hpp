@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "queue/intake/job_catalogue.hpp"
+#include "queue/intake/task_options.hpp"
+
+namespace jobq {
+
+/// What `jq edit` does to each task. Everything here throws UsageError.
+class TaskEdit {
+ public:
+  /// `unset` has words such as `timeout` and `env=NAME`, and `command` is empty to keep the task's
+  /// own. Checks what it can without a task. `origin` must outlive it.
+  TaskEdit(std::vector<OptionValue> values, std::vector<std::string> unset,
+           std::vector<std::string> command, const Origin& origin);
+
+  /// Removes what is unset, then sets the rest.
+  void apply(TaskSpec& spec);
+
+ private:
+  void set_parameters(const std::string& job_name, const JsonValue& given, JsonValue& params);
+
+  std::vector<OptionValue> values_;
+  std::vector<std::string> unset_;
+  /// Settled, if there is a new one.
+  Program program_;
+  const Origin& origin_;
+  JobCatalogue catalogue_;
+};
+
+}  // namespace jobq
