@@ -25,9 +25,13 @@ jobq_find_programs("${PROJECT_SOURCE_DIR}" programs)
 add_custom_target(programs)
 add_dependencies(programs jq ${programs})
 
-# Libraries beside the installation come first, then those that the build used.
+# Programs look for libraries in the installation and where the build found them. They are linked
+# that way from the start: to leave room for a later change, CMake would pad their RPATH with empty
+# entries, which the loader reads as the current folder.
 set_target_properties(${programs} PROPERTIES
-  INSTALL_RPATH "$ORIGIN/../lib" INSTALL_RPATH_USE_LINK_PATH ON)
+  INSTALL_RPATH "$ORIGIN/../lib;${CMAKE_BUILD_RPATH}"
+  INSTALL_RPATH_USE_LINK_PATH ON
+  BUILD_WITH_INSTALL_RPATH ON)
 install(TARGETS ${programs} DESTINATION bin)
 install(SCRIPT cmake/LinkJq.cmake)
 install(DIRECTORY "${CMAKE_BINARY_DIR}/share/" DESTINATION share PATTERN __pycache__ EXCLUDE)

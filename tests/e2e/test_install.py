@@ -41,6 +41,14 @@ def test_a_moved_installation_runs_a_built_in_job_and_has_its_own_clients(queue,
     assert queue.log(clients) == f"{prefix}/bin/jq\n{prefix}/share/jobq/python/jobq.py\n"
 
 
+def test_no_program_loads_libraries_from_the_current_folder(queue, prefix):
+    (queue.folder / "libc.so.6").write_text("not a library")
+
+    for program in [*BIN.iterdir(), *(prefix / "bin").iterdir()]:
+        # The loader lists the libraries and does not run the program.
+        queue.run(program, env={"LD_TRACE_LOADED_OBJECTS": "1"})
+
+
 def test_installing_again_keeps_the_short_name(queue, prefix):
     assert install(prefix).stderr == ""
     assert (prefix / "bin/jq").resolve() == prefix / "bin/jobq"
