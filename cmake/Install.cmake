@@ -25,11 +25,12 @@ jobq_find_programs("${PROJECT_SOURCE_DIR}" programs)
 add_custom_target(programs)
 add_dependencies(programs jq ${programs})
 
-# Programs look for libraries in the installation and where the build found them. They are linked
+# Programs look for libraries where the build found them and in the installation. They are linked
 # that way from the start: to leave room for a later change, CMake would pad their RPATH with empty
 # entries, which the loader reads as the current folder.
+set(library_path ${CMAKE_BUILD_RPATH} "$ORIGIN/../lib")
 set_target_properties(${programs} PROPERTIES
-  INSTALL_RPATH "$ORIGIN/../lib;${CMAKE_BUILD_RPATH}"
+  INSTALL_RPATH "${library_path}"
   INSTALL_RPATH_USE_LINK_PATH ON
   BUILD_WITH_INSTALL_RPATH ON)
 install(TARGETS ${programs} DESTINATION bin)
