@@ -14,7 +14,7 @@ double usual_rate(const std::string& optimizer) {
   if (optimizer == "adadelta") {
     return 1;
   }
-  return optimizer == "sgd" ? 0.01 : 0.001;
+  return optimizer == "sgd" ? 0.05 : 0.001;
 }
 
 }  // namespace

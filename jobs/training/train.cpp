@@ -218,7 +218,7 @@ class Trainer {
 }  // namespace
 
 Json train(const Invocation& invocation) {
-  const Params& params = invocation.params;
+  Params params = invocation.params;
   std::optional<Checkpoint> start;
   if (const auto folder = task::last_checkpoint()) {
     start = open_checkpoint(*folder);
@@ -234,7 +234,14 @@ Json train(const Invocation& invocation) {
     fs::create_directories(*invocation.save_to);
   }
 
-  Trainer trainer(params, start && start->record ? start->record->setup : Json());
+  const Json earlier_setup = start && start->record ? start->record->setup : Json();
+  if (!params.has("optimizer")) {
+    // Adadelta needs no tuning, but takes thousands of steps to move a weight as far as 3.
+    const Json data = params.has("data") ? params.json("data") : earlier_setup["data"];
+    params.set("optimizer", data.text() == Json("line").text() ? "sgd" : "adadelta");
+  }
+
+  Trainer trainer(params, earlier_setup);
   if (resuming) {
     trainer.resume_from(*start);
   } else if (start) {

@@ -39,12 +39,13 @@ std::string read_file(const std::filesystem::path& file, std::size_t max_bytes) 
     bytes.reserve(size);
   }
   std::vector<char> chunk(std::size_t{1} << 20U);
-  while (const std::size_t count = gzfread(chunk.data(), 1, chunk.size(), in.get())) {
+  int status = Z_OK;
+  for (std::size_t count = chunk.size(); count == chunk.size() && status == Z_OK;) {
+    count = gzfread(chunk.data(), 1, chunk.size(), in.get());
+    gzerror(in.get(), &status);  // At once: the next read would forget that the data was cut off.
     require_within_limit(bytes.size() + count);
     bytes.append(chunk.data(), count);
   }
-  int status = Z_OK;
-  gzerror(in.get(), &status);
   if (status == Z_ERRNO) {
     throw unreadable(last_system_error());
   }

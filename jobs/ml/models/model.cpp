@@ -1,6 +1,8 @@
 #include "jobs/ml/models/model.hpp"
 
+#include <cmath>
 #include <filesystem>
+#include <limits>
 #include <utility>
 #include <vector>
 
@@ -16,6 +18,22 @@ namespace jobq::ml {
 namespace {
 
 namespace nn = torch::nn;
+
+/// at::dropout, with the rate rounded to a multiple of 1/65536. On a CPU, drawing a random double
+/// for each element takes a tenth of the cnn's step; this cuts each draw into four.
+at::Tensor drop_out(const at::Tensor& x, double rate, bool training) {
+  constexpr std::int64_t levels = 65536;
+  const std::int64_t dropped = std::llround(rate * levels);
+  if (!training || !x.is_cpu() || dropped == 0 || dropped == levels) {
+    return at::dropout(x, rate, training);
+  }
+  const at::Tensor draws = at::empty({(x.numel() + 3) / 4}, at::kLong)
+                               .random_(std::numeric_limits<std::int64_t>::min(),
+                                        /*to=*/std::nullopt, /*generator=*/std::nullopt);
+  const at::Tensor shorts = draws.view(at::kShort).narrow(0, 0, x.numel()).view(x.sizes());
+  const at::Tensor kept = shorts.ge(dropped - levels / 2).to(x.scalar_type());
+  return x * kept.mul_(static_cast<double>(levels) / (levels - dropped));
+}
 
 /// Its state dict is that of a bare torch.nn.Linear.
 class LinearNet : public Network {
@@ -45,7 +63,7 @@ class Mlp : public Network {
   at::Tensor forward(at::Tensor x) override {
     x = x.flatten(1);
     for (nn::Linear& layer : hidden_) {
-      x = at::dropout(layer(x).relu_(), dropout_, is_training());
+      x = drop_out(layer(x).relu_(), dropout_, is_training());
     }
     return last_(x);
   }
@@ -70,10 +88,10 @@ class Cnn : public Network {
         fc2_(register_module("fc2", nn::Linear(128, spec.outputs))) {}
 
   at::Tensor forward(at::Tensor x) override {
-    x = conv1_(channels_last(x)).relu_();                // [batch, 32, 26, 26]
-    x = at::max_pool2d(conv2_(x), 2).relu_();            // [batch, 64, 12, 12]
-    x = at::dropout(x.flatten(1), 0.25, is_training());  // [batch, 9216]
-    return fc2_(at::dropout(fc1_(x).relu_(), 0.5, is_training()));
+    x = conv1_(channels_last(x)).relu_();             // [batch, 32, 26, 26]
+    x = at::max_pool2d(conv2_(x), 2).relu_();         // [batch, 64, 12, 12]
+    x = drop_out(x.flatten(1), 0.25, is_training());  // [batch, 9216]
+    return fc2_(drop_out(fc1_(x).relu_(), 0.5, is_training()));
   }
 
  private:

@@ -1,0 +1,118 @@
+#include "jobs/ml/formats/csv_table.hpp"
+
+#include <string>
+#include <utility>
+
+#include <gmock/gmock.h>
+
+#include "tests/unit/jobs/refusal.hpp"
+
+namespace jobq::ml {
+namespace {
+
+using namespace std::string_literals;
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+CsvTable read(const std::string& text, CsvOptions options = {}) {
+  options.target = options.target.empty() ? "y" : options.target;
+  return parse_csv_table(text, options);
+}
+
+std::string refusal_of(const std::string& text, const CsvOptions& options = {}) {
+  return refusal([&] { read(text, options); });
+}
+
+std::string utf16(const std::string& ascii) {
+  std::string wide = "\xFF\xFE";
+  for (const char c : ascii) {
+    wide += {c, '\0'};
+  }
+  return wide;
+}
+
+TEST(CsvTable, EveryWayOfSavingATableGivesTheSameNumbers) {
+  for (const std::string& text : {
+           "a,y,b\n1.5,7,-2\n1234.5,8,0.25\n"s,
+           "\xEF\xBB\xBF"
+           "a,y,b\r\n1.5,7,-2\r\n1234.5,8,0.25"s,
+           "a,y,b\r1.5,7,-2\r1234.5,8,0.25\r"s,
+           "a;y;b\n1,5;7;-2\n1234,5;8;0,25\n"s,
+           "sep=;\na;y;b\n1,5;7;\u22122\n1.234,5;8;,25\n"s,
+           "a|y|b\n15e-1|+7|-2.\n1 234.5|8|.25\n"s,
+           "\"a\",\"y\",\"b\"\n\"1,5\",\"7\",\"-2\"\n\"1234,5\",8,\"0,25\"\n"s,
+           "a, Y , b\n 1.5 , 7 , -2\n \"1,234.5\" , 8 , 0.25\n"s,
+           "\n\na,y,b,,\n\n1.5,7,-2,,\n,,,,\n   \n1234.5,8,0.25\n\n"s,
+           "\"Results, 2024\nPlot of x, y\nby the lab\na,y,b\n1.5,7,-2\n1234.5,8,0.25\n"s,
+           ",a,y,b\n0,1.5,7,-2\n1,1234.5,8,0.25\n"s,
+           ",,a,y,b\n,,1.5,7,-2\n,,1234.5,8,0.25\n"s,
+           "a,y,b\n1.5,7,-2\na,y,b\n1234.5,8,0.25\n"s,
+           utf16("a\ty\tb\r\n1.5\t7\t-2\r\n1234.5\t8\t0.25\r\n"),
+       }) {
+    SCOPED_TRACE(text);
+    const CsvTable table = read(text);
+    EXPECT_THAT(table.features, ElementsAre("a", "b"));
+    EXPECT_THAT(table.values, ElementsAre(1.5, -2, 1234.5, 0.25));
+    EXPECT_THAT(table.targets, ElementsAre(7, 8));
+  }
+}
+
+TEST(CsvTable, OtherCellsSettleAnAmbiguousNumber) {
+  EXPECT_THAT(read("x;y\n1,234;0,5\n").values, ElementsAre(1.234F));
+  EXPECT_THAT(read("x;y\n1,234;0.5\n").values, ElementsAre(1234));
+  EXPECT_THAT(read("x;y\n0,5;1.234\n").targets, ElementsAre(1234));
+  EXPECT_THAT(read("x,y\n1.234,5\n").values, ElementsAre(1.234F));
+  EXPECT_THAT(read("x;y\n1,234;5\n", {.decimal = DecimalMark::comma}).values, ElementsAre(1.234F));
+}
+
+TEST(CsvTable, NamesInTheTargetBecomeClassesWhateverTheirCase) {
+  const CsvTable table = read("x,y\n1,dog\n2,\"Cat, \"\"big\"\"\"\n3,DOG\n4, dog\n");
+  EXPECT_THAT(table.labels, ElementsAre("Cat, \"big\"", "dog"));
+  EXPECT_THAT(table.targets, ElementsAre(1, 0, 1, 1));
+}
+
+TEST(CsvTable, GivenColumnsAndClassesKeepTheirOrder) {
+  const CsvTable table =
+      read("note,b,y,a\nfine,2,cat,1\n", {.features = {"A", "b"}, .labels = {"dog", "cat"}});
+  EXPECT_THAT(table.values, ElementsAre(1, 2));
+  EXPECT_THAT(table.targets, ElementsAre(1));
+}
+
+TEST(CsvTable, ALatin1HeaderMatchesItsName) {
+  EXPECT_THAT(read("x,h\xF6he\n1,2\n", {.target = "höhe"}).targets, ElementsAre(2));
+}
+
+TEST(CsvTable, WhatCannotBeReadForCertainIsNamedWithItsRow) {
+  for (const auto& [text, message] : std::initializer_list<std::pair<std::string, std::string>>{
+           {"x;y\n1;2\n1,234;5\n", "row 3, column 'x': '1,234' could be 1234 or 1.234"},
+           {"x;y\n1.5;2,5\n1.234;5\n", "row 3, column 'x': '1.234' could be 1.234 or 1234"},
+           {"x,y\n1,2\n\n,3\n", "row 4, column 'x': the value is missing"},
+           {"x,y\n1,2\n2,3\n3,N/A\n", "row 4, column 'y': the value is missing ('N/A')"},
+           {"x,y\n1,2\n2,3\n3,1O\n", "row 4, column 'y': '1O' is not a plain number"},
+           {"x,y\n1,5%\n2,5%\n", "row 2, column 'y': '5%' is not a plain number"},
+           {"x,y\n1,5 kg\n2,6 kg\n3,7 kg\n", "does not look like classes"},
+           {"x,y\n1e99,2\n", "row 2, column 'x': '1e99' is not a plain number"},
+           {"x,y\n01.02.2024,2\n", "row 2, column 'x': '01.02.2024' is not a plain number"},
+           {"x,y\n\x1b[2J,2\n", "row 2, column 'x': '?[2J' is not"},
+           {"x,y\n1,5,2\n", "row 2 has 3 cells, but the header names 2 columns"},
+           {"x,y\n1,2\n3\n", "row 3 has 1 cell, but the header names 2 columns"},
+           {"x,,y\n1,5,2\n", "row 2 has '5' in column 2, which has no name"},
+           {",x,y\n0.5,1,2\n", "row 2 has '0.5' in column 1, which has no name"},
+           {"x,y\n1,2\n\"3,4\n", "row 3 opens a quote that is never closed"},
+           {"x,y\n1,2\n\"3\"4,4\n", "row 3 has '4' after a closing quote"},
+           {"1,2\nx,y\n3,4\n", "row 1 holds numbers but lies above the header in row 2"},
+           {"x,y,y\n1,2,3\n", "has 2 columns named 'y'"},
+           {"x,z\n1,2\n", "no header with a column 'y' beside others was found (it starts 'x,z')"},
+           {"x,y\n", "no rows below its header"},
+           {"PK\x03\x04", "not a text file"},
+       }) {
+    EXPECT_THAT(refusal_of(text), HasSubstr(message));
+  }
+  EXPECT_THAT(refusal_of("x,y\n1,cow\n", {.labels = {"cat", "dog"}}),
+              HasSubstr("row 2, column 'y': 'cow' is none of the classes"));
+  EXPECT_THAT(refusal_of("x;y\n1,5;2\n", {.decimal = DecimalMark::point}),
+              HasSubstr("row 2, column 'x': '1,5' does not fit the parameter 'decimal'"));
+}
+
+}  // namespace
+}  // namespace jobq::ml

@@ -1,0 +1,127 @@
+#include "jobs/ml/data/dataset.hpp"
+
+#include <string>
+#include <vector>
+
+#include <gmock/gmock.h>
+
+#include "jobs/ml/data/objective.hpp"
+#include "jobs/ml/data/random.hpp"
+#include "jobs/ml/formats/file.hpp"
+#include "jobs/ml/formats/idx.hpp"
+#include "tests/unit/jobs/refusal.hpp"
+#include "tests/unit/jobs/scratch_folder.hpp"
+
+namespace jobq::ml {
+namespace {
+
+using namespace std::string_literals;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::UnorderedElementsAre;
+
+std::string idx(char type, const std::vector<char>& shape, const std::string& data) {
+  std::string bytes = {0, 0, type, static_cast<char>(shape.size())};
+  for (const char size : shape) {
+    bytes += {0, 0, 0, size};
+  }
+  return bytes + data;
+}
+
+Dataset with_targets(const std::vector<float>& targets) {
+  return {.train = {.targets = targets}, .test = {.targets = targets}};
+}
+
+TEST(Idx, DecodesEveryType) {
+  EXPECT_THAT(parse_idx(idx(0x08, {1}, "\xFE")).to_floats(), ElementsAre(254));
+  EXPECT_THAT(parse_idx(idx(0x09, {1}, "\xFE")).to_floats(), ElementsAre(-2));
+  EXPECT_THAT(parse_idx(idx(0x0B, {1}, "\xFF\x00"s)).to_floats(), ElementsAre(-256));
+  EXPECT_THAT(parse_idx(idx(0x0C, {1}, "\x00\x01\x00\x02"s)).to_floats(), ElementsAre(65538));
+  EXPECT_THAT(parse_idx(idx(0x0D, {1}, "\x3F\xC0\0\0"s)).to_floats(), ElementsAre(1.5));
+  EXPECT_THAT(parse_idx(idx(0x0E, {1}, "\xC0\x04\0\0\0\0\0\0"s)).to_floats(), ElementsAre(-2.5));
+}
+
+TEST(Idx, AFileCutOffAnywhereIsRefused) {
+  const std::string whole = idx(0x08, {2, 2, 2}, "12345678");
+  for (std::size_t length = 0; length < whole.size(); ++length) {
+    EXPECT_THAT(refusal([&] { parse_idx(whole.substr(0, length)); }), HasSubstr("it is cut off"));
+  }
+  EXPECT_THAT(refusal([&] { parse_idx(whole + "9"); }), HasSubstr("it is too long"));
+}
+
+TEST(Idx, AShapeThatOverflowsIsRefused) {
+  EXPECT_THAT(refusal([] { parse_idx("\0\0\x08\x03"s + std::string(12, '\xFF')); }),
+              HasSubstr("impossible size"));
+}
+
+TEST(ReadFile, RefusesAFilePastItsLimit) {
+  const ScratchFolder folder;
+  folder.write("five", "12345");
+  EXPECT_EQ(read_file(folder / "five", 5), "12345");
+  EXPECT_THAT(refusal([&] { read_file(folder / "five", 4); }), HasSubstr("limit of 4 bytes"));
+}
+
+TEST(IdxFolder, IsFoundUnderTheNamesThatCopiesHave) {
+  const ScratchFolder folder;
+  folder.write("raw/train-images.idx3-ubyte", idx(0x08, {2, 1, 2}, "abcd"));
+  folder.write("raw/train-labels.idx1-ubyte", idx(0x08, {2}, "\1\2"));
+  folder.write("raw/emnist-test-images-idx3-ubyte", idx(0x08, {1, 1, 2}, "ef"));
+  folder.write("raw/emnist-test-labels-idx1-ubyte", idx(0x08, {1}, "\3"));
+
+  const Dataset data = load_dataset({.source = folder / "."});
+
+  EXPECT_THAT(data.train.shape, ElementsAre(1, 1, 2));
+  EXPECT_EQ(data.train.pixels, "abcd");
+  EXPECT_THAT(data.train.targets, ElementsAre(1, 2));
+  EXPECT_EQ(data.test.pixels, "ef");
+}
+
+TEST(IdxFolder, NeedsOneLabelForEachImage) {
+  const ScratchFolder folder;
+  const auto load = [&] { load_dataset({.source = folder / "."}); };
+  EXPECT_THAT(refusal(load), HasSubstr("has no IDX files"));
+  folder.write("train-images-idx3-ubyte", idx(0x08, {2, 1, 2}, "abcd"));
+  EXPECT_THAT(refusal(load), HasSubstr("has no file of labels"));
+  folder.write("train-labels-idx1-ubyte", idx(0x08, {1}, "\1"));
+  EXPECT_THAT(refusal(load), HasSubstr("2 images need one label each"));
+}
+
+TEST(Holdout, PutsEachRowInExactlyOnePart) {
+  const ScratchFolder folder;
+  folder.write("t.csv", "x,y\n1,10\n2,20\n3,30\n4,40\n5,50\n");
+
+  Dataset data = load_dataset({.source = folder / "t.csv", .csv = {.target = "y"}, .holdout = 0.2});
+
+  ASSERT_EQ(data.test.size(), 1);
+  EXPECT_EQ(data.test.targets[0], 10 * data.test.values[0]);
+  data.train.targets.push_back(data.test.targets[0]);
+  EXPECT_THAT(data.train.targets, UnorderedElementsAre(10, 20, 30, 40, 50));
+}
+
+// Old checkpoints rely on it: another order would resume differently and test on training rows.
+TEST(Holdout, AndEveryOtherOrderStayTheSameForEver) {
+  EXPECT_THAT(shuffled_rows(8, derive_seed(0, Stream::holdout)),
+              ElementsAre(7, 1, 4, 6, 2, 0, 5, 3));
+}
+
+TEST(Objective, RepeatedWholeNumbersFromZeroOrOneAreClasses) {
+  const auto choose = [](const std::vector<float>& targets) {
+    return choose_objective(with_targets(targets), {}, {});
+  };
+  EXPECT_EQ(choose({0, 1, 2, 0, 1, 2}).outputs, 3);
+  EXPECT_EQ(choose({1, 2, 1, 2}).loss, Loss::cross_entropy);
+  EXPECT_EQ(choose({0, 1, 2, 3, 4, 5}).loss, Loss::mse);
+  EXPECT_EQ(choose({1, 4, 1, 4}).loss, Loss::mse);
+  EXPECT_EQ(choose({0, 0.5, 0, 0.5}).loss, Loss::mse);
+}
+
+TEST(Objective, TargetsMustSuitTheLoss) {
+  const Dataset data = with_targets({0, 2});
+  EXPECT_THAT(refusal([&] { choose_objective(data, Loss::bce, {}); }), HasSubstr("from 0 to 2"));
+  EXPECT_THAT(refusal([&] { choose_objective(data, {}, 2); }), HasSubstr("has only 2 outputs"));
+  EXPECT_THAT(refusal([] { choose_objective(with_targets({-1, 1}), Loss::cross_entropy, {}); }),
+              HasSubstr("a target is -1"));
+}
+
+}  // namespace
+}  // namespace jobq::ml
