@@ -5,9 +5,13 @@ add_library(jobq_cli STATIC
   command_table.cpp
   context.cpp
   dispatch.cpp
+  doctor/host_checks.cpp
+  doctor/queue_checks.cpp
   enqueue_options.cpp
   pass_on.cpp
   selection_options.cpp
+  service/service.cpp
+  service/unit_file.cpp
   staged_checkpoint.cpp
   submit.cpp
 )

@@ -27,6 +27,8 @@ std::vector<CommandGroup> make_table() {
   group("Changing tasks:");
 
   group("Upkeep:");
+  add(doctor_command());
+  add(service_command());
   add(help_command());
   return table;
 }

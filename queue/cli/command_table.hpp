@@ -34,6 +34,8 @@ Command report_command();
 // Changing tasks
 
 // Upkeep
+Command doctor_command();
+Command service_command();
 Command help_command();
 
 }  // namespace jobq

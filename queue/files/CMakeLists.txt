@@ -1,5 +1,6 @@
 add_library(jobq_files STATIC
   bell.cpp
+  capture.cpp
   disk_space.cpp
   file.cpp
   installation.cpp

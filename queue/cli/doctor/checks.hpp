@@ -1,0 +1,20 @@
+#pragma once
+
+#include "queue/cli/context.hpp"
+#include "queue/cli/doctor/finding.hpp"
+
+// Each adds at least one finding. What goes wrong becomes a finding too, so the rest still run.
+
+namespace jobq {
+
+/// The database, its disk, its storage and its workers. A queue that does not exist is not made.
+void check_queue(Context& context, Findings& findings);
+
+void check_sqlite(Findings& findings);
+
+/// What a worker started here would find.
+void check_host(Findings& findings);
+
+void check_path(const Environment& environment, Findings& findings);
+
+}  // namespace jobq

@@ -1,0 +1,110 @@
+#include <unistd.h>
+
+#include <format>
+
+#include <nlohmann/json.hpp>
+
+#include "queue/cli/doctor/checks.hpp"
+#include "queue/files/capture.hpp"
+#include "queue/files/installation.hpp"
+#include "queue/model/text.hpp"
+#include "queue/model/units.hpp"
+#include "queue/store/audit.hpp"
+#include "queue/store/database.hpp"
+#include "queue/terminal/text.hpp"
+
+namespace jobq {
+namespace {
+
+using enum Severity;
+
+void check_gpus(const nlohmann::json& host, Findings& findings) {
+  std::vector<std::string> gpus;
+  for (const auto& gpu : host.at("gpus")) {
+    gpus.push_back(gpu.at("id").get<std::string>() + ": " + gpu.at("model").get<std::string>());
+  }
+  if (!gpus.empty() || host.at("notices").empty()) {
+    findings.push_back({"gpus", ok, gpus.empty() ? "none found" : join(gpus, ", ")});
+  }
+  for (const auto& notice : host.at("notices")) {
+    const auto detail = notice.at("detail").get<std::string>();
+    if (notice.at("kind") == "gpu-error") {
+      findings.push_back({"gpus", problem, detail, "mend that, then restart the workers"});
+    } else {
+      findings.push_back({"gpus", warning, detail,
+                          "nvidia-smi shows the program; to share the device with it, set "
+                          "JQ_GPU_BUSY_AT to a larger size"});
+    }
+  }
+}
+
+void report_host(const nlohmann::json& host, Findings& findings) {
+  findings.push_back({"host", ok,
+                      std::format("{} CPUs and {} of memory", host.at("cpus").get<int>(),
+                                  format_size(host.at("memory").get<std::int64_t>()))});
+  findings.push_back({"memory-limits", ok,
+                      host.at("memory_limits") == "cgroup"
+                          ? "enforced by cgroups"
+                          : "enforced by sampling, for a worker started from this shell"});
+  check_gpus(host, findings);
+}
+
+std::vector<fs::path> programs_on_path(const Environment& environment, std::string_view name) {
+  std::vector<fs::path> found;
+  for (const std::string& folder : split(value_of(environment, "PATH"), ':')) {
+    const fs::path program = fs::path(folder.empty() ? "." : folder) / name;
+    std::error_code absent;
+    if (fs::is_regular_file(program, absent) && ::access(program.c_str(), X_OK) == 0) {
+      found.push_back(program);
+    }
+  }
+  return found;
+}
+
+}  // namespace
+
+void check_sqlite(Findings& findings) {
+  const std::string version = sqlite_version();
+  if (has_wal_reset_fault(version)) {
+    findings.push_back({"sqlite", problem,
+                        version + " can corrupt a database that several processes write",
+                        "build with './dev build', or against SQLite 3.51.3 or later"});
+  } else {
+    findings.push_back({"sqlite", ok, version});
+  }
+}
+
+void check_host(Findings& findings) {
+  const Captured worker =
+      capture({bin_folder() / "jq-worker", "--describe"}, std::chrono::minutes(1));
+  const auto host = nlohmann::json::parse(worker.output, nullptr, false);
+  if (worker.succeeded && host.is_object()) {
+    report_host(host, findings);
+  } else {
+    findings.push_back({"host", problem, worker.complaint,
+                        "run 'jq-worker --describe' and nvidia-smi, to see which of them fails"});
+  }
+}
+
+void check_path(const Environment& environment, Findings& findings) {
+  const std::vector<fs::path> programs = programs_on_path(environment, "jq");
+  const auto is_ours = [](const fs::path& program) {
+    std::error_code absent;
+    return fs::equivalent(program, "/proc/self/exe", absent);
+  };
+  if (programs.empty() || !is_ours(programs.front())) {
+    findings.push_back({"path", warning,
+                        programs.empty() ? "no jq is on PATH"
+                                         : std::format("'jq' runs {}, which is not this program",
+                                                       programs.front().string()),
+                        std::format("put {} first on PATH, or call jobq", bin_folder().string())});
+    return;
+  }
+  const auto other = std::ranges::find_if_not(programs, is_ours);
+  findings.push_back({"path", ok,
+                      other == programs.end()
+                          ? "'jq' is this program; there is no JSON jq to pass other calls to"
+                          : "'jq' is this program, and passes other calls to " + other->string()});
+}
+
+}  // namespace jobq

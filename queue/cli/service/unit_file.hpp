@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "queue/files/file.hpp"
+#include "queue/model/environment.hpp"
+
+namespace jobq {
+
+struct WorkerUnit {
+  fs::path program;
+  std::vector<std::string> arguments;
+  Environment environment;
+  /// What relative paths among the arguments start from; empty for systemd's default.
+  fs::path folder;
+  /// For a system unit, the account to run as; empty for a user unit.
+  std::string account;
+};
+
+/// Every value reaches the worker byte for byte. Throws UsageError for one that systemd cannot
+/// take.
+std::string unit_file_text(const WorkerUnit& unit);
+
+/// Whether `unit_file_text` wrote it.
+bool is_our_unit_file(std::string_view text);
+
+}  // namespace jobq

@@ -1,0 +1,68 @@
+#include "queue/files/capture.hpp"
+
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+#include <format>
+#include <system_error>
+#include <thread>
+
+#include "queue/files/file.hpp"
+#include "queue/model/text.hpp"
+#include "queue/model/units.hpp"
+
+namespace jobq {
+namespace {
+
+File memory_file() {
+  File file(::memfd_create("output", MFD_CLOEXEC));
+  if (!file) {
+    throw_errno("create", "a file in memory");
+  }
+  return file;
+}
+
+}  // namespace
+
+Captured capture(std::vector<std::string> command, Millis limit) {
+  const File output = memory_file();
+  const File errors = memory_file();
+  std::vector<char*> argv(command.size() + 1);
+  std::ranges::transform(command, argv.begin(), [](std::string& word) { return word.data(); });
+
+  posix_spawn_file_actions_t actions;
+  ::posix_spawn_file_actions_init(&actions);
+  ::posix_spawn_file_actions_adddup2(&actions, output.descriptor(), STDOUT_FILENO);
+  ::posix_spawn_file_actions_adddup2(&actions, errors.descriptor(), STDERR_FILENO);
+  ::posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  pid_t child = 0;
+  const int error = ::posix_spawnp(&child, argv[0], &actions, nullptr, argv.data(), environ);
+  ::posix_spawn_file_actions_destroy(&actions);
+  if (error != 0) {
+    return {.complaint = std::format("cannot run {}: {}", command[0],
+                                     std::generic_category().message(error))};
+  }
+
+  int status = 0;
+  const Millis deadline = system_clock().uptime() + limit;
+  while (::waitpid(child, &status, WNOHANG) == 0) {
+    if (system_clock().uptime() > deadline) {
+      ::kill(child, SIGKILL);  // And no wait: a process stuck in a driver cannot die.
+      return {.complaint =
+                  std::format("{} gave no answer in {}", command[0], format_duration(limit))};
+    }
+    std::this_thread::sleep_for(Millis(2));
+  }
+  constexpr std::size_t most = 1 << 20;
+  const std::string complaint(trim(errors.read_at(0, most)));
+  return {.succeeded = status == 0,
+          .output = output.read_at(0, most),
+          .complaint = complaint.empty() ? command[0] + " failed without a message" : complaint};
+}
+
+}  // namespace jobq

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "queue/model/clock.hpp"
+
+namespace jobq {
+
+struct Captured {
+  bool succeeded = false;
+  std::string output;
+  /// If it failed: its stderr, or why it gave none.
+  std::string complaint;
+};
+
+/// Runs a program, found on PATH, with an empty stdin. It is killed if it outlasts `limit`.
+Captured capture(std::vector<std::string> command, Millis limit);
+
+}  // namespace jobq
