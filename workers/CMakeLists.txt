@@ -5,3 +5,33 @@ find_package(spdlog REQUIRED)
 find_package(Threads REQUIRED)
 
 add_subdirectory(host)
+add_subdirectory(keeper)
+
+add_library(jobq_worker STATIC
+  description.cpp
+  event_loop.cpp
+  link/file_link.cpp
+  options.cpp
+  run/collector.cpp
+  run/event_line.cpp
+  run/keeper_process.cpp
+  run/keepers.cpp
+  run/last_lines.cpp
+  run/preparation.cpp
+  run/recovery.cpp
+  run/runs.cpp
+  run/spool.cpp
+  run/staged_checkpoint.cpp
+  run/strays.cpp
+  run/tensorboard.cpp
+  run/verdict.cpp
+  undertaker.cpp
+  worker.cpp
+)
+target_link_libraries(jobq_worker
+  PUBLIC jobq_command_line jobq_host jobq_intake jobq_keeper_orders jobq_store spdlog::spdlog
+  PRIVATE Boost::process nlohmann_json::nlohmann_json Threads::Threads)
+
+add_executable(jq-worker main.cpp)
+target_link_libraries(jq-worker PRIVATE jobq_worker)
+add_dependencies(jq-worker jq-keeper)

@@ -123,12 +123,42 @@ void sync_path(const fs::path& path) {
 }
 
 void sync_tree(const fs::path& folder) {
-  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder)) {
-    if (!entry.is_symlink() && (entry.is_regular_file() || entry.is_directory())) {
-      sync_path(entry.path());
+  // Past this, syncing the whole file system at once is quicker than one file at a time.
+  int files_left = 200;
+  try {
+    for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder)) {
+      if (--files_left == 0) {
+        break;
+      }
+      if (!entry.is_symlink() && (entry.is_regular_file() || entry.is_directory())) {
+        sync_path(entry.path());
+      }
     }
+  } catch (const std::system_error& error) {
+    if (error.code() != std::errc::permission_denied) {
+      throw;
+    }
+    files_left = 0;
   }
-  sync_path(folder);
+  const File top = File::open(folder, O_RDONLY);
+  if (files_left == 0 && ::syncfs(top.descriptor()) != 0) {
+    throw_errno("sync", folder);
+  }
+  top.sync();
+}
+
+void copy_tree(const fs::path& from, const fs::path& to) {
+  const fs::path aside = to.string() + ".part";
+  remove_tree(aside);
+  try {
+    fs::copy(from, aside, fs::copy_options::recursive | fs::copy_options::copy_symlinks);
+    sync_tree(aside);
+    fs::rename(aside, to);
+  } catch (...) {
+    remove_tree(aside);
+    throw;
+  }
+  sync_path(to.parent_path());
 }
 
 void create_folders_durably(const fs::path& folder, mode_t mode) {

@@ -68,6 +68,9 @@ void sync_path(const fs::path& path);
 /// Syncs a folder and all in it. Links are not followed.
 void sync_tree(const fs::path& folder);
 
+/// Copies a folder aside, syncs it and renames it to `to`, which must not exist.
+void copy_tree(const fs::path& from, const fs::path& to);
+
 /// Makes `folder` and the missing ones above it, so that they survive a crash.
 void create_folders_durably(const fs::path& folder, mode_t mode = 0777);
 

@@ -5,6 +5,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "queue/model/json_value.hpp"
+
 namespace jobq {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Gpu, id, model)
@@ -60,8 +62,13 @@ std::vector<std::string> split_ids(std::string_view joined) {
 }
 
 std::string merge_objects(std::string_view base, std::string_view more) {
-  auto merged = nlohmann::ordered_json::parse(base.empty() ? "{}" : base);
-  merged.update(nlohmann::ordered_json::parse(more));
+  if (base.empty()) {
+    return std::string(more);
+  }
+  JsonValue merged = parse_json(base);
+  for (const JsonValue& member : parse_json(more).items) {
+    merged.set(member.key, member);
+  }
   return merged.dump();
 }
 

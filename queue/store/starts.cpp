@@ -25,7 +25,7 @@ Start describe_start(Database& db, const RunId& run) {
   Rows row = db.query(R"sql(
       SELECT name, command, shell, job, params, cwd, upload, environment, extra_environment,
              retries, backoff_ms, timeout_ms, grace_ms, from_checkpoint,
-             r.class, r.gpus, r.started_at_ms
+             r.class, r.gpus, r.started_at_ms, events_offset
       FROM jq_run AS r JOIN jq_task AS t ON t.id = r.task
       WHERE r.task = :task AND r.attempt = :attempt AND r.rank = :rank)sql",
                       {{":task", run.task}, {":attempt", run.attempt}, {":rank", run.rank}});
@@ -42,7 +42,8 @@ Start describe_start(Database& db, const RunId& run) {
               .policy = policy_of(row),
               .checkpoint = pin_latest(db, run.task, run.task),
               .inputs = inputs_of(db, run.task),
-              .claimed_at = row.time("started_at_ms")};
+              .claimed_at = row.time("started_at_ms"),
+              .events_recorded = row.integer("events_offset")};
   if (start.checkpoint.empty() && !row.is_null("from_checkpoint")) {
     start.checkpoint = pin_latest(db, run.task, row.integer("from_checkpoint"));
   }

@@ -113,6 +113,8 @@ struct Start {
   std::string checkpoint;
   std::vector<Input> inputs;
   Instant claimed_at;
+  /// Events up to this offset are recorded. It is above zero only for a dead worker's run.
+  std::int64_t events_recorded = 0;
 };
 
 struct Stop {

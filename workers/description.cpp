@@ -1,0 +1,25 @@
+#include "workers/description.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "workers/host/memory_limit.hpp"
+
+namespace jobq {
+
+std::string describe_host(const Capacity& capacity, GpuSet& gpus) {
+  nlohmann::ordered_json host{{"cpus", capacity.cpus},
+                              {"memory", capacity.memory},
+                              {"gpus", nlohmann::ordered_json::array()},
+                              {"unavailable_gpus", gpus.hold_free()},
+                              {"notices", nlohmann::ordered_json::array()},
+                              {"memory_limits", take_delegated_cgroup() ? "cgroup" : "sampling"}};
+  for (const Gpu& gpu : capacity.gpus) {
+    host["gpus"].push_back({{"id", gpu.id}, {"model", gpu.model}});
+  }
+  for (const Notice& notice : gpus.take_notices()) {
+    host["notices"].push_back({{"kind", notice.kind}, {"detail", notice.detail}});
+  }
+  return host.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) + "\n";
+}
+
+}  // namespace jobq

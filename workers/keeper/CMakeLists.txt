@@ -1,0 +1,12 @@
+add_library(jobq_keeper_orders STATIC orders.cpp)
+target_link_libraries(jobq_keeper_orders PUBLIC jobq_files PRIVATE nlohmann_json::nlohmann_json)
+
+add_executable(jq-keeper
+  children.cpp
+  launch.cpp
+  main.cpp
+  supervision.cpp
+  task_folders.cpp
+  task_output.cpp
+)
+target_link_libraries(jq-keeper PRIVATE jobq_host jobq_keeper_orders)

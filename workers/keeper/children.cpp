@@ -1,0 +1,63 @@
+#include "workers/keeper/children.hpp"
+
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <csignal>
+
+#include "queue/files/processes.hpp"
+
+namespace jobq {
+
+Children::Children() {
+  sigset_t taken{};
+  sigemptyset(&taken);
+  for (const int signal : {SIGCHLD, SIGTERM, SIGINT, SIGHUP, SIGPIPE, SIGXFSZ}) {
+    sigaddset(&taken, signal);
+  }
+  ::sigprocmask(SIG_SETMASK, &taken, nullptr);
+  // An ignored signal stays ignored through exec, and shells and nohup ignore several.
+  for (int signal = 1; signal < NSIG; ++signal) {
+    std::signal(signal, SIG_DFL);
+  }
+  signals_ = File(::signalfd(-1, &taken, SFD_NONBLOCK | SFD_CLOEXEC));
+  if (!signals_ || ::prctl(PR_SET_CHILD_SUBREAPER, 1) != 0) {
+    throw_errno("watch", "child processes");
+  }
+}
+
+bool Children::take_signals() const {
+  bool terminated = false;
+  signalfd_siginfo signal{};
+  while (::read(descriptor(), &signal, sizeof(signal)) > 0) {
+    terminated |= signal.ssi_signo == SIGTERM;
+  }
+  return terminated;
+}
+
+Children::Reaped Children::reap(int pid) {
+  Reaped reaped;
+  int status = 0;
+  pid_t ended = 0;
+  while ((ended = ::waitpid(-1, &status, WNOHANG | __WALL)) > 0) {
+    if (ended == pid) {
+      reaped.status = status;
+    }
+  }
+  reaped.none_left = ended < 0 && errno == ECHILD;
+  return reaped;
+}
+
+void Children::signal_all(int signal) {
+  for (const int pid : descendants_of({::getpid()}, all_processes())) {
+    ::kill(pid, signal);
+    if (signal != SIGKILL) {
+      ::kill(pid, SIGCONT);  // A suspended process cannot act on it.
+    }
+  }
+}
+
+}  // namespace jobq

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <optional>
+
+#include "queue/files/file.hpp"
+
+namespace jobq {
+
+/// All the descendants of this process. It makes the process a subreaper, so that no descendant
+/// gets away by `setsid` or by forking twice, as one would from a kill of the process group.
+class Children {
+ public:
+  /// Takes over all signal handling, and gives tasks the default for every signal.
+  Children();
+
+  /// Readable when a child has ended, or this process was told to stop.
+  [[nodiscard]] int descriptor() const { return signals_.descriptor(); }
+
+  /// Clears `descriptor`. True if SIGTERM had come.
+  [[nodiscard]] bool take_signals() const;
+
+  struct Reaped {
+    /// From waitpid, if `pid` was among them.
+    std::optional<int> status;
+    bool none_left = false;
+  };
+  static Reaped reap(int pid);
+
+  static void signal_all(int signal);
+
+ private:
+  File signals_;
+};
+
+}  // namespace jobq

@@ -1,0 +1,128 @@
+#include "workers/keeper/launch.hpp"
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <csignal>
+#include <ranges>
+#include <system_error>
+
+#include "queue/model/errors.hpp"
+#include "queue/model/text.hpp"
+
+namespace jobq {
+namespace {
+
+std::string reason(int error) {
+  return std::generic_category().message(error);
+}
+
+/// As a shell would find it, but on the task's PATH and not the keeper's.
+std::string find_program(const std::string& name, const std::string& path) {
+  if (name.find('/') != std::string::npos) {
+    return name;
+  }
+  for (const auto part : std::views::split(path, ':')) {
+    const fs::path candidate = fs::path(".") / fs::path(part.begin(), part.end()) / name;
+    std::error_code absent;
+    if (::access(candidate.c_str(), X_OK) == 0 && fs::is_regular_file(candidate, absent)) {
+      return candidate;
+    }
+  }
+  std::string advice = "check its spelling, or give its path";
+  if (::access(name.c_str(), F_OK) == 0) {
+    advice = "for the file in the task's folder, write " + quote("./" + name);
+  } else if (name.find_first_of(" |;&<>") != std::string::npos) {
+    advice = "to run a line of shell, enqueue it with --shell";
+  }
+  throw UserError("the program " + quote(name) + " is not on the task's PATH; " + advice);
+}
+
+[[noreturn]] void explain_exec_failure(const std::string& program, int error) {
+  if (error == EAGAIN || error == ENOMEM) {
+    throw std::system_error(error, std::generic_category(), "cannot start a process");
+  }
+  std::string why = reason(error);
+  if (error == ENOENT && ::access(program.c_str(), F_OK) == 0) {
+    why = "the interpreter that it names is missing; check its #! line, and its line endings";
+  } else if (error == EACCES) {
+    why += "; it must be a file that is executable (chmod +x)";
+  }
+  throw UserError("cannot run the program " + quote(program) + ": " + why);
+}
+
+std::vector<char*> pointers_to(std::vector<std::string>& words) {
+  std::vector<char*> pointers(words.size() + 1);
+  std::ranges::transform(words, pointers.begin(), [](std::string& word) { return word.data(); });
+  return pointers;
+}
+
+/// Runs in the child of vfork, in the keeper's memory: system calls only. Returns errno.
+int become_task(const char* program, char* const* arguments, char* const* environment,
+                const TaskDescriptors& descriptors) {
+  sigset_t none{};
+  sigemptyset(&none);
+  ::sigprocmask(SIG_SETMASK, &none, nullptr);
+  ::setpgid(0, 0);
+  // If the keeper is killed, at least this process goes with it. Recovery finds the others.
+  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+  if (descriptors.cgroup >= 0 && ::write(descriptors.cgroup, "0", 1) < 0) {
+    return errno;
+  }
+  ::dup2(::open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+  ::dup2(descriptors.output, STDOUT_FILENO);
+  ::dup2(descriptors.errors, STDERR_FILENO);
+  for (const int descriptor : descriptors.inherited) {
+    ::fcntl(descriptor, F_SETFD, 0);
+  }
+  // Unlike execve, this runs a script without a #! line, as a shell would.
+  ::execvpe(program, arguments, environment);
+  return errno;
+}
+
+/// Boost.Process would fork, and would want to be the one that reaps. posix_spawn can neither join
+/// a cgroup nor set a parent-death signal.
+int spawn(const char* program, char* const* arguments, char* const* environment,
+          const TaskDescriptors& descriptors) {
+  volatile int error = 0;
+  // NOLINTBEGIN(*-unsafe-functions,clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork)
+  const pid_t pid = ::vfork();
+  if (pid == 0) {
+    error = become_task(program, arguments, environment, descriptors);
+    ::_exit(127);
+  }
+  // NOLINTEND(*-unsafe-functions,clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork)
+  if (pid < 0) {
+    explain_exec_failure(program, errno);
+  }
+  if (error != 0) {
+    ::waitpid(pid, nullptr, 0);
+    explain_exec_failure(program, error);
+  }
+  return pid;
+}
+
+}  // namespace
+
+int launch(const RunOrder& order, const TaskDescriptors& descriptors) {
+  if (::chdir(order.cwd.c_str()) != 0) {
+    const int error = errno;
+    throw UserError("cannot enter the task's folder " + quote(order.cwd) + ": " + reason(error) +
+                    "; create it, or name another with 'jq edit --cwd'");
+  }
+  std::vector<std::string> command = order.command;
+  const std::string program = find_program(command.at(0), value_of(order.environment, "PATH"));
+  std::vector<std::string> variables;
+  variables.reserve(order.environment.size());
+  for (const auto& [name, value] : order.environment) {
+    variables.push_back(name + "=" + value);
+  }
+  return spawn(program.c_str(), pointers_to(command).data(), pointers_to(variables).data(),
+               descriptors);
+}
+
+}  // namespace jobq

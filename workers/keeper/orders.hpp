@@ -1,0 +1,98 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "queue/files/file.hpp"
+#include "queue/model/environment.hpp"
+#include "queue/model/state.hpp"
+
+// What a worker and its keepers say to each other. Paths are absolute, and empty when unused.
+
+namespace jobq {
+
+/// A keeper finds its socket to the worker here, and the lock on the worker's spool.
+inline constexpr int keeper_socket = 0;
+inline constexpr int keeper_spool_lock = 3;
+
+struct RunOrder {
+  std::vector<std::string> command;
+  Environment environment;
+  std::string cwd;
+  /// Copied to `cwd`, unless that exists.
+  std::string upload;
+
+  int attempt = 0;
+  std::string stamp;
+  std::string output;
+  std::string log;
+  std::int64_t log_limit = 0;
+  std::string events;
+  std::string exit_record;
+
+  /// Zero is no limit.
+  std::int64_t timeout_ms = 0;
+  std::int64_t grace_ms = 0;
+  std::int64_t memory = 0;
+  std::string cgroups;
+  std::vector<std::string> gpu_locks;
+};
+
+struct StopOrder {
+  Outcome reason = Outcome::stopped;
+  /// SIGKILL, without SIGTERM and the grace first.
+  bool at_once = false;
+};
+
+struct Started {
+  int pid = 0;
+};
+
+/// How a task's processes ended. They are all gone, and its outputs are synced if it exited with 0.
+struct Exit {
+  /// -1 if it did not exit by itself, or never started.
+  int code = -1;
+  int signal = 0;
+  /// `succeeded` if the keeper did not step in; else why it did.
+  Outcome intervention = Outcome::succeeded;
+  /// The keeper's own words, where it could not do its part.
+  std::string detail;
+  /// How long the event file was when the task was asked to stop.
+  std::int64_t events_before_stop = 0;
+  std::string stderr_end;
+  /// Some process would not die. The keeper stays with it, and takes no more orders.
+  bool stuck = false;
+};
+
+using KeeperMessage = std::variant<RunOrder, StopOrder, Started, Exit>;
+
+std::string encode(const KeeperMessage& message);
+
+/// Takes one message off the front of `bytes`; nullopt if it is not all there.
+std::optional<KeeperMessage> decode(std::string& bytes);
+
+/// One end of the socket between the two.
+class KeeperChannel {
+ public:
+  explicit KeeperChannel(File socket) : socket_(std::move(socket)) {}
+
+  [[nodiscard]] int descriptor() const { return socket_.descriptor(); }
+
+  /// A peer that has gone is no error here: `receive` will say so.
+  void send(const KeeperMessage& message) const;
+
+  /// Does not block.
+  std::optional<KeeperMessage> receive();
+  [[nodiscard]] bool is_closed() const { return closed_; }
+
+ private:
+  File socket_;
+  std::string received_;
+  bool closed_ = false;
+};
+
+}  // namespace jobq

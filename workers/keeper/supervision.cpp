@@ -1,0 +1,221 @@
+#include "workers/keeper/supervision.hpp"
+
+#include <fcntl.h>
+#include <sys/epoll.h>
+#include <sys/file.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+#include <span>
+#include <system_error>
+#include <thread>
+
+#include "queue/model/errors.hpp"
+#include "workers/keeper/launch.hpp"
+#include "workers/keeper/task_folders.hpp"
+
+namespace jobq {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Millis check_interval = 200ms;
+/// For a `tee` or a logger behind the task to write its last lines.
+constexpr Millis linger = 200ms;
+/// A process can fork between the listing and the kill, so the kill is repeated.
+constexpr Millis kill_interval = 10ms;
+/// After this, what survives SIGKILL is stuck in a driver or on a dead mount.
+constexpr Millis kill_patience = 10s;
+
+}  // namespace
+
+Supervision::Supervision(const RunOrder& order, KeeperChannel& worker, const Children& children)
+    : order_(order), worker_(worker), children_(children) {}
+
+std::optional<Exit> Supervision::run() {
+  try {
+    start();
+  } catch (const UserError& error) {
+    return Exit{.intervention = Outcome::failed, .detail = error.what()};
+  } catch (const std::system_error& error) {
+    return Exit{.intervention = Outcome::lost, .detail = error.what()};
+  }
+  worker_.send(Started{.pid = pid_});
+  do {
+    wait_for_news();
+  } while (!settle());
+  finish();
+  return abandoned_ ? std::nullopt : std::optional(exit_);
+}
+
+void Supervision::start() {
+  prepare_folders(order_);
+  output_.emplace(order_.log, order_.log_limit);
+  TaskDescriptors descriptors{.output = output_->out.write_end.descriptor(),
+                              .errors = output_->errors.write_end.descriptor()};
+  for (const std::string& path : order_.gpu_locks) {
+    const File& lock = gpu_locks_.emplace_back(File::open(path, O_RDONLY));
+    if (::flock(lock.descriptor(), LOCK_SH) != 0) {
+      throw_errno("lock", path);
+    }
+    descriptors.inherited.push_back(lock.descriptor());
+  }
+  if (order_.memory > 0) {
+    memory_ = limit_memory(order_.memory, order_.cgroups, "task-" + random_name());
+    descriptors.cgroup = memory_->join_descriptor();
+  }
+
+  // Epoll lists descriptors in the order in which they became ready, which keeps the order of
+  // stdout and stderr as well as two pipes allow.
+  readiness_ = File(::epoll_create1(EPOLL_CLOEXEC));
+  for (const int descriptor :
+       {output_->out.read_end.descriptor(), output_->errors.read_end.descriptor(),
+        children_.descriptor(), worker_.descriptor()}) {
+    epoll_event interest{.events = EPOLLIN, .data = {.fd = descriptor}};
+    if (::epoll_ctl(readiness_.descriptor(), EPOLL_CTL_ADD, descriptor, &interest) != 0) {
+      throw_errno("watch", "the task's output");
+    }
+  }
+
+  pid_ = launch(order_, descriptors);
+  output_->out.write_end = File();
+  output_->errors.write_end = File();
+  next_check_ = Stopwatch::now() + check_interval;
+  if (order_.timeout_ms > 0) {
+    timeout_at_ = Stopwatch::now() + Millis(order_.timeout_ms);
+  }
+  obey_worker();  // A stop may have arrived together with the order.
+}
+
+void Supervision::wait_for_news() {
+  const Deadline now = Stopwatch::now();
+  const Millis wait =
+      now >= kill_at_
+          ? kill_interval
+          : std::chrono::ceil<Millis>(std::min({next_check_, timeout_at_, kill_at_}) - now);
+  std::array<epoll_event, 4> ready{};
+  const int count = ::epoll_wait(readiness_.descriptor(), ready.data(), ready.size(),
+                                 static_cast<int>(std::max(wait, 0ms).count()));
+  for (const epoll_event& event : std::span(ready).first(std::max(count, 0))) {
+    for (TaskOutput::Pipe* pipe : {&output_->out, &output_->errors}) {
+      if (event.data.fd == pipe->read_end.descriptor()) {
+        output_->pump(*pipe);
+      }
+    }
+  }
+}
+
+bool Supervision::settle() {
+  // At shutdown everything gets SIGTERM at once. The task's death is then not its own failure.
+  if (children_.take_signals()) {
+    stop(Outcome::stopped, false);
+  }
+  if (reap()) {
+    return true;
+  }
+  obey_worker();
+  enforce_limits();
+  if (Stopwatch::now() < kill_at_) {
+    return false;
+  }
+  Children::signal_all(SIGKILL);
+  exit_.stuck = Stopwatch::now() - kill_at_ > kill_patience;
+  return exit_.stuck;
+}
+
+bool Supervision::reap() {
+  const Children::Reaped reaped = Children::reap(pid_);
+  if (reaped.status && !main_has_ended_) {
+    main_has_ended_ = true;
+    if (WIFEXITED(*reaped.status)) {
+      exit_.code = WEXITSTATUS(*reaped.status);
+    } else {
+      exit_.signal = WTERMSIG(*reaped.status);
+    }
+    // After a stop, the rest keep their grace: a wrapper script dies at once, while the trainer
+    // under it is still writing its checkpoint.
+    if (kill_at_ == Deadline::max()) {
+      kill_at_ = Stopwatch::now() + linger;
+    }
+  }
+  return reaped.none_left;
+}
+
+void Supervision::obey_worker() {
+  if (worker_.is_closed()) {
+    return;
+  }
+  while (const std::optional<KeeperMessage> message = worker_.receive()) {
+    if (const auto* order = std::get_if<StopOrder>(&*message)) {
+      stop(order->reason, order->at_once);
+    }
+  }
+  if (worker_.is_closed()) {
+    ::epoll_ctl(readiness_.descriptor(), EPOLL_CTL_DEL, worker_.descriptor(), nullptr);
+    abandoned_ = !main_has_ended_ && exit_.intervention == Outcome::succeeded;
+    stop(Outcome::lost, true);
+  }
+}
+
+void Supervision::enforce_limits() {
+  const Deadline now = Stopwatch::now();
+  if (now >= timeout_at_) {
+    timeout_at_ = Deadline::max();
+    stop(Outcome::timeout, false);
+  }
+  if (now < next_check_) {
+    return;
+  }
+  next_check_ = now + check_interval;
+  if (memory_ && memory_->exceeded()) {
+    stop(Outcome::oom, true);
+  } else if (is_superseded(order_)) {
+    stop(Outcome::lost, true);
+    exit_.detail = "a later attempt has started";
+  }
+}
+
+void Supervision::stop(Outcome reason, bool at_once) {
+  if (!main_has_ended_ && exit_.intervention == Outcome::succeeded) {
+    exit_.intervention = reason;
+    std::error_code removed_by_task;
+    exit_.events_before_stop =
+        static_cast<std::int64_t>(fs::file_size(order_.events, removed_by_task));
+    kill_at_ = Stopwatch::now() + Millis(order_.grace_ms);
+    if (!at_once) {
+      Children::signal_all(SIGTERM);
+    }
+  }
+  if (at_once) {
+    kill_at_ = std::min(kill_at_, Stopwatch::now());
+  }
+}
+
+void Supervision::finish() {
+  output_->finish();
+  exit_.stderr_end = output_->stderr_end();
+  if (exit_.code != 0 && exit_.intervention == Outcome::succeeded && memory_ &&
+      memory_->exceeded()) {
+    exit_.intervention = Outcome::oom;
+  }
+  if (exit_.code == 0) {
+    try {
+      sync_results(order_);
+    } catch (const std::system_error& error) {
+      exit_.intervention = Outcome::lost;
+      exit_.detail = error.what();
+    }
+  }
+}
+
+void Supervision::outwait_survivors() {
+  while (!Children::reap(pid_).none_left) {
+    Children::signal_all(SIGKILL);
+    std::this_thread::sleep_for(1s);
+  }
+}
+
+}  // namespace jobq

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "queue/model/clock.hpp"
+#include "workers/host/memory_limit.hpp"
+#include "workers/keeper/children.hpp"
+#include "workers/keeper/orders.hpp"
+#include "workers/keeper/task_output.hpp"
+
+namespace jobq {
+
+/// One task, from its launch until its last descendant is gone. Time limits, the grace and the
+/// memory limit are enforced here, so they hold while the worker is busy, frozen or locked out.
+class Supervision {
+ public:
+  Supervision(const RunOrder& order, KeeperChannel& worker, const Children& children);
+
+  /// Nullopt if the worker went away before the task ended; the task has then been killed.
+  std::optional<Exit> run();
+
+  /// Whether some process has survived SIGKILL. The task's GPUs stay locked while this object
+  /// lives.
+  [[nodiscard]] bool is_stuck() const { return exit_.stuck; }
+  void outwait_survivors();
+
+ private:
+  using Stopwatch = std::chrono::steady_clock;
+  using Deadline = Stopwatch::time_point;
+
+  void start();
+  void wait_for_news();
+  /// Acts on the news. True once there is nothing left to wait for.
+  bool settle();
+  bool reap();
+  void obey_worker();
+  void enforce_limits();
+  void stop(Outcome reason, bool at_once);
+  void finish();
+
+  const RunOrder& order_;
+  KeeperChannel& worker_;
+  const Children& children_;
+
+  std::optional<TaskOutput> output_;
+  std::unique_ptr<MemoryLimit> memory_;
+  std::vector<File> gpu_locks_;
+  File readiness_;
+
+  int pid_ = 0;
+  bool main_has_ended_ = false;
+  bool abandoned_ = false;
+  Exit exit_;
+
+  Deadline timeout_at_ = Deadline::max();
+  Deadline kill_at_ = Deadline::max();
+  Deadline next_check_;
+};
+
+}  // namespace jobq

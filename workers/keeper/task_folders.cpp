@@ -1,0 +1,41 @@
+#include "workers/keeper/task_folders.hpp"
+
+#include <charconv>
+#include <system_error>
+
+namespace jobq {
+
+void prepare_folders(const RunOrder& order) {
+  fs::create_directories(order.output);
+  // The first attempt has no one to shut out, and most tasks have no other.
+  if (order.attempt > 1 && !is_superseded(order)) {
+    replace_file(order.stamp, std::to_string(order.attempt));
+  }
+  if (!order.upload.empty() && !fs::exists(order.cwd)) {
+    create_folders_durably(fs::path(order.cwd).parent_path());
+    copy_tree(order.upload, order.cwd);
+  }
+}
+
+bool is_superseded(const RunOrder& order) {
+  try {
+    const std::string stamp = read_file(order.stamp).value_or("");
+    int latest = 0;
+    std::from_chars(stamp.data(), stamp.data() + stamp.size(), latest);
+    return latest > order.attempt;
+  } catch (const std::system_error&) {
+    return false;  // Storage that is away for a moment says nothing about other attempts.
+  }
+}
+
+void sync_results(const RunOrder& order) {
+  if (fs::is_directory(order.output) && !fs::is_empty(order.output)) {
+    sync_tree(order.output);
+    sync_path(fs::path(order.output).parent_path());
+  }
+  if (fs::exists(order.events) && !fs::is_empty(order.events)) {
+    sync_path(order.events);
+  }
+}
+
+}  // namespace jobq

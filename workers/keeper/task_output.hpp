@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "queue/files/log_file.hpp"
+
+namespace jobq {
+
+/// Carries a task's stdout and stderr to its one log, and remembers the end of stderr.
+///
+/// They are pipes and not the file itself, so that the log's size can be limited, a full disk does
+/// not fail the task's writes, and `> /dev/stderr` cannot truncate the log.
+class TaskOutput {
+ public:
+  struct Pipe {
+    File read_end;
+    File write_end;
+  };
+
+  TaskOutput(const fs::path& log, std::int64_t limit);
+
+  Pipe out;
+  Pipe errors;
+
+  /// Moves one chunk without blocking; false if there was none. Closes `read_end` at the end.
+  bool pump(Pipe& pipe);
+
+  /// Takes what is left in the pipes, and syncs the log.
+  void finish();
+
+  [[nodiscard]] const std::string& stderr_end() const { return stderr_end_; }
+
+ private:
+  LogWriter log_;
+  std::string stderr_end_;
+};
+
+}  // namespace jobq

@@ -1,0 +1,50 @@
+#include <spdlog/spdlog.h>
+
+#include "queue/model/errors.hpp"
+#include "queue/store/exchange.hpp"
+#include "workers/link/link.hpp"
+
+namespace jobq {
+namespace {
+
+auto until_unlocked(const auto& call) {
+  for (bool said = false;; said = true) {
+    try {
+      return call();
+    } catch (const BusyError& error) {
+      if (!said) {
+        spdlog::warn("{}; waiting", error.what());
+      }
+    }
+  }
+}
+
+class FileLink final : public Link {
+ public:
+  explicit FileLink(const QueuePaths& queue)
+      : store_(queue, {.limit = std::chrono::seconds(1)}), exchange_(store_) {}
+
+  std::string queue_id() override { return store_.id(); }
+  fs::path storage_root() override { return store_.storage_root(); }
+
+  WorkerId join(const Hello& hello) override {
+    return until_unlocked([&] {
+      empty_trash(store_);
+      return exchange_.join(hello);
+    });
+  }
+
+  Reply exchange(const Request& request) override { return exchange_.exchange(request); }
+
+ private:
+  Store store_;
+  Exchange exchange_;
+};
+
+}  // namespace
+
+std::unique_ptr<Link> open_file_link(const QueuePaths& queue) {
+  return until_unlocked([&] { return std::make_unique<FileLink>(queue); });
+}
+
+}  // namespace jobq

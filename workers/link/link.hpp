@@ -1,0 +1,30 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "queue/files/queue_paths.hpp"
+#include "queue/wire/messages.hpp"
+
+namespace jobq {
+
+/// A worker's way to its queue. Calls block, and are for one thread at a time.
+class Link {
+ public:
+  virtual ~Link() = default;
+
+  [[nodiscard]] virtual std::string queue_id() = 0;
+  /// As the queue's host sees it.
+  [[nodiscard]] virtual fs::path storage_root() = 0;
+
+  virtual WorkerId join(const Hello& hello) = 0;
+
+  /// After an exception, send everything in the request again.
+  virtual Reply exchange(const Request& request) = 0;
+};
+
+/// To a queue on this host, through its file. Waits for as long as the queue is locked to open it
+/// and to join, and then throws BusyError from `exchange` after a second.
+std::unique_ptr<Link> open_file_link(const QueuePaths& queue);
+
+}  // namespace jobq

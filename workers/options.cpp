@@ -1,0 +1,120 @@
+#include "workers/options.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <ranges>
+
+#include "queue/files/processes.hpp"
+#include "queue/model/errors.hpp"
+#include "queue/model/text.hpp"
+#include "workers/host/machine.hpp"
+
+namespace jobq {
+namespace {
+
+using namespace std::chrono_literals;
+
+std::vector<std::string> read_devices(const std::string& list) {
+  std::vector<std::string> devices;
+  if (list == "none") {
+    return devices;
+  }
+  for (const auto part : std::views::split(list, ',')) {
+    const std::string device(trim({part.begin(), part.end()}));
+    const bool is_uuid = device.starts_with("GPU-") || device.starts_with("MIG-");
+    if ((!is_uuid && read_integer(device).value_or(-1) < 0) ||
+        std::ranges::count(devices, device) > 0) {
+      throw UsageError("--devices takes distinct GPU numbers or UUIDs, such as 0,1, or none; got " +
+                       quote(list));
+    }
+    devices.push_back(device);
+  }
+  return devices;
+}
+
+std::map<std::string, std::string> read_volumes(const Arguments& arguments) {
+  std::map<std::string, std::string> volumes = arguments.pairs("volume");
+  for (auto& [name, path] : volumes) {
+    if (!fs::is_directory(path)) {
+      throw UsageError("--volume " + quote(name) + ": " + quote(path) +
+                       " is not a folder; create or mount it first");
+    }
+    path = fs::absolute(path).lexically_normal();
+  }
+  return volumes;
+}
+
+}  // namespace
+
+Syntax worker_syntax() {
+  return {
+      .summary = "run the tasks of a queue",
+      .details =
+          "A worker runs as many tasks at once as its CPUs, memory and GPUs allow, and detects "
+          "what "
+          "is not given. Several may share a queue.\n"
+          "Ctrl-C or SIGTERM asks the tasks to checkpoint and exit, and puts them back in the "
+          "queue "
+          "with no retry used. A second one kills them at once.",
+      .options =
+          {queue_option(),
+           {.name = "until-idle", .help = "exit when nothing is left that this worker could run"},
+           {.name = "cpus", .value = "N", .help = "CPUs to hand out; a task takes 1 by default"},
+           {.name = "memory", .value = "SIZE", .help = "memory to hand out"},
+           {.name = "devices", .value = "0,1", .help = "GPUs to hand out, or none"},
+           {.name = "pool", .value = "NAME", .help = "take this pool's tasks (default: default)"},
+           {.name = "label", .value = "K=V", .help = "a label to offer", .repeats = true},
+           {.name = "volume", .value = "NAME=PATH", .help = "a folder to offer", .repeats = true},
+           {.name = "storage",
+            .value = "DIR",
+            .help = "where this worker sees the queue's storage"},
+           {.name = "lease",
+            .value = "DURATION",
+            .help = "how long it may be silent before others take its tasks (default: 60s)"},
+           {.name = "log-limit",
+            .value = "SIZE",
+            .help = "the most that an attempt's log keeps, from its start and end (default: 256M)"},
+           {.name = "name", .value = "NAME", .help = "what to call it (default: HOST:PID)"},
+           {.name = "quiet", .help = "log only warnings and errors", .letter = 'q'},
+           {.name = "describe", .help = "print what it detects, as JSON, and exit"},
+           {.name = "version", .help = "print the version and exit"}},
+      .examples = {{"jq-worker --until-idle", "run what is queued, then exit"},
+                   {"jq-worker --cpus 1", "one task at a time"},
+                   {"jq-worker --devices 2,3 --volume data=/mnt/data", "two GPUs and a data set"}}};
+}
+
+WorkerOptions read_worker_options(const Arguments& arguments) {
+  WorkerOptions options{
+      .queue = arguments.text("queue"),
+      .name = arguments.text("name"),
+      .capacity = {.cpus = arguments.integer("cpus", 1, 100'000).value_or(usable_cpus()),
+                   .memory = arguments.size("memory").value_or(usable_memory()),
+                   .labels = arguments.pairs("label")},
+      .volumes = read_volumes(arguments),
+      .storage = arguments.text("storage"),
+      .lease = arguments.duration("lease").value_or(60s),
+      .log_limit = arguments.size("log-limit").value_or(256 << 20),
+      .until_idle = arguments.has("until-idle")};
+  if (options.name.empty()) {
+    options.name = host_name() + ":" + std::to_string(::getpid());
+  }
+  if (arguments.has("pool")) {
+    options.capacity.pool = arguments.text("pool");
+  }
+  if (const std::optional<std::string> devices = arguments.value("devices")) {
+    options.devices = read_devices(*devices);
+  }
+  for (const auto& [name, path] : options.volumes) {
+    options.capacity.volumes.insert(name);
+  }
+  if (options.lease < 500ms) {
+    throw UsageError("--lease must be at least 500ms, or a busy worker would be taken for dead");
+  }
+  if (options.log_limit < 1024) {
+    throw UsageError("--log-limit must be at least 1K; give it with a unit, such as 64M");
+  }
+  return options;
+}
+
+}  // namespace jobq

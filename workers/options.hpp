@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "queue/command_line/arguments.hpp"
+#include "queue/command_line/syntax.hpp"
+#include "queue/files/file.hpp"
+
+namespace jobq {
+
+/// jq-worker's command line, with what it leaves out detected.
+struct WorkerOptions {
+  std::string queue;
+  std::string name;
+  /// Without its GPUs.
+  Capacity capacity;
+  std::optional<std::vector<std::string>> devices;
+  std::map<std::string, std::string> volumes;
+  /// Empty: where the queue says.
+  fs::path storage;
+  Millis lease{0};
+  std::int64_t log_limit = 0;
+  bool until_idle = false;
+};
+
+Syntax worker_syntax();
+
+/// Throws UsageError.
+WorkerOptions read_worker_options(const Arguments& arguments);
+
+}  // namespace jobq

@@ -1,0 +1,173 @@
+#include "workers/run/collector.hpp"
+
+#include <fcntl.h>
+
+#include <algorithm>
+#include <system_error>
+#include <utility>
+
+#include "queue/files/disk_space.hpp"
+#include "queue/intake/spawn.hpp"
+#include "queue/model/errors.hpp"
+#include "queue/model/text.hpp"
+#include "workers/run/preparation.hpp"
+#include "workers/run/staged_checkpoint.hpp"
+
+namespace jobq {
+namespace {
+
+constexpr std::size_t batch_bytes = 256 << 10;
+/// A loop that prints one bad line a step must not fill the queue.
+constexpr int most_problems_told = 10;
+
+bool is_full(const fs::path& folder) {
+  try {
+    const DiskSpace space = disk_space(folder);
+    return space.free < std::min<std::int64_t>(space.floor, 4 << 20);
+  } catch (const std::system_error&) {
+    return false;
+  }
+}
+
+}  // namespace
+
+Collector::Collector(Start start, const Workplace& workplace)
+    : start_(std::move(start)),
+      workplace_(workplace),
+      file_(workplace.spool.events(start_.id)),
+      tensorboard_(workplace.storage.resolve(Storage::output(start_.id.task)), start_.id,
+                   start_.claimed_at) {}
+
+bool Collector::has_news() const {
+  std::error_code missing;
+  const auto size = static_cast<std::int64_t>(fs::file_size(file_, missing));
+  return !missing && size > read_to_;
+}
+
+Collector::Batch Collector::collect(const std::optional<Exit>& exit) {
+  Batch batch;
+  const std::string bytes =
+      has_news() ? File::open(file_, O_RDONLY).read_at(read_to_, batch_bytes) : "";
+  for (std::string_view rest = bytes; !rest.empty();) {
+    const std::size_t length = std::min(rest.find('\n'), rest.size() - 1) + 1;
+    if (partial_line_.size() <= longest_event_line) {
+      partial_line_ += rest.substr(0, length);
+    }
+    read_to_ += static_cast<std::int64_t>(length);
+    if (rest[length - 1] == '\n') {
+      read_line(std::exchange(partial_line_, {}), read_to_, batch.events);
+    }
+    rest.remove_prefix(length);
+  }
+  batch.has_more = bytes.size() == batch_bytes;
+  if (exit && !batch.has_more) {
+    if (!partial_line_.empty()) {
+      read_line(std::exchange(partial_line_, {}), read_to_, batch.events);
+    }
+    batch.end = conclude(*exit);
+  }
+  return batch;
+}
+
+void Collector::read_line(std::string_view text, std::int64_t end, std::vector<TaskEvent>& events) {
+  EventLine line = text.size() > longest_event_line
+                       ? EventLine{.problems = {"an event is longer than 64 MiB"}}
+                       : parse_event_line(trim(text));
+  if (line.spawn) {
+    take_spawn(*line.spawn);
+  } else if (!line.problems.empty() && text.substr(0, 20).find("\"spawn\"") != std::string::npos) {
+    // Succeeding without the children would pass off half the work as all of it.
+    testimony_.bad_spawn = "cannot spawn: " + line.problems.front();
+  }
+  if (line.checkpoint) {
+    take_checkpoint(line, end);
+  }
+
+  const std::size_t first = events.size();
+  if (line.metrics) {
+    plot(*line.metrics, false, line.problems);
+    events.push_back({.what = std::move(*line.metrics)});
+  }
+  if (line.checkpoint) {
+    plot({.step = line.checkpoint->step, .metrics = line.checkpoint->metrics}, true, line.problems);
+    events.push_back({.what = std::move(*line.checkpoint)});
+  }
+  if (line.progress) {
+    events.push_back({.what = *line.progress});
+  }
+  if (line.result) {
+    testimony_.last_result_at = end;
+    events.push_back({.what = std::move(*line.result)});
+  }
+  if (!line.problems.empty() && ++problems_told_ <= most_problems_told) {
+    const char* last = problems_told_ == most_problems_told ? " (later ones are not listed)" : "";
+    events.push_back({.what = ProblemEvent{line.problems.front() + last}});
+  }
+  // Each needs an offset of its own, and a line has more bytes than events.
+  for (std::size_t index = events.size(); index > first; --index) {
+    events[index - 1].offset = end--;
+  }
+}
+
+void Collector::take_checkpoint(EventLine& line, std::int64_t end) {
+  const fs::path cwd = workplace_.cwd_of(start_);
+  const fs::path staged =
+      cwd / std::exchange(line.checkpoint->path, Storage::checkpoint(start_.id, end));
+  testimony_.bad_last_checkpoint.clear();
+  if (end <= start_.events_recorded) {
+    return;  // Retention may have removed it since, and the staged name may be in use again.
+  }
+  try {
+    take_over_checkpoint(staged, workplace_.storage, start_.id, line.checkpoint->path,
+                         {cwd, file_, workplace_.queue});
+  } catch (const std::runtime_error& error) {
+    testimony_.bad_last_checkpoint = std::string("cannot keep a checkpoint: ") + error.what();
+    line.problems.insert(line.problems.begin(), testimony_.bad_last_checkpoint);
+    line.metrics = {.step = line.checkpoint->step, .metrics = line.checkpoint->metrics};
+    line.checkpoint.reset();
+  }
+}
+
+void Collector::take_spawn(const std::string& json) {
+  try {
+    std::vector<TaskSpec> children = read_spawn(
+        json, {.cwd = workplace_.cwd_of(start_), .environment = inherited_environment(start_)},
+        workplace_.storage);
+    if (!testimony_.children) {
+      testimony_.children.emplace();
+    }
+    std::ranges::move(children, std::back_inserter(*testimony_.children));
+  } catch (const std::runtime_error& error) {
+    testimony_.bad_spawn = std::string("cannot spawn: ") + error.what();
+  }
+}
+
+void Collector::plot(MetricsEvent measured, bool is_checkpoints,
+                     std::vector<std::string>& problems) {
+  if (measured.step) {
+    // As in the queue, a checkpoint's metrics add only the points that were not reported already.
+    std::erase_if(measured.metrics, [&](const auto& metric) {
+      const auto [last, is_first] = last_steps_.try_emplace(metric.first, *measured.step);
+      return std::exchange(last->second, *measured.step) == *measured.step && !is_first &&
+             is_checkpoints;
+    });
+  }
+  try {
+    if (!measured.metrics.empty()) {
+      tensorboard_.add(measured, system_clock().now());
+    }
+  } catch (const std::system_error& error) {
+    problems.push_back(std::string("no TensorBoard point: ") + error.what());
+  }
+}
+
+RunEnd Collector::conclude(const Exit& exit) {
+  // Asked first: removing a half-written checkpoint frees the room whose lack was the trouble.
+  const bool has_trouble = exit.code != 0 || !testimony_.bad_last_checkpoint.empty();
+  const bool disk_is_full =
+      has_trouble && (is_full(workplace_.storage.folder()) || is_full(file_.parent_path()));
+  remove_tree(workplace_.storage.resolve(Storage::staging(start_.id)));
+  return judge(start_, exit, std::move(testimony_), disk_is_full);
+}
+
+}  // namespace jobq

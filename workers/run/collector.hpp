@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "workers/run/event_line.hpp"
+#include "workers/run/tensorboard.hpp"
+#include "workers/run/verdict.hpp"
+#include "workers/run/workplace.hpp"
+
+namespace jobq {
+
+/// Reads one run's event file and does the file work that its lines ask for. That can be slow, so
+/// it is done off the worker's main thread, by one thread at a time.
+class Collector {
+ public:
+  struct Batch {
+    std::vector<TaskEvent> events;
+    /// The batch was cut short.
+    bool has_more = false;
+    /// With the last batch.
+    std::optional<RunEnd> end;
+  };
+
+  Collector(Start start, const Workplace& workplace);
+
+  /// Cheap.
+  [[nodiscard]] bool has_news() const;
+
+  /// The next events, a bounded number. Once `exit` is given and the file is read, also the end.
+  /// Throws std::system_error only if the spool cannot be read, and can then be called again.
+  Batch collect(const std::optional<Exit>& exit);
+
+ private:
+  void read_line(std::string_view text, std::int64_t end, std::vector<TaskEvent>& events);
+  void take_checkpoint(EventLine& line, std::int64_t end);
+  void take_spawn(const std::string& json);
+  void plot(MetricsEvent measured, bool is_checkpoints, std::vector<std::string>& problems);
+  RunEnd conclude(const Exit& exit);
+
+  Start start_;
+  const Workplace& workplace_;
+  fs::path file_;
+
+  std::int64_t read_to_ = 0;
+  std::string partial_line_;
+  int problems_told_ = 0;
+
+  TensorBoardWriter tensorboard_;
+  std::map<std::string, std::int64_t> last_steps_;
+  Testimony testimony_;
+};
+
+}  // namespace jobq

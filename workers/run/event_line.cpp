@@ -1,0 +1,152 @@
+#include "workers/run/event_line.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+
+#include "queue/model/json_value.hpp"
+#include "queue/model/suggest.hpp"
+#include "queue/model/text.hpp"
+
+namespace jobq {
+namespace {
+
+using Kind = JsonValue::Kind;
+
+/// Turns the bare words for numbers that JSON lacks into strings.
+std::string quote_non_finite(std::string_view line) {
+  std::string json;
+  json.reserve(line.size());
+  bool in_string = false;
+  while (!line.empty()) {
+    std::size_t length = in_string && line.front() == '\\' ? 2 : 1;
+    in_string ^= line.front() == '"';
+    std::string_view quotes;
+    for (const std::string_view word : {"NaN", "Infinity", "-Infinity"}) {
+      if (!in_string && line.starts_with(word)) {
+        length = word.size();
+        quotes = "\"";
+      }
+    }
+    json.append(quotes).append(line.substr(0, length)).append(quotes);
+    line.remove_prefix(std::min(length, line.size()));
+  }
+  return json;
+}
+
+template <typename Number>
+std::optional<Number> read_whole(std::string_view text) {
+  Number number{};
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+  return error == std::errc() && end == text.end() ? std::optional(number) : std::nullopt;
+}
+
+std::optional<double> number_of(const JsonValue& value) {
+  if (value.is(Kind::boolean)) {
+    return value.text == "true" ? 1 : 0;
+  }
+  if (value.is(Kind::number)) {
+    return read_whole<double>(value.text).value_or(0);  // Only an underflow gets past the parser.
+  }
+  return value.is(Kind::string) ? non_finite_value(value.text) : std::nullopt;
+}
+
+class LineReader {
+ public:
+  EventLine read(const JsonValue& line) {
+    for (const JsonValue& member : line.items) {
+      if (!member.is(Kind::null)) {
+        read_member(member);
+      }
+    }
+    if (event_.checkpoint) {
+      event_.checkpoint->step = measured_.step;
+      event_.checkpoint->metrics = std::move(measured_.metrics);
+    } else if (!measured_.metrics.empty()) {
+      event_.metrics = std::move(measured_);
+    }
+    return std::move(event_);
+  }
+
+ private:
+  void read_member(const JsonValue& member) {
+    const std::string& key = member.key;
+    if (key == "metrics") {
+      read_metrics(member);
+    } else if (key == "step") {
+      read_step(member);
+    } else if (key == "progress") {
+      const std::optional<double> fraction = number_of(member);
+      if (require(fraction && std::isfinite(*fraction), member, "a number from 0 to 1")) {
+        event_.progress = {.fraction = std::clamp(*fraction, 0.0, 1.0)};
+      }
+    } else if (key == "checkpoint") {
+      if (require(member.is(Kind::string) && !member.text.empty(), member, "a path")) {
+        event_.checkpoint = {.path = member.text};
+      }
+    } else if (key == "result") {
+      std::string json = member.dump();
+      if (require(member.is(Kind::object) && json.size() <= longest_result, member,
+                  "an object of at most 1 MiB (put more in $JQ_OUTPUT)")) {
+        event_.result = {.json = std::move(json)};
+      }
+    } else if (key == "spawn") {
+      event_.spawn = member.dump();
+    } else {
+      event_.problems.push_back(
+          "unknown key " + quote(key) +
+          did_you_mean(key, {"metrics", "step", "progress", "checkpoint", "result", "spawn"}));
+    }
+  }
+
+  void read_metrics(const JsonValue& metrics) {
+    if (!require(metrics.is(Kind::object), metrics, "an object of numbers")) {
+      return;
+    }
+    for (const JsonValue& metric : metrics.items) {
+      const std::optional<double> number = number_of(metric);
+      if (require(number.has_value(), metric, "a number")) {
+        measured_.metrics[metric.key] = *number;
+      }
+    }
+  }
+
+  void read_step(const JsonValue& step) {
+    std::string_view digits = step.text;
+    if (digits.ends_with(".0")) {
+      digits.remove_suffix(2);
+    }
+    measured_.step = read_whole<std::int64_t>(digits);
+    require(measured_.step.has_value(), step, "a whole number");
+  }
+
+  bool require(bool is_right, const JsonValue& member, std::string_view kind) {
+    if (!is_right) {
+      event_.problems.push_back(quote(member.key) + " must be " + std::string(kind) + ", not " +
+                                quote(member.dump()));
+    }
+    return is_right;
+  }
+
+  EventLine event_;
+  MetricsEvent measured_;
+};
+
+}  // namespace
+
+EventLine parse_event_line(std::string_view line) {
+  if (trim(line).empty()) {
+    return {};
+  }
+  try {
+    const JsonValue parsed = parse_json(quote_non_finite(line));
+    if (parsed.is(Kind::object)) {
+      return LineReader().read(parsed);
+    }
+    return {.problems = {"an event must be a JSON object, not " + quote(line)}};
+  } catch (const JsonError& error) {
+    return {.problems = {quote(line) + " is not JSON: " + error.what()}};
+  }
+}
+
+}  // namespace jobq

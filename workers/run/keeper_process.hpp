@@ -1,0 +1,29 @@
+#pragma once
+
+#include <utility>
+
+#include "workers/keeper/orders.hpp"
+
+namespace jobq {
+
+/// The worker's end of a jq-keeper. Destroying it closes the socket, on which the keeper kills its
+/// task and exits. It must never be killed itself, which would orphan the task.
+class KeeperProcess {
+ public:
+  /// Throws std::system_error if it cannot be started.
+  static KeeperProcess start(const File& spool_lock);
+
+  KeeperChannel channel;
+
+  /// Call once the channel has closed.
+  void reap() const;
+
+ private:
+  KeeperProcess(File socket, int pid) : channel(std::move(socket)), pid_(pid) {}
+
+  int pid_;
+};
+
+fs::path keeper_program();
+
+}  // namespace jobq

@@ -1,0 +1,50 @@
+#include "workers/run/keepers.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace jobq {
+
+void Keepers::run(const RunId& run, const RunOrder& order) {
+  auto keeper = std::ranges::find_if(
+      keepers_, [](const Keeper& candidate) { return !candidate.run && !candidate.retired; });
+  if (keeper == keepers_.end()) {
+    keeper = keepers_.insert(keeper, {.process = KeeperProcess::start(spool_lock_)});
+    keeper->readable = loop_.when_readable(keeper->process.channel.descriptor(),
+                                           [this, keeper] { listen(keeper); });
+  }
+  keeper->run = run;
+  keeper->process.channel.send(order);
+}
+
+void Keepers::stop(const RunId& run, const StopOrder& order) {
+  if (const auto keeper = std::ranges::find(keepers_, run, &Keeper::run);
+      keeper != keepers_.end()) {
+    keeper->process.channel.send(order);
+  }
+}
+
+void Keepers::listen(std::list<Keeper>::iterator keeper) {
+  KeeperChannel& channel = keeper->process.channel;
+  while (std::optional<KeeperMessage> message = channel.receive()) {
+    if (const auto* started = std::get_if<Started>(&*message)) {
+      listener_.started(keeper->run.value(), started->pid);
+    } else if (auto* exit = std::get_if<Exit>(&*message)) {
+      keeper->retired = exit->stuck;
+      listener_.ended(std::exchange(keeper->run, std::nullopt).value(), std::move(*exit));
+    }
+  }
+  if (!channel.is_closed()) {
+    return;
+  }
+  keeper->process.reap();
+  keeper->retired = true;
+  keeper->readable.reset();
+  if (keeper->run) {
+    listener_.ended(std::exchange(keeper->run, std::nullopt).value(), std::nullopt);
+  }
+  // Later, since the loop still watches the socket until this call has returned.
+  loop_.post([this, keeper] { keepers_.erase(keeper); });
+}
+
+}  // namespace jobq

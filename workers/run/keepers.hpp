@@ -1,0 +1,47 @@
+#pragma once
+
+#include <functional>
+#include <list>
+#include <optional>
+
+#include "queue/model/ids.hpp"
+#include "workers/event_loop.hpp"
+#include "workers/run/keeper_process.hpp"
+
+namespace jobq {
+
+/// A worker's keepers: as many as have ever been busy at once, each used again and again.
+class Keepers {
+ public:
+  struct Listener {
+    std::function<void(const RunId&, int pid)> started;
+    /// Without an Exit if the keeper died. The task's processes may then still be there.
+    std::function<void(const RunId&, std::optional<Exit>)> ended;
+  };
+
+  Keepers(EventLoop& loop, const File& spool_lock, Listener listener)
+      : loop_(loop), spool_lock_(spool_lock), listener_(std::move(listener)) {}
+
+  /// Throws std::system_error if a keeper is needed and cannot be started.
+  void run(const RunId& run, const RunOrder& order);
+
+  /// Does nothing if the run has ended.
+  void stop(const RunId& run, const StopOrder& order);
+
+ private:
+  struct Keeper {
+    KeeperProcess process;
+    EventLoop::Subscription readable;
+    std::optional<RunId> run;
+    bool retired = false;
+  };
+
+  void listen(std::list<Keeper>::iterator keeper);
+
+  EventLoop& loop_;
+  const File& spool_lock_;
+  Listener listener_;
+  std::list<Keeper> keepers_;
+};
+
+}  // namespace jobq

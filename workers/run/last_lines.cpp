@@ -1,0 +1,49 @@
+#include "workers/run/last_lines.hpp"
+
+#include <algorithm>
+#include <ranges>
+
+#include <boost/nowide/convert.hpp>
+
+#include "queue/model/text.hpp"
+
+namespace jobq {
+namespace {
+
+std::string plain_text(std::string_view line) {
+  // Going through UTF-32 replaces stray bytes, such as half a character at the cut.
+  const std::wstring characters = boost::nowide::widen(line.data(), line.size());
+  std::wstring plain;
+  for (auto next = characters.begin(); next != characters.end();) {
+    const wchar_t character = *next++;
+    if (character == L'\x1b' && next != characters.end() && *next == L'[') {
+      next = std::find_if(next + 1, characters.end(), [](wchar_t part) { return part >= L'@'; });
+      next += next == characters.end() ? 0 : 1;
+    } else if (character == L'\t') {
+      plain += L' ';
+    } else if (character >= L' ' && (character < L'\x7f' || character >= L'\xa0')) {
+      plain += character;
+    }
+  }
+  return boost::nowide::narrow(plain);
+}
+
+}  // namespace
+
+std::vector<std::string> last_lines(std::string_view output, std::size_t most) {
+  std::vector<std::string> lines;
+  for (const auto part : std::views::split(output, '\n')) {
+    std::string_view line(part.begin(), part.end());
+    // A progress bar redraws itself after each carriage return.
+    line = line.substr(0, line.find_last_not_of('\r') + 1);
+    std::string plain = plain_text(line.substr(line.rfind('\r') + 1));
+    if (!trim(plain).empty()) {
+      lines.push_back(std::move(plain));
+    }
+  }
+  lines.erase(lines.begin(),
+              lines.end() - static_cast<std::ptrdiff_t>(std::min(most, lines.size())));
+  return lines;
+}
+
+}  // namespace jobq

@@ -1,0 +1,156 @@
+#include "workers/run/preparation.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <utility>
+
+#include "queue/files/installation.hpp"
+#include "queue/intake/job_command.hpp"
+#include "queue/model/json_value.hpp"
+#include "queue/model/placeholders.hpp"
+#include "queue/model/text.hpp"
+#include "workers/run/strays.hpp"
+
+namespace jobq {
+namespace {
+
+/// A task may enqueue tasks, and a service may: these describe the submitter, not the new task.
+bool is_submitters_own(std::string_view name) {
+  constexpr auto names = std::to_array<std::string_view>(
+      {"JQ_CHECKPOINT", "JQ_PASSED_THROUGH", "NOTIFY_SOCKET", "WATCHDOG_PID", "WATCHDOG_USEC"});
+  return std::ranges::count(names, name) > 0 || name.starts_with("JQ_VOLUME_") ||
+         name.starts_with("JQ_VALUE_");
+}
+
+std::string resolve_if_set(const Storage& storage, const std::string& relative) {
+  return relative.empty() ? "" : storage.resolve(relative).string();
+}
+
+std::string inputs_json(const std::vector<Input>& inputs) {
+  const auto text = [](const std::string& value) {
+    return value.empty() ? JsonValue() : JsonValue::string(value);
+  };
+  const auto json = [](const std::string& value) {
+    return value.empty() ? JsonValue() : parse_json(value);
+  };
+  JsonValue list = JsonValue::array();
+  for (const Input& input : inputs) {
+    JsonValue& entry = list.items.emplace_back(JsonValue::object());
+    entry.set("id", JsonValue::number(std::to_string(input.id)));
+    entry.set("name", text(input.name));
+    entry.set("job", text(input.job));
+    entry.set("kind", text(input.kind));
+    entry.set("state", text(std::string(name_of(input.state))));
+    entry.set("params", json(input.params));
+    entry.set("result", json(input.result));
+    entry.set("output", text(input.output));
+    entry.set("checkpoint", text(input.checkpoint));
+  }
+  return list.dump() + "\n";
+}
+
+void set_allotment(Environment& environment, const Start& start, const Workplace& workplace) {
+  environment["JQ_CPUS"] = std::to_string(start.needs.cpus);
+  environment.try_emplace("OMP_NUM_THREADS", std::to_string(start.needs.cpus));
+  environment["CUDA_VISIBLE_DEVICES"] = join(start.gpus, ",");
+  if (!start.gpus.empty()) {
+    // Devices are numbered as NVML and nvidia-smi do it. CUDA's own default is fastest first.
+    environment["CUDA_DEVICE_ORDER"] = "PCI_BUS_ID";
+  }
+  for (const std::string& volume : start.needs.volumes) {
+    environment[volume_variable(volume)] = workplace.volumes.at(volume);
+  }
+}
+
+void offer_clients(Environment& environment, const Workplace& workplace) {
+  const auto path = environment.try_emplace("PATH", "/usr/local/bin:/usr/bin:/bin").first;
+  path->second = workplace.spool.bin().string() + ":" + path->second;
+
+  const std::string python = (share_folder() / "python").string();
+  std::string& python_path = environment["PYTHONPATH"];
+  if (!python_path.ends_with(python)) {
+    python_path += (python_path.empty() ? "" : ":") + python;
+  }
+  // Python holds back what it prints to a pipe, and `jq logs -f` would show nothing for minutes.
+  environment.try_emplace("PYTHONUNBUFFERED", "1");
+}
+
+}  // namespace
+
+std::string volume_variable(std::string_view volume) {
+  std::string name = "JQ_VOLUME_";
+  for (const unsigned char letter : volume) {
+    name += std::isalnum(letter) != 0 ? static_cast<char>(std::toupper(letter)) : '_';
+  }
+  return name;
+}
+
+Environment inherited_environment(const Start& start) {
+  Environment environment = start.environment;
+  std::erase_if(environment,
+                [](const auto& variable) { return is_submitters_own(variable.first); });
+  if (value_of(environment, "OMP_NUM_THREADS") == value_of(environment, "JQ_CPUS")) {
+    environment.erase("OMP_NUM_THREADS");  // A worker set it, not the user.
+  }
+  for (const auto& [name, value] : start.extra_environment) {
+    environment[name] = value;
+  }
+  return environment;
+}
+
+RunOrder prepare_run(const Start& start, const Workplace& workplace) {
+  const Storage& storage = workplace.storage;
+  const Spool& spool = workplace.spool;
+  const RunId& run = start.id;
+  RunOrder order{.environment = inherited_environment(start),
+                 .cwd = workplace.cwd_of(start),
+                 .upload = resolve_if_set(storage, start.upload),
+                 .attempt = run.attempt,
+                 .stamp = storage.resolve(Storage::stamp(run.task)),
+                 .output = storage.resolve(Storage::output(run.task)),
+                 .log = storage.resolve(Storage::log(run)),
+                 .log_limit = workplace.log_limit,
+                 .events = spool.events(run),
+                 .exit_record = spool.exit_record(run),
+                 .timeout_ms = start.policy.timeout.value_or(Millis(0)).count(),
+                 .grace_ms = start.policy.grace.count(),
+                 .memory = start.needs.memory,
+                 .cgroups = workplace.cgroups};
+
+  std::vector<Input> inputs = start.inputs;
+  for (Input& input : inputs) {
+    input.output = resolve_if_set(storage, input.output);
+    input.checkpoint = resolve_if_set(storage, input.checkpoint);
+  }
+  const std::string checkpoint = resolve_if_set(storage, start.checkpoint);
+  ExpandedProgram program = expand_placeholders(
+      start.program, {.output = order.output, .checkpoint = checkpoint, .inputs = inputs});
+  Environment& environment = order.environment;
+  order.command = start.program.job.empty() ? std::move(program.command)
+                                            : job_command(start.program.job, environment);
+
+  write_file(order.events, "");
+  if (!inputs.empty()) {
+    write_file(spool.inputs(run), inputs_json(inputs));
+  }
+  environment.merge(program.variables);
+  environment["PWD"] = order.cwd;
+  environment["JQ_QUEUE"] = workplace.queue;
+  environment["JQ_TASK"] = std::to_string(run.task);
+  environment["JQ_ATTEMPT"] = std::to_string(run.attempt);
+  environment["JQ_PARAMS"] = program.params;
+  environment["JQ_OUTPUT"] = order.output;
+  environment["JQ_STAGING"] = storage.resolve(Storage::staging(run));
+  environment["JQ_EVENTS"] = order.events;
+  environment["JQ_INPUTS"] = inputs.empty() ? spool.no_inputs() : spool.inputs(run);
+  environment[std::string(marker_variable)] = run_marker(workplace.queue_id, workplace.worker, run);
+  if (!checkpoint.empty()) {
+    environment["JQ_CHECKPOINT"] = checkpoint;
+  }
+  set_allotment(environment, start, workplace);
+  offer_clients(environment, workplace);
+  return order;
+}
+
+}  // namespace jobq

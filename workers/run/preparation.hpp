@@ -1,0 +1,19 @@
+#pragma once
+
+#include "workers/keeper/orders.hpp"
+#include "workers/run/workplace.hpp"
+
+namespace jobq {
+
+/// `my-data` gives JQ_VOLUME_MY_DATA.
+std::string volume_variable(std::string_view volume);
+
+/// The submitter's environment with `--env` over it, less what was meant for an enclosing task.
+Environment inherited_environment(const Start& start);
+
+/// Turns a start into an order for a keeper, all but its GPU locks: resolves paths, placeholders
+/// and the job, sets the task protocol's variables, and writes its files to the spool. Throws
+/// UserError if the task itself is at fault.
+RunOrder prepare_run(const Start& start, const Workplace& workplace);
+
+}  // namespace jobq

@@ -1,0 +1,37 @@
+#include "workers/run/recovery.hpp"
+
+#include <utility>
+
+#include "workers/run/collector.hpp"
+#include "workers/run/strays.hpp"
+
+namespace jobq {
+
+Exit recorded_exit(const Spool& spool, const RunId& run, const std::string& reason) {
+  std::string record = read_file(spool.exit_record(run)).value_or("");
+  const std::optional<KeeperMessage> message = decode(record);
+  const Exit* exit = message ? std::get_if<Exit>(&*message) : nullptr;
+  return exit != nullptr ? *exit : Exit{.intervention = Outcome::lost, .detail = reason};
+}
+
+void recover(const Workplace& dead, Link& link) {
+  kill_strays(worker_marker(dead.queue_id, dead.worker));
+
+  // A worker that holds nothing is sent the starts of all its open runs again.
+  for (Start& start : link.exchange({.worker = dead.worker}).starts) {
+    const RunId run = start.id;
+    const Exit exit = recorded_exit(dead.spool, run, "its worker died");
+    Collector collector(std::move(start), dead);
+    for (bool has_ended = false; !has_ended;) {
+      Collector::Batch batch = collector.collect(exit);
+      has_ended = batch.end.has_value();
+      link.exchange(
+          {.worker = dead.worker,
+           .runs = {{.id = run, .events = std::move(batch.events), .end = std::move(batch.end)}}});
+    }
+  }
+  link.exchange({.worker = dead.worker, .leaving = true});
+  dead.spool.remove();
+}
+
+}  // namespace jobq

@@ -1,0 +1,202 @@
+#include "workers/run/runs.hpp"
+
+#include <algorithm>
+#include <system_error>
+#include <utility>
+
+#include <spdlog/spdlog.h>
+
+#include "queue/model/errors.hpp"
+#include "queue/model/text.hpp"
+#include "queue/model/units.hpp"
+#include "workers/run/preparation.hpp"
+#include "workers/run/recovery.hpp"
+#include "workers/run/strays.hpp"
+
+namespace jobq {
+namespace {
+
+/// Beyond this, events wait in their file until the queue has caught up.
+constexpr std::size_t most_unsent_events = 10'000;
+
+void log_start(const Start& start) {
+  const Program& program = start.program;
+  spdlog::info(
+      "task {} started{}{}: {}", start.id.task,
+      start.id.attempt > 1 ? ", attempt " + std::to_string(start.id.attempt) : "",
+      start.gpus.empty() ? "" : ", on GPU " + join(start.gpus, ","),
+      program.job.empty() ? quote(join(program.command, " ")) : "job " + quote(program.job));
+}
+
+void log_end(TaskId task, const RunEnd& end, Millis duration) {
+  const bool is_fine = end.error.empty() || end.outcome == Outcome::stopped;
+  spdlog::log(is_fine ? spdlog::level::info : spdlog::level::warn, "task {} {} after {}{}", task,
+              name_of(end.outcome), format_duration(duration),
+              is_fine ? "" : ": " + end.error.substr(0, end.error.find('\n')));
+}
+
+}  // namespace
+
+Runs::Runs(EventLoop& loop, const Workplace& workplace, GpuSet& gpus, std::function<void()> on_news)
+    : loop_(loop),
+      workplace_(workplace),
+      gpus_(gpus),
+      on_news_(std::move(on_news)),
+      keepers_(loop, workplace.spool.lock(),
+               {.started = [this](const RunId& id, int pid) { runs_.at(id).report.pid = pid; },
+                .ended = [this](const RunId& id,
+                                std::optional<Exit> exit) { ended(id, std::move(exit)); }}) {}
+
+void Runs::start(const Start& start) {
+  runs_.emplace(start.id, Run{.collector = Collector(start, workplace_),
+                              .gpus = start.gpus,
+                              .grace = start.policy.grace,
+                              .started_at = system_clock().uptime(),
+                              .report = {.id = start.id}});
+  if (stopping_) {
+    ended(start.id, Exit{.intervention = Outcome::stopped});
+    return;
+  }
+  try {
+    RunOrder order = prepare_run(start, workplace_);
+    for (const std::string& gpu : start.gpus) {
+      order.gpu_locks.push_back(gpus_.use_lock(gpu));
+    }
+    keepers_.run(start.id, order);
+    log_start(start);
+  } catch (const UserError& error) {
+    ended(start.id, Exit{.intervention = Outcome::failed, .detail = error.what()});
+  } catch (const std::system_error& error) {
+    ended(start.id, Exit{.intervention = Outcome::lost, .detail = error.what()});
+  }
+}
+
+void Runs::stop(const Stop& stop) {
+  keepers_.stop(stop.id,
+                {.reason = stop.stale ? Outcome::lost : Outcome::cancelled, .at_once = stop.stale});
+}
+
+void Runs::stop_all(bool at_once) {
+  stopping_ = true;
+  for (const auto& [id, run] : runs_) {
+    keepers_.stop(id, {.reason = Outcome::stopped, .at_once = at_once});
+  }
+}
+
+void Runs::ended(const RunId& id, std::optional<Exit> exit) {
+  Run& run = runs_.at(id);
+  run.keeper_died = !exit;
+  run.exit = std::move(exit);
+  collect(run);
+}
+
+void Runs::poll() {
+  for (auto& [id, run] : runs_) {
+    collect(run);
+    // A short task's pid goes along with its end, and costs no commit of its own.
+    if (run.report.pid && !run.pid_sent) {
+      on_news_();
+    }
+  }
+}
+
+void Runs::collect(Run& run) {
+  if (run.collecting || run.report.end || run.report.events.size() > most_unsent_events ||
+      !(run.exit || run.keeper_died || run.collector.has_news())) {
+    return;
+  }
+  run.collecting = true;
+  loop_.offload(
+      EventLoop::Lane::files,
+      [this, &run, id = run.report.id, exit = run.exit, keeper_died = run.keeper_died]() mutable {
+        if (keeper_died) {
+          kill_strays(run_marker(workplace_.queue_id, workplace_.worker, id));
+          exit = recorded_exit(workplace_.spool, id, "its keeper was killed");
+        }
+        return [this, &run, batch = run.collector.collect(exit)]() mutable {
+          collected(run, std::move(batch));
+        };
+      },
+      [&run](const std::string& error) {
+        spdlog::error("task {}: {}", run.report.id.task, error);
+        run.collecting = false;
+      });
+}
+
+void Runs::collected(Run& run, Collector::Batch batch) {
+  run.collecting = false;
+  const bool has_news = batch.end || !batch.events.empty();
+  for (TaskEvent& event : batch.events) {
+    if (const auto* problem = std::get_if<ProblemEvent>(&event.what)) {
+      spdlog::warn("task {}: {}", run.report.id.task, problem->message);
+    }
+    run.report.events.push_back(std::move(event));
+  }
+  if (batch.end) {
+    const Millis duration = system_clock().uptime() - run.started_at;
+    log_end(run.report.id.task, *batch.end, duration);
+    if (run.report.pid) {
+      gpus_.record_run(run.gpus, batch.end->outcome, duration);
+    }
+    run.report.end = std::move(batch.end);
+  }
+  if (has_news) {
+    on_news_();
+  }
+  if (run.exit || run.keeper_died || batch.has_more) {
+    collect(run);
+  }
+}
+
+std::vector<RunReport> Runs::reports() {
+  std::vector<RunReport> reports;
+  for (auto& [id, run] : runs_) {
+    run.events_sent = run.report.events.size();
+    run.pid_sent = run.report.pid.has_value();
+    run.end_sent = run.report.end.has_value();
+    reports.push_back(run.report);
+  }
+  return reports;
+}
+
+void Runs::acknowledge() {
+  std::erase_if(runs_, [this](const auto& entry) {
+    if (entry.second.end_sent) {
+      workplace_.spool.forget(entry.first);
+    }
+    return entry.second.end_sent;
+  });
+  for (auto& [id, run] : runs_) {
+    std::vector<TaskEvent>& events = run.report.events;
+    const bool was_held_back = events.size() > most_unsent_events;
+    events.erase(events.begin(),
+                 events.begin() + static_cast<std::ptrdiff_t>(std::exchange(run.events_sent, 0)));
+    if (was_held_back) {
+      collect(run);
+    }
+  }
+}
+
+bool Runs::is_busy() const {
+  return std::ranges::any_of(runs_, [](const auto& entry) { return !entry.second.report.end; });
+}
+
+std::set<std::string> Runs::gpus_in_use() const {
+  std::set<std::string> in_use;
+  for (const auto& [id, run] : runs_) {
+    if (!run.report.end) {
+      in_use.insert(run.gpus.begin(), run.gpus.end());
+    }
+  }
+  return in_use;
+}
+
+Millis Runs::longest_grace() const {
+  Millis longest{0};
+  for (const auto& [id, run] : runs_) {
+    longest = std::max(longest, run.grace);
+  }
+  return longest;
+}
+
+}  // namespace jobq

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "workers/host/gpu_set.hpp"
+#include "workers/run/collector.hpp"
+#include "workers/run/keepers.hpp"
+
+namespace jobq {
+
+/// The runs that a worker holds, each from its start until the queue has acknowledged its end.
+class Runs {
+ public:
+  /// `on_news` is called when there is something to tell the queue.
+  Runs(EventLoop& loop, const Workplace& workplace, GpuSet& gpus, std::function<void()> on_news);
+
+  void start(const Start& start);
+  void stop(const Stop& stop);
+  /// Also keeps runs that arrive later from starting.
+  void stop_all(bool at_once);
+
+  /// Looks for new events. Call it a few times a second.
+  void poll();
+
+  /// All that the queue has not acknowledged.
+  [[nodiscard]] std::vector<RunReport> reports();
+  /// Of the last `reports`.
+  void acknowledge();
+
+  [[nodiscard]] std::size_t size() const { return runs_.size(); }
+  /// Whether any run has yet to end.
+  [[nodiscard]] bool is_busy() const;
+  [[nodiscard]] std::set<std::string> gpus_in_use() const;
+  [[nodiscard]] Millis longest_grace() const;
+
+ private:
+  struct Run {
+    Collector collector;
+    std::vector<std::string> gpus;
+    Millis grace{0};
+    Millis started_at{0};
+
+    RunReport report;
+    std::optional<Exit> exit;
+    bool keeper_died = false;
+    /// While set, the collector belongs to another thread.
+    bool collecting = false;
+
+    /// How much of `report` the last request carried.
+    std::size_t events_sent = 0;
+    bool pid_sent = false;
+    bool end_sent = false;
+  };
+
+  void ended(const RunId& id, std::optional<Exit> exit);
+  void collect(Run& run);
+  void collected(Run& run, Collector::Batch batch);
+
+  EventLoop& loop_;
+  const Workplace& workplace_;
+  GpuSet& gpus_;
+  std::function<void()> on_news_;
+  Keepers keepers_;
+  std::map<RunId, Run> runs_;
+  bool stopping_ = false;
+};
+
+}  // namespace jobq

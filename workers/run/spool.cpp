@@ -1,0 +1,74 @@
+#include "workers/run/spool.hpp"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <charconv>
+#include <system_error>
+
+#include "queue/files/installation.hpp"
+
+namespace jobq {
+namespace {
+
+// A file and not the folder, since NFS locks only what is open for writing.
+File try_lock(const fs::path& folder) {
+  fs::create_directories(folder);
+  File lock = File::open(folder / "lock", O_RDWR | O_CREAT);
+  if (::flock(lock.descriptor(), LOCK_EX | LOCK_NB) == 0) {
+    return lock;
+  }
+  if (errno != EWOULDBLOCK) {
+    throw_errno("lock", folder);
+  }
+  return {};
+}
+
+}  // namespace
+
+Spool Spool::create(const fs::path& spools, WorkerId worker) {
+  // Locked before it has its name, or another worker could take it for an abandoned one.
+  const fs::path aside = spools / ("new-" + std::to_string(worker));
+  Spool spool(spools / std::to_string(worker), try_lock(aside));
+  remove_tree(spool.folder_);  // Left by an earlier queue of the same name.
+  fs::rename(aside, spool.folder_);
+
+  write_file(spool.no_inputs(), "[]\n");
+  fs::create_directory(spool.bin());
+  for (const char* name : {"jq", "jobq"}) {
+    fs::create_symlink(bin_folder() / "jobq", spool.bin() / name);
+  }
+  return spool;
+}
+
+std::optional<Spool> Spool::take_over(const fs::path& spools, WorkerId worker) {
+  const fs::path folder = spools / std::to_string(worker);
+  File lock = try_lock(folder);
+  return lock ? std::optional(Spool(folder, std::move(lock))) : std::nullopt;
+}
+
+std::vector<WorkerId> Spool::owners(const fs::path& spools) {
+  std::vector<WorkerId> workers;
+  for (const fs::directory_entry& entry : fs::directory_iterator(spools)) {
+    const std::string name = entry.path().filename().string();
+    WorkerId worker = 0;
+    if (std::from_chars(name.data(), name.data() + name.size(), worker).ec == std::errc()) {
+      workers.push_back(worker);
+    }
+  }
+  return workers;
+}
+
+void Spool::forget(const RunId& run) const {
+  for (const fs::path& path : {events(run), inputs(run), exit_record(run)}) {
+    ::unlink(path.c_str());
+  }
+}
+
+fs::path Spool::file(const RunId& run, const std::string& kind) const {
+  return folder_ / (std::to_string(run.task) + "." + std::to_string(run.attempt) + "." +
+                    std::to_string(run.rank) + "." + kind);
+}
+
+}  // namespace jobq

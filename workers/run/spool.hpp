@@ -1,0 +1,49 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "queue/files/file.hpp"
+#include "queue/model/ids.hpp"
+
+namespace jobq {
+
+/// One worker's folder for what its runs have to say, until the queue has recorded it.
+///
+/// The worker and its keepers share a lock on it. Whoever else gets that lock knows that they are
+/// all gone, and that no one else is recovering their work.
+class Spool {
+ public:
+  /// For a worker that is starting.
+  static Spool create(const fs::path& spools, WorkerId worker);
+
+  /// For recovery; made if it is missing. Nullopt while someone holds the lock.
+  static std::optional<Spool> take_over(const fs::path& spools, WorkerId worker);
+
+  /// The workers that have a spool, dead or alive.
+  static std::vector<WorkerId> owners(const fs::path& spools);
+
+  [[nodiscard]] const File& lock() const { return lock_; }
+
+  [[nodiscard]] fs::path events(const RunId& run) const { return file(run, "events"); }
+  [[nodiscard]] fs::path inputs(const RunId& run) const { return file(run, "inputs"); }
+  [[nodiscard]] fs::path exit_record(const RunId& run) const { return file(run, "exit"); }
+  /// Serves every run that has no inputs.
+  [[nodiscard]] fs::path no_inputs() const { return folder_ / "no-inputs"; }
+  /// Holds only `jq` and `jobq`, so that putting it first on a task's PATH hides nothing else.
+  [[nodiscard]] fs::path bin() const { return folder_ / "bin"; }
+
+  void forget(const RunId& run) const;
+  void remove() const { remove_tree(folder_); }
+
+ private:
+  Spool(fs::path folder, File lock) : folder_(std::move(folder)), lock_(std::move(lock)) {}
+
+  [[nodiscard]] fs::path file(const RunId& run, const std::string& kind) const;
+
+  fs::path folder_;
+  File lock_;
+};
+
+}  // namespace jobq

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <vector>
+
+#include "queue/files/storage.hpp"
+
+namespace jobq {
+
+/// Syncs what a task staged, a folder or a file, and moves it to the folder `relative` in storage.
+/// Does no harm if that was done before. A crash leaves all of it there or none.
+///
+/// Taking it over removes it, so this refuses, with a UserError, a path that holds any of
+/// `precious`, and one in storage that is not in the run's own staging, output or working folder.
+void take_over_checkpoint(const fs::path& staged, const Storage& storage, const RunId& run,
+                          const std::string& relative, const std::vector<fs::path>& precious);
+
+}  // namespace jobq

@@ -1,0 +1,84 @@
+#include "workers/run/verdict.hpp"
+
+#include <cstring>
+#include <utility>
+
+#include "queue/model/text.hpp"
+#include "queue/model/units.hpp"
+#include "workers/run/last_lines.hpp"
+
+namespace jobq {
+namespace {
+
+std::string describe_status(const Exit& exit) {
+  if (exit.signal == 0) {
+    return "exit code " + std::to_string(exit.code);
+  }
+  return "killed by signal " + std::to_string(exit.signal) + " (" + ::strsignal(exit.signal) + ")";
+}
+
+/// The last line leads, as it most often names the cause and lists show only one line.
+std::string with_stderr(const std::string& cause, std::string_view stderr_end) {
+  const std::vector<std::string> lines = last_lines(stderr_end, 10);
+  if (lines.empty()) {
+    return cause;
+  }
+  const std::string headline = cause + ": " + std::string(trim(lines.back()));
+  return lines.size() == 1 ? headline : headline + "\nstderr ended with:\n" + join(lines, "\n");
+}
+
+void judge_clean_exit(RunEnd& end, Testimony testimony) {
+  end.error = testimony.bad_spawn.empty() ? testimony.bad_last_checkpoint : testimony.bad_spawn;
+  if (!end.error.empty()) {
+    end.outcome = Outcome::failed;
+  } else if (testimony.children) {
+    end.outcome = Outcome::spawned;
+    end.children = std::move(*testimony.children);
+  } else {
+    end.outcome = Outcome::succeeded;
+  }
+}
+
+std::string describe_intervention(const Start& start, const Exit& exit) {
+  switch (exit.intervention) {
+    case Outcome::timeout:
+      return "timed out after " + format_duration(start.policy.timeout.value_or(Millis(0)));
+    case Outcome::oom:
+      return "used more than its " + format_size(start.needs.memory) +
+             " of memory; ask for more with --memory";
+    case Outcome::stopped:
+      return "its worker was stopped";
+    default:
+      return exit.detail;
+  }
+}
+
+}  // namespace
+
+RunEnd judge(const Start& start, const Exit& exit, Testimony testimony, bool disk_is_full) {
+  RunEnd end{.outcome = exit.intervention,
+             .exit_code = exit.code >= 0 ? std::optional(exit.code) : std::nullopt,
+             .signal = exit.signal != 0 ? std::optional(exit.signal) : std::nullopt};
+  const bool ran_its_course = exit.intervention == Outcome::succeeded;
+  // SIGTERM means "checkpoint and exit", so after it only a result shows that the work is done.
+  const bool finished_anyway =
+      (exit.intervention == Outcome::stopped || exit.intervention == Outcome::timeout) &&
+      testimony.last_result_at > exit.events_before_stop;
+
+  if (exit.code == 0 && (ran_its_course || finished_anyway)) {
+    judge_clean_exit(end, std::move(testimony));
+  } else if (ran_its_course) {
+    end.outcome = Outcome::failed;
+    end.error = with_stderr(describe_status(exit), exit.stderr_end);
+  } else {
+    end.error = describe_intervention(start, exit);
+  }
+
+  if (end.outcome == Outcome::failed && disk_is_full) {
+    end.outcome = Outcome::lost;
+    end.error = "the disk was full; " + end.error;
+  }
+  return end;
+}
+
+}  // namespace jobq

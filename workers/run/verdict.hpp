@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "queue/wire/messages.hpp"
+#include "workers/keeper/orders.hpp"
+
+namespace jobq {
+
+/// What a run's events have said that bears on its outcome.
+struct Testimony {
+  /// Where the last result ends in the event file; 0 if there was none.
+  std::int64_t last_result_at = 0;
+  /// Set by a spawn, even of nothing.
+  std::optional<std::vector<TaskSpec>> children;
+  /// Why the run cannot count as a success, whatever its exit status.
+  std::string bad_spawn;
+  std::string bad_last_checkpoint;
+};
+
+RunEnd judge(const Start& start, const Exit& exit, Testimony testimony, bool disk_is_full);
+
+}  // namespace jobq

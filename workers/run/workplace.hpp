@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+
+#include "queue/files/storage.hpp"
+#include "queue/wire/messages.hpp"
+#include "workers/run/spool.hpp"
+
+namespace jobq {
+
+/// Where one worker's runs live on this host. It does not change, so threads may share it.
+struct Workplace {
+  /// For JQ_QUEUE.
+  std::string queue;
+  std::string queue_id;
+  WorkerId worker = 0;
+  Storage storage;
+  Spool spool;
+  std::map<std::string, std::string> volumes;
+  /// See take_delegated_cgroup.
+  fs::path cgroups;
+  std::int64_t log_limit = 0;
+
+  [[nodiscard]] fs::path cwd_of(const Start& start) const {
+    return start.upload.empty() ? fs::path(start.cwd)
+                                : storage.resolve(Storage::work(start.id.task));
+  }
+};
+
+}  // namespace jobq

@@ -1,0 +1,225 @@
+#include "workers/worker.hpp"
+
+#include <algorithm>
+#include <csignal>
+#include <utility>
+
+#include <spdlog/spdlog.h>
+
+#include "queue/files/disk_space.hpp"
+#include "queue/model/errors.hpp"
+#include "queue/model/text.hpp"
+
+namespace jobq {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Millis busy_tick = 100ms;
+constexpr Millis idle_tick = 250ms;
+/// While it waits for something that rings no bell: disk space, a lock, another worker's progress.
+constexpr Millis recheck_interval = 500ms;
+/// Beyond the tasks' grace, for their checkpoints to be synced and their ends recorded.
+constexpr Millis stop_margin = 20s;
+
+/// Why no task should start here now; empty if all is well. It may block on a network disk.
+std::string disk_trouble(const QueuePaths& queue, const Storage& storage) {
+  if (!storage.is_present()) {
+    return "its storage " + quote(storage.folder().string()) + " is missing";
+  }
+  for (const fs::path& folder : {storage.folder(), queue.local()}) {
+    if (disk_space(folder).is_low()) {
+      return "the disk of " + quote(folder.string()) + " is nearly full";
+    }
+  }
+  return "";
+}
+
+std::vector<int> stop_signals() {
+  struct sigaction hangup{};
+  ::sigaction(SIGHUP, nullptr, &hangup);
+  if (hangup.sa_handler == SIG_IGN) {
+    return {SIGTERM, SIGINT};  // Under nohup.
+  }
+  return {SIGTERM, SIGINT, SIGHUP};
+}
+
+}  // namespace
+
+Worker::Worker(EventLoop& loop, Link& link, const QueuePaths& queue, const Workplace& workplace,
+               GpuSet& gpus, bool until_idle)
+    : loop_(loop),
+      link_(link),
+      queue_(queue),
+      workplace_(workplace),
+      gpus_(gpus),
+      until_idle_(until_idle),
+      service_(current_environment()),
+      bell_(queue.work_bell()),
+      runs_(loop, workplace, gpus, [this] { want_exchange(); }),
+      undertaker_(loop, queue, workplace, [this] { want_exchange(); }) {}
+
+void Worker::run() {
+  const auto signals = loop_.on_signals(stop_signals(), [this] { stop_by_signal(); });
+  EventLoop::Subscription ringing;
+  if (bell_.file()) {
+    ringing = loop_.when_readable(bell_.file().descriptor(), [this] {
+      bell_.clear();
+      want_exchange();
+    });
+  } else {
+    spdlog::warn("no inotify instance is free, so new tasks are noticed only twice a second");
+  }
+  undertaker_.clear_old_spools();
+  want_exchange();
+  tick();
+  service_.ready();
+  loop_.run();
+}
+
+void Worker::want_exchange() {
+  // Posted, so that all the news of this turn of the loop goes in one request.
+  if (!std::exchange(wanted_, true) && !exchanging_) {
+    loop_.post([this] { exchange(); });
+  }
+}
+
+void Worker::exchange() {
+  wanted_ = false;
+  exchanging_ = true;
+  unavailable_gpus_ = hold_free_gpus();
+  for (Notice& notice : gpus_.take_notices()) {
+    spdlog::warn("{}", notice.detail);
+    notices_.push_back(std::move(notice));
+  }
+  Request request{.worker = workplace_.worker,
+                  .sequence = ++sequence_,
+                  .runs = runs_.reports(),
+                  .notices = notices_,
+                  .paused = give_up_at_ ? "it is stopping" : "",
+                  .unavailable_gpus = unavailable_gpus_,
+                  .until_idle = until_idle_,
+                  .leaving = (done_ || give_up_at_) && !runs_.is_busy()};
+  loop_.offload(
+      EventLoop::Lane::queue,
+      [this, request = std::move(request)]() mutable {
+        const std::string trouble = disk_trouble(queue_, workplace_.storage);
+        if (request.paused.empty()) {
+          request.paused = trouble;
+        }
+        return [this, reply = link_.exchange(request), trouble, has_left = request.leaving] {
+          answered(reply, trouble, has_left);
+        };
+      },
+      [this](const std::string& error) { failed(error); });
+}
+
+std::set<std::string> Worker::hold_free_gpus() {
+  // Those of runs that have ended are locked anew, in case a process that will not die has one.
+  gpus_.keep_only(runs_.gpus_in_use());
+  return gpus_.hold_free();
+}
+
+void Worker::answered(const Reply& reply, const std::string& trouble, bool has_left) {
+  if (reply.refused) {
+    throw UserError("the queue no longer knows this worker; start it again");
+  }
+  if (has_left) {
+    workplace_.spool.remove();
+    loop_.stop();
+    return;
+  }
+  if (!std::exchange(last_error_, "").empty()) {
+    spdlog::info("the queue answers again");
+  }
+  notices_.clear();
+  for (const Start& start : reply.starts) {
+    runs_.start(start);
+  }
+  for (const Stop& stop : reply.stops) {
+    runs_.stop(stop);
+  }
+  runs_.acknowledge();
+  gpus_.keep_only(runs_.gpus_in_use());
+  note_trouble(trouble);
+  peers_ = reply.peers;
+  undertaker_.watch(peers_);
+
+  // News since the request was made, such as a recovered task, may have ended the idleness.
+  const bool is_idle = reply.idle && !wanted_ && !undertaker_.is_busy(peers_);
+  done_ = runs_.size() == 0 && (reply.draining || is_idle);
+  if (done_) {
+    spdlog::info(reply.draining ? "drained" : "nothing left to run");
+  }
+  const bool is_unsettled = !trouble.empty() || !bell_.file() || (until_idle_ && runs_.size() == 0);
+  exchange_again(
+      done_ || (give_up_at_ && !runs_.is_busy())
+          ? 0ms
+          : std::min(reply.call_again_in, is_unsettled ? recheck_interval : Millis::max()));
+}
+
+void Worker::failed(const std::string& error) {
+  if (std::exchange(last_error_, error) != error) {
+    spdlog::warn("{}; tasks keep running, and the worker keeps trying", error);
+  }
+  gpus_.keep_only(runs_.gpus_in_use());
+  // Still marked as exchanging, so that news does not turn a full disk into a busy loop.
+  next_exchange_ = loop_.after(busy_tick, [this] { exchange(); });
+}
+
+void Worker::exchange_again(Millis at_the_latest) {
+  exchanging_ = false;
+  next_exchange_ = loop_.after(at_the_latest, [this] { want_exchange(); });
+  if (std::exchange(wanted_, false)) {
+    want_exchange();
+  }
+}
+
+void Worker::note_trouble(const std::string& trouble) {
+  if (std::exchange(trouble_, trouble) == trouble) {
+    return;
+  }
+  const Notice notice = trouble.empty() ? Notice{"worker-resumed", "it takes tasks again"}
+                                        : Notice{"worker-paused", trouble};
+  spdlog::warn("the worker {}",
+               trouble.empty() ? "takes tasks again" : "takes no tasks: " + trouble);
+  service_.status(notice.detail);
+  notices_.push_back(notice);
+  want_exchange();
+}
+
+void Worker::tick() {
+  service_.alive();
+  runs_.poll();
+  undertaker_.watch(peers_);
+  // A GPU that comes free rings no bell.
+  if (!exchanging_ && !unavailable_gpus_.empty()) {
+    if (hold_free_gpus() != unavailable_gpus_) {
+      want_exchange();
+    }
+    gpus_.keep_only(runs_.gpus_in_use());
+  }
+  if (give_up_at_ && !last_error_.empty() && !runs_.is_busy() &&
+      system_clock().uptime() >= *give_up_at_) {
+    spdlog::warn("exiting without the queue; the next worker will deliver what is left");
+    loop_.stop();
+  }
+  const Millis interval = runs_.size() > 0 || undertaker_.is_busy(peers_) ? busy_tick : idle_tick;
+  next_tick_ = loop_.after(std::min(interval, service_.watchdog_interval().value_or(interval)),
+                           [this] { tick(); });
+}
+
+void Worker::stop_by_signal() {
+  const bool again = give_up_at_.has_value();
+  const Millis patience = again ? 0ms : runs_.longest_grace() + stop_margin;
+  give_up_at_ = system_clock().uptime() + patience;
+  if (runs_.is_busy()) {
+    spdlog::info(again ? "killing the tasks"
+                       : "stopping: tasks may checkpoint first; signal again to kill them");
+  }
+  service_.stopping(runs_.longest_grace() + 2 * stop_margin);
+  runs_.stop_all(again);
+  want_exchange();
+}
+
+}  // namespace jobq

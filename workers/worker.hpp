@@ -1,0 +1,67 @@
+#pragma once
+
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "queue/files/bell.hpp"
+#include "workers/host/service_notifier.hpp"
+#include "workers/link/link.hpp"
+#include "workers/run/runs.hpp"
+#include "workers/undertaker.hpp"
+
+namespace jobq {
+
+/// A worker that has joined its queue. It keeps one exchange going at a time, and whatever happens
+/// meanwhile rides on the next, so a busy worker shares its commits between tasks.
+class Worker {
+ public:
+  Worker(EventLoop& loop, Link& link, const QueuePaths& queue, const Workplace& workplace,
+         GpuSet& gpus, bool until_idle);
+
+  /// Until it is stopped, drained or, if so asked, idle.
+  void run();
+
+ private:
+  void want_exchange();
+  void exchange();
+  void answered(const Reply& reply, const std::string& trouble, bool has_left);
+  void failed(const std::string& error);
+  void exchange_again(Millis at_the_latest);
+  void note_trouble(const std::string& trouble);
+  std::set<std::string> hold_free_gpus();
+
+  void tick();
+  void stop_by_signal();
+
+  EventLoop& loop_;
+  Link& link_;
+  const QueuePaths& queue_;
+  const Workplace& workplace_;
+  GpuSet& gpus_;
+  bool until_idle_;
+
+  ServiceNotifier service_;
+  BellListener bell_;
+  Runs runs_;
+  Undertaker undertaker_;
+  EventLoop::Subscription next_exchange_;
+  EventLoop::Subscription next_tick_;
+
+  std::int64_t sequence_ = 0;
+  bool exchanging_ = false;
+  bool wanted_ = false;
+  std::vector<Notice> notices_;
+  std::vector<Peer> peers_;
+  std::set<std::string> unavailable_gpus_;
+  std::string trouble_;
+  std::string last_error_;
+
+  /// Drained or idle: the next request is the last.
+  bool done_ = false;
+  /// Set once it is told to stop: until when it keeps trying a queue that does not answer.
+  std::optional<Millis> give_up_at_;
+};
+
+}  // namespace jobq
