@@ -117,6 +117,19 @@ ml::ModelSpec choose_model(Choices& choices, const std::string& source, ml::Shap
   return spec;
 }
 
+/// Says how the data was understood, so that a stray column or class is seen.
+void describe_data(const std::string& source, const ml::Dataset& data, ml::Objective objective) {
+  const bool has_classes = objective.loss == ml::Loss::cross_entropy;
+  ml::say("Data: ", source, ", with inputs of shape ", ml::shape_text(data.train.shape),
+          has_classes ? ml::concat(" in ", objective.outputs, " classes") : "");
+  for (auto [title, names] : {std::pair("Features: ", data.features), {"Classes: ", data.labels}}) {
+    if (!names.empty()) {
+      std::ranges::transform(names, names.begin(), ml::excerpt);
+      ml::say(title, ml::listed(names, 20));
+    }
+  }
+}
+
 }  // namespace
 
 Setup make_setup(Params params, const Json& earlier, double default_holdout) {
@@ -140,10 +153,7 @@ Setup make_setup(Params params, const Json& earlier, double default_holdout) {
   auto model = ml::make_model(model_spec);
   model->move_to(device);
 
-  ml::say("Data: ", data_spec.source, ", with inputs of shape ", ml::shape_text(model_spec.input),
-          objective.loss == ml::Loss::cross_entropy
-              ? ml::concat(" in ", objective.outputs, " classes")
-              : "");
+  describe_data(data_spec.source, data, objective);
   ml::say("Model: ", model_spec.name, " with the loss ", ml::name_of(objective.loss), ", on ",
           ml::describe(device));
   return {.data = std::move(data),

@@ -68,6 +68,7 @@ class Trainer {
   void resume_from(const Checkpoint& checkpoint) {
     ml::load_weights(model().state_dict(), checkpoint.weights);
     progress_ = checkpoint.record->progress;
+    saved_step_ = progress_.step;
     ml::say("Resuming after step ", progress_.step);
     if (checkpoint.record->optimizer_kind == optimizer_.kind()) {
       ml::load_weights(optimizer_.state_dict(), checkpoint.weights.parent_path() / optimizer_file);
@@ -94,9 +95,11 @@ class Trainer {
     return plan_.steps_left(progress_) == 0 && !validation_due();
   }
 
-  void checkpoint(const task::Metrics& metrics = {}) {
-    task::checkpoint_with([this](const fs::path& folder) { save(folder); }, progress_.step,
-                          metrics);
+  /// Saves the steps since the last checkpoint, if there are any.
+  void checkpoint_unsaved() {
+    if (progress_.step > saved_step_) {
+      checkpoint({});
+    }
   }
 
   void save(const fs::path& folder) const {
@@ -190,6 +193,12 @@ class Trainer {
     return metrics;
   }
 
+  void checkpoint(const task::Metrics& metrics) {
+    task::checkpoint_with([this](const fs::path& folder) { save(folder); }, progress_.step,
+                          metrics);
+    saved_step_ = progress_.step;
+  }
+
   void require_finite(const char* name, double loss) const {
     if (!std::isfinite(loss)) {
       throw ml::Error("the ", name, " became ", std::isnan(loss) ? "NaN" : "infinite", " at step ",
@@ -211,6 +220,7 @@ class Trainer {
   std::int64_t test_batch_size_;
   std::int64_t test_size_;
   Progress progress_;
+  std::int64_t saved_step_ = 0;
   std::vector<std::int64_t> order_;  ///< Of the current epoch, once it is needed.
   Clock::time_point lap_started_;
 };
@@ -261,7 +271,7 @@ Json train(const Invocation& invocation) {
     trainer.save(*invocation.save_to);
   }
   if (!trainer.finished()) {
-    trainer.checkpoint();
+    trainer.checkpoint_unsaved();
     return {};
   }
   return trainer.result();

@@ -122,6 +122,7 @@ def test_a_new_table_is_read_with_the_columns_and_classes_of_training(tmp_path):
     held_out = Task(tmp_path, "evaluate", after=[trained]).run().result
     fresh = Task(tmp_path, "evaluate", after=[trained], data=new).run().result
 
+    assert "Features: 'x', 'one'\nClasses: 'high', 'low'\n" in trained.stdout
     assert (held_out["examples"], held_out["loss"]) == (20, trained.result["loss"])
     assert (fresh["examples"], fresh["accuracy"]) == (3, 1)
 

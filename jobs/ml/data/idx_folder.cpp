@@ -28,7 +28,7 @@ std::optional<fs::path> find_file(const fs::path& folder, IdxPart part, std::str
   if (found.empty()) {
     return std::nullopt;
   }
-  const fs::path first = *found.begin();
+  fs::path first = *found.begin();
   found.erase(first);
   found.erase(first.string() + ".gz");
   if (!found.empty()) {

@@ -32,7 +32,9 @@ class OpenFile {
  public:
   OpenFile(const fs::path& path, int flags)
       : path_(path), fd_(::open(path.c_str(), flags | O_CLOEXEC, 0666)) {
-    check(fd_, "open");
+    if (fd_ < 0) {
+      throw failure("open");
+    }
   }
   OpenFile(const OpenFile&) = delete;
   OpenFile& operator=(const OpenFile&) = delete;
@@ -45,9 +47,13 @@ class OpenFile {
  private:
   void check(int result, const char* action) const {
     if (result < 0) {
-      throw Error("cannot ", action, " ", path_.string(), ": ",
-                  std::generic_category().message(errno));
+      throw failure(action);
     }
+  }
+
+  [[nodiscard]] Error failure(const char* action) const {
+    const std::string reason = std::generic_category().message(errno);
+    return Error("cannot ", action, " ", path_.string(), ": ", reason);
   }
 
   fs::path path_;

@@ -14,12 +14,12 @@ class NameIndex {
   explicit NameIndex(const CsvRows& header) : row_(header.row()) {
     for (std::size_t column = 0; column < header.cells().size(); ++column) {
       exact_[header.cells()[column]].push_back(column);
-      any_case_[lowered(header.cells()[column])].push_back(column);
+      any_case_[name_key(header.cells()[column])].push_back(column);
     }
   }
 
   [[nodiscard]] std::size_t find(const std::string& name) const {
-    const std::string key = lowered(trimmed(name));
+    const std::string key = name_key(name);
     if (!any_case_.contains(key)) {
       throw Error("the header in row ", row_, " has no column ", excerpt(name));
     }

@@ -32,14 +32,22 @@ bool looks_like_data(const std::vector<std::string>& cells) {
          (numbers >= 2 && numbers + 1 == cells.size() && !read_number(cells.back()).any());
 }
 
+Error no_header(std::string_view column, std::string_view first_line) {
+  if (first_line.empty()) {
+    return Error("it is empty");
+  }
+  return Error("no header with a column ", excerpt(column), " beside others was found (it starts ",
+               excerpt(first_line), "); name the column to predict with the parameter 'target'");
+}
+
 }  // namespace
 
 CsvRows CsvRows::at_header(std::string_view text, std::string_view column) {
   if (text.starts_with("PK\x03\x04") || text.find('\0') != std::string_view::npos) {
     throw Error("it is not a text file; save it as CSV, or give the folder that holds IDX files");
   }
-  const std::string wanted = lowered(trimmed(column));
-  const auto names_column = [&](const std::string& cell) { return lowered(cell) == wanted; };
+  const std::string wanted = name_key(column);
+  const auto names_column = [&](const std::string& cell) { return name_key(cell) == wanted; };
   std::optional<CsvRows> doubtful;
   std::optional<std::int64_t> numbers_row;
   std::string_view first_line;
@@ -51,9 +59,7 @@ CsvRows CsvRows::at_header(std::string_view text, std::string_view column) {
         continue;
       }
       if (std::ranges::none_of(rows.cells_, names_column)) {
-        if (!numbers_row && looks_like_data(rows.cells_)) {
-          numbers_row = rows.row_;
-        }
+        numbers_row = looks_like_data(rows.cells_) ? rows.row_ : numbers_row;
       } else if (!rows.heads_a_table()) {
         doubtful = doubtful.value_or(rows);  // Perhaps a title that mentions the column.
       } else if (numbers_row) {
@@ -69,9 +75,7 @@ CsvRows CsvRows::at_header(std::string_view text, std::string_view column) {
     skip_line_end(text);
   }
   if (!doubtful) {
-    throw Error("no header with a column ", excerpt(column), " beside others was found",
-                first_line.empty() ? "" : concat(" (it starts ", excerpt(first_line), ")"),
-                "; name the column to predict with the parameter 'target'");
+    throw no_header(column, first_line);
   }
   return *doubtful;
 }

@@ -120,7 +120,7 @@ std::vector<std::string> distinct_names(const std::vector<Cell>& cells) {
   std::map<std::string, std::string_view> spellings;
   for (const Cell& cell : cells) {
     require_value(cell);
-    spellings.emplace(lowered(cell.text), cell.text);
+    spellings.emplace(name_key(cell.text), cell.text);
   }
   if (spellings.size() > 2 && 2 * spellings.size() > cells.size()) {
     throw cells[0].error(excerpt(cells[0].text), " is not a plain number, and with ",
@@ -140,13 +140,13 @@ std::vector<float> class_indexes(const std::vector<Cell>& cells,
                                  const std::vector<std::string>& labels) {
   std::unordered_map<std::string, float> index_of;
   for (const std::string& label : labels) {
-    if (!index_of.emplace(lowered(label), static_cast<float>(index_of.size())).second) {
+    if (!index_of.emplace(name_key(label), static_cast<float>(index_of.size())).second) {
       throw Error("the parameter 'labels' lists ", excerpt(label), " twice");
     }
   }
   std::vector<float> indexes;
   for (const Cell& cell : cells) {
-    const auto found = index_of.find(lowered(cell.text));
+    const auto found = index_of.find(name_key(cell.text));
     if (found == index_of.end()) {
       require_value(cell);
       throw cell.error(excerpt(cell.text), " is none of the classes ", excerpt(listed(labels)));

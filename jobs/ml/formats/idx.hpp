@@ -8,7 +8,7 @@ namespace jobq::ml {
 
 /// An array in the IDX format of MNIST.
 struct IdxArray {
-  enum class Type : std::uint8_t { u8 = 0x08, i8, i16 = 0x0B, i32, f32, f64 };
+  enum class Type : std::uint8_t { u8 = 8, i8 = 9, i16 = 11, i32 = 12, f32 = 13, f64 = 14 };
 
   Type type = Type::u8;
   std::vector<std::int64_t> shape;

@@ -71,16 +71,16 @@ StridedTensor describe_tensor(std::string_view name, const PickleValue& value) {
   return tensor;
 }
 
-/// Training scripts often save the weights beside other things.
-const PickleValue& weights_in(const PickleValue& dict) {
+/// Training scripts often save the weights beside other things. Null if this one did not.
+const PickleValue* inner_state_dict(const PickleValue& dict) {
   for (const std::string_view key : {"state_dict", "model_state_dict", "model"}) {
     for (std::size_t i = 0; i < dict.items.size(); i += 2) {
       if (dict.items[i]->text == key && dict.items[i + 1]->kind == Kind::dict) {
-        return *dict.items[i + 1];
+        return dict.items[i + 1];
       }
     }
   }
-  return dict;
+  return nullptr;
 }
 
 }  // namespace
@@ -92,7 +92,8 @@ std::vector<StridedTensor> parse_state_dict(std::string_view pickle_bytes) {
     throw Error("it holds ", root.kind == Kind::call ? excerpt(root.text) : "something else",
                 " in place of a state dict", advice);
   }
-  const PickleValue& dict = weights_in(root);
+  const PickleValue* inner = inner_state_dict(root);
+  const PickleValue& dict = inner == nullptr ? root : *inner;
   if (dict.items.size() > 2 * max_tensors) {
     throw Error("it holds more than the limit of ", max_tensors, " tensors");
   }

@@ -84,4 +84,17 @@ std::string lowered(std::string_view text) {
   return lower;
 }
 
+std::string name_key(std::string_view name) {
+  std::string key;
+  for (name = trimmed(name); !name.empty();) {
+    const bool no_break_space = name.starts_with("\u00A0");
+    const bool space = no_break_space || static_cast<unsigned char>(name.front()) <= ' ';
+    if (!space || !key.ends_with(' ')) {
+      key += space ? ' ' : name.front();
+    }
+    name.remove_prefix(no_break_space ? 2 : 1);
+  }
+  return lowered(key);
+}
+
 }  // namespace jobq::ml

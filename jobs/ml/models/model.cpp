@@ -55,7 +55,7 @@ class Mlp : public Network {
       : dropout_(dropout) {
     std::int64_t inputs = element_count(spec.input);
     for (std::int64_t i = 1; i <= depth; ++i, inputs = width) {
-      hidden_.push_back(register_module(concat("fc", i), nn::Linear(inputs, width)));
+      hidden_.emplace_back(register_module(concat("fc", i), nn::Linear(inputs, width)));
     }
     last_ = register_module(concat("fc", depth + 1), nn::Linear(inputs, spec.outputs));
   }

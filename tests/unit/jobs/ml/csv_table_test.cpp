@@ -71,6 +71,11 @@ TEST(CsvTable, NamesInTheTargetBecomeClassesWhateverTheirCase) {
   EXPECT_THAT(table.targets, ElementsAre(1, 0, 1, 1));
 }
 
+TEST(CsvTable, TheSpaceWithinANameMakesNoNewClass) {
+  EXPECT_THAT(read("x,y\n1,sea lion\n2,sea\u00A0lion\n3,\"sea \n lion\"\n4,sealion\n").targets,
+              ElementsAre(0, 0, 0, 1));
+}
+
 TEST(CsvTable, GivenColumnsAndClassesKeepTheirOrder) {
   const CsvTable table =
       read("note,b,y,a\nfine,2,cat,1\n", {.features = {"A", "b"}, .labels = {"dog", "cat"}});
@@ -103,6 +108,7 @@ TEST(CsvTable, WhatCannotBeReadForCertainIsNamedWithItsRow) {
            {"1,2\nx,y\n3,4\n", "row 1 holds numbers but lies above the header in row 2"},
            {"x,y,y\n1,2,3\n", "has 2 columns named 'y'"},
            {"x,z\n1,2\n", "no header with a column 'y' beside others was found (it starts 'x,z')"},
+           {"\n", "it is empty"},
            {"x,y\n", "no rows below its header"},
            {"PK\x03\x04", "not a text file"},
        }) {
