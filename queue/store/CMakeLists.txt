@@ -38,3 +38,5 @@ target_include_directories(jobq_store PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
 target_link_libraries(jobq_store
   PUBLIC jobq_files
   PRIVATE SQLiteCpp nlohmann_json::nlohmann_json Boost::headers)
+
+add_subdirectory(read)

@@ -249,7 +249,10 @@ SELECT t.id, name, group_name, parent, state, command, job, params, priority,
   pool, cpus, nullif(memory, 0) AS memory,
   CASE WHEN gpu_millis % 1000 THEN gpu_millis / 1000.0 ELSE gpu_millis / 1000 END AS gpus,
   nullif(gpu_type, '') AS gpu_type, labels, volumes,
-  retries, timeout_ms / 1000.0 AS timeout_seconds
+  retries, timeout_ms / 1000.0 AS timeout_seconds,
+  backoff_ms / 1000.0 AS backoff_seconds, grace_ms / 1000.0 AS grace_seconds,
+  keep, best_metric || CASE WHEN best_is_max THEN ':max' ELSE ':min' END AS best, from_checkpoint,
+  cancelling, unneeded
 FROM jq_task AS t LEFT JOIN jq_class AS c ON c.id = t.class;
 
 CREATE VIEW dependencies AS SELECT task, depends_on, kind FROM jq_dependency;
@@ -269,11 +272,12 @@ FROM jq_metric;
 
 CREATE VIEW checkpoints AS
 SELECT task, attempt, step, (SELECT storage_folder FROM jq_queue) || '/' || path AS path, metrics,
-  strftime('%Y-%m-%dT%H:%M:%fZ', at_ms / 1000.0, 'unixepoch') AS at
+  strftime('%Y-%m-%dT%H:%M:%fZ', at_ms / 1000.0, 'unixepoch') AS at, id
 FROM jq_checkpoint WHERE NOT discarded;
 
 CREATE VIEW events AS
-SELECT strftime('%Y-%m-%dT%H:%M:%fZ', at_ms / 1000.0, 'unixepoch') AS at, task, worker, kind, detail
+SELECT strftime('%Y-%m-%dT%H:%M:%fZ', at_ms / 1000.0, 'unixepoch') AS at, task, worker, kind, detail,
+  id
 FROM jq_event;
 
 CREATE VIEW workers AS

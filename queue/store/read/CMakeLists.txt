@@ -1,0 +1,12 @@
+# Apart from jobq_store, so that workers do not link it.
+add_library(jobq_store_read STATIC
+  explain.cpp
+  explain_line.cpp
+  history.cpp
+  metrics.cpp
+  tasks.cpp
+  view_row.cpp
+  watch.cpp
+  workers.cpp
+)
+target_link_libraries(jobq_store_read PUBLIC jobq_store)

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "queue/model/ids.hpp"
+#include "queue/store/read/view_row.hpp"
+#include "queue/store/store.hpp"
+
+// What belongs to a task, oldest first. A task that does not exist has nothing.
+
+namespace jobq {
+
+/// One row for each rank of each attempt.
+std::vector<ViewRow> read_attempts(Store& store, TaskId task);
+std::vector<ViewRow> read_checkpoints(Store& store, TaskId task);
+std::vector<ViewRow> read_dependencies(Store& store, TaskId task);
+
+/// Whether this run has an outcome, or its task has been pruned.
+bool has_run_ended(Store& store, const RunId& run);
+
+struct EventFilter {
+  std::optional<TaskId> task;
+  std::optional<WorkerId> worker;
+  /// Empty for any.
+  std::string kind;
+};
+
+/// Up to `limit` events with an id above `after`.
+std::vector<ViewRow> read_events(Store& store, const EventFilter& filter, std::int64_t after,
+                                 int limit);
+
+/// The `after` that leaves the newest `count` events; 0 if there are no more than that.
+std::int64_t before_newest_events(Store& store, const EventFilter& filter, int count);
+
+}  // namespace jobq

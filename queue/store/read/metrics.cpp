@@ -1,0 +1,86 @@
+#include "queue/store/read/metrics.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "queue/store/read/view_row.hpp"
+#include "queue/store/selection_sql.hpp"
+
+namespace jobq {
+namespace {
+
+/// `value` is the first column.
+double metric_value(const Rows& row) {
+  const Rows::Cell cell = row.cell(0);
+  const double* number = std::get_if<double>(&cell);
+  return number ? *number : std::numeric_limits<double>::quiet_NaN();
+}
+
+std::optional<double> score_in_result(const std::string& json, const std::string& name) {
+  const JsonValue result = parse_stored_json(json.empty() ? "{}" : json);
+  const JsonValue* member = find_by_path(result, name);
+  return member ? number_of(*member) : std::nullopt;
+}
+
+}  // namespace
+
+std::vector<std::string> metric_names(Store& store, TaskId task) {
+  std::vector<std::string> names;
+  // One step down the index for each name, however many points it has.
+  while (true) {
+    Rows row = store.database().query(
+        "SELECT name FROM metrics WHERE task = :task AND name >= :from ORDER BY name LIMIT 1",
+        {{":task", task}, {":from", names.empty() ? "" : names.back() + '\0'}});
+    if (!row.next()) {
+      return names;
+    }
+    names.push_back(row.text("name"));
+  }
+}
+
+std::vector<MetricPoint> read_metric(Store& store, TaskId task, const std::string& name) {
+  std::vector<MetricPoint> points;
+  Rows row = store.database().query(R"sql(
+      SELECT value, attempt, rank, step, at FROM metrics
+      WHERE task = :task AND name = :name ORDER BY rank, step)sql",
+                                    {{":task", task}, {":name", name}});
+  while (row.next()) {
+    points.push_back({.attempt = row.small("attempt"),
+                      .rank = row.small("rank"),
+                      .step = row.maybe(&Rows::integer, "step"),
+                      .value = metric_value(row),
+                      .at = row.text("at")});
+  }
+  return points;
+}
+
+std::optional<double> last_value(Store& store, TaskId task, const std::string& name) {
+  Rows row = store.database().query(R"sql(
+      SELECT value FROM jq_metric WHERE task = :task AND name = :name AND rank = 0
+      ORDER BY step DESC, id DESC LIMIT 1)sql",
+                                    {{":task", task}, {":name", name}});
+  return row.next() ? std::optional(metric_value(row)) : std::nullopt;
+}
+
+std::vector<Score> rank_tasks(Store& store, const Selection& selection,
+                              const Objective& objective) {
+  std::vector<Score> scores;
+  for (Rows row = query_selection(store.database(),
+                                  "SELECT id, result FROM tasks WHERE {selected} ORDER BY id",
+                                  selection);
+       row.next();) {
+    const TaskId task = row.integer("id");
+    std::optional<double> score = score_in_result(row.text("result"), objective.metric);
+    score = score ? score : last_value(store, task, objective.metric);
+    if (score && std::isfinite(*score)) {
+      scores.push_back({.task = task, .value = *score});
+    }
+  }
+  std::ranges::stable_sort(scores, [&](const Score& one, const Score& other) {
+    return objective.prefers(one.value, other.value);
+  });
+  return scores;
+}
+
+}  // namespace jobq

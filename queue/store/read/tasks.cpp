@@ -1,0 +1,128 @@
+#include "queue/store/read/tasks.hpp"
+
+#include <algorithm>
+#include <iterator>
+
+#include "queue/store/columns.hpp"
+#include "queue/store/selection_sql.hpp"
+
+namespace jobq {
+namespace {
+
+StateCounts read_counts(Rows rows) {
+  StateCounts counts;
+  while (rows.next()) {
+    counts[rows.named<TaskState>("state")] = rows.integer("tasks");
+  }
+  return counts;
+}
+
+/// The most telling first.
+std::vector<TaskId> some_in_state(Database& db, Selection selection, TaskState state,
+                                  std::size_t limit) {
+  if (!selection.states.empty() && std::ranges::count(selection.states, state) == 0) {
+    return {};
+  }
+  selection.states = {state};
+  const char* sql = has_ended(state)
+                        ? "SELECT id FROM jq_task WHERE {selected} ORDER BY id DESC LIMIT :limit"
+                        : "SELECT id FROM jq_task WHERE {selected} ORDER BY id LIMIT :limit";
+  std::vector<TaskId> ids;
+  for (Rows row = query_selection(db, sql, selection, {{":limit", limit}}); row.next();) {
+    ids.push_back(row.integer("id"));
+  }
+  return ids;
+}
+
+}  // namespace
+
+ViewRow read_task(Store& store, TaskId task) {
+  Database& db = store.database();
+  const Snapshot snapshot(db);
+  require_tasks(db, {task});
+  return read_rows(db.query("SELECT * FROM tasks WHERE id = :id", {{":id", task}})).at(0);
+}
+
+std::vector<ViewRow> read_tasks(Store& store, std::span<const TaskId> tasks) {
+  return read_rows(store.database().query(
+      "SELECT * FROM tasks WHERE id IN (SELECT value FROM json_each(:ids)) ORDER BY id",
+      {{":ids", to_column(std::vector(tasks.begin(), tasks.end()))}}));
+}
+
+std::vector<TaskId> read_ids(Store& store, const Selection& selection) {
+  const Snapshot snapshot(store.database());
+  return selected_ids(store.database(), selection);
+}
+
+std::int64_t total_of(const StateCounts& counts) {
+  std::int64_t total = 0;
+  for (const auto& [state, count] : counts) {
+    total += count;
+  }
+  return total;
+}
+
+StateCounts count_tasks(Store& store, const Selection& selection) {
+  Database& db = store.database();
+  const Snapshot snapshot(db);
+  require_tasks(db, selection.ids);
+  const char* sql =
+      is_by_state_alone(selection)
+          ? "SELECT state, tasks FROM jq_tally WHERE {selected} AND tasks > 0"
+          : "SELECT state, count(*) AS tasks FROM jq_task WHERE {selected} GROUP BY state";
+  return read_counts(query_selection(db, sql, selection));
+}
+
+StateCounts count_children(Store& store, TaskId parent) {
+  return read_counts(store.database().query(
+      "SELECT state, count(*) AS tasks FROM jq_task WHERE parent = :id GROUP BY +state",
+      {{":id", parent}}));
+}
+
+std::vector<TaskId> sample_tasks(Store& store, const Selection& selection, std::size_t limit) {
+  Database& db = store.database();
+  const Snapshot snapshot(db);
+  require_tasks(db, selection.ids);
+
+  // Each candidate gets a turn; the earliest turns are taken.
+  std::vector<std::pair<std::size_t, TaskId>> turns;
+  for (const std::string_view name : names_of<TaskState>) {
+    const TaskState state = from_name<TaskState>(name).value();
+    const std::size_t head_start = state == TaskState::running ? (limit + 1) / 2 : 0;
+    std::size_t turn = limit - head_start;
+    for (const TaskId id : some_in_state(db, selection, state, limit)) {
+      turns.emplace_back(turn++, id);
+    }
+  }
+  std::ranges::sort(turns);
+  turns.resize(std::min(turns.size(), limit));
+
+  std::vector<TaskId> ids;
+  std::ranges::transform(turns, std::back_inserter(ids), [](auto turn) { return turn.second; });
+  std::ranges::sort(ids);
+  return ids;
+}
+
+std::vector<std::string> group_names(Store& store) {
+  std::vector<std::string> names;
+  // One step down the index for each group, however many tasks it has.
+  while (names.size() < 1000) {
+    Rows row = store.database().query(
+        "SELECT group_name FROM jq_task WHERE group_name > :last ORDER BY group_name LIMIT 1",
+        {{":last", names.empty() ? "" : names.back()}});
+    if (!row.next()) {
+      break;
+    }
+    names.push_back(row.text("group_name"));
+  }
+  return names;
+}
+
+Millis longest_grace_of_cancelling(Store& store) {
+  return Millis(
+      store.database()
+          .integer("SELECT max(grace_ms) FROM jq_task WHERE state = 'running' AND cancelling")
+          .value_or(0));
+}
+
+}  // namespace jobq

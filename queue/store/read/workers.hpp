@@ -1,0 +1,30 @@
+#pragma once
+
+#include <vector>
+
+#include "queue/store/read/view_row.hpp"
+#include "queue/store/records.hpp"
+#include "queue/store/store.hpp"
+
+namespace jobq {
+
+/// The live and draining workers, without those whose process is known to be gone.
+std::vector<WorkerRecord> running_workers(Store& store);
+
+/// Whether it has missed a whole lease of heartbeats.
+bool is_silent(const WorkerRecord& worker, Instant now);
+
+struct WorkerView {
+  /// With `tasks`, the ids of what it runs. `state` is "dead" for a worker whose process is gone
+  /// but that no other worker has cleaned up after yet.
+  ViewRow row;
+  /// The rest is set only for a worker that is running.
+  bool silent = false;
+  std::vector<Allotment> allotments;
+  std::set<std::string> unavailable_gpus;
+};
+
+/// In order of id. `with_past` adds the stopped and the lost.
+std::vector<WorkerView> read_workers(Store& store, bool with_past);
+
+}  // namespace jobq
