@@ -23,12 +23,33 @@ std::vector<CommandGroup> make_table() {
   add(report_command());
 
   group("Looking:");
+  add(list_command());
+  add(show_command());
+  add(why_command());
+  add(logs_command());
+  add(result_command());
+  add(metrics_command());
+  add(output_command());
+  add(checkpoint_command());
+  add(best_command());
+  add(wait_command());
+  add(workers_command());
+  add(events_command());
 
   group("Changing tasks:");
+  add(cancel_command());
+  add(retry_command());
+  add(hold_command());
+  add(release_command());
+  add(prune_command());
 
   group("Upkeep:");
   add(doctor_command());
   add(service_command());
+  add(init_command());
+  add(drain_command());
+  add(completion_command());
+  add(version_command());
   add(help_command());
   return table;
 }

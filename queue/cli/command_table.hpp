@@ -30,12 +30,33 @@ Command job_types_command();
 Command report_command();
 
 // Looking
+Command list_command();
+Command show_command();
+Command why_command();
+Command logs_command();
+Command result_command();
+Command metrics_command();
+Command output_command();
+Command checkpoint_command();
+Command best_command();
+Command wait_command();
+Command workers_command();
+Command events_command();
 
 // Changing tasks
+Command cancel_command();
+Command retry_command();
+Command hold_command();
+Command release_command();
+Command prune_command();
 
 // Upkeep
 Command doctor_command();
 Command service_command();
+Command init_command();
+Command drain_command();
+Command completion_command();
+Command version_command();
 Command help_command();
 
 }  // namespace jobq

@@ -23,6 +23,10 @@ Selection read_selection(const Arguments& arguments);
 /// For commands that should not take all tasks unless `--all` says so.
 Selection require_selection(const Arguments& arguments);
 
+inline Operands task_operand() {
+  return {.usage = "ID", .least = 1, .most = 1};
+}
+
 TaskId read_task_id(std::string_view text);
 
 }  // namespace jobq

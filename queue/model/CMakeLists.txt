@@ -12,6 +12,7 @@ add_library(jobq_model STATIC
   schedule.cpp
   shell_scanner.cpp
   shell_script.cpp
+  shortfall.cpp
   suggest.cpp
   text.cpp
   units.cpp

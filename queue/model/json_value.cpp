@@ -175,4 +175,13 @@ JsonValue parse_json(std::string_view json, std::size_t deepest) {
   return builder.take();
 }
 
+const JsonValue* find_by_path(const JsonValue& object, std::string_view key) {
+  if (const JsonValue* member = object.find(key)) {
+    return member;
+  }
+  const std::size_t dot = key.find('.');
+  const JsonValue* inner = object.find(key.substr(0, dot));
+  return inner ? find_by_path(*inner, key.substr(dot + 1)) : nullptr;
+}
+
 }  // namespace jobq

@@ -50,6 +50,9 @@ struct JsonValue {
   [[nodiscard]] std::string word() const { return is_container() ? dump() : text; }
 };
 
+/// The member named `key`, else the one that its dots lead to; null if there is none.
+const JsonValue* find_by_path(const JsonValue& object, std::string_view key);
+
 class JsonError : public UsageError {
  public:
   JsonError(const std::string& reason, std::size_t offset) : UsageError(reason), offset_(offset) {}

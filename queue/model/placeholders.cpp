@@ -18,16 +18,6 @@ using Field = RunPlaceholder::Field;
 /// Results were checked where they were reported; this only bounds the recursion.
 constexpr std::size_t deepest_result = 1024;
 
-/// The member named `key`, else the one that its dots lead to.
-const JsonValue* find_by_path(const JsonValue& object, std::string_view key) {
-  if (const JsonValue* member = object.find(key)) {
-    return member;
-  }
-  const std::size_t dot = key.find('.');
-  const JsonValue* inner = object.find(key.substr(0, dot));
-  return inner ? find_by_path(*inner, key.substr(dot + 1)) : nullptr;
-}
-
 JsonValue result_value(const Input& input, std::string_view key) {
   const JsonValue result = parse_json(input.result.empty() ? "{}" : input.result, deepest_result);
   if (const JsonValue* value = find_by_path(result, key)) {

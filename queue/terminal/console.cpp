@@ -74,6 +74,13 @@ void print(std::string_view bytes) {
   }
 }
 
+void require_open_output() {
+  pollfd output{.fd = STDOUT_FILENO};
+  if (::poll(&output, 1, 0) > 0) {  // Nothing was asked for, so it is an error or a hang-up.
+    throw OutputClosed();
+  }
+}
+
 void print_to_stderr(std::string_view bytes) noexcept {
   write_all(Stream::err, bytes);
 }

@@ -45,6 +45,9 @@ class OutputClosed : public std::exception {};
 /// Writes bytes to stdout, unchanged. Throws OutputClosed, or std::system_error on a full disk.
 void print(std::string_view bytes);
 
+/// Throws OutputClosed if `print` would, for callers that may have nothing to print for long.
+void require_open_output();
+
 /// Writes bytes to stderr, unchanged, ignoring failure.
 void print_to_stderr(std::string_view bytes) noexcept;
 

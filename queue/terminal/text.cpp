@@ -42,10 +42,10 @@ std::string escape(const Character& character) {
   if (code == '\t') {
     return "\\t";
   }
-  if (!character.valid || code < 0x20 || code == 0x7f) {
+  if (!character.valid || code < 0x20) {
     return std::format("\\x{:02x}", code);
   }
-  const bool is_control = code >= 0x80 && code < 0xa0;
+  const bool is_control = code >= 0x7f && code < 0xa0;
   const bool reorders = (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
   return is_control || reorders ? std::format("\\u{:04x}", code) : std::string();
 }

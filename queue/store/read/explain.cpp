@@ -144,8 +144,8 @@ class Explainer {
   void explain_awaited(bool follow_chain) {
     const std::vector<Awaited> awaited = awaited_by(store_.database(), id_);
     const char* kind = task_.flag("live_children") ? "children" : "dependency";
-    for (const Awaited& other : std::span(awaited).first(
-             std::min<std::size_t>(awaited.size(), most_named))) {
+    for (const Awaited& other :
+         std::span(awaited).first(std::min<std::size_t>(awaited.size(), most_named))) {
       add(kind, std::format("it waits for task {} {}; that task is {}", other.id, other.to,
                             name_of(other.state)));
     }

@@ -40,8 +40,8 @@ std::string holders_of(Resource resource, const std::vector<Allotment>& running)
 
 Reason explain_lack(const WorkerRecord& worker, const std::vector<Allotment>& running,
                     const Candidate& task, Resource lacking) {
-  std::string detail = std::format("{} does not have {} free", describe(worker),
-                                   describe_need(task.needs, lacking));
+  std::string detail =
+      std::format("{} does not have {} free", describe(worker), describe_need(task.needs, lacking));
   const std::string holders = holders_of(lacking, running);
   if (!holders.empty()) {
     detail += ": it is running " + holders;
@@ -118,10 +118,10 @@ std::optional<Reason> explain_limit(Database& db, std::int64_t gate) {
   }
   Rows row = db.query("SELECT * FROM jq_gate WHERE id = :id", {{":id", gate}});
   row.next();
-  return Reason{.kind = "limit",
-                .detail = std::format("its group '{}' is at its limit of {} at once",
-                                      row.text("group_name"),
-                                      counted(row.integer("most_running"), "task"))};
+  return Reason{
+      .kind = "limit",
+      .detail = std::format("its group '{}' is at its limit of {} at once", row.text("group_name"),
+                            counted(row.integer("most_running"), "task"))};
 }
 
 }  // namespace
@@ -147,15 +147,16 @@ std::vector<Reason> explain_line(Store& store, const Candidate& task) {
     reasons.front().lasting = lasting;
     if (reasons.size() > most_workers_named) {
       reasons.resize(most_workers_named);
-      reasons.back().detail += std::format("; {} could also run it",
-                                           counted(std::ssize(workers) - std::ssize(reasons), "more worker"));
+      reasons.back().detail +=
+          std::format("; {} could also run it",
+                      counted(std::ssize(workers) - std::ssize(reasons), "more worker"));
     }
   }
   if (const std::int64_t ahead = count_ahead(store.database(), workers, task.place); ahead > 0) {
-    reasons.push_back(
-        {.kind = "line",
-         .detail = std::format("{}{} {} ahead of it in line", ahead == most_counted ? "at least " : "",
-                               counted(ahead, "task"), ahead == 1 ? "is" : "are")});
+    reasons.push_back({.kind = "line",
+                       .detail = std::format("{}{} {} ahead of it in line",
+                                             ahead == most_counted ? "at least " : "",
+                                             counted(ahead, "task"), ahead == 1 ? "is" : "are")});
   }
   return reasons;
 }

@@ -66,9 +66,9 @@ std::optional<double> last_value(Store& store, TaskId task, const std::string& n
 std::vector<Score> rank_tasks(Store& store, const Selection& selection,
                               const Objective& objective) {
   std::vector<Score> scores;
-  for (Rows row = query_selection(store.database(),
-                                  "SELECT id, result FROM tasks WHERE {selected} ORDER BY id",
-                                  selection);
+  for (Rows row =
+           query_selection(store.database(),
+                           "SELECT id, result FROM tasks WHERE {selected} ORDER BY id", selection);
        row.next();) {
     const TaskId task = row.integer("id");
     std::optional<double> score = score_in_result(row.text("result"), objective.metric);

@@ -22,9 +22,9 @@ std::vector<WorkerView> read_workers(Store& store, bool with_past) {
   const Snapshot snapshot(db);
   const std::vector<WorkerRecord> present = present_workers(db);
   std::vector<WorkerView> workers;
-  for (ViewRow& row : read_rows(
-           db.query("SELECT * FROM workers WHERE :past OR state IN ('live', 'draining') ORDER BY id",
-                    {{":past", with_past}}))) {
+  for (ViewRow& row : read_rows(db.query(
+           "SELECT * FROM workers WHERE :past OR state IN ('live', 'draining') ORDER BY id",
+           {{":past", with_past}}))) {
     const auto record = std::ranges::find(present, row.integer("id"), &WorkerRecord::id);
     WorkerView worker{.row = std::move(row)};
     if (record != present.end() && is_known_dead(record->process)) {

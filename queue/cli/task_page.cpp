@@ -1,0 +1,243 @@
+#include "queue/cli/task_page.hpp"
+
+#include <algorithm>
+#include <format>
+#include <map>
+#include <span>
+
+#include "queue/cli/formats.hpp"
+#include "queue/model/shortfall.hpp"
+#include "queue/model/text.hpp"
+#include "queue/model/units.hpp"
+#include "queue/store/read/explain.hpp"
+#include "queue/store/read/history.hpp"
+#include "queue/store/read/metrics.hpp"
+#include "queue/terminal/table.hpp"
+#include "queue/terminal/text.hpp"
+
+namespace jobq {
+namespace {
+
+constexpr int most_rows = 10;
+
+std::string seconds_text(double seconds) {
+  return format_duration(std::chrono::round<Millis>(std::chrono::duration<double>(seconds)));
+}
+
+std::string describe_needs(const ViewRow& task) {
+  std::vector<std::string> needs{counted(task.integer("cpus"), "CPU")};
+  if (task.number("gpus") > 0) {
+    needs.push_back(task.text("gpus") + (task.number("gpus") > 1 ? " GPUs" : " GPU") +
+                    (task.has("gpu_type") ? " of type " + task.text("gpu_type") : ""));
+  }
+  if (task.has("memory")) {
+    needs.push_back(format_size(task.integer("memory")) + " of memory");
+  }
+  if (task.text("pool") != default_pool) {
+    needs.push_back("pool " + task.text("pool"));
+  }
+  if (!task["labels"].items.empty()) {
+    needs.push_back("labels " + describe_pairs(task["labels"]));
+  }
+  for (const JsonValue& volume : task["volumes"].items) {
+    needs.push_back("volume " + volume.text);
+  }
+  return join(needs, ", ");
+}
+
+std::string describe_policy(const ViewRow& task) {
+  std::vector<std::string> policy{"priority " + task.text("priority"),
+                                  "retries " + task.text("retries")};
+  if (task.integer("retries") > 0) {
+    policy.push_back("backoff " + seconds_text(task.number("backoff_seconds")));
+  }
+  if (task.has("timeout_seconds")) {
+    policy.push_back("timeout " + seconds_text(task.number("timeout_seconds")));
+  }
+  policy.push_back("grace " + seconds_text(task.number("grace_seconds")));
+  for (const char* column : {"keep", "best"}) {
+    if (task.has(column)) {
+      policy.push_back(std::string(column) + ' ' + task.text(column));
+    }
+  }
+  return join(policy, ", ");
+}
+
+std::string describe_end(const ViewRow& attempt) {
+  if (attempt.has("signal")) {
+    return "signal " + attempt.text("signal");
+  }
+  return attempt.text("exit_code");
+}
+
+class Page {
+ public:
+  Page(Store& store, const ViewRow& task, const Screen& screen)
+      : store_(store), task_(task), id_(task.integer("id")), screen_(screen) {}
+
+  std::string render() && {
+    text_ = screen_.paint(Colour::bold, std::format("Task {}", id_)) + ": " +
+            screen_.paint(colour_of(task_.state()), task_.text("state")) + '\n';
+    add_request();
+    add_relatives();
+    add_outcome();
+    add_attempts();
+    add_checkpoints();
+    add_events();
+    return std::move(text_);
+  }
+
+ private:
+  /// Never cut: this is where one comes to see all of a command or an error.
+  void field(std::string_view label, std::string_view value) {
+    if (!value.empty()) {
+      text_ += "  " + screen_.paint(Colour::dim, std::format("{:<13}", label)) + "  " +
+               join(split(printable_lines(value), '\n'), '\n' + std::string(17, ' ')) + '\n';
+    }
+  }
+
+  void section(std::string_view title, std::vector<Column> columns, std::span<const ViewRow> rows,
+               const std::function<std::vector<Cell>(const ViewRow&)>& cells_of,
+               std::string_view rest_is_in) {
+    Table table(std::move(columns), screen_, "  ");
+    for (const ViewRow& row : rows.last(std::min<std::size_t>(rows.size(), most_rows))) {
+      table.add(cells_of(row));
+    }
+    if (!rows.empty()) {
+      text_ += '\n' + screen_.paint(Colour::bold, title);
+      if (rows.size() > most_rows) {
+        text_ += std::format(" (the last {}; {} has all)", most_rows, rest_is_in);
+      }
+      text_ += '\n' + table.render();
+    }
+  }
+
+  void add_request() {
+    field("name", task_.text("name"));
+    field("group", task_.text("group_name"));
+    field("key", task_.text("key"));
+    field("tags", describe_pairs(task_["tags"]));
+    field(task_.has("job") ? "job" : "command", describe_program(task_));
+    field("params", task_.has("job") ? "" : describe_pairs(task_["params"]));
+    field("folder", task_.text("cwd"));
+    field("git", task_.text("git_commit") + (task_.integer("git_dirty") != 0 ? " (dirty)" : ""));
+    field("needs", describe_needs(task_));
+    field("policy", describe_policy(task_));
+  }
+
+  void add_relatives() {
+    std::map<std::string, std::vector<TaskId>> by_kind;
+    for (const ViewRow& dependency : read_dependencies(store_, id_)) {
+      by_kind[dependency.text("kind")].push_back(dependency.integer("depends_on"));
+    }
+    for (const auto& [kind, tasks] : by_kind) {
+      field(kind, describe_ids(tasks));
+    }
+    if (task_.has("from_checkpoint")) {
+      field("starts from", "the checkpoint of task " + task_.text("from_checkpoint"));
+    }
+    field("parent", task_.text("parent"));
+    field("children", describe_counts(count_children(store_, id_)));
+  }
+
+  void add_outcome() {
+    field("created", format_time(task_.time("created_at")));
+    field("started", format_time(task_.time("started_at")));
+    field("finished", format_time(task_.time("finished_at")));
+    if (!has_ended(task_.state())) {
+      std::vector<std::string> details;
+      for (const Reason& reason : explain_task(store_, id_).reasons) {
+        details.push_back(reason.detail);
+      }
+      field("status", join(details, "\n"));
+    }
+    if (task_.has("progress") && task_.state() != TaskState::succeeded) {
+      field("progress", std::format("{}%", static_cast<int>(task_.number("progress") * 100)));
+    }
+    std::vector<std::string> latest;
+    for (const std::string& name : metric_names(store_, id_)) {
+      if (const auto value = last_value(store_, id_, name); value && !name.starts_with("sys/")) {
+        latest.push_back(name + '=' + format_number(*value));
+      }
+    }
+    field("metrics", join(latest, " "));
+    field("result", describe_pairs(task_["result"]));
+    field("error", task_.text("error"));
+    field("output", task_.text("output"));
+  }
+
+  void add_attempts() {
+    const std::vector<ViewRow> attempts = read_attempts(store_, id_);
+    const bool has_ranks =
+        std::ranges::any_of(attempts, [](const ViewRow& run) { return run.integer("rank") > 0; });
+    const auto cells_of = [&](const ViewRow& run) -> std::vector<Cell> {
+      return {{run.text("attempt")},
+              {has_ranks ? run.text("rank") : ""},
+              {run.has("outcome") ? run.text("outcome") : "running"},
+              {describe_end(run)},
+              {format_time(run.time("started_at"))},
+              {describe_run_time(run, store_.clock().now())},
+              {run.text("worker")},
+              {run.text("host")},
+              {run.text("pid")},
+              {run.text("gpus")}};
+    };
+    section("Attempts",
+            {{.title = "#", .align_right = true},
+             {.title = "RANK", .align_right = true},
+             {.title = "OUTCOME"},
+             {.title = "EXIT"},
+             {.title = "STARTED", .drop_order = 3},
+             {.title = "TIME", .align_right = true},
+             {.title = "WORKER", .align_right = true},
+             {.title = "HOST", .shrinks_to = 8, .drop_order = 1},
+             {.title = "PID", .align_right = true, .drop_order = 2},
+             {.title = "GPUS", .shrinks_to = 7}},
+            attempts, cells_of, "the attempts view");
+  }
+
+  void add_checkpoints() {
+    const auto cells_of = [](const ViewRow& checkpoint) -> std::vector<Cell> {
+      return {{checkpoint.text("step")},
+              {checkpoint.text("attempt")},
+              {format_time(checkpoint.time("at"))},
+              {describe_pairs(checkpoint["metrics"], true)}};
+    };
+    section("Checkpoints",
+            {{.title = "STEP", .align_right = true},
+             {.title = "ATTEMPT", .align_right = true, .drop_order = 1},
+             {.title = "AT", .drop_order = 2},
+             {.title = "METRICS", .shrinks_to = 16}},
+            read_checkpoints(store_, id_), cells_of, "the checkpoints view");
+  }
+
+  void add_events() {
+    const EventFilter filter{.task = id_};
+    // One more than is shown, so that `section` knows that there are more.
+    const std::int64_t after = before_newest_events(store_, filter, most_rows + 1);
+    const auto cells_of = [](const ViewRow& event) -> std::vector<Cell> {
+      return {{format_time(event.time("at"))}, {event.text("kind")}, {event.text("detail")}};
+    };
+    section("Events",
+            {{.title = "AT", .drop_order = 1},
+             {.title = "KIND"},
+             {.title = "DETAIL", .shrinks_to = 30}},
+            read_events(store_, filter, after, most_rows + 1), cells_of,
+            std::format("'jq events {} --all'", id_));
+  }
+
+  Store& store_;
+  const ViewRow& task_;
+  TaskId id_;
+  Screen screen_;
+  std::string text_;
+};
+
+}  // namespace
+
+std::string task_page(Store& store, const ViewRow& task, const Screen& screen) {
+  const Snapshot snapshot(store.database());
+  return Page(store, task, screen).render();
+}
+
+}  // namespace jobq
