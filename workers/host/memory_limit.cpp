@@ -78,7 +78,7 @@ std::optional<fs::path> take_delegated_cgroup() {
   }
   // A cgroup can hand a controller down only while it has no process of its own.
   const fs::path leaf = *own / "worker";
-  const fs::path tasks = *own / "tasks";
+  fs::path tasks = *own / "tasks";
   if (make_cgroup(leaf) && write_cgroup_file(leaf / "cgroup.procs", "0") &&
       write_cgroup_file(*own / "cgroup.subtree_control", "+memory") && make_cgroup(tasks) &&
       write_cgroup_file(tasks / "cgroup.subtree_control", "+memory")) {
