@@ -11,6 +11,9 @@ namespace {
 constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
 
 std::size_t count_line_ends(std::string_view text) {
+  if (text.find('\n') == std::string_view::npos && text.find('\r') == std::string_view::npos) {
+    return 0;
+  }
   std::size_t count = 0;
   char previous = 0;
   for (const char letter : text) {

@@ -20,6 +20,9 @@ std::size_t bytes_of_pairs(const auto& pairs) {
 }
 
 void add_doubts_about_braces(std::string_view text, std::vector<std::string>& doubts) {
+  if (text.find("{jq.") == std::string_view::npos) {
+    return;
+  }
   for (const Braces& braces : find_braces(text)) {
     if (braces.name.starts_with("jq.") && !parse_run_placeholder(braces.name)) {
       doubts.push_back(quote(text.substr(braces.start, braces.end - braces.start)) +

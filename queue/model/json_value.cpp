@@ -12,18 +12,6 @@ namespace {
 using Json = nlohmann::json;
 using Kind = JsonValue::Kind;
 
-void refuse_repeated_keys(const JsonValue& object) {
-  std::vector<std::string_view> keys;
-  keys.reserve(object.items.size());
-  for (const JsonValue& member : object.items) {
-    keys.emplace_back(member.key);
-  }
-  std::ranges::sort(keys);
-  if (const auto twin = std::ranges::adjacent_find(keys); twin != keys.end()) {
-    throw JsonError("the key " + quote(*twin) + " is given twice; keep one", 0);
-  }
-}
-
 /// The library's message without its code and position, and without its copy of the input.
 std::string reason_of(const Json::exception& error) {
   std::string_view message = error.what();
@@ -40,25 +28,25 @@ class TreeBuilder {
 
   JsonValue take() { return std::move(root_); }
 
-  bool null() { return add({}); }
-  bool boolean(bool value) { return add(JsonValue::boolean(value)); }
+  bool null() { return add(Kind::null, "null"); }
+  bool boolean(bool value) { return add(Kind::boolean, value ? "true" : "false"); }
   bool number_unsigned(std::uint64_t value) {
-    return add(JsonValue::number(std::to_string(value)));
+    return add(Kind::number, std::to_string(value));
   }
   // Only a literal with a minus sign arrives here.
   bool number_integer(std::int64_t value) {
-    return add(JsonValue::number(value == 0 ? "-0" : std::to_string(value)));
+    return add(Kind::number, value == 0 ? "-0" : std::to_string(value));
   }
-  bool number_float(double, const std::string& literal) { return add(JsonValue::number(literal)); }
-  bool string(const std::string& text) { return add(JsonValue::string(text)); }
+  bool number_float(double, const std::string& literal) { return add(Kind::number, literal); }
+  bool string(const std::string& text) { return add(Kind::string, text); }
   static bool binary(const Json::binary_t&) { return false; }
 
   bool key(const std::string& name) {
     key_ = name;
     return true;
   }
-  bool start_object(std::size_t) { return open(JsonValue::object()); }
-  bool start_array(std::size_t) { return open(JsonValue::array()); }
+  bool start_object(std::size_t) { return open(Kind::object); }
+  bool start_array(std::size_t) { return open(Kind::array); }
   bool end_object() {
     refuse_repeated_keys(*open_.back());
     return end_array();
@@ -73,31 +61,47 @@ class TreeBuilder {
   }
 
  private:
-  bool add(JsonValue value) {
-    value.key = std::exchange(key_, {});
-    if (open_.empty()) {
-      root_ = std::move(value);
-    } else {
-      open_.back()->items.push_back(std::move(value));
-    }
+  bool add(Kind kind, std::string_view text) {
+    JsonValue& value = open_.empty() ? root_ : open_.back()->items.emplace_back();
+    value.kind = kind;
+    value.text = text;
+    value.key.swap(key_);
     return true;
   }
 
-  bool open(JsonValue container) {
+  bool open(Kind kind) {
     if (open_.size() == deepest_) {
       throw JsonError(
           "JSON is nested deeper than the limit of " + std::to_string(deepest_) + " levels", 0);
     }
-    add(std::move(container));
+    add(kind, "");
     open_.push_back(open_.empty() ? &root_ : &open_.back()->items.back());
+    // Only the first few: a huge text of empty arrays must not take many times its size.
+    open_.back()->items.reserve(++opened_ <= usual_items ? usual_items : 0);
     return true;
   }
 
+  void refuse_repeated_keys(const JsonValue& object) {
+    keys_.clear();
+    keys_.reserve(usual_items);
+    for (const JsonValue& member : object.items) {
+      keys_.emplace_back(member.key);
+    }
+    std::ranges::sort(keys_);
+    if (const auto twin = std::ranges::adjacent_find(keys_); twin != keys_.end()) {
+      throw JsonError("the key " + quote(*twin) + " is given twice; keep one", 0);
+    }
+  }
+
+  static constexpr std::size_t usual_items = 8;
+
   std::size_t deepest_;
+  std::size_t opened_ = 0;
   JsonValue root_;
   /// Only the last of them grows, so the pointers stay good.
   std::vector<JsonValue*> open_;
   std::string key_;
+  std::vector<std::string_view> keys_;
 };
 
 void dump_string(const std::string& text, std::string& json) {

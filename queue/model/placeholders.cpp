@@ -78,7 +78,15 @@ void expand_parameter(JsonValue& value, const RunValues& values) {
   });
 }
 
+// A quick test, since it runs for every task of a batch.
+bool may_use_input(std::string_view text) {
+  return text.find("{jq.input.") != std::string_view::npos;
+}
+
 void collect_input_names(std::string_view text, std::vector<std::string>& names) {
+  if (!may_use_input(text)) {
+    return;
+  }
   for (const Braces& braces : find_braces(text)) {
     const std::optional<RunPlaceholder> placeholder = parse_run_placeholder(braces.name);
     if (placeholder && !placeholder->input.empty() &&
@@ -144,8 +152,7 @@ std::vector<std::string> input_names_used(const Program& program) {
   for (const std::string& word : program.command) {
     collect_input_names(word, names);
   }
-  // This runs for every task of a batch, and few have anything to parse for.
-  if (program.params.find("{jq.input.") != std::string::npos) {
+  if (may_use_input(program.params)) {
     collect_input_names(parse_json(program.params), names);
   }
   return names;

@@ -50,8 +50,8 @@ std::string join(const std::vector<std::string>& parts, std::string_view separat
 }
 
 bool is_utf8(std::string_view text) {
-  while (!text.empty()) {
-    if (!utf::is_valid_codepoint(take_character(text))) {
+  for (const auto* position = text.begin(); position != text.end();) {
+    if (!utf::is_valid_codepoint(utf::utf_traits<char>::decode(position, text.end()))) {
       return false;
     }
   }
