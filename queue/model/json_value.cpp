@@ -30,9 +30,7 @@ class TreeBuilder {
 
   bool null() { return add(Kind::null, "null"); }
   bool boolean(bool value) { return add(Kind::boolean, value ? "true" : "false"); }
-  bool number_unsigned(std::uint64_t value) {
-    return add(Kind::number, std::to_string(value));
-  }
+  bool number_unsigned(std::uint64_t value) { return add(Kind::number, std::to_string(value)); }
   // Only a literal with a minus sign arrives here.
   bool number_integer(std::int64_t value) {
     return add(Kind::number, value == 0 ? "-0" : std::to_string(value));

@@ -49,8 +49,9 @@ TEST(Entries, NamesTheLineWhereABrokenEntryStarts) {
   const std::string message = refusal("{}\n{\"a\": 1\n{\"b\": 2}\n");
   EXPECT_THAT(message, StartsWith("line 2: not valid JSON"));
   EXPECT_THAT(message, HasSubstr("noticed on line 3"));
-  EXPECT_THAT(refusal("{}\n\npython train.py\n"),
-              testing::AllOf(StartsWith("line 3: expected a task"), HasSubstr("'python train.py'")));
+  EXPECT_THAT(
+      refusal("{}\n\npython train.py\n"),
+      testing::AllOf(StartsWith("line 3: expected a task"), HasSubstr("'python train.py'")));
 }
 
 TEST(Entries, AnArrayThatIsCutShortIsNotTakenForAWholeOne) {

@@ -40,26 +40,25 @@ void expect_refusal(const std::string& keys, const std::string& message) {
 }
 
 TEST(Submission, EveryOptionReachesTheSpec) {
-  const TaskSpec expected{
-      .program = {.command = {"true"}, .params = R"({"lr":1e-3})"},
-      .name = "n",
-      .group = "g",
-      .key = "k",
-      .tags = {{"t", "1"}},
-      .cwd = "/home/ada/runs",
-      .env = {{"A", "b=c"}},
-      .dependencies = {{DependencyKind::after, 1},
-                       {DependencyKind::after_any, 2},
-                       {DependencyKind::after_failure, "x"}},
-      .after_groups = {"h"},
-      .from_checkpoint = 3,
-      .priority = -5,
-      .delay = 1min,
-      .hold = true,
-      .limit = 2,
-      .needs = {"p", 4, 8LL << 30, 250, "4090", {{"site", "lab"}}, {"data"}},
-      .policy = {3, 2s, 1h, 30s},
-      .retention = {2, Objective{"val:loss", false}}};
+  const TaskSpec expected{.program = {.command = {"true"}, .params = R"({"lr":1e-3})"},
+                          .name = "n",
+                          .group = "g",
+                          .key = "k",
+                          .tags = {{"t", "1"}},
+                          .cwd = "/home/ada/runs",
+                          .env = {{"A", "b=c"}},
+                          .dependencies = {{DependencyKind::after, 1},
+                                           {DependencyKind::after_any, 2},
+                                           {DependencyKind::after_failure, "x"}},
+                          .after_groups = {"h"},
+                          .from_checkpoint = 3,
+                          .priority = -5,
+                          .delay = 1min,
+                          .hold = true,
+                          .limit = 2,
+                          .needs = {"p", 4, 8LL << 30, 250, "4090", {{"site", "lab"}}, {"data"}},
+                          .policy = {3, 2s, 1h, 30s},
+                          .retention = {2, Objective{"val:loss", false}}};
 
   EXPECT_THAT(tasks_with(R"(
       "params": {"lr": 1e-3}, "name": "n", "group": "g", "key": "k", "tags": {"t": 1},

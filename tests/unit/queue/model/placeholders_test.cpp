@@ -17,7 +17,8 @@ const std::vector<Input> inputs = {
     {.id = 3,
      .name = "train-0.1",
      .job = "train",
-     .result = R"({"lr":1e-3,"val.loss":0.5,"best":{"epoch":4},"output":"{jq.output}","nul":"\u0000"})",
+     .result =
+         R"({"lr":1e-3,"val.loss":0.5,"best":{"epoch":4},"output":"{jq.output}","nul":"\u0000"})",
      .output = "/out/3",
      .checkpoint = "/ck/3"},
     {.id = 4, .name = "prepare", .state = TaskState::failed, .output = "/out/4"},
@@ -29,7 +30,8 @@ ExpandedProgram expand(std::vector<std::string> command, std::string params = "{
 }
 
 ExpandedProgram expand_script(const std::string& script, const std::string& params) {
-  return expand_placeholders({.command = {"sh", "-c", script}, .shell = true, .params = params}, {});
+  return expand_placeholders({.command = {"sh", "-c", script}, .shell = true, .params = params},
+                             {});
 }
 
 TEST(Placeholders, GiveBackWhatWasTyped) {
@@ -40,8 +42,9 @@ TEST(Placeholders, GiveBackWhatWasTyped) {
 }
 
 TEST(Placeholders, OtherBracesStay) {
-  const std::vector<std::string> words = {"${lr}", "{}", "{print $1}", "{other}", "{lr",
-                                          "${jq.output}", "{jq.outputs}", "{jq.input.output}"};
+  const std::vector<std::string> words = {
+      "${lr}", "{}",           "{print $1}",   "{other}",
+      "{lr",   "${jq.output}", "{jq.outputs}", "{jq.input.output}"};
   EXPECT_EQ(expand(words, R"({"lr":1})").command, words);
 }
 
@@ -92,7 +95,8 @@ TEST(Placeholders, ListsTheInputsThatAProgramUses) {
 }
 
 TEST(ShellPlaceholders, APlainValueGoesInAsItIs) {
-  const ExpandedProgram expanded = expand_script("train --lr {lr} $(({n} + 1))", R"({"lr":1e-3,"n":2})");
+  const ExpandedProgram expanded =
+      expand_script("train --lr {lr} $(({n} + 1))", R"({"lr":1e-3,"n":2})");
   EXPECT_EQ(expanded.command.back(), "train --lr 1e-3 $((2 + 1))");
   EXPECT_THAT(expanded.variables, IsEmpty());
 }

@@ -1,0 +1,137 @@
+"""`--upload`: a task runs in a snapshot of a folder."""
+
+import os
+import random
+import shutil
+import stat
+
+import pytest
+
+
+@pytest.fixture
+def project(queue):
+    write(queue.folder / "project", {"run.sh": "#!/bin/sh\ncat data/a\n", "data/a": "first"})
+    (queue.folder / "project/run.sh").chmod(0o750)
+    return queue.folder / "project"
+
+
+def write(folder, files):
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+
+
+def snapshots(queue):
+    return sorted(queue.folder.glob("state/queue.db.storage/*/uploads/*"))
+
+
+def files_in(folder):
+    return {str(path.relative_to(folder)) for path in folder.rglob("*") if not path.is_dir()}
+
+
+def uploaded(queue, folder):
+    for snapshot in snapshots(queue):
+        shutil.rmtree(snapshot)
+    queue.enqueue("--upload", folder, "true")
+    (snapshot,) = snapshots(queue)
+    return snapshot
+
+
+def test_later_edits_stay_out_of_a_queued_task(queue, project):
+    before = queue.enqueue("--upload", "project", "./run.sh")
+    write(project, {"data/a": "second"})
+    after = queue.enqueue("--upload", "project", "./run.sh")
+    shutil.rmtree(project)
+
+    queue.work()
+
+    assert [queue.log(before), queue.log(after)] == ["first", "second"]
+
+
+def test_equal_content_is_stored_once(queue, project):
+    shutil.copytree(project, queue.folder / "copy")
+    queue.jq("enqueue", "--upload", "project", "--array", "1-3", "true")
+    queue.enqueue("--upload", "copy", "true")
+    assert len(snapshots(queue)) == 1
+
+    (project / "run.sh").chmod(0o640)
+    queue.enqueue("--upload", "project", "true")
+    assert len(snapshots(queue)) == 2
+
+
+def test_modes_links_and_empty_folders_are_kept(queue, project):
+    (project / "empty").mkdir()
+    (project / "sets").symlink_to("/no/such/data")
+    (project / "up").symlink_to("..")
+    os.mkfifo(project / "pipe")
+
+    snapshot = uploaded(queue, project)
+
+    assert {path.name for path in snapshot.iterdir()} == {"run.sh", "data", "empty", "sets", "up"}
+    assert stat.S_IMODE((snapshot / "run.sh").stat().st_mode) == 0o750
+    assert [str((snapshot / link).readlink()) for link in ("sets", "up")] == ["/no/such/data", ".."]
+
+
+def test_gitignore_counts_outside_a_repository(queue, project):
+    write(project, {".gitignore": "\ufeffdata/\r\n*.pt \r\n", "model.pt": ""})
+
+    assert files_in(uploaded(queue, project)) == {".gitignore", "run.sh"}
+
+
+def test_what_is_ignored_is_what_git_ignores(queue):
+    repository = queue.folder / "repository"
+    folders = ["top/", "top/a/", "top/b/", "top/a/b/", "top/a/b/a/", "top/[a]/"]
+    names = ["x.py", "x.pt", "y", "#z", "!w", "sp ", ".hidden"]
+    write(repository, {folder + name: "" for folder in folders for name in names})
+    queue.run("git", "init", cwd=repository)
+    patterns = [
+        *("*.pt", "x.*", "y", "y/", "/y", "a", "a/", "/a", "b/", "a/b", "a/*", "a/**", "a/**/"),
+        *("**/b/y", "a/**/y", "*/y", "top/a", "top/*/x.p[!y]", "?", "\\#z", "#z", "\\!w", "sp\\ "),
+        *("sp ", ".h*", "\\[a]", "", "x**t"),
+    ]
+    places = [
+        ".git/info/exclude",
+        ".gitignore",
+        *(f"{f}.gitignore" for f in folders[::5] + folders[1:2]),
+    ]
+    draw = random.Random(1)
+
+    for _ in range(40):
+        rules = {
+            place: "\n".join(draw.choice(["", "", "!"]) + p for p in draw.sample(patterns, 3))
+            for place in places
+        }
+        write(repository, rules)
+        listing = ["git", "-c", "core.excludesFile=", "ls-files", "-z", "-o", "--exclude-standard"]
+        expected = set(queue.run(*listing, cwd=repository / "top").stdout.split("\0")[:-1])
+
+        assert files_in(uploaded(queue, repository / "top")) == expected, rules
+
+
+def test_the_queue_and_the_repository_are_left_out(queue):
+    write(queue.folder, {"train.py": "", ".git/HEAD": "", "state/queue.db.txt": ""})
+    queue.enqueue("true")
+    (queue.folder / "alias.db").hardlink_to(queue.path)
+
+    assert files_in(uploaded(queue, ".")) == {"train.py", "state/queue.db.txt"}
+
+
+def test_a_large_folder_is_refused_until_the_limit_is_raised(queue, project):
+    with (project / "data/big").open("wb") as file:
+        file.truncate(2**40)
+    refusal = queue.jq("enqueue", "--upload", "project", "true", code=2).stderr
+    assert "over the limit of 256M, with 1T or more in 'data'" in refusal
+    assert snapshots(queue) == []
+
+    os.truncate(project / "data/big", 2000)
+    queue.jq("enqueue", "--upload", "project", "--upload-limit", "1K", "true", code=2)
+    assert queue.enqueue("--upload", "project", "--upload-limit", "3K", "true") == 1
+
+
+def test_a_folder_with_nothing_to_upload_is_refused(queue, project):
+    write(project, {".gitignore": "*"})
+
+    assert (
+        ".gitignore names everything"
+        in queue.jq("enqueue", "--upload", project, "a", code=2).stderr
+    )
