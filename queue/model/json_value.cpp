@@ -12,12 +12,23 @@ namespace {
 using Json = nlohmann::json;
 using Kind = JsonValue::Kind;
 
-/// The library's message without its code and position, and without its copy of the input.
+/// The library's message without its code, its position and its copy of the input, and in plainer
+/// words for the commonest slips.
 std::string reason_of(const Json::exception& error) {
   std::string_view message = error.what();
   const std::size_t dash = message.find(" - ");
   message.remove_prefix(dash != std::string_view::npos ? dash + 3 : message.find("] ") + 2);
   message = message.substr(0, message.find("; last read:"));
+  if (message.starts_with("invalid literal")) {
+    return "text needs double quotes, and the only bare words are true, false and null";
+  }
+  if (message.starts_with("unexpected '}'; expected string") ||
+      message.starts_with("unexpected ']'; expected '['")) {
+    return "a comma comes before a closing bracket; remove it";
+  }
+  if (message.find("empty input") != std::string_view::npos) {
+    return "it is empty";
+  }
   return std::string(message.substr(0, message.find(" parsing '")));
 }
 

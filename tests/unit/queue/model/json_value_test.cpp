@@ -37,6 +37,17 @@ TEST(JsonValue, LimitsNesting) {
               ThrowsMessage<JsonError>(HasSubstr("limit of 64 levels")));
 }
 
+TEST(JsonValue, ExplainsTheCommonSlips) {
+  const auto explains = [](const char* json, const char* message) {
+    EXPECT_THAT([&] { parse_json(json); }, ThrowsMessage<JsonError>(HasSubstr(message))) << json;
+  };
+  explains("{'a': 1}", "text needs double quotes");
+  explains("[NaN]", "the only bare words");
+  explains(R"({"a": 1,})", "a comma comes before");
+  explains("[1,]", "a comma comes before");
+  explains("", "it is empty");
+}
+
 TEST(JsonValue, AnErrorDoesNotRepeatTheInput) {
   EXPECT_THAT([] { parse_json(R"({"env": {"TOKEN": "hunter2)"); },
               ThrowsMessage<JsonError>("not valid JSON: invalid string: missing closing quote"));
