@@ -27,8 +27,15 @@ def nightly(queue):
     for name, script in {"mail": '{ echo "$@"; cat; } >>outbox', "date": "echo 2030-01-02"}.items():
         (tools / name).write_text(f"#!/bin/sh\n{script}\n")
         (tools / name).chmod(0o755)
-    cron = [f"PATH={tools}:{queue.env['PATH']}", f"JQ_QUEUE={queue.path}", "LOGNAME=ada", "BACKOFF=0"]
-    return lambda *command: queue.run("env", "-i", *cron, ROOT / "examples/nightly/nightly.sh", *command)
+    cron = [
+        f"PATH={tools}:{queue.env['PATH']}",
+        f"JQ_QUEUE={queue.path}",
+        "LOGNAME=ada",
+        "BACKOFF=0",
+    ]
+    return lambda *command: queue.run(
+        "env", "-i", *cron, ROOT / "examples/nightly/nightly.sh", *command
+    )
 
 
 def test_a_good_night_is_silent_and_runs_once(queue, nightly):
