@@ -22,6 +22,7 @@ Origin origin_of(const Context& context) {
 }
 
 std::vector<TaskId> submit(Submission& submission, Origin origin, Context& context) {
+  anchor_jobs_path(origin);
   origin.git = git_state(origin.cwd);
   Store& store = context.store();
   submission.make_uploads(store.storage());

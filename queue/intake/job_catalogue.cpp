@@ -21,16 +21,28 @@ bool is_file(const fs::path& path) {
   return fs::is_regular_file(path, unreadable);
 }
 
-}  // namespace
-
-std::vector<fs::path> JobCatalogue::folders() const {
-  std::vector<fs::path> all;
-  const std::string listed = value_of(origin_.environment, "JQ_JOBS_PATH");
+std::vector<std::string> listed_folders(const Origin& origin) {
+  std::vector<std::string> folders;
+  const std::string listed = value_of(origin.environment, "JQ_JOBS_PATH");
   for (const auto folder : std::views::split(listed, ':')) {
     if (!folder.empty()) {
-      all.push_back(absolute_path({folder.begin(), folder.end()}, origin_));
+      folders.push_back(absolute_path({folder.begin(), folder.end()}, origin));
     }
   }
+  return folders;
+}
+
+}  // namespace
+
+void anchor_jobs_path(Origin& origin) {
+  if (const std::vector<std::string> folders = listed_folders(origin); !folders.empty()) {
+    origin.environment["JQ_JOBS_PATH"] = join(folders, ":");
+  }
+}
+
+std::vector<fs::path> JobCatalogue::folders() const {
+  const std::vector<std::string> listed = listed_folders(origin_);
+  std::vector<fs::path> all(listed.begin(), listed.end());
   const fs::path config = value_of(origin_.environment, "XDG_CONFIG_HOME");
   const fs::path home = value_of(origin_.environment, "HOME");
   if (config.is_absolute() || home.is_absolute()) {

@@ -11,6 +11,9 @@
 
 namespace jobq {
 
+/// Makes the folders of $JQ_JOBS_PATH absolute, so that a worker finds the same jobs from anywhere.
+void anchor_jobs_path(Origin& origin);
+
 /// The registered jobs. A description is read only when it is asked for, so a broken one harms no
 /// other job, and a plain command costs nothing.
 class JobCatalogue {

@@ -9,10 +9,7 @@
 namespace jobq {
 
 std::vector<std::string> job_command(std::string_view name, const Environment& environment) {
-  // A relative folder in $JQ_JOBS_PATH starts where that environment stood.
-  const std::string folder = value_of(environment, "PWD");
-  const Origin origin{.cwd = folder.starts_with('/') ? folder : fs::current_path().string(),
-                      .environment = environment};
+  const Origin origin{.cwd = "/", .environment = environment};
   JobCatalogue catalogue(origin);
   const JobDescription& job = catalogue.find(name);
 

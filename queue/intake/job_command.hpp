@@ -9,8 +9,7 @@
 namespace jobq {
 
 /// The command that runs the registered job `name` on this host, going by the jobs.d folders of
-/// `environment`. Throws UserError if there is no such job. It may hold placeholders, as any
-/// command may.
+/// `environment`. Throws UserError if there is no such job.
 std::vector<std::string> job_command(std::string_view name, const Environment& environment);
 
 }  // namespace jobq

@@ -6,7 +6,7 @@ import pytest
 
 FIT = {
     "description": "Fit a thing",
-    "command": ["./fit.sh", "{lr}"],
+    "command": ["./fit.sh", "fitting"],
     "params": {
         "lr": {"type": "number", "default": 0.1, "minimum": 0, "description": "Learning rate"},
         "epochs": {"type": "integer", "default": 1, "maximum": 100},
@@ -91,7 +91,7 @@ class TestParameters:
 
         queue.work()
 
-        assert queue.log(task) == '0.25 {"lr":0.25,"epochs":1}\n'
+        assert queue.log(task) == 'fitting {"lr":0.25,"epochs":1}\n'
 
     def test_an_edit_is_checked_and_replaces_what_it_excludes(self, queue):
         task = queue.enqueue(*options("lr=1"))
@@ -134,6 +134,15 @@ def test_the_first_folder_wins(queue, jobs):
 
     assert "Mine" in listed
     assert "Fit a thing" not in listed
+
+
+def test_a_worker_finds_a_job_in_a_relative_folder(queue, jobs):
+    jobs.rename(queue.folder / "mine")
+    task = queue.enqueue("--job", "fit", "--cwd", "/", env={"JQ_JOBS_PATH": "mine"})
+
+    queue.work(cwd="/")
+
+    assert queue.log(task).startswith("fitting")
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])

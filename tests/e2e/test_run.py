@@ -8,7 +8,9 @@ from harness import until_exists
 
 
 def start(queue, *args):
-    return queue.start("jq", "run", *args, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+    # A suite that runs in the background would hand down an ignored SIGINT.
+    command = ["env", "--default-signal=INT", "jq", "run", *args]
+    return queue.start(*command, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
 
 
 @pytest.mark.parametrize(("end", "code"), [("true", 0), ("exit 7", 7), ("kill -9 $$", 137)])
