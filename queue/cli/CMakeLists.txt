@@ -10,6 +10,7 @@ add_library(jobq_cli STATIC
   doctor/queue_checks.cpp
   enqueue_options.cpp
   formats.cpp
+  interrupt.cpp
   log_stream.cpp
   metric_formats.cpp
   pass_on.cpp

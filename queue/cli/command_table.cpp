@@ -19,6 +19,7 @@ std::vector<CommandGroup> make_table() {
 
   group("Adding tasks:");
   add(enqueue_command());
+  add(run_task_command());
   add(job_types_command());
   add(report_command());
 
@@ -41,6 +42,7 @@ std::vector<CommandGroup> make_table() {
   add(retry_command());
   add(hold_command());
   add(release_command());
+  add(edit_command());
   add(prune_command());
 
   group("Upkeep:");

@@ -26,6 +26,7 @@ const Command& require_command(std::string_view name);
 
 // Adding tasks
 Command enqueue_command();
+Command run_task_command();
 Command job_types_command();
 Command report_command();
 
@@ -48,6 +49,7 @@ Command cancel_command();
 Command retry_command();
 Command hold_command();
 Command release_command();
+Command edit_command();
 Command prune_command();
 
 // Upkeep

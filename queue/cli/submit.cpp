@@ -2,12 +2,11 @@
 
 #include <set>
 
-#include "queue/files/processes.hpp"
 #include "queue/intake/git_state.hpp"
 #include "queue/model/errors.hpp"
 #include "queue/model/shortfall.hpp"
 #include "queue/store/batch.hpp"
-#include "queue/store/records.hpp"
+#include "queue/store/read/workers.hpp"
 #include "queue/terminal/console.hpp"
 
 namespace jobq {
@@ -43,8 +42,8 @@ std::vector<TaskId> submit(Submission& submission, Origin origin, Context& conte
 
 void warn_of_misfits(const std::vector<Needs>& needs, Context& context) {
   std::vector<Capacity> capacities;
-  for (const WorkerRecord& worker : present_workers(context.store().database())) {
-    if (worker.state == WorkerState::live && !is_known_dead(worker.process)) {
+  for (const WorkerRecord& worker : running_workers(context.store())) {
+    if (worker.state == WorkerState::live) {
       capacities.push_back(worker.capacity);
     }
   }

@@ -1,5 +1,6 @@
 #include "queue/cli/command_table.hpp"
 #include "queue/cli/enqueue_options.hpp"
+#include "queue/cli/script_output.hpp"
 #include "queue/cli/submit.hpp"
 #include "queue/intake/text_file.hpp"
 #include "queue/model/errors.hpp"
@@ -23,11 +24,7 @@ int run_enqueue(const Arguments& arguments, Context& context) {
     warn("there is no task in " + (file == "-" ? "the input" : file));
     return 0;
   }
-  std::string ids;
-  for (const TaskId id : submit(submission, origin, context)) {
-    ids.append(std::to_string(id)).append(1, '\n');
-  }
-  print(ids);
+  print_ids(submit(submission, origin, context));
   if (is_terminal(Stream::err)) {
     warn_of_misfits(submission.needs(), context);
   }
@@ -55,12 +52,12 @@ Command enqueue_command() {
                             "are these options and \"command\"; options given here are "
                             "the defaults"}},
        .examples = {{"jq enqueue --gpus 1 -- python train.py --out '{jq.output}'",
-                     "run a script on a GPU"},
-                    {"jq enqueue --job train --param epochs=3", "run a registered job"},
-                    {"jq enqueue --job evaluate --after 7", "start when task 7 has succeeded"},
+                     "Run a script on a GPU"},
+                    {"jq enqueue --job train --param epochs=3", "Run a registered job"},
+                    {"jq enqueue --job evaluate --after 7", "Start when task 7 has succeeded"},
                     {"jq enqueue --group sweep --grid lr=0.1,0.01 -- python train.py --lr '{lr}'",
-                     "add a task for each value"},
-                    {"jq enqueue --from tasks.jsonl", "add a whole graph"}}},
+                     "Add a task for each value"},
+                    {"jq enqueue --from tasks.jsonl", "Add a whole graph"}}},
       run_enqueue};
 }
 

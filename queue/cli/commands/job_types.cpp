@@ -2,6 +2,7 @@
 #include <format>
 
 #include "queue/cli/command_table.hpp"
+#include "queue/cli/script_output.hpp"
 #include "queue/cli/submit.hpp"
 #include "queue/command_line/help.hpp"
 #include "queue/intake/job_catalogue.hpp"
@@ -101,7 +102,7 @@ void list_jobs(JobCatalogue& catalogue, bool as_json) {
     }
   }
   if (as_json) {
-    print(json.dump() + "\n");
+    print_json(json);
   } else if (lines.empty()) {
     note("no job is registered; see 'jq job-types --help'");
   } else {
@@ -117,8 +118,11 @@ int run_job_types(const Arguments& arguments, Context& context) {
     return 0;
   }
   const JobDescription& job = catalogue.find(arguments.operands.front());
-  print(arguments.has("json") ? to_json(job).dump() + "\n"
-                              : describe(job, Screen::of(Stream::out)));
+  if (arguments.has("json")) {
+    print_json(to_json(job));
+  } else {
+    print(describe(job, Screen::of(Stream::out)));
+  }
   return 0;
 }
 
@@ -132,7 +136,7 @@ Command job_types_command() {
                       "built-in ones. The first found is used.",
            .operands = {.usage = "[NAME]", .most = 1},
            .options = {json_option()},
-           .examples = {{"jq job-types train", "see what 'jq enqueue --job train' takes"}}},
+           .examples = {{"jq job-types train", "See what 'jq enqueue --job train' takes"}}},
           run_job_types};
 }
 

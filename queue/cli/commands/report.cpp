@@ -179,9 +179,9 @@ Command report_command() {
              .value = "FILE",
              .help = "hand work to children, written as for 'jq enqueue --from' (- is stdin); the "
                      "task exits 0, and runs again when they have ended"}},
-       .examples = {{"jq report --step 200 loss=0.31", "record a metric"},
-                    {"jq report --checkpoint model.pt --step 200 loss=0.31", "save a checkpoint"},
-                    {"jq report --result accuracy=0.91", "set the result"}}},
+       .examples = {{"jq report --step 200 loss=0.31", "Record a metric"},
+                    {"jq report --checkpoint model.pt --step 200 loss=0.31", "Save a checkpoint"},
+                    {"jq report --result accuracy=0.91", "Set the result"}}},
       run_report};
 }
 

@@ -1,0 +1,83 @@
+#include <format>
+
+#include "queue/cli/command_table.hpp"
+#include "queue/cli/enqueue_options.hpp"
+#include "queue/cli/interrupt.hpp"
+#include "queue/cli/log_stream.hpp"
+#include "queue/cli/submit.hpp"
+#include "queue/store/control.hpp"
+#include "queue/store/read/history.hpp"
+#include "queue/store/read/tasks.hpp"
+#include "queue/terminal/console.hpp"
+
+namespace jobq {
+namespace {
+
+/// As timeout(1) has it.
+constexpr int timed_out = 124;
+
+int status_of_failure(const std::vector<ViewRow>& attempts) {
+  if (attempts.empty()) {
+    return 1;
+  }
+  const ViewRow& last = attempts.back();
+  if (last.text("outcome") == name_of(Outcome::timeout)) {
+    return timed_out;
+  }
+  if (const auto signal = static_cast<int>(last.integer("signal")); signal != 0) {
+    return 128 + signal;
+  }
+  return std::max(static_cast<int>(last.integer("exit_code")), 1);
+}
+
+int report_end(Store& store, TaskId id) {
+  const ViewRow task = read_task(store, id);
+  if (task.state() == TaskState::succeeded) {
+    return 0;
+  }
+  // The rest of the error is the end of the output, which has just been printed.
+  const std::string error = task.text("error");
+  note(std::format("task {} {}{}{}", id, name_of(task.state()), error.empty() ? "" : ": ",
+                   error.substr(0, error.find('\n'))));
+  return task.state() == TaskState::failed ? status_of_failure(read_attempts(store, id)) : 1;
+}
+
+int run(const Arguments& arguments, Context& context) {
+  const Origin origin = origin_of(context);
+  Submission submission(one_request(read_task_request(arguments)), origin);
+  if (submission.size() != 1) {
+    throw UsageError("'jq run' runs one task; for several, use 'jq enqueue' and 'jq wait'");
+  }
+  const TaskId id = submit(submission, origin, context).front();
+  Store& store = context.store();
+
+  const Interrupt interrupt([id, paths = store.paths()] {
+    note(std::format("cancelling task {}; press Ctrl-C again to stop waiting for it", id));
+    Store own_connection(paths);
+    cancel_tasks(own_connection, {.ids = {id}});
+  });
+  if (!has_ended(read_task(store, id).state())) {
+    warn_of_misfits(submission.needs(), context);
+  }
+  stream_log(store, {.run = {.task = id}, .follow = true, .later_attempts = true});
+  interrupt.pass_on();
+  return report_end(store, id);
+}
+
+}  // namespace
+
+Command run_task_command() {
+  return {
+      .syntax = {.name = "run",
+                 .summary = "add a task, print its output, and exit as it does",
+                 .details = "Ctrl-C cancels the task. The exit status is the task's own, 128+N "
+                            "for signal N, 124 for a time-out, and 1 if it gave none. "
+                            "'jq enqueue --help' explains placeholders.",
+                 .operands = {.usage = "[--] [COMMAND...]", .are_command = true},
+                 .options = enqueue_options(),
+                 .examples = {{"jq run --gpus 1 -- python train.py", "Wait for a GPU, and watch"},
+                              {"jq run --job train --param data=line", "Try a registered job"}}},
+      .run = run};
+}
+
+}  // namespace jobq
