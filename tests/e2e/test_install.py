@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from harness import BIN, ROOT, wait_until
+from training_harness import needs_jq_job
 
 
 def install(prefix):
@@ -29,6 +30,7 @@ def prefix(queue):
     return moved
 
 
+@needs_jq_job
 def test_a_moved_installation_runs_a_built_in_job_and_has_its_own_clients(queue, prefix):
     train = queue.enqueue(
         "--job", "train", "--param", "model=linear", "--param", "data=line", "--param", "steps=1"
@@ -93,6 +95,7 @@ def test_the_python_example(queue, prefix):
     assert train_stop_and_resume(queue, "sine")["worst_error"] < 0.1
 
 
+@needs_jq_job
 def test_the_cpp_example(queue, prefix):
     shutil.copytree(ROOT / "examples/cpp-job", queue.folder / "cpp-job")
     same = ["CMAKE_CXX_COMPILER", "CMAKE_CXX_COMPILER_LAUNCHER", "CMAKE_GENERATOR", "Torch_DIR"]

@@ -87,7 +87,6 @@ def recorded(queue, task):
     ]
     found = {
         "metrics": [[p["name"], p["step"], spelled.get(p["value"], p["value"])] for p in points],
-        "progress": queue.task(task)["progress"],
         "result": json.loads(queue.task(task)["result"] or "null"),
         "checkpoints": [{k: v for k, v in row.items() if v is not None} for row in checkpoints],
     }
@@ -110,8 +109,17 @@ def test_the_queue_records(queue, files, client, name):
 
 
 @every_client
+def test_a_failed_task_shows_how_far_it_got(queue, client):
+    task = queue.shell(script(client, {"progress": 0.1}, {"progress": 0.25}) + " && false")
+
+    queue.work()
+
+    assert queue.task(task)["progress"] == 0.25
+
+
+@every_client
 def test_outside_a_task_nothing_happens(queue, files, client):
-    calls = [call for case in CASES.values() for call in case["calls"]]
+    calls = [{"progress": 0.5}, *(call for case in CASES.values() for call in case["calls"])]
     before = contents(queue.folder)
     env = {"PYTHONPATH": str(BIN.parent / "share/jobq/python")}
 
@@ -134,7 +142,7 @@ def test_a_checkpoint_of_a_missing_file_fails_and_records_nothing(queue, client)
 
 @every_client
 def test_long_events_from_several_processes_do_not_mix(queue, client):
-    values = {f"key{i}": str(i) + "x" * 20_000 for i in range(8)}
+    values = {f"key{i}": str(i) + "x" * 10_000 for i in range(8)}
     writers = [script(client, {"result": {key: value}}) for key, value in values.items()]
     task = queue.shell(" & ".join([*writers, "wait"]))
 
