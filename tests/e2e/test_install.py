@@ -35,12 +35,14 @@ def test_a_moved_installation_runs_a_built_in_job_and_has_its_own_clients(queue,
     train = queue.enqueue(
         "--job", "train", "--param", "model=linear", "--param", "data=line", "--param", "steps=1"
     )
-    clients = queue.shell("command -v jq; python -c 'import jobq; print(jobq.__file__)'")
+    clients = queue.shell(
+        "realpath $(command -v jq); python -c 'import jobq; print(jobq.__file__)'"
+    )
 
     queue.work()
 
     assert queue.state(train) == "succeeded", queue.log(train)
-    assert queue.log(clients) == f"{prefix}/bin/jq\n{prefix}/share/jobq/python/jobq.py\n"
+    assert queue.log(clients) == f"{prefix}/bin/jobq\n{prefix}/share/jobq/python/jobq.py\n"
 
 
 def test_no_program_loads_libraries_from_the_current_folder(queue, prefix):

@@ -154,7 +154,7 @@ def test_long_events_from_several_processes_do_not_mix(queue, client):
 @library_clients
 def test_a_task_sees_its_parameters_and_inputs(queue, client):
     calls = {"result": {"rows": 12}}, {"checkpoint_values": {"a": 1}}
-    first = queue.shell(script(client, *calls), "--name", "prépare")
+    first = queue.shell(script(client, *calls), "--name", "prépare", "--param", "part=1")
     task = queue.shell(
         script(client, {"look": None}), "--after", first, "--param", "lr=0.1", "--param", "who=é"
     )
@@ -173,6 +173,7 @@ def test_a_task_sees_its_parameters_and_inputs(queue, client):
                 "job": None,
                 "state": "succeeded",
                 "kind": "after",
+                "params": {"part": 1},
                 "result": {"rows": 12},
                 "output": queue.task(first)["output"],
                 "checkpoint": queue.column("select path from checkpoints")[0],

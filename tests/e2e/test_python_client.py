@@ -71,6 +71,24 @@ def test_a_folder_is_not_copied_into_itself(jobq, tmp_path):
         jobq.checkpoint(tmp_path)
 
 
+def test_catching_the_stop_leaves_forked_helpers_able_to_end(queue):
+    script = """
+import multiprocessing, signal, jobq
+jobq.catch_stop()
+fork = multiprocessing.get_context("fork")
+started = fork.Event()
+helper = fork.Process(target=lambda: (started.set(), signal.pause()))
+helper.start()
+started.wait()
+helper.terminate()
+helper.join()
+print(helper.exitcode, jobq.stop_requested())
+"""
+    env = {"PYTHONPATH": str(SOURCE), "JQ_EVENTS": "events"}
+
+    assert queue.run(sys.executable, "-c", script, env=env).stdout == "-15 False\n"
+
+
 def test_pip_installs_it_from_its_folder(tmp_path):
     source = shutil.copytree(SOURCE, tmp_path / "source")
     pip = [sys.executable, "-m", "pip", "install", "--no-index", "--no-build-isolation"]

@@ -33,6 +33,7 @@ class Input(TypedDict):
     job: str | None
     state: str
     kind: str
+    params: dict[str, Any] | None
     result: Any
     output: str | None
     checkpoint: str | None
@@ -173,15 +174,28 @@ class _Stop:
     # Not a threading.Event: a signal handler must take no lock.
     requested = False
 
+    @staticmethod
+    def request(*_: object) -> None:
+        _Stop.requested = True
+
+    @staticmethod
+    def forget_in_child() -> None:
+        # multiprocessing ends its helpers with SIGTERM, and waits for them for ever.
+        if signal.getsignal(signal.SIGTERM) is _Stop.request:
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+
+
+os.register_at_fork(after_in_child=_Stop.forget_in_child)
+
 
 def catch_stop() -> None:
     """From now on SIGTERM sets stop_requested() and no longer ends the process.
 
     Call it from the main thread. Outside a task SIGTERM keeps its meaning, since no checkpoint
-    could be saved.
+    could be saved. It does so in forked children too, unless they call this themselves.
     """
     if active():
-        signal.signal(signal.SIGTERM, lambda *_: setattr(_Stop, "requested", True))
+        signal.signal(signal.SIGTERM, _Stop.request)
 
 
 def stop_requested() -> bool:
