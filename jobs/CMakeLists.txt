@@ -12,13 +12,11 @@ target_compile_features(jobq_task INTERFACE cxx_std_20)
 target_include_directories(jobq_task INTERFACE
   "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/api/include>" $<INSTALL_INTERFACE:include>)
 
-# Kineto is inside libtorch_cpu; Torch's package warns when it finds no library of that name.
-set(kineto_LIBRARY torch)
+list(APPEND CMAKE_MODULE_PATH "${CMAKE_CURRENT_SOURCE_DIR}/cmake")
 if(PROJECT_NAME STREQUAL "jobq_jobs")
-  find_package(Torch CONFIG REQUIRED)
-else()
-  find_package(Torch CONFIG QUIET)
+  set(required REQUIRED)
 endif()
+find_package(Torch 2.7 MODULE ${required})
 if(NOT Torch_FOUND)
   message(STATUS "LibTorch was not found: skipping jq-job and its jobs, train and evaluate")
   return()

@@ -31,5 +31,5 @@ add_library(jobq_ml STATIC
   optimizer.cpp
   runtime.cpp
   weights.cpp)
-target_link_libraries(jobq_ml PUBLIC jobq_ml_data ${TORCH_LIBRARIES})
+target_link_libraries(jobq_ml PUBLIC jobq_ml_data Torch::Torch)
 target_precompile_headers(jobq_ml PRIVATE <ATen/core/Tensor.h>)

@@ -47,19 +47,19 @@ class Json {
   }
 
   static Json object(const Fields& fields) {
-    std::string text;
+    std::string text = "{";
     for (const auto& [key, value] : fields) {
-      text += (text.empty() ? "" : ",") + quote(key) + ":" + value.text_;
+      text.append(text.size() > 1 ? "," : "").append(quote(key)).append(":").append(value.text_);
     }
-    return from_text("{" + text + "}");
+    return from_text(text + '}');
   }
 
   static Json array(const std::vector<Json>& items) {
-    std::string text;
+    std::string text = "[";
     for (const Json& item : items) {
-      text += (text.empty() ? "" : ",") + item.text_;
+      text.append(text.size() > 1 ? "," : "").append(item.text_);
     }
-    return from_text("[" + text + "]");
+    return from_text(text + ']');
   }
 
   [[nodiscard]] const std::string& text() const { return text_; }
