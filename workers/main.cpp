@@ -48,6 +48,11 @@ Storage find_storage(const WorkerOptions& options, Link& link) {
   throw UsageError(problem);
 }
 
+/// The free-space floor, so that a log cannot fill a disk on which its task was allowed to start.
+std::int64_t default_log_limit(const Storage& storage) {
+  return std::max<std::int64_t>(disk_space(storage.folder()).floor, 1 << 20);
+}
+
 int work(const Arguments& arguments) {
   if (arguments.has("version")) {
     print("jq-worker " + std::string(jobq_version()) + "\n");
@@ -85,7 +90,7 @@ int work(const Arguments& arguments) {
                             .spool = Spool::create(queue.spools(), id),
                             .volumes = options.volumes,
                             .cgroups = take_delegated_cgroup().value_or(""),
-                            .log_limit = options.log_limit};
+                            .log_limit = options.log_limit.value_or(default_log_limit(storage))};
   spdlog::info("worker {} on {}: pool {}, {} CPU{}, {} of memory, {} GPU{}", id,
                queue.database().string(), capacity.pool, capacity.cpus,
                capacity.cpus == 1 ? "" : "s", format_size(capacity.memory), capacity.gpus.size(),

@@ -94,7 +94,7 @@ WorkerOptions read_worker_options(const Arguments& arguments) {
       .volumes = read_volumes(arguments),
       .storage = arguments.text("storage"),
       .lease = arguments.duration("lease").value_or(60s),
-      .log_limit = arguments.size("log-limit").value_or(256 << 20),
+      .log_limit = arguments.size("log-limit"),
       .until_idle = arguments.has("until-idle")};
   if (options.name.empty()) {
     options.name = host_name() + ":" + std::to_string(::getpid());
@@ -111,7 +111,7 @@ WorkerOptions read_worker_options(const Arguments& arguments) {
   if (options.lease < 500ms) {
     throw UsageError("--lease must be at least 500ms, or a busy worker would be taken for dead");
   }
-  if (options.log_limit < 1024) {
+  if (options.log_limit && *options.log_limit < 1024) {
     throw UsageError("--log-limit must be at least 1K; give it with a unit, such as 64M");
   }
   return options;

@@ -23,7 +23,7 @@ struct WorkerOptions {
   /// Empty: where the queue says.
   fs::path storage;
   Millis lease{0};
-  std::int64_t log_limit = 0;
+  std::optional<std::int64_t> log_limit;
   bool until_idle = false;
 };
 

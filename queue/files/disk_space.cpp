@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <array>
+#include <limits>
 
 namespace jobq {
 namespace {
@@ -15,6 +16,10 @@ constexpr std::int64_t mebibyte = 1 << 20;
 DiskSpace space_of(const struct statfs& disk) {
   const auto block = static_cast<std::int64_t>(disk.f_bsize);
   const bool out_of_inodes = disk.f_files > 0 && disk.f_ffree == 0;
+  if (disk.f_blocks == 0) {
+    // Some virtual and FUSE file systems give no figures.
+    return {.free = std::numeric_limits<std::int64_t>::max(), .floor = 256 * mebibyte};
+  }
   return {.free = out_of_inodes ? 0 : static_cast<std::int64_t>(disk.f_bavail) * block,
           .floor = std::min(256 * mebibyte, static_cast<std::int64_t>(disk.f_blocks) * block / 20)};
 }

@@ -1,0 +1,3 @@
+jobq_add_tests(store_tests
+  SOURCES control_test.cpp exchange_test.cpp graph_test.cpp random_use_test.cpp store_test.cpp
+  LIBRARIES jobq_store)

@@ -1,0 +1,1 @@
+jobq_add_tests(run_tests SOURCES event_line_test.cpp verdict_test.cpp LIBRARIES jobq_worker)
