@@ -68,6 +68,17 @@ std::optional<std::string> explain_shortfall(const Needs& needs,
     }
     furthest = std::max(furthest, *shortfall);
   }
+  // Where one worker has the wrong GPUs and another has none, the type is the news.
+  const auto has_wrong_type = [&](const Capacity& worker) {
+    return first_shortfall(needs, worker) == Resource::gpu_type;
+  };
+  const auto has_right_type = [&](const Capacity& worker) {
+    return first_shortfall(needs, worker) == Resource::gpus && !worker.gpus.empty();
+  };
+  if (furthest == Resource::gpus && std::ranges::any_of(workers, has_wrong_type) &&
+      std::ranges::none_of(workers, has_right_type)) {
+    furthest = Resource::gpu_type;
+  }
   std::vector<Capacity> closest(workers.begin(), workers.end());
   std::erase_if(closest,
                 [&](const Capacity& one) { return first_shortfall(needs, one) < furthest; });

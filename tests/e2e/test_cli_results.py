@@ -1,0 +1,117 @@
+"""result, metrics, output, checkpoint and best."""
+
+import csv
+import json
+import math
+import shlex
+from pathlib import Path
+
+
+def reporting(queue, *events, options=(), exit_code=0):
+    """Adds a task that emits these events."""
+    lines = shlex.join(json.dumps(event) for event in events)
+    return queue.shell(f'printf "%s\\n" {lines} >>"$JQ_EVENTS"; exit {exit_code}', *options)
+
+
+def test_result_prints_json_and_strings_bare(queue):
+    result = {"accuracy": 0.91, "model": "a b", "test": {"f1": 0.5}}
+    task = reporting(queue, {"result": result})
+    assert f"jq wait {task}" in queue.jq("result", task, code=1).stderr
+    queue.work()
+    assert json.loads(queue.jq("result", task).stdout) == result
+    assert queue.jq("result", task, "accuracy").stdout == "0.91\n"
+    assert queue.jq("result", task, "model").stdout == "a b\n"
+    assert queue.json("result", task, "model") == "a b"
+    assert queue.jq("result", task, "test.f1").stdout == "0.5\n"
+    assert "it has accuracy, model, test" in queue.jq("result", task, "acc", code=1).stderr
+
+
+def test_a_missing_result_is_an_error_and_that_of_a_failure_comes_with_a_warning(queue):
+    silent = queue.enqueue("true")
+    failed = reporting(queue, {"result": {"loss": 9}}, exit_code=1)
+    queue.work()
+    assert "reported no result" in queue.jq("result", silent, code=1).stderr
+    done = queue.jq("result", failed, "--json")
+    assert json.loads(done.stdout) == {"loss": 9}
+    assert "has not succeeded" in done.stderr
+
+
+def test_metrics_come_as_a_table_csv_json_and_a_curve(queue):
+    odd = 'top "1", val'
+    task = reporting(
+        queue,
+        {"step": 1, "metrics": {"loss": 0.1 + 0.2, "sys/cpu": 1}},
+        {"step": 2, "metrics": {"loss": math.nan, odd: 0.5}},
+        {"step": 10, "metrics": {"loss": -math.inf}},
+        {"step": 11, "metrics": {"loss": 0.125}},
+    )
+    queue.work()
+    assert queue.jq("metrics", task).stdout == (
+        'STEP       loss  top "1", val\n'
+        "   1        0.3\n"
+        "   2        NaN           0.5\n"
+        "  10  -Infinity\n"
+        "  11      0.125\n"
+    )
+    points = queue.json("metrics", task)
+    assert [point["value"] for point in points] == [0.1 + 0.2, "NaN", "-Infinity", 0.125, 1, 0.5]
+    assert points[0] == queue.sql("select * from metrics where name = 'loss' and step = 1")[0]
+    rows = list(csv.DictReader(queue.jq("metrics", task, "--csv").stdout.splitlines()))
+    assert rows == [{key: str(value) for key, value in point.items()} for point in points]
+
+    curve = queue.jq("metrics", task, "loss", "--plot").stdout.splitlines()
+    assert curve[0] == "loss by step: last 0.125, 2 not finite"
+    assert curve[1] == "  0.3 ┤⠁"
+    assert curve[-1].split() == ["1", "11"]
+    assert "it has loss, sys/cpu" in queue.jq("metrics", task, "los", code=1).stderr
+    assert queue.json("metrics", task, "--rank", 1) == []
+
+
+def test_metrics_without_steps_keep_their_order(queue):
+    task = reporting(queue, *({"metrics": {"loss": value}} for value in (3, 1, 2)))
+    queue.work()
+    assert queue.jq("metrics", task).stdout.split() == ["loss", "3", "1", "2"]
+    assert queue.jq("metrics", task, "-p").stdout.startswith("loss by report: last 2\n")
+
+
+def test_output_is_the_folder_that_the_task_wrote_to(queue):
+    task = queue.shell('echo hello >"$JQ_OUTPUT/greeting"')
+    queue.work()
+    assert (Path(queue.jq("output", task).stdout.strip()) / "greeting").read_text() == "hello\n"
+
+
+def test_checkpoint_is_the_latest_or_the_best(queue):
+    script = 'for n in 5 3 NaN 7; do echo $n >w; jq report --checkpoint w "loss=$n"; done'
+    task = queue.shell(script, "--best", "loss:min")
+    plain = queue.enqueue("true")
+    queue.work()
+
+    def weights(*options):
+        return (Path(queue.jq("checkpoint", task, *options).stdout.strip()) / "w").read_text()
+
+    assert (weights(), weights("--best"), weights("--by", "loss:max")) == ("7\n", "3\n", "7\n")
+    assert queue.json("checkpoint", task, "--best")["metrics"] == {"loss": 3}
+    assert "has a finite 'f1'" in queue.jq("checkpoint", task, "--by", "f1:max", code=1).stderr
+    assert "has no checkpoint" in queue.jq("checkpoint", plain, code=1).stderr
+    assert "--by loss:min" in queue.jq("checkpoint", plain, "--best", code=2).stderr
+
+
+def test_best_counts_only_succeeded_tasks_with_a_finite_score(queue):
+    group = ("--group", "g")
+    diverged = reporting(queue, {"result": {"loss": math.nan}}, options=group)
+    failed = reporting(queue, {"result": {"loss": 0.1}}, options=group, exit_code=1)
+    by_result = reporting(queue, {"result": {"loss": 0.7}}, options=group)
+    by_metric = reporting(queue, {"metrics": {"loss": 0.5}}, options=group)
+    reporting(queue, {"result": {"loss": 0}})
+    queue.work()
+    queue.enqueue(*group, "true")
+
+    done = queue.jq("best", *group, "loss:min")
+    assert (done.stdout, done.stderr) == (f"{by_metric}\n", "jq: not counting 1 unfinished task\n")
+    assert int(queue.jq("best", "loss:max", *group).stdout) == by_result
+    assert int(queue.jq("best", "loss:min", *group, "--state", "failed").stdout) == failed
+    top = queue.json("best", "loss:min", *group, "--top", 5)
+    assert [(task["id"], task["score"]) for task in top] == [(by_metric, 0.5), (by_result, 0.7)]
+    assert "has a finite 'loss'" in queue.jq("best", diverged, "loss:min", code=1).stderr
+    assert "loss:min" in queue.jq("best", *group, "loss", code=2).stderr
+    assert "no task matches" in queue.jq("best", "--group", "h", "loss:min", code=2).stderr

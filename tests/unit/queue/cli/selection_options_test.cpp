@@ -1,0 +1,59 @@
+#include "queue/cli/selection_options.hpp"
+
+#include <gmock/gmock.h>
+
+#include "queue/command_line/parse.hpp"
+#include "queue/model/errors.hpp"
+
+namespace jobq {
+namespace {
+
+using testing::ElementsAre;
+
+Selection selected(const std::vector<std::string>& words) {
+  return require_selection(
+      parse_arguments({.operands = selection_operands(), .options = selection_options()}, words));
+}
+
+auto is_refused_with(const std::string& text) {
+  return testing::ThrowsMessage<UsageError>(testing::HasSubstr(text));
+}
+
+TEST(SelectionOptions, ReadIdsListsAndRangesEachOnce) {
+  EXPECT_THAT(selected({"12", "3,4", "10-12", "20\n21\n"}).ids,
+              ElementsAre(3, 4, 10, 11, 12, 20, 21));
+}
+
+TEST(SelectionOptions, ReadEveryCondition) {
+  const Selection selection = selected({"--group", "g", "--name", "n", "--tag", "a=b=c", "--state",
+                                        "failed,skipped", "--state", "failed"});
+  EXPECT_EQ(selection.group, "g");
+  EXPECT_EQ(selection.name, "n");
+  EXPECT_EQ(selection.tags, (Labels{{"a", "b=c"}}));
+  EXPECT_THAT(selection.states, ElementsAre(TaskState::failed, TaskState::skipped));
+}
+
+TEST(SelectionOptions, NeverWidenBecauseAVariableWasUnset) {
+  EXPECT_THAT([] { selected({}); }, is_refused_with("no tasks are selected"));
+  EXPECT_THAT([] { selected({"", "--state", "ready"}); }, is_refused_with("id is empty"));
+  EXPECT_THAT([] { selected({"--group", ""}); }, is_refused_with("--group has an empty value"));
+  EXPECT_THAT([] { selected({"--name="}); }, is_refused_with("--name has an empty value"));
+  EXPECT_THAT([] { selected({"--state", ""}); }, is_refused_with("unknown state ''"));
+}
+
+TEST(SelectionOptions, RefuseWhatIsNoId) {
+  for (const char* word : {"sweep", "0", "5-3", "5-", "1-2-3", "1.5", "99999999999999999999"}) {
+    EXPECT_THAT([&] { selected({word}); }, is_refused_with("is not a task id")) << word;
+  }
+}
+
+TEST(SelectionOptions, RefuseAHugeRangeWithoutSpellingItOut) {
+  EXPECT_THAT([] { selected({"1-9223372036854775807"}); }, is_refused_with("at most 10000000 ids"));
+}
+
+TEST(SelectionOptions, NameTheNearestState) {
+  EXPECT_THAT([] { selected({"--state", "canceled"}); }, is_refused_with("mean 'cancelled'?"));
+}
+
+}  // namespace
+}  // namespace jobq

@@ -1,0 +1,1 @@
+jobq_add_tests(command_line_tests SOURCES parse_test.cpp LIBRARIES jobq_command_line)
