@@ -3,37 +3,37 @@ file(GLOB commands CONFIGURE_DEPENDS commands/*.cpp)
 add_library(jobq_cli STATIC
   ${commands}
   command_table.cpp
-  completions.cpp
+  completion/completions.cpp
   context.cpp
   dispatch.cpp
+  display/formats.cpp
+  display/metric_formats.cpp
+  display/report_changes.cpp
+  display/script_output.cpp
+  display/task_page.cpp
   doctor/host_checks.cpp
   doctor/queue_checks.cpp
   enqueue_options.cpp
-  formats.cpp
+  follow/log_stream.cpp
+  follow/wait_progress.cpp
+  follow/waiter.cpp
   interrupt.cpp
-  log_stream.cpp
-  metric_formats.cpp
   pass_on.cpp
-  report_changes.cpp
-  script_output.cpp
   selection_options.cpp
   service/service.cpp
   service/unit_file.cpp
   staged_checkpoint.cpp
   submit.cpp
-  task_page.cpp
-  wait_progress.cpp
-  waiter.cpp
 )
 target_link_libraries(jobq_cli
   PUBLIC jobq_command_line jobq_intake jobq_store_read
   PRIVATE nlohmann_json::nlohmann_json)
 
 # The completion scripts are compiled in, and also lie where the shells look in an installation.
-configure_file(shells/jq.bash "${CMAKE_BINARY_DIR}/share/bash-completion/completions/jobq" COPYONLY)
-configure_file(shells/jq.zsh "${CMAKE_BINARY_DIR}/share/zsh/site-functions/_jobq" COPYONLY)
+configure_file(completion/jq.bash "${CMAKE_BINARY_DIR}/share/bash-completion/completions/jobq" COPYONLY)
+configure_file(completion/jq.zsh "${CMAKE_BINARY_DIR}/share/zsh/site-functions/_jobq" COPYONLY)
 foreach(shell bash zsh)
-  file(READ shells/jq.${shell} script)
+  file(READ completion/jq.${shell} script)
   file(CONFIGURE OUTPUT jq.${shell}.inc CONTENT "R\"script(@script@)script\"" @ONLY)
 endforeach()
 set_source_files_properties(commands/completion.cpp PROPERTIES

@@ -26,7 +26,7 @@ bool is_program(const fs::path& path) {
 
 /// False for the JSON processor, which can print its environment and so should get it unchanged.
 bool may_call_back(const fs::path& program) {
-  if (program.filename() != "jq" || ::access(program.c_str(), R_OK) != 0) {
+  if (!program.filename().string().starts_with("jq") || ::access(program.c_str(), R_OK) != 0) {
     return true;
   }
   const std::string bytes = read_file(program).value_or("");

@@ -1,10 +1,10 @@
 #include <format>
 
 #include "queue/cli/command_table.hpp"
-#include "queue/cli/formats.hpp"
-#include "queue/cli/report_changes.hpp"
+#include "queue/cli/display/formats.hpp"
+#include "queue/cli/display/report_changes.hpp"
+#include "queue/cli/follow/waiter.hpp"
 #include "queue/cli/selection_options.hpp"
-#include "queue/cli/waiter.hpp"
 
 namespace jobq {
 namespace {

@@ -1,7 +1,7 @@
 #include <format>
 
 #include "queue/cli/command_table.hpp"
-#include "queue/cli/script_output.hpp"
+#include "queue/cli/display/script_output.hpp"
 #include "queue/cli/selection_options.hpp"
 #include "queue/intake/option_values.hpp"
 #include "queue/model/retention.hpp"

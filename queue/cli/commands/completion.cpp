@@ -1,5 +1,5 @@
 #include "queue/cli/command_table.hpp"
-#include "queue/cli/completions.hpp"
+#include "queue/cli/completion/completions.hpp"
 #include "queue/model/errors.hpp"
 #include "queue/terminal/console.hpp"
 #include "queue/terminal/text.hpp"

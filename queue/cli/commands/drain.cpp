@@ -2,7 +2,7 @@
 #include <format>
 
 #include "queue/cli/command_table.hpp"
-#include "queue/cli/task_bell.hpp"
+#include "queue/cli/follow/task_bell.hpp"
 #include "queue/model/shortfall.hpp"
 #include "queue/store/control.hpp"
 #include "queue/store/read/workers.hpp"

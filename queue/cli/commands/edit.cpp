@@ -2,8 +2,8 @@
 #include <format>
 
 #include "queue/cli/command_table.hpp"
+#include "queue/cli/display/report_changes.hpp"
 #include "queue/cli/enqueue_options.hpp"
-#include "queue/cli/report_changes.hpp"
 #include "queue/cli/selection_options.hpp"
 #include "queue/cli/submit.hpp"
 #include "queue/intake/entry_request.hpp"

@@ -1,6 +1,6 @@
 #include "queue/cli/command_table.hpp"
+#include "queue/cli/display/script_output.hpp"
 #include "queue/cli/enqueue_options.hpp"
-#include "queue/cli/script_output.hpp"
 #include "queue/cli/submit.hpp"
 #include "queue/intake/text_file.hpp"
 #include "queue/model/errors.hpp"

@@ -1,8 +1,8 @@
 #include <format>
 
 #include "queue/cli/command_table.hpp"
-#include "queue/cli/formats.hpp"
-#include "queue/cli/script_output.hpp"
+#include "queue/cli/display/formats.hpp"
+#include "queue/cli/display/script_output.hpp"
 #include "queue/cli/selection_options.hpp"
 #include "queue/store/read/history.hpp"
 #include "queue/terminal/table.hpp"

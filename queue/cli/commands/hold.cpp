@@ -1,5 +1,5 @@
 #include "queue/cli/command_table.hpp"
-#include "queue/cli/report_changes.hpp"
+#include "queue/cli/display/report_changes.hpp"
 #include "queue/cli/selection_options.hpp"
 
 namespace jobq {

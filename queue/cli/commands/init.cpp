@@ -1,5 +1,5 @@
 #include "queue/cli/command_table.hpp"
-#include "queue/cli/script_output.hpp"
+#include "queue/cli/display/script_output.hpp"
 #include "queue/store/store.hpp"
 
 namespace jobq {

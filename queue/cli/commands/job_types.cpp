@@ -2,7 +2,7 @@
 #include <format>
 
 #include "queue/cli/command_table.hpp"
-#include "queue/cli/script_output.hpp"
+#include "queue/cli/display/script_output.hpp"
 #include "queue/cli/submit.hpp"
 #include "queue/command_line/help.hpp"
 #include "queue/intake/job_catalogue.hpp"

@@ -2,7 +2,7 @@
 #include <format>
 
 #include "queue/cli/command_table.hpp"
-#include "queue/cli/log_stream.hpp"
+#include "queue/cli/follow/log_stream.hpp"
 #include "queue/cli/selection_options.hpp"
 #include "queue/model/errors.hpp"
 #include "queue/model/shortfall.hpp"

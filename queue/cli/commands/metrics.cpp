@@ -2,7 +2,7 @@
 #include <format>
 
 #include "queue/cli/command_table.hpp"
-#include "queue/cli/metric_formats.hpp"
+#include "queue/cli/display/metric_formats.hpp"
 #include "queue/cli/selection_options.hpp"
 #include "queue/model/text.hpp"
 #include "queue/store/read/tasks.hpp"

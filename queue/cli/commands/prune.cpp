@@ -1,8 +1,8 @@
 #include "queue/store/prune.hpp"
 
 #include "queue/cli/command_table.hpp"
-#include "queue/cli/report_changes.hpp"
-#include "queue/cli/script_output.hpp"
+#include "queue/cli/display/report_changes.hpp"
+#include "queue/cli/display/script_output.hpp"
 #include "queue/cli/selection_options.hpp"
 
 namespace jobq {

@@ -1,7 +1,7 @@
 #include <format>
 
 #include "queue/cli/command_table.hpp"
-#include "queue/cli/script_output.hpp"
+#include "queue/cli/display/script_output.hpp"
 #include "queue/cli/selection_options.hpp"
 #include "queue/model/text.hpp"
 #include "queue/store/read/tasks.hpp"

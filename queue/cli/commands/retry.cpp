@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "queue/cli/command_table.hpp"
-#include "queue/cli/report_changes.hpp"
+#include "queue/cli/display/report_changes.hpp"
 #include "queue/cli/selection_options.hpp"
 
 namespace jobq {

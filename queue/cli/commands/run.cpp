@@ -2,8 +2,8 @@
 
 #include "queue/cli/command_table.hpp"
 #include "queue/cli/enqueue_options.hpp"
+#include "queue/cli/follow/log_stream.hpp"
 #include "queue/cli/interrupt.hpp"
-#include "queue/cli/log_stream.hpp"
 #include "queue/cli/submit.hpp"
 #include "queue/store/control.hpp"
 #include "queue/store/read/history.hpp"

@@ -1,7 +1,7 @@
 #include "queue/cli/command_table.hpp"
-#include "queue/cli/script_output.hpp"
+#include "queue/cli/display/script_output.hpp"
+#include "queue/cli/display/task_page.hpp"
 #include "queue/cli/selection_options.hpp"
-#include "queue/cli/task_page.hpp"
 
 namespace jobq {
 namespace {

@@ -1,7 +1,7 @@
 #include <format>
 
 #include "queue/cli/command_table.hpp"
-#include "queue/cli/script_output.hpp"
+#include "queue/cli/display/script_output.hpp"
 #include "queue/files/installation.hpp"
 #include "queue/store/schema.hpp"
 #include "queue/store/store.hpp"

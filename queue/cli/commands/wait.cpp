@@ -2,9 +2,9 @@
 #include <format>
 
 #include "queue/cli/command_table.hpp"
-#include "queue/cli/formats.hpp"
+#include "queue/cli/display/formats.hpp"
+#include "queue/cli/follow/waiter.hpp"
 #include "queue/cli/selection_options.hpp"
-#include "queue/cli/waiter.hpp"
 #include "queue/model/shortfall.hpp"
 #include "queue/model/units.hpp"
 

@@ -1,6 +1,6 @@
 #include "queue/cli/command_table.hpp"
-#include "queue/cli/formats.hpp"
-#include "queue/cli/script_output.hpp"
+#include "queue/cli/display/formats.hpp"
+#include "queue/cli/display/script_output.hpp"
 #include "queue/cli/selection_options.hpp"
 #include "queue/model/text.hpp"
 #include "queue/store/read/explain.hpp"

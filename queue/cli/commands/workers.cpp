@@ -4,8 +4,8 @@
 #include <format>
 
 #include "queue/cli/command_table.hpp"
-#include "queue/cli/formats.hpp"
-#include "queue/cli/script_output.hpp"
+#include "queue/cli/display/formats.hpp"
+#include "queue/cli/display/script_output.hpp"
 #include "queue/model/text.hpp"
 #include "queue/model/units.hpp"
 #include "queue/terminal/table.hpp"

@@ -21,9 +21,10 @@ std::vector<ViewRow> read_checkpoints(Store& store, TaskId task) {
       "SELECT * FROM checkpoints WHERE task = :task ORDER BY id", {{":task", task}}));
 }
 
-std::vector<ViewRow> read_dependencies(Store& store, TaskId task) {
-  return read_rows(store.database().query(
-      "SELECT * FROM dependencies WHERE task = :task ORDER BY depends_on", {{":task", task}}));
+std::vector<TaskId> read_dependencies(Store& store, TaskId task, DependencyKind kind) {
+  return store.database().integers(
+      "SELECT depends_on FROM dependencies WHERE task = :task AND kind = :kind ORDER BY depends_on",
+      {{":task", task}, {":kind", kind}});
 }
 
 bool has_run_ended(Store& store, const RunId& run) {

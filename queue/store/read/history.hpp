@@ -16,7 +16,7 @@ namespace jobq {
 /// One row for each rank of each attempt.
 std::vector<ViewRow> read_attempts(Store& store, TaskId task);
 std::vector<ViewRow> read_checkpoints(Store& store, TaskId task);
-std::vector<ViewRow> read_dependencies(Store& store, TaskId task);
+std::vector<TaskId> read_dependencies(Store& store, TaskId task, DependencyKind kind);
 
 /// Whether this run has an outcome, or its task has been pruned.
 bool has_run_ended(Store& store, const RunId& run);

@@ -4,7 +4,7 @@
 
 #include <gmock/gmock.h>
 
-#include "queue/cli/completions.hpp"
+#include "queue/cli/completion/completions.hpp"
 #include "queue/command_line/parse.hpp"
 
 namespace jobq {

@@ -1,4 +1,4 @@
-#include "queue/cli/formats.hpp"
+#include "queue/cli/display/formats.hpp"
 
 #include <gtest/gtest.h>
 
@@ -16,7 +16,8 @@ TEST(DescribeProgram, FillsInParametersAndQuotesAsAShellWould) {
 }
 
 TEST(DescribeProgram, ShowsParametersThatTheCommandDoesNotMention) {
-  EXPECT_EQ(program_of(R"({"job": null, "command": ["./run"], "params": {"i": 3}})"), "./run # i=3");
+  EXPECT_EQ(program_of(R"({"job": null, "command": ["./run"], "params": {"i": 3}})"),
+            "./run # i=3");
   EXPECT_EQ(program_of(R"({"job": "train", "command": null, "params": {"model": "cnn"}})"),
             "train model=cnn");
 }
@@ -30,7 +31,8 @@ TEST(DescribePairs, RoundsOnlyFractionsAndOnlyWhenAsked) {
 TEST(DescribeIds, JoinsRunsAndStopsAfterAFew) {
   EXPECT_EQ(describe_ids({}), "");
   EXPECT_EQ(describe_ids({1, 3, 4, 5, 9}), "1, 3-5, 9");
-  EXPECT_EQ(describe_ids({1, 3, 5, 7, 9, 11, 13, 15, 17, 18}), "1, 3, 5, 7, 9, 11, 13, 15 and 2 more");
+  EXPECT_EQ(describe_ids({1, 3, 5, 7, 9, 11, 13, 15, 17, 18}),
+            "1, 3, 5, 7, 9, 11, 13, 15 and 2 more");
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-#include "queue/cli/wait_progress.hpp"
+#include "queue/cli/follow/wait_progress.hpp"
 
 #include <gmock/gmock.h>
 

@@ -115,8 +115,9 @@ TEST_F(Explain, AParentWaitsForItsChild) {
   call({.worker = worker});
   finish(worker, parent,
          {.outcome = Outcome::spawned, .children = {{.program = {.command = {"true"}}}}});
-  EXPECT_THAT(why(parent),
-              ElementsAre("children: it waits for task 2 (its child) to end; that task is running"));
+  EXPECT_THAT(
+      why(parent),
+      ElementsAre("children: it waits for task 2 (its child) to end; that task is running"));
 }
 
 TEST_F(Explain, ABackoffNamesTheFailureBehindIt) {
@@ -124,8 +125,9 @@ TEST_F(Explain, ABackoffNamesTheFailureBehindIt) {
   const WorkerId worker = join();
   call({.worker = worker});
   finish(worker, task, {.outcome = Outcome::failed, .error = "exit code 3\nTraceback"});
-  EXPECT_THAT(why(task), ElementsAre(testing::MatchesRegex(
-                             "backoff: retry 1 of 3 is due in .*, after: exit code 3")));
+  EXPECT_THAT(
+      why(task),
+      ElementsAre(testing::MatchesRegex("backoff: retry 1 of 3 is due in .*, after: exit code 3")));
 }
 
 TEST_F(Explain, FollowsATaskThroughItsCancel) {

@@ -15,7 +15,8 @@ using ReadTasks = Scene;
 
 TEST_F(ReadTasks, ARowEmbedsItsJsonColumnsAndKeepsTextAsText) {
   elapsed = Millis(7);
-  const ViewRow task = read_task(store, add({.program = {.params = R"({"lr":1e-3})"}, .name = "[1]"}));
+  const ViewRow task =
+      read_task(store, add({.program = {.params = R"({"lr":1e-3})"}, .name = "[1]"}));
   EXPECT_EQ(task["params"].dump(), R"({"lr":1e-3})");
   EXPECT_EQ(task["name"].dump(), R"("[1]")");
   EXPECT_EQ(task["result"].dump(), "null");

@@ -1,9 +1,9 @@
-#include "queue/cli/report_changes.hpp"
+#include "queue/cli/display/report_changes.hpp"
 
 #include <algorithm>
 #include <format>
 
-#include "queue/cli/formats.hpp"
+#include "queue/cli/display/formats.hpp"
 #include "queue/model/shortfall.hpp"
 
 namespace jobq {

@@ -1,4 +1,4 @@
-#include "queue/cli/metric_formats.hpp"
+#include "queue/cli/display/metric_formats.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -7,8 +7,8 @@
 #include <span>
 #include <tuple>
 
-#include "queue/cli/formats.hpp"
-#include "queue/cli/script_output.hpp"
+#include "queue/cli/display/formats.hpp"
+#include "queue/cli/display/script_output.hpp"
 #include "queue/terminal/chart.hpp"
 #include "queue/terminal/table.hpp"
 #include "queue/terminal/text.hpp"

@@ -1,10 +1,10 @@
-#include "queue/cli/waiter.hpp"
+#include "queue/cli/follow/waiter.hpp"
 
 #include <algorithm>
 #include <format>
 
-#include "queue/cli/task_bell.hpp"
-#include "queue/cli/wait_progress.hpp"
+#include "queue/cli/follow/task_bell.hpp"
+#include "queue/cli/follow/wait_progress.hpp"
 #include "queue/store/read/explain.hpp"
 #include "queue/terminal/console.hpp"
 #include "queue/terminal/status_line.hpp"

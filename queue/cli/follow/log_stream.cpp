@@ -1,10 +1,10 @@
-#include "queue/cli/log_stream.hpp"
+#include "queue/cli/follow/log_stream.hpp"
 
 #include <algorithm>
 #include <deque>
 #include <format>
 
-#include "queue/cli/task_bell.hpp"
+#include "queue/cli/follow/task_bell.hpp"
 #include "queue/files/log_file.hpp"
 #include "queue/model/errors.hpp"
 #include "queue/model/units.hpp"

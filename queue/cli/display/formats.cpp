@@ -1,4 +1,4 @@
-#include "queue/cli/formats.hpp"
+#include "queue/cli/display/formats.hpp"
 
 #include <algorithm>
 #include <array>

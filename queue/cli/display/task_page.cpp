@@ -1,11 +1,10 @@
-#include "queue/cli/task_page.hpp"
+#include "queue/cli/display/task_page.hpp"
 
 #include <algorithm>
 #include <format>
-#include <map>
 #include <span>
 
-#include "queue/cli/formats.hpp"
+#include "queue/cli/display/formats.hpp"
 #include "queue/model/shortfall.hpp"
 #include "queue/model/text.hpp"
 #include "queue/model/units.hpp"
@@ -19,6 +18,7 @@ namespace jobq {
 namespace {
 
 constexpr int most_rows = 10;
+constexpr std::size_t margin = 17;
 
 std::string seconds_text(double seconds) {
   return format_duration(std::chrono::round<Millis>(std::chrono::duration<double>(seconds)));
@@ -88,12 +88,22 @@ class Page {
   }
 
  private:
-  /// Never cut: this is where one comes to see all of a command or an error.
-  void field(std::string_view label, std::string_view value) {
+  /// Never cut, since this is where one comes to see all of it. Commands and paths are not broken
+  /// either, so that they can be copied.
+  void verbatim_field(std::string_view label, std::string_view value) {
     if (!value.empty()) {
-      text_ += "  " + screen_.paint(Colour::dim, std::format("{:<13}", label)) + "  " +
-               join(split(printable_lines(value), '\n'), '\n' + std::string(17, ' ')) + '\n';
+      text_ += screen_.paint(Colour::dim, std::format("  {:<{}}", label, margin - 2)) +
+               join(split(printable_lines(value), '\n'), '\n' + std::string(margin, ' ')) + '\n';
     }
+  }
+
+  void field(std::string_view label, std::string_view value) {
+    const std::size_t width = std::max(screen_.width.value_or(std::string::npos), 2 * margin);
+    std::vector<std::string> lines = split(printable_lines(value), '\n');
+    for (std::string& line : lines) {
+      line = join(wrapped(line, width - margin), "\n");
+    }
+    verbatim_field(label, join(lines, "\n"));
   }
 
   void section(std::string_view title, std::vector<Column> columns, std::span<const ViewRow> rows,
@@ -117,21 +127,17 @@ class Page {
     field("group", task_.text("group_name"));
     field("key", task_.text("key"));
     field("tags", describe_pairs(task_["tags"]));
-    field(task_.has("job") ? "job" : "command", describe_program(task_));
+    verbatim_field(task_.has("job") ? "job" : "command", describe_program(task_));
     field("params", task_.has("job") ? "" : describe_pairs(task_["params"]));
-    field("folder", task_.text("cwd"));
+    verbatim_field("folder", task_.text("cwd"));
     field("git", task_.text("git_commit") + (task_.integer("git_dirty") != 0 ? " (dirty)" : ""));
     field("needs", describe_needs(task_));
     field("policy", describe_policy(task_));
   }
 
   void add_relatives() {
-    std::map<std::string, std::vector<TaskId>> by_kind;
-    for (const ViewRow& dependency : read_dependencies(store_, id_)) {
-      by_kind[dependency.text("kind")].push_back(dependency.integer("depends_on"));
-    }
-    for (const auto& [kind, tasks] : by_kind) {
-      field(kind, describe_ids(tasks));
+    for (const std::string_view kind : names_of<DependencyKind>) {
+      field(kind, describe_ids(read_dependencies(store_, id_, *from_name<DependencyKind>(kind))));
     }
     if (task_.has("from_checkpoint")) {
       field("starts from", "the checkpoint of task " + task_.text("from_checkpoint"));
@@ -163,7 +169,7 @@ class Page {
     field("metrics", join(latest, " "));
     field("result", describe_pairs(task_["result"]));
     field("error", task_.text("error"));
-    field("output", task_.text("output"));
+    verbatim_field("output", task_.text("output"));
   }
 
   void add_attempts() {

@@ -1,10 +1,10 @@
-#include "queue/cli/completions.hpp"
+#include "queue/cli/completion/completions.hpp"
 
 #include <algorithm>
 
 #include "queue/cli/command_table.hpp"
 #include "queue/cli/dispatch.hpp"
-#include "queue/cli/formats.hpp"
+#include "queue/cli/display/formats.hpp"
 #include "queue/command_line/parse.hpp"
 #include "queue/store/read/workers.hpp"
 #include "queue/terminal/text.hpp"

@@ -1,4 +1,4 @@
-#include "queue/cli/script_output.hpp"
+#include "queue/cli/display/script_output.hpp"
 
 #include "queue/terminal/console.hpp"
 #include "queue/terminal/text.hpp"

@@ -1,9 +1,9 @@
-#include "queue/cli/wait_progress.hpp"
+#include "queue/cli/follow/wait_progress.hpp"
 
 #include <algorithm>
 #include <format>
 
-#include "queue/cli/formats.hpp"
+#include "queue/cli/display/formats.hpp"
 #include "queue/model/units.hpp"
 
 namespace jobq {
