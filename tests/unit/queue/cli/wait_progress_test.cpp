@@ -17,7 +17,7 @@ TEST(WaitProgress, EstimatesFromThePaceOfEndsAndCountsDownBetweenThem) {
 
   const Watch::Census later{.counts = {{ready, 6}, {running, 2}, {succeeded, 1}, {failed, 1}}};
   EXPECT_EQ(progress.describe(later, 160s),
-            "[##--------] 20%  2 of 10 ended, about 4m00s left (6 ready, 2 running, 1 failed)");
+            "[##--------] 20%  2 of 10 ended, about 4m left (6 ready, 2 running, 1 failed)");
   EXPECT_THAT(progress.describe(later, 190s), HasSubstr("about 3m30s left"));
   EXPECT_THAT(progress.describe(later, 999s), Not(HasSubstr("left")));
 }
@@ -26,7 +26,7 @@ TEST(WaitProgress, EstimatesOneLongTaskFromItsOwnReports) {
   WaitProgress progress(1);
   progress.describe({.counts = {{running, 1}}, .progress = 0.25}, 0s);
   EXPECT_EQ(progress.describe({.counts = {{running, 1}}, .progress = 0.5}, 60s),
-            "[#####-----] 50%  0 of 1 ended, about 2m00s left (1 running)");
+            "[#####-----] 50%  0 of 1 ended, about 2m left (1 running)");
 }
 
 TEST(WaitProgress, DoesNotCountTheTimeBeforeAnythingRan) {

@@ -37,7 +37,7 @@ TEST_F(Explain, AWorkerWhoseProcessIsGoneCountsForNothing) {
 TEST_F(Explain, ATaskThatNoWorkerFitsHearsSoEvenWhileItWaitsForSomethingElse) {
   join(two_gpus);
   EXPECT_THAT(why(add({.delay = 5min, .needs = {.gpu_millis = 8000}})),
-              ElementsAre("delay: it is delayed for another 5m00s",
+              ElementsAre("delay: it is delayed for another 5m",
                           "no-fit! it needs 8 GPUs; the largest worker has 2"));
 }
 
@@ -66,7 +66,7 @@ TEST_F(Explain, SaysOfEachWorkerWhyItTakesNothing) {
   const TaskId task = add();
   set_draining(store, {join()}, true);
   call({.worker = join(), .paused = "the disk is full"});
-  EXPECT_THAT(why(task), ElementsAre("worker-silent! worker 1 (box) has been silent for 2m00s",
+  EXPECT_THAT(why(task), ElementsAre("worker-silent! worker 1 (box) has been silent for 2m",
                                      StartsWith("worker-draining: worker 2 (box) is draining"),
                                      "worker-paused: worker 3 (box) is paused: the disk is full"));
   join();
