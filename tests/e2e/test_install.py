@@ -21,6 +21,11 @@ def build_setting(name):
     return next((line.partition("=")[2] for line in lines if line.startswith(f"{name}:")), "")
 
 
+def like_this_build(*names):
+    toolchain = ["CMAKE_CXX_COMPILER", "CMAKE_CXX_COMPILER_LAUNCHER", "CMAKE_GENERATOR"]
+    return [f"-D{name}={build_setting(name)}" for name in [*toolchain, *names]]
+
+
 @pytest.fixture
 def prefix(queue):
     """An installation that has been moved, which `queue` uses in place of the build folder."""
@@ -100,8 +105,7 @@ def test_the_python_example(queue, prefix):
 @needs_jq_job
 def test_the_cpp_example(queue, prefix):
     shutil.copytree(ROOT / "examples/cpp-job", queue.folder / "cpp-job")
-    same = ["CMAKE_CXX_COMPILER", "CMAKE_CXX_COMPILER_LAUNCHER", "CMAKE_GENERATOR", "Torch_DIR"]
-    settings = [f"-D{name}={build_setting(name)}" for name in same]
+    settings = like_this_build("Torch_DIR")
     settings.append(f"-DCMAKE_PREFIX_PATH={prefix};{build_setting('CMAKE_PREFIX_PATH')}")
     queue.run("cmake", "-S", "cpp-job", "-B", "build", *settings)
     # With paths relative to the test's folder, ccache knows the object from the last run.
@@ -109,3 +113,15 @@ def test_the_cpp_example(queue, prefix):
     queue.env["JQ_JOBS_PATH"] = str(queue.folder / "build")
 
     assert train_stop_and_resume(queue, "spirals")["accuracy"] > 0.95
+
+
+def test_plain_cmake_without_libtorch_leaves_out_only_the_built_in_jobs(queue):
+    settings = like_this_build("CMAKE_PREFIX_PATH")
+    queue.run(
+        "cmake", "-S", ROOT, "-B", "build", "-DCMAKE_DISABLE_FIND_PACKAGE_Torch=ON", *settings
+    )
+
+    targets = queue.run("cmake", "--build", "build", "--target", "help").stdout
+
+    assert "jq-worker" in targets
+    assert "jq-job" not in targets

@@ -56,7 +56,8 @@ def main() -> int:
 
     failed = [name for name, passes in linters.items() if not passes()]
     if failed:
-        print(f"lint failed: {', '.join(failed)} ('./dev format' mends layout)", file=sys.stderr)
+        hint = "; './dev format' mends the layout" if any("format" in n for n in failed) else ""
+        print(f"lint failed: {', '.join(failed)}{hint}", file=sys.stderr)
         return 1
     counts = f"{len(files.cpp)} C++, {len(files.python)} Python and {len(files.shell)} shell files"
     print(f"lint passed: {counts}")
