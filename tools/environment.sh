@@ -25,12 +25,23 @@ without_comments() { sed -e 's/\r$//' -e 's/ *#.*//' -e '/^$/d' "$@"; }
 
 short_hash() { sha256sum | cut -c1-12; }
 
+# Under `flock FILE ./dev ...` the lock is inherited, and asking for it again would wait for ever.
+has_open() {
+  local descriptor
+  for descriptor in /proc/self/fd/*; do
+    [[ ! $descriptor -ef $1 ]] || return 0
+  done
+  return 1
+}
+
 # with_lock FILE ACTIVITY COMMAND...: the kernel drops the lock if its holder dies.
 with_lock() (
-  exec {lock}>>"$1"
-  if ! flock -n "$lock"; then
-    say "waiting for another $2 to finish"
-    flock "$lock"
+  if ! has_open "$1"; then
+    exec {lock}>>"$1"
+    if ! flock -n "$lock"; then
+      say "waiting for another $2 to finish"
+      flock "$lock"
+    fi
   fi
   "${@:3}"
 )

@@ -86,6 +86,11 @@ def test_a_changed_header_is_checked_again_until_it_is_clean(project):
         assert "invalid case style for function 'BadName'" in project.dev("lint", path, status=1)
 
 
+@pytest.mark.parametrize("command", [["build"], ["lint", "queue"]])
+def test_a_caller_who_holds_the_build_lock_is_not_waited_for(project, command):
+    project.run("timeout", "90", "flock", project.cache / "build.lock", "./dev", *command)
+
+
 def test_changed_flags_are_checked_again(project):
     project.write("queue/a.hpp", f"{CLEAN_HEADER}#ifdef MORE\n{MISNAMED}#endif\n")
     project.dev("lint", "queue")

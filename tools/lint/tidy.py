@@ -6,8 +6,9 @@ import os
 import subprocess
 import time
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 
@@ -87,8 +88,7 @@ class Tidy:
                     passed.append(unit)
 
         while pending:
-            with self._build_lock.open("a") as lock, ThreadPoolExecutor(self._jobs) as pool:
-                fcntl.flock(lock, fcntl.LOCK_EX)
+            with _holding(self._build_lock), ThreadPoolExecutor(self._jobs) as pool:
                 list(pool.map(work_until, [time.monotonic() + _TURN_SECONDS] * self._jobs))
             time.sleep(0.1)  # flock has no queue: let a waiter wake before asking again.
         return passed
@@ -107,6 +107,16 @@ class Tidy:
             report += result.stdout + result.stderr
         print(report, end="")
         return result.returncode == 0
+
+
+@contextmanager
+def _holding(lock: Path) -> Iterator[None]:
+    # Under `flock FILE ./dev lint` the lock is inherited, and asking again would wait for ever.
+    inherited = lock.resolve() in [fd.resolve() for fd in Path("/proc/self/fd").iterdir()]
+    with lock.open("a") as file:
+        if not inherited:
+            fcntl.flock(file, fcntl.LOCK_EX)
+        yield
 
 
 def _cover(
