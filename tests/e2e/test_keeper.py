@@ -3,6 +3,7 @@
 import os
 import signal
 import sqlite3
+import sys
 from pathlib import Path
 
 import pytest
@@ -166,3 +167,27 @@ def test_the_task_of_a_dead_worker_can_be_cancelled_with_no_worker_left(queue):
     queue.jq("cancel", task)
 
     assert queue.state(task) == "cancelled"
+
+
+def test_a_trainer_with_data_loader_helpers_gets_to_checkpoint_when_stopped(queue):
+    (queue.folder / "train.py").write_text("""
+import pathlib, jobq, torch
+
+jobq.catch_stop()
+batches = iter(torch.utils.data.DataLoader(range(10**6), num_workers=2))
+next(batches), next(batches)
+pathlib.Path("started").write_text("\\n")
+while not jobq.stop_requested():
+    next(batches)
+for _ in range(100):
+    next(batches)
+jobq.checkpoint_values({"saved": True})
+""")
+    task = queue.enqueue("--grace", "60s", sys.executable, "train.py")
+    worker = queue.worker()
+    queue.await_file("started")
+
+    worker.terminate()
+    worker.wait()
+
+    assert queue.sql("select task from checkpoints") == [{"task": task}], queue.log(task)

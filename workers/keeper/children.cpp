@@ -11,6 +11,27 @@
 #include "queue/files/processes.hpp"
 
 namespace jobq {
+namespace {
+
+bool handles_sigterm(int pid) {
+  constexpr std::string_view field = "\nSigCgt:";
+  const std::string status = read_process_file(pid, "status");
+  const std::size_t found = status.find(field);
+  return found != std::string::npos &&
+         (std::stoull(status.substr(found + field.size()), nullptr, 16) >> (SIGTERM - 1) & 1U) != 0;
+}
+
+/// When a helper of PyTorch's DataLoader dies, the trainer gets an exception wherever it is, and
+/// the checkpoint that SIGTERM asks for is never written. The trainer ends its helpers itself.
+bool feeds_a_trainer_that_will_save(int pid) {
+  if (read_process_file(pid, "comm") != "pt_data_worker\n") {
+    return false;
+  }
+  const std::optional<ProcessStatus> helper = process_status(pid);
+  return helper && handles_sigterm(helper->parent);
+}
+
+}  // namespace
 
 Children::Children() {
   sigset_t taken{};
@@ -51,12 +72,18 @@ Children::Reaped Children::reap(int pid) {
   return reaped;
 }
 
-void Children::signal_all(int signal) {
+void Children::terminate_all() {
+  std::vector<int> pids = descendants_of({::getpid()}, all_processes());
+  std::erase_if(pids, feeds_a_trainer_that_will_save);
+  for (const int pid : pids) {
+    ::kill(pid, SIGTERM);
+    ::kill(pid, SIGCONT);  // A suspended process cannot act on it.
+  }
+}
+
+void Children::kill_all() {
   for (const int pid : descendants_of({::getpid()}, all_processes())) {
-    ::kill(pid, signal);
-    if (signal != SIGKILL) {
-      ::kill(pid, SIGCONT);  // A suspended process cannot act on it.
-    }
+    ::kill(pid, SIGKILL);
   }
 }
 

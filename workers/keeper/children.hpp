@@ -26,7 +26,9 @@ class Children {
   };
   static Reaped reap(int pid);
 
-  static void signal_all(int signal);
+  /// SIGTERM goes to all and not only to the first, which may be a script that passes nothing on.
+  static void terminate_all();
+  static void kill_all();
 
  private:
   File signals_;

@@ -121,7 +121,7 @@ bool Supervision::settle() {
   if (Stopwatch::now() < kill_at_) {
     return false;
   }
-  Children::signal_all(SIGKILL);
+  Children::kill_all();
   exit_.stuck = Stopwatch::now() - kill_at_ > kill_patience;
   return exit_.stuck;
 }
@@ -186,7 +186,7 @@ void Supervision::stop(Outcome reason, bool at_once) {
         static_cast<std::int64_t>(fs::file_size(order_.events, removed_by_task));
     kill_at_ = Stopwatch::now() + Millis(order_.grace_ms);
     if (!at_once) {
-      Children::signal_all(SIGTERM);
+      Children::terminate_all();
     }
   }
   if (at_once) {
@@ -213,7 +213,7 @@ void Supervision::finish() {
 
 void Supervision::outwait_survivors() {
   while (!Children::reap(pid_).none_left) {
-    Children::signal_all(SIGKILL);
+    Children::kill_all();
     std::this_thread::sleep_for(1s);
   }
 }

@@ -9,6 +9,7 @@
 #include "queue/model/errors.hpp"
 #include "queue/model/text.hpp"
 #include "queue/model/units.hpp"
+#include "queue/terminal/text.hpp"
 #include "workers/run/preparation.hpp"
 #include "workers/run/recovery.hpp"
 #include "workers/run/strays.hpp"
@@ -19,13 +20,12 @@ namespace {
 /// Beyond this, events wait in their file until the queue has caught up.
 constexpr std::size_t most_unsent_events = 10'000;
 
-void log_start(const Start& start) {
-  const Program& program = start.program;
-  spdlog::info(
-      "task {} started{}{}: {}", start.id.task,
-      start.id.attempt > 1 ? ", attempt " + std::to_string(start.id.attempt) : "",
-      start.gpus.empty() ? "" : ", on GPU " + join(start.gpus, ","),
-      program.job.empty() ? quote(join(program.command, " ")) : "job " + quote(program.job));
+void log_start(const Start& start, const RunOrder& order) {
+  const std::string what = start.program.job.empty() ? join(order.command, " ") : start.program.job;
+  spdlog::info("task {} started{}{}: {}", start.id.task,
+               start.id.attempt > 1 ? ", attempt " + std::to_string(start.id.attempt) : "",
+               start.gpus.empty() ? "" : ", on GPU " + join(start.gpus, ","),
+               shortened(printable(what.substr(0, 400)), 100));
 }
 
 void log_end(TaskId task, const RunEnd& end, Millis duration) {
@@ -63,7 +63,7 @@ void Runs::start(const Start& start) {
       order.gpu_locks.push_back(gpus_.use_lock(gpu));
     }
     keepers_.run(start.id, order);
-    log_start(start);
+    log_start(start, order);
   } catch (const UserError& error) {
     ended(start.id, Exit{.intervention = Outcome::failed, .detail = error.what()});
   } catch (const std::system_error& error) {
