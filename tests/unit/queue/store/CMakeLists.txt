@@ -1,3 +1,4 @@
 jobq_add_tests(store_tests
-  SOURCES control_test.cpp exchange_test.cpp graph_test.cpp random_use_test.cpp store_test.cpp
+  SOURCES audit_test.cpp control_test.cpp exchange_test.cpp graph_test.cpp random_use_test.cpp
+          store_test.cpp
   LIBRARIES jobq_store)

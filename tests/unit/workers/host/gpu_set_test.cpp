@@ -8,6 +8,7 @@
 #include <gmock/gmock.h>
 
 #include "queue/model/errors.hpp"
+#include "tests/support/fake_clock.hpp"
 #include "tests/unit/jobs/scratch_folder.hpp"
 
 namespace jobq {
@@ -18,12 +19,6 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
 using Ids = std::vector<std::string>;
-
-struct StillClock final : Clock {
-  Millis elapsed{0};
-  Instant now() const override { return Instant(elapsed); }
-  Millis uptime() const override { return elapsed; }
-};
 
 class GpuSetTest : public testing::Test {
  protected:
@@ -64,7 +59,7 @@ class GpuSetTest : public testing::Test {
   }
 
   ScratchFolder folder;
-  StillClock clock;
+  FakeClock clock;
   Environment environment{{"JQ_LOCK_DIR", (folder / "locks").string()}};
 };
 
@@ -155,7 +150,7 @@ TEST_F(GpuSetTest, TellsOnceOfAColleagueComingAndGoing) {
   EXPECT_THAT(gpus.hold_free(), ElementsAre("0"));
   driver_says("gpu 24000 RTX\n");
   EXPECT_THAT(gpus.hold_free(), ElementsAre("0")) << "the driver is not asked again at once";
-  clock.elapsed += 1s;
+  clock.advance(1s);
   EXPECT_THAT(gpus.hold_free(), IsEmpty());
   EXPECT_THAT(notices(gpus), ElementsAre(HasSubstr("gpu-busy: GPU 0 is passed over"),
                                          "gpu-free: GPU 0 is available again"));
@@ -166,7 +161,7 @@ TEST_F(GpuSetTest, OurOwnTasksMemoryIsNoColleague) {
   ASSERT_THAT(gpus.hold_free(), IsEmpty());
   gpus.keep_only({"0"});
   driver_says("gpu 24000 RTX\ncompute 7 9000\n");
-  clock.elapsed += 1s;
+  clock.advance(1s);
   {
     const File task = start_task(gpus, "0");
     EXPECT_THAT(gpus.hold_free(), IsEmpty());
@@ -204,7 +199,7 @@ TEST_F(GpuSetTest, AnotherWorkersHoldIsNewsOnlyIfItLasts) {
   ASSERT_THAT(first.hold_free(), IsEmpty());
   EXPECT_THAT(second.hold_free(), ElementsAre("0"));
   EXPECT_THAT(notices(second), IsEmpty());
-  clock.elapsed += 1min;
+  clock.advance(1min);
   second.hold_free();
   EXPECT_THAT(notices(second), ElementsAre("gpu-locked: GPU 0 is held by another worker"));
 }
@@ -234,7 +229,7 @@ TEST_F(GpuSetTest, PausesADeviceOnWhichTasksKeepFailing) {
   fail_quickly(gpus, {"0"}, 1);
   EXPECT_THAT(gpus.hold_free(), ElementsAre("0"));
   EXPECT_THAT(notices(gpus), ElementsAre(HasSubstr("gpu-paused: GPU 0 is paused")));
-  clock.elapsed += 5min;
+  clock.advance(5min);
   EXPECT_THAT(gpus.hold_free(), IsEmpty());
 }
 
