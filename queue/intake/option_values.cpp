@@ -80,7 +80,7 @@ int gpu_millis_from(const JsonValue& value) {
 }
 
 Objective objective_from(const JsonValue& value) {
-  const std::string& text = checked_name(value.text);
+  const std::string text = checked_name(value.text);
   const std::size_t colon = text.rfind(':');
   if (colon == 0 || !(text.ends_with(":min") || text.ends_with(":max"))) {
     throw UsageError(quote(text) + " does not say what is best; write loss:min or accuracy:max");

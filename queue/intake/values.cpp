@@ -62,7 +62,7 @@ void check_text(std::string_view text) {
   }
 }
 
-const std::string& checked_name(const std::string& text) {
+std::string checked_name(std::string text) {
   if (text.empty()) {
     throw UsageError("the value is empty; is a variable unset?");
   }

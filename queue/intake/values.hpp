@@ -28,7 +28,7 @@ bool is_digits(std::string_view text);
 void check_text(std::string_view text);
 
 /// The same, and also what is empty or too long for a name.
-const std::string& checked_name(const std::string& text);
+std::string checked_name(std::string text);
 
 /// `text` as seen from where `origin` stands. A leading `~/` is its home folder.
 fs::path absolute_path(std::string_view text, const Origin& origin);

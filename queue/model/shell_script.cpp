@@ -24,7 +24,7 @@ bool would_fuse(std::string_view before, std::string_view after) {
 }
 
 std::string reference_to(const std::string& variable, Quoting quoting) {
-  const std::string reference = "${" + variable + "}";
+  std::string reference = "${" + variable + "}";
   switch (quoting) {
     case Quoting::bare:
       return '"' + reference + '"';

@@ -56,9 +56,18 @@ def test_options_show_in_the_view(queue):
     )
 
     expected = {
-        **{"name": "n", "group_name": "g", "tags": '{"a":"007"}', "priority": -3, "state": "held"},
-        **{"cpus": 2, "memory": 2**30, "gpus": 0.25, "gpu_type": "4090", "retries": 2},
-        **{"timeout_seconds": 90, "cwd": str(queue.folder / "sub")},
+        "name": "n",
+        "group_name": "g",
+        "tags": '{"a":"007"}',
+        "priority": -3,
+        "state": "held",
+        "cpus": 2,
+        "memory": 2**30,
+        "gpus": 0.25,
+        "gpu_type": "4090",
+        "retries": 2,
+        "timeout_seconds": 90,
+        "cwd": str(queue.folder / "sub"),
     }
     assert {key: queue.task(task)[key] for key in expected} == expected
 
