@@ -84,7 +84,6 @@ int work(const Arguments& arguments) {
                                   .capacity = capacity,
                                   .lease = options.lease});
   const Workplace workplace{.queue = queue.database(),
-                            .queue_id = link->queue_id(),
                             .worker = id,
                             .storage = storage,
                             .spool = Spool::create(queue.spools(), id),

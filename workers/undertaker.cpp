@@ -47,7 +47,6 @@ void Undertaker::try_to_recover(WorkerId worker) {
         const bool is_ours = spool.has_value();
         if (is_ours) {
           recover({.queue = own_.queue,
-                   .queue_id = own_.queue_id,
                    .worker = worker,
                    .storage = own_.storage,
                    .spool = std::move(*spool)},

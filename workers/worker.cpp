@@ -28,6 +28,9 @@ std::string disk_trouble(const QueuePaths& queue, const Storage& storage) {
     return "its storage " + quote(storage.folder().string()) + " is missing";
   }
   for (const fs::path& folder : {storage.folder(), queue.local()}) {
+    if (!fs::exists(folder)) {
+      return quote(folder.string()) + " is missing";
+    }
     if (disk_space(folder).is_low()) {
       return "the disk of " + quote(folder.string()) + " is nearly full";
     }
@@ -102,8 +105,10 @@ void Worker::exchange() {
                   .leaving = (done_ || give_up_at_) && !runs_.is_busy()};
   loop_.offload(
       EventLoop::Lane::queue,
-      [this, request = std::move(request)]() mutable {
-        const std::string trouble = disk_trouble(queue_, workplace_.storage);
+      [this, request = std::move(request), trouble = runs_.trouble()]() mutable {
+        if (trouble.empty()) {
+          trouble = disk_trouble(queue_, workplace_.storage);
+        }
         if (request.paused.empty()) {
           request.paused = trouble;
         }
@@ -122,7 +127,7 @@ std::set<std::string> Worker::hold_free_gpus() {
 
 void Worker::answered(const Reply& reply, const std::string& trouble, bool has_left) {
   if (reply.refused) {
-    throw UserError("the queue no longer knows this worker; start it again");
+    throw UserError("the queue was removed or replaced under this worker; start the worker again");
   }
   if (has_left) {
     workplace_.spool.remove();

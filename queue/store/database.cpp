@@ -203,6 +203,12 @@ std::int64_t Database::last_id() const {
   return connection_->sqlite.getLastInsertRowid();
 }
 
+bool Database::has_moved() const {
+  int moved = 0;
+  sqlite3_file_control(connection_->sqlite.getHandle(), "main", SQLITE_FCNTL_HAS_MOVED, &moved);
+  return moved != 0;
+}
+
 bool Rows::next() {
   return translating_errors([&] { return statement_->executeStep(); });
 }

@@ -135,6 +135,9 @@ class Database {
 
   [[nodiscard]] std::int64_t last_id() const;
 
+  /// Whether the file has been deleted or renamed since it was opened.
+  [[nodiscard]] bool has_moved() const;
+
   /// Turns on the WAL and its upkeep. Until then, nothing has been written to the file.
   void use_wal();
 

@@ -111,6 +111,13 @@ class Queue:
         """Runs a worker until it is idle."""
         return self.run("jq-worker", "--until-idle", *args, **options)
 
+    def freeze(self, worker):
+        """Stops a worker outside a transaction, where it would lock the queue for everyone."""
+        with contextlib.closing(sqlite3.connect(self.path, timeout=DEADLINE)) as lock:
+            lock.execute("begin immediate")
+            worker.send_signal(signal.SIGSTOP)
+            os.waitid(os.P_PID, worker.pid, os.WSTOPPED)
+
     def sql(self, query, *values):
         address = f"{self.path.as_uri()}?mode=ro"
         with contextlib.closing(sqlite3.connect(address, uri=True, timeout=DEADLINE)) as database:

@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from harness import until_exists, wait_until
+from harness import is_alive, until_exists, wait_until
 
 
 def emit(event):
@@ -136,3 +136,25 @@ def test_a_spawn_that_goes_wrong_fails_the_parent_and_adds_no_child(queue, scrip
     [parent] = queue.sql("select state, error from tasks")
     assert parent["state"] == "failed"
     assert error in parent["error"]
+
+
+def test_a_checkpoint_that_was_not_synced_before_a_restart_is_not_trusted(queue):
+    task = queue.shell(f"""
+        [ -z "$JQ_CHECKPOINT" ] || exec cat "$JQ_CHECKPOINT/w"
+        echo synced > w; jq report --checkpoint w; echo $$ > pid; {until_exists("go")}
+        echo perhaps torn > w; jq report --checkpoint w
+    """)
+    worker = queue.worker()
+    pid = int(queue.await_file("pid"))
+    wait_until(lambda: checkpoints(queue), "the first is recorded")
+    queue.freeze(worker)
+    (queue.folder / "go").touch()
+    wait_until(lambda: not is_alive(pid), "the task has exited")
+    worker.kill()
+    worker.wait()
+    Path(f"{queue.path}.local/spool/1/boot-id").write_text("an earlier boot")
+
+    queue.work()
+
+    assert queue.outcomes(task) == ["lost", "succeeded"]
+    assert queue.log(task) == "synced\n"

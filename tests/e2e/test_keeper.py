@@ -2,7 +2,6 @@
 
 import os
 import signal
-import sqlite3
 import sys
 from pathlib import Path
 
@@ -39,15 +38,6 @@ def start_family(queue, *options):
 
 def parent_of(pid):
     return int(Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[1])
-
-
-def freeze(queue, worker):
-    """Stops the worker outside a transaction, where it would lock the queue for everyone."""
-    lock = sqlite3.connect(queue.path, timeout=30, isolation_level=None)
-    lock.execute("begin immediate")
-    worker.send_signal(signal.SIGSTOP)
-    os.waitid(os.P_PID, worker.pid, os.WSTOPPED)
-    lock.close()
 
 
 def test_a_cancel_leaves_no_descendant(queue):
@@ -103,7 +93,7 @@ def test_the_task_of_a_killed_keeper_is_hunted_down_before_it_runs_again(queue, 
     keeper = parent_of(pids[0])
 
     if worker_too:
-        freeze(queue, worker)
+        queue.freeze(worker)
     os.kill(keeper, signal.SIGKILL)
     if worker_too:
         worker.kill()
@@ -122,7 +112,7 @@ def test_work_that_finished_while_the_worker_was_down_is_delivered_not_repeated(
     """)
     worker = queue.worker()
     pid = int(queue.await_file("runs"))
-    freeze(queue, worker)
+    queue.freeze(worker)
     (queue.folder / "go").touch()
     wait_until(lambda: not is_alive(pid), "the task has exited")
     worker.kill()
@@ -145,7 +135,7 @@ def test_a_worker_frozen_past_its_lease_loses_its_task_and_records_nothing(queue
     """)
     frozen = queue.worker("--lease", "2s")
     first = int(queue.await_file("first"))
-    freeze(queue, frozen)
+    queue.freeze(frozen)
     queue.worker()
 
     # The keeper sees the second attempt's stamp, with no help from its frozen worker.

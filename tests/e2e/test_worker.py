@@ -2,9 +2,11 @@
 
 import json
 import os
+import shutil
 import signal
 import sqlite3
 import subprocess
+from pathlib import Path
 
 import pytest
 from harness import until_exists, wait_until
@@ -252,3 +254,27 @@ def test_a_misconfigured_worker_says_so_and_takes_nothing(queue, options, messag
     assert message in queue.run("jq-worker", *options, code=2).stderr
     assert queue.state(task) == "ready"
     assert queue.sql("select * from workers") == []
+
+
+def test_a_worker_that_cannot_start_tasks_pauses_and_fails_none(queue):
+    queue.jq("enqueue", "--array", "1-3", "true")
+    outputs = Path(queue.task(1)["output"]).parent
+    outputs.rmdir()
+    outputs.write_text("in the way")
+    queue.worker("--cpus", 1)
+
+    paused = "select detail from events where kind = 'worker-paused'"
+    [why] = wait_until(lambda: queue.column(paused), "the worker has paused")
+
+    assert "could not start a task" in why
+    assert queue.column("select outcome from attempts") == ["lost"]
+    assert queue.column("select distinct state from tasks") == ["ready"]
+
+
+def test_a_worker_whose_queue_is_deleted_says_so_and_exits(queue):
+    worker = queue.worker("--lease", "1s", stderr=subprocess.PIPE, text=True)
+
+    shutil.rmtree(queue.path.parent)
+
+    assert worker.wait(timeout=60) == 1
+    assert "removed or replaced" in worker.stderr.read()

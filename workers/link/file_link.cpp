@@ -34,7 +34,10 @@ class FileLink final : public Link {
     });
   }
 
-  Reply exchange(const Request& request) override { return exchange_.exchange(request); }
+  Reply exchange(const Request& request) override {
+    // What is written to a deleted file is lost, and new tasks go to another by the same name.
+    return store_.database().has_moved() ? Reply{.refused = true} : exchange_.exchange(request);
+  }
 
  private:
   Store store_;

@@ -117,6 +117,13 @@ void Collector::take_checkpoint(EventLine& line, std::int64_t end) {
   if (end <= start_.events_recorded) {
     return;  // Retention may have removed it since, and the staged name may be in use again.
   }
+  if (workplace_.spool.is_from_earlier_boot() &&
+      !fs::exists(workplace_.storage.resolve(line.checkpoint->path))) {
+    // It was never synced, and resuming from a torn checkpoint is worse than from an older one.
+    testimony_.lost_last_checkpoint = true;
+    line.checkpoint.reset();
+    return;
+  }
   try {
     take_over_checkpoint(staged, workplace_.storage, start_.id, line.checkpoint->path,
                          {cwd, file_, workplace_.queue});

@@ -144,7 +144,7 @@ RunOrder prepare_run(const Start& start, const Workplace& workplace) {
   environment["JQ_STAGING"] = storage.resolve(Storage::staging(run));
   environment["JQ_EVENTS"] = order.events;
   environment["JQ_INPUTS"] = inputs.empty() ? spool.no_inputs() : spool.inputs(run);
-  environment[std::string(marker_variable)] = run_marker(workplace.queue_id, workplace.worker, run);
+  environment[std::string(marker_variable)] = spool.marker(run);
   if (!checkpoint.empty()) {
     environment["JQ_CHECKPOINT"] = checkpoint;
   }

@@ -15,12 +15,14 @@ Exit recorded_exit(const Spool& spool, const RunId& run, const std::string& reas
 }
 
 void recover(const Workplace& dead, Link& link) {
-  kill_strays(worker_marker(dead.queue_id, dead.worker));
+  kill_strays(dead.spool.marker());
 
   // A worker that holds nothing is sent the starts of all its open runs again.
   for (Start& start : link.exchange({.worker = dead.worker}).starts) {
     const RunId run = start.id;
-    const Exit exit = recorded_exit(dead.spool, run, "its worker died");
+    const Exit exit =
+        recorded_exit(dead.spool, run,
+                      dead.spool.is_from_earlier_boot() ? "its host restarted" : "its worker died");
     Collector collector(std::move(start), dead);
     for (bool has_ended = false; !has_ended;) {
       Collector::Batch batch = collector.collect(exit);

@@ -19,6 +19,7 @@ namespace {
 
 /// Beyond this, events wait in their file until the queue has caught up.
 constexpr std::size_t most_unsent_events = 10'000;
+constexpr Millis pause_after_trouble = std::chrono::seconds(30);
 
 void log_start(const Start& start, const RunOrder& order) {
   const std::string what = start.program.job.empty() ? join(order.command, " ") : start.program.job;
@@ -110,7 +111,7 @@ void Runs::collect(Run& run) {
       EventLoop::Lane::files,
       [this, &run, id = run.report.id, exit = run.exit, keeper_died = run.keeper_died]() mutable {
         if (keeper_died) {
-          kill_strays(run_marker(workplace_.queue_id, workplace_.worker, id));
+          kill_strays(workplace_.spool.marker(id));
           exit = recorded_exit(workplace_.spool, id, "its keeper was killed");
         }
         return [this, &run, batch = run.collector.collect(exit)]() mutable {
@@ -137,6 +138,9 @@ void Runs::collected(Run& run, Collector::Batch batch) {
     log_end(run.report.id.task, *batch.end, duration);
     if (run.report.pid) {
       gpus_.record_run(run.gpus, batch.end->outcome, duration);
+    } else if (batch.end->outcome == Outcome::lost) {
+      trouble_ = "it could not start a task: " + batch.end->error;
+      trouble_until_ = system_clock().uptime() + pause_after_trouble;
     }
     run.report.end = std::move(batch.end);
   }
@@ -189,6 +193,10 @@ std::set<std::string> Runs::gpus_in_use() const {
     }
   }
   return in_use;
+}
+
+std::string Runs::trouble() const {
+  return system_clock().uptime() < trouble_until_ ? trouble_ : "";
 }
 
 Millis Runs::longest_grace() const {

@@ -38,6 +38,10 @@ class Runs {
   [[nodiscard]] std::set<std::string> gpus_in_use() const;
   [[nodiscard]] Millis longest_grace() const;
 
+  /// For a while after this host failed to start a task, why; else empty. A broken worker that went
+  /// on claiming would use up the losses of every task in the queue within seconds.
+  [[nodiscard]] std::string trouble() const;
+
  private:
   struct Run {
     Collector collector;
@@ -68,6 +72,8 @@ class Runs {
   Keepers keepers_;
   std::map<RunId, Run> runs_;
   bool stopping_ = false;
+  std::string trouble_;
+  Millis trouble_until_{0};
 };
 
 }  // namespace jobq

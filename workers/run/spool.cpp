@@ -8,6 +8,7 @@
 #include <system_error>
 
 #include "queue/files/installation.hpp"
+#include "queue/files/processes.hpp"
 
 namespace jobq {
 namespace {
@@ -27,10 +28,19 @@ File try_lock(const fs::path& folder) {
 
 }  // namespace
 
+Spool::Spool(fs::path folder, File lock)
+    : folder_(std::move(folder)), lock_(std::move(lock)), marker_(lock_.read_rest()) {
+  if (marker_.empty()) {
+    marker_ = random_name() + "/";
+  }
+}
+
 Spool Spool::create(const fs::path& spools, WorkerId worker) {
   // Locked before it has its name, or another worker could take it for an abandoned one.
   const fs::path aside = spools / ("new-" + std::to_string(worker));
   Spool spool(spools / std::to_string(worker), try_lock(aside));
+  spool.lock_.write(spool.marker_);
+  write_file(aside / "boot-id", own_identity().boot_id);
   remove_tree(spool.folder_);  // Left by an earlier queue of the same name.
   fs::rename(aside, spool.folder_);
 
@@ -66,9 +76,13 @@ void Spool::forget(const RunId& run) const {
   }
 }
 
-fs::path Spool::file(const RunId& run, const std::string& kind) const {
-  return folder_ / (std::to_string(run.task) + "." + std::to_string(run.attempt) + "." +
-                    std::to_string(run.rank) + "." + kind);
+bool Spool::is_from_earlier_boot() const {
+  return read_file(folder_ / "boot-id") != own_identity().boot_id;
+}
+
+std::string Spool::name_of(const RunId& run) {
+  return std::to_string(run.task) + "." + std::to_string(run.attempt) + "." +
+         std::to_string(run.rank);
 }
 
 }  // namespace jobq

@@ -26,6 +26,14 @@ class Spool {
 
   [[nodiscard]] const File& lock() const { return lock_; }
 
+  /// The start of JQ_MARKER in all of this worker's runs. It is random, because a copy of a queue
+  /// gives out the same ids as the original.
+  [[nodiscard]] const std::string& marker() const { return marker_; }
+  [[nodiscard]] std::string marker(const RunId& run) const { return marker_ + name_of(run) + "/"; }
+
+  /// If so, whatever the worker's tasks wrote and nobody synced may be torn.
+  [[nodiscard]] bool is_from_earlier_boot() const;
+
   [[nodiscard]] fs::path events(const RunId& run) const { return file(run, "events"); }
   [[nodiscard]] fs::path inputs(const RunId& run) const { return file(run, "inputs"); }
   [[nodiscard]] fs::path exit_record(const RunId& run) const { return file(run, "exit"); }
@@ -38,12 +46,16 @@ class Spool {
   void remove() const { remove_tree(folder_); }
 
  private:
-  Spool(fs::path folder, File lock) : folder_(std::move(folder)), lock_(std::move(lock)) {}
+  Spool(fs::path folder, File lock);
 
-  [[nodiscard]] fs::path file(const RunId& run, const std::string& kind) const;
+  static std::string name_of(const RunId& run);
+  [[nodiscard]] fs::path file(const RunId& run, const char* kind) const {
+    return folder_ / (name_of(run) + "." + kind);
+  }
 
   fs::path folder_;
   File lock_;
+  std::string marker_;
 };
 
 }  // namespace jobq

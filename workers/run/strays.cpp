@@ -40,15 +40,6 @@ std::vector<int> find_strays(const std::string& marker, std::set<int>& sessions)
 
 }  // namespace
 
-std::string worker_marker(std::string_view queue_id, WorkerId worker) {
-  return std::string(queue_id) + "/" + std::to_string(worker) + "/";
-}
-
-std::string run_marker(std::string_view queue_id, WorkerId worker, const RunId& run) {
-  return worker_marker(queue_id, worker) + std::to_string(run.task) + "." +
-         std::to_string(run.attempt) + "." + std::to_string(run.rank) + "/";
-}
-
 void kill_strays(const std::string& marker) {
   using namespace std::chrono_literals;
   const auto give_up = std::chrono::steady_clock::now() + 10s;

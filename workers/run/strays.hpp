@@ -3,18 +3,12 @@
 #include <string>
 #include <string_view>
 
-#include "queue/model/ids.hpp"
-
 // When a keeper is killed, nothing holds its task's processes together any more. They are found
 // again by a variable that they all inherit.
 
 namespace jobq {
 
 inline constexpr std::string_view marker_variable = "JQ_MARKER";
-
-/// The start of the marker of every run of this worker.
-std::string worker_marker(std::string_view queue_id, WorkerId worker);
-std::string run_marker(std::string_view queue_id, WorkerId worker, const RunId& run);
 
 /// Kills every process whose marker starts with `marker`, and those that dropped the variable but
 /// descend from such a process or share its session. Waits a few seconds at most for them to go.

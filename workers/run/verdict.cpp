@@ -31,6 +31,9 @@ void judge_clean_exit(RunEnd& end, Testimony testimony) {
   end.error = testimony.bad_spawn.empty() ? testimony.bad_last_checkpoint : testimony.bad_spawn;
   if (!end.error.empty()) {
     end.outcome = Outcome::failed;
+  } else if (testimony.lost_last_checkpoint) {
+    end.outcome = Outcome::lost;
+    end.error = "its host restarted before its last checkpoint was safe";
   } else if (testimony.children) {
     end.outcome = Outcome::spawned;
     end.children = std::move(*testimony.children);

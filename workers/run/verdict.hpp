@@ -19,6 +19,7 @@ struct Testimony {
   /// Why the run cannot count as a success, whatever its exit status.
   std::string bad_spawn;
   std::string bad_last_checkpoint;
+  bool lost_last_checkpoint = false;
 };
 
 RunEnd judge(const Start& start, const Exit& exit, Testimony testimony, bool disk_is_full);

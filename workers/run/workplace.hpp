@@ -14,7 +14,6 @@ namespace jobq {
 struct Workplace {
   /// For JQ_QUEUE.
   std::string queue;
-  std::string queue_id;
   WorkerId worker = 0;
   Storage storage;
   Spool spool;
