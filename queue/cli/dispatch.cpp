@@ -14,8 +14,8 @@ namespace jobq {
 namespace {
 
 bool is_ours(std::span<const std::string> words) {
-  return !words.empty() &&
-         (count_leading_options(words) > 0 || words[0] == "--help" || find_command(words[0]));
+  return !words.empty() && (count_leading_options(words) > 0 || words[0] == "--help" ||
+                            find_command(words[0]) != nullptr);
 }
 
 [[noreturn]] void refuse_foreign(std::span<const std::string> words) {

@@ -43,11 +43,12 @@ const Option* find_option(const Options& options, std::string_view name) {
 void check_option_words(const Syntax& syntax, std::span<const std::string> words) {
   for (auto word = words.begin(); word != words.end(); ++word) {
     if (word->size() > 2 && word->starts_with('-') &&
-        find_option(syntax.options, word->substr(1, word->find('=') - 1))) {
+        find_option(syntax.options, word->substr(1, word->find('=') - 1)) != nullptr) {
       refuse_unknown(syntax, *word);
     }
     if (const Option* option = option_awaiting_value(syntax, *word)) {
-      if (++word == words.end() ||
+      ++word;
+      if (word == words.end() ||
           (word->starts_with("--") && word->find(' ') == std::string::npos)) {
         refuse(syntax,
                std::format("--{0} needs a value, as in --{0} {1}", option->name, option->value));
@@ -116,7 +117,7 @@ std::size_t count_parsed_words(const Syntax& syntax, std::span<const std::string
     if (word == "--" || (syntax.operands.are_command && !is_value && !looks_like_option(word))) {
       return index;
     }
-    is_value = !is_value && option_awaiting_value(syntax, word);
+    is_value = !is_value && option_awaiting_value(syntax, word) != nullptr;
   }
   return words.size();
 }

@@ -72,7 +72,7 @@ std::string describe_program(const ViewRow& task) {
   std::erase_if(params.items,
                 [&](const JsonValue& param) { return mentioned.contains(param.key); });
 
-  const std::string program = task.has("job") ? task.text("job") : join(words, " ");
+  std::string program = task.has("job") ? task.text("job") : join(words, " ");
   if (params.items.empty()) {
     return program;
   }

@@ -5,15 +5,13 @@
 namespace jobq {
 namespace {
 
-using namespace std::chrono_literals;
 using testing::Contains;
-using testing::ElementsAre;
 using testing::StartsWith;
 
 const Capacity two_gpus{.cpus = 4, .gpus = {{"0", "NVIDIA A100"}, {"1", "NVIDIA A100"}}};
 
 class Explain : public Scene {
- public:
+ protected:
   std::vector<std::string> why(TaskId task) {
     std::vector<std::string> lines;
     for (const Reason& reason : explain_task(store, task).reasons) {
@@ -62,7 +60,7 @@ TEST_F(Explain, NamesGpusThatAreInOtherHands) {
 
 TEST_F(Explain, SaysOfEachWorkerWhyItTakesNothing) {
   join();
-  elapsed += 2min;
+  clock.advance(2min);
   const TaskId task = add();
   set_draining(store, {join()}, true);
   call({.worker = join(), .paused = "the disk is full"});
@@ -74,20 +72,20 @@ TEST_F(Explain, SaysOfEachWorkerWhyItTakesNothing) {
 }
 
 TEST_F(Explain, NamesTheLimitOfAFullGroup) {
-  add({.group = "sweep", .limit = 2}, 3);
+  add_many(3, {.group = "sweep", .limit = 2});
   call({.worker = join({.cpus = 8})});
   EXPECT_THAT(why(3), ElementsAre("limit: its group 'sweep' is at its limit of 2 tasks at once"));
 }
 
 TEST_F(Explain, CountsOnlyTasksAheadThatCompeteForTheSameWorkers) {
   join();
-  add({}, 2);
-  add({.needs = {.pool = "elsewhere"}}, 5);
+  add_many(2);
+  add_many(5, {.needs = {.pool = "elsewhere"}});
   const TaskId task = add();
-  add({}, 4);
+  add_many(4);
   add({.priority = 1});
   EXPECT_THAT(why(task), Contains("line: 3 tasks are ahead of it in line"));
-  add({.priority = 2}, 1500);
+  add_many(1500, {.priority = 2});
   EXPECT_THAT(why(task), Contains("line: at least 1000 tasks are ahead of it in line"));
 }
 
@@ -102,7 +100,7 @@ TEST_F(Explain, FollowsDependenciesToTheOneThatIsHeld) {
 
 TEST_F(Explain, NamesAFewOfManyDependencies) {
   join();
-  add({.group = "sweep"}, 30);
+  add_many(30, {.group = "sweep"});
   const std::vector<std::string> lines = why(add({.after_groups = {"sweep"}}));
   ASSERT_EQ(lines.size(), 6);
   EXPECT_EQ(lines.front(), "dependency: it waits for task 1 to end; that task is ready");
@@ -137,7 +135,7 @@ TEST_F(Explain, FollowsATaskThroughItsCancel) {
   cancel_tasks(store, {.ids = {task}});
   EXPECT_THAT(why(task), ElementsAre(StartsWith("running: attempt 1"), StartsWith("cancelling:")));
   finish(worker, task, {.outcome = Outcome::cancelled});
-  elapsed += 90s;
+  clock.advance(90s);
   EXPECT_THAT(why(task), ElementsAre("ended: it ended 1m30s ago; 'jq retry 1' runs it again"));
 }
 

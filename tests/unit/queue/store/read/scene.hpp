@@ -3,33 +3,17 @@
 #include <utility>
 #include <vector>
 
-#include <gmock/gmock.h>
-
 #include "queue/files/processes.hpp"
-#include "queue/store/batch.hpp"
-#include "queue/store/control.hpp"
-#include "queue/store/exchange.hpp"
+#include "tests/support/queue_fixture.hpp"
 
 namespace jobq {
 
 /// A real queue, brought into the state to be read by workers that exist only as exchanges.
-class Scene : public testing::Test, public Clock {
- public:
-  ~Scene() override { remove_tree(folder); }
-
-  [[nodiscard]] Instant now() const override { return Instant(std::chrono::years(56) + elapsed); }
-  [[nodiscard]] Millis uptime() const override { return elapsed; }
-
+class Scene : public QueueTest {
+ protected:
   /// Adds `count` tasks like `spec`, and returns the id of the first.
-  TaskId add(TaskSpec spec = {}, int count = 1) {
-    spec.program.command = {"true"};
-    return enqueue(store, {.cwd = "/"},
-                   [&](const TaskSink& sink) {
-                     for (int index = 0; index < count; ++index) {
-                       sink(spec, 0);
-                     }
-                   })
-        .at(0);
+  TaskId add_many(std::size_t count, const TaskSpec& spec = {}) {
+    return add_all(std::vector(count, spec)).at(0);
   }
 
   WorkerId join(Capacity capacity = {}, const ProcessIdentity& process = own_identity()) {
@@ -50,10 +34,7 @@ class Scene : public testing::Test, public Clock {
                     .end = std::move(end)}}});
   }
 
-  Millis elapsed{0};
   std::int64_t sequence = 0;
-  fs::path folder = fs::temp_directory_path() / ("jobq-test-" + random_name());
-  Store store{QueuePaths(folder / "queue.db"), {}, *this};
   Exchange exchange{store};
 };
 

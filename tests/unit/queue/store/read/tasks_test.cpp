@@ -9,25 +9,24 @@ namespace jobq {
 namespace {
 
 using enum TaskState;
-using testing::ElementsAre;
 using testing::Field;
 using ReadTasks = Scene;
 
 TEST_F(ReadTasks, ARowEmbedsItsJsonColumnsAndKeepsTextAsText) {
-  elapsed = Millis(7);
+  clock.advance(Millis(7));
   const ViewRow task =
       read_task(store, add({.program = {.params = R"({"lr":1e-3})"}, .name = "[1]"}));
   EXPECT_EQ(task["params"].dump(), R"({"lr":1e-3})");
   EXPECT_EQ(task["name"].dump(), R"("[1]")");
   EXPECT_EQ(task["result"].dump(), "null");
-  EXPECT_EQ(task.time("created_at"), now());
+  EXPECT_EQ(task.time("created_at"), clock.now());
   EXPECT_EQ(task.time("started_at"), std::nullopt);
 }
 
 TEST_F(ReadTasks, ASampleHasTheRunningTheNextAndTheLatestEnded) {
-  add({}, 100);
+  add_many(100);
   cancel_tasks(store, {});
-  add({}, 100);
+  add_many(100);
   call({.worker = join({.cpus = 3})});
 
   EXPECT_THAT(sample_tasks(store, {}, 7), ElementsAre(99, 100, 101, 102, 103, 104, 105));
@@ -36,8 +35,8 @@ TEST_F(ReadTasks, ASampleHasTheRunningTheNextAndTheLatestEnded) {
 }
 
 TEST_F(ReadTasks, CountsFollowTheSelection) {
-  add({.group = "b"}, 3);
-  add({.group = "a", .hold = true}, 2);
+  add_many(3, {.group = "b"});
+  add_many(2, {.group = "a", .hold = true});
   EXPECT_EQ(count_tasks(store, {}), (StateCounts{{held, 2}, {ready, 3}}));
   EXPECT_EQ(count_tasks(store, {.states = {held, failed}}), (StateCounts{{held, 2}}));
   EXPECT_EQ(count_tasks(store, {.group = "b"}), (StateCounts{{ready, 3}}));
@@ -49,7 +48,7 @@ TEST_F(ReadTasks, RankingTakesTheResultElseTheLastValueAndDropsWhatIsNotFinite) 
     return TaskEvent{step, MetricsEvent{.step = step, .metrics = {{"loss", value}}}};
   };
   const auto result = [](const char* json) { return TaskEvent{99, ResultEvent{json}}; };
-  add({}, 7);
+  add_many(7);
   const WorkerId worker = join({.cpus = 7});
   call({.worker = worker});
   const RunEnd fine{.outcome = Outcome::succeeded};

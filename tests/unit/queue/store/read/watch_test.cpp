@@ -30,7 +30,7 @@ TEST_F(Watching, KeepsATaskThatHasLeftTheSelectedState) {
 }
 
 TEST_F(Watching, WaitsAgainForATaskThatIsRetriedMeanwhile) {
-  add({}, 3);
+  add_many(3);
   Watch watch(store, std::vector<TaskId>{1, 3});
   cancel_tasks(store, {.ids = {1}});
   ASSERT_FALSE(watch.have_all_ended());
@@ -40,7 +40,7 @@ TEST_F(Watching, WaitsAgainForATaskThatIsRetriedMeanwhile) {
 }
 
 TEST_F(Watching, CountsUnneededTasksAndReportedProgress) {
-  const TaskId first = add({}, 2);
+  const TaskId first = add_many(2);
   add({.dependencies = {{DependencyKind::after_failure, first}}});
   Watch watch(store, Selection{});
   const WorkerId worker = join();
@@ -52,7 +52,7 @@ TEST_F(Watching, CountsUnneededTasksAndReportedProgress) {
   EXPECT_EQ(census.counts, (StateCounts{{running, 1}, {succeeded, 1}, {skipped, 1}}));
   EXPECT_EQ(census.unneeded, 1);
   EXPECT_EQ(census.progress, 0.25);
-  EXPECT_THAT(watch.first_in(skipped, 5), testing::IsEmpty());
+  EXPECT_THAT(watch.first_in(skipped, 5), IsEmpty());
 }
 
 }  // namespace
