@@ -56,7 +56,7 @@ Captured capture(std::vector<std::string> command, Millis limit) {
       return {.complaint =
                   std::format("{} gave no answer in {}", command[0], format_duration(limit))};
     }
-    std::this_thread::sleep_for(Millis(2));
+    std::this_thread::sleep_for(std::chrono::microseconds(200));
   }
   constexpr std::size_t most = 1 << 20;
   const std::string complaint(trim(errors.read_at(0, most)));

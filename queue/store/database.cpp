@@ -41,16 +41,40 @@ auto translating_errors(Call call) {
 
 struct Binder {
   SQLite::Statement& statement;
-  const char* name;
+  int index;
 
-  void operator()(std::monostate /*null*/) const { statement.bind(name); }
-  void operator()(std::int64_t number) const { statement.bind(name, number); }
-  void operator()(double number) const { statement.bind(name, number); }
-  void operator()(std::string_view text) const { statement.bind(name, std::string(text)); }
+  void operator()(std::monostate /*null*/) const { statement.bind(index); }
+  void operator()(std::int64_t number) const { statement.bind(index, number); }
+  void operator()(double number) const { statement.bind(index, number); }
+  void operator()(std::string_view text) const { statement.bind(index, std::string(text)); }
   void operator()(Blob blob) const {
-    statement.bind(name, blob.bytes.empty() ? "" : blob.bytes.data(),
+    statement.bind(index, blob.bytes.empty() ? "" : blob.bytes.data(),
                    static_cast<int>(blob.bytes.size()));
   }
+};
+
+class Prepared {
+ public:
+  Prepared(SQLite::Database& sqlite, std::string_view sql) : statement(sqlite, std::string(sql)) {}
+
+  /// SQLite searches for a name among all the others, which would be a fifth of the cost of an
+  /// insert.
+  void bind(std::span<const Binding> bindings) {
+    indexes_.resize(bindings.size());
+    for (std::size_t place = 0; place < bindings.size(); ++place) {
+      auto& [name, index] = indexes_[place];
+      if (name != bindings[place].name) {
+        name = bindings[place].name;
+        index = statement.getIndex(name.c_str());
+      }
+      std::visit(Binder{.statement = statement, .index = index}, bindings[place].value.value);
+    }
+  }
+
+  SQLite::Statement statement;
+
+ private:
+  std::vector<std::pair<std::string, int>> indexes_;
 };
 
 }  // namespace
@@ -93,7 +117,7 @@ struct Database::Connection {
 
   SQLite::Database sqlite;
   /// Idle statements by their text. A query takes one out for as long as its Rows live.
-  using Statements = std::multimap<std::string, std::unique_ptr<SQLite::Statement>, std::less<>>;
+  using Statements = std::multimap<std::string, Prepared, std::less<>>;
   Statements statements;
   Patience patience;
   Stopwatch::time_point waiting_since;
@@ -156,18 +180,17 @@ Rows Database::query(std::string_view sql, std::span<const Binding> bindings) {
     Connection::Statements& idle = connection_->statements;
     auto found = idle.find(sql);
     if (found == idle.end()) {
-      found = idle.emplace(
-          sql, std::make_unique<SQLite::Statement>(connection_->sqlite, std::string(sql)));
+      found = idle.emplace(sql, Prepared(connection_->sqlite, sql));
     }
-    SQLite::Statement* statement = found->second.get();
-    Rows rows({statement, [&idle, node = idle.extract(found)](SQLite::Statement* used) mutable {
-                 used->tryReset();
-                 used->clearBindings();
-                 idle.insert(std::move(node));
-               }});
-    for (const Binding& binding : bindings) {
-      std::visit(Binder{.statement = *statement, .name = binding.name}, binding.value.value);
-    }
+    auto node = idle.extract(found);
+    Prepared& prepared = node.mapped();
+    Rows rows(
+        {&prepared.statement, [&idle, node = std::move(node)](SQLite::Statement* used) mutable {
+           used->tryReset();
+           used->clearBindings();
+           idle.insert(std::move(node));
+         }});
+    prepared.bind(bindings);
     return rows;
   });
 }

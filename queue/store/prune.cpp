@@ -118,6 +118,17 @@ class Pruner {
     }
   }
 
+  /// An enqueue that was refused or killed leaves its upload. A recent one may be in the making.
+  void add_old_uploads(const Storage& storage) {
+    const auto long_ago = fs::file_time_type::clock::now() - std::chrono::hours(24);
+    std::error_code absent;
+    for (const auto& entry : fs::directory_iterator(storage.resolve(Storage::upload("")), absent)) {
+      if (entry.last_write_time(absent) < long_ago) {
+        uploads_.insert(Storage::upload(entry.path().filename().string()));
+      }
+    }
+  }
+
   void remove_unused() {
     Writer writer(store_);
     writer.db.run(R"sql(
@@ -129,11 +140,12 @@ class Pruner {
     writer.db.run(
         "DELETE FROM jq_event WHERE task IS NULL AND worker NOT IN (SELECT id FROM jq_worker)");
 
+    const Storage storage = store_.storage();
+    add_old_uploads(storage);
     for (Rows row = writer.db.query("SELECT DISTINCT upload FROM jq_task WHERE upload IS NOT NULL");
          !uploads_.empty() && row.next();) {
       uploads_.erase(row.text("upload"));
     }
-    const Storage storage = store_.storage();
     for (const std::string& upload : uploads_) {
       // An upload is named by its content, so the name must be free before the lock is let go.
       const std::string aside = upload + ".pruned-" + random_name();

@@ -278,3 +278,12 @@ def test_a_worker_whose_queue_is_deleted_says_so_and_exits(queue):
 
     assert worker.wait(timeout=60) == 1
     assert "removed or replaced" in worker.stderr.read()
+
+
+def test_a_jobs_command_may_hold_placeholders(queue):
+    job = {"command": ["echo", "--lr={lr}"], "params": {"lr": {"type": "number", "default": 0.5}}}
+    (queue.folder / "plain.json").write_text(json.dumps(job))
+    task = queue.enqueue("--job", "plain", env={"JQ_JOBS_PATH": str(queue.folder)})
+    queue.work()
+
+    assert queue.log(task) == "--lr=0.5\n"

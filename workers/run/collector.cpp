@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "queue/files/disk_space.hpp"
+#include "queue/intake/limits.hpp"
 #include "queue/intake/spawn.hpp"
 #include "queue/model/errors.hpp"
 #include "queue/model/text.hpp"
@@ -142,6 +143,10 @@ void Collector::take_spawn(const std::string& json) {
         workplace_.storage);
     if (!testimony_.children) {
       testimony_.children.emplace();
+    }
+    if (testimony_.children->size() + children.size() > limits::spawn.tasks) {
+      throw UsageError("more than " + std::to_string(limits::spawn.tasks) +
+                       " children in one attempt; spawn the rest in the next");
     }
     std::ranges::move(children, std::back_inserter(*testimony_.children));
   } catch (const std::runtime_error& error) {

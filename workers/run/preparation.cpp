@@ -124,11 +124,14 @@ RunOrder prepare_run(const Start& start, const Workplace& workplace) {
     input.checkpoint = resolve_if_set(storage, input.checkpoint);
   }
   const std::string checkpoint = resolve_if_set(storage, start.checkpoint);
-  ExpandedProgram program = expand_placeholders(
-      start.program, {.output = order.output, .checkpoint = checkpoint, .inputs = inputs});
   Environment& environment = order.environment;
-  order.command = start.program.job.empty() ? std::move(program.command)
-                                            : job_command(start.program.job, environment);
+  Program written = start.program;
+  if (!written.job.empty()) {
+    written.command = job_command(written.job, environment);
+  }
+  ExpandedProgram program = expand_placeholders(
+      written, {.output = order.output, .checkpoint = checkpoint, .inputs = inputs});
+  order.command = std::move(program.command);
 
   write_file(order.events, "");
   if (!inputs.empty()) {

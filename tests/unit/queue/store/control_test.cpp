@@ -216,5 +216,18 @@ TEST_F(ControlTest, AnUploadGoesWithTheLastTaskThatUsesIt) {
   EXPECT_TRUE(fs::is_empty(store.storage().resolve(upload).parent_path()));
 }
 
+TEST_F(ControlTest, PruneRemovesAnOldUploadThatNoTaskEverUsed) {
+  const fs::path old = store.storage().resolve(Storage::upload("old"));
+  const fs::path recent = store.storage().resolve(Storage::upload("recent"));
+  fs::create_directories(old);
+  fs::create_directories(recent);
+  fs::last_write_time(old, fs::file_time_type::clock::now() - 25h);
+
+  prune_tasks(store, {}, {});
+
+  EXPECT_FALSE(fs::exists(old));
+  EXPECT_TRUE(fs::exists(recent));
+}
+
 }  // namespace
 }  // namespace jobq
