@@ -9,6 +9,7 @@ use_cuda_build() {
   build_dir=$root/build-cuda
   cmake_options=(
     -DJOBQ_BUILD_TESTS=OFF
+    -DJOBQ_WERROR=OFF # CI does not use this compiler, so its warnings must not stop a user.
     -DCMAKE_CUDA_COMPILER="${prefix:?}/bin/nvcc"
     -DCMAKE_CUDA_HOST_COMPILER="$prefix/bin/x86_64-conda-linux-gnu-g++"
   )
