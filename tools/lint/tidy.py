@@ -6,7 +6,7 @@ import os
 import subprocess
 import time
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
@@ -28,7 +28,6 @@ class Tidy:
         self._clean = cache_dir / "clang-tidy"
         self._clean.mkdir(parents=True, exist_ok=True)
         self._version = subprocess.check_output(["clang-tidy", "--version"], text=True)
-        self._fingerprint = cache(self._read_fingerprint)
 
     def check(self, files: Sequence[Path], units: Sequence[Unit]) -> bool:
         """True if all `files` are clean. A header is checked through a source that includes it."""
@@ -44,17 +43,21 @@ class Tidy:
         print(f"clang-tidy: {len(pending)} to check, {len(chosen) - len(pending)} known clean")
         # The largest go first, so that no core is left waiting for one at the end.
         pending.sort(key=lambda unit: len(inputs[unit]), reverse=True)
-        passed = self._run_all(deque(pending))
 
-        # A file that was edited meanwhile may not be the one that was checked.
-        self._fingerprint.cache_clear()
-        for unit in passed:
-            if self._key(unit, inputs[unit]) == markers[unit].name:
+        def check_one(unit: Unit) -> bool:
+            if markers[unit].exists():  # Another clone got there first.
+                return True
+            passed = self._run(unit)
+            # A file that was edited meanwhile may not be the one that was checked.
+            if passed and self._key(unit, inputs[unit]) == markers[unit].name:
                 markers[unit].touch()
-        return len(passed) == len(pending) and not unreached
+            return passed
 
-    def _read_fingerprint(self, path: Path) -> str:
-        return f"{self._anywhere(str(path))} {hashlib.sha256(path.read_bytes()).hexdigest()}"
+        return self._take_turns(deque(pending), check_one) and not unreached
+
+    def _fingerprint(self, path: Path) -> str:
+        status = path.stat()
+        return f"{self._anywhere(str(path))} {_digest(path, status.st_ctime_ns, status.st_size)}"
 
     def _anywhere(self, text: str) -> str:
         return text.replace(str(self._root), "<root>")
@@ -75,8 +78,8 @@ class Tidy:
             return []
         return [self._root / folder for folder in path.relative_to(self._root).parents]
 
-    def _run_all(self, pending: deque[Unit]) -> list[Unit]:
-        passed: list[Unit] = []
+    def _take_turns(self, pending: deque[Unit], check: Callable[[Unit], bool]) -> bool:
+        verdicts: list[bool] = []
 
         def work_until(deadline: float) -> None:
             while time.monotonic() < deadline:
@@ -84,14 +87,13 @@ class Tidy:
                     unit = pending.popleft()
                 except IndexError:
                     return
-                if self._run(unit):
-                    passed.append(unit)
+                verdicts.append(check(unit))
 
         while pending:
             with _holding(self._build_lock), ThreadPoolExecutor(self._jobs) as pool:
                 list(pool.map(work_until, [time.monotonic() + _TURN_SECONDS] * self._jobs))
             time.sleep(0.1)  # flock has no queue: let a waiter wake before asking again.
-        return passed
+        return all(verdicts)
 
     def _run(self, unit: Unit) -> bool:
         started = time.monotonic()
@@ -107,6 +109,11 @@ class Tidy:
             report += result.stdout + result.stderr
         print(report, end="")
         return result.returncode == 0
+
+
+@cache
+def _digest(path: Path, *_version: int) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()
 
 
 @contextmanager
