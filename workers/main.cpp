@@ -76,7 +76,6 @@ int work(const Arguments& arguments) {
   const QueuePaths queue = QueuePaths::choose(options.queue, environment);
   const std::unique_ptr<Link> link = open_file_link(queue);
   const Storage storage = find_storage(options, *link);
-  keep_reserve(queue.reserve());
   const WorkerId id = link->join({.name = options.name,
                                   .host = host_name(),
                                   .address = host_address(),

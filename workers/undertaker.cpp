@@ -9,15 +9,30 @@
 #include "workers/run/recovery.hpp"
 
 namespace jobq {
+namespace {
 
-Undertaker::Undertaker(EventLoop& loop, const QueuePaths& queue, const Workplace& own,
+void log_failure(WorkerId worker, std::string_view error) {
+  spdlog::warn("cannot yet clear up after worker {}: {}", worker, error);
+}
+
+}  // namespace
+
+Undertaker::Undertaker(EventLoop& loop, const Link& link, fs::path spools, const Workplace& own,
                        std::function<void()> on_recovered)
-    : loop_(loop), queue_(queue), own_(own), on_recovered_(std::move(on_recovered)) {}
+    : loop_(loop),
+      link_(link),
+      spools_(std::move(spools)),
+      own_(own),
+      on_recovered_(std::move(on_recovered)) {}
 
 void Undertaker::clear_old_spools() {
-  for (const WorkerId worker : Spool::owners(queue_.spools())) {
-    if (worker != own_.worker) {
-      try_to_recover(worker);
+  for (const WorkerId worker : Spool::owners(spools_)) {
+    try {
+      if (worker != own_.worker) {
+        recover_if_abandoned(worker);
+      }
+    } catch (const std::runtime_error& error) {
+      log_failure(worker, error.what());
     }
   }
 }
@@ -35,6 +50,19 @@ bool Undertaker::is_busy(const std::vector<Peer>& peers) const {
          std::ranges::any_of(peers, [](const Peer& peer) { return is_known_dead(peer.process); });
 }
 
+bool Undertaker::recover_if_abandoned(WorkerId worker) const {
+  // It stays locked while the dead worker's keepers are still killing their tasks.
+  std::optional<Spool> spool = Spool::take_over(spools_, worker);
+  if (!spool) {
+    return false;
+  }
+  recover(
+      {.queue = own_.queue, .worker = worker, .storage = own_.storage, .spool = std::move(*spool)},
+      *link_.open_another());
+  spdlog::info("cleared up after worker {}, which is gone", worker);
+  return true;
+}
+
 void Undertaker::try_to_recover(WorkerId worker) {
   if (!under_way_.insert(worker).second) {
     return;
@@ -42,27 +70,16 @@ void Undertaker::try_to_recover(WorkerId worker) {
   loop_.offload(
       EventLoop::Lane::files,
       [this, worker] {
-        // It stays locked while the dead worker's keepers are still killing their tasks.
-        std::optional<Spool> spool = Spool::take_over(queue_.spools(), worker);
-        const bool is_ours = spool.has_value();
-        if (is_ours) {
-          recover({.queue = own_.queue,
-                   .worker = worker,
-                   .storage = own_.storage,
-                   .spool = std::move(*spool)},
-                  *open_file_link(queue_));
-        }
-        return [this, worker, is_ours] {
+        return [this, worker, is_ours = recover_if_abandoned(worker)] {
           under_way_.erase(worker);
           if (is_ours) {
-            spdlog::info("cleared up after worker {}, which is gone", worker);
             recovered_.insert(worker);
             on_recovered_();
           }
         };
       },
       [this, worker](const std::string& error) {
-        spdlog::warn("cannot yet clear up after worker {}: {}", worker, error);
+        log_failure(worker, error);
         under_way_.erase(worker);
       });
 }

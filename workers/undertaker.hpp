@@ -4,8 +4,8 @@
 #include <set>
 #include <vector>
 
-#include "queue/files/queue_paths.hpp"
 #include "workers/event_loop.hpp"
+#include "workers/link/link.hpp"
 #include "workers/run/workplace.hpp"
 
 namespace jobq {
@@ -15,10 +15,10 @@ namespace jobq {
 class Undertaker {
  public:
   /// `on_recovered` is called when tasks may have come back to the queue.
-  Undertaker(EventLoop& loop, const QueuePaths& queue, const Workplace& own,
+  Undertaker(EventLoop& loop, const Link& link, fs::path spools, const Workplace& own,
              std::function<void()> on_recovered);
 
-  /// For a start: the queue may have given up on some of these long ago.
+  /// Blocks. Call it before the first claim, which could rerun what one of them has finished.
   void clear_old_spools();
 
   /// Call it a few times a second.
@@ -28,10 +28,12 @@ class Undertaker {
   [[nodiscard]] bool is_busy(const std::vector<Peer>& peers) const;
 
  private:
+  bool recover_if_abandoned(WorkerId worker) const;
   void try_to_recover(WorkerId worker);
 
   EventLoop& loop_;
-  const QueuePaths& queue_;
+  const Link& link_;
+  fs::path spools_;
   const Workplace& own_;
   std::function<void()> on_recovered_;
   std::set<WorkerId> under_way_;

@@ -22,7 +22,8 @@ constexpr Millis recheck_interval = 500ms;
 /// Beyond the tasks' grace, for their checkpoints to be synced and their ends recorded.
 constexpr Millis stop_margin = 20s;
 
-/// Why no task should start here now; empty if all is well. It may block on a network disk.
+/// Why no task should start here now. If all is well, that is empty, and the reserve is made again
+/// if it was used. It may block on a network disk.
 std::string disk_trouble(const QueuePaths& queue, const Storage& storage) {
   if (!storage.is_present()) {
     return "its storage " + quote(storage.folder().string()) + " is missing";
@@ -35,6 +36,7 @@ std::string disk_trouble(const QueuePaths& queue, const Storage& storage) {
       return "the disk of " + quote(folder.string()) + " is nearly full";
     }
   }
+  keep_reserve(queue.reserve());
   return "";
 }
 
@@ -60,7 +62,7 @@ Worker::Worker(EventLoop& loop, Link& link, const QueuePaths& queue, const Workp
       service_(current_environment()),
       bell_(queue.work_bell()),
       runs_(loop, workplace, gpus, [this] { want_exchange(); }),
-      undertaker_(loop, queue, workplace, [this] { want_exchange(); }) {}
+      undertaker_(loop, link, queue.spools(), workplace, [this] { want_exchange(); }) {}
 
 void Worker::run() {
   const auto signals = loop_.on_signals(stop_signals(), [this] { stop_by_signal(); });
@@ -73,11 +75,12 @@ void Worker::run() {
   } else {
     spdlog::warn("no inotify instance is free, so new tasks are noticed only twice a second");
   }
+  service_.ready();
   undertaker_.clear_old_spools();
   want_exchange();
   tick();
-  service_.ready();
   loop_.run();
+  link_.empty_trash();
 }
 
 void Worker::want_exchange() {
@@ -147,6 +150,8 @@ void Worker::answered(const Reply& reply, const std::string& trouble, bool has_l
   runs_.acknowledge();
   gpus_.keep_only(runs_.gpus_in_use());
   note_trouble(trouble);
+  has_trash_ |= reply.has_trash;
+  empty_trash();
   peers_ = reply.peers;
   undertaker_.watch(peers_);
 
@@ -191,6 +196,26 @@ void Worker::note_trouble(const std::string& trouble) {
   service_.status(notice.detail);
   notices_.push_back(notice);
   want_exchange();
+}
+
+void Worker::empty_trash() {
+  if (emptying_trash_ || !std::exchange(has_trash_, false)) {
+    return;
+  }
+  emptying_trash_ = true;
+  loop_.offload(
+      EventLoop::Lane::files,
+      [this] {
+        link_.open_another()->empty_trash();
+        return [this] {
+          emptying_trash_ = false;
+          empty_trash();
+        };
+      },
+      [this](const std::string& error) {
+        spdlog::warn("cannot remove old files: {}", error);
+        emptying_trash_ = false;
+      });
 }
 
 void Worker::tick() {

@@ -32,6 +32,7 @@ class Worker {
   void note_trouble(const std::string& trouble);
   std::set<std::string> hold_free_gpus();
 
+  void empty_trash();
   void tick();
   void stop_by_signal();
 
@@ -57,6 +58,9 @@ class Worker {
   std::set<std::string> unavailable_gpus_;
   std::string trouble_;
   std::string last_error_;
+  /// At first it is whatever a process that died has left.
+  bool has_trash_ = true;
+  bool emptying_trash_ = false;
 
   /// Drained or idle: the next request is the last.
   bool done_ = false;

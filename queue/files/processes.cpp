@@ -126,8 +126,12 @@ bool is_known_dead(const ProcessIdentity& process) {
   if (process.pid_namespace != self.pid_namespace) {
     return false;
   }
-  const std::optional<ProcessStatus> status = process_status(process.pid);
-  return !status || status->zombie || status->start_time != process.start_time;
+  try {
+    const std::optional<ProcessStatus> status = process_status(process.pid);
+    return !status || status->zombie || status->start_time != process.start_time;
+  } catch (const std::system_error&) {
+    return false;
+  }
 }
 
 }  // namespace jobq

@@ -53,14 +53,19 @@ class Batch {
     if (has_forward_edge_ || is_spawn_) {
       refuse_cycle();
     }
-    for (const auto& [task, name] : inputs_used_) {
-      at_line(line_of(task), [&] { find_input(inputs_of(writer_.db, task), name); });
+    for (const InputUse& use : inputs_used_) {
+      at_line(line_of(use.task), [&] { find_input(inputs_of(writer_.db, use.task), use.name); });
     }
     recount(writer_, dependants_);
     return std::move(ids_);
   }
 
  private:
+  struct InputUse {
+    TaskId task;
+    std::string name;
+  };
+
   struct NamedEdge {
     TaskId task;
     DependencyKind kind;
@@ -108,7 +113,7 @@ class Batch {
       }
     }
     for (std::string& name : input_names_used(spec.program)) {
-      inputs_used_.emplace_back(id, std::move(name));
+      inputs_used_.push_back({id, std::move(name)});
     }
     if (waits) {
       dependants_.push_back(id);
@@ -213,7 +218,7 @@ class Batch {
   std::vector<Name> names_;
   std::vector<NamedEdge> named_edges_;
   std::vector<TaskId> dependants_;
-  std::vector<std::pair<TaskId, std::string>> inputs_used_;
+  std::vector<InputUse> inputs_used_;
 };
 
 }  // namespace

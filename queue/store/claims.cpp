@@ -39,6 +39,18 @@ bool fail_without_seed(Writer& writer, TaskId task) {
   return true;
 }
 
+/// One worker keeps room for a task, so that the others go on working. Another joins in once all
+/// its own runs have started since then, which shows that it would have had the room sooner.
+bool may_reserve(Database& db, TaskId task, const WorkerRecord& worker,
+                 std::span<const WorkerRecord> others) {
+  return worker.reserved_for == task || std::ranges::all_of(others, [&](const WorkerRecord& other) {
+           return other.reserved_for != task ||
+                  !db.exists(R"sql(
+        SELECT 1 FROM jq_run WHERE worker = :worker AND outcome IS NULL AND started_at_ms <= :since)sql",
+                             {{":worker", worker.id}, {":since", other.reserved_at}});
+         });
+}
+
 }  // namespace
 
 std::vector<Head> ready_heads(Database& db, const Capacity& capacity) {
@@ -76,10 +88,10 @@ Claims claim_tasks(Writer& writer, const WorkerRecord& worker,
     const TaskId task = head.place.task;
 
     if (!fail_without_seed(writer, task)) {
-      const bool may_reserve = std::ranges::count(others, task, &WorkerRecord::reserved_for) == 0;
-      const auto gpus = gate_room(writer.db, head.gate).value_or(1) > 0
-                            ? room.offer(head.place, head.needs, may_reserve)
-                            : std::nullopt;
+      const auto gpus =
+          gate_room(writer.db, head.gate).value_or(1) > 0
+              ? room.offer(head.place, head.needs, may_reserve(writer.db, task, worker, others))
+              : std::nullopt;
       if (!gpus) {
         continue;
       }

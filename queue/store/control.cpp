@@ -11,15 +11,18 @@
 namespace jobq {
 namespace {
 
-/// No one is left to confirm that a dead worker's task has stopped, and its keeper has killed it.
-void close_runs_of_dead_workers(Writer& writer) {
-  for (const WorkerRecord& worker : present_workers(writer.db)) {
-    if (!is_known_dead(worker.process)) {
-      continue;
-    }
+/// A dead worker's keepers have killed its tasks. A live worker would confirm that; if there is
+/// none, the cancel would never end.
+void close_runs_if_all_workers_are_dead(Writer& writer) {
+  const std::vector<WorkerRecord> workers = present_workers(writer.db);
+  if (!std::ranges::all_of(workers, is_known_dead, &WorkerRecord::process)) {
+    return;
+  }
+  for (const WorkerRecord& worker : workers) {
     for (const OpenRun& run : open_runs_of(writer.db, worker.id)) {
       if (run.cancelling) {
         close_run(writer, run.id, {.outcome = Outcome::cancelled});
+        writer.trash(Storage::staging(run.id));
       }
     }
   }
@@ -36,9 +39,7 @@ void cancel_together(Writer& writer, const std::vector<TaskId>& tasks) {
   end_tasks(writer, not_running, TaskState::cancelled);
 }
 
-}  // namespace
-
-Changes cancel_tasks(Store& store, const Selection& selection) {
+Changes cancel_selected(Store& store, const Selection& selection) {
   Writer writer(store);
   Changes changes = sort_selection(writer.db, selection, [](TaskId, TaskState state) {
     return has_ended(state) ? "it has already ended" : "";
@@ -60,9 +61,17 @@ Changes cancel_tasks(Store& store, const Selection& selection) {
   }
   std::ranges::sort(changes.changed);
   cancel_together(writer, changes.changed);
-  close_runs_of_dead_workers(writer);
+  close_runs_if_all_workers_are_dead(writer);
   writer.wake_workers = true;
   writer.commit();
+  return changes;
+}
+
+}  // namespace
+
+Changes cancel_tasks(Store& store, const Selection& selection) {
+  Changes changes = even_on_a_full_disk(store, [&] { return cancel_selected(store, selection); });
+  empty_trash(store);
   return changes;
 }
 

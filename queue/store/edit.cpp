@@ -135,6 +135,7 @@ Changes edit_tasks(Store& store, const Selection& selection,
   }
   writer.wake_workers = true;
   writer.commit();
+  empty_trash(store);
   return changes;
 }
 

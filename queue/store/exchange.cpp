@@ -46,7 +46,9 @@ void reconcile(Writer& writer, const Request& request, Reply& reply) {
 
 void set_state(Writer& writer, WorkerId worker, WorkerState state) {
   writer.db.run(R"sql(
-      UPDATE jq_worker SET state = :state, reserved_for = NULL, paused = NULL WHERE id = :id)sql",
+      UPDATE jq_worker
+      SET state = :state, was_draining = (state = 'draining'), reserved_for = NULL, paused = NULL
+      WHERE id = :id)sql",
                 {{":state", state}, {":id", worker}});
   writer.wake_workers = true;
   writer.wake_waiters = true;
@@ -71,7 +73,8 @@ void record_heartbeat(Writer& writer, const Request& request, std::optional<Task
   writer.db.run(R"sql(
       UPDATE jq_worker
       SET sequence = :sequence, seen_at_ms = :now, paused = :paused,
-          unavailable_gpus = :unavailable_gpus, reserved_for = :reserved_for
+          unavailable_gpus = :unavailable_gpus, reserved_for = :reserved_for,
+          reserved_at_ms = CASE WHEN reserved_for = :reserved_for THEN reserved_at_ms ELSE :now END
       WHERE id = :id)sql",
                 {{":sequence", request.sequence},
                  {":now", writer.now()},
@@ -139,6 +142,14 @@ WorkerId Exchange::join(const Hello& hello) {
 }
 
 Reply Exchange::exchange(const Request& request) {
+  const auto call = [&] { return transact(request); };
+  // Until its end is recorded, a task that filled the disk cannot be pruned.
+  const bool ends_a_run =
+      std::ranges::any_of(request.runs, [](const RunReport& run) { return run.end.has_value(); });
+  return ends_a_run ? even_on_a_full_disk(store_, call) : call();
+}
+
+Reply Exchange::transact(const Request& request) {
   Writer writer(store_);
   std::optional<WorkerRecord> worker = find_worker(writer.db, request.worker);
   if (!worker || (request.sequence && (*request.sequence < worker->sequence ||
@@ -146,6 +157,9 @@ Reply Exchange::exchange(const Request& request) {
     return {.refused = true};
   }
   const bool is_repeat = request.sequence == worker->sequence;
+  if (!request.sequence) {
+    reopen_runs_of(writer, worker->id);
+  }
   if (!is_repeat) {
     record_request(writer, request);
   }
@@ -162,7 +176,8 @@ Reply Exchange::exchange(const Request& request) {
   if (request.sequence && !is_repeat) {
     if (worker->state == WorkerState::lost) {
       writer.note("worker-back", "it is answering again", std::nullopt, worker->id);
-      set_state(writer, worker->id, worker->state = WorkerState::live);
+      worker->state = worker->was_draining ? WorkerState::draining : WorkerState::live;
+      set_state(writer, worker->id, worker->state);
     }
     give_up_silent(writer, others);
     advance_delayed(writer);
@@ -183,10 +198,15 @@ Reply Exchange::exchange(const Request& request) {
   }
   reply.draining = worker->state == WorkerState::draining;
   reply.call_again_in = time_to_next_call(writer, *worker, others);
-  reply.idle = request.until_idle && open_runs_of(writer.db, worker->id).empty() &&
-               !has_work_coming(writer.db, writer.now(), *worker, others);
+  reply.has_trash = writer.has_trash();
   writer.wake_workers = writer.wake_workers && !others.empty() && has_unclaimed_work(writer.db);
   writer.commit();
+
+  if (request.until_idle) {
+    const Snapshot snapshot(writer.db);  // It may take a while, so not under the write lock.
+    reply.idle = open_runs_of(writer.db, worker->id).empty() &&
+                 !has_work_coming(writer.db, writer.now(), *worker, others);
+  }
   return reply;
 }
 

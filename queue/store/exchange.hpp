@@ -16,11 +16,12 @@ class Exchange {
 
   WorkerId join(const Hello& hello);
 
-  /// One transaction: records what happened, and says what to start and stop. If it throws, nothing
-  /// was recorded. If the reply is lost, the same request or a later one gets the starts again.
+  /// One transaction: records what happened, and says what to start and stop. If it throws, or the
+  /// reply is lost, send it all again: nothing is recorded twice, and the starts come again.
   Reply exchange(const Request& request);
 
  private:
+  Reply transact(const Request& request);
   void give_up_silent(Writer& writer, std::vector<WorkerRecord>& others);
 
   Store& store_;

@@ -1,6 +1,7 @@
 #include "queue/store/outlook.hpp"
 
 #include <algorithm>
+#include <string>
 
 #include "queue/model/lease_watch.hpp"
 #include "queue/store/claims.hpp"
@@ -9,62 +10,77 @@
 namespace jobq {
 namespace {
 
-bool fits_any(Database& db, const std::vector<std::int64_t>& classes, const Capacity& capacity) {
-  return std::ranges::any_of(
-      classes, [&](std::int64_t id) { return could_ever_fit(needs_of_class(db, id), capacity); });
+/// As a JSON array.
+std::string classes_that_fit(Database& db, std::span<const WorkerRecord> workers) {
+  std::vector<std::int64_t> classes = db.integers("SELECT id FROM jq_class");
+  std::erase_if(classes, [&](std::int64_t id) {
+    const Needs needs = needs_of_class(db, id);
+    return std::ranges::none_of(workers, [&](const WorkerRecord& worker) {
+      return could_ever_fit(needs, worker.capacity);
+    });
+  });
+  return to_column(classes);
 }
 
-std::vector<std::int64_t> delayed_classes(Database& db) {
-  return db.integers(R"sql(
-      SELECT DISTINCT class FROM jq_task INDEXED BY jq_task_delayed
-      WHERE not_before_ms IS NOT NULL AND state = 'waiting' AND unmet = 0 AND live_children = 0)sql");
+bool is_any_delayed(Database& db, const std::string& classes) {
+  return db.exists(R"sql(
+      SELECT 1 FROM jq_task INDEXED BY jq_task_delayed
+      WHERE not_before_ms IS NOT NULL AND state = 'waiting' AND unmet = 0 AND live_children = 0
+        AND class IN (SELECT value FROM json_each(:classes)))sql",
+                   {{":classes", classes}});
 }
 
-/// Of the tasks that wait, at any distance, for a running task or for a due one in
-/// `moving_classes`.
-std::vector<std::int64_t> classes_downstream(Database& db,
-                                             const std::vector<std::int64_t>& moving_classes) {
-  return db.integers(R"sql(
+/// Whether one of `classes` waits, at any distance, for a task that runs or that others could
+/// start. The first part alone answers the common case, without listing a large fan-out.
+bool is_any_downstream(Database& db, const std::string& classes,
+                       const std::string& others_classes) {
+  return db.exists(R"sql(
       WITH RECURSIVE moving (id) AS (
         SELECT id FROM jq_task WHERE state = 'running'
         UNION
         SELECT id FROM jq_task
         WHERE state IN ('ready', 'waiting') AND unmet = 0 AND live_children = 0
-          AND class IN (SELECT value FROM json_each(:classes))
+          AND class IN (SELECT value FROM json_each(:others_classes))
         UNION
         SELECT t.id FROM moving JOIN jq_dependency ON depends_on = moving.id
         JOIN jq_task AS t ON t.id = task WHERE +t.state = 'waiting'
         UNION
         SELECT parent FROM moving JOIN jq_task USING (id) WHERE parent IS NOT NULL
       )
-      SELECT DISTINCT class FROM moving CROSS JOIN jq_task USING (id) WHERE state = 'waiting')sql",
-                     {{":classes", to_column(moving_classes)}});
+      SELECT 1 FROM jq_task AS running
+      CROSS JOIN jq_dependency ON depends_on = running.id CROSS JOIN jq_task AS t ON t.id = task
+      WHERE running.state = 'running' AND +t.state = 'waiting'
+        AND t.class IN (SELECT value FROM json_each(:classes))
+      UNION ALL
+      SELECT 1 FROM moving CROSS JOIN jq_task USING (id)
+      WHERE +state = 'waiting' AND class IN (SELECT value FROM json_each(:classes)))sql",
+                   {{":classes", classes}, {":others_classes", others_classes}});
+}
+
+bool may_lose_work_to(Database& db, Instant now, const WorkerRecord& other,
+                      const Capacity& capacity) {
+  const bool is_quiet = now - other.seen_at > 2 * LeaseWatch::heartbeat(other.lease);
+  return is_quiet && std::ranges::any_of(allotments_of(db, other.id), [&](const Allotment& run) {
+           return could_ever_fit(run.needs, capacity);
+         });
 }
 
 }  // namespace
 
 bool has_work_coming(Database& db, Instant now, const WorkerRecord& worker,
                      std::span<const WorkerRecord> others) {
-  const std::vector<std::int64_t> delayed = delayed_classes(db);
-  if (!ready_heads(db, worker.capacity).empty() || fits_any(db, delayed, worker.capacity)) {
+  if (!ready_heads(db, worker.capacity).empty() ||
+      std::ranges::any_of(others, [&](const WorkerRecord& other) {
+        return may_lose_work_to(db, now, other, worker.capacity);
+      })) {
     return true;
   }
-  std::vector<std::int64_t> moving;
-  for (const WorkerRecord& other : others) {
-    const bool is_quiet = now - other.seen_at > 2 * LeaseWatch::heartbeat(other.lease);
-    if (is_quiet && std::ranges::any_of(allotments_of(db, other.id), [&](const Allotment& run) {
-          return could_ever_fit(run.needs, worker.capacity);
-        })) {
-      return true;
-    }
-    for (const Head& head : ready_heads(db, other.capacity)) {
-      moving.push_back(head.class_id);
-    }
-    std::ranges::copy_if(delayed, std::back_inserter(moving),
-                         [&](std::int64_t id) { return fits_any(db, {id}, other.capacity); });
+  if (!db.exists("SELECT 1 FROM jq_task WHERE state = 'waiting'")) {
+    return false;
   }
-  return !others.empty() && db.exists("SELECT 1 FROM jq_task WHERE state = 'waiting'") &&
-         fits_any(db, classes_downstream(db, moving), worker.capacity);
+  const std::string classes = classes_that_fit(db, {&worker, 1});
+  return is_any_delayed(db, classes) ||
+         (!others.empty() && is_any_downstream(db, classes, classes_that_fit(db, others)));
 }
 
 }  // namespace jobq

@@ -65,6 +65,9 @@ class Pruner {
       }
     }
     writer.commit();
+    if (writer.has_trash()) {
+      empty_trash(store_);  // At once: on a full disk the next transaction needs the room.
+    }
   }
 
   Changes finish() {
@@ -136,7 +139,17 @@ class Pruner {
           SELECT environment FROM jq_task
           UNION SELECT extra_environment FROM jq_task WHERE extra_environment IS NOT NULL))sql");
     writer.db.run(R"sql(
-        DELETE FROM jq_worker WHERE state = 'stopped' AND id NOT IN (SELECT worker FROM jq_run))sql");
+        DELETE FROM jq_gate
+        WHERE NOT EXISTS (SELECT 1 FROM jq_task WHERE group_name = jq_gate.group_name))sql");
+    writer.db.run(R"sql(
+        DELETE FROM jq_class
+        WHERE id NOT IN (SELECT class FROM jq_task UNION SELECT class FROM jq_run))sql");
+    // One that was lost only lately may still come back.
+    writer.db.run(R"sql(
+        DELETE FROM jq_worker
+        WHERE (state = 'stopped' OR (state = 'lost' AND seen_at_ms < :yesterday))
+          AND id NOT IN (SELECT worker FROM jq_run))sql",
+                  {{":yesterday", writer.now() - std::chrono::hours(24)}});
     writer.db.run(
         "DELETE FROM jq_event WHERE task IS NULL AND worker NOT IN (SELECT id FROM jq_worker)");
 

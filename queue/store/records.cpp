@@ -27,7 +27,9 @@ WorkerRecord worker_of(const Rows& row) {
                        .volumes = from_column<std::set<std::string>>(row.text("volumes"))},
           .paused = row.text("paused"),
           .unavailable_gpus = {unavailable.begin(), unavailable.end()},
-          .reserved_for = row.maybe(&Rows::integer, "reserved_for")};
+          .reserved_for = row.maybe(&Rows::integer, "reserved_for"),
+          .reserved_at = row.time("reserved_at_ms"),
+          .was_draining = row.flag("was_draining")};
 }
 
 Needs needs_of(const Rows& row) {

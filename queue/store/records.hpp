@@ -29,6 +29,9 @@ struct WorkerRecord {
   std::set<std::string> unavailable_gpus;
   /// The blocked task that it keeps room for.
   std::optional<TaskId> reserved_for;
+  Instant reserved_at;
+  /// Of one that is lost.
+  bool was_draining = false;
 };
 
 std::optional<WorkerRecord> find_worker(Database& database, WorkerId id);

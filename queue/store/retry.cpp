@@ -117,6 +117,7 @@ Changes retry_tasks(Store& store, const Selection& selection, const RetryOptions
   std::ranges::sort(changes.changed);
   writer.wake_waiters = true;
   writer.commit();
+  empty_trash(store);
   return changes;
 }
 

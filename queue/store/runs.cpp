@@ -8,6 +8,7 @@
 #include "queue/store/columns.hpp"
 #include "queue/store/graph.hpp"
 #include "queue/store/records.hpp"
+#include "queue/store/selection_sql.hpp"
 #include "queue/store/shared_rows.hpp"
 #include "queue/store/starts.hpp"
 
@@ -41,26 +42,41 @@ RunningTask load(Database& db, const RunId& run) {
           .result = row.text("result")};
 }
 
-/// A spawn that the queue refuses is the program's failure, and leaves no child behind.
-void spawn_or_fail(Writer& writer, const RunId& run, RunEnd& end) {
+bool spawned_nothing(Database& db, TaskId task, int attempt) {
+  return db.exists(R"sql(
+      SELECT 1 FROM jq_run WHERE task = :task AND attempt = :attempt AND outcome = 'spawned'
+        AND NOT EXISTS (SELECT 1 FROM jq_task WHERE parent = :task AND parent_attempt = :attempt))sql",
+                   {{":task", task}, {":attempt", attempt}});
+}
+
+/// Returns how many children it added. A spawn that the queue refuses is the program's failure, and
+/// leaves no child behind.
+std::int64_t spawn_or_fail(Writer& writer, const RunId& run, RunEnd& end) {
+  const TaskId last_before = last_task_id(writer.db);
   writer.db.run("SAVEPOINT spawn");
   try {
     enqueue_children(writer, run, end.children);
+    // Once is a list that happened to be empty. Twice is a parent that would be woken for ever.
+    if (last_task_id(writer.db) == last_before &&
+        spawned_nothing(writer.db, run.task, run.attempt - 1)) {
+      throw UserError("twice in a row it added no child: its list is empty, or its keys are taken");
+    }
   } catch (const UserError& error) {
     writer.db.run("ROLLBACK TO spawn");
     end.outcome = Outcome::failed;
     end.error = std::string("cannot spawn: ") + error.what();
   }
   writer.db.run("RELEASE spawn");
+  return last_task_id(writer.db) - last_before;
 }
 
 std::string requeue_reason(const RunId& run, const RunEnd& end, const Fate& fate,
-                           const RunPolicy& policy) {
+                           const RunPolicy& policy, std::int64_t children) {
   std::string reason =
       "attempt " + std::to_string(run.attempt) + " " + std::string(name_of(end.outcome)) + ": ";
   if (end.outcome == Outcome::spawned) {
-    return reason + "it runs again when its " + std::to_string(end.children.size()) +
-           (end.children.size() == 1 ? " child has ended" : " children have ended");
+    return reason + "it runs again when its " + std::to_string(children) +
+           (children == 1 ? " child has ended" : " children have ended");
   }
   reason += end.error.substr(0, end.error.find('\n'));
   if (end.outcome == Outcome::stopped || end.outcome == Outcome::lost) {
@@ -107,12 +123,13 @@ RunId open_run(Writer& writer, TaskId task, WorkerId worker, const std::vector<s
 
 void close_run(Writer& writer, const RunId& run, RunEnd end) {
   const RunningTask task = load(writer.db, run);
+  std::int64_t children = 0;
   if (task.cancelling) {
     // The user was told that it is cancelled, so its dependants must not run, however it ended.
     end.outcome = Outcome::cancelled;
     end.error.clear();
   } else if (end.outcome == Outcome::spawned) {
-    spawn_or_fail(writer, run, end);
+    children = spawn_or_fail(writer, run, end);
   }
   const Fate fate = fate_after(run, end.outcome, task.setbacks, task.policy);
 
@@ -143,7 +160,8 @@ void close_run(Writer& writer, const RunId& run, RunEnd end) {
   writer.wake_workers |= task.gated;
 
   if (!has_ended(fate.state)) {
-    writer.note("requeued", requeue_reason(run, end, fate, task.policy), run.task, task.worker);
+    writer.note("requeued", requeue_reason(run, end, fate, task.policy, children), run.task,
+                task.worker);
     requeue(writer, run.task, fate.delay, end.error);
   } else if (end.outcome == Outcome::lost) {
     end_task(
@@ -161,17 +179,18 @@ void give_up_run(Writer& writer, const RunId& run, const std::string& why) {
 }
 
 bool reopen_run(Writer& writer, const RunId& run) {
+  // There is one chance: a refusal drops the events that came with the request.
   const std::optional<std::int64_t> gate =
       writer.db.integer(R"sql(
-      SELECT gate FROM jq_task
-      WHERE id = :id AND attempt = :attempt AND state = 'ready' AND reprieve)sql",
+      UPDATE jq_task SET reprieve = 0
+      WHERE id = :id AND attempt = :attempt AND state = 'ready' AND reprieve RETURNING gate)sql",
                         {{":id", run.task}, {":attempt", run.attempt}});
   if (!gate || gate_room(writer.db, *gate).value_or(1) <= 0) {
     return false;
   }
   writer.db.run(R"sql(
       UPDATE jq_task
-      SET state = 'running', reprieve = 0, losses = losses - 1, result = NULL, error = NULL
+      SET state = 'running', losses = losses - 1, result = NULL, error = NULL
       WHERE id = :id)sql",
                 {{":id", run.task}});
   writer.db.run(R"sql(
@@ -179,10 +198,25 @@ bool reopen_run(Writer& writer, const RunId& run) {
       WHERE task = :task AND attempt = :attempt)sql",
                 {{":task", run.task}, {":attempt", run.attempt}});
   describe_start(writer.db, run);  // To pin its checkpoints again.
-  writer.note("reclaimed",
-              "attempt " + std::to_string(run.attempt) + " goes on: its worker is back", run.task);
+  writer.note("reclaimed", "attempt " + std::to_string(run.attempt) + " is taken up again",
+              run.task);
   writer.wake_waiters = true;
   return true;
+}
+
+void reopen_runs_of(Writer& writer, WorkerId worker) {
+  std::vector<RunId> runs;
+  for (Rows row = writer.db.query(R"sql(
+           SELECT id, t.attempt FROM jq_task AS t INDEXED BY jq_task_reprieved
+           JOIN jq_run AS r ON r.task = t.id AND r.attempt = t.attempt
+           WHERE reprieve AND worker = :worker)sql",
+                                  {{":worker", worker}});
+       row.next();) {
+    runs.push_back({.task = row.integer("id"), .attempt = row.small("attempt")});
+  }
+  for (const RunId& run : runs) {
+    reopen_run(writer, run);
+  }
 }
 
 std::vector<OpenRun> open_runs_of(Database& db, WorkerId worker) {

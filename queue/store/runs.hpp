@@ -23,6 +23,9 @@ void give_up_run(Writer& writer, const RunId& run, const std::string& why);
 /// Gives a run back to a worker that has returned, if nothing has touched the task since.
 bool reopen_run(Writer& writer, const RunId& run);
 
+/// The same for a worker that died after it was given up: it may have left finished work.
+void reopen_runs_of(Writer& writer, WorkerId worker);
+
 struct OpenRun {
   RunId id;
   bool cancelling = false;

@@ -28,12 +28,6 @@ void Writer::commit() {
   if (wake_workers) {
     ring_bell(store_.paths().work_bell());
   }
-  if (has_trash_) {
-    try {
-      empty_trash(store_);
-    } catch (const StoreError&) {  // NOLINT(bugprone-empty-catch): the rows stay for next time.
-    }
-  }
   if (wake_waiters) {
     ring_bell(store_.paths().task_bell());
   }
@@ -51,11 +45,15 @@ void empty_trash(Store& store) {
   }
   std::erase_if(paths,
                 [&](const std::string& path) { return !remove_tree(storage.resolve(path)); });
-  if (!paths.empty()) {
+  if (paths.empty()) {
+    return;
+  }
+  try {
     Transaction transaction(db);
     db.run("DELETE FROM jq_trash WHERE path IN (SELECT value FROM json_each(:paths))",
            {{":paths", to_column(paths)}});
     transaction.commit();
+  } catch (const StoreError&) {  // NOLINT(bugprone-empty-catch): removing them again is harmless.
   }
 }
 

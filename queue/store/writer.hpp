@@ -3,6 +3,7 @@
 #include <optional>
 #include <string_view>
 
+#include "queue/model/errors.hpp"
 #include "queue/model/ids.hpp"
 #include "queue/store/store.hpp"
 
@@ -26,8 +27,9 @@ class Writer {
   void note(std::string_view kind, std::string_view detail, std::optional<TaskId> task,
             std::optional<WorkerId> worker = std::nullopt);
 
-  /// Has a path in storage removed once the commit has made sure that no row names it.
+  /// Lists a path in storage for `empty_trash`, which can follow once no row names it any more.
   void trash(std::string_view path);
+  [[nodiscard]] bool has_trash() const { return has_trash_; }
 
   /// Throws only if nothing was committed.
   void commit();
@@ -39,7 +41,19 @@ class Writer {
   bool has_trash_ = false;
 };
 
-/// Removes the files of all the trash, also what a process that died has left.
+/// Removes the files of all the trash, which can be slow. What it cannot do now stays listed.
 void empty_trash(Store& store);
+
+/// If `write` meets a full disk, gives up the reserve and calls it again. For what frees space.
+auto even_on_a_full_disk(Store& store, const auto& write) {
+  try {
+    return write();
+  } catch (const DiskFullError&) {
+    if (!fs::remove(store.paths().reserve())) {
+      throw;
+    }
+    return write();
+  }
+}
 
 }  // namespace jobq

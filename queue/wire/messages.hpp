@@ -136,6 +136,8 @@ struct Reply {
   std::vector<Peer> peers;
   /// Call again after this long at the latest: for the lease, or for a delay that ends.
   Millis call_again_in{0};
+  /// Files have been let go. Removing them is left to the worker, to do beside its exchanges.
+  bool has_trash = false;
   /// Finish what runs, then leave.
   bool draining = false;
   /// Nothing runs here, and nothing in the queue is on its way to running here.

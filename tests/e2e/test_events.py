@@ -93,7 +93,9 @@ def test_a_checkpoint_may_be_staged_as_a_file_or_on_another_file_system(queue):
     assert [(path / "w").read_text() for path in checkpoints(queue)] == ["near", "far"]
 
 
-@pytest.mark.parametrize("path", [".", "..", "$JQ_OUTPUT", "$JQ_CHECKPOINT", "missing"])
+@pytest.mark.parametrize(
+    "path", [".", "..", "$JQ_OUTPUT", "$JQ_CHECKPOINT", "$JQ_QUEUE-wal", "missing"]
+)
 def test_a_checkpoint_that_cannot_be_taken_over_fails_the_task_and_moves_nothing(queue, path):
     project = queue.folder / "project"
     project.mkdir()
@@ -158,3 +160,15 @@ def test_a_checkpoint_that_was_not_synced_before_a_restart_is_not_trusted(queue)
 
     assert queue.outcomes(task) == ["lost", "succeeded"]
     assert queue.log(task) == "synced\n"
+
+
+def test_a_task_that_overwrites_its_events_does_not_succeed_without_them(queue):
+    task = queue.shell(
+        f"""{emit({"metrics": {"loss": 0.125}})}; {until_exists("go")}
+        echo '{{"result": {{}}}}' > "$JQ_EVENTS" """
+    )
+    queue.worker()
+    wait_until(lambda: queue.column("select 1 from metrics"), "the first event is read")
+    (queue.folder / "go").touch()
+
+    assert "append to it" in queue.jq("wait", task, code=1).stderr

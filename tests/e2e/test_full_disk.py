@@ -75,3 +75,14 @@ def test_a_full_disk_can_be_read_and_pruned_and_refuses_new_tasks_whole(queue, d
     queue.jq("prune", "--all")
 
     assert queue.enqueue("true") == 2
+
+
+def test_a_task_that_fills_the_disk_can_be_cancelled_and_pruned(queue, disk):
+    task = queue.shell('cat /dev/zero > "$JQ_OUTPUT/big"')
+    queue.worker()
+    wait_until(lambda: queue.outcomes(task)[:1] == ["lost"], "its end is recorded")
+
+    queue.jq("cancel", task)
+    queue.jq("prune", task)
+
+    queue.jq("wait", queue.enqueue("true"))

@@ -181,3 +181,16 @@ jobq.checkpoint_values({"saved": True})
     worker.wait()
 
     assert queue.sql("select task from checkpoints") == [{"task": task}], queue.log(task)
+
+
+def test_a_killed_keepers_last_stray_is_found_without_its_marker(queue):
+    task = queue.shell(
+        "[ $JQ_ATTEMPT = 1 ] || exit 0; env -i sh -c 'echo $$ > pid; sleep 999' & wait"
+    )
+    queue.worker()
+    stray = int(queue.await_file("pid"))
+
+    os.kill(parent_of(parent_of(stray)), signal.SIGKILL)
+    queue.jq("wait", task)
+
+    assert not is_alive(stray)

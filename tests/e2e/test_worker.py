@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import signal
 import sqlite3
 import subprocess
@@ -271,10 +270,10 @@ def test_a_worker_that_cannot_start_tasks_pauses_and_fails_none(queue):
     assert queue.column("select distinct state from tasks") == ["ready"]
 
 
-def test_a_worker_whose_queue_is_deleted_says_so_and_exits(queue):
+def test_a_worker_whose_queue_is_thrown_away_says_so_and_exits(queue):
     worker = queue.worker("--lease", "1s", stderr=subprocess.PIPE, text=True)
 
-    shutil.rmtree(queue.path.parent)
+    queue.path.parent.rename(queue.folder / "trash")
 
     assert worker.wait(timeout=60) == 1
     assert "removed or replaced" in worker.stderr.read()
@@ -287,3 +286,16 @@ def test_a_jobs_command_may_hold_placeholders(queue):
     queue.work()
 
     assert queue.log(task) == "--lr=0.5\n"
+
+
+def test_a_worker_that_runs_out_of_descriptors_keeps_the_tasks_that_it_has(queue):
+    queue.jq("enqueue", "--array", "1-40", "sh", "-c", until_exists("go"))
+    worker = queue.start("sh", "-c", "ulimit -n 30; exec jq-worker --cpus 40 --quiet")
+    paused = "select detail from events where kind = 'worker-paused'"
+    assert "Too many open files" in wait_until(lambda: queue.column(paused), "it has paused")[0]
+
+    (queue.folder / "go").touch()
+
+    queue.jq("wait", 1)
+    assert worker.poll() is None
+    assert "failed" not in queue.column("select state from tasks")

@@ -13,7 +13,7 @@
 #include "queue/store/exchange.hpp"
 #include "tests/support/fake_clock.hpp"
 #include "tests/support/refusal.hpp"
-#include "tests/unit/jobs/scratch_folder.hpp"
+#include "tests/support/scratch_folder.hpp"
 
 namespace jobq {
 
@@ -25,8 +25,10 @@ using testing::IsEmpty;
 /// A worker without processes: it holds what it is given until the test ends it.
 class PaperWorker {
  public:
-  explicit PaperWorker(Store& store, Capacity capacity = {})
-      : queue(store), id(queue.join({.name = "paper", .capacity = std::move(capacity)})) {}
+  explicit PaperWorker(Store& opened, Capacity capacity = {})
+      : store(opened),
+        queue(store),
+        id(queue.join({.name = "paper", .capacity = std::move(capacity)})) {}
 
   Request next_request() {
     Request request{.worker = id, .sequence = ++sequence, .until_idle = true};
@@ -37,6 +39,9 @@ class PaperWorker {
   }
 
   void accept(const Reply& reply) {
+    if (reply.has_trash) {
+      empty_trash(store);
+    }
     std::erase_if(held, [](const auto& entry) { return entry.second.end.has_value(); });
     for (auto& [task, report] : held) {
       report.events.clear();
@@ -77,6 +82,7 @@ class PaperWorker {
     return claim();
   }
 
+  Store& store;
   Exchange queue;
   WorkerId id;
   std::int64_t sequence = 0;

@@ -73,7 +73,11 @@ int become_task(const char* program, char* const* arguments, char* const* enviro
   if (descriptors.cgroup >= 0 && ::write(descriptors.cgroup, "0", 1) < 0) {
     return errno;
   }
-  ::dup2(::open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+  const int nothing = ::open("/dev/null", O_RDONLY | O_CLOEXEC);
+  if (nothing < 0) {
+    return errno;
+  }
+  ::dup2(nothing, STDIN_FILENO);
   ::dup2(descriptors.output, STDOUT_FILENO);
   ::dup2(descriptors.errors, STDERR_FILENO);
   for (const int descriptor : descriptors.inherited) {

@@ -211,7 +211,7 @@ void Supervision::finish() {
   }
 }
 
-void Supervision::outwait_survivors() {
+void Supervision::outwait_survivors() const {
   while (!Children::reap(pid_).none_left) {
     Children::kill_all();
     std::this_thread::sleep_for(1s);

@@ -24,7 +24,7 @@ class Supervision {
   /// Whether some process has survived SIGKILL. The task's GPUs stay locked while this object
   /// lives.
   [[nodiscard]] bool is_stuck() const { return exit_.stuck; }
-  void outwait_survivors();
+  void outwait_survivors() const;
 
  private:
   using Stopwatch = std::chrono::steady_clock;

@@ -3,9 +3,14 @@
 #include <charconv>
 #include <system_error>
 
+#include "queue/model/errors.hpp"
+
 namespace jobq {
 
 void prepare_folders(const RunOrder& order) {
+  if (order.attempt > 1 && fs::exists(order.output) && !fs::is_directory(order.output)) {
+    throw UserError("its output folder '" + order.output + "' has become a file; remove that");
+  }
   fs::create_directories(order.output);
   // The first attempt has no one to shut out, and most tasks have no other.
   if (order.attempt > 1 && !is_superseded(order)) {

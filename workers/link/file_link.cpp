@@ -24,20 +24,26 @@ class FileLink final : public Link {
   explicit FileLink(const QueuePaths& queue)
       : store_(queue, {.limit = std::chrono::seconds(1)}), exchange_(store_) {}
 
+  [[nodiscard]] std::unique_ptr<Link> open_another() const override {
+    if (!fs::exists(store_.paths().database())) {
+      throw UserError("the queue is gone");  // Opening it would make a new one.
+    }
+    return open_file_link(store_.paths());
+  }
+
   std::string queue_id() override { return store_.id(); }
   fs::path storage_root() override { return store_.storage_root(); }
 
   WorkerId join(const Hello& hello) override {
-    return until_unlocked([&] {
-      empty_trash(store_);
-      return exchange_.join(hello);
-    });
+    return until_unlocked([&] { return exchange_.join(hello); });
   }
 
   Reply exchange(const Request& request) override {
     // What is written to a deleted file is lost, and new tasks go to another by the same name.
     return store_.database().has_moved() ? Reply{.refused = true} : exchange_.exchange(request);
   }
+
+  void empty_trash() override { jobq::empty_trash(store_); }
 
  private:
   Store store_;

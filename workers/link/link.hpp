@@ -13,6 +13,9 @@ class Link {
  public:
   virtual ~Link() = default;
 
+  /// For slow work beside the exchanges. This call alone may come from any thread.
+  [[nodiscard]] virtual std::unique_ptr<Link> open_another() const = 0;
+
   [[nodiscard]] virtual std::string queue_id() = 0;
   /// As the queue's host sees it.
   [[nodiscard]] virtual fs::path storage_root() = 0;
@@ -21,6 +24,9 @@ class Link {
 
   /// After an exception, send everything in the request again.
   virtual Reply exchange(const Request& request) = 0;
+
+  /// See Reply::has_trash.
+  virtual void empty_trash() = 0;
 };
 
 /// To a queue on this host, through its file. Waits for as long as the queue is locked to open it

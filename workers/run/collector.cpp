@@ -42,13 +42,24 @@ Collector::Collector(Start start, const Workplace& workplace)
 bool Collector::has_news() const {
   std::error_code missing;
   const auto size = static_cast<std::int64_t>(fs::file_size(file_, missing));
-  return !missing && size > read_to_;
+  return !missing && size != read_to_ && !overwritten_;
+}
+
+std::string Collector::read_more() {
+  if (!has_news()) {
+    return "";
+  }
+  const File file = File::open(file_, O_RDONLY);
+  if (file.size() < read_to_) {
+    overwritten_ = true;
+    testimony_.fault = "it overwrote $JQ_EVENTS, and events were lost; append to it, with >>";
+  }
+  return file.read_at(read_to_, batch_bytes);
 }
 
 Collector::Batch Collector::collect(const std::optional<Exit>& exit) {
   Batch batch;
-  const std::string bytes =
-      has_news() ? File::open(file_, O_RDONLY).read_at(read_to_, batch_bytes) : "";
+  const std::string bytes = read_more();
   for (std::string_view rest = bytes; !rest.empty();) {
     const std::size_t length = std::min(rest.find('\n'), rest.size() - 1) + 1;
     if (partial_line_.size() <= longest_event_line) {
@@ -78,7 +89,7 @@ void Collector::read_line(std::string_view text, std::int64_t end, std::vector<T
     take_spawn(*line.spawn);
   } else if (!line.problems.empty() && text.substr(0, 20).find("\"spawn\"") != std::string::npos) {
     // Succeeding without the children would pass off half the work as all of it.
-    testimony_.bad_spawn = "cannot spawn: " + line.problems.front();
+    testimony_.fault = "cannot spawn: " + line.problems.front();
   }
   if (line.checkpoint) {
     take_checkpoint(line, end);
@@ -126,8 +137,9 @@ void Collector::take_checkpoint(EventLine& line, std::int64_t end) {
     return;
   }
   try {
-    take_over_checkpoint(staged, workplace_.storage, start_.id, line.checkpoint->path,
-                         {cwd, file_, workplace_.queue});
+    take_over_checkpoint(
+        staged, workplace_.storage, start_.id, line.checkpoint->path,
+        {cwd, file_, workplace_.queue, workplace_.queue + "-wal", workplace_.queue + "-shm"});
   } catch (const std::runtime_error& error) {
     testimony_.bad_last_checkpoint = std::string("cannot keep a checkpoint: ") + error.what();
     line.problems.insert(line.problems.begin(), testimony_.bad_last_checkpoint);
@@ -150,7 +162,7 @@ void Collector::take_spawn(const std::string& json) {
     }
     std::ranges::move(children, std::back_inserter(*testimony_.children));
   } catch (const std::runtime_error& error) {
-    testimony_.bad_spawn = std::string("cannot spawn: ") + error.what();
+    testimony_.fault = std::string("cannot spawn: ") + error.what();
   }
 }
 

@@ -35,6 +35,7 @@ class Collector {
   Batch collect(const std::optional<Exit>& exit);
 
  private:
+  std::string read_more();
   void read_line(std::string_view text, std::int64_t end, std::vector<TaskEvent>& events);
   void take_checkpoint(EventLine& line, std::int64_t end);
   void take_spawn(const std::string& json);
@@ -46,6 +47,7 @@ class Collector {
   fs::path file_;
 
   std::int64_t read_to_ = 0;
+  bool overwritten_ = false;
   std::string partial_line_;
   int problems_told_ = 0;
 

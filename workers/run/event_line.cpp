@@ -20,7 +20,7 @@ std::string quote_non_finite(std::string_view line) {
   bool in_string = false;
   while (!line.empty()) {
     std::size_t length = in_string && line.front() == '\\' ? 2 : 1;
-    in_string ^= line.front() == '"';
+    in_string = in_string != (line.front() == '"');
     std::string_view quotes;
     for (const std::string_view word : {"NaN", "Infinity", "-Infinity"}) {
       if (!in_string && line.starts_with(word)) {

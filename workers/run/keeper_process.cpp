@@ -45,6 +45,9 @@ KeeperProcess KeeperProcess::start(const File& spool_lock) {
   const File theirs(ends[1]);
   // Under another number, since binding a descriptor to its own would leave it close-on-exec.
   const File lock(::fcntl(spool_lock.descriptor(), F_DUPFD_CLOEXEC, keeper_spool_lock + 1));
+  if (!lock) {
+    throw_errno("start", keeper_program());
+  }
 
   boost::asio::io_context context;
   process::error_code error;

@@ -10,10 +10,13 @@ namespace jobq {
 /// task and exits. It must never be killed itself, which would orphan the task.
 class KeeperProcess {
  public:
-  /// Throws std::system_error if it cannot be started.
+  /// Throws std::runtime_error if it cannot be started.
   static KeeperProcess start(const File& spool_lock);
 
   KeeperChannel channel;
+
+  /// Also the id of its session.
+  [[nodiscard]] int pid() const { return pid_; }
 
   /// Call once the channel has closed.
   void reap() const;

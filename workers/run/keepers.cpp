@@ -41,7 +41,7 @@ void Keepers::listen(std::list<Keeper>::iterator keeper) {
   keeper->retired = true;
   keeper->readable.reset();
   if (keeper->run) {
-    listener_.ended(std::exchange(keeper->run, std::nullopt).value(), std::nullopt);
+    listener_.keeper_died(std::exchange(keeper->run, std::nullopt).value(), keeper->process.pid());
   }
   // Later, since the loop still watches the socket until this call has returned.
   loop_.post([this, keeper] { keepers_.erase(keeper); });

@@ -15,14 +15,15 @@ class Keepers {
  public:
   struct Listener {
     std::function<void(const RunId&, int pid)> started;
-    /// Without an Exit if the keeper died. The task's processes may then still be there.
-    std::function<void(const RunId&, std::optional<Exit>)> ended;
+    std::function<void(const RunId&, Exit)> ended;
+    /// The task's processes may still be there, in this session among others.
+    std::function<void(const RunId&, int session)> keeper_died;
   };
 
   Keepers(EventLoop& loop, const File& spool_lock, Listener listener)
       : loop_(loop), spool_lock_(spool_lock), listener_(std::move(listener)) {}
 
-  /// Throws std::system_error if a keeper is needed and cannot be started.
+  /// Throws std::runtime_error if a keeper is needed and cannot be started.
   void run(const RunId& run, const RunOrder& order);
 
   /// Does nothing if the run has ended.

@@ -34,6 +34,7 @@ void recover(const Workplace& dead, Link& link) {
   }
   link.exchange({.worker = dead.worker, .leaving = true});
   dead.spool.remove();
+  link.empty_trash();
 }
 
 }  // namespace jobq

@@ -1,7 +1,7 @@
 #include "workers/run/runs.hpp"
 
 #include <algorithm>
-#include <system_error>
+#include <stdexcept>
 #include <utility>
 
 #include <spdlog/spdlog.h>
@@ -45,8 +45,12 @@ Runs::Runs(EventLoop& loop, const Workplace& workplace, GpuSet& gpus, std::funct
       on_news_(std::move(on_news)),
       keepers_(loop, workplace.spool.lock(),
                {.started = [this](const RunId& id, int pid) { runs_.at(id).report.pid = pid; },
-                .ended = [this](const RunId& id,
-                                std::optional<Exit> exit) { ended(id, std::move(exit)); }}) {}
+                .ended = [this](const RunId& id, Exit exit) { ended(id, std::move(exit)); },
+                .keeper_died =
+                    [this](const RunId& id, int session) {
+                      runs_.at(id).dead_keeper = session;
+                      collect(runs_.at(id));
+                    }}) {}
 
 void Runs::start(const Start& start) {
   runs_.emplace(start.id, Run{.collector = Collector(start, workplace_),
@@ -67,7 +71,7 @@ void Runs::start(const Start& start) {
     log_start(start, order);
   } catch (const UserError& error) {
     ended(start.id, Exit{.intervention = Outcome::failed, .detail = error.what()});
-  } catch (const std::system_error& error) {
+  } catch (const std::runtime_error& error) {
     ended(start.id, Exit{.intervention = Outcome::lost, .detail = error.what()});
   }
 }
@@ -84,9 +88,8 @@ void Runs::stop_all(bool at_once) {
   }
 }
 
-void Runs::ended(const RunId& id, std::optional<Exit> exit) {
+void Runs::ended(const RunId& id, Exit exit) {
   Run& run = runs_.at(id);
-  run.keeper_died = !exit;
   run.exit = std::move(exit);
   collect(run);
 }
@@ -103,15 +106,15 @@ void Runs::poll() {
 
 void Runs::collect(Run& run) {
   if (run.collecting || run.report.end || run.report.events.size() > most_unsent_events ||
-      !(run.exit || run.keeper_died || run.collector.has_news())) {
+      !(run.exit || run.dead_keeper || run.collector.has_news())) {
     return;
   }
   run.collecting = true;
   loop_.offload(
       EventLoop::Lane::files,
-      [this, &run, id = run.report.id, exit = run.exit, keeper_died = run.keeper_died]() mutable {
-        if (keeper_died) {
-          kill_strays(workplace_.spool.marker(id));
+      [this, &run, id = run.report.id, exit = run.exit, dead_keeper = run.dead_keeper]() mutable {
+        if (dead_keeper) {
+          kill_strays(workplace_.spool.marker(id), dead_keeper);
           exit = recorded_exit(workplace_.spool, id, "its keeper was killed");
         }
         return [this, &run, batch = run.collector.collect(exit)]() mutable {
@@ -147,7 +150,7 @@ void Runs::collected(Run& run, Collector::Batch batch) {
   if (has_news) {
     on_news_();
   }
-  if (run.exit || run.keeper_died || batch.has_more) {
+  if (run.exit || run.dead_keeper || batch.has_more) {
     collect(run);
   }
 }

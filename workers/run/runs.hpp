@@ -51,7 +51,8 @@ class Runs {
 
     RunReport report;
     std::optional<Exit> exit;
-    bool keeper_died = false;
+    /// Its session, if it died without sending an Exit.
+    std::optional<int> dead_keeper;
     /// While set, the collector belongs to another thread.
     bool collecting = false;
 
@@ -61,7 +62,7 @@ class Runs {
     bool end_sent = false;
   };
 
-  void ended(const RunId& id, std::optional<Exit> exit);
+  void ended(const RunId& id, Exit exit);
   void collect(Run& run);
   void collected(Run& run, Collector::Batch batch);
 

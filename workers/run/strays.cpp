@@ -40,10 +40,13 @@ std::vector<int> find_strays(const std::string& marker, std::set<int>& sessions)
 
 }  // namespace
 
-void kill_strays(const std::string& marker) {
+void kill_strays(const std::string& marker, std::optional<int> session) {
   using namespace std::chrono_literals;
   const auto give_up = std::chrono::steady_clock::now() + 10s;
   std::set<int> sessions;
+  if (session) {
+    sessions.insert(*session);
+  }
   while (std::chrono::steady_clock::now() < give_up) {
     const std::vector<int> strays = find_strays(marker, sessions);
     if (strays.empty()) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -12,6 +13,7 @@ inline constexpr std::string_view marker_variable = "JQ_MARKER";
 
 /// Kills every process whose marker starts with `marker`, and those that dropped the variable but
 /// descend from such a process or share its session. Waits a few seconds at most for them to go.
-void kill_strays(const std::string& marker);
+/// `session` is the dead keeper's, if that is known.
+void kill_strays(const std::string& marker, std::optional<int> session = std::nullopt);
 
 }  // namespace jobq

@@ -28,7 +28,7 @@ std::string with_stderr(const std::string& cause, std::string_view stderr_end) {
 }
 
 void judge_clean_exit(RunEnd& end, Testimony testimony) {
-  end.error = testimony.bad_spawn.empty() ? testimony.bad_last_checkpoint : testimony.bad_spawn;
+  end.error = testimony.fault.empty() ? testimony.bad_last_checkpoint : testimony.fault;
   if (!end.error.empty()) {
     end.outcome = Outcome::failed;
   } else if (testimony.lost_last_checkpoint) {

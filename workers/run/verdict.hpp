@@ -17,7 +17,7 @@ struct Testimony {
   /// Set by a spawn, even of nothing.
   std::optional<std::vector<TaskSpec>> children;
   /// Why the run cannot count as a success, whatever its exit status.
-  std::string bad_spawn;
+  std::string fault;
   std::string bad_last_checkpoint;
   bool lost_last_checkpoint = false;
 };

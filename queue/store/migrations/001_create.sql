@@ -109,6 +109,7 @@ CREATE INDEX jq_task_delayed ON jq_task (not_before_ms) WHERE not_before_ms IS N
 CREATE INDEX jq_task_by_group ON jq_task (group_name, state) WHERE group_name IS NOT NULL;
 CREATE INDEX jq_task_by_parent ON jq_task (parent) WHERE parent IS NOT NULL;
 CREATE INDEX jq_task_by_seed ON jq_task (from_checkpoint) WHERE from_checkpoint IS NOT NULL;
+CREATE INDEX jq_task_reprieved ON jq_task (id) WHERE reprieve;
 CREATE UNIQUE INDEX jq_task_by_key ON jq_task (key) WHERE key IS NOT NULL;
 
 -- The states, and how many tasks are in each, so that no one has to count a million rows.
@@ -144,6 +145,8 @@ CREATE TABLE jq_worker (
   paused TEXT,            -- why it takes no task just now
   unavailable_gpus TEXT,  -- ids joined by commas
   reserved_for INTEGER,   -- the blocked task that it keeps room for
+  reserved_at_ms INTEGER,
+  was_draining INTEGER NOT NULL DEFAULT 0,  -- when it was given up
   started_at_ms INTEGER NOT NULL,
   lease_ms INTEGER NOT NULL,
 

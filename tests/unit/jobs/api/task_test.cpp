@@ -8,7 +8,7 @@
 #include <gmock/gmock.h>
 #include <jobq/task.hpp>
 
-#include "tests/unit/jobs/scratch_folder.hpp"
+#include "tests/support/scratch_folder.hpp"
 
 namespace jobq::task {
 namespace {

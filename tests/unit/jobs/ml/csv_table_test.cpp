@@ -5,7 +5,8 @@
 
 #include <gmock/gmock.h>
 
-#include "tests/unit/jobs/refusal.hpp"
+#include "jobs/ml/error.hpp"
+#include "tests/support/refusal.hpp"
 
 namespace jobq::ml {
 namespace {
@@ -20,7 +21,7 @@ CsvTable read(const std::string& text, CsvOptions options = {}) {
 }
 
 std::string refusal_of(const std::string& text, const CsvOptions& options = {}) {
-  return refusal([&] { read(text, options); });
+  return refusal_as<ml::Error>([&] { read(text, options); });
 }
 
 std::string utf16(const std::string& ascii) {

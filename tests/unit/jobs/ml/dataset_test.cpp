@@ -7,10 +7,11 @@
 
 #include "jobs/ml/data/objective.hpp"
 #include "jobs/ml/data/random.hpp"
+#include "jobs/ml/error.hpp"
 #include "jobs/ml/formats/file.hpp"
 #include "jobs/ml/formats/idx.hpp"
-#include "tests/unit/jobs/refusal.hpp"
-#include "tests/unit/jobs/scratch_folder.hpp"
+#include "tests/support/refusal.hpp"
+#include "tests/support/scratch_folder.hpp"
 
 namespace jobq::ml {
 namespace {
@@ -44,13 +45,14 @@ TEST(Idx, DecodesEveryType) {
 TEST(Idx, AFileCutOffAnywhereIsRefused) {
   const std::string whole = idx(0x08, {2, 2, 2}, "12345678");
   for (std::size_t length = 0; length < whole.size(); ++length) {
-    EXPECT_THAT(refusal([&] { parse_idx(whole.substr(0, length)); }), HasSubstr("it is cut off"));
+    EXPECT_THAT(refusal_as<ml::Error>([&] { parse_idx(whole.substr(0, length)); }),
+                HasSubstr("it is cut off"));
   }
-  EXPECT_THAT(refusal([&] { parse_idx(whole + "9"); }), HasSubstr("it is too long"));
+  EXPECT_THAT(refusal_as<ml::Error>([&] { parse_idx(whole + "9"); }), HasSubstr("it is too long"));
 }
 
 TEST(Idx, AShapeThatOverflowsIsRefused) {
-  EXPECT_THAT(refusal([] { parse_idx("\0\0\x08\x03"s + std::string(12, '\xFF')); }),
+  EXPECT_THAT(refusal_as<ml::Error>([] { parse_idx("\0\0\x08\x03"s + std::string(12, '\xFF')); }),
               HasSubstr("impossible size"));
 }
 
@@ -58,7 +60,8 @@ TEST(ReadFile, RefusesAFilePastItsLimit) {
   const ScratchFolder folder;
   folder.write("five", "12345");
   EXPECT_EQ(read_file(folder / "five", 5), "12345");
-  EXPECT_THAT(refusal([&] { read_file(folder / "five", 4); }), HasSubstr("limit of 4 bytes"));
+  EXPECT_THAT(refusal_as<ml::Error>([&] { read_file(folder / "five", 4); }),
+              HasSubstr("limit of 4 bytes"));
 }
 
 TEST(IdxFolder, IsFoundUnderTheNamesThatCopiesHave) {
@@ -79,11 +82,11 @@ TEST(IdxFolder, IsFoundUnderTheNamesThatCopiesHave) {
 TEST(IdxFolder, NeedsOneLabelForEachImage) {
   const ScratchFolder folder;
   const auto load = [&] { load_dataset({.source = folder / "."}); };
-  EXPECT_THAT(refusal(load), HasSubstr("has no IDX files"));
+  EXPECT_THAT(refusal_as<ml::Error>(load), HasSubstr("has no IDX files"));
   folder.write("train-images-idx3-ubyte", idx(0x08, {2, 1, 2}, "abcd"));
-  EXPECT_THAT(refusal(load), HasSubstr("has no file of labels"));
+  EXPECT_THAT(refusal_as<ml::Error>(load), HasSubstr("has no file of labels"));
   folder.write("train-labels-idx1-ubyte", idx(0x08, {1}, "\1"));
-  EXPECT_THAT(refusal(load), HasSubstr("2 images need one label each"));
+  EXPECT_THAT(refusal_as<ml::Error>(load), HasSubstr("2 images need one label each"));
 }
 
 TEST(Holdout, PutsEachRowInExactlyOnePart) {
@@ -117,9 +120,12 @@ TEST(Objective, RepeatedWholeNumbersFromZeroOrOneAreClasses) {
 
 TEST(Objective, TargetsMustSuitTheLoss) {
   const Dataset data = with_targets({0, 2});
-  EXPECT_THAT(refusal([&] { choose_objective(data, Loss::bce, {}); }), HasSubstr("from 0 to 2"));
-  EXPECT_THAT(refusal([&] { choose_objective(data, {}, 2); }), HasSubstr("has only 2 outputs"));
-  EXPECT_THAT(refusal([] { choose_objective(with_targets({-1, 1}), Loss::cross_entropy, {}); }),
+  EXPECT_THAT(refusal_as<ml::Error>([&] { choose_objective(data, Loss::bce, {}); }),
+              HasSubstr("from 0 to 2"));
+  EXPECT_THAT(refusal_as<ml::Error>([&] { choose_objective(data, {}, 2); }),
+              HasSubstr("has only 2 outputs"));
+  EXPECT_THAT(refusal_as<ml::Error>(
+                  [] { choose_objective(with_targets({-1, 1}), Loss::cross_entropy, {}); }),
               HasSubstr("a target is -1"));
 }
 

@@ -4,9 +4,10 @@
 
 #include <gmock/gmock.h>
 
+#include "jobs/ml/error.hpp"
 #include "jobs/ml/formats/safetensors.hpp"
 #include "jobs/ml/formats/state_dict.hpp"
-#include "tests/unit/jobs/refusal.hpp"
+#include "tests/support/refusal.hpp"
 
 namespace jobq::ml {
 namespace {
@@ -65,16 +66,18 @@ TEST(StateDict, RefusesNegativeAndOverflowingViews) {
        {pickled(minus_one, "K\x02", "K\x01"), pickled("K\x01", minus_one, "K\x01"),
         pickled("K\x01", "K\x02", minus_one), pickled("K\x01", "K\x05", huge),
         pickled(huge, "K\x02", "K\x01"), pickled("K\x01", huge + huge, "K\0K\0"s)}) {
-    EXPECT_THAT(refusal([&] { parse_state_dict(bytes); }), HasSubstr("impossible size"));
+    EXPECT_THAT(refusal_as<ml::Error>([&] { parse_state_dict(bytes); }),
+                HasSubstr("impossible size"));
   }
 }
 
 TEST(StateDict, SurvivesADictThatHoldsItselfAndDeepNesting) {
-  EXPECT_THAT(refusal([] { parse_state_dict("}q\x01" + text("model") + "h\x01s."); }),
+  EXPECT_THAT(refusal_as<ml::Error>([] { parse_state_dict("}q\x01" + text("model") + "h\x01s."); }),
               HasSubstr("'model' is not a plain tensor"));
-  EXPECT_THAT(refusal([] { parse_state_dict("N" + std::string(500'000, '\x85') + "."); }),
-              HasSubstr("in place of a state dict"));
-  EXPECT_THAT(refusal([] { parse_state_dict(std::string(3'000'000, 'N')); }),
+  EXPECT_THAT(
+      refusal_as<ml::Error>([] { parse_state_dict("N" + std::string(500'000, '\x85') + "."); }),
+      HasSubstr("in place of a state dict"));
+  EXPECT_THAT(refusal_as<ml::Error>([] { parse_state_dict(std::string(3'000'000, 'N')); }),
               HasSubstr("more than the limit"));
 }
 
@@ -87,7 +90,7 @@ TEST(Safetensors, RangesMustFitTheirShapesAndCoverTheData) {
     const std::string header = R"({"a":{"dtype":"U8","shape":[4],"data_offsets":[0,4]},)"
                                R"("b":{"dtype":"F32","shape":)" +
                                shape + R"(,"data_offsets":)" + range + "}}";
-    return refusal([&] { parse_safetensors(safetensors(header, size)); });
+    return refusal_as<ml::Error>([&] { parse_safetensors(safetensors(header, size)); });
   };
   EXPECT_EQ(refusal_of("[2]", "[4,12]", 12), "(it was accepted)");
   EXPECT_THAT(refusal_of("[2]", "[4,12]", 11), HasSubstr("it is cut off"));

@@ -6,9 +6,10 @@
 #include <gmock/gmock.h>
 
 #include "descriptions.hpp"
+#include "jobs/ml/error.hpp"
 #include "jobs/training/params.hpp"
 #include "jobs/training/plan.hpp"
-#include "tests/unit/jobs/refusal.hpp"
+#include "tests/support/refusal.hpp"
 
 namespace jobq::training {
 namespace {
@@ -34,7 +35,9 @@ TEST(Params, FillsInDefaultsAndMakesPathsAbsolute) {
 }
 
 TEST(Params, NamesWhatIsWrongWithAValue) {
-  const auto refusal_of = [](std::string_view text) { return refusal([&] { given({text}); }); };
+  const auto refusal_of = [](std::string_view text) {
+    return refusal_as<ml::Error>([&] { given({text}); });
+  };
   EXPECT_EQ(refusal_of("epochs=1.5"), "parameter 'epochs': expected a whole number, found 1.5");
   EXPECT_EQ(refusal_of("epochs=0"), "parameter 'epochs': expected at least 1, found 0");
   EXPECT_EQ(refusal_of("fraction=2"), "parameter 'fraction': expected at most 1, found 2");
@@ -42,7 +45,8 @@ TEST(Params, NamesWhatIsWrongWithAValue) {
   EXPECT_EQ(refusal_of("amp=2"), "parameter 'amp': expected true or false, found 2");
   EXPECT_THAT(refusal_of("optimizer=lion"), HasSubstr("one of sgd, adam, adamw, adadelta"));
   EXPECT_THAT(refusal_of("epoch=1"), HasSubstr("there is no parameter 'epoch'"));
-  EXPECT_THAT(refusal([] { given({"epochs=1", "steps=1"}); }), HasSubstr("only one of"));
+  EXPECT_THAT(refusal_as<ml::Error>([] { given({"epochs=1", "steps=1"}); }),
+              HasSubstr("only one of"));
 }
 
 TEST(Plan, CountsTheShortLastBatchOfEachEpoch) {

@@ -5,7 +5,7 @@
 #include "queue/files/queue_owner.hpp"
 #include "queue/model/errors.hpp"
 #include "tests/support/refusal.hpp"
-#include "tests/unit/jobs/scratch_folder.hpp"
+#include "tests/support/scratch_folder.hpp"
 
 namespace jobq {
 namespace {

@@ -229,5 +229,15 @@ TEST_F(ControlTest, PruneRemovesAnOldUploadThatNoTaskEverUsed) {
   EXPECT_TRUE(fs::exists(recent));
 }
 
+TEST_F(ControlTest, AGroupsLimitGoesWithItsLastTask) {
+  add({.group = "g", .limit = 1});
+  cancel_tasks(store, {});
+  prune_tasks(store, {}, {});
+
+  add_all({{.group = "g"}, {.group = "g"}});
+
+  EXPECT_THAT(worker.claim(), ElementsAre(2, 3));
+}
+
 }  // namespace
 }  // namespace jobq

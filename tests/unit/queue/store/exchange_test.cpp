@@ -306,5 +306,57 @@ TEST_F(ExchangeTest, ADrainingOrPausedWorkerTakesNothing) {
   EXPECT_THAT(worker.claim(), ElementsAre(1));
 }
 
+TEST_F(ExchangeTest, AWorkerThatReturnsIsStillDraining) {
+  set_draining(store, {worker.id}, true);
+  PaperWorker other(store);
+  watch(other, 60s);
+
+  EXPECT_TRUE(worker.exchange().draining);
+}
+
+TEST_F(ExchangeTest, ARunThatWasRefusedOnItsReturnIsNotTakenBackLater) {
+  add({.group = "g", .limit = 1});
+  worker.claim();
+  add({.group = "g", .needs = {.pool = "other"}});
+  PaperWorker elsewhere(store, {.pool = "other"});
+  watch(elsewhere, 60s);
+  worker.emit(1, ResultEvent{R"({"dropped":true})"});
+  ASSERT_TRUE(worker.exchange().stops.at(0).stale);
+  elsewhere.finish(2);
+
+  worker.finish(1);
+
+  EXPECT_THAT(outcomes(1), ElementsAre("lost", ""));
+}
+
+TEST_F(ExchangeTest, WorkThatASilentWorkerFinishedBeforeItDiedCanBeDelivered) {
+  add();
+  worker.claim();
+  PaperWorker other(store, {.pool = "other"});
+  watch(other, 60s);
+
+  const RunId run = other.queue.exchange({.worker = worker.id}).starts.at(0).id;
+  other.queue.exchange(
+      {.worker = worker.id, .runs = {{.id = run, .end = RunEnd{.outcome = Outcome::succeeded}}}});
+
+  EXPECT_THAT(outcomes(1), ElementsAre("succeeded"));
+}
+
+TEST_F(ExchangeTest, ALargeTaskIsNotTiedToAWorkerWithAnEndlessTask) {
+  PaperWorker stuck(store, {.cpus = 2});
+  PaperWorker brisk(store, {.cpus = 2});
+  add();
+  stuck.claim();
+  add();
+  brisk.claim();
+  add_all({{.needs = {.cpus = 2}}, {}, {}, {}});
+  stuck.claim();
+  clock.advance(1s);
+  ASSERT_THAT(brisk.claim(), ElementsAre(4));
+
+  EXPECT_THAT(brisk.finish(2), IsEmpty());
+  EXPECT_THAT(brisk.finish(4), ElementsAre(3));
+}
+
 }  // namespace
 }  // namespace jobq

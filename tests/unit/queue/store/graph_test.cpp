@@ -194,5 +194,16 @@ TEST_F(GraphTest, CancelReachesGrandchildren) {
   EXPECT_THAT(texts("SELECT DISTINCT state AS v FROM tasks"), ElementsAre("cancelled"));
 }
 
+TEST_F(GraphTest, ASpawnThatAddsNoChildWakesItsParentButNotForEver) {
+  add();
+  add({.key = "taken", .hold = true});
+  worker.claim();
+
+  EXPECT_THAT(spawn(1, {}), ElementsAre(1));
+  EXPECT_THAT(spawn(1, {{.key = "taken"}}), IsEmpty());
+
+  EXPECT_THAT(field(1, "error"), HasSubstr("twice in a row it added no child"));
+}
+
 }  // namespace
 }  // namespace jobq

@@ -9,7 +9,7 @@
 
 #include "queue/model/errors.hpp"
 #include "tests/support/fake_clock.hpp"
-#include "tests/unit/jobs/scratch_folder.hpp"
+#include "tests/support/scratch_folder.hpp"
 
 namespace jobq {
 namespace {

@@ -7,7 +7,7 @@
 
 #include <gtest/gtest.h>
 
-#include "tests/unit/jobs/scratch_folder.hpp"
+#include "tests/support/scratch_folder.hpp"
 #include "workers/host/cgroup.hpp"
 
 namespace jobq {

@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "tests/unit/jobs/scratch_folder.hpp"
+#include "tests/support/scratch_folder.hpp"
 
 // What the files say is tested end to end, with TensorBoard's own readers.
 

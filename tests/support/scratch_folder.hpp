@@ -29,7 +29,7 @@ class ScratchFolder {
 
  private:
   std::filesystem::path path_ =
-      std::filesystem::temp_directory_path() / ("jobq-jobs-test-" + std::to_string(::getpid()));
+      std::filesystem::temp_directory_path() / ("jobq-test-" + std::to_string(::getpid()));
 };
 
 }  // namespace jobq
