@@ -33,6 +33,19 @@ void set_up_logging(const Environment& environment, bool quiet) {
   spdlog::set_level(quiet ? spdlog::level::warn : spdlog::level::info);
 }
 
+auto until_unlocked(const auto& call) {
+  for (bool said = false;; said = true) {
+    try {
+      return call();
+    } catch (const BusyError& error) {
+      defer_stop_signals(false);
+      if (!said) {
+        spdlog::warn("{}; waiting", error.what());
+      }
+    }
+  }
+}
+
 Storage find_storage(const WorkerOptions& options, Link& link) {
   const fs::path root =
       options.storage.empty() ? link.storage_root() : fs::absolute(options.storage);
@@ -74,14 +87,18 @@ int work(const Arguments& arguments) {
   std::signal(SIGPIPE, SIG_IGN);  // Losing the reader of the log must not lose the tasks.
 
   const QueuePaths queue = QueuePaths::choose(options.queue, environment);
-  const std::unique_ptr<Link> link = open_file_link(queue);
+  const std::unique_ptr<Link> link = until_unlocked([&] { return open_file_link(queue); });
   const Storage storage = find_storage(options, *link);
-  const WorkerId id = link->join({.name = options.name,
-                                  .host = host_name(),
-                                  .address = host_address(),
-                                  .process = own_identity(),
-                                  .capacity = capacity,
-                                  .lease = options.lease});
+  const WorkerId id = until_unlocked([&] {
+    // Once the queue knows this worker, a signal must make it leave, and not kill it.
+    defer_stop_signals(true);
+    return link->join({.name = options.name,
+                       .host = host_name(),
+                       .address = host_address(),
+                       .process = own_identity(),
+                       .capacity = capacity,
+                       .lease = options.lease});
+  });
   const Workplace workplace{.queue = queue.database(),
                             .worker = id,
                             .storage = storage,

@@ -51,6 +51,15 @@ std::vector<int> stop_signals() {
 
 }  // namespace
 
+void defer_stop_signals(bool deferred) {
+  sigset_t signals{};
+  sigemptyset(&signals);
+  for (const int signal : stop_signals()) {
+    sigaddset(&signals, signal);
+  }
+  pthread_sigmask(deferred ? SIG_BLOCK : SIG_UNBLOCK, &signals, nullptr);
+}
+
 Worker::Worker(EventLoop& loop, Link& link, const QueuePaths& queue, const Workplace& workplace,
                GpuSet& gpus, bool until_idle)
     : loop_(loop),
@@ -66,6 +75,7 @@ Worker::Worker(EventLoop& loop, Link& link, const QueuePaths& queue, const Workp
 
 void Worker::run() {
   const auto signals = loop_.on_signals(stop_signals(), [this] { stop_by_signal(); });
+  defer_stop_signals(false);
   EventLoop::Subscription ringing;
   if (bell_.file()) {
     ringing = loop_.when_readable(bell_.file().descriptor(), [this] {

@@ -13,6 +13,9 @@
 
 namespace jobq {
 
+/// Holds back SIGTERM and its like until Worker::run is ready for them, or lets them through.
+void defer_stop_signals(bool deferred);
+
 /// A worker that has joined its queue. It keeps one exchange going at a time, and whatever happens
 /// meanwhile rides on the next, so a busy worker shares its commits between tasks.
 class Worker {

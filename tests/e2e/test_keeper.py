@@ -194,3 +194,15 @@ def test_a_killed_keepers_last_stray_is_found_without_its_marker(queue):
     queue.jq("wait", task)
 
     assert not is_alive(stray)
+
+
+def test_a_worker_that_is_stopped_the_moment_it_has_joined_leaves_in_good_order(queue):
+    queue.jq("init")
+    for _ in range(10):
+        worker = queue.start("jq-worker", "--quiet")
+        while not queue.sql("select 1 from workers where pid = ?", worker.pid):
+            assert worker.poll() is None
+        worker.terminate()
+        assert worker.wait() == 0
+
+    assert queue.column("select distinct state from workers") == ["stopped"]

@@ -1,23 +1,9 @@
-#include <spdlog/spdlog.h>
-
 #include "queue/model/errors.hpp"
 #include "queue/store/exchange.hpp"
 #include "workers/link/link.hpp"
 
 namespace jobq {
 namespace {
-
-auto until_unlocked(const auto& call) {
-  for (bool said = false;; said = true) {
-    try {
-      return call();
-    } catch (const BusyError& error) {
-      if (!said) {
-        spdlog::warn("{}; waiting", error.what());
-      }
-    }
-  }
-}
 
 class FileLink final : public Link {
  public:
@@ -34,9 +20,7 @@ class FileLink final : public Link {
   std::string queue_id() override { return store_.id(); }
   fs::path storage_root() override { return store_.storage_root(); }
 
-  WorkerId join(const Hello& hello) override {
-    return until_unlocked([&] { return exchange_.join(hello); });
-  }
+  WorkerId join(const Hello& hello) override { return exchange_.join(hello); }
 
   Reply exchange(const Request& request) override {
     // What is written to a deleted file is lost, and new tasks go to another by the same name.
@@ -53,7 +37,7 @@ class FileLink final : public Link {
 }  // namespace
 
 std::unique_ptr<Link> open_file_link(const QueuePaths& queue) {
-  return until_unlocked([&] { return std::make_unique<FileLink>(queue); });
+  return std::make_unique<FileLink>(queue);
 }
 
 }  // namespace jobq

@@ -29,8 +29,8 @@ class Link {
   virtual void empty_trash() = 0;
 };
 
-/// To a queue on this host, through its file. Waits for as long as the queue is locked to open it
-/// and to join, and then throws BusyError from `exchange` after a second.
+/// To a queue on this host, through its file. This and every call throw BusyError when the queue
+/// has been locked for a second.
 std::unique_ptr<Link> open_file_link(const QueuePaths& queue);
 
 }  // namespace jobq

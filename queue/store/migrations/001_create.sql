@@ -240,6 +240,18 @@ CREATE TABLE jq_event (
 );
 CREATE INDEX jq_event_by_task ON jq_event (task);
 
+-- Machines that a pool has made. Prices are in US dollars.
+CREATE TABLE jq_machine (
+  id INTEGER PRIMARY KEY AUTOINCREMENT,
+  pool TEXT NOT NULL,
+  provider TEXT NOT NULL,
+  state TEXT NOT NULL,
+  price_per_hour REAL,
+  cost REAL,
+  created_at_ms INTEGER NOT NULL,
+  destroyed_at_ms INTEGER
+);
+
 CREATE VIEW tasks AS
 SELECT t.id, name, group_name, parent, state, command, job, params, priority,
   attempt AS attempts, result, error,
@@ -289,3 +301,9 @@ SELECT id, name, host, pool, state, cpus, gpu_count AS gpus,
   strftime('%Y-%m-%dT%H:%M:%fZ', started_at_ms / 1000.0, 'unixepoch') AS started_at,
   address, pid, memory, devices, labels, volumes, paused
 FROM jq_worker;
+
+CREATE VIEW machines AS
+SELECT id, pool, provider, state, price_per_hour, cost,
+  strftime('%Y-%m-%dT%H:%M:%fZ', created_at_ms / 1000.0, 'unixepoch') AS created_at,
+  strftime('%Y-%m-%dT%H:%M:%fZ', destroyed_at_ms / 1000.0, 'unixepoch') AS destroyed_at
+FROM jq_machine;
