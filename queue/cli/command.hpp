@@ -6,6 +6,9 @@
 
 namespace jobq {
 
+/// The exit status when time has run out, as timeout(1) has it.
+inline constexpr int timed_out = 124;
+
 /// A subcommand. Each has a file in commands/, and a line in command_table.cpp.
 struct Command {
   /// `--queue` is added to its options.

@@ -4,6 +4,7 @@
 
 #include "queue/model/errors.hpp"
 #include "queue/model/suggest.hpp"
+#include "queue/model/text.hpp"
 #include "queue/terminal/console.hpp"
 
 namespace jobq {
@@ -88,10 +89,9 @@ const Command& require_command(std::string_view name) {
   if (const Command* command = find_command(name)) {
     return *command;
   }
-  const auto nearest = nearest_name(name, command_names());
-  throw UsageError(std::format("unknown command '{}'; {}", name,
-                               nearest ? std::format("did you mean '{}'?", *nearest)
-                                       : std::format("see '{} --help'", program_name())));
+  const std::string hint = did_you_mean(name, command_names());
+  throw UsageError("unknown command " + quote(name) +
+                   (hint.empty() ? std::format("; see '{} --help'", program_name()) : hint));
 }
 
 }  // namespace jobq

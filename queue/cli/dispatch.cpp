@@ -8,6 +8,7 @@
 #include "queue/command_line/program.hpp"
 #include "queue/model/errors.hpp"
 #include "queue/model/suggest.hpp"
+#include "queue/model/text.hpp"
 #include "queue/terminal/console.hpp"
 
 namespace jobq {
@@ -24,10 +25,11 @@ bool is_ours(std::span<const std::string> words) {
         "no command given, and there is no other jq on PATH to read JSON; see 'jq --help'");
   }
   const auto nearest = nearest_name(words[0], command_names());
-  throw UsageError(std::format(
-      "'{}' is not a jobq command, and there is no other jq on PATH to pass it to; {}", words[0],
-      nearest ? std::format("did you mean 'jq {}'?", *nearest)
-              : "install jq to process JSON, or see 'jq --help'"));
+  throw UsageError(
+      std::format("{} is not a jobq command, and there is no other jq on PATH to pass it to; {}",
+                  quote(words[0]),
+                  nearest ? std::format("did you mean 'jq {}'?", *nearest)
+                          : "install jq to process JSON, or see 'jq --help'"));
 }
 
 std::string_view command_name(std::string_view word) {

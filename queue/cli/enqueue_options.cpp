@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <format>
 #include <map>
+#include <utility>
 
 #include "queue/cli/selection_options.hpp"
 #include "queue/intake/values.hpp"
@@ -13,17 +14,16 @@ namespace {
 
 using Shape = TaskOption::Shape;
 
-/// Written as in a selection: `3,4`, `10-20`, or a line each.
-JsonValue read_ids(const Arguments::Given& given) {
-  const Selection selection =
-      naming_place([&] { return "--" + given.name + ": "; },
-                   [&] { return read_selection({.operands = {given.value}}); });
-  if (selection.ids.size() > limits::call.tasks) {
-    throw UsageError(std::format("--{} may name at most {} tasks", given.name, limits::call.tasks));
-  }
+/// Written as in a selection, but a range names every id in it: a missing dependency is not met.
+JsonValue read_ids(const std::string& text) {
   JsonValue ids = JsonValue::array();
-  for (const TaskId id : selection.ids) {
-    ids.items.push_back(JsonValue::number(std::to_string(id)));
+  for (const auto [first, last] : read_id_ranges({text})) {
+    if (std::cmp_greater_equal(last - first, limits::call.tasks - ids.items.size())) {
+      throw UsageError(std::format("it may name at most {} tasks", limits::call.tasks));
+    }
+    for (TaskId offset = 0; offset <= last - first; ++offset) {
+      ids.items.push_back(JsonValue::number(std::to_string(first + offset)));
+    }
   }
   return ids;
 }
@@ -32,7 +32,11 @@ JsonValue read_value(const TaskOption& option, const Arguments::Given& given) {
   if (option.shape == Shape::flag) {
     return JsonValue::boolean(true);
   }
-  return option.shape == Shape::tasks ? read_ids(given) : JsonValue::string(given.value);
+  if (option.shape == Shape::tasks) {
+    return naming_place([&] { return "--" + given.name + ": "; },
+                        [&] { return read_ids(given.value); });
+  }
+  return JsonValue::string(given.value);
 }
 
 void refuse_double_keys(const Arguments& arguments) {

@@ -19,11 +19,6 @@ namespace {
 // that a call has been through, so that none gets it twice.
 constexpr const char* trail_variable = "JQ_PASSED_THROUGH";
 
-bool is_program(const fs::path& path) {
-  std::error_code absent;
-  return fs::is_regular_file(path, absent) && ::access(path.c_str(), X_OK) == 0;
-}
-
 /// False for the JSON processor, which can print its environment and so should get it unchanged.
 bool may_call_back(const fs::path& program) {
   if (!program.filename().string().starts_with("jq") || ::access(program.c_str(), R_OK) != 0) {
@@ -35,16 +30,27 @@ bool may_call_back(const fs::path& program) {
 
 }  // namespace
 
+std::vector<fs::path> jq_programs_on_path(const Environment& environment) {
+  const std::string path =
+      environment.contains("PATH") ? value_of(environment, "PATH") : "/usr/bin:/bin";
+  std::vector<fs::path> found;
+  for (const std::string& folder : split(path, ':')) {
+    const fs::path program = fs::path(folder.empty() ? "." : folder) / "jq";
+    std::error_code absent;
+    if (fs::is_regular_file(program, absent) && ::access(program.c_str(), X_OK) == 0) {
+      found.push_back(program);
+    }
+  }
+  return found;
+}
+
 void pass_on_to_next_jq(std::span<const std::string> words) {
   const Environment environment = current_environment();
   std::vector<std::string> trail = split(value_of(environment, trail_variable), '\n');
   trail.push_back(fs::read_symlink("/proc/self/exe"));
-  const std::string path =
-      environment.contains("PATH") ? value_of(environment, "PATH") : "/usr/bin:/bin";
 
-  for (const std::string& folder : split(path, ':')) {
-    const fs::path next = fs::path(folder.empty() ? "." : folder) / "jq";
-    if (!is_program(next) || std::ranges::count(trail, fs::canonical(next).string()) > 0) {
+  for (const fs::path& next : jq_programs_on_path(environment)) {
+    if (std::ranges::count(trail, fs::canonical(next).string()) > 0) {
       continue;
     }
     trail.push_back(fs::canonical(next));

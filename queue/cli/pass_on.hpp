@@ -2,8 +2,15 @@
 
 #include <span>
 #include <string>
+#include <vector>
+
+#include "queue/files/file.hpp"
+#include "queue/model/environment.hpp"
 
 namespace jobq {
+
+/// Every program called `jq`, in the order in which a shell would try them.
+std::vector<fs::path> jq_programs_on_path(const Environment& environment);
 
 /// Becomes the next `jq` on PATH, called with `words`. Returns only if there is none.
 void pass_on_to_next_jq(std::span<const std::string> words);

@@ -6,12 +6,11 @@
 #include "queue/model/errors.hpp"
 #include "queue/model/suggest.hpp"
 #include "queue/model/text.hpp"
+#include "queue/store/read/tasks.hpp"
 #include "queue/terminal/text.hpp"
 
 namespace jobq {
 namespace {
-
-constexpr std::int64_t most_ids = 10'000'000;
 
 std::vector<std::string> state_names() {
   return {names_of<TaskState>.begin(), names_of<TaskState>.end()};
@@ -21,48 +20,50 @@ TaskState read_state(std::string_view name) {
   if (const auto state = from_name<TaskState>(name)) {
     return *state;
   }
-  const auto nearest = nearest_name(name, state_names());
-  throw UsageError(std::format("unknown state '{}'; {}", name,
-                               nearest ? std::format("did you mean '{}'?", *nearest)
-                                       : "the states are " + join(state_names(), ", ")));
+  const std::string hint = did_you_mean(name, state_names());
+  throw UsageError("unknown state " + quote(name) +
+                   (hint.empty() ? "; the states are " + join(state_names(), ", ") : hint));
 }
 
-void add_range(std::vector<TaskId>& ids, std::string_view text) {
+IdRange read_range(std::string_view text) {
   const std::size_t dash = text.find('-');
   const auto first = read_integer(text.substr(0, dash));
   const auto last = dash == std::string_view::npos ? first : read_integer(text.substr(dash + 1));
   if (!first || !last || *first < 1 || *last < *first) {
-    throw UsageError(std::format("'{}' is not a task id; write ids as 7, 3,4 or 10-20", text));
+    throw UsageError(quote(text) + " is not a task id; write ids as 7, 3,4 or 10-20");
   }
-  if (*last - *first >= most_ids - std::ssize(ids)) {
-    throw UsageError(std::format(
-        "a selection may name at most {} ids; use --group, --state or --all", most_ids));
-  }
-  for (TaskId offset = 0; offset <= *last - *first; ++offset) {
-    ids.push_back(*first + offset);
-  }
+  return {.first = *first, .last = *last};
 }
 
-std::vector<TaskId> read_ids(const std::vector<std::string>& operands) {
-  std::vector<TaskId> ids;
-  for (std::string operand : operands) {
-    // A quoted "$(jq enqueue --grid …)" is one word with an id on each line.
-    std::ranges::replace_if(operand, [](char c) { return c == '\n' || c == ' '; }, ',');
-    std::vector<std::string> ranges = split(operand, ',');
-    std::erase(ranges, "");
-    if (ranges.empty()) {
-      throw UsageError("a task id is empty; is a variable unset?");
-    }
-    for (const std::string& range : ranges) {
-      add_range(ids, range);
-    }
+std::vector<TaskId> ids_in(const IdRange& range, Context& context) {
+  if (range.first == range.last) {
+    return {range.first};
   }
-  std::ranges::sort(ids);
-  ids.erase(std::ranges::unique(ids).begin(), ids.end());
+  std::vector<TaskId> ids = ids_between(context.store(), range.first, range.last);
+  // A selection without ids would be all tasks.
+  if (ids.empty()) {
+    throw UsageError(std::format("there is no task from {} to {}; 'jq list' shows the tasks",
+                                 range.first, range.last));
+  }
   return ids;
 }
 
 }  // namespace
+
+std::vector<IdRange> read_id_ranges(const std::vector<std::string>& words) {
+  std::vector<IdRange> ranges;
+  for (std::string word : words) {
+    // A quoted "$(jq enqueue --grid …)" is one word with an id on each line.
+    std::ranges::replace_if(word, [](char c) { return c == '\n' || c == ' '; }, ',');
+    std::vector<std::string> parts = split(word, ',');
+    std::erase(parts, "");
+    if (parts.empty()) {
+      throw UsageError("a task id is empty; is a variable unset?");
+    }
+    std::ranges::transform(parts, std::back_inserter(ranges), read_range);
+  }
+  return ranges;
+}
 
 Options selection_options() {
   return {
@@ -81,9 +82,8 @@ Operands selection_operands() {
   return {.usage = "[ID...]", .most = any_number};
 }
 
-Selection read_selection(const Arguments& arguments) {
-  Selection selection{.ids = read_ids(arguments.operands),
-                      .group = arguments.text("group"),
+Selection read_selection(const Arguments& arguments, Context& context) {
+  Selection selection{.group = arguments.text("group"),
                       .name = arguments.text("name"),
                       .tags = arguments.pairs("tag")};
   for (const std::string& names : arguments.values("state")) {
@@ -94,22 +94,28 @@ Selection read_selection(const Arguments& arguments) {
       }
     }
   }
+  std::vector<TaskId>& ids = selection.ids;
+  for (const IdRange& range : read_id_ranges(arguments.operands)) {
+    std::ranges::copy(ids_in(range, context), std::back_inserter(ids));
+  }
+  std::ranges::sort(ids);
+  ids.erase(std::ranges::unique(ids).begin(), ids.end());
   return selection;
 }
 
-Selection require_selection(const Arguments& arguments) {
+Selection require_selection(const Arguments& arguments, Context& context) {
   if (arguments.operands.empty() &&
       std::ranges::none_of(selection_options(),
                            [&](const Option& option) { return arguments.has(option.name); })) {
     throw UsageError("no tasks are selected; give ids, --group, --state or --all");
   }
-  return read_selection(arguments);
+  return read_selection(arguments, context);
 }
 
 TaskId read_task_id(std::string_view text) {
   const auto id = read_integer(text);
   if (!id || *id < 1) {
-    throw UsageError(std::format("'{}' is not a task id; 'jq list' shows the ids", text));
+    throw UsageError(quote(text) + " is not a task id; 'jq list' shows the ids");
   }
   return *id;
 }

@@ -5,6 +5,7 @@
 #include <format>
 
 #include "queue/model/errors.hpp"
+#include "queue/model/text.hpp"
 #include "queue/model/units.hpp"
 
 namespace jobq {
@@ -58,8 +59,8 @@ std::optional<int> Arguments::integer(std::string_view name, int least, int most
   const std::optional<std::int64_t> number = read_integer(*given);
   if (!number || *number < least || *number > most) {
     const bool unbounded = most == std::numeric_limits<int>::max() && number <= most;
-    throw UsageError(std::format("--{} takes a whole number from {} {}, not '{}'", name, least,
-                                 unbounded ? "up" : std::format("to {}", most), *given));
+    throw UsageError(std::format("--{} takes a whole number from {} {}, not {}", name, least,
+                                 unbounded ? "up" : std::format("to {}", most), quote(*given)));
   }
   return static_cast<int>(*number);
 }
@@ -77,12 +78,13 @@ Labels Arguments::pairs(std::string_view name) const {
   for (const std::string& pair : values(name)) {
     const std::size_t equals = pair.find('=');
     if (equals == 0 || equals == std::string::npos) {
-      throw UsageError(std::format("--{} takes KEY=VALUE, not '{}'", name, pair));
+      throw UsageError(std::format("--{} takes KEY=VALUE, not {}", name, quote(pair)));
     }
     const std::string given = pair.substr(equals + 1);
     const auto [entry, added] = all.emplace(pair.substr(0, equals), given);
     if (!added && entry->second != given) {
-      throw UsageError(std::format("--{} gives '{}' two values; keep one", name, entry->first));
+      throw UsageError(
+          std::format("--{} gives {} two values; keep one", name, quote(entry->first)));
     }
   }
   return all;

@@ -8,6 +8,7 @@
 #include "queue/command_line/help.hpp"
 #include "queue/model/errors.hpp"
 #include "queue/model/suggest.hpp"
+#include "queue/model/text.hpp"
 
 namespace jobq {
 namespace {
@@ -36,7 +37,7 @@ const Option* find_option(const Options& options, std::string_view name) {
   if (const auto nearest = nearest_name(name, names); nearest && name.size() > 1) {
     throw UsageError(std::format("unknown option '{}'; did you mean '--{}'?", word, *nearest));
   }
-  refuse(syntax, std::format("unknown option '{}'", word));
+  refuse(syntax, "unknown option " + quote(word));
 }
 
 // cxxopts would take the next option for a forgotten value, and read `-json` as `-j -s -o -n`.
@@ -89,7 +90,7 @@ void check_operand_count(const Syntax& syntax, const std::vector<std::string>& o
     refuse(syntax, std::format("'{}' needs {}", full_name(syntax), syntax.operands.usage));
   }
   if (!syntax.operands.are_command && operands.size() > syntax.operands.most) {
-    refuse(syntax, std::format("unexpected argument '{}'", operands[syntax.operands.most]));
+    refuse(syntax, "unexpected argument " + quote(operands[syntax.operands.most]));
   }
 }
 

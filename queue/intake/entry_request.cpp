@@ -66,9 +66,14 @@ TaskRequest read_request(const JsonValue& entry, TaskRequest defaults) {
     program.command.clear();
     program.job.clear();
   }
+  std::vector<const TaskOption*> given;
   for (const JsonValue& member : entry.items) {
     const TaskOption* option = member.key == "command" ? nullptr : &option_for(member.key);
     if (option && !member.is(Kind::null)) {
+      if (std::ranges::count(given, option) > 0) {
+        throw UsageError(quote(member.key) + " is given twice, in two spellings; keep one");
+      }
+      given.push_back(option);
       naming_place([&] { return quote(member.key) + ": "; },
                    [&] { set_option(request, *option, member); });
     }

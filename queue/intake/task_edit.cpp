@@ -9,25 +9,35 @@
 namespace jobq {
 namespace {
 
-bool remove_entry(std::string_view option, const std::string& key, TaskSpec& spec,
-                  JsonValue& params) {
-  if (option == "param") {
-    std::erase_if(params.items, [&](const JsonValue& member) { return member.key == key; });
-  } else if (option == "tag") {
-    spec.tags.erase(key);
-  } else if (option == "env") {
-    spec.env.erase(key);
-  } else if (option == "label") {
-    spec.needs.labels.erase(key);
-  } else if (option == "volume") {
-    spec.needs.volumes.erase(key);
-  } else {
-    return false;
-  }
-  return true;
+[[noreturn]] void refuse_to_unset(const std::string& what) {
+  throw UsageError("cannot unset " + quote(what) +
+                   "; write name, timeout, memory, gpu-type, keep or best, or one of param=KEY, "
+                   "tag=KEY, env=KEY, label=KEY and volume=NAME");
 }
 
-bool remove_setting(std::string_view option, TaskSpec& spec) {
+/// Returns how many it removed.
+std::size_t remove_entry(const std::string& what, TaskSpec& spec, JsonValue& params) {
+  const std::string option = what.substr(0, what.find('='));
+  const std::string key = what.substr(option.size() + 1);
+  if (option == "param") {
+    return std::erase_if(params.items, [&](const JsonValue& member) { return member.key == key; });
+  }
+  if (option == "tag") {
+    return spec.tags.erase(key);
+  }
+  if (option == "env") {
+    return spec.env.erase(key);
+  }
+  if (option == "label") {
+    return spec.needs.labels.erase(key);
+  }
+  if (option == "volume") {
+    return spec.needs.volumes.erase(key);
+  }
+  refuse_to_unset(what);
+}
+
+void remove_setting(const std::string& option, TaskSpec& spec) {
   if (option == "name") {
     spec.name.clear();
   } else if (option == "timeout") {
@@ -41,29 +51,28 @@ bool remove_setting(std::string_view option, TaskSpec& spec) {
   } else if (option == "best") {
     spec.retention.best.reset();
   } else {
-    return false;
+    refuse_to_unset(option);
   }
-  return true;
 }
 
-void remove(const std::string& what, TaskSpec& spec, JsonValue& params) {
-  const std::size_t equals = what.find('=');
-  const bool is_known =
-      equals == std::string::npos
-          ? remove_setting(what, spec)
-          : remove_entry(what.substr(0, equals), what.substr(equals + 1), spec, params);
-  if (!is_known) {
-    throw UsageError("cannot unset " + quote(what) +
-                     "; write name, timeout, memory, gpu-type, keep or best, or one of param=KEY, "
-                     "tag=KEY, env=KEY, label=KEY and volume=NAME");
+/// False if `what` names a key that the task does not have.
+bool remove(const std::string& what, TaskSpec& spec, JsonValue& params) {
+  if (what.find('=') != std::string::npos) {
+    return remove_entry(what, spec, params) > 0;
   }
+  remove_setting(what, spec);
+  return true;
 }
 
 }  // namespace
 
 TaskEdit::TaskEdit(std::vector<OptionValue> values, std::vector<std::string> unset,
                    std::vector<std::string> command, const Origin& origin)
-    : values_(std::move(values)), unset_(std::move(unset)), origin_(origin), catalogue_(origin) {
+    : values_(std::move(values)),
+      unset_(std::move(unset)),
+      never_found_(unset_),
+      origin_(origin),
+      catalogue_(origin) {
   TaskRequest trial = request_from(values_);
   for (const std::string& what : unset_) {
     remove(what, trial.spec, trial.params);
@@ -80,7 +89,9 @@ void TaskEdit::apply(TaskSpec& spec) {
   const TaskSpec before = spec;
   JsonValue params = parse_json(spec.program.params);
   for (const std::string& what : unset_) {
-    remove(what, spec, params);
+    if (remove(what, spec, params)) {
+      std::erase(never_found_, what);
+    }
   }
   const TaskRequest request = request_from(values_, spec);
   spec = request.spec;
@@ -106,6 +117,16 @@ void TaskEdit::apply(TaskSpec& spec) {
   }
   check_needs(spec.needs);
   check_size(spec);
+}
+
+std::vector<std::string> TaskEdit::doubts() const {
+  std::vector<std::string> doubts = doubts_about(program_);
+  for (const std::string& what : never_found_) {
+    // A value, given by mistake, may be a secret.
+    doubts.push_back(quote(what.substr(0, what.find('=', what.find('=') + 1))) +
+                     " unset nothing; check the key, and give it without a value");
+  }
+  return doubts;
 }
 
 void TaskEdit::set_parameters(const std::string& job_name, const JsonValue& given,

@@ -19,11 +19,16 @@ class TaskEdit {
   /// Removes what is unset, then sets the rest.
   void apply(TaskSpec& spec);
 
+  /// What was allowed but looks like a slip, going by the tasks that it has been applied to.
+  [[nodiscard]] std::vector<std::string> doubts() const;
+
  private:
   void set_parameters(const std::string& job_name, const JsonValue& given, JsonValue& params);
 
   std::vector<OptionValue> values_;
   std::vector<std::string> unset_;
+  /// Those of `unset_` that no task has had so far.
+  std::vector<std::string> never_found_;
   /// Settled, if there is a new one.
   Program program_;
   const Origin& origin_;

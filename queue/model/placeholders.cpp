@@ -116,8 +116,8 @@ const Input* only_input(std::span<const Input> inputs, std::string_view name, au
     }
     // A task that is a dependency in two ways is listed twice.
     if (found && found->id != input.id) {
-      throw UserError(std::format("{} could be task {} or task {}; give them different names",
-                                  quote(name), found->id, input.id));
+      throw UsageError(std::format("{} could be task {} or task {}; give them different names",
+                                   quote(name), found->id, input.id));
     }
     found = &input;
   }
@@ -134,7 +134,7 @@ ExpandedProgram expand_placeholders(const Program& program, const RunValues& val
     const JsonValue* parameter = params.find(name);
     const std::optional<JsonValue> value = parameter ? *parameter : run_value(name, values);
     if (value && value->text.find('\0') != std::string::npos) {
-      throw UserError(std::format("cannot replace {{{}}}: its value holds a zero byte", name));
+      throw UsageError(std::format("cannot replace {{{}}}: its value holds a zero byte", name));
     }
     return value ? std::optional(value->word()) : std::nullopt;
   };
@@ -170,8 +170,8 @@ const Input& find_input(std::span<const Input> inputs, std::string_view name) {
     names.insert(names.end(), {input.name, input.job});
   }
   const std::string hint = did_you_mean(name, names);
-  throw UserError("no dependency or child has the name, id or job " + quote(name) +
-                  (hint.empty() ? "; add it with --after" : hint));
+  throw UsageError("no dependency or child has the name, id or job " + quote(name) +
+                   (hint.empty() ? "; add it with --after" : hint));
 }
 
 }  // namespace jobq

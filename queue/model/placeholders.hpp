@@ -34,7 +34,7 @@ ExpandedProgram expand_placeholders(const Program& program, const RunValues& val
 /// Each NAME that `{jq.input.NAME.…}` uses in `program`.
 std::vector<std::string> input_names_used(const Program& program);
 
-/// The one input with this name, else this id, else this job. Throws UserError if there is none,
+/// The one input with this name, else this id, else this job. Throws UsageError if there is none,
 /// or more than one.
 const Input& find_input(std::span<const Input> inputs, std::string_view name);
 

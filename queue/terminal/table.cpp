@@ -80,6 +80,7 @@ std::string Table::take_lines(bool hide_empty) {
     }
   }
   widths = fit(std::move(widths));
+  overflows_ = screen_.width && line_width(widths) > *screen_.width;
 
   std::string text;
   for (const std::vector<Cell>& row : std::exchange(rows_, {})) {

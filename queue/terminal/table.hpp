@@ -36,6 +36,9 @@ class Table {
   /// For a table too long to hold: the rows added since the last call. Columns may widen later.
   [[nodiscard]] std::string render_page();
 
+  /// Whether the last lines rendered lost columns, or part of one, beyond the screen's edge.
+  [[nodiscard]] bool overflows() const { return overflows_; }
+
  private:
   [[nodiscard]] std::vector<std::size_t> fit(std::vector<std::size_t> widths) const;
   [[nodiscard]] std::string line(const std::vector<Cell>& row,
@@ -49,6 +52,7 @@ class Table {
   /// Of the widest cell so far in each column.
   std::vector<std::size_t> widest_;
   bool titled_ = false;
+  bool overflows_ = false;
 };
 
 }  // namespace jobq

@@ -20,7 +20,7 @@ def test_an_empty_or_mistaken_selection_changes_nothing(queue, command):
     queue.jq("enqueue", "--array", "1-3", "true")
     queue.jq("hold", 2)
     queue.jq("cancel", 3)
-    for selection in ([], [""], ["--group", ""], ["1-4"]):
+    for selection in ([], [""], ["--group", ""], ["1,4"], ["4-9"]):
         queue.jq(command, *selection, code=2)
     assert f"no task to {command}" in queue.jq(command, "--group", "none").stderr
     assert states(queue) == ["ready", "held", "cancelled"]
@@ -35,6 +35,19 @@ def test_a_named_task_that_is_left_alone_is_an_error_but_the_rest_is_done(queue)
     ]
     assert "left 1 task alone (1 cancelled)" in queue.jq("release", "--all").stderr
     assert states(queue) == ["ready", "cancelled", "ready"]
+
+
+def test_a_range_means_the_tasks_that_exist_in_it_except_as_dependencies(queue):
+    queue.jq("enqueue", "--array", "1-4", "true")
+    queue.jq("cancel", 2)
+    queue.jq("prune", 2)
+    assert queue.jq("list", "--ids", f"2-{2**63 - 1}", "3-4").stdout == "3\n4\n"
+    assert "held 2 tasks: 1, 3" in queue.jq("hold", "1-3").stderr
+    assert "it was pruned" in queue.jq("release", "1,2,3", code=2).stderr
+    assert "no task from 5 to 9" in queue.jq("cancel", "5-9", code=2).stderr
+    assert "task 2" in queue.jq("enqueue", "--after", "1-3", "true", code=2).stderr
+    assert "at most" in queue.jq("enqueue", "--after", f"1-{2**63 - 1}", "true", code=2).stderr
+    assert states(queue) == ["held", "held", "ready"]
 
 
 def test_cancelling_twice_is_fine_but_cancelling_too_late_is_not(queue):

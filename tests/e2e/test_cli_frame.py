@@ -148,3 +148,23 @@ def test_version_needs_no_queue(queue):
     version = queue.json("version")
     assert queue.jq("version").stdout.startswith(f"jobq {version['version']} ")
     assert not queue.path.exists()
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "{}",
+        "show {}",
+        "show 1 {}",
+        "list {}",
+        "list -n {}",
+        "list --tag {}",
+        "list --state {}",
+        "list --{}",
+        "drain {}",
+    ],
+)
+def test_a_refused_word_is_shown_short_and_on_one_line(queue, words):
+    command = [word.format("x\n" * 50_000) for word in words.split()]
+    (line,) = queue.run("jobq", *command, code=2).stderr.splitlines()
+    assert len(line) < 400

@@ -37,7 +37,7 @@ def test_conditions_combine(queue):
     assert ids(queue, "--group", "g", "--state", "ready") == [1, 4, 5]
     assert ids(queue, "1,2", "5-6", "--tag", "k=v") == [5, 6]
     assert ids(queue, "--name", "o'brien; --") == [5]
-    assert "there is no task 7" in queue.jq("list", "6-7", code=2).stderr
+    assert "there is no task 7" in queue.jq("list", "6,7", code=2).stderr
 
 
 def test_a_long_list_is_short_and_says_so_but_data_is_never_cut(queue):
@@ -166,3 +166,10 @@ def test_events_are_filtered_and_the_table_keeps_the_newest(queue):
     assert done.stdout.endswith("by jq release\n")
     assert "newest 40" in done.stderr
     assert len(queue.jq("events", "--all").stdout.splitlines()) == 1202
+
+
+def test_why_does_not_advise_a_worker_that_has_just_left_the_task(queue):
+    task = queue.enqueue("--cpus", 8, "true")
+    assert "start one with 'jq-worker'" in queue.jq("why", task).stdout
+    queue.work("--cpus", 2)
+    assert "one like the last would not do: it needs 8 CPUs" in queue.jq("why", task).stdout

@@ -6,6 +6,8 @@ import math
 import shlex
 from pathlib import Path
 
+from terminal import on_terminal
+
 
 def reporting(queue, *events, options=(), exit_code=0):
     """Adds a task that emits these events."""
@@ -115,3 +117,10 @@ def test_best_counts_only_succeeded_tasks_with_a_finite_score(queue):
     assert "has a finite 'loss'" in queue.jq("best", diverged, "loss:min", code=1).stderr
     assert "loss:min" in queue.jq("best", *group, "loss", code=2).stderr
     assert "no task matches" in queue.jq("best", "--group", "h", "loss:min", code=2).stderr
+
+
+def test_metrics_beyond_the_terminals_edge_are_not_dropped_in_silence(queue):
+    task = reporting(queue, {"metrics": {f"metric_{n}": n for n in range(10)}, "step": 1})
+    queue.work()
+    assert "not all 10 metrics fit" in on_terminal(queue, "metrics", task, width=80)
+    assert "not all" not in on_terminal(queue, "metrics", task, width=120)

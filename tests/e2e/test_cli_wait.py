@@ -51,6 +51,14 @@ def test_it_says_once_that_nothing_can_move_and_goes_on_waiting(queue):
     assert wait.wait() == 0
 
 
+def test_one_task_on_its_way_behind_many_blocked_ones_is_no_standstill(queue):
+    held = queue.enqueue("--hold", "true")
+    queue.jq("enqueue", "--array", "1-20", "--after", held, "true")
+    queue.enqueue("--delay", "1h", "true")
+    queue.worker()
+    assert "cannot move" not in queue.jq("wait", "--all", "--timeout", "3s", code=124).stderr
+
+
 def test_a_task_that_is_pruned_unseen_is_not_taken_for_a_success(queue):
     task = queue.enqueue("true")
     wait = queue.start("jq", "wait", task, stderr=subprocess.PIPE, text=True)

@@ -8,6 +8,7 @@ import sqlite3
 import pytest
 from harness import BIN, wait_until
 from stand_in_gpus import COLLEAGUE, RTX, driver_says
+from terminal import on_terminal, without_colour
 
 
 @pytest.fixture(autouse=True)
@@ -150,3 +151,11 @@ def test_it_tells_which_jq_comes_first(queue):
     assert f"next: put {BIN.resolve()} first on PATH" in hidden
     first = queue.jq("doctor", env={"PATH": f"{BIN}:{queue.folder}"}).stdout
     assert f"passes other calls to {other}" in first
+
+
+def test_findings_are_wrapped_to_the_terminal(queue):
+    shown = without_colour(on_terminal(queue, "doctor", width=60))
+
+    assert "makes it; --queue or JQ_QUEUE names another" in " ".join(shown.split())
+    # Paths stay whole, so that they can be copied.
+    assert max(len(line) for line in shown.splitlines() if "/" not in line) <= 60

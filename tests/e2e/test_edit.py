@@ -84,3 +84,22 @@ def test_a_bad_edit_changes_no_task(queue, args, message):
 
     assert message in queue.jq("edit", *args, code=2).stderr
     assert queue.sql("select * from tasks") == before
+
+
+def test_an_edit_that_does_not_do_what_was_meant_says_so(queue):
+    queue.enqueue("true")
+    task = queue.enqueue("--label", "site=a", "--env", "TOKEN=secret", "true")
+
+    assert "JSON array" in queue.jq("edit", task, "--command", "[]", code=2).stderr
+    assert "add --shell" in queue.jq("edit", task, "--command", '["echo hi"]').stderr
+    assert "'label=stie' unset nothing" in queue.jq("edit", task, "--unset", "label=stie").stderr
+    assert "'env=TOKEN' unset" in queue.jq("edit", task, "--unset", "env=TOKEN=secret").stderr
+    assert "warning" not in queue.jq("edit", "--all", "--unset", "label=site").stderr
+
+
+def test_a_placeholder_that_names_no_dependency_is_misuse(queue):
+    task = queue.enqueue("true")
+
+    done = queue.jq("edit", task, "--command", '["ls", "{jq.input.x.output}"]', code=2)
+
+    assert "no dependency" in done.stderr

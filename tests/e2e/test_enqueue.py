@@ -192,3 +192,10 @@ def test_a_task_records_the_commit_and_whether_tracked_files_differ(queue):
     assert git_state(env={"PATH": queue.env["PATH"].split(":")[0]}) == (None, None)
     (queue.folder / ".git/index").write_text("damaged")
     assert git_state() == (None, None)
+
+
+def test_ids_that_cannot_be_printed_are_named_in_the_error(queue):
+    done = queue.run("sh", "-c", "jq enqueue --array 1-3 true >/dev/full", code=1)
+
+    assert "in the queue all the same: 1-3" in done.stderr
+    assert queue.column("select id from tasks order by id") == [1, 2, 3]

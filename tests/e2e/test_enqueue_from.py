@@ -95,3 +95,11 @@ def test_a_file_past_the_limit_is_refused(queue):
         file.truncate(2**30 + 1)
 
     assert "limit of 1G" in queue.jq("enqueue", "--from", "huge", code=2).stderr
+
+
+def test_a_key_in_two_spellings_is_refused(queue):
+    line = '{"command": ["true"], "gpus": 1, "gpu_type": "a100", "gpu-type": "4090"}'
+
+    done = queue.jq("enqueue", "--from", "-", input=line, code=2)
+
+    assert "line 1: 'gpu-type' is given twice" in done.stderr

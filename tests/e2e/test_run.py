@@ -44,6 +44,17 @@ def test_it_says_that_no_worker_is_running_and_waits_for_one(queue):
     assert run.wait() == 0
 
 
+def test_it_says_which_task_is_held_up_by_another(queue):
+    queue.worker()
+    held = queue.enqueue("--hold", "true")
+    run = start(queue, "--after", held, "true")
+
+    assert run.stderr.readline() == b"jq: task 2 is waiting; see 'jq why 2'\n"
+    queue.jq("release", held)
+
+    assert run.wait() == 0
+
+
 def test_ctrl_c_cancels_the_task_and_shows_its_last_words(queue):
     queue.worker()
     run = start(queue, "--shell", f"trap 'echo bye; exit' TERM; echo hi; {until_exists('never')}")

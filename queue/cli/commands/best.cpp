@@ -26,7 +26,7 @@ Objective take_objective(Arguments& arguments) {
 int best(const Arguments& given, Context& context) {
   Arguments arguments = given;
   const Objective objective = take_objective(arguments);
-  Selection selection = require_selection(arguments);
+  Selection selection = require_selection(arguments, context);
   const auto top = static_cast<std::size_t>(arguments.integer("top", 1).value_or(1));
   Store& store = context.store();
 

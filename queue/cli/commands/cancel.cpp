@@ -13,7 +13,7 @@ namespace {
 constexpr std::chrono::seconds allowance{5};
 
 int cancel(const Arguments& arguments, Context& context) {
-  const Selection selection = require_selection(arguments);
+  const Selection selection = require_selection(arguments, context);
   Store& store = context.store();
   Changes changes = cancel_tasks(store, selection);
   std::erase_if(changes.untouched,

@@ -6,6 +6,7 @@
 
 #include "queue/cli/command_table.hpp"
 #include "queue/cli/doctor/checks.hpp"
+#include "queue/model/text.hpp"
 #include "queue/terminal/console.hpp"
 #include "queue/terminal/text.hpp"
 
@@ -36,13 +37,19 @@ std::string as_json(const Findings& findings) {
 }
 
 std::string as_text(const Findings& findings, const Screen& screen) {
+  constexpr std::size_t margin = 24;
+  const std::string indent(margin, ' ');
+  const std::size_t width = std::max(screen.width.value_or(any_number), 2 * margin) - margin;
+  const auto fitted = [&](const std::string& text) {
+    return join(wrapped(printable(text), width), '\n' + indent);
+  };
   std::string page;
   for (const Finding& finding : findings) {
     const auto [name, colour] = look_of(finding.severity);
     page += std::format("{}  {:13}  {}\n", screen.paint(colour, std::format("{:7}", name)),
-                        finding.check, printable(finding.detail));
+                        finding.check, fitted(finding.detail));
     if (!finding.next_step.empty()) {
-      page += std::format("{:24}next: {}\n", "", printable(finding.next_step));
+      page += indent + fitted("next: " + finding.next_step) + '\n';
     }
   }
   return page;

@@ -4,6 +4,7 @@
 #include "queue/cli/command_table.hpp"
 #include "queue/cli/follow/task_bell.hpp"
 #include "queue/model/shortfall.hpp"
+#include "queue/model/text.hpp"
 #include "queue/store/control.hpp"
 #include "queue/store/read/workers.hpp"
 #include "queue/terminal/console.hpp"
@@ -22,7 +23,7 @@ std::vector<WorkerId> chosen_workers(Store& store, const std::vector<std::string
     if (std::ranges::none_of(running,
                              [&](const auto& worker) { return is_called(worker, name); })) {
       throw UsageError(
-          std::format("no running worker has the id or name '{}'; see 'jq workers'", name));
+          std::format("no running worker has the id or name {}; see 'jq workers'", quote(name)));
     }
   }
   std::vector<WorkerId> chosen;

@@ -10,6 +10,7 @@
 #include "queue/intake/task_edit.hpp"
 #include "queue/intake/values.hpp"
 #include "queue/model/text.hpp"
+#include "queue/terminal/console.hpp"
 
 namespace jobq {
 namespace {
@@ -57,17 +58,25 @@ Arguments settings_among(const Arguments& arguments) {
   return settings;
 }
 
+/// Empty if none is given.
 std::vector<std::string> new_command(const Arguments& settings) {
   const std::string text = settings.text("command");
-  if (text.empty() || settings.has("shell")) {
-    return text.empty() ? std::vector<std::string>() : std::vector{text};
+  if (text.empty()) {
+    return {};
   }
+  if (settings.has("shell")) {
+    return {text};
+  }
+  std::vector<std::string> words;
   if (trim(text).starts_with('[')) {
-    return naming_place([] { return std::string("--command: "); },
-                        [&] { return read_command(parse_json(text), false); });
+    words = naming_place([] { return std::string("--command: "); },
+                         [&] { return read_command(parse_json(text), false); });
   }
-  throw UsageError(
-      R"(--command takes a JSON array such as ["python", "train.py"], or with --shell a script)");
+  if (words.empty()) {
+    throw UsageError(
+        R"(--command takes a JSON array such as ["python", "train.py"], or with --shell a script)");
+  }
+  return words;
 }
 
 void apply_to(TaskSettings& task, TaskEdit& change, const Arguments& settings) {
@@ -95,7 +104,7 @@ void apply_to(TaskSettings& task, TaskEdit& change, const Arguments& settings) {
 }
 
 int edit(const Arguments& arguments, Context& context) {
-  const Selection selection = require_selection(arguments);
+  const Selection selection = require_selection(arguments, context);
   const Arguments settings = settings_among(arguments);
   const Origin origin = origin_of(context);
   TaskEdit change(read_option_values(settings), settings.values("unset"), new_command(settings),
@@ -105,6 +114,9 @@ int edit(const Arguments& arguments, Context& context) {
         naming_place([&] { return std::format("cannot edit task {}: ", id); },
                      [&] { apply_to(task, change, settings); });
       });
+  if (!changes.changed.empty()) {
+    std::ranges::for_each(change.doubts(), warn);
+  }
   return report_changes(changes, selection, {"edit", "edited"});
 }
 

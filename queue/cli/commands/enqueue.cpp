@@ -1,4 +1,8 @@
+#include <format>
+#include <system_error>
+
 #include "queue/cli/command_table.hpp"
+#include "queue/cli/display/formats.hpp"
 #include "queue/cli/display/script_output.hpp"
 #include "queue/cli/enqueue_options.hpp"
 #include "queue/cli/submit.hpp"
@@ -8,6 +12,16 @@
 
 namespace jobq {
 namespace {
+
+/// Told only that the call failed, a user would add the tasks again.
+void print_added(const std::vector<TaskId>& ids) {
+  try {
+    print_ids(ids);
+  } catch (const std::system_error& error) {
+    throw UserError(std::format("{}; the tasks are in the queue all the same: {}", error.what(),
+                                describe_ids(ids)));
+  }
+}
 
 int run_enqueue(const Arguments& arguments, Context& context) {
   // Tasks with one key are one task.
@@ -24,7 +38,7 @@ int run_enqueue(const Arguments& arguments, Context& context) {
     warn("there is no task in " + (file == "-" ? "the input" : file));
     return 0;
   }
-  print_ids(submit(submission, origin, context));
+  print_added(submit(submission, origin, context));
   if (is_terminal(Stream::err)) {
     warn_of_misfits(submission.needs(), context);
   }

@@ -6,7 +6,7 @@ namespace jobq {
 namespace {
 
 int hold(const Arguments& arguments, Context& context) {
-  const Selection selection = require_selection(arguments);
+  const Selection selection = require_selection(arguments, context);
   return report_changes(hold_tasks(context.store(), selection), selection, {"hold", "held"});
 }
 

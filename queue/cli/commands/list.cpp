@@ -75,7 +75,7 @@ void print_as_json(Store& store, const std::vector<TaskId>& ids) {
 
 int list(const Arguments& arguments, Context& context) {
   arguments.refuse_together("json", "ids");
-  const Selection selection = read_selection(arguments);
+  const Selection selection = read_selection(arguments, context);
   const bool for_people = !arguments.has("json") && !arguments.has("ids");
   std::optional<int> limit = arguments.integer("limit", 1);
   if (!limit && for_people && !arguments.has("all") && selection.ids.empty()) {

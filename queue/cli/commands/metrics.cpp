@@ -21,7 +21,7 @@ std::vector<std::string> chosen_names(Store& store, TaskId task, const Arguments
   std::vector<std::string> names(arguments.operands.begin() + 1, arguments.operands.end());
   for (const std::string& name : names) {
     if (std::ranges::count(known, name) == 0) {
-      throw UserError(std::format("task {} has no metric '{}'; it has {}", task, name,
+      throw UserError(std::format("task {} has no metric {}; it has {}", task, quote(name),
                                   known.empty() ? "none" : join(known, ", ")));
     }
   }

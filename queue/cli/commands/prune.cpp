@@ -9,7 +9,7 @@ namespace jobq {
 namespace {
 
 int prune(const Arguments& arguments, Context& context) {
-  const Selection selection = require_selection(arguments);
+  const Selection selection = require_selection(arguments, context);
   const PruneOptions options{.older_than = arguments.duration("older-than"),
                              .dry_run = arguments.has("dry-run")};
   const Changes changes = prune_tasks(context.store(), selection, options);

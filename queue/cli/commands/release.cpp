@@ -6,7 +6,7 @@ namespace jobq {
 namespace {
 
 int release(const Arguments& arguments, Context& context) {
-  const Selection selection = require_selection(arguments);
+  const Selection selection = require_selection(arguments, context);
   return report_changes(release_tasks(context.store(), selection), selection,
                         {"release", "released"});
 }

@@ -32,8 +32,8 @@ const JsonValue& member_of_result(const ViewRow& task, const std::string& key) {
   for (const JsonValue& member : task["result"].items) {
     keys.push_back(member.key);
   }
-  throw UserError(std::format("the result of task {} has no key '{}'; it has {}", task.text("id"),
-                              key, keys.empty() ? "none" : join(keys, ", ")));
+  throw UserError(std::format("the result of task {} has no key {}; it has {}", task.text("id"),
+                              quote(key), keys.empty() ? "none" : join(keys, ", ")));
 }
 
 int result(const Arguments& arguments, Context& context) {

@@ -8,7 +8,7 @@ namespace jobq {
 namespace {
 
 int retry(const Arguments& arguments, Context& context) {
-  const Selection selection = require_selection(arguments);
+  const Selection selection = require_selection(arguments, context);
   const RetryOptions options{
       .fresh = arguments.has("fresh"),
       .succeeded =

@@ -1,6 +1,7 @@
 #include <format>
 
 #include "queue/cli/command_table.hpp"
+#include "queue/cli/display/formats.hpp"
 #include "queue/cli/enqueue_options.hpp"
 #include "queue/cli/follow/log_stream.hpp"
 #include "queue/cli/interrupt.hpp"
@@ -12,9 +13,6 @@
 
 namespace jobq {
 namespace {
-
-/// As timeout(1) has it.
-constexpr int timed_out = 124;
 
 int status_of_failure(const std::vector<ViewRow>& attempts) {
   if (attempts.empty()) {
@@ -38,7 +36,7 @@ int report_end(Store& store, TaskId id) {
   // The rest of the error is the end of the output, which has just been printed.
   const std::string error = task.text("error");
   note(std::format("task {} {}{}{}", id, name_of(task.state()), error.empty() ? "" : ": ",
-                   error.substr(0, error.find('\n'))));
+                   first_line(error)));
   return task.state() == TaskState::failed ? status_of_failure(read_attempts(store, id)) : 1;
 }
 
@@ -56,7 +54,11 @@ int run(const Arguments& arguments, Context& context) {
     Store own_connection(paths);
     cancel_tasks(own_connection, {.ids = {id}});
   });
-  if (!has_ended(read_task(store, id).state())) {
+  const TaskState state = read_task(store, id).state();
+  if (state == TaskState::held || state == TaskState::waiting) {
+    note(std::format("task {0} is {1}; see 'jq why {0}'", id, name_of(state)));
+  }
+  if (!has_ended(state)) {
     warn_of_misfits(submission.needs(), context);
   }
   stream_log(store, {.run = {.task = id}, .follow = true, .later_attempts = true});

@@ -11,8 +11,6 @@
 namespace jobq {
 namespace {
 
-constexpr int timed_out = 124;
-
 /// Returns the exit status.
 int report_outcome(Store& store, Watch& watch) {
   const Watch::Census census = watch.census();
@@ -40,7 +38,7 @@ int report_outcome(Store& store, Watch& watch) {
 }
 
 int wait(const Arguments& arguments, Context& context) {
-  const Selection selection = require_selection(arguments);
+  const Selection selection = require_selection(arguments, context);
   const std::optional<Millis> timeout = arguments.duration("timeout");
   Store& store = context.store();
   Watch watch(store, selection);

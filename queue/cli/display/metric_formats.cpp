@@ -77,6 +77,10 @@ void print_metric_table(const std::vector<Series>& metrics, const Screen& screen
     table.add(std::move(cells));
   }
   print(table.render());
+  if (table.overflows()) {
+    note(std::format("not all {} metrics fit the terminal; name those you want, or use --csv",
+                     metrics.size()));
+  }
 }
 
 void print_metric_curves(const std::vector<Series>& metrics, const Screen& screen) {

@@ -1,17 +1,15 @@
-#include <unistd.h>
-
 #include <format>
 
 #include <nlohmann/json.hpp>
 
 #include "queue/cli/doctor/checks.hpp"
+#include "queue/cli/pass_on.hpp"
 #include "queue/files/capture.hpp"
 #include "queue/files/installation.hpp"
 #include "queue/model/text.hpp"
 #include "queue/model/units.hpp"
 #include "queue/store/audit.hpp"
 #include "queue/store/database.hpp"
-#include "queue/terminal/text.hpp"
 
 namespace jobq {
 namespace {
@@ -49,18 +47,6 @@ void report_host(const nlohmann::json& host, Findings& findings) {
   check_gpus(host, findings);
 }
 
-std::vector<fs::path> programs_on_path(const Environment& environment, std::string_view name) {
-  std::vector<fs::path> found;
-  for (const std::string& folder : split(value_of(environment, "PATH"), ':')) {
-    const fs::path program = fs::path(folder.empty() ? "." : folder) / name;
-    std::error_code absent;
-    if (fs::is_regular_file(program, absent) && ::access(program.c_str(), X_OK) == 0) {
-      found.push_back(program);
-    }
-  }
-  return found;
-}
-
 }  // namespace
 
 void check_sqlite(Findings& findings) {
@@ -87,7 +73,7 @@ void check_host(Findings& findings) {
 }
 
 void check_path(const Environment& environment, Findings& findings) {
-  const std::vector<fs::path> programs = programs_on_path(environment, "jq");
+  const std::vector<fs::path> programs = jq_programs_on_path(environment);
   const auto is_ours = [](const fs::path& program) {
     std::error_code absent;
     return fs::equivalent(program, "/proc/self/exe", absent);

@@ -8,6 +8,7 @@
 #include "queue/model/text.hpp"
 #include "queue/model/units.hpp"
 #include "queue/store/audit.hpp"
+#include "queue/store/read/workers.hpp"
 #include "queue/store/records.hpp"
 #include "queue/store/store.hpp"
 
@@ -76,7 +77,7 @@ void check_workers(Store& store, Findings& findings) {
     if (is_known_dead(worker.process)) {
       findings.push_back(
           {"workers", warning, name + " has died", "start a worker, which requeues its tasks"});
-    } else if (silence > worker.lease) {
+    } else if (is_silent(worker, store.clock().now())) {
       findings.push_back({"workers", warning,
                           std::format("{} has been silent for {}", name, format_duration(silence)),
                           std::format("see whether process {} is stopped", worker.process.pid)});

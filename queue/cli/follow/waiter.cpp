@@ -33,13 +33,16 @@ class Pacer {
   Millis due_;
 };
 
-/// Judges by the oldest few tasks of each state. Empty if one of them is on its way.
+/// Of each state. Each costs what `jq why` does, so a huge selection is judged by its oldest.
+constexpr std::size_t most_tasks_judged = 200;
+
+/// Empty if a task is on its way.
 std::string describe_standstill(Store& store, Watch& watch) {
   const Snapshot snapshot(store.database());
   std::string message;
   for (const TaskState state :
        {TaskState::running, TaskState::ready, TaskState::held, TaskState::waiting}) {
-    for (const TaskId task : watch.first_in(state, 3)) {
+    for (const TaskId task : watch.first_in(state, most_tasks_judged)) {
       const std::optional<Reason> obstacle = explain_task(store, task).obstacle();
       if (!obstacle) {
         return {};

@@ -124,6 +124,17 @@ std::optional<Reason> explain_limit(Database& db, std::int64_t gate) {
                             counted(row.integer("most_running"), "task"))};
 }
 
+/// `jq-worker --until-idle` leaves what it cannot run, and starting it again would not help.
+std::string advice_without_workers(Database& db, const Needs& needs) {
+  if (const auto latest = db.integer("SELECT id FROM jq_worker ORDER BY id DESC LIMIT 1")) {
+    const std::vector<Capacity> last{find_worker(db, *latest).value().capacity};
+    if (const auto shortfall = explain_shortfall(needs, last)) {
+      return ", and one like the last would not do: it " + *shortfall;
+    }
+  }
+  return "; start one with 'jq-worker'";
+}
+
 }  // namespace
 
 std::vector<Reason> explain_line(Store& store, const Candidate& task) {
@@ -170,10 +181,12 @@ std::optional<Reason> explain_unfit(Store& store, const Needs& needs) {
   if (!shortfall) {
     return std::nullopt;
   }
-  const bool none = capacities.empty();
-  return Reason{.kind = none ? "no-worker" : "no-fit",
-                .detail = none ? *shortfall + "; start one with 'jq-worker'" : "it " + *shortfall,
-                .lasting = true};
+  if (capacities.empty()) {
+    return Reason{.kind = "no-worker",
+                  .detail = *shortfall + advice_without_workers(store.database(), needs),
+                  .lasting = true};
+  }
+  return Reason{.kind = "no-fit", .detail = "it " + *shortfall, .lasting = true};
 }
 
 std::string describe(const WorkerRecord& worker) {

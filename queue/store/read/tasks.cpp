@@ -54,6 +54,12 @@ std::vector<TaskId> read_ids(Store& store, const Selection& selection) {
   return selected_ids(store.database(), selection);
 }
 
+std::vector<TaskId> ids_between(Store& store, TaskId first, TaskId last) {
+  return store.database().integers(
+      "SELECT id FROM jq_task WHERE id BETWEEN :first AND :last ORDER BY id",
+      {{":first", first}, {":last", last}});
+}
+
 std::int64_t total_of(const StateCounts& counts) {
   std::int64_t total = 0;
   for (const auto& [state, count] : counts) {

@@ -23,6 +23,9 @@ std::vector<ViewRow> read_tasks(Store& store, std::span<const TaskId> tasks);
 /// In order.
 std::vector<TaskId> read_ids(Store& store, const Selection& selection);
 
+/// In order, with both ends included. There may be none.
+std::vector<TaskId> ids_between(Store& store, TaskId first, TaskId last);
+
 /// Only states that have tasks.
 using StateCounts = std::map<TaskState, std::int64_t>;
 std::int64_t total_of(const StateCounts& counts);

@@ -11,16 +11,18 @@ namespace {
 using testing::ElementsAre;
 
 Selection selected(const std::vector<std::string>& words) {
+  Context no_queue("", {});
   return require_selection(
-      parse_arguments({.operands = selection_operands(), .options = selection_options()}, words));
+      parse_arguments({.operands = selection_operands(), .options = selection_options()}, words),
+      no_queue);
 }
 
 auto is_refused_with(const std::string& text) {
   return testing::ThrowsMessage<UsageError>(testing::HasSubstr(text));
 }
 
-TEST(SelectionOptions, ReadIdsListsAndRangesEachOnce) {
-  EXPECT_THAT(selected({"12", "3,4", "10-12", "20\n21\n"}).ids,
+TEST(SelectionOptions, ReadIdsAndListsEachOnce) {
+  EXPECT_THAT(selected({"12", "3,4", "10,11 12", "20\n21\n"}).ids,
               ElementsAre(3, 4, 10, 11, 12, 20, 21));
 }
 
@@ -47,8 +49,9 @@ TEST(SelectionOptions, RefuseWhatIsNoId) {
   }
 }
 
-TEST(SelectionOptions, RefuseAHugeRangeWithoutSpellingItOut) {
-  EXPECT_THAT([] { selected({"1-9223372036854775807"}); }, is_refused_with("at most 10000000 ids"));
+TEST(SelectionOptions, ReadAHugeRangeWithoutSpellingItOut) {
+  EXPECT_THAT(read_id_ranges({"1-9223372036854775807,4"}),
+              ElementsAre(testing::FieldsAre(1, 9223372036854775807), testing::FieldsAre(4, 4)));
 }
 
 TEST(SelectionOptions, NameTheNearestState) {
