@@ -93,8 +93,7 @@ inline std::filesystem::path make_staged_folder() {
   return folder;
 }
 
-/// The exit code that a requested stop calls for; negative until one is requested.
-inline std::atomic<int> stop_code = -1;
+inline std::atomic<bool> stopping = false;
 
 }  // namespace detail
 
@@ -148,7 +147,7 @@ inline Json last_values() {
 }
 
 /// The task's dependencies and children: objects with the members id, name, job, state, kind,
-/// result, output and checkpoint, null where absent.
+/// params, result, output and checkpoint, null where absent.
 inline std::vector<Json> inputs() {
   const auto file = detail::variable("JQ_INPUTS");
   return file ? detail::read_json(*file).items() : std::vector<Json>();
@@ -200,6 +199,12 @@ void checkpoint_with(const Write& write, Step step = {}, const Metrics& metrics 
 inline void checkpoint(const std::filesystem::path& source, Step step = {},
                        const Metrics& metrics = {}) {
   const auto copy = [&](const std::filesystem::path& folder) {
+    const std::filesystem::path way = std::filesystem::relative(folder, source);
+    if (!way.empty() && *way.begin() != "..") {
+      throw std::runtime_error("cannot save " + source.string() +
+                               " as a checkpoint: it holds the queue's storage; name a file, or a "
+                               "folder with only the checkpoint in it");
+    }
     std::filesystem::copy(source, folder, std::filesystem::copy_options::recursive);
   };
   checkpoint_with(copy, step, metrics);
@@ -216,22 +221,20 @@ inline void checkpoint_values(const Fields& values, Step step = {}, const Metric
 /// From now on SIGTERM sets stop_requested() and no longer ends the process.
 inline void catch_stop() {
   struct sigaction action = {};
-  action.sa_flags = SA_SIGINFO | SA_RESTART;
-  action.sa_sigaction = [](int signal, siginfo_t* sender, void*) {
-    detail::stop_code = sender->si_pid == ::getppid() ? 0 : 128 + signal;
-  };
+  action.sa_flags = SA_RESTART;
+  action.sa_handler = [](int) { detail::stopping = true; };
   ::sigaction(SIGTERM, &action, nullptr);
 }
 
 /// Whether to save a checkpoint now and exit with stop_exit_code(), without a result.
 inline bool stop_requested() {
-  return detail::stop_code >= 0;
+  return detail::stopping;
 }
 
-/// 0 if the worker asked for the stop. If someone else did, the worker does not know of it and
-/// would take 0 for success, so this is then 143, as for a process that SIGTERM ended.
+/// 143 after a request to stop, as for a process that SIGTERM ended; else 0. If the signal did not
+/// come from the worker, it would take 0 for success.
 inline int stop_exit_code() {
-  return stop_requested() ? detail::stop_code.load() : 0;
+  return stop_requested() ? 128 + SIGTERM : 0;
 }
 
 }  // namespace jobq::task

@@ -85,6 +85,13 @@ TEST_F(TaskClient, AFailedSaveLeavesNothing) {
   EXPECT_TRUE(fs::is_empty(folder / "staging"));
 }
 
+TEST_F(TaskClient, AFolderThatHoldsTheStorageIsNotCopiedIntoItself) {
+  EXPECT_THAT([&] { checkpoint(folder / "."); },
+              ThrowsMessage<std::runtime_error>(HasSubstr("it holds the queue's storage")));
+
+  EXPECT_TRUE(fs::is_empty(folder / "staging"));
+}
+
 TEST_F(TaskClient, WritesNothingOutsideATask) {
   set("JQ_EVENTS", "");
 
@@ -104,7 +111,7 @@ TEST_F(TaskClient, ReadsParametersByType) {
               ThrowsMessage<std::runtime_error>(HasSubstr("parameter 'model': expected a whole")));
 }
 
-TEST_F(TaskClient, ASignalFromAStrangerStopsTheTaskWithoutClaimingSuccess) {
+TEST_F(TaskClient, ASignalStopsTheTaskWithoutClaimingSuccess) {
   catch_stop();
   ASSERT_FALSE(stop_requested());
 
