@@ -47,6 +47,11 @@ SAVERS = {
     "beside other things": lambda net, path: torch.save(
         {"epoch": 2**70, "loss": 0.1, "seen": {1}, "dir": path, "model": net.state_dict()}, path
     ),
+    "beside other things in protocol 5": lambda net, path: torch.save(
+        {"ids": frozenset({1}), "raw": bytearray(2), "model": net.state_dict()},
+        path,
+        pickle_protocol=5,
+    ),
     "safetensors": lambda net, path: safetensors.torch.save_file(net.state_dict(), path),
     "bfloat16 safetensors": lambda net, path: safetensors.torch.save_file(
         net.bfloat16().state_dict(prefix="module."), path, metadata={"by": "a test"}

@@ -57,9 +57,11 @@ enum class Op : std::uint8_t {
   short_binunicode = 0x8C,
   empty_set = 0x8F,
   additems = 0x90,
+  frozenset = 0x91,
   stack_global = 0x93,
   memoize = 0x94,
   frame = 0x95,
+  bytearray8 = 0x96,
 };
 
 void require(bool holds) {
@@ -92,6 +94,7 @@ class Pickle::Machine {
       case Op::binfloat:         take(8); push({}); break;
       case Op::binbytes:         take(number(4)); push({}); break;
       case Op::short_binbytes:   take(number(1)); push({}); break;
+      case Op::bytearray8:       take(number(8)); push({}); break;
       case Op::newfalse:         push_integer(0); break;
       case Op::newtrue:          push_integer(1); break;
       case Op::binint1:          push_integer(static_cast<std::int64_t>(number(1))); break;
@@ -108,6 +111,7 @@ class Pickle::Machine {
       case Op::tuple1:           push_sequence(pop_last(1)); break;
       case Op::tuple2:           push_sequence(pop_last(2)); break;
       case Op::tuple3:           push_sequence(pop_last(3)); break;
+      case Op::frozenset:
       case Op::tuple:            push_sequence(pop_to_mark()); break;
       case Op::append:           extend(Kind::sequence, pop_last(1)); break;
       case Op::additems:
