@@ -30,6 +30,7 @@ add_library(jobq_ml STATIC
   models/script_model.cpp
   optimizer.cpp
   runtime.cpp
+  standardizer.cpp
   weights.cpp)
 target_link_libraries(jobq_ml PUBLIC jobq_ml_data Torch::Torch)
 target_precompile_headers(jobq_ml PRIVATE <ATen/core/Tensor.h>)

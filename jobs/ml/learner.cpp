@@ -98,14 +98,15 @@ double Learner::backpropagate(const Examples& examples, Rows rows) const {
   model->set_training(true);
   const at::Tensor loss = mean_loss(objective.loss, predict(*this, examples, rows));
   loss.backward();
-  return loss.item<double>();
+  return loss.item<double>() * loss_factor;
 }
 
 void Learner::score(const Examples& examples, Rows rows, Tally& tally) const {
   const c10::NoGradGuard no_grad;
   model->set_training(false);
   const Prediction prediction = predict(*this, examples, rows);
-  tally.loss += mean_loss(objective.loss, prediction).item<double>() * std::ssize(rows);
+  tally.loss +=
+      mean_loss(objective.loss, prediction).item<double>() * loss_factor * std::ssize(rows);
   tally.correct += count_correct(objective.loss, prediction);
   tally.examples += std::ssize(rows);
 }

@@ -33,7 +33,8 @@ struct Learner {
   Objective objective;
   Preprocessing preprocessing;
   at::Device device;
-  bool amp = false;  ///< Runs the model in bfloat16 where LibTorch's autocast does.
+  bool amp = false;        ///< Runs the model in bfloat16 where LibTorch's autocast does.
+  double loss_factor = 1;  ///< Scales the losses that it gives, but not the gradients.
 
   /// Adds the gradients of the rows' mean loss to the parameters, and returns that loss.
   [[nodiscard]] double backpropagate(const Examples& examples, Rows rows) const;

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstdint>
 #include <filesystem>
+#include <sstream>
 #include <vector>
 
 namespace jobq::training {
@@ -103,6 +104,24 @@ void Params::check_exclusive() const {
       throw Misuse("give only one of the parameters ", ml::listed(names));
     }
   }
+}
+
+std::vector<std::string> Params::names(const std::string& name) const {
+  const auto as_typed = [](const Json& value) {
+    return value.text().starts_with('"') ? value.as<std::string>() : value.text();
+  };
+  std::vector<std::string> names;
+  if (const Json value = json(name); value.text().starts_with('[')) {
+    for (const Json& item : value.items()) {
+      names.push_back(as_typed(item));
+    }
+  } else if (!value.is_null()) {
+    std::istringstream text(as_typed(value));
+    for (std::string item; std::getline(text, item, ',');) {
+      names.push_back(item);
+    }
+  }
+  return names;
 }
 
 std::string Params::help() const {

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include <jobq/json.hpp>
 
@@ -49,6 +50,9 @@ class Params {
   [[nodiscard]] Json json(const std::string& name) const {
     return has(name) ? values_.at(name) : Json();
   }
+
+  /// From a JSON list, or from text with commas between the names; empty if it has no value.
+  [[nodiscard]] std::vector<std::string> names(const std::string& name) const;
 
   /// What the job does, and each parameter with its meaning.
   [[nodiscard]] std::string help() const;

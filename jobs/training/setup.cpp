@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "jobs/ml/data/random.hpp"
+#include "jobs/ml/formats/text.hpp"
 #include "jobs/ml/log.hpp"
 #include "jobs/ml/runtime.hpp"
 
@@ -49,19 +50,6 @@ class Choices {
     }
   }
 
-  [[nodiscard]] std::vector<std::string> names(const std::string& name) const {
-    const Json list = params_.json(name);
-    if (!list.is_null() && !list.text().starts_with('[')) {
-      throw Misuse("parameter '", name, R"(': expected a list such as ["a", "b"], found )",
-                   ml::excerpt(list.text()));
-    }
-    std::vector<std::string> names;
-    for (const Json& item : list.is_null() ? std::vector<Json>() : list.items()) {
-      names.push_back(item.text().starts_with('"') ? item.as<std::string>() : item.text());
-    }
-    return names;
-  }
-
  private:
   static bool same_source(const Json& a, const Json& b) {
     std::error_code ignored;
@@ -76,8 +64,9 @@ class Choices {
 ml::DataSpec choose_data(Choices& choices, double default_holdout) {
   ml::DataSpec spec{.source = choices.take<std::string>("data", "fashion-mnist"),
                     .csv = {.target = choices.take<std::string>("target", "target"),
-                            .features = choices.names("features"),
-                            .labels = choices.names("labels")},
+                            .features = choices.given().names("features"),
+                            .labels = choices.given().names("labels"),
+                            .exclude = choices.given().names("exclude")},
                     .holdout = choices.take("holdout", default_holdout)};
   if (const auto mark = choices.given().find<std::string>("decimal")) {
     choices.keep("decimal", *mark);
@@ -130,6 +119,17 @@ void describe_data(const std::string& source, const ml::Dataset& data, ml::Objec
   }
 }
 
+/// In a sorted table, row numbers give the target away, and the test set would not show it.
+void warn_of_identifiers(const std::vector<std::string>& features) {
+  for (const std::string& feature : features) {
+    const std::string key = ml::name_key(feature);
+    if (key == "id" || key == "index" || key.ends_with("_id") || key.ends_with(" id")) {
+      ml::say("Warning: learning from the column ", ml::excerpt(feature),
+              "; if it only numbers the rows, name it in the parameter 'exclude'");
+    }
+  }
+}
+
 }  // namespace
 
 Setup make_setup(Params params, const Json& earlier, double default_holdout) {
@@ -154,6 +154,9 @@ Setup make_setup(Params params, const Json& earlier, double default_holdout) {
   model->move_to(device);
 
   describe_data(data_spec.source, data, objective);
+  if (data_spec.csv.features.empty()) {
+    warn_of_identifiers(data.features);
+  }
   ml::say("Model: ", model_spec.name, " with the loss ", ml::name_of(objective.loss), ", on ",
           ml::describe(device));
   return {.data = std::move(data),

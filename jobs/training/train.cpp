@@ -15,6 +15,7 @@
 #include "jobs/training/jobs.hpp"
 #include "jobs/training/plan.hpp"
 #include "jobs/training/setup.hpp"
+#include "jobs/training/units.hpp"
 
 namespace jobq::training {
 namespace {
@@ -46,10 +47,15 @@ bool is_own(const Checkpoint& checkpoint) {
   return checkpoint.record && checkpoint.record->task_id == task::id();
 }
 
+Json earlier_setup(const std::optional<Checkpoint>& start) {
+  return start && start->record ? start->record->setup : Json();
+}
+
 class Trainer {
  public:
-  Trainer(const Params& params, const Json& earlier_setup)
-      : setup_(make_setup(params, earlier_setup, default_holdout)),
+  Trainer(const Params& params, const std::optional<Checkpoint>& start)
+      : setup_(make_setup(params, earlier_setup(start), default_holdout)),
+        units_(params, start, setup_),
         plan_(params, setup_.data.train.size(), !normalizes_batches(model())),
         optimizer_(optimizer_spec(params), model().parameters()),
         log_every_(params.get<std::int64_t>("log_every")),
@@ -61,12 +67,12 @@ class Trainer {
   }
 
   void start_from(const Checkpoint& checkpoint) {
-    ml::load_weights(model().state_dict(), checkpoint.weights);
+    units_.load(model().state_dict(), checkpoint);
     ml::say("Starting from the weights in ", checkpoint.weights.string());
   }
 
   void resume_from(const Checkpoint& checkpoint) {
-    ml::load_weights(model().state_dict(), checkpoint.weights);
+    units_.load(model().state_dict(), checkpoint);
     progress_ = checkpoint.record->progress;
     saved_step_ = progress_.step;
     ml::say("Resuming after step ", progress_.step);
@@ -103,7 +109,7 @@ class Trainer {
   }
 
   void save(const fs::path& folder) const {
-    ml::write_weights(model().state_dict(), folder / weights_file);
+    units_.save(model().state_dict(), folder);
     ml::write_weights(optimizer_.state_dict(), folder / optimizer_file);
     write_record({.task_id = task::id(),
                   .setup = setup_.record,
@@ -213,6 +219,7 @@ class Trainer {
   }
 
   Setup setup_;
+  Units units_;
   Plan plan_;
   ml::Optimizer optimizer_;
   std::int64_t log_every_;
@@ -244,14 +251,13 @@ Json train(const Invocation& invocation) {
     fs::create_directories(*invocation.save_to);
   }
 
-  const Json earlier_setup = start && start->record ? start->record->setup : Json();
   if (!params.has("optimizer")) {
     // Adadelta needs no tuning, but takes thousands of steps to move a weight as far as 3.
-    const Json data = params.has("data") ? params.json("data") : earlier_setup["data"];
+    const Json data = params.has("data") ? params.json("data") : earlier_setup(start)["data"];
     params.set("optimizer", data.text() == Json("line").text() ? "sgd" : "adadelta");
   }
 
-  Trainer trainer(params, earlier_setup);
+  Trainer trainer(params, start);
   if (resuming) {
     trainer.resume_from(*start);
   } else if (start) {

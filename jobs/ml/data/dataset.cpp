@@ -10,6 +10,7 @@
 #include "jobs/ml/error.hpp"
 #include "jobs/ml/fetch/fetch.hpp"
 #include "jobs/ml/formats/file.hpp"
+#include "jobs/ml/log.hpp"
 
 namespace jobq::ml {
 namespace {
@@ -62,6 +63,9 @@ Dataset load_csv(const DataSpec& spec) {
   std::string bytes = read_file(spec.source);
   CsvTable table =
       naming_file(spec.source, [&] { return parse_csv_table(std::move(bytes), spec.csv); });
+  for (const std::string& warning : table.warnings) {
+    say("Warning: ", spec.source, ": ", warning);
+  }
   Dataset dataset = hold_out({.shape = {std::ssize(table.features)},
                               .values = std::move(table.values),
                               .targets = std::move(table.targets)},

@@ -56,7 +56,8 @@ bool starts_with_row_numbers(CsvRows rows) {
 }  // namespace
 
 CsvColumns::CsvColumns(const CsvRows& header, const std::string& target,
-                       const std::vector<std::string>& features)
+                       const std::vector<std::string>& features,
+                       const std::vector<std::string>& exclude)
     : names_(header.cells()) {
   const NameIndex index(header);
   target_ = index.find(target);
@@ -80,6 +81,9 @@ CsvColumns::CsvColumns(const CsvRows& header, const std::string& target,
     } else {
       must_be_empty_.push_back(column);
     }
+  }
+  for (const std::string& name : exclude) {
+    std::erase(features_, index.find(name));
   }
   if (features_.empty()) {
     throw Error("it has no column to learn from beside ", excerpt(target));

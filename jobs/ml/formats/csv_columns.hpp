@@ -12,9 +12,10 @@ namespace jobq::ml {
 class CsvColumns {
  public:
   /// Looks the names up in `header`, in their own letter case first. No `features` means every
-  /// named column but the target. Throws Error if a name is missing or there twice.
+  /// named column but the target and those to `exclude`. Throws Error if a name is missing or
+  /// there twice.
   CsvColumns(const CsvRows& header, const std::string& target,
-             const std::vector<std::string>& features);
+             const std::vector<std::string>& features, const std::vector<std::string>& exclude);
 
   [[nodiscard]] std::size_t target() const { return target_; }
   [[nodiscard]] const std::vector<std::size_t>& features() const { return features_; }

@@ -156,12 +156,34 @@ std::vector<float> class_indexes(const std::vector<Cell>& cells,
   return indexes;
 }
 
+/// Among classes that have many rows, one with a single row is most likely another's misspelling.
+std::vector<std::string> lone_classes(const std::vector<Cell>& cells, const CsvTable& table) {
+  constexpr std::size_t many = 5;
+  constexpr std::size_t most_warnings = 10;
+  std::vector<std::string> warnings;
+  if (cells.size() < many * table.labels.size()) {
+    return warnings;
+  }
+  std::unordered_map<float, std::size_t> rows_in;
+  for (const float target : table.targets) {
+    ++rows_in[target];
+  }
+  for (std::size_t i = 0; i < cells.size() && warnings.size() < most_warnings; ++i) {
+    if (rows_in.at(table.targets[i]) == 1) {
+      const Error doubt = cells[i].error("no other row has the class ", excerpt(cells[i].text),
+                                         "; mend it if it is misspelt");
+      warnings.emplace_back(doubt.what());
+    }
+  }
+  return warnings;
+}
+
 }  // namespace
 
 CsvTable parse_csv_table(std::string bytes, const CsvOptions& options) {
   const std::string text = to_utf8(std::move(bytes));
   CsvRows rows = CsvRows::at_header(text, options.target);
-  CsvColumns columns(rows, options.target, options.features);
+  CsvColumns columns(rows, options.target, options.features, options.exclude);
   NumberReader numbers(options.decimal);
   CsvTable table;
   for (const std::size_t column : columns.features()) {
@@ -177,7 +199,7 @@ CsvTable parse_csv_table(std::string bytes, const CsvOptions& options) {
     for (const std::size_t column : columns.features()) {
       numbers.append(
           {.text = rows.cells()[column], .row = rows.row(), .column = columns.name(column)},
-          table.values, "mend it, or leave the column out of the parameter 'features'");
+          table.values, "mend it, or name the column in the parameter 'exclude'");
     }
     target_texts.emplace_back(rows.cells()[columns.target()], rows.row());
   }
@@ -193,6 +215,9 @@ CsvTable parse_csv_table(std::string bytes, const CsvOptions& options) {
   if (!options.labels.empty() || holds_names(targets)) {
     table.labels = options.labels.empty() ? distinct_names(targets) : options.labels;
     table.targets = class_indexes(targets, table.labels);
+    if (options.labels.empty()) {
+      table.warnings = lone_classes(targets, table);
+    }
   } else {
     for (const Cell& cell : targets) {
       numbers.append(cell, table.targets, "mend it, or list the classes in the parameter 'labels'");

@@ -84,6 +84,22 @@ TEST(CsvTable, GivenColumnsAndClassesKeepTheirOrder) {
   EXPECT_THAT(table.targets, ElementsAre(1));
 }
 
+TEST(CsvTable, ExcludedColumnsMayHoldAnything) {
+  const std::string text = "Id,x,note,y\n1,5,fine,7\n2,6,,8\n";
+  EXPECT_THAT(read(text, {.exclude = {"id", "note"}}).values, ElementsAre(5, 6));
+  EXPECT_THAT(refusal_of(text, {.exclude = {"notes"}}), HasSubstr("has no column 'notes'"));
+}
+
+TEST(CsvTable, AClassOfOneRowAmongLargeOnesIsPointedOut) {
+  std::string text = "x,y\n1,low.\n";
+  EXPECT_TRUE(read(text + "2,low\n3,low\n4,low\n").warnings.empty());
+  for (int i = 0; i < 10; ++i) {
+    text += "2,low\n3,high\n";
+  }
+  EXPECT_THAT(read(text).warnings,
+              ElementsAre(HasSubstr("row 2, column 'y': no other row has the class 'low.'")));
+}
+
 TEST(CsvTable, ALatin1HeaderMatchesItsName) {
   EXPECT_THAT(read("x,h\xF6he\n1,2\n", {.target = "höhe"}).targets, ElementsAre(2));
 }
