@@ -1,5 +1,6 @@
 """A worker runs commands, and says why they failed."""
 
+import contextlib
 import json
 import os
 import signal
@@ -299,3 +300,27 @@ def test_a_worker_that_runs_out_of_descriptors_keeps_the_tasks_that_it_has(queue
     queue.jq("wait", 1)
     assert worker.poll() is None
     assert "failed" not in queue.column("select state from tasks")
+
+
+def test_ctrl_z_does_not_suspend_jq_inside_a_transaction(queue):
+    queue.enqueue("true")
+    # In a group of its own that is not orphaned, or the kernel would drop the signal.
+    enqueuer = queue.start(
+        *("jq", "enqueue", "--array", "1-100000", "true"),
+        stdout=subprocess.DEVNULL,
+        process_group=0,
+    )
+
+    def is_locked():
+        with contextlib.closing(sqlite3.connect(queue.path, timeout=0)) as database:
+            try:
+                database.execute("begin immediate")
+            except sqlite3.OperationalError:
+                return True
+        return False
+
+    wait_until(lambda: is_locked() and is_locked(), "it is writing")
+    enqueuer.send_signal(signal.SIGTSTP)
+    assert os.waitid(os.P_PID, enqueuer.pid, os.WSTOPPED | os.WEXITED).si_code == os.CLD_STOPPED
+
+    assert not is_locked()
