@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <ranges>
 
 #include "queue/files/processes.hpp"
 #include "queue/model/errors.hpp"
@@ -20,8 +19,8 @@ std::vector<std::string> read_devices(const std::string& list) {
   if (list == "none") {
     return devices;
   }
-  for (const auto part : std::views::split(list, ',')) {
-    const std::string device(trim({part.begin(), part.end()}));
+  for (const std::string& part : split(list, ',')) {
+    const std::string device(trim(part));
     const bool is_uuid = device.starts_with("GPU-") || device.starts_with("MIG-");
     if ((!is_uuid && read_integer(device).value_or(-1) < 0) ||
         std::ranges::count(devices, device) > 0) {

@@ -40,6 +40,15 @@ std::string disk_trouble(const QueuePaths& queue, const Storage& storage) {
   return "";
 }
 
+void log_departure(const Reply& reply) {
+  if (reply.draining || reply.tasks_left == 0) {
+    spdlog::info(reply.draining ? "drained" : "nothing left to run");
+  } else {
+    spdlog::warn("leaving {} task{} that this worker cannot run; see 'jq list' and 'jq why ID'",
+                 reply.tasks_left, reply.tasks_left == 1 ? "" : "s");
+  }
+}
+
 std::vector<int> stop_signals() {
   struct sigaction hangup{};
   ::sigaction(SIGHUP, nullptr, &hangup);
@@ -169,7 +178,7 @@ void Worker::answered(const Reply& reply, const std::string& trouble, bool has_l
   const bool is_idle = reply.idle && !wanted_ && !undertaker_.is_busy(peers_);
   done_ = runs_.size() == 0 && (reply.draining || is_idle);
   if (done_) {
-    spdlog::info(reply.draining ? "drained" : "nothing left to run");
+    log_departure(reply);
   }
   const bool is_unsettled = !trouble.empty() || !bell_.file() || (until_idle_ && runs_.size() == 0);
   exchange_again(

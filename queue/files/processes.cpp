@@ -11,20 +11,20 @@
 #include <system_error>
 
 #include "queue/files/file.hpp"
+#include "queue/model/text.hpp"
 
 namespace jobq {
 namespace {
 
-std::string first_line(const fs::path& path) {
-  const std::string text = read_file(path).value_or("");
-  return text.substr(0, text.find('\n'));
+std::string read_line(const fs::path& path) {
+  return first_line(read_file(path).value_or(""));
 }
 
 ProcessIdentity find_own_identity() {
   struct stat pid_namespace{};
   ::stat("/proc/self/ns/pid", &pid_namespace);
-  return {.machine = host_name() + " " + first_line("/etc/machine-id"),
-          .boot_id = first_line("/proc/sys/kernel/random/boot_id"),
+  return {.machine = host_name() + " " + read_line("/etc/machine-id"),
+          .boot_id = read_line("/proc/sys/kernel/random/boot_id"),
           .pid_namespace = static_cast<std::int64_t>(pid_namespace.st_ino),
           .pid = ::getpid(),
           .start_time = process_status(::getpid()).value_or(ProcessStatus{}).start_time};

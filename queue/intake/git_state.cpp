@@ -1,8 +1,7 @@
 #include "queue/intake/git_state.hpp"
 
-#include <ranges>
-
 #include "queue/files/capture.hpp"
+#include "queue/model/text.hpp"
 
 namespace jobq {
 namespace {
@@ -32,8 +31,7 @@ std::optional<GitState> git_state(const fs::path& folder) {
   const std::string status = repository_root(folder) ? git_status(folder) : "";
   constexpr std::string_view commit_header = "# branch.oid ";
   GitState state;
-  for (const auto part : std::views::split(status, '\n')) {
-    const std::string_view line(part.begin(), part.end());
+  for (const std::string& line : split(status, '\n')) {
     if (line.starts_with(commit_header) && !line.ends_with("(initial)")) {
       state.commit = line.substr(commit_header.size());
     }

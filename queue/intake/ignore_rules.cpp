@@ -6,18 +6,10 @@
 #include <ranges>
 #include <span>
 
+#include "queue/model/text.hpp"
+
 namespace jobq {
 namespace {
-
-std::vector<std::string> split_at(std::string_view text, char separator) {
-  std::vector<std::string> parts;
-  for (const auto part : std::views::split(text, separator)) {
-    if (!part.empty()) {
-      parts.emplace_back(part.begin(), part.end());
-    }
-  }
-  return parts;
-}
 
 bool matches(std::span<const std::string> globs, std::span<const std::string> steps) {
   // reached[n]: the globs so far match the first n steps. No backtracking, however many `**`.
@@ -50,14 +42,14 @@ std::string_view without_line_end(std::string_view line) {
 
 void IgnoreRules::add(std::string_view text, std::string_view folder) {
   text.remove_prefix(text.starts_with("\xEF\xBB\xBF") ? 3 : 0);
-  for (const std::string& line : split_at(text, '\n')) {
+  for (const std::string& line : nonempty_parts(text, '\n')) {
     std::string_view pattern = without_line_end(line);
-    Rule rule{.folder = split_at(folder, '/'),
+    Rule rule{.folder = nonempty_parts(folder, '/'),
               .only_folders = pattern.ends_with('/'),
               .negated = pattern.starts_with('!')};
     pattern.remove_prefix(rule.negated ? 1 : 0);
     pattern.remove_suffix(rule.only_folders ? 1 : 0);
-    rule.globs = split_at(pattern, '/');
+    rule.globs = nonempty_parts(pattern, '/');
     if (rule.globs.empty() || line.starts_with('#')) {
       continue;
     }
@@ -73,7 +65,7 @@ void IgnoreRules::add(std::string_view text, std::string_view folder) {
 }
 
 bool IgnoreRules::ignores(std::string_view path, bool is_folder) const {
-  const std::vector<std::string> steps = split_at(path, '/');
+  const std::vector<std::string> steps = nonempty_parts(path, '/');
   for (const Rule& rule : std::views::reverse(rules_)) {
     if ((is_folder || !rule.only_folders) && rule.folder.size() < steps.size() &&
         std::equal(rule.folder.begin(), rule.folder.end(), steps.begin()) &&

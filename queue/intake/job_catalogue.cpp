@@ -1,6 +1,5 @@
 #include "queue/intake/job_catalogue.hpp"
 
-#include <ranges>
 #include <set>
 
 #include "queue/files/installation.hpp"
@@ -23,11 +22,9 @@ bool is_file(const fs::path& path) {
 
 std::vector<std::string> listed_folders(const Origin& origin) {
   std::vector<std::string> folders;
-  const std::string listed = value_of(origin.environment, "JQ_JOBS_PATH");
-  for (const auto folder : std::views::split(listed, ':')) {
-    if (!folder.empty()) {
-      folders.push_back(absolute_path({folder.begin(), folder.end()}, origin));
-    }
+  for (const std::string& folder :
+       nonempty_parts(value_of(origin.environment, "JQ_JOBS_PATH"), ':')) {
+    folders.push_back(absolute_path(folder, origin));
   }
   return folders;
 }

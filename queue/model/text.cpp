@@ -49,6 +49,24 @@ std::string join(const std::vector<std::string>& parts, std::string_view separat
   return joined;
 }
 
+std::vector<std::string> split(std::string_view text, char separator) {
+  std::vector<std::string> parts;
+  for (std::size_t start = 0; start <= text.size(); start += parts.back().size() + 1) {
+    parts.emplace_back(text.substr(start, text.find(separator, start) - start));
+  }
+  return parts;
+}
+
+std::vector<std::string> nonempty_parts(std::string_view text, char separator) {
+  std::vector<std::string> parts = split(text, separator);
+  std::erase(parts, "");
+  return parts;
+}
+
+std::string first_line(std::string_view text) {
+  return std::string(text.substr(0, text.find('\n')));
+}
+
 bool is_utf8(std::string_view text) {
   for (const auto* position = text.begin(); position != text.end();) {
     if (!utf::is_valid_codepoint(utf::utf_traits<char>::decode(position, text.end()))) {

@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "queue/model/json_value.hpp"
+#include "queue/model/text.hpp"
 
 namespace jobq {
 
@@ -53,12 +54,7 @@ template Labels from_column(std::string_view);
 template Metrics from_column(std::string_view);
 
 std::vector<std::string> split_ids(std::string_view joined) {
-  std::vector<std::string> ids;
-  while (!joined.empty()) {
-    ids.emplace_back(joined.substr(0, joined.find(',')));
-    joined.remove_prefix(std::min(ids.back().size() + 1, joined.size()));
-  }
-  return ids;
+  return nonempty_parts(joined, ',');
 }
 
 std::string merge_objects(std::string_view base, std::string_view more) {

@@ -66,8 +66,8 @@ void set_delay(Writer& writer, TaskId task, Millis delay) {
       WHERE id = :id AND state IN ('held', 'waiting'))sql",
           {{":not_before", delay > Millis(0) ? SqlValue(writer.now() + delay) : std::nullopt},
            {":id", task}}) == 0) {
-    throw UserError("cannot delay task " + std::to_string(task) +
-                    ": it is running or has ended; select only tasks that wait");
+    throw UsageError("cannot delay task " + std::to_string(task) +
+                     ": it is running or has ended; select only tasks that wait");
   }
   advance(writer, task);
 }
@@ -121,7 +121,11 @@ Changes edit_tasks(Store& store, const Selection& selection,
       continue;
     }
     for (const std::string& name : input_names_used(after.program)) {
-      find_input(inputs_of(writer.db, task), name);
+      try {
+        find_input(inputs_of(writer.db, task), name);
+      } catch (const UserError& error) {
+        throw UsageError("task " + std::to_string(task) + ": " + error.what());
+      }
     }
     save_settings(writer, task, after);
     if (after.delay) {

@@ -206,6 +206,10 @@ Reply Exchange::transact(const Request& request) {
     const Snapshot snapshot(writer.db);  // It may take a while, so not under the write lock.
     reply.idle = open_runs_of(writer.db, worker->id).empty() &&
                  !has_work_coming(writer.db, writer.now(), *worker, others);
+    reply.tasks_left =
+        writer.db
+            .integer("SELECT sum(tasks) FROM jq_tally WHERE state IN ('held', 'waiting', 'ready')")
+            .value();
   }
   return reply;
 }

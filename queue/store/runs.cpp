@@ -2,6 +2,7 @@
 
 #include "queue/model/errors.hpp"
 #include "queue/model/fate.hpp"
+#include "queue/model/text.hpp"
 #include "queue/model/units.hpp"
 #include "queue/store/batch.hpp"
 #include "queue/store/checkpoints.hpp"
@@ -78,7 +79,7 @@ std::string requeue_reason(const RunId& run, const RunEnd& end, const Fate& fate
     return reason + "it runs again when its " + std::to_string(children) +
            (children == 1 ? " child has ended" : " children have ended");
   }
-  reason += end.error.substr(0, end.error.find('\n'));
+  reason += first_line(end.error);
   if (end.outcome == Outcome::stopped || end.outcome == Outcome::lost) {
     return reason + "; no retry used";
   }

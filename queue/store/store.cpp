@@ -1,6 +1,7 @@
 #include "queue/store/store.hpp"
 
 #include <fcntl.h>
+#include <unistd.h>
 
 #include <utility>
 
@@ -54,8 +55,11 @@ Store::Store(QueuePaths paths, const Patience& patience, const Clock& clock)
   } catch (const BusyError&) {
     throw;
   } catch (const StoreError& error) {
-    throw StoreError("cannot open '" + paths_.database().string() + "': " + error.what() +
-                     "; check the file's permissions, or restore it from a backup");
+    const bool is_usable = ::access(paths_.database().c_str(), R_OK | W_OK) == 0 &&
+                           ::access(paths_.database().parent_path().c_str(), W_OK) == 0;
+    throw StoreError("cannot open '" + paths_.database().string() + "': " + error.what() + "; " +
+                     (is_usable ? "it may be cut off or damaged, so restore it from a backup"
+                                : "check the permissions of the file and its folder"));
   }
 }
 

@@ -134,12 +134,4 @@ std::vector<std::string> wrapped(std::string_view text, std::size_t width) {
   return lines;
 }
 
-std::vector<std::string> split(std::string_view text, char separator) {
-  std::vector<std::string> parts;
-  for (std::size_t start = 0; start <= text.size(); start += parts.back().size() + 1) {
-    parts.emplace_back(text.substr(start, text.find(separator, start) - start));
-  }
-  return parts;
-}
-
 }  // namespace jobq

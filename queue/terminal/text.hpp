@@ -23,7 +23,4 @@ std::string shortened(std::string_view text, std::size_t width);
 /// Breaks printable text at spaces. A word wider than `width` gets a line of its own.
 std::vector<std::string> wrapped(std::string_view text, std::size_t width);
 
-/// Keeps empty parts, so empty text gives one.
-std::vector<std::string> split(std::string_view text, char separator);
-
 }  // namespace jobq

@@ -142,6 +142,8 @@ struct Reply {
   bool draining = false;
   /// Nothing runs here, and nothing in the queue is on its way to running here.
   bool idle = false;
+  /// With `idle`: the tasks that have yet to run, none of which this worker can expect.
+  std::int64_t tasks_left = 0;
   /// Nothing was recorded: a later request came first, or the worker has left.
   bool refused = false;
 };

@@ -158,8 +158,8 @@ def test_until_idle_waits_through_delays_and_backoff_but_not_for_the_impossible(
     flaky = queue.shell('[ "$JQ_ATTEMPT" = 3 ]', "--retries", 2, "--backoff", "50ms")
     huge = queue.enqueue("--gpus", 8, "true")
     behind = queue.enqueue("--after", huge, "true")
-    queue.work()
 
+    assert "leaving 2 tasks that this worker cannot run" in queue.work().stderr
     assert queue.outcomes(flaky) == ["failed", "failed", "succeeded"]
     assert [queue.state(t) for t in (delayed, huge, behind)] == ["succeeded", "ready", "waiting"]
 
@@ -273,6 +273,7 @@ def test_a_worker_that_cannot_start_tasks_pauses_and_fails_none(queue):
 
 def test_a_worker_whose_queue_is_thrown_away_says_so_and_exits(queue):
     worker = queue.worker("--lease", "1s", stderr=subprocess.PIPE, text=True)
+    queue.jq("run", "true")
 
     queue.path.parent.rename(queue.folder / "trash")
 

@@ -8,7 +8,6 @@
 #include <algorithm>
 #include <cerrno>
 #include <csignal>
-#include <ranges>
 #include <system_error>
 
 #include "queue/model/errors.hpp"
@@ -26,8 +25,8 @@ std::string find_program(const std::string& name, const std::string& path) {
   if (name.find('/') != std::string::npos) {
     return name;
   }
-  for (const auto part : std::views::split(path, ':')) {
-    const fs::path candidate = fs::path(".") / fs::path(part.begin(), part.end()) / name;
+  for (const std::string& folder : split(path, ':')) {
+    const fs::path candidate = fs::path(".") / folder / name;
     std::error_code absent;
     if (::access(candidate.c_str(), X_OK) == 0 && fs::is_regular_file(candidate, absent)) {
       return candidate;

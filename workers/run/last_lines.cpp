@@ -1,7 +1,6 @@
 #include "workers/run/last_lines.hpp"
 
 #include <algorithm>
-#include <ranges>
 
 #include <boost/nowide/convert.hpp>
 
@@ -32,8 +31,7 @@ std::string plain_text(std::string_view line) {
 
 std::vector<std::string> last_lines(std::string_view output, std::size_t most) {
   std::vector<std::string> lines;
-  for (const auto part : std::views::split(output, '\n')) {
-    std::string_view line(part.begin(), part.end());
+  for (std::string_view line : split(output, '\n')) {
     // A progress bar redraws itself after each carriage return.
     line = line.substr(0, line.find_last_not_of('\r') + 1);
     std::string plain = plain_text(line.substr(line.rfind('\r') + 1));

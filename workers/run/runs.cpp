@@ -33,7 +33,7 @@ void log_end(TaskId task, const RunEnd& end, Millis duration) {
   const bool is_fine = end.error.empty() || end.outcome == Outcome::stopped;
   spdlog::log(is_fine ? spdlog::level::info : spdlog::level::warn, "task {} {} after {}{}", task,
               name_of(end.outcome), format_duration(duration),
-              is_fine ? "" : ": " + end.error.substr(0, end.error.find('\n')));
+              is_fine ? "" : ": " + first_line(end.error));
 }
 
 }  // namespace

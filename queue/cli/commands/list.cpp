@@ -4,6 +4,7 @@
 #include "queue/cli/display/formats.hpp"
 #include "queue/cli/display/script_output.hpp"
 #include "queue/cli/selection_options.hpp"
+#include "queue/model/text.hpp"
 #include "queue/terminal/table.hpp"
 #include "queue/terminal/text.hpp"
 

@@ -6,6 +6,7 @@
 #include "queue/cli/follow/log_stream.hpp"
 #include "queue/cli/interrupt.hpp"
 #include "queue/cli/submit.hpp"
+#include "queue/model/text.hpp"
 #include "queue/store/control.hpp"
 #include "queue/store/read/history.hpp"
 #include "queue/store/read/tasks.hpp"

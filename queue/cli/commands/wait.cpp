@@ -6,6 +6,7 @@
 #include "queue/cli/follow/waiter.hpp"
 #include "queue/cli/selection_options.hpp"
 #include "queue/model/shortfall.hpp"
+#include "queue/model/text.hpp"
 #include "queue/model/units.hpp"
 
 namespace jobq {

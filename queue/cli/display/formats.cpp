@@ -121,10 +121,6 @@ std::string format_number(double number) {
   return name ? std::string(*name) : std::format("{:.6g}", number);
 }
 
-std::string first_line(std::string_view text) {
-  return std::string(text.substr(0, text.find('\n')));
-}
-
 std::string describe_ids(const std::vector<TaskId>& ids) {
   constexpr std::size_t most_parts = 8;
   std::vector<std::string> parts;

@@ -33,8 +33,6 @@ std::string format_time(std::optional<Instant> time);
 /// To six significant digits.
 std::string format_number(double number);
 
-std::string first_line(std::string_view text);
-
 /// "3, 4, 10-20", cut off after a few.
 std::string describe_ids(const std::vector<TaskId>& ids);
 

@@ -5,6 +5,7 @@
 
 #include "queue/files/processes.hpp"
 #include "queue/model/shortfall.hpp"
+#include "queue/model/text.hpp"
 #include "queue/model/units.hpp"
 #include "queue/store/read/explain_line.hpp"
 #include "queue/store/read/workers.hpp"
@@ -170,8 +171,7 @@ class Explainer {
     if (task_.flag("failures") && !task_.is_null("error")) {
       const std::string error = task_.text("error");
       add("backoff", std::format("retry {} of {} is due in {}, after: {}", task_.small("failures"),
-                                 task_.small("retries"), format_duration(left),
-                                 error.substr(0, error.find('\n'))));
+                                 task_.small("retries"), format_duration(left), first_line(error)));
     } else {
       add("delay", "it is delayed for another " + format_duration(left));
     }

@@ -4,6 +4,7 @@
 
 #include "queue/command_line/help.hpp"
 #include "queue/model/errors.hpp"
+#include "queue/model/text.hpp"
 #include "queue/terminal/text.hpp"
 
 namespace jobq {

@@ -25,6 +25,14 @@ TEST_F(StoreTest, AFileThatIsNoQueueIsRefusedAndLeftAsItWas) {
   EXPECT_EQ(std::distance(fs::directory_iterator(folder / "other"), {}), 3);
 }
 
+TEST_F(StoreTest, AQueueThatIsCutOffIsCalledDamaged) {
+  store.database().run_script(("VACUUM INTO '" + (folder / "cut.db").string() + "'").c_str());
+  fs::resize_file(folder / "cut.db", 30'000);
+
+  EXPECT_THAT(refusal_as<StoreError>([&] { Store(QueuePaths(folder / "cut.db")); }),
+              HasSubstr("cut off or damaged"));
+}
+
 TEST_F(StoreTest, ANewerFormatIsRefusedWithBothVersions) {
   store.database().run_script("PRAGMA user_version = 99");
 

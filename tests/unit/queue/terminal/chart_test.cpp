@@ -5,6 +5,7 @@
 
 #include <gmock/gmock.h>
 
+#include "queue/model/text.hpp"
 #include "queue/terminal/text.hpp"
 
 namespace jobq {

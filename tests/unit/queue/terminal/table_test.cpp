@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include "queue/model/text.hpp"
 #include "queue/terminal/text.hpp"
 
 namespace jobq {

@@ -2,6 +2,8 @@
 
 #include <gmock/gmock.h>
 
+#include "queue/model/text.hpp"
+
 namespace jobq {
 namespace {
 
