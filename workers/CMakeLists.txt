@@ -25,6 +25,7 @@ add_library(jobq_worker STATIC
   run/strays.cpp
   run/tensorboard.cpp
   run/verdict.cpp
+  stop_signals.cpp
   undertaker.cpp
   worker.cpp
 )

@@ -17,6 +17,7 @@
 #include "workers/host/machine.hpp"
 #include "workers/host/memory_limit.hpp"
 #include "workers/options.hpp"
+#include "workers/stop_signals.hpp"
 #include "workers/worker.hpp"
 
 namespace jobq {

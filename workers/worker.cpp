@@ -1,7 +1,6 @@
 #include "workers/worker.hpp"
 
 #include <algorithm>
-#include <csignal>
 #include <utility>
 
 #include <spdlog/spdlog.h>
@@ -9,6 +8,7 @@
 #include "queue/files/disk_space.hpp"
 #include "queue/model/errors.hpp"
 #include "queue/model/text.hpp"
+#include "workers/stop_signals.hpp"
 
 namespace jobq {
 namespace {
@@ -21,6 +21,8 @@ constexpr Millis idle_tick = 250ms;
 constexpr Millis recheck_interval = 500ms;
 /// Beyond the tasks' grace, for their checkpoints to be synced and their ends recorded.
 constexpr Millis stop_margin = 20s;
+/// `timeout` and a closing terminal both signal twice, and do not mean "kill the tasks" by it.
+constexpr Millis echo_interval = 300ms;
 
 /// Why no task should start here now. If all is well, that is empty, and the reserve is made again
 /// if it was used. It may block on a network disk.
@@ -49,25 +51,7 @@ void log_departure(const Reply& reply) {
   }
 }
 
-std::vector<int> stop_signals() {
-  struct sigaction hangup{};
-  ::sigaction(SIGHUP, nullptr, &hangup);
-  if (hangup.sa_handler == SIG_IGN) {
-    return {SIGTERM, SIGINT};  // Under nohup.
-  }
-  return {SIGTERM, SIGINT, SIGHUP};
-}
-
 }  // namespace
-
-void defer_stop_signals(bool deferred) {
-  sigset_t signals{};
-  sigemptyset(&signals);
-  for (const int signal : stop_signals()) {
-    sigaddset(&signals, signal);
-  }
-  pthread_sigmask(deferred ? SIG_BLOCK : SIG_UNBLOCK, &signals, nullptr);
-}
 
 Worker::Worker(EventLoop& loop, Link& link, const QueuePaths& queue, const Workplace& workplace,
                GpuSet& gpus, bool until_idle)
@@ -100,6 +84,7 @@ void Worker::run() {
   tick();
   loop_.run();
   link_.empty_trash();
+  defer_stop_signals(true);  // One that comes now must not turn a clean exit into a kill.
 }
 
 void Worker::want_exchange() {
@@ -260,8 +245,12 @@ void Worker::tick() {
 
 void Worker::stop_by_signal() {
   const bool again = give_up_at_.has_value();
-  const Millis patience = again ? 0ms : runs_.longest_grace() + stop_margin;
-  give_up_at_ = system_clock().uptime() + patience;
+  const Millis now = system_clock().uptime();
+  if (again && now - first_signal_at_ < echo_interval) {
+    return;
+  }
+  first_signal_at_ = again ? first_signal_at_ : now;
+  give_up_at_ = again ? now : now + runs_.longest_grace() + stop_margin;
   if (runs_.is_busy()) {
     spdlog::info(again ? "killing the tasks"
                        : "stopping: tasks may checkpoint first; signal again to kill them");

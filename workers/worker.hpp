@@ -13,9 +13,6 @@
 
 namespace jobq {
 
-/// Holds back SIGTERM and its like until Worker::run is ready for them, or lets them through.
-void defer_stop_signals(bool deferred);
-
 /// A worker that has joined its queue. It keeps one exchange going at a time, and whatever happens
 /// meanwhile rides on the next, so a busy worker shares its commits between tasks.
 class Worker {
@@ -69,6 +66,7 @@ class Worker {
   bool done_ = false;
   /// Set once it is told to stop: until when it keeps trying a queue that does not answer.
   std::optional<Millis> give_up_at_;
+  Millis first_signal_at_{0};
 };
 
 }  // namespace jobq

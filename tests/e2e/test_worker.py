@@ -215,6 +215,7 @@ def test_a_stopped_worker_lets_tasks_checkpoint_and_uses_no_retry(queue, stop):
     queue.await_file("started")
 
     worker.send_signal(stop)
+    worker.send_signal(signal.SIGTERM)  # As `timeout` does, to the process and then to its group.
     assert worker.wait() == 0
     queue.work()
 
@@ -226,12 +227,16 @@ def test_a_second_signal_kills_the_tasks_at_once(queue):
     task = queue.shell(
         "trap 'echo > asked' TERM; echo > started; while :; do sleep 1; done", "--grace", "1h"
     )
-    worker = queue.worker()
+    with (queue.folder / "worker.log").open("w") as log:
+        worker = queue.worker(stderr=log)
     queue.await_file("started")
 
     worker.terminate()
     queue.await_file("asked")
-    worker.terminate()
+    wait_until(
+        lambda: worker.terminate() or "killing" in (queue.folder / "worker.log").read_text(),
+        "a signal is taken as a second one",
+    )
 
     assert worker.wait(timeout=60) == 0
     assert (queue.state(task), queue.outcomes(task)) == ("ready", ["stopped"])

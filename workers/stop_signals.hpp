@@ -1,0 +1,13 @@
+#pragma once
+
+#include <vector>
+
+namespace jobq {
+
+/// SIGTERM, SIGINT and, unless it runs under nohup, SIGHUP.
+std::vector<int> stop_signals();
+
+/// Holds them back until there is a handler for them, or lets them through.
+void defer_stop_signals(bool deferred);
+
+}  // namespace jobq
