@@ -104,6 +104,11 @@ bool has_unclaimed_work(Database& db) {
       UNION ALL SELECT 1 FROM jq_task WHERE not_before_ms IS NOT NULL)sql");
 }
 
+std::int64_t count_unstarted(Database& db) {
+  return db.integer("SELECT sum(tasks) FROM jq_tally WHERE state IN ('held', 'waiting', 'ready')")
+      .value();
+}
+
 }  // namespace
 
 WorkerId Exchange::join(const Hello& hello) {
@@ -206,10 +211,7 @@ Reply Exchange::transact(const Request& request) {
     const Snapshot snapshot(writer.db);  // It may take a while, so not under the write lock.
     reply.idle = open_runs_of(writer.db, worker->id).empty() &&
                  !has_work_coming(writer.db, writer.now(), *worker, others);
-    reply.tasks_left =
-        writer.db
-            .integer("SELECT sum(tasks) FROM jq_tally WHERE state IN ('held', 'waiting', 'ready')")
-            .value();
+    reply.tasks_left = reply.idle ? count_unstarted(writer.db) : 0;
   }
   return reply;
 }
