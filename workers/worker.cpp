@@ -100,7 +100,7 @@ void Worker::exchange() {
   unavailable_gpus_ = hold_free_gpus();
   for (Notice& notice : gpus_.take_notices()) {
     spdlog::warn("{}", notice.detail);
-    notices_.push_back(std::move(notice));
+    tell(std::move(notice));
   }
   Request request{.worker = workplace_.worker,
                   .sequence = ++sequence_,
@@ -198,8 +198,13 @@ void Worker::note_trouble(const std::string& trouble) {
   spdlog::warn("the worker {}",
                trouble.empty() ? "takes tasks again" : "takes no tasks: " + trouble);
   service_.status(notice.detail);
-  notices_.push_back(notice);
+  tell(notice);
   want_exchange();
+}
+
+void Worker::tell(Notice notice) {
+  notice.number = ++notices_told_;
+  notices_.push_back(std::move(notice));
 }
 
 void Worker::empty_trash() {

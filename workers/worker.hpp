@@ -30,6 +30,7 @@ class Worker {
   void failed(const std::string& error);
   void exchange_again(Millis at_the_latest);
   void note_trouble(const std::string& trouble);
+  void tell(Notice notice);
   std::set<std::string> hold_free_gpus();
 
   void empty_trash();
@@ -54,6 +55,7 @@ class Worker {
   bool exchanging_ = false;
   bool wanted_ = false;
   std::vector<Notice> notices_;
+  std::int64_t notices_told_ = 0;
   std::vector<Peer> peers_;
   std::set<std::string> unavailable_gpus_;
   std::string trouble_;

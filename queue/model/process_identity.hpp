@@ -14,6 +14,8 @@ struct ProcessIdentity {
   int pid = 0;
   /// In clock ticks since boot.
   std::int64_t start_time = 0;
+
+  bool operator==(const ProcessIdentity&) const = default;
 };
 
 }  // namespace jobq

@@ -17,7 +17,7 @@ inline constexpr std::string_view default_pool = "default";
 /// GPUs are counted in thousandths, so that shares add up exactly.
 inline constexpr int whole_gpu = 1000;
 
-/// What a task asks of a worker.
+/// What a task asks of a worker, for each of its ranks.
 struct Needs {
   /// Empty in a TaskSpec: the parent's pool for a child, else the default one.
   std::string pool;
@@ -29,9 +29,12 @@ struct Needs {
   std::string gpu_type;
   Labels labels;
   std::set<std::string> volumes;
+  /// From `--ranks`. Zero is one process too, but without torchrun's variables.
+  int ranks = 0;
 
   bool operator==(const Needs&) const = default;
 
+  [[nodiscard]] int processes() const { return ranks > 0 ? ranks : 1; }
   [[nodiscard]] int devices() const { return (gpu_millis + whole_gpu - 1) / whole_gpu; }
   [[nodiscard]] int millis_per_device() const {
     return gpu_millis < whole_gpu ? gpu_millis : whole_gpu;

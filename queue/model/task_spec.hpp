@@ -70,6 +70,8 @@ struct TaskSpec {
   std::optional<int> priority;
   Millis delay{0};
   bool hold = false;
+  /// Of a child: once its parent has moved on, its files go and it is no longer among the inputs.
+  bool ephemeral = false;
   /// Becomes the limit of the whole of `group`; 0 lifts it.
   std::optional<int> limit;
 
@@ -90,6 +92,8 @@ struct Origin {
   std::string cwd;
   Environment environment;
   std::optional<GitState> git;
+  /// On another host, with a home folder of its own: `cwd` and `environment` mean nothing here.
+  bool is_foreign = false;
 };
 
 }  // namespace jobq

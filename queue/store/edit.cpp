@@ -33,7 +33,8 @@ void save_settings(Writer& writer, TaskId task, const TaskSettings& settings) {
   writer.db.run(R"sql(
       UPDATE jq_task
       SET shell = :shell, job = :job, command = :command, params = :params, name = :name,
-          tags = :tags, cwd = :cwd, extra_environment = :extra_environment, priority = :priority,
+          tags = :tags, cwd = :cwd, cwd_was_given = cwd_was_given OR cwd <> :cwd,
+          extra_environment = :extra_environment, priority = :priority,
           class = :class, retries = :retries, backoff_ms = :backoff, timeout_ms = :timeout,
           grace_ms = :grace, keep = :keep, best_metric = :best_metric, best_is_max = :best_is_max,
           reprieve = 0

@@ -15,12 +15,16 @@
 namespace jobq {
 namespace {
 
-void record_request(Writer& writer, const Request& request) {
+void record_request(Writer& writer, const WorkerRecord& worker, const Request& request) {
   for (const RunReport& report : request.runs) {
     record_report(writer, request.worker, report);
   }
   for (const Notice& notice : request.notices) {
-    writer.note(notice.kind, notice.detail, std::nullopt, request.worker);
+    if (notice.number > worker.notices) {
+      writer.note(notice.kind, notice.detail, std::nullopt, worker.id);
+      writer.db.run("UPDATE jq_worker SET notices = :number WHERE id = :id",
+                    {{":number", notice.number}, {":id", worker.id}});
+    }
   }
 }
 
@@ -69,6 +73,35 @@ void leave(Writer& writer, const WorkerRecord& worker, bool has_died) {
   set_state(writer, worker.id, has_died ? WorkerState::lost : WorkerState::stopped);
 }
 
+enum class Watched : std::uint8_t { independent_workers, pool_workers };
+
+std::vector<WorkerId> find_silent(const Store& store, LeaseWatch& watch, Watched watched,
+                                  std::span<const WorkerRecord> workers) {
+  std::vector<LeaseWatch::Sighting> sightings;
+  for (const WorkerRecord& worker : workers) {
+    if (worker.machine.has_value() == (watched == Watched::pool_workers)) {
+      sightings.push_back(
+          {.worker = worker.id, .sequence = worker.sequence, .lease = worker.lease});
+    }
+  }
+  return watch.observe(store.clock().uptime(), sightings);
+}
+
+/// Takes them out of `workers`.
+void give_up_silent(Writer& writer, LeaseWatch& watch, Watched watched,
+                    std::vector<WorkerRecord>& workers) {
+  for (const WorkerId id : find_silent(writer.store(), watch, watched, workers)) {
+    const auto silent = std::ranges::find(workers, id, &WorkerRecord::id);
+    const std::string why = "was silent for " + format_duration(silent->lease);
+    writer.note("worker-lost", "it " + why, std::nullopt, id);
+    for (const OpenRun& run : open_runs_of(writer.db, id)) {
+      give_up_run(writer, run.id, "its worker " + silent->name + " " + why);
+    }
+    set_state(writer, id, WorkerState::lost);
+    workers.erase(silent);
+  }
+}
+
 void record_heartbeat(Writer& writer, const Request& request, std::optional<TaskId> reserved_for) {
   writer.db.run(R"sql(
       UPDATE jq_worker
@@ -111,17 +144,25 @@ std::int64_t count_unstarted(Database& db) {
 
 }  // namespace
 
-WorkerId Exchange::join(const Hello& hello) {
+WorkerId Exchange::join(const Hello& hello, std::optional<MachineId> machine) {
   Writer writer(store_);
+  // The reply to an earlier call may have been lost on its way down a pipe.
+  for (const WorkerRecord& known : present_workers(writer.db)) {
+    if (!hello.home.empty() && known.home == hello.home && known.machine == machine &&
+        known.process == hello.process) {
+      return known.id;
+    }
+  }
   const Capacity& capacity = hello.capacity;
   writer.db.run(R"sql(
       INSERT INTO jq_worker (
         state, seen_at_ms, started_at_ms, lease_ms, name, host, address,
-        machine, boot_id, pid_namespace, pid, process_start,
+        machine, boot_id, pid_namespace, pid, process_start, machine_id, home, shares_storage,
         pool, cpus, memory, gpu_count, devices, labels, volumes)
       VALUES (
         'live', :now, :now, :lease, :name, :host, :address,
-        :machine, :boot_id, :pid_namespace, :pid, :process_start,
+        :machine, :boot_id, :pid_namespace, :pid, :process_start, :machine_id, :home,
+        :shares_storage,
         :pool, :cpus, :memory, :gpu_count, :devices, :labels, :volumes))sql",
                 {{":now", writer.now()},
                  {":lease", hello.lease},
@@ -133,6 +174,9 @@ WorkerId Exchange::join(const Hello& hello) {
                  {":pid_namespace", hello.process.pid_namespace},
                  {":pid", hello.process.pid},
                  {":process_start", hello.process.start_time},
+                 {":machine_id", machine},
+                 {":home", hello.home},
+                 {":shares_storage", hello.shares_storage},
                  {":pool", capacity.pool},
                  {":cpus", capacity.cpus},
                  {":memory", capacity.memory},
@@ -166,7 +210,7 @@ Reply Exchange::transact(const Request& request) {
     reopen_runs_of(writer, worker->id);
   }
   if (!is_repeat) {
-    record_request(writer, request);
+    record_request(writer, *worker, request);
   }
   Reply reply;
   if (request.leaving) {
@@ -184,7 +228,7 @@ Reply Exchange::transact(const Request& request) {
       worker->state = worker->was_draining ? WorkerState::draining : WorkerState::live;
       set_state(writer, worker->id, worker->state);
     }
-    give_up_silent(writer, others);
+    give_up_silent(writer, watch_, Watched::independent_workers, others);
     advance_delayed(writer);
 
     // A stale run holds CPUs and GPUs that the queue no longer counts.
@@ -199,7 +243,9 @@ Reply Exchange::transact(const Request& request) {
   }
 
   for (const WorkerRecord& other : others) {
-    reply.peers.push_back({.id = other.id, .process = other.process});
+    if (other.home == worker->home && other.machine == worker->machine) {
+      reply.peers.push_back({.id = other.id, .process = other.process});
+    }
   }
   reply.draining = worker->state == WorkerState::draining;
   reply.call_again_in = time_to_next_call(writer, *worker, others);
@@ -216,22 +262,16 @@ Reply Exchange::transact(const Request& request) {
   return reply;
 }
 
-void Exchange::give_up_silent(Writer& writer, std::vector<WorkerRecord>& others) {
-  std::vector<LeaseWatch::Sighting> sightings;
-  sightings.reserve(others.size());
-  for (const WorkerRecord& other : others) {
-    sightings.push_back({.worker = other.id, .sequence = other.sequence, .lease = other.lease});
+void PoolWatch::look() {
+  std::vector<WorkerRecord> workers = present_workers(store_.database());
+  // Nearly always there is nothing to write, and the lock is left to others.
+  if (find_silent(store_, watch_, Watched::pool_workers, workers).empty()) {
+    return;
   }
-  for (const WorkerId id : watch_.observe(store_.clock().uptime(), sightings)) {
-    const auto silent = std::ranges::find(others, id, &WorkerRecord::id);
-    const std::string why = "was silent for " + format_duration(silent->lease);
-    writer.note("worker-lost", "it " + why, std::nullopt, id);
-    for (const OpenRun& run : open_runs_of(writer.db, id)) {
-      give_up_run(writer, run.id, "its worker " + silent->name + " " + why);
-    }
-    set_state(writer, id, WorkerState::lost);
-    others.erase(silent);
-  }
+  Writer writer(store_);
+  workers = present_workers(writer.db);
+  give_up_silent(writer, watch_, Watched::pool_workers, workers);
+  writer.commit();
 }
 
 }  // namespace jobq

@@ -14,7 +14,7 @@ class Exchange {
  public:
   explicit Exchange(Store& store) : store_(store) {}
 
-  WorkerId join(const Hello& hello);
+  WorkerId join(const Hello& hello, std::optional<MachineId> machine = std::nullopt);
 
   /// One transaction: records what happened, and says what to start and stop. If it throws, or the
   /// reply is lost, send it all again: nothing is recorded twice, and the starts come again.
@@ -22,8 +22,21 @@ class Exchange {
 
  private:
   Reply transact(const Request& request);
-  void give_up_silent(Writer& writer, std::vector<WorkerRecord>& others);
 
+  Store& store_;
+  LeaseWatch watch_;
+};
+
+/// Gives up the silent workers on pools' machines. Other workers leave them alone, because they
+/// have no way to be heard while `jq pool run` is not running.
+class PoolWatch {
+ public:
+  explicit PoolWatch(Store& store) : store_(store) {}
+
+  /// Call it as often as those workers' heartbeats: a gap starts the watch afresh.
+  void look();
+
+ private:
   Store& store_;
   LeaseWatch watch_;
 };

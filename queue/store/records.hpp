@@ -20,9 +20,14 @@ struct WorkerRecord {
   std::string name;
   WorkerState state = WorkerState::live;
   std::int64_t sequence = 0;
+  std::int64_t notices = 0;
   Instant seen_at;
   Millis lease{0};
   ProcessIdentity process;
+  /// If a pool started it.
+  std::optional<MachineId> machine;
+  /// See Hello.
+  std::string home;
   Capacity capacity;
   /// Why it takes no task just now; empty if it does.
   std::string paused;

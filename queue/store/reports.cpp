@@ -93,29 +93,33 @@ void trash_unrecorded(Writer& writer, const RunReport& report, std::int64_t reco
 void record_report(Writer& writer, WorkerId worker, const RunReport& report) {
   const RunId& run = report.id;
   EventRecorder recorder{.writer = writer, .run = run, .worker = worker};
-  std::int64_t recorded_to = 0;
+  std::int64_t events_to = 0;
+  std::int64_t checkpoints_to = 0;
   bool is_open = false;
   bool lacks_pid = false;
   {
     Rows row = writer.db.query(
         R"sql(
-        SELECT outcome, events_offset, pid, result FROM jq_run
+        SELECT outcome, events_offset, checkpoints_offset, pid, result FROM jq_run
         WHERE task = :task AND attempt = :attempt AND rank = :rank AND worker = :worker)sql",
         {{":task", run.task}, {":attempt", run.attempt}, {":rank", run.rank}, {":worker", worker}});
     if (!row.next()) {
       return;
     }
     is_open = row.is_null("outcome");
-    recorded_to = row.integer("events_offset");
+    events_to = row.integer("events_offset");
+    checkpoints_to = row.integer("checkpoints_offset");
     lacks_pid = row.is_null("pid");
     recorder.result = row.text("result");
   }
   if (!is_open && !reopen_run(writer, run)) {
-    trash_unrecorded(writer, report, recorded_to);
+    trash_unrecorded(writer, report, checkpoints_to);
     return;
   }
 
   for (const TaskEvent& event : report.events) {
+    std::int64_t& recorded_to =
+        std::holds_alternative<CheckpointEvent>(event.what) ? checkpoints_to : events_to;
     if (event.offset > recorded_to) {
       std::visit(recorder, event.what);
       recorded_to = event.offset;
@@ -123,9 +127,12 @@ void record_report(Writer& writer, WorkerId worker, const RunReport& report) {
   }
   if (!report.events.empty() || (lacks_pid && report.pid)) {
     writer.db.run(R"sql(
-        UPDATE jq_run SET events_offset = :offset, result = :result, pid = coalesce(pid, :pid)
+        UPDATE jq_run
+        SET events_offset = :events_to, checkpoints_offset = :checkpoints_to, result = :result,
+            pid = coalesce(pid, :pid)
         WHERE task = :task AND attempt = :attempt AND rank = :rank)sql",
-                  {{":offset", recorded_to},
+                  {{":events_to", events_to},
+                   {":checkpoints_to", checkpoints_to},
                    {":result", null_if_empty(recorder.result)},
                    {":pid", report.pid},
                    {":task", run.task},

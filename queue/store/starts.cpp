@@ -23,19 +23,22 @@ std::string pin_latest(Database& db, TaskId holder, TaskId owner) {
 
 Start describe_start(Database& db, const RunId& run) {
   Rows row = db.query(R"sql(
-      SELECT name, command, shell, job, params, cwd, upload, environment, extra_environment,
+      SELECT t.name, command, shell, job, params, cwd, cwd_was_given, upload,
+             environment, extra_environment,
              retries, backoff_ms, timeout_ms, grace_ms, from_checkpoint,
-             r.class, r.gpus, r.started_at_ms, events_offset
-      FROM jq_run AS r JOIN jq_task AS t ON t.id = r.task
+             r.class, r.gpus, r.started_at_ms, checkpoints_offset,
+             environment <> 0 AND (
+               w.home = '' OR (SELECT shared_home FROM jq_pool WHERE name = w.pool)) AS is_at_home
+      FROM jq_run AS r JOIN jq_task AS t ON t.id = r.task JOIN jq_worker AS w ON w.id = r.worker
       WHERE r.task = :task AND r.attempt = :attempt AND r.rank = :rank)sql",
                       {{":task", run.task}, {":attempt", run.attempt}, {":rank", run.rank}});
   row.next();
+  const bool is_at_home = row.flag("is_at_home");
   Start start{.id = run,
               .name = row.text("name"),
               .program = program_of(row),
-              .cwd = row.text("cwd"),
+              .cwd = is_at_home || row.flag("cwd_was_given") ? row.text("cwd") : "",
               .upload = row.text("upload"),
-              .environment = load_environment(db, row.integer("environment")),
               .extra_environment = load_environment(db, row.integer("extra_environment")),
               .needs = needs_of_class(db, row.integer("class")),
               .gpus = split_ids(row.text("gpus")),
@@ -43,7 +46,10 @@ Start describe_start(Database& db, const RunId& run) {
               .checkpoint = pin_latest(db, run.task, run.task),
               .inputs = inputs_of(db, run.task),
               .claimed_at = row.time("started_at_ms"),
-              .events_recorded = row.integer("events_offset")};
+              .checkpoints_recorded = row.integer("checkpoints_offset")};
+  if (is_at_home) {
+    start.environment = load_environment(db, row.integer("environment"));
+  }
   if (start.checkpoint.empty() && !row.is_null("from_checkpoint")) {
     start.checkpoint = pin_latest(db, run.task, row.integer("from_checkpoint"));
   }

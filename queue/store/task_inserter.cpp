@@ -8,19 +8,21 @@ namespace jobq {
 
 TaskInserter::TaskInserter(Writer& writer, const Origin& origin)
     : writer_(writer),
-      environment_(environment_id(writer.db, origin.environment)),
+      environment_(origin.is_foreign ? 0 : environment_id(writer.db, origin.environment)),
       cwd_(origin.cwd),
       git_(origin.git) {}
 
 TaskInserter::TaskInserter(Writer& writer, const RunId& parent) : writer_(writer), parent_(parent) {
   Rows row = writer.db.query(R"sql(
-      SELECT environment, extra_environment, cwd, upload, git_commit, git_dirty, pool, priority
+      SELECT environment, extra_environment, cwd, cwd_was_given, upload, git_commit, git_dirty,
+             pool, priority
       FROM jq_task AS t JOIN jq_class AS c ON c.id = t.class WHERE t.id = :id)sql",
                              {{":id", parent.task}});
   row.next();
   environment_ = row.integer("environment");
   extra_environment_ = load_environment(writer.db, row.integer("extra_environment"));
   cwd_ = row.text("cwd");
+  cwd_was_given_ = row.flag("cwd_was_given");
   upload_ = row.text("upload");
   pool_ = row.text("pool");
   priority_ = row.small("priority");
@@ -76,13 +78,13 @@ TaskId TaskInserter::insert(const TaskSpec& spec, bool has_dependencies) {
         state, class, gate, priority, not_before_ms, created_at_ms,
         retries, backoff_ms, timeout_ms, grace_ms, keep, best_metric, best_is_max, from_checkpoint,
         parent, parent_attempt, name, group_name, key, tags,
-        environment, extra_environment, cwd, upload, git_commit, git_dirty,
+        environment, extra_environment, cwd, cwd_was_given, upload, git_commit, git_dirty,
         shell, job, command, params)
       VALUES (
         :state, :class, :gate, :priority, :not_before, :now,
         :retries, :backoff, :timeout, :grace, :keep, :best_metric, :best_is_max, :from_checkpoint,
         :parent, :parent_attempt, :name, :group, :key, :tags,
-        :environment, :extra_environment, :cwd, :upload, :git_commit, :git_dirty,
+        :environment, :extra_environment, :cwd, :cwd_was_given, :upload, :git_commit, :git_dirty,
         :shell, :job, :command, :params))sql",
       {{":state", state},
        {":class", shared_->class_id},
@@ -107,6 +109,7 @@ TaskId TaskInserter::insert(const TaskSpec& spec, bool has_dependencies) {
        {":environment", environment_},
        {":extra_environment", shared_->extra_environment_id},
        {":cwd", spec.cwd.empty() ? cwd_ : spec.cwd},
+       {":cwd_was_given", cwd_was_given_ || !spec.cwd.empty()},
        {":upload", null_if_empty(runs_like_its_origin ? upload_ : spec.upload)},
        {":git_commit", git_ ? SqlValue(git_->commit) : null},
        {":git_dirty", git_ ? SqlValue(git_->dirty) : null},

@@ -27,6 +27,7 @@ class TaskInserter {
   std::int64_t environment_ = 0;
   Environment extra_environment_;
   std::string cwd_;
+  bool cwd_was_given_ = false;
   std::string upload_;
   std::optional<GitState> git_;
   std::string pool_{default_pool};

@@ -23,6 +23,11 @@ struct Hello {
   Capacity capacity;
   /// How long this worker may be silent before its tasks are given to others.
   Millis lease = std::chrono::seconds(60);
+  /// Names the folder of its spool, so that only its neighbours there clear up after it. Empty for
+  /// the queue's own.
+  std::string home;
+  /// Whether it sees the queue's storage. If not, files travel through its pipe.
+  bool shares_storage = true;
 };
 
 struct MetricsEvent {
@@ -52,7 +57,8 @@ struct ProblemEvent {
 };
 
 struct TaskEvent {
-  /// Where the line ends in the run's event file, so that the queue can tell a repeat.
+  /// Where the line ends in the run's event file, so that the queue can tell a repeat. Checkpoints
+  /// come in order, and so do the other events, which may overtake a checkpoint that is on its way.
   std::int64_t offset = 0;
   std::variant<MetricsEvent, ProgressEvent, CheckpointEvent, ResultEvent, ProblemEvent> what;
 };
@@ -79,6 +85,8 @@ struct RunReport {
 struct Notice {
   std::string kind;
   std::string detail;
+  /// Counts a worker's notices from 1, so that the queue can tell a repeat.
+  std::int64_t number = 0;
 };
 
 struct Request {
@@ -101,10 +109,12 @@ struct Start {
   RunId id;
   std::string name;
   Program program;
+  /// With neither, it runs in its output folder.
   std::string cwd;
   std::string upload;
-  /// The submitter's, and `--env`.
-  Environment environment;
+  /// The submitter's. Unset where that means nothing or must not go: the worker's own serves.
+  std::optional<Environment> environment;
+  /// From `--env`.
   Environment extra_environment;
   Needs needs;
   std::vector<std::string> gpus;
@@ -113,8 +123,8 @@ struct Start {
   std::string checkpoint;
   std::vector<Input> inputs;
   Instant claimed_at;
-  /// Events up to this offset are recorded. It is above zero only for a dead worker's run.
-  std::int64_t events_recorded = 0;
+  /// Checkpoints up to this offset are recorded. It is above zero only for a dead worker's run.
+  std::int64_t checkpoints_recorded = 0;
 };
 
 struct Stop {
@@ -123,7 +133,7 @@ struct Stop {
   bool stale = false;
 };
 
-/// Another worker that the queue believes to be alive.
+/// Another worker of the same home that the queue believes to be alive.
 struct Peer {
   WorkerId id = 0;
   ProcessIdentity process;

@@ -126,7 +126,7 @@ void Collector::take_checkpoint(EventLine& line, std::int64_t end) {
   const fs::path staged =
       cwd / std::exchange(line.checkpoint->path, Storage::checkpoint(start_.id, end));
   testimony_.bad_last_checkpoint.clear();
-  if (end <= start_.events_recorded) {
+  if (end <= start_.checkpoints_recorded) {
     return;  // Retention may have removed it since, and the staged name may be in use again.
   }
   if (workplace_.spool.is_from_earlier_boot() &&

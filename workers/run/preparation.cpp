@@ -87,7 +87,7 @@ std::string volume_variable(std::string_view volume) {
 }
 
 Environment inherited_environment(const Start& start) {
-  Environment environment = start.environment;
+  Environment environment = start.environment ? *start.environment : current_environment();
   std::erase_if(environment,
                 [](const auto& variable) { return is_submitters_own(variable.first); });
   if (value_of(environment, "OMP_NUM_THREADS") == value_of(environment, "JQ_CPUS")) {

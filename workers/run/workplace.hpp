@@ -23,8 +23,11 @@ struct Workplace {
   std::int64_t log_limit = 0;
 
   [[nodiscard]] fs::path cwd_of(const Start& start) const {
-    return start.upload.empty() ? fs::path(start.cwd)
-                                : storage.resolve(Storage::work(start.id.task));
+    if (!start.upload.empty()) {
+      return storage.resolve(Storage::work(start.id.task));
+    }
+    return start.cwd.empty() ? storage.resolve(Storage::output(start.id.task))
+                             : fs::path(start.cwd);
   }
 };
 

@@ -81,9 +81,10 @@ CREATE TABLE jq_task (
   key TEXT,
   tags TEXT,
 
-  environment INTEGER NOT NULL,
+  environment INTEGER NOT NULL,  -- 0: none, as it was enqueued from another host
   extra_environment INTEGER,
   cwd TEXT NOT NULL,
+  cwd_was_given INTEGER NOT NULL DEFAULT 0,  -- else it is the submitter's, which a host may lack
   upload TEXT,
   git_commit TEXT,
   git_dirty INTEGER,
@@ -141,6 +142,7 @@ CREATE TABLE jq_worker (
   id INTEGER PRIMARY KEY AUTOINCREMENT,
   state TEXT NOT NULL,
   sequence INTEGER NOT NULL DEFAULT 0,
+  notices INTEGER NOT NULL DEFAULT 0,  -- how many are recorded
   seen_at_ms INTEGER NOT NULL,
   paused TEXT,            -- why it takes no task just now
   unavailable_gpus TEXT,  -- ids joined by commas
@@ -158,6 +160,10 @@ CREATE TABLE jq_worker (
   pid_namespace INTEGER NOT NULL,
   pid INTEGER NOT NULL,
   process_start INTEGER NOT NULL,
+
+  machine_id INTEGER,                -- if a pool started it
+  home TEXT NOT NULL,                -- '' unless it speaks through a pipe
+  shares_storage INTEGER NOT NULL,
 
   pool TEXT NOT NULL,
   cpus INTEGER NOT NULL,
@@ -180,7 +186,8 @@ CREATE TABLE jq_run (
   class INTEGER NOT NULL,
   gpus TEXT,  -- ids joined by commas
   pid INTEGER,
-  events_offset INTEGER NOT NULL DEFAULT 0,  -- events up to here are recorded
+  events_offset INTEGER NOT NULL DEFAULT 0,       -- events up to here are recorded,
+  checkpoints_offset INTEGER NOT NULL DEFAULT 0,  -- and checkpoints up to here
   outcome TEXT,
   exit_code INTEGER,
   signal INTEGER,
@@ -239,6 +246,13 @@ CREATE TABLE jq_event (
   detail TEXT NOT NULL
 );
 CREATE INDEX jq_event_by_task ON jq_event (task);
+
+CREATE TABLE jq_pool (
+  name TEXT PRIMARY KEY,
+  shared_home INTEGER NOT NULL,  -- its workers get the submitters' folders and environments
+  rented INTEGER NOT NULL,       -- strangers own its machines
+  transfer_limit INTEGER         -- bytes in one folder that a worker sends; NULL: the disk's room
+) WITHOUT ROWID;
 
 -- Machines that a pool has made. Prices are in US dollars.
 CREATE TABLE jq_machine (
@@ -299,7 +313,7 @@ CREATE VIEW workers AS
 SELECT id, name, host, pool, state, cpus, gpu_count AS gpus,
   strftime('%Y-%m-%dT%H:%M:%fZ', seen_at_ms / 1000.0, 'unixepoch') AS seen_at,
   strftime('%Y-%m-%dT%H:%M:%fZ', started_at_ms / 1000.0, 'unixepoch') AS started_at,
-  address, pid, memory, devices, labels, volumes, paused
+  address, pid, memory, devices, labels, volumes, paused, machine_id AS machine, shares_storage
 FROM jq_worker;
 
 CREATE VIEW machines AS

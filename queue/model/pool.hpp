@@ -1,0 +1,111 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "queue/model/clock.hpp"
+#include "queue/model/resources.hpp"
+
+// What `jq pool add` was told. Empty text is unset. None of it is secret.
+
+namespace jobq {
+
+struct PoolVolume {
+  /// Where the machines have it.
+  std::string path;
+  /// Bytes, for a provider that makes the volume.
+  std::optional<std::int64_t> size;
+
+  bool operator==(const PoolVolume&) const = default;
+};
+
+/// How the worker on each machine is set up.
+struct WorkerSetup {
+  /// Shell commands, run once on each machine before its worker starts.
+  std::vector<std::string> commands;
+  /// Where the machines mount the queue's storage.
+  std::string storage;
+  /// Where jobq keeps its programs, and its copies of files, on each machine.
+  std::string folder;
+  std::map<std::string, PoolVolume> volumes;
+  std::optional<int> cpus;
+  std::optional<std::int64_t> memory;
+  /// As `jq-worker --devices` takes it.
+  std::string devices;
+  Labels labels;
+  std::optional<Millis> lease;
+  bool shared_home = false;
+  /// For registered jobs: send this host's jq-job, or use the installation at `jobs_prefix` there.
+  bool send_jobs = false;
+  std::string jobs_prefix;
+  /// The most that a worker may send in one folder.
+  std::optional<std::int64_t> transfer_limit;
+
+  bool operator==(const WorkerSetup&) const = default;
+};
+
+struct Scaling {
+  int min = 0;
+  int max = 1;
+  /// A machine that has run nothing for this long is destroyed.
+  Millis idle = std::chrono::minutes(5);
+  /// From its creation until its worker has joined.
+  Millis boot_timeout = std::chrono::minutes(15);
+  /// A machine that costs money shuts itself down after this long without word from the queue.
+  Millis cut_off = std::chrono::hours(1);
+  /// A machine for each task, gone when the task ends.
+  bool dedicated = false;
+
+  bool operator==(const Scaling&) const = default;
+};
+
+/// Prices are in US dollars.
+struct Rental {
+  /// For an hour of one machine.
+  std::optional<double> max_price;
+  /// For the pool's whole life.
+  std::optional<double> budget;
+  bool spot = false;
+  std::string gpu_type;
+  std::string image;
+  std::optional<std::int64_t> disk;
+
+  bool operator==(const Rental&) const = default;
+};
+
+struct SshSettings {
+  std::vector<std::string> hosts;
+  /// Absolute.
+  std::string config;
+  /// "libssh2" or "openssh".
+  std::string transport;
+
+  bool operator==(const SshSettings&) const = default;
+};
+
+struct SlurmSettings {
+  std::string partition;
+  std::string account;
+  std::optional<Millis> time_limit;
+  /// Further words for sbatch.
+  std::vector<std::string> options;
+
+  bool operator==(const SlurmSettings&) const = default;
+};
+
+struct PoolSpec {
+  std::string name;
+  std::string provider;
+  WorkerSetup worker;
+  Scaling scaling;
+  Rental rental;
+  SshSettings ssh;
+  SlurmSettings slurm;
+
+  bool operator==(const PoolSpec&) const = default;
+};
+
+}  // namespace jobq

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "queue/model/environment.hpp"
+#include "queue/wire/remote_shell.hpp"
+
+namespace jobq {
+
+/// `ssh://user@host:port/path`: a queue on another host.
+struct QueueAddress {
+  /// As it was written.
+  std::string text;
+  SshTarget target;
+  /// Empty for that user's default queue.
+  std::string path;
+
+  /// From `option` (`--queue`), else $JQ_QUEUE; nullopt if that names a file. Throws UsageError.
+  static std::optional<QueueAddress> choose(std::string_view option,
+                                            const Environment& environment);
+
+  /// A command that runs `jq --queue PATH WORDS…` on the queue's host.
+  [[nodiscard]] std::vector<std::string> jq(const std::vector<std::string>& words) const;
+};
+
+}  // namespace jobq

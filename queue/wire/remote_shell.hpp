@@ -1,0 +1,30 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace jobq {
+
+/// Whom to log in as, and how. What is unset comes from the user's SSH configuration.
+struct SshTarget {
+  /// A name, an address or an alias.
+  std::string host;
+  std::string user;
+  std::optional<int> port;
+  /// As `ssh -F`.
+  std::string config;
+  /// As `ssh -o`: "IdentityFile=/path".
+  std::vector<std::string> options;
+  /// "libssh2", the default, or "openssh".
+  std::string transport;
+};
+
+/// The status with which either transport exits when it could not connect or was cut off.
+inline constexpr int ssh_failed = 255;
+
+/// A command that runs one more word, a line for the login shell, on `target`, and carries its
+/// stdin, stdout, stderr and exit status. It never prompts, and gives up on a dead connection.
+std::vector<std::string> remote_shell(const SshTarget& target);
+
+}  // namespace jobq

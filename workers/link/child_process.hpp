@@ -1,0 +1,49 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "queue/files/file.hpp"
+#include "queue/model/clock.hpp"
+#include "queue/model/environment.hpp"
+
+namespace jobq {
+
+/// Two connected sockets.
+struct SocketPair {
+  SocketPair();
+
+  File ours;
+  File theirs;
+};
+
+/// A program that carries a pipe, such as `ssh`. It has a session of its own, so that Ctrl-C leaves
+/// it to its owner. It is killed with its process group when this is destroyed, and killed alone
+/// when the thread that started it ends.
+class ChildProcess {
+ public:
+  /// Looks for the program on PATH, and makes `socket` its stdin and stdout. Throws UserError.
+  ChildProcess(const std::vector<std::string>& command, const File& socket,
+               const Environment& environment);
+  ChildProcess(const ChildProcess&) = delete;
+  ChildProcess& operator=(const ChildProcess&) = delete;
+  ~ChildProcess();
+
+  /// Readable once it has ended.
+  [[nodiscard]] int end_descriptor() const { return ended_.descriptor(); }
+
+  /// Its exit status as a shell would give it; nullopt if it is still running after `limit`.
+  std::optional<int> wait(Millis limit);
+
+  /// The last few lines of its stderr, safe to print.
+  [[nodiscard]] std::string complaint() const;
+
+ private:
+  File errors_;
+  File ended_;
+  int pid_ = 0;
+  std::optional<int> status_;
+};
+
+}  // namespace jobq
