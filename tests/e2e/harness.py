@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import signal
+import socket
 import sqlite3
 import subprocess
 import time
@@ -14,6 +15,20 @@ BIN = Path(os.environ.get("JOBQ_BUILD", ROOT / "build")) / "bin"
 
 # Only a failing test waits this long.
 DEADLINE = 90
+
+# Bound and never listened on: it refuses every connection, and nothing else can take its port.
+_closed_port = socket.socket()
+_closed_port.bind(("127.0.0.1", 0))
+NOWHERE = f"http://127.0.0.1:{_closed_port.getsockname()[1]}"
+
+# No test can rent a real machine. These keys hide those in the developer's home folder too.
+NO_CLOUDS = {
+    "VAST_URL": NOWHERE,
+    "VAST_API_KEY": "not-a-vast-key",
+    "RUNPOD_URL": NOWHERE,
+    "RUNPOD_API_KEY": "not-a-runpod-key",
+}
+_NOT_INHERITED = ("JQ_", "CUDA_", "OMP_", "VAST_", "RUNPOD_", "CONTAINER_")
 
 
 def wait_until(condition, what, deadline=DEADLINE):
@@ -44,7 +59,8 @@ class Queue:
         self.folder = folder
         self.path = folder / "state" / "queue.db"
         self.env = {
-            **{k: v for k, v in os.environ.items() if not k.startswith(("JQ_", "CUDA_", "OMP_"))},
+            **{k: v for k, v in os.environ.items() if not k.startswith(_NOT_INHERITED)},
+            **NO_CLOUDS,
             "PATH": f"{BIN}:{os.environ['PATH']}",
             "JQ_QUEUE": str(self.path),
             "JQ_LOCK_DIR": str(folder / "locks"),
