@@ -7,6 +7,7 @@ include(cmake/Conventions.cmake)
 
 add_subdirectory(queue)
 add_subdirectory(workers)
+add_subdirectory(provisioners)
 add_subdirectory(jobs)
 add_subdirectory(jobs/api/python)
 

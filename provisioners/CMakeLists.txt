@@ -1,0 +1,11 @@
+find_package(nlohmann_json 3.11 REQUIRED)
+find_package(spdlog REQUIRED)
+find_package(Threads REQUIRED)
+
+# What makes machines and keeps workers on them.
+add_library(jobq_provisioners STATIC
+  providers/local.cpp
+)
+target_link_libraries(jobq_provisioners
+  PUBLIC jobq_worker
+  PRIVATE nlohmann_json::nlohmann_json Threads::Threads)
