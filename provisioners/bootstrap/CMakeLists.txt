@@ -1,0 +1,2 @@
+add_library(jobq_machine_folder STATIC machine_folder.cpp)
+target_link_libraries(jobq_machine_folder PUBLIC jobq_files)

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "provisioners/provisioner.hpp"
+
+// Where jobq keeps things on a machine. Only a shell there knows the home folder, so these are
+// words for `sh`, ready to be put in a script.
+
+namespace jobq {
+
+/// A word that `sh` reads as exactly `text`.
+std::string sh_word(std::string_view text);
+
+/// The same for a path, which starts from the machine's home folder unless it is absolute.
+std::string sh_path(std::string_view path);
+
+/// Holds programs/, hosts/ and machines/. Many hosts, pools and queues may share it.
+std::string jobq_folder(const PoolSpec& pool);
+
+/// Unique among the machines of all queues.
+std::string machine_name(const ProvisionerContext& context, MachineId machine);
+
+/// The DIR of the machine's `jq-worker --listen DIR`, with its `state`, `contact` and `log`. It
+/// exists from the Tether's first connection until the machine has been retired.
+std::string machine_folder(const ProvisionerContext& context, MachineId machine);
+
+}  // namespace jobq
