@@ -4,6 +4,7 @@ find_package(Boost 1.88 CONFIG REQUIRED)
 
 add_subdirectory(model)
 add_subdirectory(files)
+add_subdirectory(wire)
 add_subdirectory(store)
 add_subdirectory(intake)
 add_subdirectory(terminal)

@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace jobq {
@@ -25,6 +26,16 @@ inline constexpr int ssh_failed = 255;
 
 /// A command that runs one more word, a line for the login shell, on `target`, and carries its
 /// stdin, stdout, stderr and exit status. It never prompts, and gives up on a dead connection.
+/// Throws UsageError for a target that is malformed.
 std::vector<std::string> remote_shell(const SshTarget& target);
+
+/// `[user@]host[:port]`, with an IPv6 address in brackets if it has a port. Throws UsageError.
+SshTarget parse_ssh_target(std::string_view text);
+
+/// `word` as one word of a POSIX shell script.
+std::string shell_quoted(std::string_view word);
+
+/// A line that has `sh` run `script`, whether the login shell is bash, zsh, fish or tcsh.
+std::string login_line(std::string_view script);
 
 }  // namespace jobq

@@ -1,5 +1,7 @@
 import pytest
 from harness import Queue
+from remote_hosts import Network, why_unavailable
+from sshd import SSHD, Sshd
 
 
 @pytest.fixture
@@ -7,3 +9,32 @@ def queue(tmp_path):
     queue = Queue(tmp_path)
     yield queue
     queue.close()
+
+
+@pytest.fixture
+def make_sshd(tmp_path):
+    """Starts servers on loopback: `make_sshd("gpu1", shell="zsh")`."""
+    if not SSHD:
+        pytest.skip("needs openssh-server")
+    servers = []
+
+    def make(name="server", **options):
+        servers.append(Sshd(tmp_path / name, name, **options))
+        return servers[-1]
+
+    yield make
+    for server in servers:
+        server.close()
+
+
+@pytest.fixture
+def sshd(make_sshd):
+    return make_sshd()
+
+
+@pytest.fixture
+def network(tmp_path):
+    if reason := why_unavailable():
+        pytest.skip(reason)
+    with Network(tmp_path) as network:
+        yield network
