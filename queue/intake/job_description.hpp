@@ -40,6 +40,8 @@ struct JobDescription {
   std::vector<JobParameter> params;
   /// Sets of parameters, of each of which a task may have only one.
   std::vector<std::vector<std::string>> exclusive;
+  /// The default of `--keep`.
+  std::optional<int> keep;
 
   /// Throws UsageError, with the nearest name, if there is none.
   [[nodiscard]] const JobParameter& parameter(std::string_view wanted) const;

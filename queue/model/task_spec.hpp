@@ -69,6 +69,8 @@ struct TaskSpec {
   /// Unset: the parent's for a child, else 0.
   std::optional<int> priority;
   Millis delay{0};
+  /// It is cancelled unless it has ended this long after it was added, or retried.
+  std::optional<Millis> deadline;
   bool hold = false;
   /// Of a child: once its parent has moved on, its files go and it is no longer among the inputs.
   bool ephemeral = false;

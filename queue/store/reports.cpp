@@ -37,6 +37,10 @@ struct EventRecorder {
 
   void operator()(const ResultEvent& event) { result = merge_objects(result, event.json); }
 
+  void operator()(const NoteEvent& event) const {
+    writer.note("note", event.text, run.task, worker);
+  }
+
   void operator()(const ProblemEvent& event) const {
     writer.note("bad-event", event.message, run.task, worker);
   }

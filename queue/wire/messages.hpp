@@ -51,6 +51,11 @@ struct ResultEvent {
   std::string json;
 };
 
+/// The task's own line for the `events` view.
+struct NoteEvent {
+  std::string text;
+};
+
 /// A line that could not be acted on.
 struct ProblemEvent {
   std::string message;
@@ -60,7 +65,8 @@ struct TaskEvent {
   /// Where the line ends in the run's event file, so that the queue can tell a repeat. Checkpoints
   /// come in order, and so do the other events, which may overtake a checkpoint that is on its way.
   std::int64_t offset = 0;
-  std::variant<MetricsEvent, ProgressEvent, CheckpointEvent, ResultEvent, ProblemEvent> what;
+  std::variant<MetricsEvent, ProgressEvent, CheckpointEvent, ResultEvent, NoteEvent, ProblemEvent>
+      what;
 };
 
 struct RunEnd {

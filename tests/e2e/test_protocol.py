@@ -25,6 +25,8 @@ def shell_client(call):
             words = pairs(argument)
         case "progress":
             words = ["--progress", str(argument)]
+        case "note":
+            words = ["--note", argument]
         case "result":
             words = ["--result", *pairs(argument)]
         case "checkpoint":
@@ -88,6 +90,7 @@ def recorded(queue, task):
     found = {
         "metrics": [[p["name"], p["step"], spelled.get(p["value"], p["value"])] for p in points],
         "result": json.loads(queue.task(task)["result"] or "null"),
+        "notes": queue.column("select detail from events where kind = 'note' order by id"),
         "checkpoints": [{k: v for k, v in row.items() if v is not None} for row in checkpoints],
     }
     return {key: value for key, value in found.items() if value}

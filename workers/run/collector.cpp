@@ -107,6 +107,9 @@ void Collector::read_line(std::string_view text, std::int64_t end, std::vector<T
   if (line.progress) {
     events.push_back({.what = *line.progress});
   }
+  if (line.note) {
+    events.push_back({.what = std::move(*line.note)});
+  }
   if (line.result) {
     testimony_.last_result_at = end;
     events.push_back({.what = std::move(*line.result)});

@@ -90,12 +90,18 @@ class LineReader {
                   "an object of at most 1 MiB (put more in $JQ_OUTPUT)")) {
         event_.result = {.json = std::move(json)};
       }
+    } else if (key == "note") {
+      if (require(member.is(Kind::string) && member.text.size() <= longest_note, member,
+                  "a string of at most 4 KiB")) {
+        event_.note = {.text = member.text};
+      }
     } else if (key == "spawn") {
       event_.spawn = member.dump();
     } else {
       event_.problems.push_back(
           "unknown key " + quote(key) +
-          did_you_mean(key, {"metrics", "step", "progress", "checkpoint", "result", "spawn"}));
+          did_you_mean(key,
+                       {"metrics", "step", "progress", "checkpoint", "result", "note", "spawn"}));
     }
   }
 

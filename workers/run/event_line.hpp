@@ -12,6 +12,7 @@ namespace jobq {
 
 inline constexpr std::size_t longest_event_line = 64 << 20;
 inline constexpr std::size_t longest_result = 1 << 20;
+inline constexpr std::size_t longest_note = 4 << 10;
 
 /// What one line of $JQ_EVENTS says. A line may say several things.
 struct EventLine {
@@ -20,6 +21,7 @@ struct EventLine {
   /// Its path is still the one that the task gave.
   std::optional<CheckpointEvent> checkpoint;
   std::optional<ResultEvent> result;
+  std::optional<NoteEvent> note;
   /// A JSON array.
   std::optional<std::string> spawn;
   /// Parts that were left out, and why. The rest of the line stands.

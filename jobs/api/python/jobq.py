@@ -103,6 +103,12 @@ def result(values: Mapping[str, Any]) -> None:
         _emit({"result": dict(values)})
 
 
+def note(text: str) -> None:
+    """Puts a line of at most 4 KiB in the queue's `events` view."""
+    if active():
+        _emit({"note": str(text)})
+
+
 def spawn(children: Iterable[Mapping[str, Any]]) -> None:
     """Asks for children, each described like a line of `jq enqueue --from`.
 

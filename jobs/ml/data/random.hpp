@@ -6,7 +6,17 @@
 namespace jobq::ml {
 
 /// The uses of randomness. Their numbers are part of what a seed means, so they never change.
-enum class Stream : std::uint8_t { weights = 1, order, step, fraction, holdout, line };
+enum class Stream : std::uint8_t {
+  weights = 1,
+  order,
+  step,
+  fraction,
+  holdout,
+  line,
+  partition,
+  participants,
+  client
+};
 
 /// The seed for the `index`th use of a stream. With one for every epoch and step, a run's random
 /// state follows from its position, on any device, and a checkpoint need not hold it.

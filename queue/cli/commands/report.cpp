@@ -86,16 +86,18 @@ JsonValue read_children(const std::string& file) {
 }
 
 void check_form(const Arguments& arguments) {
-  const std::vector<std::string> forms = {"result", "checkpoint", "values", "progress", "spawn"};
+  const std::vector<std::string> forms = {"result",   "checkpoint", "values",
+                                          "progress", "note",       "spawn"};
   for (auto one = forms.begin(); one != forms.end(); ++one) {
     for (auto other = one + 1; other != forms.end(); ++other) {
       arguments.refuse_together(*one, *other);
     }
   }
-  for (const char* form : {"result", "progress", "spawn"}) {
+  for (const char* form : {"result", "progress", "note", "spawn"}) {
     arguments.refuse_together(form, "step");
   }
-  const bool takes_no_pairs = arguments.has("progress") || arguments.has("spawn");
+  const bool takes_no_pairs =
+      arguments.has("progress") || arguments.has("note") || arguments.has("spawn");
   if (takes_no_pairs && !arguments.operands.empty()) {
     throw UsageError("unexpected argument " + quote(arguments.operands.front()) +
                      "; report metrics in a call of their own");
@@ -110,6 +112,9 @@ JsonValue read_event(const Arguments& arguments) {
   JsonValue event = JsonValue::object();
   if (arguments.has("progress")) {
     event.set("progress", read_progress(arguments.text("progress")));
+  } else if (arguments.has("note")) {
+    check_text(arguments.text("note"));
+    event.set("note", JsonValue::string(arguments.text("note")));
   } else if (arguments.has("spawn")) {
     event.set("spawn", read_children(arguments.text("spawn")));
   } else if (arguments.has("result")) {
@@ -175,6 +180,7 @@ Command report_command() {
                  "save a copy of this file or folder as a checkpoint; the pairs are its scores"},
             {.name = "values", .help = "save the pairs as a checkpoint, in the file values.json"},
             {.name = "progress", .value = "FRACTION", .help = "how much is done, from 0 to 1"},
+            {.name = "note", .value = "TEXT", .help = "put a line in 'jq events'"},
             {.name = "spawn",
              .value = "FILE",
              .help = "hand work to children, written as for 'jq enqueue --from' (- is stdin); the "

@@ -46,6 +46,8 @@ void make(const Json& call) {
     task::progress(argument.as<double>());
   } else if (name == "result") {
     task::result(argument.fields());
+  } else if (name == "note") {
+    task::note(argument.as<std::string>());
   } else if (name == "spawn") {
     task::spawn(argument.items());
   } else if (name == "checkpoint") {

@@ -167,6 +167,11 @@ inline void result(const Fields& values) {
   detail::emit({{"result", Json::object(values)}});
 }
 
+/// Puts a line of at most 4 KiB in the queue's `events` view.
+inline void note(const std::string& text) {
+  detail::emit({{"note", text}});
+}
+
 /// Asks for children, each described like a line of `jq enqueue --from`. They are added if the
 /// task then exits 0, and it runs again when they have all ended.
 inline void spawn(const std::vector<Json>& children) {
