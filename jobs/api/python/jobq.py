@@ -50,6 +50,16 @@ def id() -> int | None:
     return int(text) if text else None
 
 
+def rank() -> int:
+    """Which of the task's `--ranks` this process is, from 0."""
+    return int(os.environ.get("RANK") or 0)
+
+
+def world_size() -> int:
+    """How many ranks the task has; 1 without `--ranks`."""
+    return int(os.environ.get("WORLD_SIZE") or 1)
+
+
 def params() -> dict[str, Any]:
     """The task's parameters; empty outside a task."""
     return dict(json.loads(os.environb.get(b"JQ_PARAMS") or b"{}"))
@@ -129,21 +139,7 @@ def checkpoint_with(
 
     Nothing is copied. If `write` raises, nothing is saved. Outside a task it is not called.
     """
-    if not active():
-        return
-    measurement = _measurement(step, metrics)
-    staging = _path_in("JQ_STAGING")
-    if staging is None:
-        raise RuntimeError("cannot save a checkpoint: JQ_EVENTS is set but JQ_STAGING is not")
-    # Not mkdtemp: its folders are private, and checkpoints on shared storage follow the umask.
-    folder = staging.absolute() / uuid.uuid4().hex
-    folder.mkdir(parents=True)
-    try:
-        write(folder)
-    except BaseException:
-        shutil.rmtree(folder, ignore_errors=True)
-        raise
-    _emit({"checkpoint": folder, **measurement})
+    _save(write, step, metrics, {})
 
 
 def checkpoint(
@@ -152,17 +148,28 @@ def checkpoint(
     metrics: Mapping[str, SupportsFloat] | None = None,
 ) -> None:
     """Saves a copy of a file, or of a folder's contents, as a checkpoint. The original stays."""
-    path = Path(source)
+    checkpoint_with(_copier_of(source), step, metrics)
 
-    def copy(folder: Path) -> None:
-        if path.resolve() in folder.resolve().parents:
-            raise ValueError(
-                f"cannot save {path} as a checkpoint: it holds the queue's storage;"
-                " name a file, or a folder with only the checkpoint in it"
-            )
-        _copy_into(folder, path.iterdir() if path.is_dir() else [path])
 
-    checkpoint_with(copy, step, metrics)
+def checkpoint_part_with(
+    write: Callable[[Path], object],
+    step: SupportsIndex | None = None,
+    metrics: Mapping[str, SupportsFloat] | None = None,
+) -> None:
+    """As checkpoint_with(), for this rank's part of a checkpoint that all ranks save together.
+
+    Each must call it for the same steps, with file names of its own. It does not wait for them.
+    """
+    _save(write, step, metrics, {"part": True})
+
+
+def checkpoint_part(
+    source: str | os.PathLike[str],
+    step: SupportsIndex | None = None,
+    metrics: Mapping[str, SupportsFloat] | None = None,
+) -> None:
+    """As checkpoint_part_with(), with a copy of a file or of a folder's contents."""
+    checkpoint_part_with(_copier_of(source), step, metrics)
 
 
 def checkpoint_values(
@@ -262,6 +269,43 @@ def _emit(event: Mapping[str, Any]) -> None:
     with open(os.environ["JQ_EVENTS"], "ab", buffering=0) as file:
         if file.write(line) != len(line):
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), file.name)
+
+
+def _save(
+    write: Callable[[Path], object],
+    step: SupportsIndex | None,
+    metrics: Mapping[str, SupportsFloat] | None,
+    event: Mapping[str, Any],
+) -> None:
+    if not active():
+        return
+    measurement = _measurement(step, metrics)
+    staging = _path_in("JQ_STAGING")
+    if staging is None:
+        raise RuntimeError("cannot save a checkpoint: JQ_EVENTS is set but JQ_STAGING is not")
+    # Not mkdtemp: its folders are private, and checkpoints on shared storage follow the umask.
+    folder = staging.absolute() / uuid.uuid4().hex
+    folder.mkdir(parents=True)
+    try:
+        write(folder)
+    except BaseException:
+        shutil.rmtree(folder, ignore_errors=True)
+        raise
+    _emit({"checkpoint": folder, **event, **measurement})
+
+
+def _copier_of(source: str | os.PathLike[str]) -> Callable[[Path], None]:
+    path = Path(source)
+
+    def copy(folder: Path) -> None:
+        if path.resolve() in folder.resolve().parents:
+            raise ValueError(
+                f"cannot save {path} as a checkpoint: it holds the queue's storage;"
+                " name a file, or a folder with only the checkpoint in it"
+            )
+        _copy_into(folder, path.iterdir() if path.is_dir() else [path])
+
+    return copy
 
 
 def _copy_into(folder: Path, sources: Iterable[Path]) -> None:

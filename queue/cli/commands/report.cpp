@@ -96,6 +96,9 @@ void check_form(const Arguments& arguments) {
   for (const char* form : {"result", "progress", "note", "spawn"}) {
     arguments.refuse_together(form, "step");
   }
+  if (arguments.has("part") && !arguments.has("checkpoint")) {
+    throw UsageError("--part marks this rank's part of a checkpoint; add --checkpoint PATH");
+  }
   const bool takes_no_pairs =
       arguments.has("progress") || arguments.has("note") || arguments.has("spawn");
   if (takes_no_pairs && !arguments.operands.empty()) {
@@ -124,6 +127,9 @@ JsonValue read_event(const Arguments& arguments) {
   }
   if (arguments.has("step")) {
     event.set("step", read_step(arguments.text("step")));
+  }
+  if (arguments.has("part")) {
+    event.set("part", JsonValue::boolean(true));
   }
   return event;
 }
@@ -178,6 +184,7 @@ Command report_command() {
              .value = "PATH",
              .help =
                  "save a copy of this file or folder as a checkpoint; the pairs are its scores"},
+            {.name = "part", .help = "it is this rank's part of a checkpoint that all ranks save"},
             {.name = "values", .help = "save the pairs as a checkpoint, in the file values.json"},
             {.name = "progress", .value = "FRACTION", .help = "how much is done, from 0 to 1"},
             {.name = "note", .value = "TEXT", .help = "put a line in 'jq events'"},

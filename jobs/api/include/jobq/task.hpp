@@ -93,6 +93,38 @@ inline std::filesystem::path make_staged_folder() {
   return folder;
 }
 
+template <typename Write>
+void save(const Write& write, Step step, const Metrics& metrics, Fields event) {
+  if (!variable("JQ_EVENTS")) {
+    return;
+  }
+  const std::filesystem::path folder = make_staged_folder();
+  try {
+    write(folder);
+    event.emplace_back("checkpoint", folder.string());
+    if (!metrics.empty()) {
+      event.emplace_back("metrics", to_json(metrics));
+    }
+    emit(std::move(event), step);
+  } catch (...) {
+    std::error_code ignored;
+    std::filesystem::remove_all(folder, ignored);
+    throw;
+  }
+}
+
+inline auto copier_of(const std::filesystem::path& source) {
+  return [source](const std::filesystem::path& folder) {
+    const std::filesystem::path way = std::filesystem::relative(folder, source);
+    if (!way.empty() && *way.begin() != "..") {
+      throw std::runtime_error("cannot save " + source.string() +
+                               " as a checkpoint: it holds the queue's storage; name a file, or a "
+                               "folder with only the checkpoint in it");
+    }
+    std::filesystem::copy(source, folder, std::filesystem::copy_options::recursive);
+  };
+}
+
 inline std::atomic<bool> stopping = false;
 
 }  // namespace detail
@@ -106,6 +138,16 @@ inline bool active() {
 inline std::optional<std::int64_t> id() {
   const auto text = detail::variable("JQ_TASK");
   return text ? std::optional(Json::from_text(*text).as<std::int64_t>()) : std::nullopt;
+}
+
+/// Which of the task's `--ranks` this process is, from 0.
+inline int rank() {
+  return Json::from_text(detail::variable("RANK").value_or("0")).as<int>();
+}
+
+/// How many ranks the task has; 1 without `--ranks`.
+inline int world_size() {
+  return Json::from_text(detail::variable("WORLD_SIZE").value_or("1")).as<int>();
 }
 
 /// The task's parameters; an empty object outside a task.
@@ -182,37 +224,26 @@ inline void spawn(const std::vector<Json>& children) {
 /// If `write` throws, nothing is saved. Outside a task it is not called.
 template <std::invocable<const std::filesystem::path&> Write>
 void checkpoint_with(const Write& write, Step step = {}, const Metrics& metrics = {}) {
-  if (!active()) {
-    return;
-  }
-  const std::filesystem::path folder = detail::make_staged_folder();
-  try {
-    write(folder);
-    Fields event = {{"checkpoint", folder.string()}};
-    if (!metrics.empty()) {
-      event.emplace_back("metrics", detail::to_json(metrics));
-    }
-    detail::emit(std::move(event), step);
-  } catch (...) {
-    std::error_code ignored;
-    std::filesystem::remove_all(folder, ignored);
-    throw;
-  }
+  detail::save(write, step, metrics, {});
 }
 
 /// Saves a copy of a file, or of a folder's contents, as a checkpoint. The original stays.
 inline void checkpoint(const std::filesystem::path& source, Step step = {},
                        const Metrics& metrics = {}) {
-  const auto copy = [&](const std::filesystem::path& folder) {
-    const std::filesystem::path way = std::filesystem::relative(folder, source);
-    if (!way.empty() && *way.begin() != "..") {
-      throw std::runtime_error("cannot save " + source.string() +
-                               " as a checkpoint: it holds the queue's storage; name a file, or a "
-                               "folder with only the checkpoint in it");
-    }
-    std::filesystem::copy(source, folder, std::filesystem::copy_options::recursive);
-  };
-  checkpoint_with(copy, step, metrics);
+  checkpoint_with(detail::copier_of(source), step, metrics);
+}
+
+/// As checkpoint_with(), for this rank's part of a checkpoint that all ranks save together. Each
+/// must call it for the same steps, with file names of its own. It does not wait for the others.
+template <std::invocable<const std::filesystem::path&> Write>
+void checkpoint_part_with(const Write& write, Step step = {}, const Metrics& metrics = {}) {
+  detail::save(write, step, metrics, {{"part", true}});
+}
+
+/// The same with a copy of a file, or of a folder's contents.
+inline void checkpoint_part(const std::filesystem::path& source, Step step = {},
+                            const Metrics& metrics = {}) {
+  checkpoint_part_with(detail::copier_of(source), step, metrics);
 }
 
 /// Saves a few values as a checkpoint, for last_values() to return in the next attempt.
