@@ -2,9 +2,61 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <functional>
+#include <map>
+#include <numeric>
 #include <utility>
 
 namespace jobq {
+namespace {
+
+/// The needs of several ranks on one worker, as if they were one.
+Needs together(Needs needs, int ranks) {
+  needs.cpus *= ranks;
+  needs.memory *= ranks;
+  const int per_device = needs.devices() == 1 ? whole_gpu / needs.gpu_millis : 1;
+  needs.gpu_millis = per_device == 1 || ranks > per_device
+                         ? (ranks + per_device - 1) / per_device * needs.devices() * whole_gpu
+                         : ranks * needs.gpu_millis;
+  return needs;
+}
+
+}  // namespace
+
+int ranks_that_fit(const Needs& needs, const Capacity& capacity,
+                   const std::set<std::string>& unavailable_gpus) {
+  if (!could_ever_fit(needs, capacity)) {
+    return 0;
+  }
+  std::int64_t ranks = std::min(needs.processes(), capacity.cpus / std::max(needs.cpus, 1));
+  if (needs.memory > 0) {
+    ranks = std::min(ranks, capacity.memory / needs.memory);
+  }
+  if (needs.gpu_millis > 0) {
+    const std::int64_t devices = std::ranges::count_if(capacity.gpus, [&](const Gpu& gpu) {
+      return !unavailable_gpus.contains(gpu.id) && gpu_type_matches(needs.gpu_type, gpu.model);
+    });
+    ranks = std::min(ranks, devices / needs.devices() * (whole_gpu / needs.millis_per_device()));
+  }
+  return static_cast<int>(ranks);
+}
+
+std::vector<int> spread_ranks(int ranks, const std::vector<int>& room) {
+  std::vector<std::size_t> roomiest(room.size());
+  std::iota(roomiest.begin(), roomiest.end(), 0);
+  std::ranges::stable_sort(roomiest, std::greater(),
+                           [&](std::size_t index) { return room[index]; });
+  std::vector<int> shares(room.size());
+  for (const std::size_t index : roomiest) {
+    const std::size_t taker = shares[0] == 0 && room[0] >= ranks ? 0 : index;
+    shares[taker] = std::min(ranks, room[taker]);
+    ranks -= shares[taker];
+    if (ranks == 0) {
+      return shares;
+    }
+  }
+  return {};
+}
 
 /// What is left of a worker's capacity.
 struct Room::Free {
@@ -39,14 +91,18 @@ struct Room::Free {
     }
   }
 
-  /// The fullest devices first, so that shares leave whole ones free.
-  [[nodiscard]] std::vector<std::string> devices_for(const Needs& needs) const {
+  /// The fullest devices first, so that shares leave whole ones free; but before that, those that
+  /// have the fewest of the task's other ranks.
+  [[nodiscard]] std::vector<std::string> devices_for(const Needs& needs,
+                                                     std::map<std::string, int> ranks = {}) const {
     std::vector<Device> fitting = devices;
     std::erase_if(fitting, [&](const Device& device) {
       return device.millis < needs.millis_per_device() ||
              !gpu_type_matches(needs.gpu_type, device.gpu->model);
     });
-    std::ranges::stable_sort(fitting, {}, &Device::millis);
+    std::ranges::stable_sort(fitting, {}, [&](const Device& device) {
+      return std::pair(ranks.empty() ? 0 : ranks[device.gpu->id], device.millis);
+    });
     std::vector<std::string> ids;
     for (const Device& device : fitting) {
       if (std::ssize(ids) < needs.devices()) {
@@ -101,6 +157,32 @@ std::optional<std::vector<std::string>> Room::offer(Place place, const Needs& ne
     return std::nullopt;
   }
   return running_.emplace_back(std::move(newcomer)).gpus;
+}
+
+std::vector<std::vector<std::string>> Room::take_ranks(Place place, const Needs& needs, int most) {
+  most = std::min(most, ranks_that_fit(needs, capacity_));
+  std::vector<std::vector<std::string>> taken;
+  std::map<std::string, int> ranks_on;
+  Free free = Free::now(*this);
+  while (std::ssize(taken) < most && !free.lacks(needs)) {
+    Allotment rank{.place = place, .needs = needs, .gpus = free.devices_for(needs, ranks_on)};
+    if (reservation_ && would_delay_reservation(rank, *reservation_)) {
+      break;
+    }
+    for (const std::string& gpu : rank.gpus) {
+      ++ranks_on[gpu];
+    }
+    free.take(rank);
+    taken.push_back(running_.emplace_back(std::move(rank)).gpus);
+  }
+  return taken;
+}
+
+void Room::reserve_ranks(Place place, const Needs& needs) {
+  const int ranks = ranks_that_fit(needs, capacity_, unavailable_gpus_);
+  if (!reservation_ && ranks > 0) {
+    reservation_ = {.place = place, .needs = together(needs, ranks)};
+  }
 }
 
 bool Room::would_delay_reservation(const Allotment& newcomer, const Allotment& reservation) const {

@@ -27,6 +27,14 @@ struct Allotment {
   std::vector<std::string> gpus;
 };
 
+/// How many of a task's ranks a worker could hold at once, if it ran nothing else.
+int ranks_that_fit(const Needs& needs, const Capacity& capacity,
+                   const std::set<std::string>& unavailable_gpus = {});
+
+/// How many of `ranks` each worker gets, given how many each has room for, so that as few as
+/// possible take part, and the first is among them if it can be. Empty if there is too little room.
+std::vector<int> spread_ranks(int ranks, const std::vector<int>& room);
+
 /// Decides what starts on one worker. Offer it the ready tasks in their order.
 ///
 /// The first task that could fit but does not yet gets a reservation: those behind it may together
@@ -39,6 +47,13 @@ class Room {
   /// Takes room for the task and returns its GPUs, or nullopt if it cannot start here now.
   /// `may_reserve` is false for a task that another worker keeps room for.
   std::optional<std::vector<std::string>> offer(Place place, const Needs& needs, bool may_reserve);
+
+  /// Takes room for up to `most` ranks of a task, and returns the GPUs of each. Ranks that ask for
+  /// a share of a GPU get different ones while there are any.
+  std::vector<std::vector<std::string>> take_ranks(Place place, const Needs& needs, int most);
+
+  /// Keeps room for as many of a task's ranks as could be here, unless it keeps some already.
+  void reserve_ranks(Place place, const Needs& needs);
 
   [[nodiscard]] std::optional<TaskId> reserved_for() const;
 

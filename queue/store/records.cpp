@@ -10,9 +10,12 @@ WorkerRecord worker_of(const Rows& row) {
   const std::vector<std::string> unavailable = split_ids(row.text("unavailable_gpus"));
   return {.id = row.integer("id"),
           .name = row.text("name"),
+          .host = row.text("host"),
+          .address = row.text("address"),
           .state = row.named<WorkerState>("state"),
           .sequence = row.integer("sequence"),
           .notices = row.integer("notices"),
+          .started_at = row.time("started_at_ms"),
           .seen_at = row.time("seen_at_ms"),
           .lease = row.duration("lease_ms"),
           .process = {.machine = row.text("machine"),
@@ -42,7 +45,8 @@ Needs needs_of(const Rows& row) {
           .gpu_millis = row.small("gpu_millis"),
           .gpu_type = row.text("gpu_type"),
           .labels = from_column<Labels>(row.text("labels")),
-          .volumes = from_column<std::set<std::string>>(row.text("volumes"))};
+          .volumes = from_column<std::set<std::string>>(row.text("volumes")),
+          .ranks = row.small("ranks")};
 }
 
 }  // namespace

@@ -18,9 +18,12 @@ namespace jobq {
 struct WorkerRecord {
   WorkerId id = 0;
   std::string name;
+  std::string host;
+  std::string address;
   WorkerState state = WorkerState::live;
   std::int64_t sequence = 0;
   std::int64_t notices = 0;
+  Instant started_at;
   Instant seen_at;
   Millis lease{0};
   ProcessIdentity process;

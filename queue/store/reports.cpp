@@ -35,6 +35,8 @@ struct EventRecorder {
     }
   }
 
+  void operator()(const PartEvent& /*event*/) const {}
+
   void operator()(const ResultEvent& event) { result = merge_objects(result, event.json); }
 
   void operator()(const NoteEvent& event) const {

@@ -12,17 +12,17 @@ std::int64_t class_id(Database& db, const Needs& needs) {
   const Bindings values = {{":pool", needs.pool},         {":cpus", needs.cpus},
                            {":memory", needs.memory},     {":gpu_millis", needs.gpu_millis},
                            {":gpu_type", needs.gpu_type}, {":labels", labels},
-                           {":volumes", volumes}};
+                           {":volumes", volumes},         {":ranks", needs.ranks}};
   if (const auto id = db.integer(R"sql(
       SELECT id FROM jq_class
-      WHERE (pool, cpus, memory, gpu_millis, gpu_type, labels, volumes)
-          = (:pool, :cpus, :memory, :gpu_millis, :gpu_type, :labels, :volumes))sql",
+      WHERE (pool, cpus, memory, gpu_millis, gpu_type, labels, volumes, ranks)
+          = (:pool, :cpus, :memory, :gpu_millis, :gpu_type, :labels, :volumes, :ranks))sql",
                                  values)) {
     return *id;
   }
   db.run(R"sql(
-      INSERT INTO jq_class (pool, cpus, memory, gpu_millis, gpu_type, labels, volumes)
-      VALUES (:pool, :cpus, :memory, :gpu_millis, :gpu_type, :labels, :volumes))sql",
+      INSERT INTO jq_class (pool, cpus, memory, gpu_millis, gpu_type, labels, volumes, ranks)
+      VALUES (:pool, :cpus, :memory, :gpu_millis, :gpu_type, :labels, :volumes, :ranks))sql",
          values);
   return db.last_id();
 }

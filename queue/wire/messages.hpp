@@ -44,6 +44,15 @@ struct CheckpointEvent {
   std::string path;
   std::optional<std::int64_t> step;
   Metrics metrics;
+  /// If not zero, it is only this rank's part of a checkpoint: see PartEvent::number.
+  int part = 0;
+};
+
+/// A rank has saved a part. Its CheckpointEvent follows, once the files have reached the queue.
+struct PartEvent {
+  /// Counts the rank's parts from 1. Those of equal numbers make one checkpoint.
+  int number = 0;
+  std::optional<std::int64_t> step;
 };
 
 /// A JSON object, whose keys are laid over those reported before.
@@ -65,7 +74,8 @@ struct TaskEvent {
   /// Where the line ends in the run's event file, so that the queue can tell a repeat. Checkpoints
   /// come in order, and so do the other events, which may overtake a checkpoint that is on its way.
   std::int64_t offset = 0;
-  std::variant<MetricsEvent, ProgressEvent, CheckpointEvent, ResultEvent, NoteEvent, ProblemEvent>
+  std::variant<MetricsEvent, ProgressEvent, CheckpointEvent, ResultEvent, NoteEvent, ProblemEvent,
+               PartEvent>
       what;
 };
 
@@ -76,6 +86,20 @@ struct RunEnd {
   std::string error;
   /// With Outcome::spawned.
   std::vector<TaskSpec> children;
+  /// When it exited or was asked to, by its host's clock. It tells which rank failed first.
+  std::optional<Instant> at;
+};
+
+/// Of a run whose task has `--ranks`.
+struct RankStatus {
+  /// It has its files and its GPUs, and needs only its Launch.
+  bool ready = false;
+  /// Of a rank 0 that is ready: a port that is free on its host, and set aside.
+  int port = 0;
+  /// Its worker has asked it to stop, so the other ranks should be asked too.
+  bool stopping = false;
+  /// Set to the task's patience while its processes have done nothing for at least that long.
+  std::optional<Millis> idle_for;
 };
 
 /// Sent in every request, with the events not yet acknowledged, until its end is acknowledged.
@@ -85,6 +109,7 @@ struct RunReport {
   std::vector<TaskEvent> events;
   /// Comes with the last of the events, or after them.
   std::optional<RunEnd> end;
+  RankStatus rank_status;
 };
 
 /// Something about the worker itself, for the `events` view.
@@ -133,9 +158,27 @@ struct Start {
   std::int64_t checkpoints_recorded = 0;
 };
 
+/// With `--ranks`, a Start only asks the worker to get ready. This follows when all ranks are, and
+/// comes again until the run has a pid.
+struct Launch {
+  RunId id;
+  int local_rank = 0;
+  int local_ranks = 1;
+  /// Its worker's place among the task's workers, and their number.
+  int node = 0;
+  int nodes = 1;
+  /// Of all the task's ranks on this worker.
+  std::vector<std::string> gpus;
+  /// This worker's.
+  std::string address;
+  std::string master_address;
+  int master_port = 0;
+};
+
 struct Stop {
   RunId id;
-  /// False: it was cancelled, and gets its grace. True: it was given up, and must die at once.
+  /// False: it was cancelled, or ends with another rank, and gets its grace.
+  /// True: it was given up, and must die at once.
   bool stale = false;
 };
 
@@ -148,6 +191,7 @@ struct Peer {
 /// A reply acknowledges everything in its request.
 struct Reply {
   std::vector<Start> starts;
+  std::vector<Launch> launches;
   std::vector<Stop> stops;
   std::vector<Peer> peers;
   /// Call again after this long at the latest: for the lease, or for a delay that ends.

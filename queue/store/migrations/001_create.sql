@@ -27,7 +27,8 @@ CREATE TABLE jq_class (
   gpu_type TEXT NOT NULL,
   labels TEXT NOT NULL,
   volumes TEXT NOT NULL,
-  UNIQUE (pool, cpus, memory, gpu_millis, gpu_type, labels, volumes)
+  ranks INTEGER NOT NULL,  -- 0: one process, without --ranks
+  UNIQUE (pool, cpus, memory, gpu_millis, gpu_type, labels, volumes, ranks)
 );
 
 -- A group's --limit.
@@ -277,7 +278,7 @@ SELECT t.id, name, group_name, parent, state, command, job, params, priority,
   progress, key, coalesce(tags, '{}') AS tags, cwd, git_commit, git_dirty,
   pool, cpus, nullif(memory, 0) AS memory,
   CASE WHEN gpu_millis % 1000 THEN gpu_millis / 1000.0 ELSE gpu_millis / 1000 END AS gpus,
-  nullif(gpu_type, '') AS gpu_type, labels, volumes,
+  nullif(gpu_type, '') AS gpu_type, labels, volumes, nullif(ranks, 0) AS ranks,
   retries, timeout_ms / 1000.0 AS timeout_seconds,
   backoff_ms / 1000.0 AS backoff_seconds, grace_ms / 1000.0 AS grace_seconds,
   keep, best_metric || CASE WHEN best_is_max THEN ':max' ELSE ':min' END AS best, from_checkpoint,
