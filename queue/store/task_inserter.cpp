@@ -5,10 +5,22 @@
 #include "queue/store/shared_rows.hpp"
 
 namespace jobq {
+namespace {
+
+/// Whoever rents machines is likely to have these set, and the file must not hold them.
+Environment without_account_keys(Environment environment) {
+  environment.erase("VAST_API_KEY");
+  environment.erase("RUNPOD_API_KEY");
+  return environment;
+}
+
+}  // namespace
 
 TaskInserter::TaskInserter(Writer& writer, const Origin& origin)
     : writer_(writer),
-      environment_(origin.is_foreign ? 0 : environment_id(writer.db, origin.environment)),
+      environment_(origin.is_foreign
+                       ? 0
+                       : environment_id(writer.db, without_account_keys(origin.environment))),
       cwd_(origin.cwd),
       git_(origin.git) {}
 
