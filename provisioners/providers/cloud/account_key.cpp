@@ -1,0 +1,89 @@
+#include "provisioners/providers/cloud/account_key.hpp"
+
+#include <algorithm>
+#include <format>
+
+#include "queue/intake/text_file.hpp"
+#include "queue/model/errors.hpp"
+#include "queue/model/text.hpp"
+
+namespace jobq {
+namespace {
+
+/// What is between the quotes, or before a comment.
+std::string bare(std::string_view value) {
+  value = trim(value);
+  if (value.starts_with('"') || value.starts_with('\'')) {
+    return std::string(trim(value.substr(1, value.find(value.front(), 1) - 1)));
+  }
+  return std::string(trim(value.substr(0, value.find(" #"))));
+}
+
+/// runpodctl writes `apikey` at the top, and RunPod's Python package `api_key` under `[default]`.
+std::string key_in_settings(std::string_view text) {
+  bool is_default = true;
+  for (const std::string& line : split(text, '\n')) {
+    const std::size_t equals = line.find('=');
+    const std::string name = lowercase(trim(std::string_view(line).substr(0, equals)));
+    if (name.starts_with('[')) {
+      is_default = name.starts_with("[default]");
+    } else if (is_default && equals != std::string::npos &&
+               (name == "apikey" || name == "api_key")) {
+      if (std::string key = bare(line.substr(equals + 1)); !key.empty()) {
+        return key;
+      }
+    }
+  }
+  return "";
+}
+
+std::string key_in_file(const fs::path& file) {
+  if (std::error_code ignored; !fs::exists(file, ignored)) {
+    return "";
+  }
+  std::string text = read_text_file(file, 64 * 1024);
+  if (constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
+      text.starts_with(byte_order_mark)) {
+    text.erase(0, byte_order_mark.size());
+  }
+  return file.extension() == ".toml" ? key_in_settings(text) : bare(text);
+}
+
+AccountKey checked(std::string secret, std::string source) {
+  if (!std::ranges::all_of(secret, [](char letter) { return letter > ' ' && letter <= '~'; })) {
+    throw UserError(source + " holds more than a key; leave only the key in it");
+  }
+  return {.secret = std::move(secret), .source = std::move(source)};
+}
+
+}  // namespace
+
+KeyPlaces vast_key_places(const Environment& environment) {
+  const fs::path home = fs::path("/") / value_of(environment, "HOME");
+  const fs::path config = value_of(environment, "XDG_CONFIG_HOME");
+  return {.variable = "VAST_API_KEY",
+          .files = {(config.is_absolute() ? config : home / ".config") / "vastai/vast_api_key",
+                    home / ".vast_api_key"}};
+}
+
+KeyPlaces runpod_key_places(const Environment& environment) {
+  return {.variable = "RUNPOD_API_KEY",
+          .files = {fs::path("/") / value_of(environment, "HOME") / ".runpod/config.toml"}};
+}
+
+AccountKey find_account_key(const KeyPlaces& places, const Environment& environment) {
+  if (std::string key = bare(value_of(environment, places.variable)); !key.empty()) {
+    return checked(std::move(key), places.variable);
+  }
+  for (const fs::path& file : places.files) {
+    if (std::string key = key_in_file(file); !key.empty()) {
+      return checked(std::move(key), quote(file.string()));
+    }
+  }
+  const fs::path& usual = places.files.front();
+  throw UserError(std::format("there is no API key; set {}, or put {} in {}", places.variable,
+                              usual.extension() == ".toml" ? "apikey = \"KEY\"" : "the key",
+                              quote(usual.string())));
+}
+
+}  // namespace jobq

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "queue/files/file.hpp"
+#include "queue/model/environment.hpp"
+
+namespace jobq {
+
+/// Where a vendor's own tools look for the key, in order.
+struct KeyPlaces {
+  std::string variable;
+  /// One that ends in `.toml` holds settings. Any other holds the key alone.
+  std::vector<fs::path> files;
+};
+
+KeyPlaces vast_key_places(const Environment& environment);
+KeyPlaces runpod_key_places(const Environment& environment);
+
+struct AccountKey {
+  /// Never show it.
+  std::string secret;
+  /// The variable or the file, for messages.
+  std::string source;
+};
+
+/// Throws UserError if there is none.
+AccountKey find_account_key(const KeyPlaces& places, const Environment& environment);
+
+}  // namespace jobq

@@ -1,0 +1,196 @@
+#include "provisioners/providers/cloud/api.hpp"
+
+#include <algorithm>
+#include <ctime>
+#include <format>
+#include <thread>
+
+#include <curl/curl.h>
+
+#include "provisioners/providers/cloud/fields.hpp"
+#include "provisioners/provisioner.hpp"
+#include "queue/command_line/arguments.hpp"
+#include "queue/model/text.hpp"
+#include "queue/model/units.hpp"
+
+namespace jobq {
+namespace {
+
+using namespace std::chrono_literals;
+using Fate = HttpReply::Fate;
+
+/// Their pauses add up to more than the 3 s that vast.ai wants between two destroys.
+constexpr int most_tries = 4;
+constexpr Millis first_pause = 500ms;
+constexpr Millis longest_block = 15s;
+
+Millis uptime() {
+  return system_clock().uptime();
+}
+
+std::string header(const HttpReply& reply, const std::string& name) {
+  const auto found = reply.headers.find(name);
+  return found == reply.headers.end() ? "" : found->second;
+}
+
+/// From `Retry-After`, or from a window of `RateLimit` with nothing left: `"minute";r=0;t=12`.
+Millis pause_asked_for(const HttpReply& reply) {
+  const std::string retry_after = header(reply, "retry-after");
+  std::int64_t seconds = read_integer(retry_after).value_or(0);
+  if (retry_after.ends_with("GMT")) {
+    seconds = curl_getdate(retry_after.c_str(), nullptr) - std::time(nullptr);
+  }
+  for (const std::string& window : split(header(reply, "ratelimit"), ',')) {
+    constexpr std::string_view spent = ";r=0;t=";
+    if (const std::size_t at = window.find(spent); at != std::string::npos) {
+      seconds = std::max(seconds, read_integer(trim(window.substr(at + spent.size()))).value_or(0));
+    }
+  }
+  // Machines may be billing meanwhile, so no header is believed for long.
+  return std::chrono::seconds(std::clamp<std::int64_t>(seconds, 0, 600));
+}
+
+JsonValue json_or_null(const std::string& text) {
+  try {
+    return parse_json(text);
+  } catch (const JsonError&) {
+    return {};
+  }
+}
+
+/// Only the members that explain: the others may hold an instance's key or its variables.
+void gather_words(const JsonValue& value, std::vector<std::string>& words) {
+  if (value.is(JsonValue::Kind::string) && !trim(value.text).empty()) {
+    words.emplace_back(trim(value.text));
+  } else if (value.is(JsonValue::Kind::array)) {
+    for (const JsonValue& item : value.items) {
+      gather_words(item, words);
+    }
+  }
+  for (const char* name : {"error", "msg", "message", "detail", "errors"}) {
+    if (const JsonValue* member = value.find(name)) {
+      gather_words(*member, words);
+    }
+  }
+}
+
+std::string explanation(const HttpReply& reply, const JsonValue& body, const std::string& key) {
+  std::vector<std::string> words;
+  gather_words(body, words);
+  const std::string_view raw = trim(reply.body);
+  const bool is_prose = raw.find_first_of("{<") == std::string_view::npos && !body.is_container();
+  std::string text = words.empty() && is_prose ? first_line(raw) : join(words, ": ");
+  constexpr std::string_view stand_in = "KEY";
+  for (std::size_t at = text.find(key); at != std::string::npos;
+       at = text.find(key, at + stand_in.size())) {
+    text.replace(at, key.size(), stand_in);
+  }
+  return std::format("HTTP {}{}{}", reply.status, text.empty() ? "" : ", " + quote(text),
+                     reply.status / 100 == 3 ? "; a redirect is never followed with a key" : "");
+}
+
+bool is_servers_fault(int status) {
+  return status >= 500 || status == 408;
+}
+
+}  // namespace
+
+bool ApiReply::ok() const {
+  return status / 100 == 2 && text_at(body, "success") != "false";
+}
+
+Api::Api(std::string vendor, const BaseUrl& base, KeyPlaces key_places, Environment environment)
+    : vendor_(std::move(vendor)),
+      url_(base.text),
+      key_places_(std::move(key_places)),
+      environment_(std::move(environment)),
+      http_(base, environment_) {}
+
+ApiReply Api::call(const ApiRequest& request) {
+  const Millis start = uptime();
+  Millis pause = first_pause;
+  for (int tries = 1; await_turn(request.purpose); ++tries, pause *= 2) {
+    auto [fate, reply] = send(request);
+    if (fate == Fate::answered && reply.status != 429 && !is_servers_fault(reply.status)) {
+      return std::move(reply);
+    }
+    if (tries == most_tries || uptime() - start > longest_block) {
+      throw ProviderError(reply.complaint);
+    }
+    Millis& turn = not_before_[request.purpose];
+    turn = std::max(turn, uptime() + pause);
+  }
+  throw ProviderError(rate_limited(request.purpose));
+}
+
+JsonValue Api::fetch(const ApiRequest& request, std::string_view expected) {
+  ApiReply reply = call(request);
+  if (!reply.ok()) {
+    throw ProviderError(reply.complaint);
+  }
+  // Taking such a reply for an empty list would write off machines that still bill.
+  const JsonValue* list = reply.body.find(expected);
+  if (list == nullptr || !(list->is(JsonValue::Kind::array) || list->is(JsonValue::Kind::null))) {
+    throw ProviderError(std::format("{}, with no list of {}", reply.complaint, expected));
+  }
+  return std::move(reply.body);
+}
+
+ApiReply Api::call_once(const ApiRequest& request, Millis gap) {
+  if (!await_turn(request.purpose)) {
+    throw NoOfferError(rate_limited(request.purpose));
+  }
+  auto [fate, reply] = send(request);
+  Millis& turn = not_before_[request.purpose];
+  turn = std::max(turn, uptime() + gap);
+  if (fate == Fate::unsent || reply.status == 429) {
+    throw NoOfferError(reply.complaint);
+  }
+  if (fate == Fate::lost || is_servers_fault(reply.status)) {
+    throw ProviderError(reply.complaint);
+  }
+  return std::move(reply);
+}
+
+bool Api::await_turn(const std::string& purpose) {
+  const Millis pause = not_before_[purpose] - uptime();
+  if (pause > longest_block) {
+    return false;
+  }
+  std::this_thread::sleep_for(pause);
+  return true;
+}
+
+std::string Api::rate_limited(const std::string& purpose) const {
+  return std::format("cannot {} at {}: its rate limit asks for a pause of {}", purpose, vendor_,
+                     format_duration(not_before_.at(purpose) - uptime()));
+}
+
+std::pair<Fate, ApiReply> Api::send(const ApiRequest& request) {
+  const AccountKey key = find_account_key(key_places_, environment_);
+  const HttpReply answer = http_.send(request.method, request.path, request.body, key.secret);
+  const std::string cannot = std::format("cannot {} at {}: ", request.purpose, vendor_);
+  if (answer.fate == Fate::untrusted) {
+    throw UserError(cannot + answer.failure +
+                    "; install ca-certificates, or name the right bundle in SSL_CERT_FILE");
+  }
+  if (answer.fate != Fate::answered) {
+    return {answer.fate, {.complaint = cannot + answer.failure}};
+  }
+  not_before_[request.purpose] = uptime() + pause_asked_for(answer);
+  ApiReply reply{.status = answer.status, .body = json_or_null(answer.body)};
+  reply.complaint = cannot + explanation(answer, reply.body, key.secret);
+  // vast.ai can refuse a key with status 404.
+  const std::string error = text_at(reply.body, "error");
+  const bool is_forbidden = reply.status == 403 && request.method == "GET";
+  if (reply.status == 401 || error == "auth_error" || (is_forbidden && reply.body.is_container())) {
+    throw UserError(std::format("{}; the key in {} is refused, so check it and its permissions",
+                                reply.complaint, key.source));
+  }
+  if (reply.status == 402 || error == "insufficient_credit") {
+    throw UserError(reply.complaint + "; add credit to the account");
+  }
+  return {Fate::answered, std::move(reply)};
+}
+
+}  // namespace jobq

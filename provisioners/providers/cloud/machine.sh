@@ -1,0 +1,82 @@
+#!/bin/sh
+# Runs on a rented machine. start_script.cpp puts the settings before it, and the provider's
+# start.sh after it, which defines `destroy_self`, `stop_self` and `keep_results`.
+# shellcheck disable=SC2154
+
+# Installs the package $2 if the image lacks the program $1.
+need() {
+  command -v "$1" >/dev/null ||
+    { apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -qq "$2"; }
+}
+
+# Asks the provider, with the instance's own key: METHOD PATH JSON.
+ask() {
+  need curl curl &&
+    printf 'header = "Authorization: Bearer %s"\n' "$own_key" |
+    curl -fsS -m 60 -K - -o /dev/null -X "$1" -H 'Content-Type: application/json' \
+      ${3:+-d "$3"} "$api$2"
+}
+
+# A stranger's calendar may be wrong, or jump.
+seconds_up() {
+  read -r up _ </proc/uptime
+  echo "${up%.*}"
+}
+
+last_contact() { stat -c %Y "$worker/contact" 2>/dev/null; }
+
+holds_results() { grep -qs -e running -e undelivered "$worker/state"; }
+
+is_overdue() {
+  now=$(seconds_up)
+  contact=$(last_contact)
+  [ "$contact" = "$seen" ] || { seen=$contact && heard=$now; }
+  limit=$idle
+  holds_results && limit=$cut_off
+  [ "$heard" = "$started" ] && limit=$boot
+  [ $((now - heard)) -gt "$limit" ] || [ $((now - started)) -gt "$lifetime" ]
+}
+
+stop_worker() {
+  # No new login may start another.
+  rm -f ~/.jobq-environment
+  for program in "$top"/programs/*/bin/jq-worker; do
+    [ -x "$program" ] && timeout 120 "$program" --stop "$worker"
+  done
+}
+
+# A request that works ends it, with the container. After one that fails the queue may come back.
+watchdog() {
+  trap '' HUP
+  started=$(seconds_up)
+  heard=$started
+  seen=$(last_contact)
+  while sleep "$tick"; do
+    is_overdue || continue
+    stop_worker
+    if ! holds_results; then
+      destroy_self || stop_self
+    elif keep_results || [ $((now - started)) -gt "$lifetime" ]; then
+      # Results that a stop would erase wait for the queue while the budget lasts.
+      stop_self
+    fi
+    [ $((now - started)) -gt "$lifetime" ] || save_environment
+    sleep $((tick * 2))
+  done
+}
+
+# Logins are refused until this is there. Tasks get the image's variables, but not the provider's keys.
+save_environment() {
+  env -u CONTAINER_API_KEY -u RUNPOD_API_KEY -u JOBQ_START -u PWD -u OLDPWD -u SHLVL \
+    sh -c 'unset PWD; export -p' >~/.jobq-environment.new
+  mv ~/.jobq-environment.new ~/.jobq-environment
+}
+
+open_up() {
+  watchdog </dev/null >>~/.jobq-watchdog.log 2>&1 &
+  save_environment
+  mkdir -p ~/.ssh
+  grep -qsF "$public_key" ~/.ssh/authorized_keys ||
+    printf '\n%s\n' "$public_key" >>~/.ssh/authorized_keys
+  chmod go-rwx ~/.ssh ~/.ssh/authorized_keys
+}

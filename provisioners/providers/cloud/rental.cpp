@@ -1,0 +1,74 @@
+#include "provisioners/providers/cloud/rental.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <format>
+
+#include "queue/command_line/arguments.hpp"
+#include "queue/model/text.hpp"
+
+namespace jobq {
+namespace {
+
+constexpr int usual_disk_gb = 40;
+
+int devices_for(const Needs& needs) {
+  if (needs.gpu_millis == 0 || needs.gpu_millis >= whole_gpu) {
+    return needs.devices() * needs.processes();
+  }
+  const int per_device = whole_gpu / needs.gpu_millis;
+  return (needs.processes() + per_device - 1) / per_device;
+}
+
+}  // namespace
+
+std::string Shape::describe() const {
+  std::string text;
+  if (gpus > 0) {
+    const std::string& type = task_gpu_type.empty() ? pool_gpu_type : task_gpu_type;
+    text = std::format("{} x {}, ", gpus, type.empty() ? "any GPU" : quote(type));
+  }
+  text += std::format("{} CPU{}", cpus, cpus == 1 ? "" : "s");
+  text += memory_gb > 0 ? std::format(", {} GB of memory", memory_gb) : "";
+  text += std::format(" and {} GB of disk", disk_gb);
+  return text + (max_price ? std::format(" for at most ${:g} an hour", *max_price) : "");
+}
+
+Shape shape_for(const PoolSpec& pool, const Order& order) {
+  const Needs& needs = order.needs;
+  const double memory = std::max(static_cast<double>(needs.memory) * needs.processes(),
+                                 static_cast<double>(pool.worker.memory.value_or(0)));
+  return {.gpus = std::max(devices_for(needs), pool.rental.gpu_type.empty() ? 0 : 1),
+          .cpus = std::max(needs.cpus * needs.processes(), pool.worker.cpus.value_or(1)),
+          // Memory is checked by the worker to the byte, and a vendor's GB may be the smaller one.
+          .memory_gb = static_cast<int>(std::min(std::ceil(memory / 1e9), 1e9)),
+          .disk_gb = pool.rental.disk ? whole_gigabytes(*pool.rental.disk) : usual_disk_gb,
+          .pool_gpu_type = pool.rental.gpu_type,
+          .task_gpu_type = needs.gpu_type,
+          .max_price = pool.rental.max_price};
+}
+
+int whole_gigabytes(std::int64_t bytes) {
+  return static_cast<int>(std::min(std::ceil(static_cast<double>(bytes) / (1U << 30U)), 1e9));
+}
+
+std::string machine_label(const ProvisionerContext& context, MachineId id) {
+  return std::format("jobq-{}-{}-{}", context.queue_id, context.pool.name, id);
+}
+
+std::optional<MachineId> id_in_label(const ProvisionerContext& context, std::string_view label) {
+  const auto id = read_integer(label.substr(label.rfind('-') + 1));
+  return id && label == machine_label(context, *id) ? id : std::nullopt;
+}
+
+void refuse_if_dearer(Machine& machine, const Rental& rental) {
+  constexpr double rounding = 1.02;
+  if (rental.max_price && machine.offer.price_per_hour > *rental.max_price * rounding) {
+    machine.state = Machine::State::broken;
+    machine.access.reset();
+    machine.detail = std::format("it costs ${:.3f} an hour, which is more than --max-price",
+                                 machine.offer.price_per_hour);
+  }
+}
+
+}  // namespace jobq

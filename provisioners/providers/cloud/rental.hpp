@@ -1,0 +1,45 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "provisioners/provisioner.hpp"
+#include "queue/model/errors.hpp"
+
+// What the providers of rented machines have in common.
+
+namespace jobq {
+
+/// The least that a machine must have for an order, in the vendors' units.
+struct Shape {
+  int gpus = 0;
+  int cpus = 1;
+  int memory_gb = 0;
+  int disk_gb = 0;
+  /// The pool's, which may use the vendor's name for the GPU.
+  std::string pool_gpu_type;
+  /// The task's, which the worker will check against the driver's name.
+  std::string task_gpu_type;
+  std::optional<double> max_price;
+
+  [[nodiscard]] bool allows_price(double price) const { return !max_price || price <= *max_price; }
+
+  /// Such as "1 x '4090', 4 CPUs, 16 GB of memory, 40 GB of disk, for at most $0.50 an hour".
+  [[nodiscard]] std::string describe() const;
+};
+
+Shape shape_for(const PoolSpec& pool, const Order& order);
+
+/// Sizes are read in powers of 1024, but who writes `50G` means the vendor's 50 GB.
+int whole_gigabytes(std::int64_t bytes);
+
+std::string machine_label(const ProvisionerContext& context, MachineId id);
+
+/// Nullopt for a machine of anyone else, of another queue or of another pool.
+std::optional<MachineId> id_in_label(const ProvisionerContext& context, std::string_view label);
+
+/// A price can change between the search and the create. Marks such a new machine as broken.
+void refuse_if_dearer(Machine& machine, const Rental& rental);
+
+}  // namespace jobq

@@ -1,0 +1,67 @@
+#include "provisioners/providers/cloud/start_script.hpp"
+
+#include <algorithm>
+#include <format>
+
+#include "provisioners/bootstrap/machine_folder.hpp"
+#include "queue/model/text.hpp"
+#include "scripts.hpp"
+
+namespace jobq {
+namespace {
+
+using namespace std::chrono_literals;
+
+std::int64_t seconds(Millis duration) {
+  return std::max<std::int64_t>(std::chrono::ceil<std::chrono::seconds>(duration).count(), 1);
+}
+
+/// vast.ai takes only 4096 characters.
+std::string without_comments(std::string_view script) {
+  std::string lines;
+  for (const std::string& line : split(script, '\n')) {
+    if (const std::string_view code = trim(line); !code.empty() && !code.starts_with('#')) {
+      lines.append(code).append(1, '\n');
+    }
+  }
+  return lines;
+}
+
+std::string common_part(const ProvisionerContext& context, const Order& order,
+                        const std::string& api_url, const std::string& public_key) {
+  const Scaling& scaling = context.pool.scaling;
+  // Long enough for `jq pool run` to be restarted.
+  const Millis idle = std::min(scaling.cut_off, std::max<Millis>(scaling.idle, 5min));
+  const Millis lifetime = order.lifetime.value_or(24h * 3650);
+  const Millis tick = std::min<Millis>(std::min({scaling.boot_timeout, idle, lifetime}) / 20, 10s);
+  return std::format(
+             "api={}\npublic_key={}\ntop={}\nworker={}\n"
+             "boot={} idle={} cut_off={} lifetime={} tick={}\n",
+             sh_word(api_url), sh_word(public_key), jobq_folder(context.pool),
+             machine_folder(context, order.id), seconds(scaling.boot_timeout), seconds(idle),
+             seconds(scaling.cut_off), seconds(lifetime), seconds(tick)) +
+         without_comments(machine_sh);
+}
+
+/// A container's first process may have no HOME, and the logins' is root's.
+constexpr const char* set_home = "export HOME=/root\n";
+
+}  // namespace
+
+std::string vast_start_script(const ProvisionerContext& context, const Order& order,
+                              const std::string& api_url, const std::string& public_key) {
+  return set_home + common_part(context, order, api_url, public_key) + without_comments(vast_sh);
+}
+
+std::string runpod_start_script(const ProvisionerContext& context, const Order& order,
+                                const std::string& api_url, const std::string& public_key,
+                                const std::string& lasting_folder) {
+  const std::string archive =
+      lasting_folder.empty()
+          ? ""
+          : std::format("{}/.jobq-{}.tar", lasting_folder, machine_name(context, order.id));
+  return std::format("{}archive={}\n", set_home, sh_word(archive)) +
+         common_part(context, order, api_url, public_key) + without_comments(runpod_sh);
+}
+
+}  // namespace jobq
