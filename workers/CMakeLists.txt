@@ -6,6 +6,7 @@ find_package(Threads REQUIRED)
 
 add_subdirectory(host)
 add_subdirectory(keeper)
+add_subdirectory(ssh)
 
 add_library(jobq_worker STATIC
   description.cpp
@@ -35,4 +36,4 @@ target_link_libraries(jobq_worker
 
 add_executable(jq-worker main.cpp)
 target_link_libraries(jq-worker PRIVATE jobq_worker)
-add_dependencies(jq-worker jq-keeper)
+add_dependencies(jq-worker jq-keeper jq-ssh)

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "queue/files/file.hpp"
+#include "workers/ssh/settings.hpp"
+
+namespace jobq::ssh {
+
+/// A socket that leads to the host's sshd, directly or through a proxy command, which ends with
+/// this process. Throws UserError.
+File dial(const Settings& settings);
+
+}  // namespace jobq::ssh

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "queue/files/file.hpp"
+#include "queue/model/clock.hpp"
+#include "queue/wire/remote_shell.hpp"
+
+namespace jobq::ssh {
+
+/// The next step wherever `ssh` can do what libssh2 cannot.
+inline constexpr const char* use_openssh =
+    "use OpenSSH (JQ_SSH_TRANSPORT=openssh, or a pool's --transport openssh)";
+
+/// What the user's SSH configuration says about one host, with `~` and `%h` expanded.
+struct Settings {
+  /// As the user calls it.
+  std::string name;
+  /// The `ssh` command that would log in to it, for advice.
+  std::string by_hand;
+
+  std::string host;
+  int port = 22;
+  int address_family = 0;
+  /// A command whose stdin and stdout lead to the host; empty to connect directly.
+  std::vector<std::string> proxy;
+  Millis connect_timeout{};
+  Millis alive_interval{};
+  std::int64_t alive_count = 0;
+
+  std::string host_key_alias;
+  /// New keys go into the first.
+  std::vector<fs::path> user_known_hosts;
+  std::vector<fs::path> global_known_hosts;
+  bool accepts_new_hosts = false;
+  bool hashes_new_hosts = false;
+
+  std::string user;
+  std::vector<fs::path> identities;
+  std::vector<fs::path> certificates;
+  bool identities_only = false;
+  /// The agent's socket; empty for none.
+  std::string agent;
+};
+
+/// Asks `ssh -G`. Where there is no `ssh`, only `target` and the defaults count. Throws UserError.
+Settings settings_for(const SshTarget& target);
+
+}  // namespace jobq::ssh
