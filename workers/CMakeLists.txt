@@ -8,6 +8,9 @@ add_subdirectory(host)
 add_subdirectory(keeper)
 add_subdirectory(ssh)
 
+add_library(jobq_child_process STATIC link/child_process.cpp)
+target_link_libraries(jobq_child_process PUBLIC jobq_terminal Threads::Threads PRIVATE Boost::process)
+
 add_library(jobq_worker STATIC
   description.cpp
   event_loop.cpp

@@ -1,10 +1,13 @@
 #pragma once
 
+#include <atomic>
 #include <optional>
 #include <string>
+#include <thread>
 #include <vector>
 
 #include "queue/files/file.hpp"
+#include "queue/files/flag.hpp"
 #include "queue/model/clock.hpp"
 #include "queue/model/environment.hpp"
 
@@ -41,9 +44,10 @@ class ChildProcess {
 
  private:
   File errors_;
-  File ended_;
+  Flag ended_;
   int pid_ = 0;
-  std::optional<int> status_;
+  std::atomic<int> status_ = 0;
+  std::jthread waiter_;
 };
 
 }  // namespace jobq

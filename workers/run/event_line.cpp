@@ -98,10 +98,9 @@ class LineReader {
     } else if (key == "spawn") {
       event_.spawn = member.dump();
     } else {
-      event_.problems.push_back(
-          "unknown key " + quote(key) +
-          did_you_mean(key,
-                       {"metrics", "step", "progress", "checkpoint", "result", "note", "spawn"}));
+      event_.problems.push_back("unknown key " + quote(key) +
+                                did_you_mean(key, {"metrics", "step", "progress", "checkpoint",
+                                                   "result", "note", "spawn"}));
     }
   }
 

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "queue/wire/checksum.hpp"
+#include "queue/wire/tree.hpp"
+
+namespace jobq {
+
+/// Takes in a tree from a sender that it need not trust: nothing is written outside `target` and
+/// `aside`, or through a link. Files collect in `aside`, where a later receiver goes on after a
+/// cut, and reach `target` only when all are there, checked and synced.
+///
+/// UserError means that the sender is at fault. After any other exception, try a new receiver.
+class TreeReceiver {
+ public:
+  enum class Mode : std::uint8_t {
+    /// `target` appears all at once, and never changes.
+    whole,
+    /// The entries are laid over what `target` holds.
+    merge
+  };
+
+  /// `aside` is for this target alone, and on the same file system.
+  TreeReceiver(fs::path target, fs::path aside, Tree tree, Mode mode);
+
+  [[nodiscard]] const std::vector<Want>& wants() const { return wants_; }
+  [[nodiscard]] std::int64_t bytes_wanted() const;
+  [[nodiscard]] bool has_all() const { return next_want_ == wants_.size(); }
+
+  void take(const Piece& piece, std::string_view bytes);
+
+  /// Puts everything in place, durably.
+  void finish();
+
+ private:
+  [[nodiscard]] fs::path partial(const TreeEntry& entry) const;
+  void close_file(const TreeEntry& entry, std::uint64_t checksum);
+  void lay_out(const fs::path& top) const;
+
+  fs::path target_;
+  fs::path aside_;
+  Tree tree_;
+  Mode mode_;
+  std::vector<Want> wants_;
+  std::size_t next_want_ = 0;
+  File file_;
+  std::int64_t offset_ = 0;
+  Checksum checksum_;
+};
+
+}  // namespace jobq
