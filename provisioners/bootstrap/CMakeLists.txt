@@ -1,2 +1,29 @@
-add_library(jobq_machine_folder STATIC machine_folder.cpp)
+find_package(Boost 1.88 CONFIG REQUIRED)
+
+add_library(jobq_machine_folder STATIC machine_folder.cpp passed_environment.cpp)
 target_link_libraries(jobq_machine_folder PUBLIC jobq_files)
+
+# Compiles NAME.sh into `target`: its sources get a string literal by including "NAME.sh.inc".
+function(jobq_embed_scripts target)
+  foreach(name IN LISTS ARGN)
+    file(READ ${name}.sh script)
+    file(CONFIGURE OUTPUT ${name}.sh.inc CONTENT "R\"script(@script@)script\"" @ONLY)
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${name}.sh)
+  endforeach()
+  target_include_directories(${target} PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
+endfunction()
+
+add_library(jobq_tether STATIC
+  ../tether.cpp
+  bundle.cpp
+  bundles.cpp
+  elf.cpp
+  install.cpp
+  libraries.cpp
+  scripts.cpp
+  shell_session.cpp
+)
+jobq_embed_scripts(jobq_tether machine set_up)
+target_link_libraries(jobq_tether
+  PUBLIC jobq_machine_folder
+  PRIVATE jobq_child_process jobq_worker Boost::headers Threads::Threads)

@@ -17,9 +17,14 @@ std::vector<std::string> job_command(std::string_view name, const Environment& e
   std::string& program = command.front();
   if (program.find('/') != std::string::npos) {
     program = absolute_path(program, {.cwd = job.file.parent_path(), .environment = environment});
-  } else if (const fs::path sibling = bin_folder() / program;
-             ::access(sibling.c_str(), X_OK) == 0) {
-    program = sibling;
+    return command;
+  }
+  const fs::path prefix = value_of(environment, "JQ_JOBS_PREFIX");
+  for (const fs::path& folder : {prefix / "bin", bin_folder()}) {
+    if (folder.is_absolute() && ::access((folder / program).c_str(), X_OK) == 0) {
+      program = folder / program;
+      break;
+    }
   }
   return command;
 }

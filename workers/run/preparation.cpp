@@ -93,6 +93,14 @@ Environment inherited_environment(const Start& start) {
   if (value_of(environment, "OMP_NUM_THREADS") == value_of(environment, "JQ_CPUS")) {
     environment.erase("OMP_NUM_THREADS");  // A worker set it, not the user.
   }
+  // What a pool's set-up commands changed holds for the submitter's environment too.
+  static const Environment own = current_environment();
+  for (const std::string& name : nonempty_parts(value_of(own, "JQ_POOL_VARIABLES"), ' ')) {
+    environment.erase(name);
+    if (const auto variable = own.find(name); variable != own.end()) {
+      environment.insert(*variable);
+    }
+  }
   for (const auto& [name, value] : start.extra_environment) {
     environment[name] = value;
   }

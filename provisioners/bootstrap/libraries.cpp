@@ -1,0 +1,97 @@
+#include "provisioners/bootstrap/libraries.hpp"
+
+#include <fcntl.h>
+
+#include <algorithm>
+#include <array>
+
+#include "provisioners/bootstrap/elf.hpp"
+#include "queue/files/capture.hpp"
+#include "queue/model/errors.hpp"
+#include "queue/model/text.hpp"
+
+namespace jobq {
+namespace {
+
+using Libraries = std::map<std::string, fs::path>;
+
+bool is_hosts_own(std::string_view name) {
+  constexpr auto prefixes = std::to_array<std::string_view>(
+      {"ld-linux", "ld64.so", "libanl.so", "libc.so", "libdl.so", "libm.so", "libmvec.so",
+       "libpthread.so", "libresolv.so", "librt.so", "libutil.so", "libcuda.so", "libnvidia-"});
+  return std::ranges::any_of(prefixes, [&](auto prefix) { return name.starts_with(prefix); });
+}
+
+/// The loader knows best where it finds things. Its lines read "NAME => PATH (ADDRESS)".
+Libraries ask_loader(const std::string& loader, const fs::path& program) {
+  const Captured listed = capture({loader, "--list", program}, std::chrono::minutes(1));
+  if (!listed.succeeded) {
+    throw UserError("cannot find the libraries of " + quote(program.string()) + ": " +
+                    listed.complaint);
+  }
+  Libraries loaded;
+  for (const std::string& line : split(listed.output, '\n')) {
+    const std::string_view entry = trim(std::string_view(line).substr(0, line.rfind(" (0x")));
+    const std::size_t arrow = entry.find(" => ");
+    loaded.emplace(entry.substr(0, arrow),
+                   arrow == std::string_view::npos ? entry : entry.substr(arrow + 4));
+  }
+  return loaded;
+}
+
+fs::path locate(const fs::path& name, const Libraries& loaded) {
+  if (const auto found = loaded.find(name); found != loaded.end()) {
+    return found->second;
+  }
+  // The loader lists a file once, under the first of its names.
+  for (const auto& [other, path] : loaded) {
+    if (path.is_absolute() && fs::exists(path.parent_path() / name)) {
+      return path.parent_path() / name;
+    }
+  }
+  throw UserError("cannot find the library " + quote(name.string()) +
+                  "; build or install jobq again");
+}
+
+void add_needed(const Linkage& linkage, const Libraries& loaded, Libraries& libraries) {
+  for (const fs::path name : linkage.needed) {
+    if (!is_hosts_own(name.filename().native()) && !libraries.contains(name.filename())) {
+      const fs::path path = locate(name, loaded);
+      libraries.emplace(name.filename(), path);
+      add_needed(read_linkage(File::open(path, O_RDONLY), path), loaded, libraries);
+    }
+  }
+}
+
+/// MKL opens the kernels for the processor at hand by itself. It falls back on `def`.
+void add_mkl_kernels(Libraries& libraries) {
+  const auto core = std::ranges::find_if(
+      libraries, [](const auto& library) { return library.first.starts_with("libmkl_core."); });
+  if (core == libraries.end()) {
+    return;
+  }
+  const std::string suffix = core->first.substr(core->first.find('.'));
+  for (const char* kernels :
+       {"def", "avx2", "avx512", "vml_def", "vml_cmpt", "vml_avx2", "vml_avx512"}) {
+    const std::string name = std::string("libmkl_") + kernels + suffix;
+    if (const fs::path path = core->second.parent_path() / name; fs::exists(path)) {
+      libraries.emplace(name, path);
+    }
+  }
+}
+
+}  // namespace
+
+Libraries libraries_of(const std::vector<fs::path>& programs) {
+  Libraries libraries;
+  for (const fs::path& program : programs) {
+    const Linkage linkage = read_linkage(File::open(program, O_RDONLY), program);
+    if (!linkage.loader.empty()) {
+      add_needed(linkage, ask_loader(linkage.loader, program), libraries);
+    }
+  }
+  add_mkl_kernels(libraries);
+  return libraries;
+}
+
+}  // namespace jobq
