@@ -21,7 +21,7 @@ const TaskOption& option_for(const std::string& key) {
   if (const TaskOption* option = find_task_option(name)) {
     return *option;
   }
-  std::vector<std::string> keys = {"command", "params"};
+  std::vector<std::string> keys = {"command", "params", "ephemeral"};
   for (const TaskOption& option : task_options()) {
     keys.emplace_back(option.name);
   }
@@ -68,7 +68,8 @@ TaskRequest read_request(const JsonValue& entry, TaskRequest defaults) {
   }
   std::vector<const TaskOption*> given;
   for (const JsonValue& member : entry.items) {
-    const TaskOption* option = member.key == "command" ? nullptr : &option_for(member.key);
+    const bool is_option = member.key != "command" && member.key != "ephemeral";
+    const TaskOption* option = is_option ? &option_for(member.key) : nullptr;
     if (option && !member.is(Kind::null)) {
       if (std::ranges::count(given, option) > 0) {
         throw UsageError(quote(member.key) + " is given twice, in two spellings; keep one");
@@ -80,6 +81,12 @@ TaskRequest read_request(const JsonValue& entry, TaskRequest defaults) {
   }
   if (has("command")) {
     program.command = read_command(*entry.find("command"), program.shell);
+  }
+  if (has("ephemeral")) {
+    if (!entry.find("ephemeral")->is(Kind::boolean)) {
+      throw UsageError("'ephemeral' must be true or false");
+    }
+    request.spec.ephemeral = entry.find("ephemeral")->text == "true";
   }
   refuse_double_parameters(entry);
   return request;

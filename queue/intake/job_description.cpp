@@ -110,11 +110,15 @@ JobParameter read_parameter(const JsonValue& member) {
 }
 
 JobDescription read_fields(const JsonValue& json) {
-  const Fields fields(json, {"description", "command", "params", "exclusive"});
+  const Fields fields(json, {"description", "command", "params", "exclusive", "keep"});
   JobDescription job{.description = fields.text("description"),
                      .command = words_of(fields.items("command", Kind::array), "command")};
   if (job.command.empty() || job.command.front().empty()) {
     throw UsageError(R"(it names no program; add "command": ["./program"])");
+  }
+  if (const std::optional<JsonValue> keep = fields.get("keep", Kind::number)) {
+    job.keep = naming_place([] { return std::string("'keep': "); },
+                            [&] { return integer_between(*keep, 0, 1'000'000); });
   }
   for (const JsonValue& member : fields.items("params", Kind::object)) {
     job.params.push_back(naming_place([&] { return "parameter " + quote(member.key) + ": "; },

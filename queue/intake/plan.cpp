@@ -60,7 +60,11 @@ void settle(TaskRequest& request, JobCatalogue& catalogue, const Origin& origin)
     throw UsageError("--limit is the limit of a group; add --group NAME");
   }
   if (!spec.program.job.empty()) {
-    settle_job_parameters(request, catalogue.find(spec.program.job), origin);
+    const JobDescription& job = catalogue.find(spec.program.job);
+    settle_job_parameters(request, job, origin);
+    if (!spec.retention.keep) {
+      spec.retention.keep = job.keep;
+    }
   }
 }
 

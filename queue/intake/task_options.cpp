@@ -66,6 +66,8 @@ constexpr auto table = std::to_array<TaskOption>({
      editable, [](To to, Value value) { to.spec.policy.backoff = parse_duration(value.text); }},
     {"timeout", "DURATION", "stop an attempt that runs longer", single, editable,
      [](To to, Value value) { to.spec.policy.timeout = timeout_from(value); }},
+    {"deadline", "DURATION", "cancel it if it has not ended this long from now, started or not",
+     single, fixed, [](To to, Value value) { to.spec.deadline = timeout_from(value); }},
     {"grace", "DURATION", "the time from SIGTERM to SIGKILL (default 10s)", single, editable,
      [](To to, Value value) { to.spec.policy.grace = parse_duration(value.text); }},
 

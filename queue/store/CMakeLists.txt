@@ -11,6 +11,7 @@ file(CONFIGURE OUTPUT migrations.inc CONTENT "@literals@" @ONLY)
 add_library(jobq_store STATIC
   audit.cpp
   batch.cpp
+  cancel.cpp
   changes.cpp
   checkpoints.cpp
   claims.cpp
@@ -18,6 +19,7 @@ add_library(jobq_store STATIC
   control.cpp
   database.cpp
   edit.cpp
+  ephemeral.cpp
   exchange.cpp
   graph.cpp
   outlook.cpp

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "queue/files/processes.hpp"
+#include "queue/store/cancel.hpp"
 #include "queue/store/changes.hpp"
 #include "queue/store/graph.hpp"
 #include "queue/store/records.hpp"
@@ -28,17 +29,6 @@ void close_runs_if_all_workers_are_dead(Writer& writer) {
   }
 }
 
-void cancel_together(Writer& writer, const std::vector<TaskId>& tasks) {
-  std::vector<TaskId> not_running;
-  for (const TaskId task : tasks) {
-    if (writer.db.run("UPDATE jq_task SET cancelling = 1 WHERE id = :id AND state = 'running'",
-                      {{":id", task}}) == 0) {
-      not_running.push_back(task);
-    }
-  }
-  end_tasks(writer, not_running, TaskState::cancelled);
-}
-
 Changes cancel_selected(Store& store, const Selection& selection) {
   Writer writer(store);
   Changes changes = sort_selection(writer.db, selection, [](TaskId, TaskState state) {
@@ -47,20 +37,7 @@ Changes cancel_selected(Store& store, const Selection& selection) {
   for (const TaskId task : changes.changed) {
     writer.note("cancelled", "by jq cancel", task);
   }
-  const std::size_t selected = changes.changed.size();
-  for (std::size_t next = 0; next < changes.changed.size(); ++next) {
-    const TaskId parent = changes.changed[next];
-    for (const TaskId child :
-         writer.db.integers("SELECT id FROM jq_task WHERE parent = :id AND finished_at_ms IS NULL",
-                            {{":id", parent}})) {
-      if (!std::ranges::binary_search(std::span(changes.changed).first(selected), child)) {
-        writer.note("cancelled", "with its parent " + std::to_string(parent), child);
-        changes.changed.push_back(child);
-      }
-    }
-  }
-  std::ranges::sort(changes.changed);
-  cancel_together(writer, changes.changed);
+  changes.changed = cancel_with_children(writer, changes.changed);
   close_runs_if_all_workers_are_dead(writer);
   writer.wake_workers = true;
   writer.commit();

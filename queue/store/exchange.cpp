@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "queue/model/units.hpp"
+#include "queue/store/cancel.hpp"
 #include "queue/store/claims.hpp"
 #include "queue/store/columns.hpp"
 #include "queue/store/graph.hpp"
@@ -128,6 +129,9 @@ Millis time_to_next_call(Writer& writer, const WorkerRecord& worker,
           "SELECT min(not_before_ms) FROM jq_task WHERE not_before_ms IS NOT NULL")) {
     wait = std::clamp(Instant(Millis(*due)) - writer.now(), Millis(0), wait);
   }
+  if (const std::optional<Instant> deadline = next_deadline(writer.db)) {
+    wait = std::clamp(*deadline - writer.now(), Millis(0), wait);
+  }
   return wait;
 }
 
@@ -218,6 +222,7 @@ Reply Exchange::transact(const Request& request) {
     writer.commit();
     return reply;
   }
+  cancel_overdue(writer);
   reconcile(writer, request, reply);
 
   std::vector<WorkerRecord> others = present_workers(writer.db);

@@ -141,7 +141,7 @@ std::vector<TaskId> awaited_by(Database& db, TaskId task) {
       SELECT depends_on FROM jq_dependency JOIN jq_task ON id = task
       WHERE task = :id AND started_at_ms IS NULL AND finished_at_ms IS NULL
       UNION ALL
-      SELECT id FROM jq_task WHERE parent = :id AND finished_at_ms IS NULL)sql",
+      SELECT id FROM jq_task WHERE parent = :id AND spent < 2 AND finished_at_ms IS NULL)sql",
                      {{":id", task}});
 }
 

@@ -30,6 +30,16 @@ bool is_any_delayed(Database& db, const std::string& classes) {
                    {{":classes", classes}});
 }
 
+/// A child with a deadline ends, even if no worker ever takes it.
+bool is_any_woken_by_deadline(Database& db, const std::string& classes) {
+  return db.exists(R"sql(
+      SELECT 1 FROM jq_task AS child INDEXED BY jq_task_due
+      CROSS JOIN jq_task AS t ON t.id = child.parent
+      WHERE child.due_at_ms IS NOT NULL AND child.finished_at_ms IS NULL AND NOT child.cancelling
+        AND +t.state = 'waiting' AND t.class IN (SELECT value FROM json_each(:classes)))sql",
+                   {{":classes", classes}});
+}
+
 /// Whether one of `classes` waits, at any distance, for a task that runs or that others could
 /// start. The first part alone answers the common case, without listing a large fan-out.
 bool is_any_downstream(Database& db, const std::string& classes,
@@ -79,7 +89,7 @@ bool has_work_coming(Database& db, Instant now, const WorkerRecord& worker,
     return false;
   }
   const std::string classes = classes_that_fit(db, {&worker, 1});
-  return is_any_delayed(db, classes) ||
+  return is_any_delayed(db, classes) || is_any_woken_by_deadline(db, classes) ||
          (!others.empty() && is_any_downstream(db, classes, classes_that_fit(db, others)));
 }
 

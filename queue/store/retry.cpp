@@ -5,6 +5,7 @@
 #include "queue/store/changes.hpp"
 #include "queue/store/checkpoints.hpp"
 #include "queue/store/control.hpp"
+#include "queue/store/ephemeral.hpp"
 #include "queue/store/graph.hpp"
 
 namespace jobq {
@@ -21,6 +22,10 @@ std::string objection_to_retry(Database& db, TaskId task, TaskState state,
   if (state == TaskState::succeeded && !options.succeeded) {
     return "it succeeded; name it by its id to run it again";
   }
+  if (const auto parent =
+          db.integer("SELECT parent FROM jq_task WHERE id = :id AND spent", {{":id", task}})) {
+    return "it is ephemeral, and its parent " + std::to_string(*parent) + " has moved on";
+  }
   if (const auto pruned = db.integer(R"sql(
       SELECT depends_on FROM jq_dependency
       WHERE task = :id AND NOT EXISTS (SELECT 1 FROM jq_task WHERE id = depends_on))sql",
@@ -36,9 +41,9 @@ void reopen(Writer& writer, TaskId task) {
       UPDATE jq_task
       SET state = CASE WHEN was_held THEN 'held' ELSE 'waiting' END, was_held = 0, unneeded = 0,
           failures = 0, losses = 0, started_at_ms = NULL, finished_at_ms = NULL,
-          progress = NULL, result = NULL, error = NULL
+          progress = NULL, result = NULL, error = NULL, due_at_ms = :now + deadline_ms
       WHERE id = :id AND finished_at_ms IS NOT NULL RETURNING parent)sql",
-                                                         {{":id", task}});
+                                                         {{":now", writer.now()}, {":id", task}});
   if (parent) {
     hold_back(writer, *parent);
     writer.db.run("UPDATE jq_task SET live_children = live_children + 1 WHERE id = :id",
@@ -49,7 +54,9 @@ void reopen(Writer& writer, TaskId task) {
 void forget_progress(Writer& writer, TaskId task) {
   discard_checkpoints(writer, task);
   writer.db.run("DELETE FROM jq_metric WHERE task = :id", {{":id", task}});
-  writer.db.run("UPDATE jq_task SET fresh_after = attempt WHERE id = :id", {{":id", task}});
+  const std::optional<std::int64_t> last_attempt = writer.db.integer(
+      "UPDATE jq_task SET fresh_after = attempt WHERE id = :id RETURNING attempt", {{":id", task}});
+  spend_children(writer, task, last_attempt.value());
 }
 
 struct Revival {
@@ -66,7 +73,7 @@ Revival reopen_with_dependants(Writer& writer, const std::vector<TaskId>& tasks)
     reopen(writer, task);
     Rows dependant = writer.db.query(R"sql(
         SELECT id, state FROM jq_dependency JOIN jq_task ON id = task
-        WHERE depends_on = :id AND started_at_ms IS NULL
+        WHERE depends_on = :id AND started_at_ms IS NULL AND NOT spent
           AND (finished_at_ms IS NULL OR +state = 'skipped'))sql",
                                      {{":id", task}});
     while (dependant.next()) {

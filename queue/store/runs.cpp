@@ -7,6 +7,7 @@
 #include "queue/store/batch.hpp"
 #include "queue/store/checkpoints.hpp"
 #include "queue/store/columns.hpp"
+#include "queue/store/ephemeral.hpp"
 #include "queue/store/graph.hpp"
 #include "queue/store/records.hpp"
 #include "queue/store/selection_sql.hpp"
@@ -158,6 +159,9 @@ void close_run(Writer& writer, const RunId& run, RunEnd end) {
                  {":succeeded", fate.state == TaskState::succeeded},
                  {":id", run.task}});
   drop_pins(writer, run.task);
+  if (end.outcome == Outcome::spawned || end.outcome == Outcome::succeeded) {
+    spend_children(writer, run.task, run.attempt - 1);
+  }
   writer.wake_workers |= task.gated;
 
   if (!has_ended(fate.state)) {

@@ -66,7 +66,8 @@ std::vector<Input> inputs_of(Database& db, TaskId task) {
       FROM jq_dependency JOIN jq_task ON id = depends_on WHERE task = :id GROUP BY depends_on
       UNION ALL
       SELECT id, name, job, state, params, result, 'child' FROM jq_task
-      WHERE parent = :id AND parent_attempt > (SELECT fresh_after FROM jq_task WHERE id = :id))sql",
+      WHERE parent = :id AND spent = 0
+        AND parent_attempt > (SELECT fresh_after FROM jq_task WHERE id = :id))sql",
                       {{":id", task}});
   while (row.next()) {
     inputs.push_back({.id = row.integer("id"),

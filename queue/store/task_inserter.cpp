@@ -73,6 +73,9 @@ void TaskInserter::look_up_shared_rows(const TaskSpec& spec) {
 }
 
 TaskId TaskInserter::insert(const TaskSpec& spec, bool has_dependencies) {
+  if (spec.ephemeral && !parent_) {
+    throw UsageError("only a child can be ephemeral; leave that out, or give it in a 'spawn'");
+  }
   look_up_shared_rows(spec);
   const bool is_delayed = spec.delay > Millis(0);
   TaskState state = has_dependencies || is_delayed ? TaskState::waiting : TaskState::ready;
@@ -89,13 +92,13 @@ TaskId TaskInserter::insert(const TaskSpec& spec, bool has_dependencies) {
       INSERT INTO jq_task (
         state, class, gate, priority, not_before_ms, created_at_ms,
         retries, backoff_ms, timeout_ms, grace_ms, keep, best_metric, best_is_max, from_checkpoint,
-        parent, parent_attempt, name, group_name, key, tags,
+        deadline_ms, due_at_ms, parent, parent_attempt, ephemeral, name, group_name, key, tags,
         environment, extra_environment, cwd, cwd_was_given, upload, git_commit, git_dirty,
         shell, job, command, params)
       VALUES (
         :state, :class, :gate, :priority, :not_before, :now,
         :retries, :backoff, :timeout, :grace, :keep, :best_metric, :best_is_max, :from_checkpoint,
-        :parent, :parent_attempt, :name, :group, :key, :tags,
+        :deadline, :now + :deadline, :parent, :parent_attempt, :ephemeral, :name, :group, :key, :tags,
         :environment, :extra_environment, :cwd, :cwd_was_given, :upload, :git_commit, :git_dirty,
         :shell, :job, :command, :params))sql",
       {{":state", state},
@@ -112,6 +115,8 @@ TaskId TaskInserter::insert(const TaskSpec& spec, bool has_dependencies) {
        {":best_metric", best ? SqlValue(best->metric) : null},
        {":best_is_max", best ? SqlValue(best->maximise) : null},
        {":from_checkpoint", spec.from_checkpoint},
+       {":deadline", spec.deadline},
+       {":ephemeral", spec.ephemeral},
        {":parent", parent_ ? SqlValue(parent_->task) : null},
        {":parent_attempt", parent_ ? SqlValue(parent_->attempt) : null},
        {":name", null_if_empty(spec.name)},

@@ -47,6 +47,7 @@ JsonValue to_json(const JobDescription& job) {
   json.set("command", to_json(job.command));
   json.set("params", std::move(params));
   json.set("exclusive", std::move(exclusive));
+  json.set("keep", job.keep ? JsonValue::number(std::to_string(*job.keep)) : JsonValue());
   return json;
 }
 
@@ -82,6 +83,9 @@ std::string describe(const JobDescription& job, const Screen& screen) {
   std::string notes;
   for (const std::vector<std::string>& names : job.exclusive) {
     notes += printable("Give at most one of " + join(names, ", ") + ".") + "\n";
+  }
+  if (job.keep) {
+    notes += std::format("The default of --keep is {}.\n", *job.keep);
   }
   notes += printable("Runs " + join(job.command, " ") + ", as " + job.file.string() + " says.");
   return printable(job.name + ": " + job.description) + "\n" +

@@ -70,6 +70,8 @@ CREATE TABLE jq_task (
   backoff_ms INTEGER NOT NULL,
   timeout_ms INTEGER,
   grace_ms INTEGER NOT NULL,
+  deadline_ms INTEGER,  -- as it was given, for a retry to start again
+  due_at_ms INTEGER,    -- when that runs out
   keep INTEGER,
   best_metric TEXT,
   best_is_max INTEGER,
@@ -77,6 +79,8 @@ CREATE TABLE jq_task (
 
   parent INTEGER,
   parent_attempt INTEGER,
+  ephemeral INTEGER NOT NULL DEFAULT 0,
+  spent INTEGER NOT NULL DEFAULT 0,  -- 1: it has left its parent's inputs; 2: its files are gone too
   name TEXT,
   group_name TEXT,
   key TEXT,
@@ -109,7 +113,9 @@ CREATE INDEX jq_task_by_state ON jq_task (state);
 CREATE INDEX jq_task_ready ON jq_task (class, gate, priority DESC) WHERE state = 'ready';
 CREATE INDEX jq_task_delayed ON jq_task (not_before_ms) WHERE not_before_ms IS NOT NULL;
 CREATE INDEX jq_task_by_group ON jq_task (group_name, state) WHERE group_name IS NOT NULL;
-CREATE INDEX jq_task_by_parent ON jq_task (parent) WHERE parent IS NOT NULL;
+CREATE INDEX jq_task_due ON jq_task (due_at_ms)
+  WHERE due_at_ms IS NOT NULL AND finished_at_ms IS NULL AND NOT cancelling;
+CREATE INDEX jq_task_by_parent ON jq_task (parent, spent) WHERE parent IS NOT NULL;
 CREATE INDEX jq_task_by_seed ON jq_task (from_checkpoint) WHERE from_checkpoint IS NOT NULL;
 CREATE INDEX jq_task_reprieved ON jq_task (id) WHERE reprieve;
 CREATE UNIQUE INDEX jq_task_by_key ON jq_task (key) WHERE key IS NOT NULL;
@@ -282,7 +288,8 @@ SELECT t.id, name, group_name, parent, state, command, job, params, priority,
   retries, timeout_ms / 1000.0 AS timeout_seconds,
   backoff_ms / 1000.0 AS backoff_seconds, grace_ms / 1000.0 AS grace_seconds,
   keep, best_metric || CASE WHEN best_is_max THEN ':max' ELSE ':min' END AS best, from_checkpoint,
-  cancelling, unneeded
+  strftime('%Y-%m-%dT%H:%M:%fZ', due_at_ms / 1000.0, 'unixepoch') AS deadline,
+  ephemeral, cancelling, unneeded
 FROM jq_task AS t LEFT JOIN jq_class AS c ON c.id = t.class;
 
 CREATE VIEW dependencies AS SELECT task, depends_on, kind FROM jq_dependency;

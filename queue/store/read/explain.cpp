@@ -33,7 +33,8 @@ std::vector<Awaited> awaited_by(Database& db, TaskId task) {
       WHERE t.id = :id AND t.unmet > 0 AND other.finished_at_ms IS NULL
         AND (kind <> 'after-failure' OR t.may_yet_fail > 0)
       UNION ALL
-      SELECT id, state, 'child' FROM jq_task WHERE parent = :id AND finished_at_ms IS NULL
+      SELECT id, state, 'child' FROM jq_task
+      WHERE parent = :id AND spent < 2 AND finished_at_ms IS NULL
       LIMIT :limit)sql",
                       {{":id", task}, {":limit", most_named + 1}});
   std::vector<Awaited> awaited;

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "queue/store/writer.hpp"
+
+namespace jobq {
+
+/// Cancels these unfinished tasks, which are sorted, and their unfinished descendants. Those that
+/// run end once their workers have stopped them. Returns them all, sorted.
+std::vector<TaskId> cancel_with_children(Writer& writer, const std::vector<TaskId>& tasks);
+
+/// Cancels the tasks whose deadline has passed.
+void cancel_overdue(Writer& writer);
+
+std::optional<Instant> next_deadline(Database& db);
+
+}  // namespace jobq
