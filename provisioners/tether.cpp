@@ -185,7 +185,8 @@ class Tether::Thread {
   ShellSession& open(std::list<ShellSession>& sessions, std::vector<int> interrupts) const {
     const Environment& own = context_.environment;
     return sessions.emplace_back(
-        access_.shell, access_.has_programs ? local_worker_environment(own) : login_environment(own),
+        access_.shell,
+        access_.has_programs ? local_worker_environment(own) : login_environment(own),
         machine_prelude(context_, machine_, access_), std::move(interrupts));
   }
 

@@ -14,8 +14,22 @@ target_link_libraries(jobq_child_process PUBLIC jobq_terminal Threads::Threads P
 add_library(jobq_worker STATIC
   description.cpp
   event_loop.cpp
+  link/command_dialer.cpp
   link/file_link.cpp
+  link/pipe.cpp
+  link/pipe_link.cpp
+  mirror/courier.cpp
+  mirror/log_copier.cpp
+  mirror/mirror.cpp
+  mirror/path_locks.cpp
+  mirror/run_files.cpp
+  mirror/sweep.cpp
+  mirror/transfers.cpp
   options.cpp
+  resident/detachment.cpp
+  resident/handover.cpp
+  resident/residence.cpp
+  resident/vital_signs.cpp
   run/collector.cpp
   run/event_line.cpp
   run/keeper_process.cpp
@@ -29,12 +43,14 @@ add_library(jobq_worker STATIC
   run/strays.cpp
   run/tensorboard.cpp
   run/verdict.cpp
+  site.cpp
   stop_signals.cpp
   undertaker.cpp
   worker.cpp
 )
 target_link_libraries(jobq_worker
-  PUBLIC jobq_command_line jobq_host jobq_intake jobq_keeper_orders jobq_store spdlog::spdlog
+  PUBLIC jobq_child_process jobq_command_line jobq_host jobq_intake jobq_keeper_orders
+         jobq_remote_shell jobq_store jobq_wire spdlog::spdlog
   PRIVATE Boost::process nlohmann_json::nlohmann_json Threads::Threads)
 
 add_executable(jq-worker main.cpp)

@@ -47,38 +47,60 @@ auto until_unlocked(const auto& call) {
   }
 }
 
-Storage find_storage(const WorkerOptions& options, Link& link) {
-  const fs::path root =
-      options.storage.empty() ? link.storage_root() : fs::absolute(options.storage);
-  Storage storage(root, link.queue_id());
-  if (storage.is_present()) {
-    return storage;
-  }
-  const std::string problem = "the queue's storage is not in " + quote(root.string()) +
-                              "; mount it there, or say where it is with --storage";
-  if (options.storage.empty()) {
-    throw UserError(problem);  // Not misuse: a service should try again when the mount is up.
-  }
-  throw UsageError(problem);
-}
-
 /// The free-space floor, so that a log cannot fill a disk on which its task was allowed to start.
 std::int64_t default_log_limit(const Storage& storage) {
   return std::max<std::int64_t>(disk_space(storage.folder()).floor, 1 << 20);
 }
 
-int work(const Arguments& arguments) {
-  if (arguments.has("version")) {
-    print("jq-worker " + std::string(jobq_version()) + "\n");
-    return 0;
+void serve_queue(const Site& site, const WorkerOptions& options, GpuSet& gpus) {
+  // A network may drop out for a minute or two, and running a task twice costs more than waiting.
+  const Millis usual_lease = std::chrono::minutes(site.home.empty() ? 1 : 5);
+  const Capacity& capacity = options.capacity;
+  const WorkerId id = until_unlocked([&] {
+    // Once the queue knows this worker, a signal must make it leave, and not kill it.
+    defer_stop_signals(true);
+    return site.link->join({.name = options.name,
+                            .host = host_name(),
+                            .address = host_address(),
+                            .process = own_identity(),
+                            .capacity = capacity,
+                            .lease = options.lease.value_or(usual_lease),
+                            .home = site.home,
+                            .shares_storage = !site.mirror});
+  });
+  const Workplace workplace{
+      .queue = site.queue,
+      .worker = id,
+      .storage = site.storage,
+      .mirror = site.mirror.get(),
+      .spool = Spool::create(site.spools, id),
+      .volumes = options.volumes,
+      .cgroups = take_delegated_cgroup().value_or(""),
+      .log_limit = options.log_limit.value_or(default_log_limit(site.storage))};
+  spdlog::info("worker {} on {}: pool {}, {} CPU{}, {} of memory, {} GPU{}", id, site.queue,
+               capacity.pool, capacity.cpus, capacity.cpus == 1 ? "" : "s",
+               format_size(capacity.memory), capacity.gpus.size(),
+               capacity.gpus.size() == 1 ? "" : "s");
+
+  EventLoop loop;
+  Worker(loop, site, workplace, gpus, options).run();
+  if (site.mirror) {
+    site.mirror->tidy();
   }
+}
+
+int work(const Arguments& arguments) {
   const Environment environment = current_environment();
   WorkerOptions options = read_worker_options(arguments);
+  Detachment detachment;
+  if (const std::optional<int> status =
+          arguments.has("detach") ? detachment.fork() : std::nullopt) {
+    return *status;
+  }
   GpuSet gpus(options.devices, environment, system_clock());
   options.capacity.gpus = gpus.gpus();
-  const Capacity& capacity = options.capacity;
   if (arguments.has("describe")) {
-    print(describe_host(capacity, gpus));
+    print(describe_host(options.capacity, gpus));
     return 0;
   }
   if (::access(keeper_program().c_str(), X_OK) != 0) {
@@ -87,34 +109,38 @@ int work(const Arguments& arguments) {
   set_up_logging(environment, arguments.has("quiet"));
   std::signal(SIGPIPE, SIG_IGN);  // Losing the reader of the log must not lose the tasks.
 
-  const QueuePaths queue = QueuePaths::choose(options.queue, environment);
-  const std::unique_ptr<Link> link = until_unlocked([&] { return open_file_link(queue); });
-  const Storage storage = find_storage(options, *link);
-  const WorkerId id = until_unlocked([&] {
-    // Once the queue knows this worker, a signal must make it leave, and not kill it.
-    defer_stop_signals(true);
-    return link->join({.name = options.name,
-                       .host = host_name(),
-                       .address = host_address(),
-                       .process = own_identity(),
-                       .capacity = capacity,
-                       .lease = options.lease});
-  });
-  const Workplace workplace{.queue = queue.database(),
-                            .worker = id,
-                            .storage = storage,
-                            .spool = Spool::create(queue.spools(), id),
-                            .volumes = options.volumes,
-                            .cgroups = take_delegated_cgroup().value_or(""),
-                            .log_limit = options.log_limit.value_or(default_log_limit(storage))};
-  spdlog::info("worker {} on {}: pool {}, {} CPU{}, {} of memory, {} GPU{}", id,
-               queue.database().string(), capacity.pool, capacity.cpus,
-               capacity.cpus == 1 ? "" : "s", format_size(capacity.memory), capacity.gpus.size(),
-               capacity.gpus.size() == 1 ? "" : "s");
-
-  EventLoop loop;
-  Worker(loop, *link, queue, workplace, gpus, options.until_idle).run();
+  if (!options.listen.empty()) {
+    if (const auto residence = Residence::move_into(fs::absolute(options.listen))) {
+      serve_queue(attached_site(options, *residence, detachment, environment), options, gpus);
+    } else if (!arguments.has("detach")) {
+      throw UserError("another worker lives in " + quote(options.listen.string()));
+    }
+  } else if (const auto address = QueueAddress::choose(options.queue, environment)) {
+    serve_queue(dialled_site(options, *address, environment), options, gpus);
+  } else {
+    serve_queue(until_unlocked([&] { return local_site(options, environment); }), options, gpus);
+  }
   return 0;
+}
+
+int dispatch(const Arguments& arguments) {
+  if (arguments.has("version")) {
+    print("jq-worker " + std::string(jobq_version()) + "\n");
+    return 0;
+  }
+  if (arguments.has("attach")) {
+    const Purpose purpose = arguments.has("files") ? Purpose::files : Purpose::exchanges;
+    if (attach(arguments.text("attach"), purpose)) {
+      return 0;
+    }
+    report_error("no worker listens in " + quote(arguments.text("attach")));
+    return nobody_listens;
+  }
+  if (arguments.has("stop")) {
+    stop_resident(arguments.text("stop"));
+    return 0;
+  }
+  return work(arguments);
 }
 
 }  // namespace
@@ -122,6 +148,6 @@ int work(const Arguments& arguments) {
 
 int main(int argc, char** argv) {
   return jobq::run_program(argc, argv, [](std::span<const std::string> words) {
-    return jobq::run_command(jobq::worker_syntax(), words, jobq::work);
+    return jobq::run_command(jobq::worker_syntax(), words, jobq::dispatch);
   });
 }

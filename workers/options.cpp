@@ -70,17 +70,34 @@ Syntax worker_syntax() {
             .help = "where this worker sees the queue's storage"},
            {.name = "lease",
             .value = "DURATION",
-            .help = "how long it may be silent before others take its tasks (default: 60s)"},
+            .help = "how long it may be silent before others take its tasks (default: 60s, or 5m "
+                    "on another host)"},
+           {.name = "folder",
+            .value = "DIR",
+            .help = "on another host than the queue's, where to keep copies of files (default: "
+                    "~/.local/state/jobq/hosts/HOST)"},
            {.name = "log-limit",
             .value = "SIZE",
             .help = "the most that an attempt's log keeps, from its start and end (default: 256M)"},
            {.name = "name", .value = "NAME", .help = "what to call it (default: HOST:PID)"},
            {.name = "quiet", .help = "log only warnings and errors", .letter = 'q'},
            {.name = "describe", .help = "print what it detects, as JSON, and exit"},
+           {.name = "listen",
+            .value = "DIR",
+            .help = "for jq pool: live in DIR, and be attached to there"},
+           {.name = "detach", .help = "for jq pool: listen in the background"},
+           {.name = "attach",
+            .value = "DIR",
+            .help = "for jq pool: give stdin and stdout to the worker in DIR"},
+           {.name = "files", .help = "for jq pool: attach the pipe for files"},
+           {.name = "stop",
+            .value = "DIR",
+            .help = "stop the worker in DIR, and wait until it has gone"},
            {.name = "version", .help = "print the version and exit"}},
       .examples = {{"jq-worker --until-idle", "run what is queued, then exit"},
                    {"jq-worker --cpus 1", "one task at a time"},
-                   {"jq-worker --devices 2,3 --volume data=/mnt/data", "two GPUs and a data set"}}};
+                   {"jq-worker --devices 2,3 --volume data=/mnt/data", "two GPUs and a data set"},
+                   {"jq-worker --queue ssh://workstation", "work for the queue on another host"}}};
 }
 
 WorkerOptions read_worker_options(const Arguments& arguments) {
@@ -92,7 +109,9 @@ WorkerOptions read_worker_options(const Arguments& arguments) {
                    .labels = arguments.pairs("label")},
       .volumes = read_volumes(arguments),
       .storage = arguments.text("storage"),
-      .lease = arguments.duration("lease").value_or(60s),
+      .folder = arguments.text("folder"),
+      .listen = arguments.text("listen"),
+      .lease = arguments.duration("lease"),
       .log_limit = arguments.size("log-limit"),
       .until_idle = arguments.has("until-idle")};
   if (options.name.empty()) {
@@ -107,7 +126,11 @@ WorkerOptions read_worker_options(const Arguments& arguments) {
   for (const auto& [name, path] : options.volumes) {
     options.capacity.volumes.insert(name);
   }
-  if (options.lease < 500ms) {
+  arguments.refuse_together("listen", "queue");
+  if (arguments.has("detach") && options.listen.empty()) {
+    throw UsageError("--detach needs --listen; to keep a worker running, see 'jq service'");
+  }
+  if (options.lease && *options.lease < 500ms) {
     throw UsageError("--lease must be at least 500ms, or a busy worker would be taken for dead");
   }
   if (options.log_limit && *options.log_limit < 1024) {

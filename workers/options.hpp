@@ -22,7 +22,12 @@ struct WorkerOptions {
   std::map<std::string, std::string> volumes;
   /// Empty: where the queue says.
   fs::path storage;
-  Millis lease{0};
+  /// Empty: in the user's state folder.
+  fs::path folder;
+  /// Empty unless a pool attaches to it there.
+  fs::path listen;
+  /// Unset: what suits its way to the queue.
+  std::optional<Millis> lease;
   std::optional<std::int64_t> log_limit;
   bool until_idle = false;
 };

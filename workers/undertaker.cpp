@@ -56,9 +56,12 @@ bool Undertaker::recover_if_abandoned(WorkerId worker) const {
   if (!spool) {
     return false;
   }
-  recover(
-      {.queue = own_.queue, .worker = worker, .storage = own_.storage, .spool = std::move(*spool)},
-      *link_.open_another());
+  recover({.queue = own_.queue,
+           .worker = worker,
+           .storage = own_.storage,
+           .mirror = own_.mirror,
+           .spool = std::move(*spool)},
+          *link_.open_another());
   spdlog::info("cleared up after worker {}, which is gone", worker);
   return true;
 }

@@ -5,9 +5,8 @@
 
 #include <spdlog/spdlog.h>
 
-#include "queue/files/disk_space.hpp"
+#include "queue/files/disk_trouble.hpp"
 #include "queue/model/errors.hpp"
-#include "queue/model/text.hpp"
 #include "workers/stop_signals.hpp"
 
 namespace jobq {
@@ -23,24 +22,8 @@ constexpr Millis recheck_interval = 500ms;
 constexpr Millis stop_margin = 20s;
 /// `timeout` and a closing terminal both signal twice, and do not mean "kill the tasks" by it.
 constexpr Millis echo_interval = 300ms;
-
-/// Why no task should start here now. If all is well, that is empty, and the reserve is made again
-/// if it was used. It may block on a network disk.
-std::string disk_trouble(const QueuePaths& queue, const Storage& storage) {
-  if (!storage.is_present()) {
-    return "its storage " + quote(storage.folder().string()) + " is missing";
-  }
-  for (const fs::path& folder : {storage.folder(), queue.local()}) {
-    if (!fs::exists(folder)) {
-      return quote(folder.string()) + " is missing";
-    }
-    if (disk_space(folder).is_low()) {
-      return "the disk of " + quote(folder.string()) + " is nearly full";
-    }
-  }
-  keep_reserve(queue.reserve());
-  return "";
-}
+/// After a second signal, for another host to hear of the killed tasks.
+constexpr Millis hurried_margin = 5s;
 
 void log_departure(const Reply& reply) {
   if (reply.draining || reply.tasks_left == 0) {
@@ -53,26 +36,34 @@ void log_departure(const Reply& reply) {
 
 }  // namespace
 
-Worker::Worker(EventLoop& loop, Link& link, const QueuePaths& queue, const Workplace& workplace,
-               GpuSet& gpus, bool until_idle)
+Worker::Worker(EventLoop& loop, const Site& site, const Workplace& workplace, GpuSet& gpus,
+               const WorkerOptions& options)
     : loop_(loop),
-      link_(link),
-      queue_(queue),
+      link_(*site.link),
+      site_(site),
       workplace_(workplace),
       gpus_(gpus),
-      until_idle_(until_idle),
+      until_idle_(options.until_idle),
       service_(current_environment()),
-      bell_(queue.work_bell()),
+      vital_signs_(options.listen),
+      bell_(link_.bell()),
       runs_(loop, workplace, gpus, [this] { want_exchange(); }),
-      undertaker_(loop, link, queue.spools(), workplace, [this] { want_exchange(); }) {}
+      undertaker_(loop, link_, site.spools, workplace, [this] { want_exchange(); }) {}
+
+Worker::~Worker() {
+  // A run's courier may be waiting for a line that has died.
+  if (site_.mirror && runs_.size() > 0) {
+    site_.mirror->transfers().pipe().close();
+  }
+}
 
 void Worker::run() {
   const auto signals = loop_.on_signals(stop_signals(), [this] { stop_by_signal(); });
   defer_stop_signals(false);
   EventLoop::Subscription ringing;
-  if (bell_.file()) {
-    ringing = loop_.when_readable(bell_.file().descriptor(), [this] {
-      bell_.clear();
+  if (bell_) {
+    ringing = loop_.when_readable(*bell_, [this] {
+      link_.clear_bell();
       want_exchange();
     });
   } else {
@@ -98,9 +89,11 @@ void Worker::exchange() {
   wanted_ = false;
   exchanging_ = true;
   unavailable_gpus_ = hold_free_gpus();
-  for (Notice& notice : gpus_.take_notices()) {
-    spdlog::warn("{}", notice.detail);
-    tell(std::move(notice));
+  for (const std::vector<Notice>& notices : {gpus_.take_notices(), runs_.take_notices()}) {
+    for (const Notice& notice : notices) {
+      spdlog::warn("{}", notice.detail);
+      tell(notice);
+    }
   }
   Request request{.worker = workplace_.worker,
                   .sequence = ++sequence_,
@@ -114,7 +107,7 @@ void Worker::exchange() {
       EventLoop::Lane::queue,
       [this, request = std::move(request), trouble = runs_.trouble()]() mutable {
         if (trouble.empty()) {
-          trouble = disk_trouble(queue_, workplace_.storage);
+          trouble = disk_trouble(workplace_.storage, site_.spools.parent_path());
         }
         if (request.paused.empty()) {
           request.paused = trouble;
@@ -136,8 +129,10 @@ void Worker::answered(const Reply& reply, const std::string& trouble, bool has_l
   if (reply.refused) {
     throw UserError("the queue was removed or replaced under this worker; start the worker again");
   }
+  vital_signs_.heard_from_queue();
   if (has_left) {
     workplace_.spool.remove();
+    vital_signs_.holds(false, undertaker_.is_busy(peers_));
     loop_.stop();
     return;
   }
@@ -158,6 +153,7 @@ void Worker::answered(const Reply& reply, const std::string& trouble, bool has_l
   empty_trash();
   peers_ = reply.peers;
   undertaker_.watch(peers_);
+  show_vital_signs();
 
   // News since the request was made, such as a recovered task, may have ended the idleness.
   const bool is_idle = reply.idle && !wanted_ && !undertaker_.is_busy(peers_);
@@ -165,7 +161,7 @@ void Worker::answered(const Reply& reply, const std::string& trouble, bool has_l
   if (done_) {
     log_departure(reply);
   }
-  const bool is_unsettled = !trouble.empty() || !bell_.file() || (until_idle_ && runs_.size() == 0);
+  const bool is_unsettled = !trouble.empty() || !bell_ || (until_idle_ && runs_.size() == 0);
   exchange_again(
       done_ || (give_up_at_ && !runs_.is_busy())
           ? 0ms
@@ -238,14 +234,26 @@ void Worker::tick() {
     }
     gpus_.keep_only(runs_.gpus_in_use());
   }
-  if (give_up_at_ && !last_error_.empty() && !runs_.is_busy() &&
-      system_clock().uptime() >= *give_up_at_) {
+  show_vital_signs();
+  if (should_give_up()) {
     spdlog::warn("exiting without the queue; the next worker will deliver what is left");
+    link_.hang_up();
     loop_.stop();
   }
   const Millis interval = runs_.size() > 0 || undertaker_.is_busy(peers_) ? busy_tick : idle_tick;
   next_tick_ = loop_.after(std::min(interval, service_.watchdog_interval().value_or(interval)),
                            [this] { tick(); });
+}
+
+void Worker::show_vital_signs() {
+  vital_signs_.holds(runs_.is_running(), runs_.size() > 0 || undertaker_.is_busy(peers_));
+}
+
+// While the queue answers, files on their way are waited for, unless the user insists.
+bool Worker::should_give_up() const {
+  const Millis now = system_clock().uptime();
+  return give_up_at_ && now >= *give_up_at_ && !runs_.is_running() &&
+         (!last_error_.empty() || (is_hurried_ && now >= *give_up_at_ + hurried_margin));
 }
 
 void Worker::stop_by_signal() {
@@ -254,6 +262,7 @@ void Worker::stop_by_signal() {
   if (again && now - first_signal_at_ < echo_interval) {
     return;
   }
+  is_hurried_ = again;
   first_signal_at_ = again ? first_signal_at_ : now;
   give_up_at_ = again ? now : now + runs_.longest_grace() + stop_margin;
   if (runs_.is_busy()) {

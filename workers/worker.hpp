@@ -5,10 +5,10 @@
 #include <string>
 #include <vector>
 
-#include "queue/files/bell.hpp"
 #include "workers/host/service_notifier.hpp"
-#include "workers/link/link.hpp"
+#include "workers/resident/vital_signs.hpp"
 #include "workers/run/runs.hpp"
+#include "workers/site.hpp"
 #include "workers/undertaker.hpp"
 
 namespace jobq {
@@ -17,8 +17,11 @@ namespace jobq {
 /// meanwhile rides on the next, so a busy worker shares its commits between tasks.
 class Worker {
  public:
-  Worker(EventLoop& loop, Link& link, const QueuePaths& queue, const Workplace& workplace,
-         GpuSet& gpus, bool until_idle);
+  Worker(EventLoop& loop, const Site& site, const Workplace& workplace, GpuSet& gpus,
+         const WorkerOptions& options);
+  Worker(const Worker&) = delete;
+  Worker& operator=(const Worker&) = delete;
+  ~Worker();
 
   /// Until it is stopped, drained or, if so asked, idle.
   void run();
@@ -35,17 +38,20 @@ class Worker {
 
   void empty_trash();
   void tick();
+  void show_vital_signs();
+  [[nodiscard]] bool should_give_up() const;
   void stop_by_signal();
 
   EventLoop& loop_;
   Link& link_;
-  const QueuePaths& queue_;
+  const Site& site_;
   const Workplace& workplace_;
   GpuSet& gpus_;
   bool until_idle_;
 
   ServiceNotifier service_;
-  BellListener bell_;
+  VitalSigns vital_signs_;
+  std::optional<int> bell_;
   Runs runs_;
   Undertaker undertaker_;
   EventLoop::Subscription next_exchange_;
@@ -69,6 +75,7 @@ class Worker {
   /// Set once it is told to stop: until when it keeps trying a queue that does not answer.
   std::optional<Millis> give_up_at_;
   Millis first_signal_at_{0};
+  bool is_hurried_ = false;
 };
 
 }  // namespace jobq

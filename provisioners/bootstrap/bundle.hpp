@@ -43,7 +43,8 @@ struct Bundle {
   /// Puts them in bin/ and their libraries in lib/. Throws UserError.
   void add_programs(const std::vector<fs::path>& programs);
 
-  /// Works out the digests and the name. `memo` is a file that spares reading unchanged files again.
+  /// Works out the digests and the name. `memo` is a file that spares reading unchanged files
+  /// again.
   void seal(std::string_view kind, const fs::path& memo);
 };
 

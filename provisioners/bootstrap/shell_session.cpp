@@ -69,8 +69,8 @@ void ShellSession::start(const std::string& commands) {
 
 void ShellSession::send(std::string_view bytes) {
   while (!bytes.empty()) {
-    const ssize_t count = ::send(sockets_.ours.descriptor(), bytes.data(), bytes.size(),
-                                 MSG_NOSIGNAL | MSG_DONTWAIT);
+    const ssize_t count =
+        ::send(sockets_.ours.descriptor(), bytes.data(), bytes.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
     if (count >= 0) {
       bytes.remove_prefix(static_cast<std::size_t>(count));
     } else if ((errno != EAGAIN && errno != EINTR) || !wait(POLLIN | POLLOUT, 4096)) {
@@ -110,7 +110,8 @@ bool ShellSession::wait(short events, std::size_t most_to_read) {
   if (TEMP_FAILURE_RETRY(::poll(watched.data(), watched.size(), patience.count())) == 0) {
     throw MachineError("it gave no sign of life for " + format_duration(patience));
   }
-  if (std::any_of(watched.begin() + 1, watched.end(), [](pollfd one) { return one.revents != 0; })) {
+  if (std::any_of(watched.begin() + 1, watched.end(),
+                  [](pollfd one) { return one.revents != 0; })) {
     throw Interrupted();
   }
   std::string bytes(most_to_read, '\0');

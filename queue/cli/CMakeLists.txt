@@ -26,7 +26,7 @@ add_library(jobq_cli STATIC
   submit.cpp
 )
 target_link_libraries(jobq_cli
-  PUBLIC jobq_command_line jobq_intake jobq_store_read
+  PUBLIC jobq_command_line jobq_intake jobq_serve jobq_store_read
   PRIVATE nlohmann_json::nlohmann_json)
 
 # The completion scripts are compiled in, and also lie where the shells look in an installation.

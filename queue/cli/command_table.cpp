@@ -51,6 +51,7 @@ std::vector<CommandGroup> make_table() {
   add(service_command());
   add(init_command());
   add(drain_command());
+  add(serve_command());
   add(completion_command());
   add(version_command());
   add(help_command());

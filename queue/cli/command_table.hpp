@@ -57,6 +57,7 @@ Command doctor_command();
 Command service_command();
 Command init_command();
 Command drain_command();
+Command serve_command();
 Command completion_command();
 Command version_command();
 Command help_command();

@@ -2,13 +2,17 @@ add_library(jobq_files STATIC
   bell.cpp
   capture.cpp
   disk_space.cpp
+  disk_trouble.cpp
   file.cpp
   installation.cpp
   log_file.cpp
+  log_parts.cpp
   processes.cpp
   queue_owner.cpp
   queue_paths.cpp
   storage.cpp
+  storage_names.cpp
+  user_folders.cpp
 )
 target_link_libraries(jobq_files PUBLIC jobq_model)
 set_source_files_properties(installation.cpp PROPERTIES

@@ -3,35 +3,18 @@
 #include <fcntl.h>
 
 #include <algorithm>
-#include <charconv>
 #include <optional>
-#include <system_error>
+#include <vector>
+
+#include "queue/files/log_parts.hpp"
 
 namespace jobq {
 namespace {
 
-fs::path part_path(const fs::path& log, std::int64_t start) {
-  return start == 0 ? log : fs::path(log.string() + "." + std::to_string(start));
-}
-
 std::optional<std::int64_t> first_part_after(const fs::path& log, std::int64_t start) {
-  if (start < 0 && fs::exists(log)) {
-    return 0;
-  }
-  const std::string prefix = log.filename().string() + ".";
-  std::optional<std::int64_t> first;
-  std::error_code no_folder_yet;
-  for (const auto& entry : fs::directory_iterator(log.parent_path(), no_folder_yet)) {
-    const std::string name = entry.path().filename().string();
-    std::int64_t offset = 0;
-    if (name.starts_with(prefix)) {
-      std::from_chars(name.data() + prefix.size(), name.data() + name.size(), offset);
-    }
-    if (offset > std::max<std::int64_t>(start, 0)) {
-      first = std::min(offset, first.value_or(offset));
-    }
-  }
-  return first;
+  const std::vector<std::int64_t> parts = log_parts(log);
+  const auto next = std::ranges::upper_bound(parts, start);
+  return next == parts.end() ? std::nullopt : std::optional(*next);
 }
 
 }  // namespace
@@ -54,7 +37,7 @@ void LogWriter::start_part() {
     later_parts_.pop_front();
   }
   fs::create_directories(log_.parent_path());
-  const fs::path path = part_path(log_, written_);
+  const fs::path path = log_part_path(log_, written_);
   part_ = File::open(path, O_WRONLY | O_CREAT | O_TRUNC);
   if (written_ > 0) {
     later_parts_.push_back(path);
@@ -78,7 +61,7 @@ LogReader::Chunk LogReader::read() {
     // The writer may have filled the current part since it was last read.
     chunk.bytes = read_part();
     if (chunk.bytes.empty()) {
-      part_ = File::open_if_exists(part_path(log_, *next), O_RDONLY);
+      part_ = File::open_if_exists(log_part_path(log_, *next), O_RDONLY);
       chunk.dropped += *next - position_;
       part_start_ = position_ = *next;
       chunk.bytes = read_part();

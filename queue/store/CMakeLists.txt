@@ -9,6 +9,7 @@ endforeach()
 file(CONFIGURE OUTPUT migrations.inc CONTENT "@literals@" @ONLY)
 
 add_library(jobq_store STATIC
+  admission.cpp
   audit.cpp
   batch.cpp
   cancel.cpp

@@ -12,6 +12,11 @@ namespace jobq {
 
 inline constexpr std::int64_t piece_bytes = 256 << 10;
 
+/// What a piece counts for in a turn. Making a file takes time too, however small it is.
+inline std::int64_t weight_of_piece(std::string_view bytes) {
+  return std::max<std::int64_t>(std::ssize(bytes), 16 << 10);
+}
+
 /// Against accidents: a torn partial copy, or a file that changed between two tries. Whoever could
 /// forge it is the sender, who could as well send other bytes.
 class Checksum {

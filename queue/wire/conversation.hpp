@@ -56,6 +56,9 @@ struct Ring {};
 
 // The pipe for files. Transfers go in short turns, so that a large one holds up no other.
 
+/// For one worker.
+inline constexpr int most_transfers_at_once = 16;
+
 /// A folder in storage that a run reads or writes.
 struct Parcel {
   RunId run;
@@ -120,6 +123,8 @@ struct LogSize {
 
 /// Which of a host's copies are still of use? It is answered with Standings.
 struct Survey {
+  static constexpr std::size_t most_tasks = 200;
+
   std::vector<TaskId> tasks;
 };
 

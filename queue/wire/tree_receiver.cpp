@@ -95,6 +95,14 @@ fs::path TreeReceiver::partial(const TreeEntry& entry) const {
                               entry.modified_ns);
 }
 
+std::int64_t TreeReceiver::bytes_listed() const {
+  std::int64_t bytes = 0;
+  for (const TreeEntry& entry : tree_) {
+    bytes += entry.size;
+  }
+  return bytes;
+}
+
 std::int64_t TreeReceiver::bytes_wanted() const {
   std::int64_t bytes = 0;
   for (const Want& want : wants_) {
@@ -153,7 +161,9 @@ void TreeReceiver::finish() {
   if (!has_all()) {
     throw UserError("some files never came");
   }
-  if (mode_ == Mode::merge) {
+  if (mode_ == Mode::merge && tree_.empty()) {
+    fs::create_directories(target_);
+  } else if (mode_ == Mode::merge) {
     // Synced first, or a crash could leave a torn file that has the right size and time.
     sync_tree(aside_);
     create_folders_durably(target_);

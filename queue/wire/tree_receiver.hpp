@@ -27,6 +27,7 @@ class TreeReceiver {
   TreeReceiver(fs::path target, fs::path aside, Tree tree, Mode mode);
 
   [[nodiscard]] const std::vector<Want>& wants() const { return wants_; }
+  [[nodiscard]] std::int64_t bytes_listed() const;
   [[nodiscard]] std::int64_t bytes_wanted() const;
   [[nodiscard]] bool has_all() const { return next_want_ == wants_.size(); }
 

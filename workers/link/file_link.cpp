@@ -1,3 +1,5 @@
+#include "queue/files/bell.hpp"
+#include "queue/files/disk_space.hpp"
 #include "queue/model/errors.hpp"
 #include "queue/store/exchange.hpp"
 #include "workers/link/link.hpp"
@@ -24,14 +26,30 @@ class FileLink final : public Link {
 
   Reply exchange(const Request& request) override {
     // What is written to a deleted file is lost, and new tasks go to another by the same name.
-    return store_.database().has_moved() ? Reply{.refused = true} : exchange_.exchange(request);
+    if (store_.database().has_moved()) {
+      return {.refused = true};
+    }
+    if (request.sequence && request.paused.empty()) {
+      keep_reserve(store_.paths().reserve());
+    }
+    return exchange_.exchange(request);
   }
 
   void empty_trash() override { jobq::empty_trash(store_); }
 
+  std::optional<int> bell() override {
+    if (!bell_) {
+      bell_ = std::make_unique<BellListener>(store_.paths().work_bell());
+    }
+    return bell_->file() ? std::optional(bell_->file().descriptor()) : std::nullopt;
+  }
+
+  void clear_bell() override { bell_->clear(); }
+
  private:
   Store store_;
   Exchange exchange_;
+  std::unique_ptr<BellListener> bell_;
 };
 
 }  // namespace

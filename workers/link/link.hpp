@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "queue/files/queue_paths.hpp"
@@ -20,6 +21,7 @@ class Link {
   /// As the queue's host sees it.
   [[nodiscard]] virtual fs::path storage_root() = 0;
 
+  /// After a BusyError, call it again.
   virtual WorkerId join(const Hello& hello) = 0;
 
   /// After an exception, send everything in the request again.
@@ -27,10 +29,24 @@ class Link {
 
   /// See Reply::has_trash.
   virtual void empty_trash() = 0;
+
+  /// A descriptor that is readable, until `clear_bell`, when there may be something to start or
+  /// stop; nullopt if the system has none to spare. These two are for the main thread.
+  virtual std::optional<int> bell() = 0;
+  virtual void clear_bell() = 0;
+
+  /// Ends a call that is waiting for another host, and all later ones. From any thread.
+  virtual void hang_up() {}
 };
 
 /// To a queue on this host, through its file. This and every call throw BusyError when the queue
 /// has been locked for a second.
 std::unique_ptr<Link> open_file_link(const QueuePaths& queue);
+
+class Pipe;
+struct Welcome;
+
+/// To a queue on any host, through `jq serve`.
+std::unique_ptr<Link> open_pipe_link(std::shared_ptr<Pipe> pipe, const Welcome& welcome);
 
 }  // namespace jobq

@@ -20,6 +20,7 @@ namespace {
 constexpr std::size_t batch_bytes = 256 << 10;
 /// A loop that prints one bad line a step must not fill the queue.
 constexpr int most_problems_told = 10;
+constexpr std::int64_t most_events_in_a_line = 8;
 
 bool is_full(const fs::path& folder) {
   try {
@@ -129,7 +130,8 @@ void Collector::take_checkpoint(EventLine& line, std::int64_t end) {
   const fs::path staged =
       cwd / std::exchange(line.checkpoint->path, Storage::checkpoint(start_.id, end));
   testimony_.bad_last_checkpoint.clear();
-  if (end <= start_.checkpoints_recorded) {
+  // Its event has an offset a little before the end of its line.
+  if (end - most_events_in_a_line < start_.checkpoints_recorded) {
     return;  // Retention may have removed it since, and the staged name may be in use again.
   }
   if (workplace_.spool.is_from_earlier_boot() &&

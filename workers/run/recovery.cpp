@@ -2,6 +2,9 @@
 
 #include <utility>
 
+#include <spdlog/spdlog.h>
+
+#include "workers/mirror/run_files.hpp"
 #include "workers/run/collector.hpp"
 #include "workers/run/strays.hpp"
 
@@ -23,10 +26,18 @@ void recover(const Workplace& dead, Link& link) {
     const Exit exit =
         recorded_exit(dead.spool, run,
                       dead.spool.is_from_earlier_boot() ? "its host restarted" : "its worker died");
+    std::optional<RunFiles> files;
+    if (dead.mirror != nullptr) {
+      files.emplace(*dead.mirror, start,
+                    [&](const std::string& text) { spdlog::warn("task {}: {}", run.task, text); });
+    }
     Collector collector(std::move(start), dead);
     for (bool has_ended = false; !has_ended;) {
       Collector::Batch batch = collector.collect(exit);
       has_ended = batch.end.has_value();
+      if (files) {
+        files->deliver(batch, {});
+      }
       link.exchange(
           {.worker = dead.worker,
            .runs = {{.id = run, .events = std::move(batch.events), .end = std::move(batch.end)}}});

@@ -36,6 +36,21 @@ void log_end(TaskId task, const RunEnd& end, Millis duration) {
               is_fine ? "" : ": " + first_line(end.error));
 }
 
+/// Takes out of the batch what the queue must not hear of before its files have arrived. The rest
+/// goes ahead, so that metrics are live however large a checkpoint is.
+void hand_over_files(Collector::Batch& batch, Courier& courier) {
+  std::erase_if(batch.events, [&](const TaskEvent& event) {
+    const bool has_files = std::holds_alternative<CheckpointEvent>(event.what);
+    if (has_files) {
+      courier.deliver({.events = {event}});
+    }
+    return has_files;
+  });
+  if (batch.end) {
+    courier.deliver({.end = std::exchange(batch.end, std::nullopt)});
+  }
+}
+
 }  // namespace
 
 Runs::Runs(EventLoop& loop, const Workplace& workplace, GpuSet& gpus, std::function<void()> on_news)
@@ -53,15 +68,48 @@ Runs::Runs(EventLoop& loop, const Workplace& workplace, GpuSet& gpus, std::funct
                     }}) {}
 
 void Runs::start(const Start& start) {
-  runs_.emplace(start.id, Run{.collector = Collector(start, workplace_),
-                              .gpus = start.gpus,
-                              .grace = start.policy.grace,
-                              .started_at = system_clock().uptime(),
-                              .report = {.id = start.id}});
+  Run& run = runs_
+                 .emplace(start.id, Run{.collector = Collector(start, workplace_),
+                                        .gpus = start.gpus,
+                                        .grace = start.policy.grace,
+                                        .started_at = system_clock().uptime(),
+                                        .report = {.id = start.id}})
+                 .first->second;
   if (stopping_) {
     ended(start.id, Exit{.intervention = Outcome::stopped});
     return;
   }
+  if (workplace_.mirror == nullptr) {
+    launch(start);
+    return;
+  }
+  const auto tell = [this, task = start.id.task](const std::string& text) {
+    notices_.push_back({"transfer", "task " + std::to_string(task) + ": " + text});
+    on_news_();
+  };
+  run.is_fetching = true;
+  run.courier = std::make_unique<Courier>(
+      loop_, *workplace_.mirror, start,
+      Courier::Callbacks{
+          .fetched = [this,
+                      start](std::optional<Exit> failure) { fetched(start, std::move(failure)); },
+          .delivered = [this, &run](Collector::Batch batch) { report(run, std::move(batch)); },
+          .tell = tell});
+}
+
+void Runs::fetched(const Start& start, std::optional<Exit> failure) {
+  Run& run = runs_.at(start.id);
+  run.is_fetching = false;
+  if (run.called_off) {
+    ended(start.id, Exit{.intervention = *run.called_off});
+  } else if (failure) {
+    ended(start.id, std::move(*failure));
+  } else {
+    launch(start);
+  }
+}
+
+void Runs::launch(const Start& start) {
   try {
     RunOrder order = prepare_run(start, workplace_);
     for (const std::string& gpu : start.gpus) {
@@ -77,14 +125,28 @@ void Runs::start(const Start& start) {
 }
 
 void Runs::stop(const Stop& stop) {
-  keepers_.stop(stop.id,
-                {.reason = stop.stale ? Outcome::lost : Outcome::cancelled, .at_once = stop.stale});
+  if (const auto run = runs_.find(stop.id); run != runs_.end()) {
+    this->stop(run->second,
+               {.reason = stop.stale ? Outcome::lost : Outcome::cancelled, .at_once = stop.stale});
+  }
 }
 
 void Runs::stop_all(bool at_once) {
   stopping_ = true;
-  for (const auto& [id, run] : runs_) {
-    keepers_.stop(id, {.reason = Outcome::stopped, .at_once = at_once});
+  for (auto& [id, run] : runs_) {
+    stop(run, {.reason = Outcome::stopped, .at_once = at_once});
+  }
+}
+
+void Runs::stop(Run& run, const StopOrder& order) {
+  if (run.courier && order.reason == Outcome::lost) {
+    run.courier->abandon();
+  }
+  if (run.is_fetching) {
+    run.called_off = order.reason;
+    run.courier->stop_fetching();
+  } else {
+    keepers_.stop(run.report.id, order);
   }
 }
 
@@ -105,7 +167,7 @@ void Runs::poll() {
 }
 
 void Runs::collect(Run& run) {
-  if (run.collecting || run.report.end || run.report.events.size() > most_unsent_events ||
+  if (run.collecting || run.has_ended || run.report.events.size() > most_unsent_events ||
       !(run.exit || run.dead_keeper || run.collector.has_news())) {
     return;
   }
@@ -129,29 +191,37 @@ void Runs::collect(Run& run) {
 
 void Runs::collected(Run& run, Collector::Batch batch) {
   run.collecting = false;
-  const bool has_news = batch.end || !batch.events.empty();
-  for (TaskEvent& event : batch.events) {
+  const bool has_more = batch.has_more;
+  for (const TaskEvent& event : batch.events) {
     if (const auto* problem = std::get_if<ProblemEvent>(&event.what)) {
       spdlog::warn("task {}: {}", run.report.id.task, problem->message);
     }
-    run.report.events.push_back(std::move(event));
   }
   if (batch.end) {
+    run.has_ended = true;
     const Millis duration = system_clock().uptime() - run.started_at;
     log_end(run.report.id.task, *batch.end, duration);
     if (run.report.pid) {
       gpus_.record_run(run.gpus, batch.end->outcome, duration);
-    } else if (batch.end->outcome == Outcome::lost) {
+    } else if (batch.end->outcome == Outcome::lost && !run.called_off) {
       trouble_ = "it could not start a task: " + batch.end->error;
       trouble_until_ = system_clock().uptime() + pause_after_trouble;
     }
-    run.report.end = std::move(batch.end);
   }
-  if (has_news) {
-    on_news_();
+  if (run.courier) {
+    hand_over_files(batch, *run.courier);
   }
-  if (run.exit || run.dead_keeper || batch.has_more) {
+  report(run, std::move(batch));
+  if (run.exit || run.dead_keeper || has_more) {
     collect(run);
+  }
+}
+
+void Runs::report(Run& run, Collector::Batch batch) {
+  if (batch.end || !batch.events.empty()) {
+    std::ranges::move(batch.events, std::back_inserter(run.report.events));
+    run.report.end = std::move(batch.end);
+    on_news_();
   }
 }
 
@@ -167,6 +237,9 @@ std::vector<RunReport> Runs::reports() {
 }
 
 void Runs::acknowledge() {
+  const bool had_news = std::ranges::any_of(runs_, [](const auto& entry) {
+    return entry.second.end_sent || entry.second.events_sent > 0;
+  });
   std::erase_if(runs_, [this](const auto& entry) {
     if (entry.second.end_sent) {
       workplace_.spool.forget(entry.first);
@@ -182,6 +255,13 @@ void Runs::acknowledge() {
       collect(run);
     }
   }
+  if (had_news && workplace_.mirror != nullptr) {
+    workplace_.mirror->tidy_soon();
+  }
+}
+
+bool Runs::is_running() const {
+  return std::ranges::any_of(runs_, [](const auto& entry) { return !entry.second.has_ended; });
 }
 
 bool Runs::is_busy() const {

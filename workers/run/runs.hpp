@@ -2,12 +2,15 @@
 
 #include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "workers/host/gpu_set.hpp"
+#include "workers/mirror/courier.hpp"
 #include "workers/run/collector.hpp"
 #include "workers/run/keepers.hpp"
 
@@ -33,8 +36,12 @@ class Runs {
   void acknowledge();
 
   [[nodiscard]] std::size_t size() const { return runs_.size(); }
-  /// Whether any run has yet to end.
+  /// Whether any run has yet to end, or to get its files to the queue.
   [[nodiscard]] bool is_busy() const;
+  /// Whether any run has yet to end.
+  [[nodiscard]] bool is_running() const;
+  /// About files that could not be moved.
+  [[nodiscard]] std::vector<Notice> take_notices() { return std::exchange(notices_, {}); }
   [[nodiscard]] std::set<std::string> gpus_in_use() const;
   [[nodiscard]] Millis longest_grace() const;
 
@@ -49,12 +56,20 @@ class Runs {
     Millis grace{0};
     Millis started_at{0};
 
+    /// Only where files have to travel.
+    std::unique_ptr<Courier> courier;
+    bool is_fetching = false;
+    /// What it was asked to stop for while it was fetching.
+    std::optional<Outcome> called_off;
+
     RunReport report;
     std::optional<Exit> exit;
     /// Its session, if it died without sending an Exit.
     std::optional<int> dead_keeper;
     /// While set, the collector belongs to another thread.
     bool collecting = false;
+    /// Its end is in the report, or with the courier.
+    bool has_ended = false;
 
     /// How much of `report` the last request carried.
     std::size_t events_sent = 0;
@@ -62,9 +77,13 @@ class Runs {
     bool end_sent = false;
   };
 
+  void fetched(const Start& start, std::optional<Exit> failure);
+  void launch(const Start& start);
+  void stop(Run& run, const StopOrder& order);
   void ended(const RunId& id, Exit exit);
   void collect(Run& run);
   void collected(Run& run, Collector::Batch batch);
+  void report(Run& run, Collector::Batch batch);
 
   EventLoop& loop_;
   const Workplace& workplace_;
@@ -72,6 +91,7 @@ class Runs {
   std::function<void()> on_news_;
   Keepers keepers_;
   std::map<RunId, Run> runs_;
+  std::vector<Notice> notices_;
   bool stopping_ = false;
   std::string trouble_;
   Millis trouble_until_{0};

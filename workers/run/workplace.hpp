@@ -10,12 +10,16 @@
 
 namespace jobq {
 
+class Mirror;
+
 /// Where one worker's runs live on this host. It does not change, so threads may share it.
 struct Workplace {
   /// For JQ_QUEUE.
   std::string queue;
   WorkerId worker = 0;
   Storage storage;
+  /// Unless that is the queue's own storage.
+  Mirror* mirror = nullptr;
   Spool spool;
   std::map<std::string, std::string> volumes;
   /// See take_delegated_cgroup.

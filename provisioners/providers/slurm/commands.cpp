@@ -40,9 +40,10 @@ bool mentions(std::string_view text, std::initializer_list<std::string_view> phr
                          "temporarily", "standby", "unexpected message"})) {
     throw ProviderError(message);
   }
-  throw UserError("Slurm refused the pool's allocation; check its partition, account, time limit "
-                  "and options: " +
-                  message);
+  throw UserError(
+      "Slurm refused the pool's allocation; check its partition, account, time limit "
+      "and options: " +
+      message);
 }
 
 /// Nullopt if it falls silent.

@@ -44,8 +44,7 @@ void ask_for_resources(SlurmRequest& request, const PoolSpec& pool, const Needs&
   request.options.push_back(std::format("--cpus-per-task={}", cpus));
   request.description = std::format("{} CPU{}", cpus, cpus == 1 ? "" : "s");
 
-  if (const std::int64_t bytes =
-          std::max(needs.memory, pool.worker.memory.value_or(0));
+  if (const std::int64_t bytes = std::max(needs.memory, pool.worker.memory.value_or(0));
       bytes > 0) {
     const std::string size = std::format("{}M", (bytes + megabyte - 1) / megabyte);
     request.options.push_back("--mem=" + size);
@@ -53,9 +52,8 @@ void ask_for_resources(SlurmRequest& request, const PoolSpec& pool, const Needs&
   }
   if (needs.gpu_millis > 0) {
     const std::string& type = needs.gpu_type.empty() ? pool.rental.gpu_type : needs.gpu_type;
-    const std::string gres =
-        std::format("gpu:{}{}", type.empty() ? "" : gres_type(type, pool.slurm, slurm) + ":",
-                    needs.devices());
+    const std::string gres = std::format(
+        "gpu:{}{}", type.empty() ? "" : gres_type(type, pool.slurm, slurm) + ":", needs.devices());
     request.options.push_back("--gres=" + gres);
     request.description += ", " + gres;
   }

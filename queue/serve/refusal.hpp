@@ -1,0 +1,23 @@
+#pragma once
+
+#include <exception>
+
+#include "queue/model/errors.hpp"
+#include "queue/wire/conversation.hpp"
+
+namespace jobq {
+
+/// What `answer` returns, or what it throws as a Refusal, which is final for a UserError.
+Message answer_or_refuse(const auto& answer) {
+  try {
+    return answer();
+  } catch (const PipeError&) {
+    throw;
+  } catch (const UserError& error) {
+    return Refusal{.reason = error.what(), .is_final = true};
+  } catch (const std::exception& error) {
+    return Refusal{.reason = error.what()};
+  }
+}
+
+}  // namespace jobq

@@ -1,0 +1,77 @@
+#include "queue/serve/serve.hpp"
+
+#include <format>
+
+#include "queue/files/bell.hpp"
+#include "queue/files/installation.hpp"
+#include "queue/model/text.hpp"
+#include "queue/serve/exchange_desk.hpp"
+#include "queue/serve/file_desk.hpp"
+#include "queue/serve/refusal.hpp"
+
+namespace jobq {
+namespace {
+
+Purpose read_greeting(Channel& channel) {
+  const Message message = unpack_message(channel.receive().message);
+  const auto* greeting = std::get_if<Greeting>(&message);
+  if (greeting == nullptr) {
+    throw PipeError("the other end is not a jobq worker");
+  }
+  if (greeting->protocol > protocol_version) {
+    throw UserError(std::format(
+        "the worker is jobq {} with protocol {}, and the queue's host has jobq {} with protocol "
+        "{}; "
+        "upgrade jobq there",
+        quote(greeting->version), greeting->protocol, jobq_version(), protocol_version));
+  }
+  return greeting->purpose;
+}
+
+[[noreturn]] void serve_exchanges(Channel& channel, Store& store, const Admission& admission) {
+  ExchangeDesk desk(store, admission);
+  const BellListener bell(store.paths().work_bell());
+  // One ring is enough until the worker calls.
+  for (bool has_rung = false;;) {
+    const std::optional<Frame> frame =
+        channel.receive_unless(has_rung ? -1 : bell.file().descriptor());
+    has_rung = !frame;
+    bell.clear();
+    Message answer = Ring{};
+    if (frame) {
+      answer = answer_or_refuse([&] { return desk.answer(unpack_message(frame->message)); });
+    }
+    if (auto* reply = std::get_if<Reply>(&answer); reply != nullptr && !bell.file()) {
+      reply->call_again_in = std::min(reply->call_again_in, Millis(500));
+    }
+    channel.send(pack_message(answer));
+  }
+}
+
+}  // namespace
+
+void serve(Channel& channel, const QueuePaths& queue, std::optional<MachineId> machine) {
+  std::unique_ptr<Store> store;
+  Purpose purpose{};
+  Admission admission;
+  const Message welcome = answer_or_refuse([&] {
+    purpose = read_greeting(channel);
+    store = std::make_unique<Store>(queue, Patience{.limit = std::chrono::seconds(1)});
+    admission = admit(*store, machine);
+    return Welcome{.queue_id = store->id(),
+                   .storage_root = admission.is_rented ? "" : store->storage_root().string(),
+                   .pool = admission.pool};
+  });
+  channel.send(pack_message(welcome));
+  if (const auto* refusal = std::get_if<Refusal>(&welcome)) {
+    throw UserError(refusal->reason);
+  }
+  if (purpose == Purpose::exchanges) {
+    serve_exchanges(channel, *store, admission);
+  }
+  for (FileDesk desk(channel, *store, admission);;) {
+    desk.answer_next();
+  }
+}
+
+}  // namespace jobq

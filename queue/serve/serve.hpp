@@ -1,0 +1,16 @@
+#pragma once
+
+#include <optional>
+
+#include "queue/files/queue_paths.hpp"
+#include "queue/model/ids.hpp"
+#include "queue/wire/channel.hpp"
+
+namespace jobq {
+
+/// Answers a worker on another host until the pipe ends, which throws PipeError. `machine` is the
+/// one at the far end, if a pool dialled it.
+[[noreturn]] void serve(Channel& channel, const QueuePaths& queue,
+                        std::optional<MachineId> machine);
+
+}  // namespace jobq

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <functional>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <thread>
+
+#include "workers/event_loop.hpp"
+#include "workers/mirror/run_files.hpp"
+
+namespace jobq {
+
+/// Moves one run's files on threads of its own, and keeps trying for as long as it takes. It starts
+/// by fetching. Its calls are for the loop's thread, where its callbacks come too.
+class Courier {
+ public:
+  struct Callbacks {
+    /// With an Exit if the run cannot start.
+    std::function<void(std::optional<Exit>)> fetched;
+    /// Gives back each batch, in order, once the queue may be told of it. The one with the end is
+    /// the last callback.
+    std::function<void(Collector::Batch)> delivered;
+    std::function<void(const std::string&)> tell;
+  };
+
+  Courier(EventLoop& loop, Mirror& mirror, const Start& start, Callbacks callbacks);
+  Courier(const Courier&) = delete;
+  Courier& operator=(const Courier&) = delete;
+  ~Courier();
+
+  void deliver(Collector::Batch batch);
+
+  /// `fetched` follows soon, if it is yet to come.
+  void stop_fetching() { fetching_.request_stop(); }
+
+  /// For a run that the queue has given up: batches come back at once, without their events.
+  void abandon();
+
+ private:
+  void work(const std::stop_token& closing);
+  std::optional<Exit> fetch();
+  /// False if it was stopped first.
+  bool persist(const std::stop_token& stop, const std::function<void()>& step);
+  void follow_log(const std::stop_token& stop);
+  void tell(const std::string& text);
+
+  EventLoop& loop_;
+  Callbacks callbacks_;
+  RunFiles files_;
+  std::string last_told_;
+
+  std::stop_source fetching_;
+  std::stop_source delivering_;
+  std::mutex mutex_;
+  std::condition_variable_any has_batch_;
+  std::deque<Collector::Batch> batches_;
+  std::jthread thread_;
+};
+
+}  // namespace jobq

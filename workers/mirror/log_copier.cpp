@@ -1,0 +1,49 @@
+#include "workers/mirror/log_copier.hpp"
+
+#include <fcntl.h>
+
+#include <algorithm>
+
+#include "queue/files/log_parts.hpp"
+#include "queue/model/errors.hpp"
+
+namespace jobq {
+
+bool LogCopier::send_more() {
+  const std::scoped_lock lock(mutex_);
+  const std::size_t most =
+      std::min(static_cast<std::size_t>(transfers_.turn_bytes()), Channel::largest_payload);
+  for (const std::int64_t part : log_parts(log_)) {
+    if (part < part_ || is_refused_) {
+      continue;
+    }
+    const std::int64_t offset = part == part_ ? sent_ : 0;
+    const File file = File::open_if_exists(log_part_path(log_, part), O_RDONLY);
+    if (const std::string bytes = file ? file.read_at(offset, most) : ""; !bytes.empty()) {
+      send({.run = run_, .part = part, .offset = offset}, bytes);
+      return true;
+    }
+  }
+  return false;
+}
+
+void LogCopier::finish(const std::stop_token& stop) {
+  while (send_more()) {
+    throw_if_stopped(stop);
+  }
+  const std::scoped_lock lock(mutex_);
+  if (sent_ > 0) {
+    send({.run = run_, .part = part_, .offset = sent_, .sync = true}, "");
+  }
+}
+
+void LogCopier::send(const LogPiece& piece, std::string_view bytes) {
+  try {
+    sent_ = Pipe::Turn(transfers_.pipe()).ask<LogSize>(piece, bytes).size;
+    part_ = piece.part;
+  } catch (const UserError&) {
+    is_refused_ = true;
+  }
+}
+
+}  // namespace jobq

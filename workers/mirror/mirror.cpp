@@ -1,0 +1,46 @@
+#include "workers/mirror/mirror.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include <spdlog/spdlog.h>
+
+#include "queue/files/quiet_thread.hpp"
+#include "workers/mirror/sweep.hpp"
+
+namespace jobq {
+
+using namespace std::chrono_literals;
+
+Mirror::Mirror(Storage storage, std::shared_ptr<Pipe> pipe)
+    : storage_(std::move(storage)), transfers_(std::move(pipe)) {
+  storage_.create();
+  janitor_ = quiet_thread([this] { tidy_when_asked(); });
+}
+
+Mirror::~Mirror() {
+  closing_.raise();
+  untidy_.raise();
+  transfers_.pipe().close();
+}
+
+void Mirror::tidy(std::int64_t bytes) noexcept {
+  try {
+    sweep(*this, bytes);
+  } catch (const std::exception& error) {
+    spdlog::debug("cannot tidy the copies of files: {}", error.what());
+  }
+}
+
+void Mirror::tidy_when_asked() {
+  for (Millis rest = 1s; !closing_.await(rest);) {
+    const Millis began = system_clock().uptime();
+    untidy_.lower();
+    tidy();
+    rest = std::max<Millis>(1s, 20 * (system_clock().uptime() - began));
+    // Nobody tells this host of a prune.
+    static_cast<void>(closing_.await(0ms) || untidy_.await(10min));
+  }
+}
+
+}  // namespace jobq

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <stop_token>
+#include <string_view>
+
+#include "queue/files/file.hpp"
+
+namespace jobq {
+
+/// One holder's locks on the paths of a mirror, which the workers of a host share. They are bytes
+/// of one file, so a run with a thousand inputs needs one descriptor. All go when this does.
+class PathLocks {
+ public:
+  enum class Right : std::uint8_t {
+    /// Shared by the runs that need the path. Its remover takes it alone.
+    use,
+    /// To bring it up to date.
+    transfer,
+    /// Shared by the runs whose output it is.
+    write
+  };
+  enum class Kind : std::uint8_t { shared, alone };
+
+  explicit PathLocks(const fs::path& file);
+
+  [[nodiscard]] bool try_take(std::string_view path, Right right, Kind kind) const;
+  /// Waits, and throws if stopped.
+  void take(std::string_view path, Right right, Kind kind, const std::stop_token& stop) const;
+
+ private:
+  File file_;
+};
+
+}  // namespace jobq

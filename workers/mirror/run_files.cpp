@@ -1,0 +1,211 @@
+#include "workers/mirror/run_files.hpp"
+
+#include <format>
+#include <map>
+#include <system_error>
+#include <utility>
+
+#include "queue/files/disk_space.hpp"
+#include "queue/files/storage_names.hpp"
+#include "queue/model/errors.hpp"
+#include "queue/model/text.hpp"
+#include "queue/model/units.hpp"
+
+namespace jobq {
+namespace {
+
+using Right = PathLocks::Right;
+using Kind = PathLocks::Kind;
+
+void require_room(Mirror& mirror, std::int64_t bytes) {
+  const auto fits = [&] {
+    const DiskSpace space = disk_space(mirror.storage().folder());
+    return bytes == 0 || space.free - bytes >= space.floor;
+  };
+  if (!fits()) {
+    mirror.tidy(bytes);
+  }
+  if (!fits()) {
+    throw std::system_error(std::make_error_code(std::errc::no_space_on_device),
+                            std::format("cannot fetch {} into {}", format_size(bytes),
+                                        quote(mirror.storage().folder().string())));
+  }
+}
+
+}  // namespace
+
+RunFiles::RunFiles(Mirror& mirror, Start start, std::function<void(std::string)> tell)
+    : mirror_(mirror),
+      storage_(mirror.storage()),
+      start_(std::move(start)),
+      output_(Storage::output(start_.id.task)),
+      tell_(std::move(tell)),
+      log_(mirror.transfers(), storage_.resolve(Storage::log(start_.id)), start_.id) {}
+
+void RunFiles::use(std::string_view path, const std::stop_token& stop) {
+  if (!using_) {
+    using_ = mirror_.new_locks();
+  }
+  using_->take(path, Right::use, Kind::shared, stop);
+  if (!path.empty()) {
+    std::error_code not_here_yet;
+    fs::last_write_time(storage_.resolve(path), fs::file_time_type::clock::now(), not_here_yet);
+  }
+}
+
+void RunFiles::fetch(const std::stop_token& stop) {
+  use(Mirror::anything, stop);
+  fetch_own_output(stop);
+  fetch_snapshot(start_.upload, stop);
+  fetch_snapshot(start_.checkpoint, stop);
+  for (; inputs_fetched_ < start_.inputs.size(); ++inputs_fetched_) {
+    fetch_snapshot(start_.inputs[inputs_fetched_].checkpoint, stop);
+    fetch_input(start_.inputs[inputs_fetched_].output, stop);
+  }
+}
+
+void RunFiles::fetch_snapshot(const std::string& path, const std::stop_token& stop) {
+  if (path.empty()) {
+    return;
+  }
+  use(path, stop);
+  const PathLocks locks = mirror_.new_locks();
+  locks.take(path, Right::transfer, Kind::alone, stop);
+  if (!fs::exists(storage_.resolve(path))) {
+    download(path, TreeReceiver::Mode::whole, stop);
+  }
+}
+
+void RunFiles::fetch_input(const std::string& output, const std::stop_token& stop) {
+  use(output, stop);
+  const PathLocks locks = mirror_.new_locks();
+  locks.take(output, Right::transfer, Kind::alone, stop);
+  // If that task has been retried and is running here, this host's copy is the newer.
+  if (locks.try_take(output, Right::write, Kind::alone)) {
+    download(output, TreeReceiver::Mode::merge, stop);
+  }
+}
+
+void RunFiles::fetch_own_output(const std::stop_token& stop) {
+  use(output_, stop);
+  const PathLocks locks = mirror_.new_locks();
+  locks.take(output_, Right::transfer, Kind::alone, stop);
+  writing_ = mirror_.new_locks();
+  writing_->take(output_, Right::write, Kind::shared, stop);
+  // With a baseline, another rank has been here first, and may be writing already.
+  if (start_.id.attempt > 1 && !fs::exists(baseline())) {
+    download(output_, TreeReceiver::Mode::merge, stop);
+    remove_tree(storage_.resolve(Storage::work(start_.id.task)));  // As on any other host.
+    create_folders_durably(baseline().parent_path());
+    replace_file(baseline(), pack_message(Listing{list_tree(storage_.resolve(output_))}));
+  }
+}
+
+void RunFiles::download(const std::string& path, TreeReceiver::Mode mode,
+                        const std::stop_token& stop) {
+  const fs::path target = storage_.resolve(path);
+  const fs::path aside =
+      storage_.resolve(Mirror::partials) / std::format("{:016x}", Checksum().add(path).result());
+  const auto receiver_for = [&](const Tree& tree) {
+    TreeReceiver receiver(target, aside, changes_between(list_tree(target), tree), mode);
+    require_room(mirror_, receiver.bytes_wanted());
+    return receiver;
+  };
+  try {
+    mirror_.transfers().download({.run = start_.id, .path = path}, receiver_for, stop);
+  } catch (const UserError& error) {
+    throw UserError("cannot fetch " + quote(path) + " from the queue's storage: " + error.what());
+  }
+}
+
+void RunFiles::deliver(Collector::Batch& batch, const std::stop_token& stop) {
+  for (auto event = batch.events.begin(); event != batch.events.end();) {
+    const auto* checkpoint = std::get_if<CheckpointEvent>(&event->what);
+    const bool stays = checkpoint == nullptr || event->offset <= start_.checkpoints_recorded ||
+                       deliver_checkpoint(checkpoint->path, stop);
+    event = stays ? std::next(event) : batch.events.erase(event);
+  }
+  if (!batch.end) {
+    return;
+  }
+  RunEnd& end = *batch.end;
+  log_.finish(stop);
+  std::string fault = bad_last_checkpoint_;
+  try {
+    deliver_output(stop);
+    deliver_uploads(end.children, stop);
+  } catch (const UserError& error) {
+    fault = std::string("cannot send its output to the queue's host: ") + error.what();
+    tell_(fault);
+  }
+  if (!fault.empty() && (end.outcome == Outcome::succeeded || end.outcome == Outcome::spawned)) {
+    end.outcome = Outcome::failed;
+    end.error = fault;
+    end.children.clear();
+  }
+  writing_.reset();
+}
+
+bool RunFiles::deliver_checkpoint(const std::string& path, const std::stop_token& stop) {
+  try {
+    const fs::path folder = storage_.resolve(path);
+    if (!fs::is_directory(folder)) {
+      throw UserError(quote(folder.string()) + " has been removed");
+    }
+    upload(path, folder, list_tree(folder), stop);
+    bad_last_checkpoint_.clear();
+  } catch (const UserError& error) {
+    bad_last_checkpoint_ =
+        std::string("cannot send a checkpoint to the queue's host: ") + error.what();
+    tell_(bad_last_checkpoint_);
+  }
+  return bad_last_checkpoint_.empty();
+}
+
+// Only what changed goes, so that ranks on several hosts do not undo each other's work.
+void RunFiles::deliver_output(const std::stop_token& stop) {
+  Tree before;
+  if (start_.id.attempt > 1) {
+    const std::optional<std::string> listed = read_file(baseline());
+    if (!listed) {
+      return;  // It never started, and whatever is here is an earlier attempt's.
+    }
+    before = std::get<Listing>(unpack_message(*listed)).tree;
+  }
+  const fs::path folder = storage_.resolve(output_);
+  if (const Tree changes = changes_between(before, list_tree(folder)); !changes.empty()) {
+    upload(output_, folder, changes, stop);
+  }
+}
+
+void RunFiles::deliver_uploads(std::vector<TaskSpec>& children, const std::stop_token& stop) {
+  std::map<std::string, std::string> names;
+  for (const TaskSpec& child : children) {
+    if (!child.upload.empty() && !names.contains(child.upload)) {
+      const fs::path folder = storage_.resolve(child.upload);
+      names[child.upload] = delivered_upload(start_.id, child.upload);
+      upload(names[child.upload], folder, list_tree(folder), stop);
+    }
+  }
+  for (TaskSpec& child : children) {
+    child.upload = names[child.upload];
+  }
+}
+
+void RunFiles::upload(const std::string& path, const fs::path& folder, const Tree& tree,
+                      const std::stop_token& stop) {
+  const std::vector<std::string> left_out =
+      mirror_.transfers().upload({.run = start_.id, .path = path}, folder, tree, stop);
+  if (!left_out.empty()) {
+    tell_(std::format(
+        "{} came without {} link{}, such as {}: a rented machine's links may only "
+        "lead down from their own folder",
+        quote(path), left_out.size(), left_out.size() == 1 ? "" : "s", quote(left_out.front())));
+  }
+}
+
+fs::path RunFiles::baseline() const {
+  return storage_.resolve(Mirror::baselines(start_.id.task)) / std::to_string(start_.id.attempt);
+}
+
+}  // namespace jobq

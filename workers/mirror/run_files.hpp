@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <stop_token>
+#include <string>
+
+#include "workers/mirror/log_copier.hpp"
+#include "workers/mirror/mirror.hpp"
+#include "workers/run/collector.hpp"
+
+namespace jobq {
+
+/// The files of one run on a host that does not see the queue's storage. They are safe from the
+/// mirror's sweep while this lives.
+///
+/// Calls block. After an exception other than UserError, call again: nothing is sent twice.
+class RunFiles {
+ public:
+  /// `tell` is given what the user should hear of, although the run goes on.
+  RunFiles(Mirror& mirror, Start start, std::function<void(std::string)> tell);
+
+  /// All that the run reads. Throws UserError if that cannot be had, and std::system_error if this
+  /// host cannot keep it.
+  void fetch(const std::stop_token& stop);
+
+  /// Sends the files that the batch speaks of, so that the queue may be told. What the queue will
+  /// never take is struck from the batch, and fails the run if it matters.
+  void deliver(Collector::Batch& batch, const std::stop_token& stop);
+
+  [[nodiscard]] LogCopier& log() { return log_; }
+
+ private:
+  void use(std::string_view path, const std::stop_token& stop);
+  void fetch_snapshot(const std::string& path, const std::stop_token& stop);
+  void fetch_input(const std::string& output, const std::stop_token& stop);
+  void fetch_own_output(const std::stop_token& stop);
+  void download(const std::string& path, TreeReceiver::Mode mode, const std::stop_token& stop);
+
+  bool deliver_checkpoint(const std::string& path, const std::stop_token& stop);
+  void deliver_output(const std::stop_token& stop);
+  void deliver_uploads(std::vector<TaskSpec>& children, const std::stop_token& stop);
+  void upload(const std::string& path, const fs::path& folder, const Tree& tree,
+              const std::stop_token& stop);
+  [[nodiscard]] fs::path baseline() const;
+
+  Mirror& mirror_;
+  const Storage& storage_;
+  Start start_;
+  std::string output_;
+  std::function<void(std::string)> tell_;
+  LogCopier log_;
+  std::optional<PathLocks> using_;
+  std::optional<PathLocks> writing_;
+  std::size_t inputs_fetched_ = 0;
+  std::string bad_last_checkpoint_;
+};
+
+}  // namespace jobq

@@ -1,0 +1,174 @@
+#include "workers/mirror/sweep.hpp"
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "queue/command_line/arguments.hpp"
+#include "queue/files/disk_space.hpp"
+#include "queue/files/storage_names.hpp"
+
+namespace jobq {
+namespace {
+
+constexpr auto longest_unused = std::chrono::days(7);
+
+std::vector<std::string> paths_in(const Storage& storage, const fs::path& folder) {
+  std::vector<std::string> paths;
+  std::error_code missing;
+  for (const auto& entry : fs::directory_iterator(storage.resolve(folder.string()), missing)) {
+    paths.push_back(folder / entry.path().filename());
+  }
+  return paths;
+}
+
+fs::path above(const std::string& path) {
+  return fs::path(path).parent_path();
+}
+
+fs::path logs_of(TaskId task) {
+  return above(Storage::log({.task = task}));
+}
+
+fs::path checkpoints_of(TaskId task) {
+  return above(Storage::staging({.task = task}));
+}
+
+class Sweep {
+ public:
+  explicit Sweep(Mirror& mirror) : mirror_(mirror), storage_(mirror.storage()) {}
+
+  void remove_spent() {
+    std::set<TaskId> tasks;
+    for (const fs::path& example :
+         {fs::path(Storage::output(0)), fs::path(Storage::work(0)), fs::path(Mirror::baselines(0)),
+          logs_of(0), checkpoints_of(0)}) {
+      for (const fs::path path : paths_in(storage_, example.parent_path())) {
+        if (const std::optional<TaskId> task = read_integer(path.filename().string())) {
+          tasks.insert(*task);
+        }
+      }
+    }
+    // Few at a time, so that what the queue said is still fresh when it is acted on.
+    for (Survey survey; !tasks.empty(); survey = {}) {
+      std::map<TaskId, std::vector<std::string>> checkpoints;
+      while (!tasks.empty() && survey.tasks.size() < Survey::most_tasks) {
+        const TaskId task = survey.tasks.emplace_back(tasks.extract(tasks.begin()).value());
+        // Listed before the question, as the answer says nothing of those that come after it.
+        checkpoints[task] = paths_in(storage_, checkpoints_of(task));
+      }
+      const Standings answer = Pipe::Turn(mirror_.transfers().pipe()).ask<Standings>(survey);
+      for (const Standing& standing : answer.tasks) {
+        judge_checkpoints(standing, checkpoints[standing.task]);
+        judge_task(standing);
+      }
+    }
+  }
+
+  void make_room(std::int64_t bytes) {
+    for (const fs::path& folder : {above(Storage::upload("any")), fs::path(Mirror::partials)}) {
+      for (std::string& path : paths_in(storage_, folder)) {
+        keep(std::move(path), std::string(Mirror::anything));
+      }
+    }
+    std::ranges::sort(useful_, {}, &Copy::used_at);
+    for (const Copy& copy : useful_) {
+      const DiskSpace space = disk_space(storage_.folder());
+      if (space.free - bytes >= 2 * space.floor &&
+          fs::file_time_type::clock::now() - copy.used_at < longest_unused) {
+        break;
+      }
+      remove(copy.lock, {copy.path});
+    }
+  }
+
+ private:
+  struct Copy {
+    std::string path;
+    std::string lock;
+    fs::file_time_type used_at;
+  };
+
+  static bool may_be_undelivered(const std::string& path, const Standing& standing) {
+    const std::optional<CheckpointName> name = read_checkpoint_name(path);
+    if (standing.open_attempt == 0 || (name && name->run.attempt < standing.open_attempt)) {
+      return false;
+    }
+    const auto rank = static_cast<std::size_t>(name ? name->run.rank : 0);
+    return !name || rank >= standing.checkpoints_recorded.size() ||
+           name->event_offset > standing.checkpoints_recorded[rank];
+  }
+
+  void judge_checkpoints(const Standing& standing, const std::vector<std::string>& paths) {
+    for (const std::string& path : paths) {
+      if (path == standing.latest_checkpoint) {
+        keep(path, path);
+      } else if (!may_be_undelivered(path, standing)) {
+        remove(path, {path});
+      }
+    }
+  }
+
+  void judge_task(const Standing& standing) {
+    if (standing.open_attempt != 0) {
+      return;
+    }
+    const TaskId task = standing.task;
+    const std::string output = Storage::output(task);
+    std::vector<std::string> spent{Storage::work(task), Storage::stamp(task), logs_of(task),
+                                   Mirror::baselines(task)};
+    if (standing.has_output) {
+      keep(output, output);
+    } else {
+      spent.push_back(output);
+    }
+    if (const std::optional<PathLocks> locks = remove(output, spent)) {
+      std::error_code not_empty;
+      fs::remove(storage_.resolve(checkpoints_of(task).string()), not_empty);
+    }
+  }
+
+  void keep(std::string path, std::string lock) {
+    std::error_code missing;
+    const fs::file_time_type used_at = fs::last_write_time(storage_.resolve(path), missing);
+    if (!missing) {
+      useful_.push_back({.path = std::move(path), .lock = std::move(lock), .used_at = used_at});
+    }
+  }
+
+  /// Returns the lock, or nullopt if a run is using it.
+  std::optional<PathLocks> remove(std::string_view lock, const std::vector<std::string>& paths) {
+    PathLocks locks = mirror_.new_locks();
+    if (!locks.try_take(lock, PathLocks::Right::use, PathLocks::Kind::alone)) {
+      return std::nullopt;
+    }
+    for (const std::string& path : paths) {
+      // Aside first: half a checkpoint under its own name would pass for the whole.
+      const fs::path aside = storage_.resolve(Mirror::partials) / random_name();
+      std::error_code missing;
+      fs::rename(storage_.resolve(path), aside, missing);
+      if (!missing) {
+        remove_tree(aside);
+      }
+    }
+    return locks;
+  }
+
+  Mirror& mirror_;
+  const Storage& storage_;
+  std::vector<Copy> useful_;
+};
+
+}  // namespace
+
+void sweep(Mirror& mirror, std::int64_t bytes) {
+  fs::create_directories(mirror.storage().resolve(Mirror::partials));
+  Sweep pass(mirror);
+  pass.remove_spent();
+  pass.make_room(bytes);
+}
+
+}  // namespace jobq

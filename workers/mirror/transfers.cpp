@@ -1,0 +1,92 @@
+#include "workers/mirror/transfers.hpp"
+
+#include <algorithm>
+#include <stdexcept>
+#include <utility>
+
+#include "queue/wire/tree_sender.hpp"
+
+namespace jobq {
+
+using namespace std::chrono_literals;
+
+void throw_if_stopped(const std::stop_token& stop) {
+  if (stop.stop_requested()) {
+    throw std::runtime_error("the transfer was called off");
+  }
+}
+
+class Transfers::Place {
+ public:
+  Place(Transfers& transfers, const std::stop_token& stop) : places_(transfers.places_) {
+    while (!places_.try_acquire_for(100ms)) {
+      throw_if_stopped(stop);
+    }
+  }
+  Place(const Place&) = delete;
+  Place& operator=(const Place&) = delete;
+  ~Place() { places_.release(); }
+
+ private:
+  std::counting_semaphore<>& places_;
+};
+
+// Each turn ends with a round trip in which nothing moves, so it should be as long as others can
+// bear to wait.
+void Transfers::learn(std::int64_t carried, Millis began) {
+  const Millis took = system_clock().uptime() - began;
+  const std::int64_t bytes = turn_bytes_;
+  if (took > 1500ms) {
+    turn_bytes_ = std::max(bytes / 2, piece_bytes);
+  } else if (took < 700ms && carried >= bytes) {
+    turn_bytes_ = std::min<std::int64_t>(bytes * (took < 100ms ? 4 : 2), 64 << 20);
+  }
+}
+
+void Transfers::download(const Parcel& parcel,
+                         const std::function<TreeReceiver(Tree)>& receiver_for,
+                         const std::stop_token& stop) {
+  const Place place(*this, stop);
+  Listing listing = Pipe::Turn(*pipe_).ask<Listing>(Fetch{parcel});
+  TreeReceiver receiver = receiver_for(std::move(listing.tree));
+  for (std::vector<Want> wants = receiver.wants(); !receiver.has_all();) {
+    throw_if_stopped(stop);
+    Pipe::Turn turn(*pipe_);
+    const Millis began = system_clock().uptime();
+    turn.send(SendMore{.parcel = parcel, .wants = std::exchange(wants, {}), .bytes = turn_bytes_});
+    std::int64_t carried = 0;
+    for (Pipe::Received next = turn.receive(); std::holds_alternative<Piece>(next.message);
+         next = turn.receive()) {
+      receiver.take(std::get<Piece>(next.message), next.payload);
+      carried += weight_of_piece(next.payload);
+    }
+    learn(carried, began);
+  }
+  receiver.finish();
+}
+
+std::vector<std::string> Transfers::upload(const Parcel& parcel, const fs::path& folder,
+                                           const Tree& tree, const std::stop_token& stop) {
+  const Place place(*this, stop);
+  Wanted wanted = Pipe::Turn(*pipe_).ask<Wanted>(Deliver{.parcel = parcel, .tree = tree});
+  TreeSender sender(folder, tree, std::move(wanted.wants));
+  for (;;) {
+    throw_if_stopped(stop);
+    Pipe::Turn turn(*pipe_);
+    const Millis began = system_clock().uptime();
+    turn.send(TakeMore{parcel});
+    std::int64_t carried = 0;
+    while (carried < turn_bytes_ && !sender.is_done()) {
+      const auto [piece, bytes] = sender.next();
+      turn.send(piece, bytes);
+      carried += weight_of_piece(bytes);
+    }
+    Done done = turn.ask<Done>(Receipt{});
+    if (sender.is_done()) {
+      return std::move(done.left_out);
+    }
+    learn(carried, began);
+  }
+}
+
+}  // namespace jobq

@@ -1,0 +1,115 @@
+#include "workers/site.hpp"
+
+#include <format>
+#include <functional>
+#include <utility>
+
+#include <spdlog/spdlog.h>
+
+#include "queue/files/processes.hpp"
+#include "queue/files/user_folders.hpp"
+#include "queue/model/errors.hpp"
+#include "queue/model/text.hpp"
+
+namespace jobq {
+namespace {
+
+constexpr mode_t private_folder = 0700;
+
+fs::path storage_root(const WorkerOptions& options, Link& link) {
+  return options.storage.empty() ? link.storage_root() : fs::absolute(options.storage);
+}
+
+/// By the host's name, since many hosts may share one home folder.
+fs::path own_folder(const WorkerOptions& options, const Environment& environment) {
+  return options.folder.empty() ? state_folder(environment) / "jobq/hosts" / host_name()
+                                : fs::absolute(options.folder);
+}
+
+/// Random, since hosts that were cloned have all else in common.
+std::string name_home(const fs::path& spools) {
+  std::error_code named_before;
+  fs::create_symlink(random_name(), spools / "home", named_before);
+  return fs::read_symlink(spools / "home");
+}
+
+/// `open_files_pipe` is called only if the storage is not here.
+Site remote_site(const WorkerOptions& options, std::string queue, std::shared_ptr<Link> link,
+                 const fs::path& folder, const fs::path& spools_under,
+                 const std::function<std::shared_ptr<Pipe>()>& open_files_pipe) {
+  const fs::path root = storage_root(options, *link);
+  Storage storage(root, link->queue_id());
+  std::unique_ptr<Mirror> mirror;
+  if (root.empty() || !storage.is_present()) {
+    create_folders_durably(folder / "files", private_folder);
+    storage = Storage(folder / "files", link->queue_id());
+    mirror = std::make_unique<Mirror>(storage, open_files_pipe());
+    spdlog::log(options.storage.empty() ? spdlog::level::info : spdlog::level::warn,
+                "the queue's storage is not {}, so files travel over the connection, by way of {}",
+                options.storage.empty() ? "on this host" : "in " + quote(root.string()),
+                quote(storage.folder().string()));
+  }
+  // Only a worker that looks for files in the same place can deliver what another has left.
+  const fs::path spools =
+      spools_under / std::format("{:016x}", Checksum().add(storage.folder().native()).result());
+  create_folders_durably(spools, private_folder);
+  return {.queue = std::move(queue),
+          .link = std::move(link),
+          .storage = storage,
+          .spools = spools,
+          .home = name_home(spools),
+          .mirror = std::move(mirror)};
+}
+
+}  // namespace
+
+Site local_site(const WorkerOptions& options, const Environment& environment) {
+  const QueuePaths queue = QueuePaths::choose(options.queue, environment);
+  std::shared_ptr<Link> link = open_file_link(queue);
+  const fs::path root = storage_root(options, *link);
+  const Storage storage(root, link->queue_id());
+  if (storage.is_present()) {
+    return {.queue = queue.database(), .link = link, .storage = storage, .spools = queue.spools()};
+  }
+  const std::string problem = "the queue's storage is not in " + quote(root.string()) +
+                              "; mount it there, or say where it is with --storage";
+  if (options.storage.empty()) {
+    throw UserError(problem);  // Not misuse: a service should try again when the mount is up.
+  }
+  throw UsageError(problem);
+}
+
+Site dialled_site(const WorkerOptions& options, const QueueAddress& address,
+                  const Environment& environment) {
+  const auto dial = [&](Purpose purpose) {
+    return std::make_shared<Pipe>(command_dialer(address.jq({"serve"})), purpose);
+  };
+  const std::shared_ptr<Pipe> exchanges = dial(Purpose::exchanges);
+  Welcome welcome;
+  try {
+    welcome = exchanges->await_welcome(false);
+  } catch (const UserError& error) {
+    throw UserError("cannot reach the queue " + quote(address.text) + ": " + error.what());
+  }
+  const fs::path folder = own_folder(options, environment);
+  return remote_site(options, address.text, open_pipe_link(exchanges, welcome), folder,
+                     folder / "spool", [&] { return dial(Purpose::files); });
+}
+
+Site attached_site(const WorkerOptions& options, const Residence& residence, Detachment& detachment,
+                   const Environment& environment) {
+  const auto listen = [&](Purpose purpose) {
+    return std::make_shared<Pipe>(residence.listen(purpose), purpose);
+  };
+  std::shared_ptr<Pipe> files = listen(Purpose::files);
+  const std::shared_ptr<Pipe> exchanges = listen(Purpose::exchanges);
+  detachment.settle(residence.folder() / "log");
+  const Welcome welcome = exchanges->await_welcome(true);
+  Site site = remote_site(options, "pool://" + welcome.pool, open_pipe_link(exchanges, welcome),
+                          own_folder(options, environment), residence.folder() / "spool",
+                          [&] { return std::move(files); });
+  site.unused_pipe = std::move(files);
+  return site;
+}
+
+}  // namespace jobq

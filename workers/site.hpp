@@ -1,0 +1,42 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "queue/wire/queue_address.hpp"
+#include "workers/link/link.hpp"
+#include "workers/mirror/mirror.hpp"
+#include "workers/options.hpp"
+#include "workers/resident/detachment.hpp"
+#include "workers/resident/residence.hpp"
+
+namespace jobq {
+
+/// How a worker reaches its queue and its files, and where it keeps its own.
+struct Site {
+  /// For the log, and for its tasks' JQ_QUEUE.
+  std::string queue;
+  std::shared_ptr<Link> link;
+  /// Where its runs' files are: the queue's storage, or the mirror.
+  Storage storage;
+  /// Holds its spool and those of its neighbours.
+  fs::path spools;
+  /// See Hello::home.
+  std::string home;
+  std::unique_ptr<Mirror> mirror;
+  /// Open for as long as the worker lives, if only so that whoever attached it sees no failure.
+  std::shared_ptr<Pipe> unused_pipe;
+};
+
+/// On the queue's host. Throws BusyError while the queue is locked.
+Site local_site(const WorkerOptions& options, const Environment& environment);
+
+/// Dials the queue's host. Throws UserError if that fails.
+Site dialled_site(const WorkerOptions& options, const QueueAddress& address,
+                  const Environment& environment);
+
+/// Listens, settles `detachment`, and waits until a pool attaches.
+Site attached_site(const WorkerOptions& options, const Residence& residence, Detachment& detachment,
+                   const Environment& environment);
+
+}  // namespace jobq
