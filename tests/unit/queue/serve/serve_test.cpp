@@ -1,0 +1,260 @@
+#include "queue/serve/serve.hpp"
+
+#include "queue/files/storage_names.hpp"
+#include "queue/wire/checksum.hpp"
+#include "queue/wire/conversation.hpp"
+#include "tests/support/queue_fixture.hpp"
+#include "tests/unit/queue/serve/joined_sockets.hpp"
+
+namespace jobq {
+namespace {
+
+/// Says whatever a test likes to a real `serve`.
+class FarEnd {
+ public:
+  FarEnd(const Store& store, std::optional<MachineId> machine, const Greeting& greeting)
+      : server_([this, &store, machine] {
+          refusal_as<std::runtime_error>([&] { serve(*queues_end_, store.paths(), machine); });
+        }),
+        welcome(ask(greeting)) {}
+  FarEnd(const FarEnd&) = delete;
+  FarEnd& operator=(const FarEnd&) = delete;
+  ~FarEnd() { queues_end_->hang_up(); }
+
+  void send(const Message& message, std::string_view payload = {}) {
+    workers_end_->send(pack_message(message), payload);
+  }
+
+  Message ask(const Message& question, std::string_view payload = {}) {
+    send(question, payload);
+    Message answer = Ring{};
+    while (std::holds_alternative<Ring>(answer)) {
+      answer = unpack_message(workers_end_->receive().message);
+    }
+    return answer;
+  }
+
+ private:
+  JoinedSockets sockets_;
+  std::unique_ptr<Channel> queues_end_ = channel_on(sockets_.near);
+  std::unique_ptr<Channel> workers_end_ = channel_on(sockets_.far);
+  std::jthread server_;
+
+ public:
+  Message welcome;
+};
+
+std::string refusal_in(const Message& answer) {
+  const auto* refusal = std::get_if<Refusal>(&answer);
+  return refusal != nullptr ? refusal->reason : "(it was accepted)";
+}
+
+/// A worker on a rented machine, which claims to be in the default pool.
+class ServeTest : public QueueTest {
+ protected:
+  static constexpr MachineId machine = 1;
+
+  ServeTest() {
+    store.database().run_script(R"sql(
+        INSERT INTO jq_pool (name, shared_home, rented, transfer_limit) VALUES ('cloud', 0, 1, 100);
+        INSERT INTO jq_machine (pool, provider, state, created_at_ms)
+        VALUES ('cloud', 'vast', 'running', 0))sql");
+    exchanges = std::make_unique<FarEnd>(store, machine, Greeting{});
+    files = std::make_unique<FarEnd>(store, machine, Greeting{.purpose = Purpose::files});
+    worker = std::get<Joined>(exchanges->ask(hello)).worker;
+  }
+
+  Reply exchange(std::vector<RunReport> runs = {}) {
+    return std::get<Reply>(exchanges->ask(
+        Request{.worker = worker, .sequence = ++sequence, .runs = std::move(runs)}));
+  }
+
+  RunId start(TaskSpec spec = {}) {
+    spec.needs.pool = "cloud";
+    add(spec);
+    return exchange().starts.at(0).id;
+  }
+
+  /// A task of the default pool that has succeeded, with a file in its output.
+  TaskId finished_elsewhere() {
+    const TaskId task = add();
+    PaperWorker local(store);
+    local.claim();
+    local.finish(task);
+    fs::create_directories(resolve(Storage::output(task)));
+    write_file(resolve(Storage::output(task)) / "secret", "x");
+    return task;
+  }
+
+  std::string error_of_spawning(const TaskSpec& child) {
+    const RunId run = start();
+    exchange({{.id = run, .end = RunEnd{.outcome = Outcome::spawned, .children = {runnable(child)}}}});
+    return field(run.task, "error");
+  }
+
+  fs::path resolve(const std::string& path) { return store.storage().resolve(path); }
+
+  Hello hello{.name = "far", .home = "its-own", .shares_storage = false};
+  std::unique_ptr<FarEnd> exchanges;
+  std::unique_ptr<FarEnd> files;
+  WorkerId worker = 0;
+  std::int64_t sequence = 0;
+};
+
+TEST_F(ServeTest, TheQueueChoosesThePoolAndWithholdsTheEnvironment) {
+  add();
+  const TaskId named = add({.env = {{"GIVEN", "1"}}, .needs = {.pool = "cloud"}});
+
+  const Start start = exchange().starts.at(0);
+
+  EXPECT_EQ(start.id.task, named);
+  EXPECT_EQ(start.environment, std::nullopt);
+  EXPECT_EQ(start.cwd, "");
+  EXPECT_EQ(start.extra_environment.at("GIVEN"), "1");
+  EXPECT_EQ(std::get<Welcome>(exchanges->welcome).storage_root, "");
+}
+
+TEST_F(ServeTest, ARepeatedHelloOrNoticeCountsOnce) {
+  EXPECT_EQ(std::get<Joined>(exchanges->ask(hello)).worker, worker);
+  for (const std::int64_t again : {1, 2}) {
+    exchanges->ask(Request{.worker = worker, .sequence = again, .notices = {{"kind", "text", 1}}});
+  }
+  EXPECT_THAT(texts("SELECT detail AS v FROM events"), ElementsAre("text"));
+}
+
+TEST_F(ServeTest, ItCannotSpeakForAnotherWorker) {
+  const TaskId task = add();
+  PaperWorker local(store);
+  local.claim();
+
+  EXPECT_TRUE(std::get<Reply>(exchanges->ask(Request{.worker = local.id, .leaving = true})).refused);
+  const Reply reply =
+      exchange({{.id = local.held.at(task).id, .end = RunEnd{.outcome = Outcome::succeeded}}});
+
+  EXPECT_EQ(state(task), "running");
+  EXPECT_THAT(reply.peers, IsEmpty());
+  EXPECT_THAT(refusal_in(files->ask(Deliver{{local.held.at(task).id, Storage::output(task)}})),
+              HasSubstr("not this worker's"));
+}
+
+TEST_F(ServeTest, ARunReadsOnlyWhatItWasGiven) {
+  const TaskId given = finished_elsewhere();
+  const TaskId other = finished_elsewhere();
+  const RunId run = start({.dependencies = {after(given)}});
+
+  EXPECT_EQ(std::get<Listing>(files->ask(Fetch{{run, Storage::output(given)}})).tree.size(), 1);
+  for (const std::string& path :
+       {Storage::output(other), Storage::output(given) + "/../" + std::to_string(other),
+        std::string("outputs"), std::string(""), std::string("../.."), (folder / "").string()}) {
+    EXPECT_THAT(refusal_in(files->ask(Fetch{{run, path}})), HasSubstr("not given")) << path;
+  }
+}
+
+TEST_F(ServeTest, AHardLinkToTheQueueIsNotListed) {
+  const TaskId given = finished_elsewhere();
+  fs::create_hard_link(store.paths().database(), resolve(Storage::output(given)) / "copy.db");
+  const RunId run = start({.dependencies = {after(given)}});
+
+  EXPECT_EQ(std::get<Listing>(files->ask(Fetch{{run, Storage::output(given)}})).tree.size(), 1);
+}
+
+TEST_F(ServeTest, ARunWritesOnlyItsOwnAndWithinTheLimit) {
+  const TaskId given = finished_elsewhere();
+  const RunId run = start({.dependencies = {after(given)}});
+
+  for (const std::string& path :
+       {Storage::output(given), Storage::checkpoint({given, 1}, 5), Storage::checkpoint(run, 5) + "/..",
+        Storage::upload(std::string(64, 'a')), delivered_upload(run, "x") + "/../../queue-id"}) {
+    EXPECT_THAT(refusal_in(files->ask(Deliver{{run, path}})), HasSubstr("not this run's")) << path;
+  }
+  EXPECT_THAT(refusal_in(files->ask(
+                  Deliver{{run, Storage::output(run.task)}, {{.path = "big", .size = 101}}})),
+              HasSubstr("--transfer-limit"));
+}
+
+TEST_F(ServeTest, AStrangersLinksMayOnlyLeadDown) {
+  const RunId run = start();
+  const Parcel parcel{run, Storage::output(run.task)};
+  files->ask(Deliver{parcel,
+                     {{.path = "down", .kind = EntryKind::link, .link_target = "epoch-3"},
+                      {.path = "key", .kind = EntryKind::link, .link_target = "/home/key"},
+                      {.path = "up", .kind = EntryKind::link, .link_target = "a/../.."}}});
+  files->send(TakeMore{parcel});
+
+  EXPECT_THAT(std::get<Done>(files->ask(Receipt{})).left_out, ElementsAre("key", "up"));
+  EXPECT_EQ(list_tree(resolve(parcel.path)).size(), 1);
+}
+
+TEST_F(ServeTest, FilesOfAnAttemptThatEndsMidwayNeverArrive) {
+  const RunId run = start();
+  const Parcel parcel{run, Storage::output(run.task)};
+  files->ask(Deliver{parcel, {{.path = "late", .size = 1}}});
+  exchange({{.id = run, .end = RunEnd{.outcome = Outcome::failed}}});
+
+  files->send(TakeMore{parcel});
+  files->send(Piece{.checksum = Checksum().add("x").result()}, "x");
+
+  EXPECT_THAT(refusal_in(files->ask(Receipt{})), HasSubstr("not this worker's"));
+  EXPECT_THAT(list_tree(resolve(parcel.path)), IsEmpty());
+}
+
+TEST_F(ServeTest, ALogPieceThatComesTwiceOrEarlyChangesNothing) {
+  const RunId run = start();
+  const auto size_after = [&](std::int64_t offset, std::string_view bytes) {
+    return std::get<LogSize>(files->ask(LogPiece{.run = run, .offset = offset}, bytes)).size;
+  };
+  EXPECT_EQ(size_after(0, "one "), 4);
+  EXPECT_EQ(size_after(0, "one two "), 8);
+  EXPECT_EQ(size_after(14, "four"), 8);
+  EXPECT_EQ(read_file(resolve(Storage::log(run))), "one two ");
+}
+
+TEST_F(ServeTest, ACheckpointMustBeTheRunsOwn) {
+  const RunId run = start();
+  const Request request{
+      .worker = worker,
+      .sequence = ++sequence,
+      .runs = {{.id = run, .events = {{.offset = 1, .what = CheckpointEvent{.path = "../.."}}}}}};
+
+  EXPECT_THAT(refusal_in(exchanges->ask(request)), HasSubstr("not this run's checkpoint"));
+  EXPECT_THAT(texts("SELECT path AS v FROM checkpoints"), IsEmpty());
+}
+
+TEST_F(ServeTest, ChildrenStayInThePoolAndReachNoOtherTask) {
+  const TaskId other = finished_elsewhere();
+
+  EXPECT_THAT(error_of_spawning({.needs = {.pool = "default"}}), HasSubstr("another pool"));
+  EXPECT_THAT(error_of_spawning({.dependencies = {after(other)}}), HasSubstr("not among its inputs"));
+  EXPECT_THAT(error_of_spawning({.from_checkpoint = other}), HasSubstr("not among its inputs"));
+  EXPECT_THAT(error_of_spawning({.after_groups = {"sweep"}}), HasSubstr("after-group"));
+  EXPECT_THAT(error_of_spawning({.key = "nightly"}), HasSubstr("key"));
+  EXPECT_THAT(error_of_spawning({.upload = Storage::output(other)}), HasSubstr("upload"));
+  EXPECT_THAT(error_of_spawning({.program = {.params = "{"}}), HasSubstr("cannot spawn"));
+  EXPECT_EQ(error_of_spawning({}), "");
+}
+
+TEST_F(ServeTest, ANewerProtocolIsRefusedWithBothVersions) {
+  const FarEnd newer(store, machine, {.protocol = protocol_version + 1, .version = "9.0"});
+  EXPECT_THAT(refusal_in(newer.welcome),
+              testing::ContainsRegex("'9.0' with protocol 2.*with protocol 1; upgrade"));
+}
+
+TEST_F(ServeTest, OnlyThePoolsWatchGivesUpAPoolsWorker) {
+  const RunId run = start();
+  PaperWorker local(store);
+  PoolWatch watch(store);
+  const auto for_two_leases = [&](const auto& look) {
+    for (Millis passed{0}; passed < 2 * hello.lease; passed += 5s) {
+      clock.advance(5s);
+      look();
+    }
+  };
+
+  for_two_leases([&] { local.exchange(); });
+  EXPECT_EQ(state(run.task), "running");
+  for_two_leases([&] { watch.look(); });
+  EXPECT_EQ(state(run.task), "ready");
+}
+
+}  // namespace
+}  // namespace jobq
