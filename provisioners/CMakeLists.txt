@@ -15,3 +15,32 @@ target_link_libraries(jobq_provisioners
   PUBLIC jobq_provider_clouds jobq_worker
   PRIVATE jobq_provider_slurm jobq_remote_shell jobq_tether
           nlohmann_json::nlohmann_json Threads::Threads)
+
+# What decides when to.
+add_library(jobq_reconciler STATIC
+  providers.cpp
+  reconcile/budget.cpp
+  reconcile/inventory.cpp
+  reconcile/life_cycle.cpp
+  reconcile/links.cpp
+  reconcile/placement.cpp
+  reconcile/plan.cpp
+  reconcile/pool_driver.cpp
+  reconcile/provider_line.cpp
+  reconcile/reconciler.cpp
+  reconcile/supplier.cpp
+  reconcile/wakeup.cpp
+)
+target_link_libraries(jobq_reconciler
+  PUBLIC jobq_provisioners jobq_store_read
+  PRIVATE Threads::Threads)
+
+add_executable(jq-pool
+  commands/change.cpp
+  commands/dry_run.cpp
+  commands/list.cpp
+  commands/remove.cpp
+  commands/run.cpp
+  main.cpp
+)
+target_link_libraries(jq-pool PRIVATE jobq_cli jobq_reconciler)

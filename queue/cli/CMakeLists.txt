@@ -12,11 +12,13 @@ add_library(jobq_cli STATIC
   display/script_output.cpp
   display/task_page.cpp
   doctor/host_checks.cpp
+  doctor/pool_checks.cpp
   doctor/queue_checks.cpp
   enqueue_options.cpp
   follow/log_stream.cpp
   follow/wait_progress.cpp
   follow/waiter.cpp
+  hand_over.cpp
   interrupt.cpp
   pass_on.cpp
   selection_options.cpp

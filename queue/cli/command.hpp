@@ -15,6 +15,8 @@ struct Command {
   Syntax syntax;
   /// Returns the exit status.
   int (*run)(const Arguments& arguments, Context& context) = nullptr;
+  /// Its own subcommands, named as in "pool add". The program jq-NAME carries them out.
+  std::vector<Syntax> actions;
 };
 
 inline Option json_option() {

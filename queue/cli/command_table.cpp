@@ -1,5 +1,6 @@
 #include "queue/cli/command_table.hpp"
 
+#include <algorithm>
 #include <format>
 
 #include "queue/model/errors.hpp"
@@ -47,6 +48,7 @@ std::vector<CommandGroup> make_table() {
   add(prune_command());
 
   group("Upkeep:");
+  add(pool_command());
   add(doctor_command());
   add(service_command());
   add(init_command());
@@ -84,6 +86,12 @@ const Command* find_command(std::string_view name) {
     }
   }
   return nullptr;
+}
+
+const Syntax* find_action(const Command& command, std::string_view word) {
+  const auto found = std::ranges::find(
+      command.actions, std::format("{} {}", command.syntax.name, word), &Syntax::name);
+  return found == command.actions.end() ? nullptr : &*found;
 }
 
 const Command& require_command(std::string_view name) {

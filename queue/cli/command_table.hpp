@@ -24,6 +24,9 @@ const Command* find_command(std::string_view name);
 /// Throws UsageError, with the nearest name, if there is none.
 const Command& require_command(std::string_view name);
 
+/// The one of `command.actions` that `word` names; null if there is none.
+const Syntax* find_action(const Command& command, std::string_view word);
+
 // Adding tasks
 Command enqueue_command();
 Command run_task_command();
@@ -53,6 +56,7 @@ Command edit_command();
 Command prune_command();
 
 // Upkeep
+Command pool_command();
 Command doctor_command();
 Command service_command();
 Command init_command();

@@ -4,6 +4,7 @@
 #include <format>
 
 #include "queue/cli/command_table.hpp"
+#include "queue/cli/hand_over.hpp"
 #include "queue/cli/pass_on.hpp"
 #include "queue/command_line/program.hpp"
 #include "queue/model/errors.hpp"
@@ -63,6 +64,7 @@ int dispatch(std::span<const std::string> words) {
 
   std::vector<std::string> rest(words.begin(), words.end());
   rest.erase(rest.begin() + static_cast<std::ptrdiff_t>(position));
+  hand_over(command, rest);
   return run_command(command.syntax, rest, [&](const Arguments& arguments) {
     Context context(arguments.text("queue"), current_environment());
     return command.run(arguments, context);

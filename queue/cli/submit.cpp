@@ -6,6 +6,7 @@
 #include "queue/model/errors.hpp"
 #include "queue/model/shortfall.hpp"
 #include "queue/store/batch.hpp"
+#include "queue/store/read/pools.hpp"
 #include "queue/store/read/workers.hpp"
 #include "queue/terminal/console.hpp"
 
@@ -47,16 +48,20 @@ void warn_of_misfits(const std::vector<Needs>& needs, Context& context) {
       capacities.push_back(worker.capacity);
     }
   }
-  if (capacities.empty()) {
-    warn("no worker is running; start one with 'jq-worker'");
-    return;
-  }
   std::set<std::string> told;
   for (Needs wanted : needs) {
     wanted.pool = wanted.pool.empty() ? default_pool : wanted.pool;
     const std::optional<std::string> shortfall = explain_shortfall(wanted, capacities);
-    if (shortfall && told.insert(*shortfall).second) {
-      warn("no worker that is running can take the task: it " + *shortfall);
+    std::string warning;
+    if (const std::optional<Reason> pool = explain_pool(context.store(), wanted)) {
+      warning = pool->lasting && (shortfall || pool->kind == "pool-not-running") ? pool->detail : "";
+    } else if (capacities.empty()) {
+      warning = "no worker is running; start one with 'jq-worker'";
+    } else if (shortfall) {
+      warning = "no worker that is running can take the task: it " + *shortfall;
+    }
+    if (!warning.empty() && told.insert(warning).second) {
+      warn(warning);
     }
   }
 }

@@ -56,6 +56,8 @@ struct Scaling {
   Millis boot_timeout = std::chrono::minutes(15);
   /// A machine that costs money shuts itself down after this long without word from the queue.
   Millis cut_off = std::chrono::hours(1);
+  /// How often the provider is asked what exists. The other waits for it are multiples of this.
+  Millis poll = std::chrono::seconds(10);
   /// A machine for each task, gone when the task ends.
   bool dedicated = false;
 

@@ -19,11 +19,15 @@ add_library(jobq_store STATIC
   columns.cpp
   control.cpp
   database.cpp
+  demand.cpp
   edit.cpp
   ephemeral.cpp
   exchange.cpp
   graph.cpp
+  machines.cpp
   outlook.cpp
+  pool_history.cpp
+  pools.cpp
   prune.cpp
   records.cpp
   reports.cpp
@@ -39,7 +43,7 @@ add_library(jobq_store STATIC
 )
 target_include_directories(jobq_store PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
 target_link_libraries(jobq_store
-  PUBLIC jobq_files
+  PUBLIC jobq_files jobq_pools
   PRIVATE SQLiteCpp nlohmann_json::nlohmann_json Boost::headers)
 
 add_subdirectory(read)

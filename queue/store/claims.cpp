@@ -5,6 +5,7 @@
 
 #include "queue/store/checkpoints.hpp"
 #include "queue/store/graph.hpp"
+#include "queue/store/machines.hpp"
 #include "queue/store/runs.hpp"
 #include "queue/store/shared_rows.hpp"
 #include "queue/store/starts.hpp"
@@ -25,6 +26,19 @@ std::optional<Head> head_from(Database& db, std::int64_t class_id, std::int64_t 
   return Head{.class_id = row.integer("class"),
               .gate = row.integer("gate"),
               .place = {.priority = row.small("priority"), .task = row.integer("id")}};
+}
+
+/// For a dedicated machine, whose task need not be the next in line. Empty unless it is ready.
+std::vector<Head> head_of_task(Database& db, TaskId task) {
+  Rows row = db.query("SELECT class, gate, priority FROM jq_task WHERE id = :id AND state = 'ready'",
+                      {{":id", task}});
+  if (!row.next()) {
+    return {};
+  }
+  return {{.class_id = row.integer("class"),
+           .gate = row.integer("gate"),
+           .place = {.priority = row.small("priority"), .task = task},
+           .needs = needs_of_class(db, row.integer("class"))}};
 }
 
 /// Fails a task that was to start from another's checkpoint, if there turns out to be none.
@@ -73,7 +87,9 @@ Claims claim_tasks(Writer& writer, const WorkerRecord& worker,
   const auto is_behind = [](const Head& left, const Head& right) {
     return right.place.is_ahead_of(left.place);
   };
-  std::vector<Head> heads = ready_heads(writer.db, worker.capacity);
+  const std::optional<TaskId> only = dedicated_task(writer.db, worker);
+  std::vector<Head> heads =
+      only ? head_of_task(writer.db, *only) : ready_heads(writer.db, worker.capacity);
   if (heads.empty()) {
     return {};
   }
@@ -99,7 +115,7 @@ Claims claim_tasks(Writer& writer, const WorkerRecord& worker,
     }
 
     const std::optional<Head> next = head_from(writer.db, head.class_id, head.gate);
-    if (next && next->class_id == head.class_id && next->gate == head.gate) {
+    if (!only && next && next->class_id == head.class_id && next->gate == head.gate) {
       head.place = next->place;
       heads.push_back(std::move(head));
       std::ranges::push_heap(heads, is_behind);

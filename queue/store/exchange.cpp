@@ -164,7 +164,9 @@ WorkerId Exchange::join(const Hello& hello, std::optional<MachineId> machine) {
         machine, boot_id, pid_namespace, pid, process_start, machine_id, home, shares_storage,
         pool, cpus, memory, gpu_count, devices, labels, volumes)
       VALUES (
-        'live', :now, :now, :lease, :name, :host, :address,
+        coalesce((SELECT 'draining' FROM jq_machine WHERE id = :machine_id
+                  AND state IN ('draining', 'retiring', 'destroying', 'destroyed')), 'live'),
+        :now, :now, :lease, :name, :host, :address,
         :machine, :boot_id, :pid_namespace, :pid, :process_start, :machine_id, :home,
         :shares_storage,
         :pool, :cpus, :memory, :gpu_count, :devices, :labels, :volumes))sql",
@@ -261,7 +263,7 @@ Reply Exchange::transact(const Request& request) {
   if (request.until_idle) {
     const Snapshot snapshot(writer.db);  // It may take a while, so not under the write lock.
     reply.idle = open_runs_of(writer.db, worker->id).empty() &&
-                 !has_work_coming(writer.db, writer.now(), *worker, others);
+                 !has_work_coming(store_, *worker, others);
     reply.tasks_left = reply.idle ? count_unstarted(writer.db) : 0;
   }
   return reply;

@@ -3,22 +3,28 @@
 #include <algorithm>
 #include <string>
 
+#include "queue/files/processes.hpp"
 #include "queue/model/lease_watch.hpp"
+#include "queue/pools/lock.hpp"
 #include "queue/store/claims.hpp"
 #include "queue/store/columns.hpp"
+#include "queue/store/pool_history.hpp"
 
 namespace jobq {
 namespace {
 
+bool could_run_among(const Needs& needs, std::span<const WorkerRecord> workers) {
+  int ranks = 0;
+  for (const WorkerRecord& worker : workers) {
+    ranks += ranks_that_fit(needs, worker.capacity);
+  }
+  return ranks >= needs.processes();
+}
+
 /// As a JSON array.
-std::string classes_that_fit(Database& db, std::span<const WorkerRecord> workers) {
+std::string classes_where(Database& db, const auto& holds) {
   std::vector<std::int64_t> classes = db.integers("SELECT id FROM jq_class");
-  std::erase_if(classes, [&](std::int64_t id) {
-    const Needs needs = needs_of_class(db, id);
-    return std::ranges::none_of(workers, [&](const WorkerRecord& worker) {
-      return could_ever_fit(needs, worker.capacity);
-    });
-  });
+  std::erase_if(classes, [&](std::int64_t id) { return !holds(needs_of_class(db, id)); });
   return to_column(classes);
 }
 
@@ -43,10 +49,11 @@ bool is_any_woken_by_deadline(Database& db, const std::string& classes) {
 /// Whether one of `classes` waits, at any distance, for a task that runs or that others could
 /// start. The first part alone answers the common case, without listing a large fan-out.
 bool is_any_downstream(Database& db, const std::string& classes,
-                       const std::string& others_classes) {
+                       const std::string& others_classes, const std::string& stalled) {
   return db.exists(R"sql(
       WITH RECURSIVE moving (id) AS (
-        SELECT id FROM jq_task WHERE state = 'running'
+        SELECT id FROM jq_task
+        WHERE state = 'running' AND id NOT IN (SELECT value FROM json_each(:stalled))
         UNION
         SELECT id FROM jq_task
         WHERE state IN ('ready', 'waiting') AND unmet = 0 AND live_children = 0
@@ -60,11 +67,12 @@ bool is_any_downstream(Database& db, const std::string& classes,
       SELECT 1 FROM jq_task AS running
       CROSS JOIN jq_dependency ON depends_on = running.id CROSS JOIN jq_task AS t ON t.id = task
       WHERE running.state = 'running' AND +t.state = 'waiting'
+        AND running.id NOT IN (SELECT value FROM json_each(:stalled))
         AND t.class IN (SELECT value FROM json_each(:classes))
       UNION ALL
       SELECT 1 FROM moving CROSS JOIN jq_task USING (id)
       WHERE +state = 'waiting' AND class IN (SELECT value FROM json_each(:classes)))sql",
-                   {{":classes", classes}, {":others_classes", others_classes}});
+                   {{":classes", classes}, {":others_classes", others_classes}, {":stalled", stalled}});
 }
 
 bool may_lose_work_to(Database& db, Instant now, const WorkerRecord& other,
@@ -75,10 +83,40 @@ bool may_lose_work_to(Database& db, Instant now, const WorkerRecord& other,
          });
 }
 
+/// Without `jq pool run`, a pool's worker is neither heard nor given up. Takes those that have gone
+/// quiet out of `workers`, and returns their tasks as a JSON array.
+std::string set_aside_unheard(Database& db, Instant now, std::vector<WorkerRecord>& workers) {
+  constexpr Millis time_to_restart = std::chrono::seconds(30);
+  std::vector<TaskId> tasks;
+  std::erase_if(workers, [&](const WorkerRecord& worker) {
+    if (!worker.machine || now - worker.seen_at <= std::min(worker.lease, time_to_restart)) {
+      return false;
+    }
+    for (const Allotment& run : allotments_of(db, worker.id)) {
+      tasks.push_back(run.place.task);
+    }
+    return true;
+  });
+  return to_column(tasks);
+}
+
+std::string classes_that_can_move(Database& db, std::span<const WorkerRecord> workers,
+                                  bool by_pools_too) {
+  const std::vector<PoolRecord> pools = by_pools_too ? read_pools(db) : std::vector<PoolRecord>();
+  return classes_where(db, [&](const Needs& needs) {
+    return could_run_among(needs, workers) || std::ranges::any_of(pools, [&](const PoolRecord& pool) {
+             return would_make_a_machine(db, pool, needs);
+           });
+  });
+}
+
 }  // namespace
 
-bool has_work_coming(Database& db, Instant now, const WorkerRecord& worker,
-                     std::span<const WorkerRecord> others) {
+bool has_work_coming(Store& store, const WorkerRecord& worker, std::vector<WorkerRecord> others) {
+  Database& db = store.database();
+  const Instant now = store.clock().now();
+  const bool are_pools_tended = is_reconciler_running(store.paths());
+  const std::string stalled = are_pools_tended ? "[]" : set_aside_unheard(db, now, others);
   if (!ready_heads(db, worker.capacity).empty() ||
       std::ranges::any_of(others, [&](const WorkerRecord& other) {
         return may_lose_work_to(db, now, other, worker.capacity);
@@ -88,9 +126,25 @@ bool has_work_coming(Database& db, Instant now, const WorkerRecord& worker,
   if (!db.exists("SELECT 1 FROM jq_task WHERE state = 'waiting'")) {
     return false;
   }
-  const std::string classes = classes_that_fit(db, {&worker, 1});
+  const std::string classes = classes_where(db, [&](const Needs& needs) { return could_ever_fit(needs, worker.capacity); });
   return is_any_delayed(db, classes) || is_any_woken_by_deadline(db, classes) ||
-         (!others.empty() && is_any_downstream(db, classes, classes_that_fit(db, others)));
+         ((!others.empty() || are_pools_tended) &&
+          is_any_downstream(db, classes, classes_that_can_move(db, others, are_pools_tended), stalled));
+}
+
+bool has_work_coming_for_pools(Database& db) {
+  if (!db.exists("SELECT 1 FROM jq_task WHERE state = 'waiting'")) {
+    return false;
+  }
+  std::vector<WorkerRecord> others = present_workers(db);
+  std::erase_if(others, [](const WorkerRecord& other) {
+    return other.machine || is_known_dead(other.process);
+  });
+  const std::string classes = classes_that_can_move(db, {}, true);
+  // The ready tasks of the pools are not moving, or this would not be asked.
+  return is_any_delayed(db, classes) || is_any_woken_by_deadline(db, classes) ||
+         (!others.empty() &&
+          is_any_downstream(db, classes, classes_that_can_move(db, others, false), "[]"));
 }
 
 }  // namespace jobq

@@ -1,20 +1,11 @@
 #include "queue/store/task_inserter.hpp"
 
 #include "queue/model/errors.hpp"
+#include "queue/pools/providers.hpp"
 #include "queue/store/columns.hpp"
 #include "queue/store/shared_rows.hpp"
 
 namespace jobq {
-namespace {
-
-/// Whoever rents machines is likely to have these set, and the file must not hold them.
-Environment without_account_keys(Environment environment) {
-  environment.erase("VAST_API_KEY");
-  environment.erase("RUNPOD_API_KEY");
-  return environment;
-}
-
-}  // namespace
 
 TaskInserter::TaskInserter(Writer& writer, const Origin& origin)
     : writer_(writer),

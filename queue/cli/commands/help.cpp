@@ -1,6 +1,8 @@
 #include "queue/command_line/help.hpp"
 
 #include "queue/cli/command_table.hpp"
+#include "queue/model/errors.hpp"
+#include "queue/model/text.hpp"
 
 namespace jobq {
 namespace {
@@ -29,9 +31,17 @@ std::string overview(const Screen& screen) {
 
 int help(const Arguments& arguments, Context& /*context*/) {
   const Screen screen = Screen::of(Stream::out);
-  print(arguments.operands.empty()
-            ? overview(screen)
-            : help_text(require_command(arguments.operands[0]).syntax, screen));
+  const std::vector<std::string>& words = arguments.operands;
+  if (words.empty()) {
+    print(overview(screen));
+    return 0;
+  }
+  const Command& command = require_command(words[0]);
+  const Syntax* syntax = words.size() > 1 ? find_action(command, words[1]) : &command.syntax;
+  if (!syntax) {
+    throw UsageError("unexpected argument " + quote(words[1]));
+  }
+  print(help_text(*syntax, screen));
   return 0;
 }
 
@@ -40,7 +50,7 @@ int help(const Arguments& arguments, Context& /*context*/) {
 Command help_command() {
   return {.syntax = {.name = "help",
                      .summary = "list the commands, or explain one",
-                     .operands = {.usage = "[COMMAND]", .most = 1},
+                     .operands = {.usage = "[COMMAND]", .most = 2},
                      .examples = {{"jq help enqueue", "The same as 'jq enqueue --help'"}}},
           .run = help};
 }

@@ -6,6 +6,7 @@
 #include "queue/cli/dispatch.hpp"
 #include "queue/cli/display/formats.hpp"
 #include "queue/command_line/parse.hpp"
+#include "queue/store/pools.hpp"
 #include "queue/store/read/workers.hpp"
 #include "queue/terminal/text.hpp"
 
@@ -43,6 +44,12 @@ Completions from_store(Store& store, std::string_view kind) {
     return plain(group_names(store));
   }
   Completions completions;
+  if (kind == "POOL") {
+    for (const PoolRecord& pool : read_pools(store.database())) {
+      completions.words.push_back({pool.spec.name, pool.spec.provider});
+    }
+    return completions;
+  }
   if (kind == "WORKER") {
     for (const WorkerRecord& worker : running_workers(store)) {
       completions.words.push_back({std::to_string(worker.id), worker.name});
@@ -70,6 +77,11 @@ class Completer {
       return typed_.starts_with('-') ? options({queue_option()}) : commands();
     }
     const Command* command = find_command(before_[position]);
+    if (const Syntax* action = command && position + 1 < before_.size()
+                                   ? find_action(*command, before_[position + 1])
+                                   : nullptr) {
+      return within(*action, before_.subspan(position + 2));
+    }
     // Otherwise it is a call of the JSON jq, which reads files.
     return command ? within(command->syntax, before_.subspan(position + 1))
                    : Completions{.kind = "files"};
@@ -102,7 +114,7 @@ class Completer {
     if (kind == "FILE" || kind == "PATH" || kind == "DIR") {
       return {.kind = kind == "DIR" ? "folders" : "files"};
     }
-    if (kind != "ID" && kind != "GROUP" && kind != "WORKER") {
+    if (kind != "ID" && kind != "GROUP" && kind != "WORKER" && kind != "POOL") {
       return plain(suggestions);
     }
     try {

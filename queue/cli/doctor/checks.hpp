@@ -17,4 +17,7 @@ void check_host(Findings& findings);
 
 void check_path(const Environment& environment, Findings& findings);
 
+/// Part of `check_queue`. It finds nothing in a queue without pools.
+void check_pools(Store& store, Findings& findings);
+
 }  // namespace jobq

@@ -8,6 +8,7 @@
 #include "queue/model/text.hpp"
 #include "queue/model/units.hpp"
 #include "queue/store/audit.hpp"
+#include "queue/store/read/pools.hpp"
 #include "queue/store/read/workers.hpp"
 #include "queue/store/records.hpp"
 #include "queue/store/store.hpp"
@@ -74,7 +75,11 @@ void check_workers(Store& store, Findings& findings) {
   for (const WorkerRecord& worker : present_workers(store.database())) {
     const std::string name = std::format("worker {} ({})", worker.id, worker.name);
     const Millis silence = store.clock().now() - worker.seen_at;
-    if (is_known_dead(worker.process)) {
+    if (worker.machine && (is_known_dead(worker.process) || is_silent(worker, store.clock().now()))) {
+      findings.push_back({"workers", warning,
+                          std::format("{} has been silent for {}", name, format_duration(silence)),
+                          "see 'jq pool list'"});
+    } else if (is_known_dead(worker.process)) {
       findings.push_back(
           {"workers", warning, name + " has died", "start a worker, which requeues its tasks"});
     } else if (is_silent(worker, store.clock().now())) {
@@ -88,7 +93,7 @@ void check_workers(Store& store, Findings& findings) {
       ++live;
     }
   }
-  const std::int64_t ready = count_ready_tasks(store.database());
+  const std::int64_t ready = count_ready_tasks(store.database()) - count_ready_for_pools(store);
   if (live == 0 && ready > 0) {
     findings.push_back({"workers", warning, std::format("none takes tasks, with {} ready", ready),
                         "run 'jq-worker', or 'jq service install' to keep one running"});
@@ -115,6 +120,7 @@ void check_contents(Store& store, Findings& findings) {
     findings.push_back(check_space("storage-space", store.storage().folder()));
   }
   check_workers(store, findings);
+  check_pools(store, findings);
 }
 
 }  // namespace

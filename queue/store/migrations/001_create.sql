@@ -156,6 +156,7 @@ CREATE TABLE jq_worker (
   reserved_for INTEGER,   -- the blocked task that it keeps room for
   reserved_at_ms INTEGER,
   was_draining INTEGER NOT NULL DEFAULT 0,  -- when it was given up
+  worked_at_ms INTEGER,   -- when its last run ended; kept only for a pool's workers
   started_at_ms INTEGER NOT NULL,
   lease_ms INTEGER NOT NULL,
 
@@ -207,6 +208,10 @@ CREATE TABLE jq_run (
 ) WITHOUT ROWID;
 CREATE INDEX jq_run_open ON jq_run (worker) WHERE outcome IS NULL;
 CREATE UNIQUE INDEX jq_run_one_open ON jq_run (task, rank) WHERE outcome IS NULL;
+CREATE TRIGGER jq_run_ended AFTER UPDATE OF outcome ON jq_run WHEN new.outcome IS NOT NULL BEGIN
+  UPDATE jq_worker SET worked_at_ms = new.finished_at_ms
+  WHERE id = new.worker AND machine_id IS NOT NULL;
+END;
 
 CREATE TABLE jq_metric (
   id INTEGER PRIMARY KEY,
@@ -256,21 +261,59 @@ CREATE INDEX jq_event_by_task ON jq_event (task);
 
 CREATE TABLE jq_pool (
   name TEXT PRIMARY KEY,
+  provider TEXT NOT NULL DEFAULT 'ssh',
+  options TEXT NOT NULL DEFAULT '[]',  -- as `jq pool add` takes them; the next four follow from them
   shared_home INTEGER NOT NULL,  -- its workers get the submitters' folders and environments
   rented INTEGER NOT NULL,       -- strangers own its machines
-  transfer_limit INTEGER         -- bytes in one folder that a worker sends; NULL: the disk's room
+  transfer_limit INTEGER,        -- bytes in one folder that a worker sends; NULL: the disk's room
+  budget REAL,
+
+  state TEXT NOT NULL DEFAULT 'active',
+  reason TEXT,                               -- why it is not active
+  trouble TEXT,                              -- the provider's error, until it answers again
+  failed_boots INTEGER NOT NULL DEFAULT 0,   -- in a row
+  after_machine INTEGER NOT NULL DEFAULT 0,  -- machines up to this id were a removed namesake's
+  created_at_ms INTEGER NOT NULL DEFAULT 0,
+  CONSTRAINT known_state CHECK (state IN ('active', 'paused', 'spent', 'removing'))
 ) WITHOUT ROWID;
 
--- Machines that a pool has made. Prices are in US dollars.
+-- Machines that a pool has made, or is about to. Prices are in US dollars.
 CREATE TABLE jq_machine (
   id INTEGER PRIMARY KEY AUTOINCREMENT,
   pool TEXT NOT NULL,
   provider TEXT NOT NULL,
   state TEXT NOT NULL,
+  state_since_ms INTEGER NOT NULL DEFAULT 0,
+  reason TEXT,   -- why it goes, or went
+  trouble TEXT,  -- why it cannot be used just now
+
+  class INTEGER,                        -- what it was ordered for; NULL: the pool's minimum
+  ranks INTEGER NOT NULL DEFAULT 1,     -- how many processes of that class at once
+  task INTEGER,                         -- the only one that a dedicated machine takes
+  outdated INTEGER NOT NULL DEFAULT 0,  -- the pool's options have changed since
+  fault TEXT,                           -- 'boot' or 'misfit': its host is not tried again
+
+  instance TEXT,
+  host TEXT,
+  description TEXT,
+  was_listed INTEGER NOT NULL DEFAULT 0,
+
   price_per_hour REAL,
-  cost REAL,
+  cost REAL,  -- up to priced_at_ms; the view adds the rest
+  priced_at_ms INTEGER NOT NULL DEFAULT 0,
   created_at_ms INTEGER NOT NULL,
-  destroyed_at_ms INTEGER
+  destroyed_at_ms INTEGER,
+  CONSTRAINT destroyed_means_dated CHECK ((state = 'destroyed') = (destroyed_at_ms IS NOT NULL))
+);
+CREATE INDEX jq_machine_by_pool ON jq_machine (pool, destroyed_at_ms, cost);
+CREATE INDEX jq_machine_faulty ON jq_machine (pool) WHERE fault IS NOT NULL;
+CREATE INDEX jq_worker_by_machine ON jq_worker (machine_id) WHERE machine_id IS NOT NULL;
+
+-- Why a pool has no machine for the tasks of a class.
+CREATE TABLE jq_refusal (
+  class INTEGER PRIMARY KEY REFERENCES jq_class ON DELETE CASCADE,
+  detail TEXT NOT NULL,
+  lasting INTEGER NOT NULL  -- until the pool is changed or resumed
 );
 
 CREATE VIEW tasks AS
@@ -324,8 +367,26 @@ SELECT id, name, host, pool, state, cpus, gpu_count AS gpus,
   address, pid, memory, devices, labels, volumes, paused, machine_id AS machine, shares_storage
 FROM jq_worker;
 
+-- The cost runs on by the reader's clock, whether or not `jq pool run` is running.
 CREATE VIEW machines AS
-SELECT id, pool, provider, state, price_per_hour, cost,
+SELECT id, pool, provider, state, price_per_hour,
+  coalesce(cost, 0) + CASE WHEN destroyed_at_ms IS NULL THEN coalesce(price_per_hour, 0) *
+    max(0, (julianday('now') - 2440587.5) * 24 - priced_at_ms / 3600000.0) ELSE 0 END AS cost,
   strftime('%Y-%m-%dT%H:%M:%fZ', created_at_ms / 1000.0, 'unixepoch') AS created_at,
-  strftime('%Y-%m-%dT%H:%M:%fZ', destroyed_at_ms / 1000.0, 'unixepoch') AS destroyed_at
+  strftime('%Y-%m-%dT%H:%M:%fZ', destroyed_at_ms / 1000.0, 'unixepoch') AS destroyed_at,
+  instance, host, description, task, reason, trouble
 FROM jq_machine;
+
+CREATE VIEW pools AS
+SELECT name, provider, state,
+  (SELECT count(*) FROM jq_machine WHERE pool = p.name AND destroyed_at_ms IS NULL) AS machines,
+  (SELECT total(price_per_hour) FROM jq_machine WHERE pool = p.name AND destroyed_at_ms IS NULL)
+    AS price_per_hour,
+  (SELECT total(cost) FROM machines WHERE pool = p.name AND id > p.after_machine) AS cost,
+  budget, reason,
+  coalesce(trouble, (
+    SELECT detail FROM jq_refusal AS r JOIN jq_class AS c ON c.id = r.class
+    WHERE c.pool = p.name AND EXISTS (SELECT 1 FROM jq_task WHERE state = 'ready' AND class = c.id)
+  )) AS trouble,
+  options, strftime('%Y-%m-%dT%H:%M:%fZ', created_at_ms / 1000.0, 'unixepoch') AS created_at
+FROM jq_pool AS p;

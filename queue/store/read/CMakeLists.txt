@@ -4,6 +4,7 @@ add_library(jobq_store_read STATIC
   explain_line.cpp
   history.cpp
   metrics.cpp
+  pools.cpp
   tasks.cpp
   view_row.cpp
   watch.cpp

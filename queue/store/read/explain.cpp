@@ -7,7 +7,9 @@
 #include "queue/model/shortfall.hpp"
 #include "queue/model/text.hpp"
 #include "queue/model/units.hpp"
+#include "queue/pools/lock.hpp"
 #include "queue/store/read/explain_line.hpp"
+#include "queue/store/read/pools.hpp"
 #include "queue/store/read/workers.hpp"
 #include "queue/store/selection_sql.hpp"
 
@@ -110,7 +112,9 @@ class Explainer {
       const WorkerRecord worker = find_worker(store_.database(), run.integer("worker")).value();
       add("running", std::format("attempt {} started {} ago on {}", task_.small("attempt"),
                                  since(run.time("started_at_ms")), describe(worker)));
-      if (is_known_dead(worker.process)) {
+      if (worker.machine && !is_reconciler_running(store_.paths())) {
+        reasons_.push_back(reconciler_is_missing(worker.capacity.pool));
+      } else if (!worker.machine && is_known_dead(worker.process)) {
         add("worker-dead", "its worker has died; start another with 'jq-worker' to take over",
             running_workers(store_).empty());
       } else if (is_silent(worker, store_.clock().now())) {
@@ -132,8 +136,9 @@ class Explainer {
                               .needs = needs_of_class(store_.database(), task_.integer("class")),
                               .gate = task_.integer("gate")};
     if (reasons_.empty()) {
-      reasons_ = explain_line(store_, candidate);
-    } else if (const std::optional<Reason> unfit = explain_unfit(store_, candidate.needs)) {
+      reasons_ = with_pool_in_view(store_, candidate.needs, explain_line(store_, candidate));
+    } else if (std::optional<Reason> unfit = explain_unfit(store_, candidate.needs)) {
+      unfit = explain_pool(store_, candidate.needs).value_or(*unfit);
       // Better heard now than after the wait; but once is enough.
       if (std::ranges::none_of(reasons_, [&](const Reason& reason) {
             return reason.detail.ends_with(unfit->detail);

@@ -13,6 +13,15 @@ std::vector<WorkerRecord> running_workers(Store& store) {
   return workers;
 }
 
+std::vector<WorkerRecord> independent_workers(Store& store) {
+  std::vector<WorkerRecord> workers = present_workers(store.database());
+  std::erase_if(workers, [&](const WorkerRecord& worker) {
+    return worker.machine || worker.state != WorkerState::live ||
+           is_silent(worker, store.clock().now()) || is_known_dead(worker.process);
+  });
+  return workers;
+}
+
 bool is_silent(const WorkerRecord& worker, Instant now) {
   return now - worker.seen_at > worker.lease;
 }

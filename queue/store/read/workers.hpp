@@ -11,6 +11,9 @@ namespace jobq {
 /// The live and draining workers, without those whose process is known to be gone.
 std::vector<WorkerRecord> running_workers(Store& store);
 
+/// Those of them that take tasks, are not silent, and were started by no pool.
+std::vector<WorkerRecord> independent_workers(Store& store);
+
 /// Whether it has missed a whole lease of heartbeats.
 bool is_silent(const WorkerRecord& worker, Instant now);
 

@@ -1,0 +1,85 @@
+#include <format>
+
+#include "provisioners/commands/commands.hpp"
+#include "provisioners/commands/scratch_folder.hpp"
+#include "queue/pools/checks.hpp"
+#include "queue/pools/lock.hpp"
+#include "queue/pools/providers.hpp"
+#include "queue/store/machines.hpp"
+#include "queue/terminal/console.hpp"
+
+namespace jobq {
+namespace {
+
+void remind_of_reconciler(const Store& store, std::string_view consequence) {
+  if (!is_reconciler_running(store.paths())) {
+    note(std::format("{} once 'jq pool run' is running", consequence));
+  }
+}
+
+int rehearse(const Invocation& call, const PoolSpec& spec) {
+  const ScratchFolder scratch;
+  Store store(fs::exists(call.paths().database()) ? call.paths()
+                                                  : QueuePaths(scratch.path() / "queue.db"));
+  const PoolRecord pool{.spec = spec, .after_machine = std::numeric_limits<MachineId>::max()};
+  return show_dry_run(store, pool, call.environment, true) ? 0 : 1;
+}
+
+}  // namespace
+
+int add_command(const Invocation& call) {
+  const PoolWords words = change_pool_words({}, call.arguments);
+  const PoolSpec spec = read_pool_spec(call.pool(), words);
+  check_pool(spec);
+  if (call.arguments.has("dry-run")) {
+    return rehearse(call, spec);
+  }
+  Store store(call.paths());
+  if (!add_pool(store, spec.name, words)) {
+    note(std::format("pool {} is there already, with these options", spec.name));
+  } else if (is_dial_in(spec)) {
+    note(std::format("added pool {0}; it has no --host, so start its workers yourself, with "
+                     "'jq-worker --pool {0} --queue ssh://...'",
+                     spec.name));
+  } else {
+    note(spec.name == default_pool
+             ? "added pool default, for the tasks that name no pool"
+             : std::format("added pool {0}, for the tasks enqueued with --pool {0}", spec.name));
+    remind_of_reconciler(store, "it gets machines");
+  }
+  return 0;
+}
+
+int set_command(const Invocation& call) {
+  if (std::ssize(call.arguments.options) == (call.arguments.has("queue") ? 1 : 0)) {
+    throw UsageError("nothing to change; give an option, such as --max 4");
+  }
+  Store store(call.paths());
+  change_pool(store, call.pool(), call.arguments);
+  const PoolRecord pool = require_pool(store.database(), call.pool());
+  note("changed pool " + call.pool());
+  if (pool.state == PoolState::paused) {
+    note(std::format("it is still paused; 'jq pool resume {}' lets it go on", call.pool()));
+  }
+  return 0;
+}
+
+int pause_command(const Invocation& call) {
+  Store store(call.paths());
+  pause_pool(store, call.pool(), call.arguments.has("now"));
+  note(std::format("paused pool {0}; 'jq pool resume {0}' takes that back", call.pool()));
+  if (!read_machines(store.database(), call.pool()).empty()) {
+    remind_of_reconciler(store, "its machines go only");
+  }
+  return 0;
+}
+
+int resume_command(const Invocation& call) {
+  Store store(call.paths());
+  resume_pool(store, call.pool());
+  note("resumed pool " + call.pool());
+  remind_of_reconciler(store, "it gets machines");
+  return 0;
+}
+
+}  // namespace jobq

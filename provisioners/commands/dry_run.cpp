@@ -1,0 +1,88 @@
+#include <format>
+
+#include "provisioners/commands/commands.hpp"
+#include "provisioners/commands/scratch_folder.hpp"
+#include "provisioners/providers.hpp"
+#include "provisioners/reconcile/budget.hpp"
+#include "provisioners/reconcile/pool_driver.hpp"
+#include "queue/model/shortfall.hpp"
+#include "queue/model/units.hpp"
+#include "queue/pools/fit.hpp"
+#include "queue/pools/providers.hpp"
+#include "queue/terminal/console.hpp"
+#include "queue/terminal/text.hpp"
+
+namespace jobq {
+namespace {
+
+void say(const PoolRecord& pool, const std::string& text) {
+  print(printable(std::format("{}: {}", pool.spec.name, text)) + '\n');
+}
+
+std::string describe_price(double price) {
+  return price > 0 ? std::format(", at {} an hour", format_dollars(price)) : "";
+}
+
+/// Returns what they would cost an hour.
+double show_quotes(Store& store, const PoolRecord& pool, const Situation& situation,
+                   const std::vector<Purpose>& orders, Provisioner& provider) {
+  double total = 0;
+  for (auto first = orders.begin(); first != orders.end();) {
+    // Providers ration their searches, so equal orders share one.
+    const auto end = std::find_if(first, orders.end(), [&](const Purpose& purpose) {
+      return purpose.class_id != first->class_id;
+    });
+    const Offer offer = provider.quote(order_for(store.database(), situation, *first));
+    const std::int64_t count = end - first;
+    say(pool, std::format("would {} {}{} {}{}", is_rented(pool.spec) ? "rent" : "start",
+                          counted(count, "machine"), count > 1 ? ", the first being" : ":",
+                          offer.description, describe_price(offer.price_per_hour)));
+    total += offer.price_per_hour * static_cast<double>(count);
+    first = end;
+  }
+  return total;
+}
+
+}  // namespace
+
+bool show_dry_run(Store& store, const PoolRecord& pool, const Environment& environment,
+                  bool at_least_one) {
+  if (is_dial_in(pool.spec) || pool.state != PoolState::active) {
+    say(pool, "would make no machine: " + (pool.reason.empty() ? "it has no host" : pool.reason));
+    return true;
+  }
+  const Situation situation = read_situation(store, pool);
+  for (const Line& line : situation.demand.lines) {
+    if (const auto misfit = explain_misfit(pool.spec, line.needs)) {
+      say(pool, std::format("would make nothing for task {}: it {}", line.place.task, *misfit));
+    }
+  }
+  std::vector<Purpose> orders = decide(situation).orders;
+  if (orders.empty()) {
+    say(pool, at_least_one ? "no task waits for it; for one that needs nothing special:"
+                           : "would make no machine now");
+    if (!at_least_one) {
+      return true;
+    }
+    orders.push_back({.needs = {.pool = pool.spec.name}});
+  }
+
+  const ScratchFolder scratch;
+  ProvisionerContext context = make_context(store, pool.spec, environment);
+  if (!fs::exists(context.folder)) {
+    context.folder = scratch.path();
+  }
+  try {
+    const double total = show_quotes(store, pool, situation, orders, *make_provisioner(context));
+    if (const std::optional<Millis> lifetime = affordable_lifetime(situation, total)) {
+      say(pool, std::format("at {} an hour in all, the budget would last {}", format_dollars(total),
+                            format_duration(*lifetime)));
+    }
+    return true;
+  } catch (const std::runtime_error& error) {
+    report_error(std::format("pool {}: {}", pool.spec.name, error.what()));
+    return false;
+  }
+}
+
+}  // namespace jobq

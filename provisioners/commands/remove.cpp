@@ -1,0 +1,101 @@
+#include <algorithm>
+#include <format>
+
+#include <spdlog/spdlog.h>
+
+#include "provisioners/commands/commands.hpp"
+#include "provisioners/reconcile/reconciler.hpp"
+#include "queue/model/shortfall.hpp"
+#include "queue/pools/lock.hpp"
+#include "queue/pools/providers.hpp"
+#include "queue/terminal/console.hpp"
+
+namespace jobq {
+namespace {
+
+/// Empty while anything is on its way out.
+std::string describe_obstacle(Database& db, const PoolRecord& pool) {
+  if (!pool.trouble.empty()) {
+    return "the provider has not confirmed that nothing is left: " + pool.trouble;
+  }
+  std::string obstacle;
+  for (const MachineRecord& machine : read_machines(db, pool.spec.name)) {
+    if (machine.trouble.empty()) {
+      return {};
+    }
+    obstacle += std::format("\n  {}: {}", describe(machine), machine.trouble);
+  }
+  return obstacle.empty() ? "" : "these may still be running:" + obstacle;
+}
+
+/// Returns what stood in the way for `patience`, or nothing once the pool is gone. The work is done
+/// by `jq pool run` while that has the pool's lock.
+std::string await_removal(Store& store, const Invocation& call, Millis patience) {
+  const std::string& name = call.pool();
+  PoolEvents events(store.database());
+  start_removing_pool(store, name);
+  Reconciler reconciler(store, {.environment = call.environment, .only_pool = name});
+  for (Millis last_progress = store.clock().uptime();; reconciler.sleep()) {
+    const std::vector<std::string> errors = reconciler.pass();
+    for (const PoolEvent& event : events.take_new()) {
+      if (event.detail.starts_with("pool " + name + ':')) {
+        note(event.detail);
+      }
+    }
+    const std::optional<PoolRecord> pool = find_pool(store.database(), name);
+    if (!pool || pool->state != PoolState::removing) {
+      return {};
+    }
+    std::string obstacle = errors.empty() ? describe_obstacle(store.database(), *pool) : errors[0];
+    if (obstacle.empty()) {
+      last_progress = store.clock().uptime();
+    } else if (store.clock().uptime() - last_progress >= patience) {
+      return obstacle;
+    }
+  }
+}
+
+std::string advise_by_hand(const PoolSpec& pool) {
+  return has_standing_hosts(pool) ? "end any jq-worker that is left on those hosts yourself"
+                                  : "look for its machines at " + pool.provider + " yourself";
+}
+
+void tell_what_stays(Store& store, const PoolSpec& pool) {
+  for (const auto& [name, volume] : pool.worker.volumes) {
+    if (volume.size) {
+      warn(std::format("the volume {} keeps its data, and is billed until you delete it at {}", name,
+                       pool.provider));
+    }
+  }
+  if (const std::int64_t left = count_tasks_left(store.database(), pool.name); left > 0) {
+    note(std::format("{} for that pool {} queued; 'jq edit ID --pool NAME' moves one",
+                     counted(left, "task"), left == 1 ? "stays" : "stay"));
+  }
+}
+
+}  // namespace
+
+int remove_command(const Invocation& call) {
+  const Millis patience = call.arguments.duration("timeout").value_or(std::chrono::seconds(30));
+  spdlog::set_level(spdlog::level::off);
+  Store store(call.paths());
+  const PoolSpec pool = require_pool(store.database(), call.pool()).spec;
+  if (const std::string obstacle = await_removal(store, call, patience); !obstacle.empty()) {
+    if (!call.arguments.has("force")) {
+      for (const std::string& line : describe_running_costs(store.database())) {
+        warn(line);
+      }
+      throw UserError(std::format(
+          "cannot remove pool {} yet; {}\nRun this again when that is mended, or leave it to 'jq "
+          "pool run'. Or add --force, and {}.",
+          pool.name, obstacle, advise_by_hand(pool)));
+    }
+    delete_pool(store, pool.name);
+    remove_tree(pool_folder(store.paths(), pool.name));
+    warn(std::format("removed pool {}, but {}\nSo {}.", pool.name, obstacle, advise_by_hand(pool)));
+  }
+  tell_what_stays(store, pool);
+  return 0;
+}
+
+}  // namespace jobq

@@ -1,0 +1,150 @@
+#include <unistd.h>
+
+#include <algorithm>
+#include <format>
+
+#include <spdlog/sinks/stdout_color_sinks.h>
+#include <spdlog/spdlog.h>
+
+#include "provisioners/commands/commands.hpp"
+#include "provisioners/reconcile/reconciler.hpp"
+#include "queue/model/shortfall.hpp"
+#include "queue/pools/lock.hpp"
+#include "queue/pools/providers.hpp"
+#include "queue/store/read/explain.hpp"
+#include "queue/store/read/pools.hpp"
+#include "queue/terminal/text.hpp"
+#include "workers/host/service_notifier.hpp"
+
+namespace jobq {
+namespace {
+
+/// Short, so that a locked queue does not keep the reconciler from its watchdog and its signals.
+constexpr std::chrono::seconds patience{2};
+
+void set_up_logging(const Environment& environment, bool quiet) {
+  const bool plain = !value_of(environment, "NO_COLOR").empty();
+  spdlog::set_default_logger(spdlog::stderr_color_mt(
+      "jq-pool", plain ? spdlog::color_mode::never : spdlog::color_mode::automatic));
+  spdlog::set_pattern(environment.contains("JOURNAL_STREAM") && ::isatty(STDERR_FILENO) == 0
+                          ? "%l: %v"
+                          : "%Y-%m-%d %H:%M:%S %^%l%$: %v");
+  spdlog::set_level(quiet ? spdlog::level::warn : spdlog::level::info);
+}
+
+void log_events(PoolEvents& events) {
+  for (const PoolEvent& event : events.take_new()) {
+    const bool is_bad = event.kind.ends_with("-trouble") || event.kind == "pool-paused" ||
+                        event.kind == "pool-spent" || event.kind == "machine-stray";
+    spdlog::log(is_bad ? spdlog::level::warn : spdlog::level::info, "{}", printable(event.detail));
+  }
+}
+
+void reconcile(Store& store, const Invocation& call) {
+  const ServiceNotifier notifier(call.environment);
+  PoolEvents events(store.database());
+  Reconciler reconciler(
+      store, {.environment = call.environment, .until_idle = call.arguments.has("until-idle")});
+  const std::int64_t count = std::ssize(read_pools(store.database()));
+  spdlog::info("looking after {} of {}{}", counted(count, "pool"), store.paths().database().string(),
+               count == 0 ? "; add one with 'jq pool add'" : "");
+  notifier.ready();
+  for (std::vector<std::string> last_errors; !is_stop_requested(); reconciler.sleep()) {
+    if (store.database().has_moved()) {
+      throw UserError("the queue was moved or deleted; run this again where it is now");
+    }
+    const std::vector<std::string> errors = reconciler.pass();
+    for (const std::string& error : errors) {
+      if (std::ranges::count(last_errors, error) == 0) {
+        spdlog::error("{}; trying again", printable(error));
+      }
+    }
+    last_errors = errors;
+    log_events(events);
+    notifier.alive();
+    if (reconciler.is_finished()) {
+      break;
+    }
+  }
+  notifier.stopping(std::chrono::seconds(30));
+}
+
+/// Returns whether there is none.
+bool tell_of_machines_left(Store& store) {
+  std::int64_t machines = 0;
+  for (const ViewRow& pool : read_pool_rows(store)) {
+    machines += pool.integer("machines");
+  }
+  if (machines > 0) {
+    spdlog::info("leaving {} running; the next 'jq pool run' takes over", counted(machines, "machine"));
+  }
+  for (const std::string& line : describe_running_costs(store.database())) {
+    spdlog::warn("{}", line);
+  }
+  return machines == 0;
+}
+
+/// Returns whether there is none.
+bool tell_of_tasks_left(Store& store) {
+  bool is_clear = true;
+  for (const PoolRecord& pool : read_pools(store.database())) {
+    const Demand demand = is_dial_in(pool.spec) ? Demand() : read_demand(store.database(), pool.spec);
+    if (!demand.lines.empty()) {
+      const TaskId task = demand.lines.front().place.task;
+      const Explanation why = explain_task(store, task);
+      spdlog::warn("pool {} leaves {}; task {}: {}", pool.spec.name,
+                   counted(count_tasks_left(store.database(), pool.spec.name), "task"), task,
+                   printable(why.reasons.empty() ? "" : why.reasons.front().detail));
+      is_clear = false;
+    }
+  }
+  return is_clear;
+}
+
+int rehearse(Store& store, const Environment& environment) {
+  bool has_offers = true;
+  for (const PoolRecord& pool : read_pools(store.database())) {
+    has_offers = show_dry_run(store, pool, environment, false) && has_offers;
+  }
+  return has_offers ? 0 : 1;
+}
+
+}  // namespace
+
+std::vector<std::string> describe_running_costs(Database& db) {
+  std::vector<std::string> lines;
+  for (const PoolRecord& pool : read_pools(db)) {
+    const std::vector<MachineRecord> machines = read_machines(db, pool.spec.name);
+    double price = 0;
+    for (const MachineRecord& machine : machines) {
+      price += machine.particulars.price_per_hour;
+    }
+    if (is_rented(pool.spec) && !machines.empty()) {
+      lines.push_back(std::format(
+          "pool {0} still costs {1} an hour, for {2}; to end that, run 'jq pool rm {0}'",
+          pool.spec.name, format_dollars(price), counted(std::ssize(machines), "machine")));
+    }
+  }
+  return lines;
+}
+
+int run_pools_command(const Invocation& call) {
+  call.arguments.refuse_together("dry-run", "until-idle");
+  const QueuePaths paths = call.paths();
+  if (Store first(paths); call.arguments.has("dry-run")) {
+    return rehearse(first, call.environment);
+  }
+  Store store(paths, Patience{.limit = patience});
+  const std::optional<File> lock = try_lock_reconciler(paths);
+  if (!lock) {
+    throw UserError("another 'jq pool run' is looking after this queue; one is enough for all its "
+                    "pools");
+  }
+  set_up_logging(call.environment, call.arguments.has("quiet"));
+  catch_stop_signals();
+  reconcile(store, call);
+  const bool has_no_machine = tell_of_machines_left(store);
+  return is_stop_requested() || (tell_of_tasks_left(store) && has_no_machine) ? 0 : 1;
+}
+
+}  // namespace jobq

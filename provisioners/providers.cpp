@@ -1,0 +1,59 @@
+#include "provisioners/providers.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "queue/pools/lock.hpp"
+#include "queue/pools/providers.hpp"
+#include "workers/host/machine.hpp"
+
+namespace jobq {
+
+ProvisionerContext make_context(const Store& store, const PoolSpec& pool, Environment environment) {
+  ProvisionerContext context{
+      .pool = pool,
+      .queue_id = store.id(),
+      .folder = pool_folder(store.paths(), pool.name),
+      .environment =
+          is_rented(pool) ? std::move(environment) : without_account_keys(std::move(environment))};
+  if (provider_of(pool) == Provider::local && pool.worker.folder.empty()) {
+    context.pool.worker.folder = context.folder;
+  }
+  return context;
+}
+
+std::unique_ptr<Provisioner> make_provisioner(const ProvisionerContext& context) {
+  switch (provider_of(context.pool)) {
+    case Provider::local:
+      return make_local_provisioner(context);
+    case Provider::ssh:
+      return make_ssh_provisioner(context);
+    case Provider::slurm:
+      return make_slurm_provisioner(context);
+    case Provider::vast:
+      return make_vast_provisioner(context);
+    case Provider::runpod:
+      break;
+  }
+  return make_runpod_provisioner(context);
+}
+
+ProvisionerContext context_for_worker(ProvisionerContext context, const Needs& needs) {
+  context.environment = without_account_keys(std::move(context.environment));
+  // Local workers split the host between them, but one that is made for a large task can hold it.
+  if (PoolSpec& pool = context.pool; provider_of(pool) == Provider::local) {
+    const std::int64_t memory = usable_memory();
+    pool.worker.cpus = pool.worker.cpus.value_or(
+        std::max(least_cpus(pool), std::min(needs.cpus, usable_cpus())));
+    pool.worker.memory =
+        pool.worker.memory.value_or(std::clamp(needs.memory, memory / pool.scaling.max, memory));
+  }
+  return context;
+}
+
+int least_cpus(const PoolSpec& pool) {
+  static const int on_this_host = usable_cpus();
+  return provider_of(pool) == Provider::local ? std::max(on_this_host / pool.scaling.max, 1) : 1;
+}
+
+}  // namespace jobq

@@ -1,0 +1,60 @@
+#include "provisioners/reconcile/links.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "provisioners/providers.hpp"
+#include "queue/pools/fit.hpp"
+
+namespace jobq {
+
+void Links::tend(const ProvisionerContext& context, const Situation& situation,
+                 const Inventory& inventory) {
+  std::map<MachineId, Link> kept;
+  for (const MachineFacts& facts : situation.machines) {
+    const MachineRecord& record = facts.record;
+    const Machine* machine = inventory.find(record.id);
+    if (!machine || !machine->access || machine->state != Machine::State::running ||
+        record.state == MachineState::requested || record.state >= MachineState::destroying) {
+      continue;
+    }
+    Link link = std::move(links_[record.id]);
+    const bool is_retiring = record.state == MachineState::retiring;
+    if (!link.tether || link.access != *machine->access) {
+      link.tether.reset();
+      const Needs needs = needs_of_ranks(record.purpose.needs, record.purpose.ranks);
+      link = {.access = *machine->access,
+              .tether = std::make_unique<Tether>(queue_, context_for_worker(context, needs),
+                                                 record.id, *machine->access)};
+    }
+    if (is_retiring && !std::exchange(link.is_retiring, true)) {
+      link.tether->retire();
+    }
+    kept[record.id] = std::move(link);
+  }
+  links_ = std::move(kept);
+}
+
+void Links::describe(Situation& situation) {
+  const std::map<MachineId, Instant> before = std::exchange(cut_since_, {});
+  for (MachineFacts& facts : situation.machines) {
+    const MachineId id = facts.record.id;
+    if (links_.contains(id) && links_.at(id).tether) {
+      facts.link = links_.at(id).tether->status();
+    }
+    const bool is_cut = facts.link ? !facts.link->trouble.empty()
+                                   : facts.reported && facts.reported != Machine::State::running;
+    if (is_cut) {
+      facts.cut_since = cut_since_[id] = before.contains(id) ? before.at(id) : situation.now;
+    }
+  }
+}
+
+bool Links::is_any_retiring() const {
+  return std::ranges::any_of(links_, [](const auto& entry) {
+    const Link& link = entry.second;
+    return link.tether && link.is_retiring && link.tether->status().trouble.empty();
+  });
+}
+
+}  // namespace jobq

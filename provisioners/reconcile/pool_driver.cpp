@@ -1,0 +1,239 @@
+#include "provisioners/reconcile/pool_driver.hpp"
+
+#include <algorithm>
+#include <format>
+#include <utility>
+
+#include "provisioners/providers.hpp"
+#include "queue/pools/providers.hpp"
+#include "queue/store/pool_history.hpp"
+#include "queue/store/read/workers.hpp"
+
+namespace jobq {
+namespace {
+
+/// How long a pool that is finishing bears with what does not answer.
+constexpr std::chrono::seconds patience{30};
+
+/// Each step of a machine's life needs a look of its own, and a few often follow at once.
+constexpr int most_rounds = 4;
+
+Particulars particulars_of(const Machine& machine, const MachineRecord& record, bool is_listed) {
+  Particulars particulars = record.particulars;
+  particulars.instance = machine.instance;
+  particulars.was_listed = particulars.was_listed || is_listed;
+  // Providers leave out what they have said before.
+  if (!machine.host.empty()) {
+    particulars.host = machine.host;
+  }
+  if (particulars.description.empty()) {
+    particulars.description = machine.offer.description;
+  }
+  if (machine.offer.price_per_hour > 0 || machine.state == Machine::State::stopped) {
+    particulars.price_per_hour = machine.offer.price_per_hour;
+  }
+  return particulars;
+}
+
+void learn_from(Writer& writer, const PoolSpec& pool, const MachineRecord& machine,
+                const Change& change) {
+  if (change.fault == Fault::misfit) {
+    const auto most = has_standing_hosts(pool) ? static_cast<int>(pool.ssh.hosts.size()) : 2;
+    count_misfit(writer, machine, change.reason, most);
+  } else if (change.fault == Fault::boot && has_standing_hosts(pool)) {
+    blame_host(writer, machine.id, Fault::boot);
+  } else if (change.fault == Fault::boot) {
+    count_failed_boot(writer, machine, change.reason);
+  } else if (change.to == MachineState::running) {
+    count_good_boot(writer, machine);
+  } else if (change.to == MachineState::destroyed && machine.worked_at &&
+             !has_standing_hosts(pool)) {
+    count_good_fit(writer, machine);
+  }
+}
+
+}  // namespace
+
+Situation read_situation(Store& store, const PoolRecord& pool) {
+  Database& db = store.database();
+  const Snapshot snapshot(db);
+  Situation situation{.pool = pool.spec, .state = pool.state, .now = store.clock().now()};
+  situation.watching_since = situation.now;
+  situation.cost = is_rented(pool.spec) ? cost_of_pool(db, pool, situation.now) : 0;
+  situation.least_cpus = least_cpus(pool.spec);
+  for (MachineRecord& machine :
+       read_machines(db, pool.spec.name, situation.now + pool.spec.scaling.idle)) {
+    situation.machines.push_back({.record = std::move(machine)});
+  }
+  if (!is_dial_in(pool.spec)) {
+    situation.demand = read_demand(db, pool.spec);
+  }
+  if (situation.demand.lines.empty()) {
+    return situation;
+  }
+  if (has_standing_hosts(pool.spec)) {
+    const std::vector<std::string> taken = order_for(db, situation, {}).avoid;
+    situation.has_spare_host = std::ranges::any_of(pool.spec.ssh.hosts, [&](const std::string& host) {
+      return std::ranges::count(taken, host) == 0;
+    });
+  }
+  for (const WorkerRecord& worker : independent_workers(store)) {
+    if (worker.capacity.pool == pool.spec.name && worker.paused.empty()) {
+      situation.guests.push_back({.worker = worker, .runs = allotments_of(db, worker.id)});
+    }
+  }
+  return situation;
+}
+
+PoolDriver::PoolDriver(Store& store, Environment environment, Wakeup wakeup)
+    : store_(store),
+      environment_(std::move(environment)),
+      supplier_(store, std::move(wakeup)),
+      links_(store.paths()) {}
+
+void PoolDriver::step(const PoolRecord& pool, Instant watching_since, bool is_finishing) {
+  supplier_.collect();
+  if (last_seen_ && (last_seen_->spec != pool.spec || last_seen_->state != pool.state)) {
+    supplier_.start_afresh();
+  }
+  last_seen_ = pool;
+
+  Situation situation;
+  Plan plan;
+  for (int round = 0; round < most_rounds; ++round) {
+    // The last round may have paused it.
+    situation = look(round == 0 ? pool : find_pool(store_.database(), pool.spec.name).value_or(pool),
+                     watching_since);
+    situation.is_finishing = is_finishing;
+    plan = {};
+    if (!record_news(situation)) {
+      plan = decide(situation);
+      if (!apply(situation, plan)) {
+        break;
+      }
+      plan.orders.clear();
+    }
+  }
+  remember(situation, plan);
+
+  if (is_dial_in(pool.spec) && situation.machines.empty()) {
+    is_empty_ = true;
+    return;
+  }
+  // Before `act`, as a listing that is under way unsettles nothing that was known.
+  is_empty_ = situation.machines.empty() &&
+              (supplier_.is_settled() ||
+               (supplier_.has_failed_for(Millis(0)) && !has_had_machines(store_.database(), pool)));
+  const ProvisionerContext context = make_context(store_, pool.spec, environment_);
+  links_.tend(context, situation, supplier_.inventory());
+  if (!is_empty_ || pool.state != PoolState::removing) {
+    supplier_.act(context, situation, plan);
+  }
+  record_troubles(pool, situation);
+}
+
+bool PoolDriver::has_prospects(const PoolRecord& pool, Instant watching_since) {
+  return !supplier_.has_failed_for(pool.spec.scaling.boot_timeout) &&
+         decide(look(pool, watching_since)).has_prospects;
+}
+
+Situation PoolDriver::look(const PoolRecord& pool, Instant watching_since) {
+  Situation situation = read_situation(store_, pool);
+  situation.watching_since = watching_since;
+  supplier_.describe(situation);
+  links_.describe(situation);
+  for (MachineFacts& machine : situation.machines) {
+    if (const auto since = wanted_since_.find(machine.record.id); since != wanted_since_.end()) {
+      machine.wanted_since = std::max(since->second, watching_since);
+    }
+  }
+  return situation;
+}
+
+/// Returns whether there was any.
+bool PoolDriver::record_news(const Situation& situation) {
+  bool has_news = false;
+  for (const MachineFacts& facts : situation.machines) {
+    const MachineRecord& record = facts.record;
+    const Machine* machine = supplier_.inventory().find(record.id);
+    if (!machine) {
+      continue;
+    }
+    const Particulars particulars =
+        particulars_of(*machine, record, supplier_.inventory().is_listed(record.id));
+    const bool is_queued = machine->state == Machine::State::queued;
+    const bool has_moved = record.state < MachineState::resuming &&
+                           record.state != (is_queued ? MachineState::queued : MachineState::starting);
+    if (has_moved || particulars != record.particulars) {
+      record_particulars(store_, record, particulars, is_queued);
+      has_news = true;
+    }
+  }
+  return has_news;
+}
+
+void PoolDriver::record_troubles(const PoolRecord& pool, const Situation& situation) {
+  if (const std::string trouble = supplier_.trouble(); trouble != pool.trouble) {
+    set_pool_trouble(store_, pool.spec.name, trouble);
+  }
+  for (const MachineFacts& machine : situation.machines) {
+    std::string trouble = supplier_.trouble_with(machine.record.id, machine.record.particulars.instance);
+    if (trouble.empty() && machine.record.state != MachineState::destroying) {
+      trouble = machine.link ? machine.link->trouble
+                             : (machine.record.state == MachineState::queued ? machine.detail : "");
+    }
+    if (trouble != machine.record.trouble) {
+      set_machine_trouble(store_, machine.record, trouble);
+    }
+  }
+}
+
+/// Returns whether it changed anything.
+bool PoolDriver::apply(const Situation& situation, const Plan& plan) {
+  const bool is_newly_spent = plan.is_out_of_money && situation.state < PoolState::spent;
+  if (plan.changes.empty() && !is_newly_spent) {
+    return false;
+  }
+  const auto record_of = [&](const Change& change) -> const MachineRecord& {
+    return std::ranges::find(situation.machines, change.machine, [](const MachineFacts& machine) {
+             return machine.record.id;
+           })->record;
+  };
+  even_on_a_full_disk(store_, [&] {
+    Writer writer(store_);
+    const std::optional<PoolRecord> pool = find_pool(writer.db, situation.pool.name);
+    if (!pool || pool->spec != situation.pool || pool->state != situation.state) {
+      return;  // The user has changed it since the plan was made.
+    }
+    if (is_newly_spent) {
+      set_pool_state(writer, pool->spec.name, PoolState::spent,
+                     std::format("it has reached its budget of {}",
+                                 format_dollars(pool->spec.rental.budget.value_or(0))));
+    }
+    for (const Change& change : plan.changes) {
+      const MachineRecord& machine = record_of(change);
+      if (machine.state == MachineState::requested) {
+        withdraw_request(writer, machine.id);
+      } else if ((!change.only_if_idle || is_still_idle(writer.db, machine)) &&
+                 set_machine_state(writer, machine, change.to, change.reason)) {
+        learn_from(writer, pool->spec, machine, change);
+      }
+    }
+    writer.commit();
+  });
+  return true;
+}
+
+void PoolDriver::remember(const Situation& situation, const Plan& plan) {
+  std::erase_if(wanted_since_, [&](const auto& entry) { return !plan.wanted.contains(entry.first); });
+  for (const MachineId machine : plan.wanted) {
+    wanted_since_.try_emplace(machine, situation.now);
+  }
+  is_stuck_ = supplier_.has_failed_for(patience) ||
+              (has_standing_hosts(situation.pool) && !situation.machines.empty() &&
+               std::ranges::all_of(situation.machines, [&](const MachineFacts& machine) {
+                 return machine.cut_since && situation.now - *machine.cut_since >= patience;
+               }));
+}
+
+}  // namespace jobq

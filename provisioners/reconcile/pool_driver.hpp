@@ -1,0 +1,50 @@
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "provisioners/reconcile/links.hpp"
+#include "provisioners/reconcile/supplier.hpp"
+
+namespace jobq {
+
+/// What the queue alone knows of a pool.
+Situation read_situation(Store& store, const PoolRecord& pool);
+
+/// Carries out the plans for one pool. Whoever has one must hold the pool's lock.
+class PoolDriver {
+ public:
+  PoolDriver(Store& store, Environment environment, Wakeup wakeup);
+
+  /// Looks, decides and acts, without waiting for any provider or machine.
+  void step(const PoolRecord& pool, Instant watching_since, bool is_finishing);
+
+  /// Whether a task of the pool is running, or will be without anyone's help.
+  [[nodiscard]] bool has_prospects(const PoolRecord& pool, Instant watching_since);
+  /// After a step: the provider has confirmed that nothing is left.
+  [[nodiscard]] bool is_empty() const { return is_empty_; }
+  /// After a step: what is left has been out of reach for a while.
+  [[nodiscard]] bool is_stuck() const { return is_stuck_; }
+  [[nodiscard]] bool expects_news() const { return links_.is_any_retiring(); }
+
+  /// Forgets when things are due, after the clock has jumped.
+  void start_afresh() { supplier_.start_afresh(); }
+
+ private:
+  Situation look(const PoolRecord& pool, Instant watching_since);
+  bool record_news(const Situation& situation);
+  void record_troubles(const PoolRecord& pool, const Situation& situation);
+  bool apply(const Situation& situation, const Plan& plan);
+  void remember(const Situation& situation, const Plan& plan);
+
+  Store& store_;
+  Environment environment_;
+  Supplier supplier_;
+  Links links_;
+  std::optional<PoolRecord> last_seen_;
+  std::map<MachineId, Instant> wanted_since_;
+  bool is_empty_ = false;
+  bool is_stuck_ = false;
+};
+
+}  // namespace jobq

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <array>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "provisioners/reconcile/pool_driver.hpp"
+#include "queue/store/exchange.hpp"
+
+namespace jobq {
+
+/// Keeps the pools' machines in step with their tasks. It holds nothing that a kill would lose.
+class Reconciler {
+ public:
+  struct Settings {
+    Environment environment;
+    /// Let every machine go once no task is left.
+    bool until_idle = false;
+    /// Leave the other pools alone.
+    std::optional<std::string> only_pool;
+  };
+
+  Reconciler(Store& store, Settings settings);
+
+  /// One look at each pool that no other process is acting on. Returns what went wrong in it.
+  std::vector<std::string> pass();
+
+  /// Until there may be something to do.
+  void sleep();
+
+  /// With `until_idle`: no task is left, and no machine that could be destroyed.
+  [[nodiscard]] bool is_finished() const { return is_finished_; }
+
+ private:
+  struct Driven {
+    File lock;
+    std::unique_ptr<PoolDriver> driver;
+  };
+
+  void watch_the_clock();
+  std::vector<PoolRecord> take_on_pools();
+  bool is_work_left(const std::vector<PoolRecord>& pools);
+  void step(const PoolRecord& pool, bool is_finishing);
+
+  Store& store_;
+  Settings settings_;
+  Wakeup wakeup_;
+  std::array<BellListener, 2> bells_;
+  PoolWatch watch_;
+  std::map<std::string, Driven> pools_;
+
+  Instant watching_since_;
+  Instant last_pass_;
+  Millis pass_length_{0};
+  Millis longest_sleep_{0};
+  bool is_finished_ = false;
+};
+
+}  // namespace jobq

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "provisioners/provisioner.hpp"
+#include "provisioners/tether.hpp"
+#include "queue/store/demand.hpp"
+#include "queue/store/machines.hpp"
+#include "queue/store/pools.hpp"
+
+// All that is known of one pool at one moment, as plain values.
+
+namespace jobq {
+
+struct MachineFacts {
+  MachineRecord record;
+
+  /// The provider's last word, if it has had one since the reconciler started.
+  std::optional<Machine::State> reported;
+  std::string detail;
+  /// The provider has confirmed that it does not exist.
+  bool is_gone = false;
+
+  /// Unset while there is no way to reach it.
+  std::optional<Tether::Status> link;
+  /// Since when it has had no link, or one that fails.
+  std::optional<Instant> cut_since;
+  /// Since when every plan has counted on it to take a task.
+  std::optional<Instant> wanted_since;
+};
+
+/// A worker of the pool that the pool did not start.
+struct Guest {
+  WorkerRecord worker;
+  std::vector<Allotment> runs;
+};
+
+/// Stands for the pool's minimum, where a class is expected.
+inline constexpr std::int64_t no_class = 0;
+
+struct Situation {
+  PoolSpec pool;
+  PoolState state = PoolState::active;
+  Instant now;
+  /// No deadline counts time before this: the reconciler was not running, or its host slept.
+  Instant watching_since;
+  /// So far, in US dollars.
+  double cost = 0;
+
+  std::vector<MachineFacts> machines;
+  /// Machines with the pool's label that the queue does not know.
+  int strays = 0;
+  std::vector<Guest> guests;
+  /// Of a pool of hosts: one is neither in use nor has failed lately.
+  bool has_spare_host = false;
+  /// What each new machine has at least.
+  int least_cpus = 1;
+
+  Demand demand;
+  /// Classes for which the last order failed. The first will be tried again soon, and the second
+  /// only in case the user has acted.
+  std::set<std::int64_t> resting;
+  std::set<std::int64_t> refused;
+
+  /// With `--until-idle`: no task is left, so no machine is to be kept.
+  bool is_finishing = false;
+};
+
+}  // namespace jobq

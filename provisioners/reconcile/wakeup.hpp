@@ -1,0 +1,28 @@
+#pragma once
+
+#include <memory>
+#include <span>
+
+#include "queue/files/bell.hpp"
+
+namespace jobq {
+
+/// Ends the reconciler's sleep. Copies share it, and any thread may ring.
+class Wakeup {
+ public:
+  Wakeup();
+
+  void ring() const;
+  /// Returns at a ring of this or of one of `bells`, at a stop signal, or after `limit`. True if
+  /// this was rung.
+  [[nodiscard]] bool wait(Millis limit, std::span<const BellListener> bells = {}) const;
+
+ private:
+  std::shared_ptr<File> event_;
+};
+
+/// From now on SIGTERM, SIGINT and SIGHUP end no process, but make `is_stop_requested` true.
+void catch_stop_signals();
+bool is_stop_requested();
+
+}  // namespace jobq

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <vector>
+
+#include "queue/command_line/syntax.hpp"
+
+namespace jobq {
+
+/// Of "pool add", "pool list" and so on. jq has them for help and completion, and jq-pool to act.
+std::vector<Syntax> pool_syntaxes();
+
+}  // namespace jobq
