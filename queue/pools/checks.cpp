@@ -116,6 +116,17 @@ void check_ssh(const PoolSpec& pool) {
           "--ssh-config: there is no file " + quote(ssh.config));
 }
 
+void check_runpod_volumes(const WorkerSetup& worker) {
+  require(worker.volumes.size() <= 1, "a RunPod pod mounts only one volume; give --volume once");
+  for (const auto& [name, volume] : worker.volumes) {
+    require(volume.path.starts_with('/') && volume.path != "/",
+            "RunPod cannot mount a --volume at " + quote(volume.path) +
+                "; give a path such as /workspace");
+    require(volume.size.value_or(0) <= std::int64_t{4096} << 30,
+            "a --volume at RunPod holds at most 4096G; ask for less");
+  }
+}
+
 void check_rental(const PoolSpec& pool) {
   require(pool.rental.budget.has_value(),
           "this pool costs money, so it needs --budget DOLLARS: the most that it may ever spend");
@@ -123,6 +134,9 @@ void check_rental(const PoolSpec& pool) {
           "a pool that costs money takes only the tasks that name it, so it cannot be 'default'; "
           "choose another name");
   check_size("disk", pool.rental.disk);
+  if (provider_of(pool) == Provider::runpod) {
+    check_runpod_volumes(pool.worker);
+  }
 }
 
 }  // namespace

@@ -27,6 +27,8 @@ last_contact() { stat -c %Y "$worker/contact" 2>/dev/null; }
 
 holds_results() { grep -qs -e running -e undelivered "$worker/state"; }
 
+is_spent() { [ $((now - started)) -gt "$lifetime" ]; }
+
 is_overdue() {
   now=$(seconds_up)
   contact=$(last_contact)
@@ -34,15 +36,13 @@ is_overdue() {
   limit=$idle
   holds_results && limit=$cut_off
   [ "$heard" = "$started" ] && limit=$boot
-  [ $((now - heard)) -gt "$limit" ] || [ $((now - started)) -gt "$lifetime" ]
+  [ $((now - heard)) -gt "$limit" ] || is_spent
 }
 
 stop_worker() {
   # No new login may start another.
   rm -f ~/.jobq-environment
-  for program in "$top"/programs/*/bin/jq-worker; do
-    [ -x "$program" ] && timeout 120 "$program" --stop "$worker"
-  done
+  timeout 120 "$worker/jq-worker" --stop "$worker"
 }
 
 # A request that works ends it, with the container. After one that fails the queue may come back.
@@ -53,14 +53,16 @@ watchdog() {
   seen=$(last_contact)
   while sleep "$tick"; do
     is_overdue || continue
+    echo "$(date -u): the queue has been silent for $((now - heard)) s, of $((now - started)) s"
     stop_worker
     if ! holds_results; then
       destroy_self || stop_self
-    elif keep_results || [ $((now - started)) -gt "$lifetime" ]; then
-      # Results that a stop would erase wait for the queue while the budget lasts.
+    elif keep_results || is_spent; then
       stop_self
+    else
+      echo "a stop would erase the results; waiting while the budget lasts"
     fi
-    [ $((now - started)) -gt "$lifetime" ] || save_environment
+    is_spent || save_environment
     sleep $((tick * 2))
   done
 }

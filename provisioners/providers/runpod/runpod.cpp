@@ -63,9 +63,6 @@ class RunpodProvisioner : public Provisioner {
         api_("RunPod", base_url(context.environment), runpod_key_places(context.environment),
              context.environment),
         login_(context) {
-    if (context.pool.rental.spot) {
-      throw UsageError("RunPod's API has no interruptible pods; leave out --spot");
-    }
     if (!context.pool.worker.volumes.empty()) {
       volume_.emplace(api_, context);
     }

@@ -13,11 +13,10 @@ namespace jobq {
 namespace {
 
 constexpr int smallest_gb = 10;
-constexpr int largest_gb = 4096;
 constexpr double dollars_per_gb_month = 0.07;
 
 /// How long a volume whose reply was lost gets to turn up in the list.
-constexpr std::chrono::seconds time_to_appear{15};
+constexpr int polls_to_appear = 6;
 
 NetworkVolume::Place place_of(const JsonValue& volume) {
   return {.id = name_at(volume, "id"),
@@ -27,26 +26,15 @@ NetworkVolume::Place place_of(const JsonValue& volume) {
 
 }  // namespace
 
-NetworkVolume::NetworkVolume(Api& api, const ProvisionerContext& context) : api_(api) {
-  const auto& volumes = context.pool.worker.volumes;
-  if (volumes.size() != 1) {
-    throw UsageError("a RunPod pod mounts only one volume; give --volume once");
-  }
-  const auto& [name, volume] = *volumes.begin();
-  name_ = name;
-  label_ = std::format("jobq-{}-{}", context.queue_id, name);
+NetworkVolume::NetworkVolume(Api& api, const ProvisionerContext& context)
+    : api_(api),
+      name_(context.pool.worker.volumes.begin()->first),
+      label_(std::format("jobq-{}-{}", context.queue_id, name_)),
+      asked_(context.folder / "volume-asked-for"),
+      time_to_appear_(polls_to_appear * context.pool.scaling.poll) {
+  const PoolVolume& volume = context.pool.worker.volumes.at(name_);
   path_ = volume.path;
-  asked_ = context.folder / "volume-asked-for";
-  if (!path_.starts_with('/') || path_ == "/") {
-    throw UsageError(std::format("RunPod cannot mount a volume at {}; give a path like /workspace",
-                                 quote(path_)));
-  }
-  if (volume.size) {
-    size_gb_ = std::max(whole_gigabytes(*volume.size), smallest_gb);
-  }
-  if (size_gb_ > largest_gb) {
-    throw UsageError(std::format("a RunPod volume holds at most {}G; ask for less", largest_gb));
-  }
+  size_gb_ = volume.size ? std::max(whole_gigabytes(*volume.size), smallest_gb) : 0;
 }
 
 std::optional<NetworkVolume::Place> NetworkVolume::find() {
@@ -86,7 +74,7 @@ std::vector<std::string> NetworkVolume::possible_centres() {
 
 NetworkVolume::Place NetworkVolume::make(const std::string& data_centre) {
   if (fs::exists(asked_) && std::chrono::abs(fs::file_time_type::clock::now() -
-                                             fs::last_write_time(asked_)) < time_to_appear) {
+                                             fs::last_write_time(asked_)) < time_to_appear_) {
     throw NoOfferError("waiting to see whether RunPod has made the volume " + quote(label_));
   }
   create_folders_durably(asked_.parent_path(), 0700);

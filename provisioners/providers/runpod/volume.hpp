@@ -19,7 +19,7 @@ class NetworkVolume {
     int size_gb = 0;
   };
 
-  /// Of the pool's one `--volume`. Throws UsageError for what RunPod cannot do.
+  /// Of the pool's one `--volume`.
   NetworkVolume(Api& api, const ProvisionerContext& context);
 
   [[nodiscard]] const std::string& path() const { return path_; }
@@ -45,6 +45,7 @@ class NetworkVolume {
   int size_gb_ = 0;
   /// Touched when it is asked for, since the list may lag behind.
   fs::path asked_;
+  Millis time_to_appear_;
 };
 
 }  // namespace jobq

@@ -27,13 +27,15 @@ constexpr int most_pages = 400;
 
 State state_of(const JsonValue& row, bool has_run) {
   const std::string status = text_at(row, "actual_status");
-  if (status == "running") {
+  const bool is_silent = status == "unknown" || status == "offline";
+  // A host that vast.ai cannot reach may be working all the same. Its worker's lease decides.
+  if (status == "running" || (is_silent && has_run)) {
     return State::running;
   }
   if (status == "stopped" || status == "frozen") {
     return State::stopped;
   }
-  const bool is_down = status == "exited" || status == "unknown" || status == "offline";
+  const bool is_down = is_silent || status == "exited";
   const bool is_outbid = text_at(row, "cur_state") == "stopped" &&
                          text_at(row, "intended_status") == "stopped" &&
                          text_at(row, "next_state") == "stopped";
@@ -56,16 +58,7 @@ class VastProvisioner : public Provisioner {
       : context_(context),
         api_("vast.ai", read_base_url(context.environment, "VAST_URL", "https://console.vast.ai"),
              vast_key_places(context.environment), context.environment),
-        login_(context) {
-    for (const auto& [name, volume] : context.pool.worker.volumes) {
-      if (volume.size) {
-        throw UsageError(std::format(
-            "vast.ai has no volumes that machines share, so '{}' cannot be made; leave it out, "
-            "since checkpoints and outputs travel through the queue",
-            name));
-      }
-    }
-  }
+        login_(context) {}
 
   Offer quote(const Order& order) override {
     return search_vast_offers(api_, search_for(order)).front().offer;
@@ -75,6 +68,7 @@ class VastProvisioner : public Provisioner {
     const VastSearch search = search_for(order);
     std::vector<VastOffer> offers = search_vast_offers(api_, search);
     offers.resize(std::min(offers.size(), most_offers_tried));
+    std::string complaint;
     for (const VastOffer& offer : offers) {
       const ApiReply reply =
           api_.call_once({"rent an instance", "PUT", std::format("/api/v0/asks/{}/", offer.id),
@@ -92,11 +86,14 @@ class VastProvisioner : public Provisioner {
                 .detail = reply.ok() ? "" : reply.complaint,
                 .offer = offer.offer};
       }
-      if (!says(reply, "no_such_ask")) {
-        throw ProviderError(reply.complaint);
+      complaint = reply.complaint;
+      // Most often someone else has taken it.
+      const bool is_refused = reply.status / 100 == 4 || text_at(reply.body, "success") == "false";
+      if (!is_refused) {
+        throw ProviderError(complaint);
       }
     }
-    throw NoOfferError("others took the cheapest offers at vast.ai first");
+    throw NoOfferError(complaint);
   }
 
   std::vector<Machine> list() override {

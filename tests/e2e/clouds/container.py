@@ -97,7 +97,8 @@ class Container:
         self.write("/etc/hosts", "127.0.0.1 localhost\n")
         self.write(
             "/etc/ssh/sshd_config",
-            f"ListenAddress 127.0.0.1:{self.port}\nKexAlgorithms curve25519-sha256\n{settings}\n",
+            f"ListenAddress 127.0.0.1:{self.port}\nLogLevel VERBOSE\n{settings}\n"
+            "KexAlgorithms curve25519-sha256\n",  # The default takes OpenSSH 0.1 s of CPU.
         )
         if not self.path("/dev/fd").is_symlink():
             self.path("/dev/fd").symlink_to("/proc/self/fd")
@@ -108,6 +109,14 @@ class Container:
         for program in ("apt-get", "runpodctl"):
             script = f'#!/bin/sh\necho "$@" >>/tmp/{program}.calls\nexit 1\n'
             self.write(f"/opt/image/bin/{program}", script, 0o755)
+
+    @property
+    def pid(self):
+        return self._process.pid
+
+    def worker_state(self):
+        (file,) = self.path("/root/.local/state/jobq/machines").glob("*/state")
+        return file.read_text().strip()
 
     def listens(self):
         return self._process is not None and self.path("/run/sshd.pid").exists()

@@ -29,7 +29,7 @@ RUN_TYPES = {"ssh", "ssh_proxy", "ssh_direct", "ssh_direc ssh_proxy"}
 # The least seconds between two requests, for when `throttles` is set.
 THRESHOLDS = {"create": 4.5, "list": 1, "destroy": 3}
 
-BOOT = f"{SSHD} -E /tmp/sshd.log && bash /root/onstart.sh"
+BOOT = f"{SSHD} -D -e & bash /root/onstart.sh"
 
 
 def error(status, kind, message):
@@ -131,7 +131,6 @@ class Vast(Service):
             machine.stuck = dict.fromkeys(("cur_state", "intended_status", "next_state"), "stopped")
             return Reply(200, reply | {"success": False})
         machine.stuck = offer.get("stuck")
-        machine.container.path("/etc/ssh").mkdir(parents=True)
         self.start(machine)
         return Reply(200, reply)
 
@@ -183,6 +182,7 @@ class Vast(Service):
     def start(self, machine):
         container = machine.container
         if not (host_key := container.path("/etc/ssh/host_key")).exists():
+            host_key.parent.mkdir(parents=True, exist_ok=True)
             make_key(host_key)
         container.write("/root/onstart.sh", machine.request.get("onstart") or "")
         container.write("/etc/banner", "Welcome to the stand-in for vast.ai.\n")
