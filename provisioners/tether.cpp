@@ -96,6 +96,7 @@ class Tether::Thread {
 
   void retire() {
     if (!retiring_.exchange(true)) {
+      report({.phase = status().phase});  // What kept a worker from starting no longer matters.
       ring();
     }
   }
@@ -223,12 +224,8 @@ class Tether::Thread {
     const std::vector<std::string> serve{bin_folder() / "jobq", "--queue",
                                          queue_.database(),     "serve",
                                          "--machine",           std::to_string(machine_)};
-    // Slurm ends a job by signalling all that runs in it, and the worker then needs its pipes.
-    const std::string command =
-        std::string(access_.starts_worker ? R"(sh -c 'trap "" TERM; exec "$@"' sh )" : "") +
-        R"("$dir/jq-worker" --attach "$dir")";
     for (ShellSession& session : pipes.sessions) {
-      const File socket = session.become(pipes.servers.empty() ? command : command + " --files");
+      const File socket = session.hand_over(pipes.servers.empty() ? "attach" : "attach --files");
       pipes.servers.emplace_back(serve, socket, login_environment(context_.environment));
     }
     attached_at_ = system_clock().uptime();

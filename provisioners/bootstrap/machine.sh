@@ -231,6 +231,17 @@ start_worker() {
   launch
 }
 
+attach() {
+  $in_batch_job || exec "$dir/jq-worker" --attach "$dir" "$@"
+  # Slurm's notice of pre-emption is a SIGTERM to the job's steps alone. The batch script has to
+  # hear of it, and the pipe has to last while the tasks checkpoint.
+  trap '' TERM
+  exec 3<&0
+  "$dir/jq-worker" --attach "$dir" "$@" <&3 &
+  trap 'touch "$dir/ending"' TERM
+  while kill -0 $! 2>/dev/null; do wait $!; done
+}
+
 holds_work() {
   [ -e "$dir/state" ] && [ "$(content_of state)" != idle ]
 }

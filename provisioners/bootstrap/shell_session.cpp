@@ -48,8 +48,8 @@ void ShellSession::begin(std::string_view script) {
                     script, mark_));
 }
 
-File ShellSession::become(std::string_view command) {
-  start("exec " + std::string(command));
+File ShellSession::hand_over(std::string_view script) {
+  start(std::string(script) + "; exit");
   return std::move(sockets_.ours);
 }
 

@@ -46,8 +46,8 @@ class ShellSession {
   void send(std::string_view bytes);
   std::vector<std::string> finish();
 
-  /// Replaces the shell with `command`, and gives up the socket that is its stdin and stdout.
-  File become(std::string_view command);
+  /// Starts the last script, and gives up the socket that is its stdin and stdout.
+  File hand_over(std::string_view script);
 
   ChildProcess& process() { return process_; }
 

@@ -19,12 +19,7 @@ if $detect_devices; then
 fi
 
 ending=false
-worker=
-end() {
-  ending=true
-  [ -z "$worker" ] || kill -s TERM "$worker"
-}
-trap end TERM
+trap 'ending=true' TERM
 
 # Unlike a plain sleep, this gives way to the trap.
 pause() {
@@ -44,10 +39,14 @@ run_worker() {
   sh "$dir/start" "$@" </dev/null >>"$dir/log" 2>&1 &
   worker=$!
   while kill -0 "$worker"; do
-    if ! $ending && is_forgotten; then end; fi
-    pause 1
+    if $ending || [ -e "$dir/ending" ] || is_forgotten; then
+      ending=true
+      "$dir/jq-worker" --stop "$dir"
+      pause 0.1
+    else
+      pause 1
+    fi
   done
-  worker=
   touch "$dir/exited"
 }
 
