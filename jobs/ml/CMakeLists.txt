@@ -19,7 +19,10 @@ add_library(jobq_ml_data STATIC
   formats/pickle.cpp
   formats/safetensors.cpp
   formats/state_dict.cpp
-  formats/text.cpp)
+  formats/text.cpp
+  ranks/checksum.cpp
+  ranks/endpoint.cpp
+  ranks/membership.cpp)
 target_link_libraries(jobq_ml_data
   PRIVATE CURL::libcurl nlohmann_json::nlohmann_json OpenSSL::Crypto ZLIB::ZLIB)
 
@@ -29,8 +32,12 @@ add_library(jobq_ml STATIC
   models/resnet.cpp
   models/script_model.cpp
   optimizer.cpp
+  ranks/group.cpp
+  ranks/rendezvous.cpp
+  ranks/replica.cpp
   runtime.cpp
   standardizer.cpp
   weights.cpp)
 target_link_libraries(jobq_ml PUBLIC jobq_ml_data Torch::Torch)
 target_precompile_headers(jobq_ml PRIVATE <ATen/core/Tensor.h>)
+include(ranks/Backends.cmake)

@@ -7,11 +7,13 @@
 
 #include <ATen/Context.h>
 #include <ATen/Parallel.h>
+#include <c10/core/impl/VirtualGuardImpl.h>
 #include <torch/csrc/autograd/profiler_kineto.h>
 
 #include "jobs/ml/environment.hpp"
 #include "jobs/ml/error.hpp"
 #include "jobs/ml/log.hpp"
+#include "jobs/ml/ranks/membership.hpp"
 
 namespace jobq::ml {
 
@@ -29,7 +31,11 @@ c10::Device start_runtime() {
   }
 
   if (at::hasCUDA()) {
-    return {c10::kCUDA, 0};
+    const c10::impl::VirtualGuardImpl cuda(c10::kCUDA);
+    const int index = read_membership().gpu_among(cuda.deviceCount());
+    const c10::Device gpu(c10::kCUDA, static_cast<c10::DeviceIndex>(index));
+    cuda.setDevice(gpu);  // Or every rank would also take memory on the first.
+    return gpu;
   }
   if (variable("CUDA_VISIBLE_DEVICES").value_or("-1") != "-1") {
     say("Warning: a GPU was allotted, but ",

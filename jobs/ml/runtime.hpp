@@ -9,8 +9,8 @@
 
 namespace jobq::ml {
 
-/// Sets this process up for what the task was allotted, and returns the device to compute on: the
-/// first visible GPU if this build has CUDA, else the CPU. Call it before any tensor work.
+/// Sets this process up for what the task was allotted, and returns the device to compute on: this
+/// rank's first GPU if this build has CUDA, else the CPU. Call it before any tensor work.
 c10::Device start_runtime();
 
 /// "the CPU with 2 threads"

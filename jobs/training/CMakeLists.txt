@@ -9,6 +9,6 @@ add_library(jobq_training STATIC checkpoint.cpp params.cpp plan.cpp)
 target_include_directories(jobq_training PUBLIC "${CMAKE_CURRENT_BINARY_DIR}")
 target_link_libraries(jobq_training PUBLIC jobq::task jobq_ml_data)
 
-add_executable(jq-job evaluate.cpp main.cpp setup.cpp train.cpp units.cpp)
+add_executable(jq-job evaluate.cpp main.cpp ranks.cpp setup.cpp train.cpp units.cpp)
 target_link_libraries(jq-job PRIVATE jobq_training jobq_ml)
 target_precompile_headers(jq-job REUSE_FROM jobq_ml)

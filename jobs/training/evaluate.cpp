@@ -3,10 +3,12 @@
 
 #include <jobq/task.hpp>
 
+#include "descriptions.hpp"
 #include "jobs/ml/log.hpp"
 #include "jobs/ml/weights.hpp"
 #include "jobs/training/checkpoint.hpp"
 #include "jobs/training/jobs.hpp"
+#include "jobs/training/ranks.hpp"
 #include "jobs/training/setup.hpp"
 
 namespace jobq::training {
@@ -65,6 +67,7 @@ Json to_json(const at::Tensor& tensor) {
 
 Json evaluate(const Invocation& invocation) {
   const Params& params = invocation.params;
+  ml::Group group = join_ranks(params);
   const Checkpoint checkpoint = open_checkpoint(choose_checkpoint(params));
   const Json earlier = earlier_setup(checkpoint);
   if (earlier.is_null() && !params.has("data")) {
@@ -74,10 +77,14 @@ Json evaluate(const Invocation& invocation) {
   const Setup setup = make_setup(params, earlier, /*default_holdout=*/1);
   const ml::NamedTensors weights = setup.learner.model->state_dict();
   ml::load_weights(weights, checkpoint.weights);
+  require_agreement(group, evaluate_description, params, setup);
+  compare_weights(group, checkpoint.weights);
+  group.broadcast(weights);
 
   const std::int64_t examples = setup.data.test.size();
-  const Json score =
-      setup.test(examples, params.get<std::int64_t>("test_batch_size"), [] { return false; });
+  const Json score = test_together(
+      group, setup, examples, params.get<std::int64_t>("test_batch_size"), [] { return false; });
+  group.leave();
   ml::say("Tested on ", examples, " examples: ", describe_score(score));
 
   task::Fields result = score.fields();

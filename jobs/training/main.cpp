@@ -9,7 +9,6 @@
 #include <jobq/task.hpp>
 
 #include "descriptions.hpp"
-#include "jobs/ml/environment.hpp"
 #include "jobs/ml/log.hpp"
 #include "jobs/training/jobs.hpp"
 
@@ -74,9 +73,6 @@ int run(Arguments arguments) {
   if (job == jobs.end()) {
     throw Misuse("expected the job train or evaluate, found ", ml::excerpt(name),
                  "; see 'jq-job --help'");
-  }
-  if (ml::variable("WORLD_SIZE").value_or("1") != "1") {
-    throw Misuse("the job ", name, " runs as one process; enqueue it without --ranks");
   }
   const Json result = job->run(parse(*job, arguments.subspan(1)));
   if (result.is_null()) {

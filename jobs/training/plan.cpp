@@ -4,7 +4,6 @@
 #include <cmath>
 #include <string>
 
-#include "jobs/ml/data/examples.hpp"
 #include "jobs/ml/data/random.hpp"
 
 namespace jobq::training {
@@ -19,34 +18,43 @@ double usual_rate(const std::string& optimizer) {
 
 }  // namespace
 
-Plan::Plan(const Params& params, std::int64_t examples, bool lone_examples)
+Plan::Plan(const Params& params, std::int64_t examples, bool lone_examples, int ranks)
     : seed_(params.get<std::int64_t>("seed")),
       rows_(ml::split_rows(examples, params.get<double>("fraction"),
                            ml::derive_seed(seed_, ml::Stream::fraction))
                 .chosen),
-      batch_size_(std::min(params.get<std::int64_t>("batch_size"), std::ssize(rows_))),
-      epoch_size_(std::ssize(rows_)),
+      ranks_(ranks),
+      batch_size_(ranks * std::min(params.get<std::int64_t>("batch_size"), std::ssize(rows_))),
+      lone_examples_(lone_examples || batch_size_ == ranks),  // Then the user has asked for them.
       epochs_(params.find<std::int64_t>("epochs").value_or(1)),
       steps_(params.get<bool>("dry_run") ? 1 : params.find<std::int64_t>("steps")),
       shuffle_(params.get<bool>("shuffle")),
       first_rate_(
           params.find<double>("lr").value_or(usual_rate(params.get<std::string>("optimizer")))),
       gamma_(params.get<double>("gamma")),
-      step_size_(params.get<std::int64_t>("step_size")) {
-  if (!lone_examples && epoch_size_ % batch_size_ == 1) {
-    --epoch_size_;
-  }
-}
+      step_size_(params.get<std::int64_t>("step_size")) {}
 
 std::vector<std::int64_t> Plan::order(std::int64_t epoch) const {
   const std::uint64_t seed = ml::derive_seed(seed_, ml::Stream::order, epoch);
   std::vector<std::int64_t> order =
       shuffle_ ? ml::shuffled_rows(std::ssize(rows_), seed) : ml::row_numbers(std::ssize(rows_));
-  order.resize(static_cast<std::size_t>(epoch_size_));
   for (std::int64_t& row : order) {
     row = rows_[static_cast<std::size_t>(row)];
   }
   return order;
+}
+
+ml::Rows Plan::batch(ml::Rows order, std::int64_t offset) const {
+  return ml::batch_at(order, offset, std::min(batch_size_, examples_left(offset)));
+}
+
+std::vector<std::int64_t> Plan::share(ml::Rows batch, int rank) const {
+  const std::int64_t takers = std::min(ranks_, std::ssize(batch) / (lone_examples_ ? 1 : 2));
+  std::vector<std::int64_t> rows;
+  for (std::int64_t i = rank; rank < takers && i < std::ssize(batch); i += takers) {
+    rows.push_back(batch[static_cast<std::size_t>(i)]);
+  }
+  return rows;
 }
 
 double Plan::learning_rate(std::int64_t epoch) const {
@@ -54,8 +62,8 @@ double Plan::learning_rate(std::int64_t epoch) const {
   return first_rate_ * std::pow(gamma_, decays);
 }
 
-std::uint64_t Plan::step_seed(std::int64_t step) const {
-  return ml::derive_seed(seed_, ml::Stream::step, step);
+std::uint64_t Plan::step_seed(std::int64_t step, int rank) const {
+  return ml::derive_seed(seed_, ml::Stream::step, step) + static_cast<std::uint64_t>(rank);
 }
 
 std::int64_t Plan::steps_left(const Progress& progress) const {
@@ -65,12 +73,18 @@ std::int64_t Plan::steps_left(const Progress& progress) const {
   if (progress.epoch >= epochs_) {
     return 0;
   }
-  return batches_in(epoch_size_ - progress.offset) +
-         (epochs_ - progress.epoch - 1) * batches_in(epoch_size_);
+  return batches_in(examples_left(progress.offset)) +
+         (epochs_ - progress.epoch - 1) * batches_in(epoch_size());
+}
+
+std::int64_t Plan::examples_left(std::int64_t offset) const {
+  // From the offset, since a run may resume in mid-epoch with batches of another size.
+  const std::int64_t left = std::max<std::int64_t>(std::ssize(rows_) - offset, 0);
+  return !lone_examples_ && left % batch_size_ == 1 ? left - 1 : left;
 }
 
 std::int64_t Plan::batches_in(std::int64_t examples) const {
-  return (std::max<std::int64_t>(examples, 0) + batch_size_ - 1) / batch_size_;
+  return (examples + batch_size_ - 1) / batch_size_;
 }
 
 }  // namespace jobq::training

@@ -179,11 +179,15 @@ Json Setup::test(std::int64_t count, std::int64_t batch_size,
     }
     learner.score(data.test, ml::batch_at(all, tally.examples, batch_size), tally);
   }
-  task::Fields score = {{"loss", tally.loss / tally.examples}};
+  return score(tally);
+}
+
+Json Setup::score(const ml::Tally& tally) const {
+  task::Fields fields = {{"loss", tally.loss / tally.examples}};
   if (learner.objective.loss != ml::Loss::mse) {
-    score.emplace_back("accuracy", static_cast<double>(tally.correct) / tally.examples);
+    fields.emplace_back("accuracy", static_cast<double>(tally.correct) / tally.examples);
   }
-  return Json::object(score);
+  return Json::object(fields);
 }
 
 std::string describe_score(const Json& score) {

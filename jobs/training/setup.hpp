@@ -21,6 +21,9 @@ struct Setup {
   /// It asks `give_up` before each batch, and returns null on a yes.
   [[nodiscard]] Json test(std::int64_t count, std::int64_t batch_size,
                           const std::function<bool()>& give_up) const;
+
+  /// The same, from a tally.
+  [[nodiscard]] Json score(const ml::Tally& tally) const;
 };
 
 /// What `params` leave open is taken from `earlier`, the record of the set-up that the weights to

@@ -1,19 +1,23 @@
 #include <algorithm>
 #include <chrono>
 #include <cmath>
+#include <csignal>
 #include <iomanip>
 #include <limits>
 #include <vector>
 
 #include <jobq/task.hpp>
 
+#include "descriptions.hpp"
 #include "jobs/ml/log.hpp"
 #include "jobs/ml/optimizer.hpp"
+#include "jobs/ml/ranks/replica.hpp"
 #include "jobs/ml/runtime.hpp"
 #include "jobs/ml/weights.hpp"
 #include "jobs/training/checkpoint.hpp"
 #include "jobs/training/jobs.hpp"
 #include "jobs/training/plan.hpp"
+#include "jobs/training/ranks.hpp"
 #include "jobs/training/setup.hpp"
 #include "jobs/training/units.hpp"
 
@@ -51,13 +55,16 @@ Json earlier_setup(const std::optional<Checkpoint>& start) {
   return start && start->record ? start->record->setup : Json();
 }
 
+/// Every rank runs one. They hold the same progress, and so make the same decisions.
 class Trainer {
  public:
-  Trainer(const Params& params, const std::optional<Checkpoint>& start)
-      : setup_(make_setup(params, earlier_setup(start), default_holdout)),
+  Trainer(const Params& params, const std::optional<Checkpoint>& start, ml::Group& group)
+      : group_(group),
+        setup_(make_setup(params, earlier_setup(start), default_holdout)),
         units_(params, start, setup_),
-        plan_(params, setup_.data.train.size(), !normalizes_batches(model())),
+        plan_(params, setup_.data.train.size(), !normalizes_batches(model()), group.size()),
         optimizer_(optimizer_spec(params), model().parameters()),
+        replica_(setup_.learner, group),
         log_every_(params.get<std::int64_t>("log_every")),
         checkpoint_every_(params.find<std::int64_t>("checkpoint_every").value_or(unlimited)),
         test_batch_size_(params.get<std::int64_t>("test_batch_size")),
@@ -83,10 +90,24 @@ class Trainer {
     }
   }
 
+  /// Checks that the ranks are about to do the same, and gives them all rank 0's state.
+  void align_ranks(const Params& params, const std::optional<Checkpoint>& start) {
+    const std::string origin =
+        start ? ml::concat("saved weights, at step ", progress_.step) : "new weights";
+    require_agreement(group_, train_description, params, setup_, {{"where to start", origin}});
+    if (start) {
+      compare_weights(group_, start->weights);
+    }
+    group_.broadcast(model().state_dict());
+    if (progress_.step > 0) {
+      group_.broadcast(optimizer_.state_dict());
+    }
+  }
+
   /// Trains to the end, or for at most `steps`, or until a stop is requested.
   void run(std::int64_t steps) {
     lap_started_ = Clock::now();
-    while (!task::stop_requested()) {
+    while (!stopping_) {
       if (validation_due()) {
         validate();
       } else if (plan_.steps_left(progress_) > 0 && steps-- > 0) {
@@ -127,7 +148,7 @@ class Trainer {
 
  private:
   [[nodiscard]] ml::Model& model() const { return *setup_.learner.model; }
-  [[nodiscard]] bool epoch_done() const { return progress_.offset >= plan_.epoch_size(); }
+  [[nodiscard]] bool epoch_done() const { return plan_.examples_left(progress_.offset) == 0; }
   [[nodiscard]] double samples_per_second() const { return progress_.examples / progress_.seconds; }
 
   [[nodiscard]] bool validation_due() const {
@@ -138,9 +159,12 @@ class Trainer {
     if (order_.empty()) {
       order_ = plan_.order(progress_.epoch);
     }
-    const ml::Rows rows = ml::batch_at(order_, progress_.offset, plan_.batch_size());
-    ml::seed_generators(plan_.step_seed(progress_.step));
-    const double loss = setup_.learner.backpropagate(setup_.data.train, rows);
+    const ml::Rows rows = plan_.batch(order_, progress_.offset);
+    ml::seed_generators(plan_.step_seed(progress_.step, group_.rank()));
+    const auto [loss, stop] =
+        replica_.backpropagate(setup_.data.train, plan_.share(rows, group_.rank()),
+                               std::ssize(rows), task::stop_requested);
+    stopping_ = stop;
     ++progress_.step;
     require_finite("loss", loss);
     optimizer_.step(plan_.learning_rate(progress_.epoch));
@@ -163,9 +187,11 @@ class Trainer {
   }
 
   void validate() {
-    progress_.score = setup_.test(test_size_, test_batch_size_, task::stop_requested);
+    progress_.score =
+        test_together(group_, setup_, test_size_, test_batch_size_, task::stop_requested);
     count_time();
     if (progress_.score.is_null()) {
+      stopping_ = true;
       return;  // The next attempt finds it still due.
     }
     task::Metrics metrics = {{"val_loss", progress_.score["loss"].as<double>()}};
@@ -194,14 +220,18 @@ class Trainer {
       ml::say("epoch ", progress_.epoch + 1, "  step ", progress_.step, '/', total, "  loss ",
               std::setprecision(4), loss, "  ", std::llround(samples_per_second()), " samples/s");
     }
-    task::report(metrics, progress_.step);
-    task::progress(static_cast<double>(progress_.step) / total);
+    if (group_.leads()) {
+      task::report(metrics, progress_.step);
+      task::progress(static_cast<double>(progress_.step) / total);
+    }
     return metrics;
   }
 
   void checkpoint(const task::Metrics& metrics) {
-    task::checkpoint_with([this](const fs::path& folder) { save(folder); }, progress_.step,
-                          metrics);
+    if (group_.leads()) {
+      task::checkpoint_with([this](const fs::path& folder) { save(folder); }, progress_.step,
+                            metrics);
+    }
     saved_step_ = progress_.step;
   }
 
@@ -218,16 +248,19 @@ class Trainer {
     lap_started_ = now;
   }
 
+  ml::Group& group_;
   Setup setup_;
   Units units_;
   Plan plan_;
   ml::Optimizer optimizer_;
+  ml::Replica replica_;
   std::int64_t log_every_;
   std::int64_t checkpoint_every_;
   std::int64_t test_batch_size_;
   std::int64_t test_size_;
   Progress progress_;
   std::int64_t saved_step_ = 0;
+  bool stopping_ = false;  ///< As all ranks have agreed; a signal reaches each in its own time.
   std::vector<std::int64_t> order_;  ///< Of the current epoch, once it is needed.
   Clock::time_point lap_started_;
 };
@@ -236,6 +269,7 @@ class Trainer {
 
 Json train(const Invocation& invocation) {
   Params params = invocation.params;
+  ml::Group group = join_ranks(params);
   std::optional<Checkpoint> start;
   if (const auto folder = task::last_checkpoint()) {
     start = open_checkpoint(*folder);
@@ -247,7 +281,8 @@ Json train(const Invocation& invocation) {
     }
     start = open_checkpoint(*init);
   }
-  if (invocation.save_to) {
+  const bool saves_copy = invocation.save_to && group.leads();
+  if (saves_copy) {
     fs::create_directories(*invocation.save_to);
   }
 
@@ -257,30 +292,34 @@ Json train(const Invocation& invocation) {
     params.set("optimizer", data.text() == Json("line").text() ? "sgd" : "adadelta");
   }
 
-  Trainer trainer(params, start);
+  Trainer trainer(params, start, group);
   if (resuming) {
     trainer.resume_from(*start);
   } else if (start) {
     trainer.start_from(*start);
   }
+  trainer.align_ranks(params, start);
 
   task::catch_stop();  // Until now there was nothing to save.
   if (params.get<bool>("profile")) {
-    const fs::path trace = task::output_dir() / "trace.json";
+    const fs::path trace =
+        task::output_dir() /
+        (group.leads() ? "trace.json" : ml::concat("trace-", group.rank(), ".json"));
     fs::create_directories(trace.parent_path());
     ml::profile(trace, [&] { trainer.run(profiled_steps); });
     ml::say("Wrote a profile to ", trace.string());
   }
   trainer.run(unlimited);
 
-  if (invocation.save_to) {
+  if (saves_copy) {
     trainer.save(*invocation.save_to);
   }
   if (!trainer.finished()) {
     trainer.checkpoint_unsaved();
-    return {};
+    std::raise(SIGTERM);  // A rank that only heard of the stop from another exits as that one does.
   }
-  return trainer.result();
+  group.leave();
+  return trainer.finished() ? trainer.result() : Json();
 }
 
 }  // namespace jobq::training

@@ -2,6 +2,7 @@
 #include <initializer_list>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include <gmock/gmock.h>
 
@@ -14,7 +15,9 @@
 namespace jobq::training {
 namespace {
 
+using testing::ElementsAre;
 using testing::HasSubstr;
+using testing::IsEmpty;
 using testing::UnorderedElementsAreArray;
 
 Params given(std::initializer_list<std::string_view> assignments) {
@@ -60,6 +63,28 @@ TEST(Plan, PassesOverALoneExampleOnlyForAModelThatCannotTakeIt) {
   EXPECT_EQ(Plan(given({"batch_size=4"}), 9, true).epoch_size(), 9);
   EXPECT_EQ(Plan(given({"batch_size=4"}), 9, false).epoch_size(), 8);
   EXPECT_EQ(Plan(given({"batch_size=4"}), 10, false).epoch_size(), 10);
+}
+
+TEST(Plan, LeavesNoLoneExampleAfterResumingWithAnotherBatchSize) {
+  const Plan plan(given({"batch_size=4"}), 12, false);
+  EXPECT_EQ(plan.examples_left(3), 8);
+  EXPECT_EQ(plan.steps_left({.step = 1, .offset = 3}), 2);
+}
+
+TEST(Plan, DealsABatchOutToTheRanksInTurn) {
+  const Plan plan(given({"batch_size=2", "shuffle=false"}), 8, true, 3);
+  const std::vector<std::int64_t> order = plan.order(0);
+  EXPECT_THAT(plan.share(plan.batch(order, 0), 1), ElementsAre(1, 4));
+  EXPECT_THAT(plan.share(plan.batch(order, 6), 1), ElementsAre(7));
+  EXPECT_THAT(plan.share(plan.batch(order, 6), 2), IsEmpty());
+}
+
+TEST(Plan, GivesNoRankALoneExampleThatTheModelCannotTake) {
+  const Plan plan(given({"batch_size=2", "shuffle=false"}), 5, false, 3);
+  const std::vector<std::int64_t> order = plan.order(0);
+  EXPECT_THAT(plan.share(plan.batch(order, 0), 0), ElementsAre(0, 2, 4));
+  EXPECT_THAT(plan.share(plan.batch(order, 0), 1), ElementsAre(1, 3));
+  EXPECT_THAT(plan.share(plan.batch(order, 0), 2), IsEmpty());
 }
 
 TEST(Plan, EachEpochTakesTheSameFractionInANewOrder) {

@@ -1,0 +1,28 @@
+#include "jobs/ml/ranks/checksum.hpp"
+
+#include <zlib.h>
+
+#include "jobs/ml/formats/file.hpp"
+
+namespace jobq::ml {
+namespace {
+
+std::uint32_t add(std::uint32_t sum, const auto& items) {
+  if (items.empty()) {
+    return sum;  // Given a null pointer, zlib would start afresh.
+  }
+  return static_cast<std::uint32_t>(
+      crc32_z(sum, reinterpret_cast<const Bytef*>(items.data()), items.size() * sizeof items[0]));
+}
+
+}  // namespace
+
+std::uint32_t checksum(const Examples& examples) {
+  return add(add(add(add(0, examples.shape), examples.pixels), examples.values), examples.targets);
+}
+
+std::uint32_t file_checksum(const std::filesystem::path& file) {
+  return add(0, read_file(file));
+}
+
+}  // namespace jobq::ml
