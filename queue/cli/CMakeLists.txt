@@ -11,6 +11,7 @@ add_library(jobq_cli STATIC
   display/report_changes.cpp
   display/script_output.cpp
   display/task_page.cpp
+  doctor/address_checks.cpp
   doctor/host_checks.cpp
   doctor/pool_checks.cpp
   doctor/queue_checks.cpp
@@ -21,6 +22,16 @@ add_library(jobq_cli STATIC
   hand_over.cpp
   interrupt.cpp
   pass_on.cpp
+  remote/answer.cpp
+  remote/call.cpp
+  remote/child.cpp
+  remote/connection.cpp
+  remote/dialogue.cpp
+  remote/display.cpp
+  remote/folder_identity.cpp
+  remote/luggage.cpp
+  remote/outlets.cpp
+  remote/uploads.cpp
   selection_options.cpp
   service/service.cpp
   service/unit_file.cpp
@@ -29,7 +40,7 @@ add_library(jobq_cli STATIC
 )
 target_link_libraries(jobq_cli
   PUBLIC jobq_command_line jobq_intake jobq_serve jobq_store_read
-  PRIVATE nlohmann_json::nlohmann_json)
+  PRIVATE jobq_remote_shell jobq_wire nlohmann_json::nlohmann_json)
 
 # The completion scripts are compiled in, and also lie where the shells look in an installation.
 configure_file(completion/jq.bash "${CMAKE_BINARY_DIR}/share/bash-completion/completions/jobq" COPYONLY)

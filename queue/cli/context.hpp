@@ -10,13 +10,17 @@
 namespace jobq {
 
 class Store;
+struct Caller;
 
 /// What a subcommand runs in.
 class Context {
  public:
-  /// `queue` is the value of `--queue`, or empty.
-  Context(std::string queue, Environment environment)
-      : queue_(std::move(queue)), environment_(std::move(environment)) {}
+  /// `queue` is the value of `--queue`, or empty. `caller` must outlive it.
+  Context(std::string queue, Environment environment, const Caller* caller = nullptr)
+      : queue_(std::move(queue)), environment_(std::move(environment)), caller_(caller) {}
+
+  /// Null unless the command was given on another host.
+  [[nodiscard]] const Caller* caller() const { return caller_; }
 
   [[nodiscard]] const Environment& environment() const { return environment_; }
 
@@ -30,6 +34,7 @@ class Context {
  private:
   std::string queue_;
   Environment environment_;
+  const Caller* caller_;
   std::shared_ptr<Store> store_;
 };
 

@@ -1,11 +1,16 @@
 #include "queue/cli/dispatch.hpp"
 
 #include <algorithm>
+#include <array>
 #include <format>
 
 #include "queue/cli/command_table.hpp"
 #include "queue/cli/hand_over.hpp"
 #include "queue/cli/pass_on.hpp"
+#include "queue/cli/remote/answer.hpp"
+#include "queue/cli/remote/call.hpp"
+#include "queue/cli/remote/dialogue.hpp"
+#include "queue/command_line/parse.hpp"
 #include "queue/command_line/program.hpp"
 #include "queue/model/errors.hpp"
 #include "queue/model/suggest.hpp"
@@ -40,6 +45,60 @@ std::string_view command_name(std::string_view word) {
   return word == "--version" ? "version" : word;
 }
 
+/// Whether it is about this host, or needs no queue, so that an address does not take it elsewhere.
+bool stays_here(const Command& command, const Arguments& arguments) {
+  constexpr std::array names{"completion", "doctor", "help", "report", "serve", "service"};
+  const std::string& name = command.syntax.name;
+  return std::ranges::count(names, name) > 0 || (name == "version" && !arguments.has("queue"));
+}
+
+/// The command's name, and then `words` without `--queue`.
+std::vector<std::string> words_to_send(const Syntax& syntax, std::span<const std::string> words) {
+  std::vector<std::string> kept = split(syntax.name, ' ');
+  const std::size_t parsed = count_parsed_words(syntax, words);
+  for (std::size_t index = 0; index < words.size();) {
+    const bool has_value = index < parsed && option_awaiting_value(syntax, words[index]) != nullptr;
+    const auto taken = words.subspan(index, has_value ? 2 : 1);
+    if (index >= parsed || count_leading_options(taken) == 0) {
+      kept.insert(kept.end(), taken.begin(), taken.end());
+    }
+    index += taken.size();
+  }
+  return kept;
+}
+
+int run_elsewhere(const QueueAddress& address, const remote::Call& call, const Context& context) {
+  try {
+    return remote::call(address, call, context);
+  } catch (const remote::CallFailed& failure) {
+    report_error(failure.what());
+    return failure.status;
+  }
+}
+
+int run_words(std::span<const std::string> words, const Caller* caller) {
+  const std::size_t position = count_leading_options(words);
+  const Command& command = require_command(command_name(words[position]));
+  std::vector<std::string> rest(words.begin(), words.end());
+  rest.erase(rest.begin() + static_cast<std::ptrdiff_t>(position));
+  hand_over(command, rest);
+  return run_command(command.syntax, rest, [&](const Arguments& arguments) {
+    const std::string queue = arguments.text("queue");
+    Context context(queue, current_environment(), caller);
+    const auto address = stays_here(command, arguments)
+                             ? std::nullopt
+                             : QueueAddress::choose(queue, context.environment());
+    return address ? run_elsewhere(*address, {words_to_send(command.syntax, rest), arguments}, context)
+                   : command.run(arguments, context);
+  });
+}
+
+int answer_caller(std::span<const std::string> options) {
+  const Arguments arguments = parse_arguments({.options = {queue_option()}}, options);
+  return remote::answer(QueuePaths::choose(arguments.text("queue"), current_environment()),
+                        [](auto words, const Caller& caller) { return run_words(words, &caller); });
+}
+
 }  // namespace
 
 std::size_t count_leading_options(std::span<const std::string> words) {
@@ -60,15 +119,8 @@ int dispatch(std::span<const std::string> words) {
   if (position == words.size()) {
     throw UsageError(std::format("no command given; see '{} --help'", program_name()));
   }
-  const Command& command = require_command(command_name(words[position]));
-
-  std::vector<std::string> rest(words.begin(), words.end());
-  rest.erase(rest.begin() + static_cast<std::ptrdiff_t>(position));
-  hand_over(command, rest);
-  return run_command(command.syntax, rest, [&](const Arguments& arguments) {
-    Context context(arguments.text("queue"), current_environment());
-    return command.run(arguments, context);
-  });
+  return words[position] == remote::answer_word ? answer_caller(words.first(position))
+                                                : run_words(words, nullptr);
 }
 
 }  // namespace jobq

@@ -2,7 +2,9 @@
 
 #include <set>
 
+#include "queue/cli/remote/caller.hpp"
 #include "queue/intake/git_state.hpp"
+#include "queue/intake/text_file.hpp"
 #include "queue/model/errors.hpp"
 #include "queue/model/shortfall.hpp"
 #include "queue/store/batch.hpp"
@@ -13,6 +15,9 @@
 namespace jobq {
 
 Origin origin_of(const Context& context) {
+  if (context.caller()) {
+    return context.caller()->origin;
+  }
   std::error_code error;
   const fs::path folder = fs::current_path(error);
   if (error) {
@@ -21,9 +26,22 @@ Origin origin_of(const Context& context) {
   return {.cwd = folder, .environment = context.environment()};
 }
 
+std::string read_task_file(const std::string& file, const Context& context) {
+  return context.caller() ? context.caller()->text : read_text_file(file, limits::file_bytes);
+}
+
+Submission make_submission(RequestSource requests, const Origin& origin, const Context& context) {
+  if (context.caller()) {
+    return {std::move(requests), origin, limits::call, context.caller()->snapshots};
+  }
+  return {std::move(requests), origin};
+}
+
 std::vector<TaskId> submit(Submission& submission, Origin origin, Context& context) {
   anchor_jobs_path(origin);
-  origin.git = git_state(origin.cwd);
+  if (!context.caller()) {
+    origin.git = git_state(origin.cwd);
+  }
   Store& store = context.store();
   submission.make_uploads(store.storage());
   std::vector<TaskId> ids;
@@ -37,6 +55,10 @@ std::vector<TaskId> submit(Submission& submission, Origin origin, Context& conte
   }
   for (const std::string& doubt : submission.doubts()) {
     warn(doubt);
+  }
+  if (origin.is_foreign && submission.relies_on_origin() && is_terminal(Stream::err)) {
+    note("the queue's host does not share this folder, so the command runs in its output folder "
+         "and without your environment; see --upload, --cwd and --env");
   }
   return ids;
 }

@@ -2,14 +2,23 @@
 
 #include "queue/files/user_folders.hpp"
 #include "queue/model/errors.hpp"
+#include "queue/model/text.hpp"
 
 namespace jobq {
 
 QueuePaths QueuePaths::choose(std::string_view option, const Environment& environment) {
   const std::string named =
       option.empty() ? value_of(environment, "JQ_QUEUE") : std::string(option);
+  if (named.starts_with("pool://")) {
+    throw UsageError("a pool's machine has no way to the queue (" + quote(named) +
+                     "); a task can add others with the event 'spawn', and report with "
+                     "'jq report'");
+  }
+  if (named.starts_with("ssh://")) {
+    throw UsageError(quote(named) + " is on another host, and this works only on the queue's own");
+  }
   if (named.find("://") != std::string::npos) {
-    throw UsageError("'" + named + "' is an address; this version opens only local queue files");
+    throw UsageError(quote(named) + " is neither a file nor an address like ssh://HOST/PATH");
   }
   return QueuePaths(named.empty() ? state_folder(environment) / "jobq/queue.db" : fs::path(named));
 }

@@ -47,8 +47,12 @@ RequestSource requests_in(std::string_view text, TaskRequest defaults) {
   };
 }
 
-Submission::Submission(RequestSource source, const Origin& origin, limits::Batch most)
+Submission::Submission(RequestSource source, const Origin& origin, limits::Batch most,
+                       const std::map<std::string, std::string>& snapshots)
     : source_(std::move(source)), origin_(origin), most_(most), catalogue_(origin) {
+  for (const auto& [folder, snapshot] : snapshots) {
+    uploads_[absolute_path(folder, origin)].snapshot = snapshot;
+  }
   source_([&](TaskRequest& request, const Position& position) {
     naming_place([&] { return position.prefix(); }, [&] { check(request); });
     shares_lines_ = shares_lines_ || position.shares_line;
@@ -72,6 +76,7 @@ void Submission::check(TaskRequest& request) {
       throw UsageError("cannot upload " + quote(spec.upload) + ": it is not a folder");
     }
   }
+  relies_on_origin_ |= spec.program.job.empty() && spec.cwd.empty() && spec.upload.empty();
   if (needs_.size() < most_warnings && std::ranges::find(needs_, spec.needs) == needs_.end()) {
     needs_.push_back(spec.needs);
   }
@@ -107,7 +112,9 @@ void Submission::check_task(const TaskSpec& spec) {
 
 void Submission::make_uploads(const Storage& storage) {
   for (auto& [folder, upload] : uploads_) {
-    upload.snapshot = make_upload(folder, storage, upload.limit);
+    if (upload.snapshot.empty()) {
+      upload.snapshot = make_upload(folder, storage, upload.limit);
+    }
   }
 }
 

@@ -29,10 +29,13 @@ RequestSource requests_in(std::string_view text, TaskRequest defaults);
 class Submission {
  public:
   /// Checks all that can be checked without the queue, and throws UsageError naming the line.
-  /// `origin` must outlive it.
-  Submission(RequestSource source, const Origin& origin, limits::Batch most = limits::call);
+  /// `origin` must outlive it. `snapshots` are those taken already, by the folder as it is written.
+  Submission(RequestSource source, const Origin& origin, limits::Batch most = limits::call,
+             const std::map<std::string, std::string>& snapshots = {});
 
   [[nodiscard]] std::size_t size() const { return tasks_; }
+  /// Whether some command has neither `--cwd` nor `--upload`.
+  [[nodiscard]] bool relies_on_origin() const { return relies_on_origin_; }
   /// A few of each, for warnings.
   [[nodiscard]] const std::vector<Needs>& needs() const { return needs_; }
   [[nodiscard]] const std::set<std::string>& doubts() const { return doubts_; }
@@ -65,6 +68,7 @@ class Submission {
   std::size_t tasks_ = 0;
   std::size_t bytes_ = 0;
   bool shares_lines_ = false;
+  bool relies_on_origin_ = false;
   std::vector<Needs> needs_;
   std::set<std::string> doubts_;
   /// By the folder's absolute path.

@@ -8,7 +8,6 @@
 
 #include <boost/hash2/sha2.hpp>
 
-#include "queue/intake/upload_listing.hpp"
 #include "queue/model/errors.hpp"
 #include "queue/model/text.hpp"
 
@@ -45,7 +44,7 @@ std::string digest_of(const fs::path& folder, const Entries& entries) {
       content = "file " + hash_of_file(folder / path);
     }
     const std::string record = std::format("{1}{0}{2:o}{0}{3}{0}", '\0', path,
-                                           static_cast<int>(kept_mode(status)), content);
+                                           static_cast<int>(status.permissions()), content);
     hash.update(record.data(), record.size());
   }
   return to_string(hash.result());
@@ -56,22 +55,49 @@ void copy_entries(const fs::path& from, const fs::path& to, const Entries& entri
   for (const auto& [path, status] : entries) {
     if (fs::is_symlink(status)) {
       fs::copy_symlink(from / path, to / path);
-      continue;
-    }
-    if (fs::is_directory(status)) {
+    } else if (fs::is_directory(status)) {
       fs::create_directory(to / path);
     } else {
       fs::copy_file(from / path, to / path);
     }
-    fs::permissions(to / path, kept_mode(status));
   }
 }
 
-std::string store_snapshot(const fs::path& folder, const Entries& entries, const Storage& storage) {
+}  // namespace
+
+UploadPlan plan_upload(const fs::path& folder, const fs::path& storage, std::int64_t limit) {
+  const auto refusal = [&](const std::string& reason) {
+    return UsageError("cannot upload " + quote(folder.native()) + ": " + reason);
+  };
+  UploadPlan plan;
+  try {
+    plan.entries = list_upload(folder, storage, limit);
+    for (UploadEntry& entry : plan.entries) {
+      entry.status.permissions(kept_mode(entry.status));
+    }
+    plan.snapshot = Storage::upload(digest_of(folder, plan.entries));
+  } catch (const fs::filesystem_error& error) {
+    throw refusal("cannot read " + quote(error.path1().native()) + ": " + error.code().message());
+  } catch (const std::system_error& error) {
+    throw refusal(error.what());
+  }
+  if (plan.entries.empty()) {
+    throw refusal("it is empty, or a .gitignore names everything in it");
+  }
+  return plan;
+}
+
+std::string build_upload(const Storage& storage,
+                         const std::function<Entries(const fs::path&)>& fill) {
   const fs::path aside = storage.resolve(Storage::upload("partial-" + random_name()));
   create_folders_durably(aside.parent_path());
   try {
-    copy_entries(folder, aside, entries);
+    const Entries entries = fill(aside);
+    for (const auto& [path, status] : entries) {
+      if (!fs::is_symlink(status)) {
+        fs::permissions(aside / path, status.permissions());
+      }
+    }
     sync_tree(aside);
     // Named after the copy, since a file may have changed since it was first read.
     std::string snapshot = Storage::upload(digest_of(aside, entries));
@@ -81,6 +107,7 @@ std::string store_snapshot(const fs::path& folder, const Entries& entries, const
       }
       remove_tree(aside);  // Another process stored the same content first.
     }
+    sync_path(aside.parent_path());
     return snapshot;
   } catch (...) {
     remove_tree(aside);
@@ -88,30 +115,16 @@ std::string store_snapshot(const fs::path& folder, const Entries& entries, const
   }
 }
 
-}  // namespace
-
 std::string make_upload(const fs::path& folder, const Storage& storage, std::int64_t limit) {
-  const auto refusal = [&](const std::string& reason) {
-    return UsageError("cannot upload " + quote(folder.native()) + ": " + reason);
-  };
-  Entries entries;
-  std::string snapshot;
-  try {
-    entries = list_upload(folder, storage.folder(), limit);
-    snapshot = Storage::upload(digest_of(folder, entries));
-  } catch (const fs::filesystem_error& error) {
-    throw refusal("cannot read " + quote(error.path1().native()) + ": " + error.code().message());
-  } catch (const std::system_error& error) {
-    throw refusal(error.what());
+  const UploadPlan plan = plan_upload(folder, storage.folder(), limit);
+  if (fs::exists(storage.resolve(plan.snapshot))) {
+    sync_path(storage.resolve(plan.snapshot).parent_path());
+    return plan.snapshot;
   }
-  if (entries.empty()) {
-    throw refusal("it is empty, or a .gitignore names everything in it");
-  }
-  if (!fs::exists(storage.resolve(snapshot))) {
-    snapshot = store_snapshot(folder, entries, storage);
-  }
-  sync_path(storage.resolve(snapshot).parent_path());
-  return snapshot;
+  return build_upload(storage, [&](const fs::path& copy) {
+    copy_entries(folder, copy, plan.entries);
+    return plan.entries;
+  });
 }
 
 }  // namespace jobq

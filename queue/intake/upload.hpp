@@ -1,9 +1,12 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
+#include <vector>
 
 #include "queue/files/storage.hpp"
+#include "queue/intake/upload_listing.hpp"
 
 namespace jobq {
 
@@ -11,5 +14,19 @@ namespace jobq {
 /// its path relative to `storage`, once it is on disk. Equal content gives the same path, and is
 /// stored once. Throws UsageError if the folder is empty, unreadable or over `limit` bytes.
 std::string make_upload(const fs::path& folder, const Storage& storage, std::int64_t limit);
+
+// Its two halves, for a folder and a storage that are on different hosts.
+
+struct UploadPlan {
+  /// With the modes that the snapshot gives them.
+  std::vector<UploadEntry> entries;
+  std::string snapshot;
+};
+
+UploadPlan plan_upload(const fs::path& folder, const fs::path& storage, std::int64_t limit);
+
+/// `fill` makes the folder that it is given, and returns its entries. The result is as above.
+std::string build_upload(const Storage& storage,
+                         const std::function<std::vector<UploadEntry>(const fs::path&)>& fill);
 
 }  // namespace jobq

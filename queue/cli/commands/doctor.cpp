@@ -57,10 +57,18 @@ std::string as_text(const Findings& findings, const Screen& screen) {
 
 int doctor(const Arguments& arguments, Context& context) {
   Findings findings;
-  check_queue(context, findings);
-  check_sqlite(findings);
-  check_host(findings);
-  check_path(context.environment(), findings);
+  Findings of_this_host;
+  if (!context.caller()) {  // A caller checks its own.
+    check_host(of_this_host);
+    check_path(context.environment(), of_this_host);
+  }
+  if (const auto address = QueueAddress::choose(arguments.text("queue"), context.environment())) {
+    check_address(*address, context, findings);
+  } else {
+    check_queue(context, findings);
+    check_sqlite(findings);
+  }
+  findings.insert(findings.end(), of_this_host.begin(), of_this_host.end());
   print(arguments.has("json") ? as_json(findings) : as_text(findings, Screen::of(Stream::out)));
   return std::ranges::count(findings, Severity::problem, &Finding::severity) > 0 ? 1 : 0;
 }

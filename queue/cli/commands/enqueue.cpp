@@ -6,7 +6,6 @@
 #include "queue/cli/display/script_output.hpp"
 #include "queue/cli/enqueue_options.hpp"
 #include "queue/cli/submit.hpp"
-#include "queue/intake/text_file.hpp"
 #include "queue/model/errors.hpp"
 #include "queue/terminal/console.hpp"
 
@@ -29,11 +28,11 @@ int run_enqueue(const Arguments& arguments, Context& context) {
   TaskRequest request = read_task_request(arguments);
   const Origin origin = origin_of(context);
   const std::string file = arguments.text("from");
-  const std::string text = file.empty() ? "" : read_text_file(file, limits::file_bytes);
+  const std::string text = file.empty() ? "" : read_task_file(file, context);
 
-  Submission submission(
+  Submission submission = make_submission(
       file.empty() ? one_request(std::move(request)) : requests_in(text, std::move(request)),
-      origin);
+      origin, context);
   if (submission.size() == 0) {
     warn("there is no task in " + (file == "-" ? "the input" : file));
     return 0;

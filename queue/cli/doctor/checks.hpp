@@ -2,6 +2,7 @@
 
 #include "queue/cli/context.hpp"
 #include "queue/cli/doctor/finding.hpp"
+#include "queue/wire/queue_address.hpp"
 
 // Each adds at least one finding. What goes wrong becomes a finding too, so the rest still run.
 
@@ -9,6 +10,9 @@ namespace jobq {
 
 /// The database, its disk, its storage and its workers. A queue that does not exist is not made.
 void check_queue(Context& context, Findings& findings);
+
+/// The connection, and what the queue's host finds of the queue and of its SQLite.
+void check_address(const QueueAddress& address, const Context& context, Findings& findings);
 
 void check_sqlite(Findings& findings);
 

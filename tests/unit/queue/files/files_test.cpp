@@ -76,7 +76,7 @@ TEST(QueueOwner, OnlyTheFirstHostMayOpenAQueueOnANetworkDisk) {
   require_ownership(paths, "lab1");
 
   EXPECT_THAT(refusal_as<UsageError>([&] { require_ownership(paths, "lab2"); }),
-              HasSubstr("belongs to the host lab1"));
+              HasSubstr("Use the address ssh://lab1/"));
 }
 
 TEST(QueuePaths, TheOptionBeatsTheVariableWhichBeatsTheDefault) {

@@ -1,0 +1,119 @@
+#include "queue/cli/remote/answer.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <csignal>
+#include <cstdlib>
+#include <format>
+
+#include "queue/cli/remote/caller.hpp"
+#include "queue/cli/remote/child.hpp"
+#include "queue/cli/remote/outlets.hpp"
+#include "queue/cli/remote/uploads.hpp"
+#include "queue/command_line/program.hpp"
+#include "queue/files/installation.hpp"
+#include "queue/files/quiet_thread.hpp"
+#include "queue/model/errors.hpp"
+#include "queue/store/store.hpp"
+#include "queue/wire/remote_shell.hpp"
+
+namespace jobq::remote {
+namespace {
+
+/// Takes in what the caller sends ahead of the command.
+Run receive_command(Dialogue& dialogue, const QueuePaths& queue, Caller& caller) {
+  const Opening opening = dialogue.expect<Opening>().first;
+  if (opening.dialogue != dialogue_version) {
+    throw UserError(std::format(
+        "the queue's host has jobq {}, which cannot take commands from jobq {}; upgrade the older",
+        jobq_version(), opening.version));
+  }
+  // The store is closed again at once: a connection must not cross a fork.
+  const std::optional<Storage> storage =
+      opening.has_uploads ? std::optional(Store(queue).storage()) : std::nullopt;
+  dialogue.say(Ready{.shares_folder = opening.folder && opening.folder->is_here(),
+                     .storage = storage ? storage->folder() : ""});
+  while (true) {
+    Dialogue::Heard heard = dialogue.hear();
+    if (const auto* upload = std::get_if<Upload>(&heard.message)) {
+      caller.snapshots[upload->folder] = receive_upload(dialogue, *upload, storage.value());
+    } else if (std::holds_alternative<Text>(heard.message)) {
+      caller.text += heard.bytes;
+    } else if (auto* run = std::get_if<Run>(&heard.message)) {
+      return std::move(*run);
+    }
+  }
+}
+
+int run_as_asked(Run& run, const QueuePaths& queue, Caller& caller, const Runner& run_words) {
+  // NOLINTNEXTLINE(clang-analyzer-core.StackAddressEscape): this process never leaves `Child`.
+  program_invocation_short_name = run.program.data();
+  return run_program(0, nullptr, [&](std::span<const std::string> /*none*/) {
+    for (const auto& [name, value] : run.display) {
+      ::setenv(name.c_str(), value.c_str(), 1);
+    }
+    ::tzset();
+    caller.origin = run.origin;
+    if (caller.origin.is_foreign) {
+      caller.origin.environment = current_environment();
+    } else {
+      fs::current_path(caller.origin.cwd);
+    }
+    run.words.insert(run.words.begin(), {"--queue", queue.database()});
+    return run_words(run.words, caller);
+  });
+}
+
+[[noreturn]] void obey(Dialogue& dialogue, const Child& command, const Outlets& outlets) {
+  while (true) {
+    const Message message = dialogue.hear().message;
+    if (const auto* widths = std::get_if<Widths>(&message)) {
+      outlets.resize(*widths);
+    } else if (std::holds_alternative<CtrlC>(message)) {
+      command.signal(SIGINT);
+    } else if (std::holds_alternative<ReaderGone>(message)) {
+      outlets.close_stdout();
+    }
+  }
+}
+
+[[noreturn]] void attend(Dialogue& dialogue, const QueuePaths& queue, const Runner& run_words) {
+  Caller caller;
+  Run run = receive_command(dialogue, queue, caller);
+  Outlets outlets(run);
+  const File no_input = File::open("/dev/null", O_RDONLY);
+  const Child command({&no_input, &outlets.out(), &outlets.err()}, [&] {
+    outlets.close_outer_ends();
+    return run_as_asked(run, queue, caller, run_words);
+  });
+  caller = {};
+
+  // Whichever thread is done first ends the process, since the other may be blocked for good.
+  const std::jthread listener = quiet_thread([&] {
+    try {
+      obey(dialogue, command, outlets);
+    } catch (const PipeError&) {
+      ::_exit(ssh_failed);
+    }
+  });
+  try {
+    outlets.forward(dialogue);
+    const auto [status, signal] = command.wait();
+    dialogue.say(Exit{.status = status, .signal = signal});
+  } catch (const PipeError&) {
+    ::_exit(ssh_failed);
+  }
+  ::_exit(0);
+}
+
+}  // namespace
+
+int answer(const QueuePaths& queue, const Runner& run_words) {
+  std::signal(SIGPIPE, SIG_IGN);
+  Dialogue dialogue(duplicate(STDIN_FILENO), duplicate(STDOUT_FILENO));
+  attend(dialogue, queue, run_words);
+}
+
+}  // namespace jobq::remote

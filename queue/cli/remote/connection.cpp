@@ -1,0 +1,60 @@
+#include "queue/cli/remote/connection.hpp"
+
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+#include <system_error>
+
+#include "queue/model/text.hpp"
+#include "queue/terminal/console.hpp"
+
+namespace jobq::remote {
+namespace {
+
+int become(std::vector<std::string> command) {
+  std::vector<char*> argv(command.size() + 1);
+  std::ranges::transform(command, argv.begin(), [](std::string& word) { return word.data(); });
+  ::execvp(argv.front(), argv.data());
+  print_to_stderr("cannot run " + command.front() + ": " + std::generic_category().message(errno));
+  return ssh_failed;
+}
+
+/// Our own programs lead their messages with "NAME: error: ", and this one is about to.
+std::string without_labels(std::string text) {
+  for (const std::string_view label : {"jq-ssh: error: ", "jobq: error: ", "jq: error: "}) {
+    if (const std::size_t at = text.find(label); at != std::string::npos) {
+      text.erase(at, label.size());
+    }
+  }
+  std::erase(text, '\r');
+  return std::string(trim(text));
+}
+
+}  // namespace
+
+Connection::Connection(const QueueAddress& address) : errors_(::memfd_create("ssh", MFD_CLOEXEC)) {
+  const std::vector<std::string> command = address.jq({std::string(answer_word)});
+  std::array<int, 2> ends{};
+  if (!errors_ || ::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+    throw_errno("connect to", address.text);
+  }
+  const File ours(ends[0]);
+  const File theirs(ends[1]);
+  ssh_.emplace(std::array<const File*, 3>{&theirs, &theirs, &errors_},
+               [&] { return become(command); });
+  std::signal(SIGPIPE, SIG_IGN);
+  dialogue_ = std::make_shared<Dialogue>(duplicate(ends[0]), duplicate(ends[0]));
+}
+
+Connection::Failure Connection::failure() const {
+  const std::optional<Child::End> end = ssh_->wait(std::chrono::seconds(5));
+  const bool has_exited = end && end->signal == 0 && end->status > 0 && end->status < 128;
+  constexpr std::int64_t most = 4000;
+  return {.status = has_exited ? end->status : ssh_failed,
+          .complaint = without_labels(errors_.read_at(std::max(errors_.size() - most, 0L), most))};
+}
+
+}  // namespace jobq::remote

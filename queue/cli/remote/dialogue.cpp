@@ -1,0 +1,49 @@
+#include "queue/cli/remote/dialogue.hpp"
+
+#include "queue/wire/described_model.hpp"
+#include "queue/wire/packing.hpp"
+
+// These names travel between releases: add to them, and rename none.
+
+namespace jobq {
+
+BOOST_DESCRIBE_STRUCT(FolderIdentity, (), (path, boot_id, device, inode, is_on_network))
+BOOST_DESCRIBE_STRUCT(GitState, (), (commit, dirty))
+BOOST_DESCRIBE_STRUCT(Origin, (), (cwd, environment, git, is_foreign))
+
+namespace remote {
+
+BOOST_DESCRIBE_STRUCT(Opening, (), (dialogue, version, folder, has_uploads))
+BOOST_DESCRIBE_STRUCT(Ready, (), (shares_folder, storage))
+BOOST_DESCRIBE_STRUCT(Upload, (), (folder, snapshot, tree))
+BOOST_DESCRIBE_STRUCT(Missing, (), (wants))
+BOOST_DESCRIBE_STRUCT(Text, (), ())
+BOOST_DESCRIBE_STRUCT(Widths, (), (out, err))
+BOOST_DESCRIBE_STRUCT(Run, (), (program, words, origin, display, widths, has_one_stream))
+BOOST_DESCRIBE_STRUCT(CtrlC, (), ())
+BOOST_DESCRIBE_STRUCT(ReaderGone, (), ())
+BOOST_DESCRIBE_STRUCT(Output, (), (is_stderr))
+BOOST_DESCRIBE_STRUCT(Exit, (), (status, signal))
+
+// A caller may rest in a pager or after Ctrl-Z. SSH's own keepalives find a dead link.
+Dialogue::Dialogue(File in, File out)
+    : channel_(std::move(in), std::move(out), std::chrono::hours(24)) {}
+
+void Dialogue::say(const Message& message, std::string_view bytes) {
+  channel_.send(packing::pack(message), bytes);
+}
+
+std::optional<Dialogue::Heard> Dialogue::hear_unless(int interruption) {
+  std::optional<Frame> frame = channel_.receive_unless(interruption);
+  if (!frame) {
+    return std::nullopt;
+  }
+  try {
+    return Heard{packing::unpack<Message>(frame->message), std::move(frame->payload)};
+  } catch (const std::exception&) {
+    throw PipeError("the connection carried a message that this jobq cannot read");
+  }
+}
+
+}  // namespace remote
+}  // namespace jobq
