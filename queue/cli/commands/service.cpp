@@ -3,7 +3,6 @@
 #include <pwd.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <format>
 
 #include "queue/cli/command_table.hpp"
@@ -13,6 +12,7 @@
 #include "queue/model/errors.hpp"
 #include "queue/model/text.hpp"
 #include "queue/terminal/console.hpp"
+#include "queue/wire/queue_address.hpp"
 
 namespace jobq {
 namespace {
@@ -32,10 +32,49 @@ std::string system_account(const Arguments& arguments, const Environment& enviro
   return account.empty() ? own_account() : account;
 }
 
-bool names_queue(const std::vector<std::string>& options) {
-  return std::ranges::any_of(options, [](const std::string& word) {
-    return word == "--queue" || word.starts_with("--queue=");
-  });
+/// The value of `--queue` among the worker's options; empty if there is none.
+std::string queue_among(const std::vector<std::string>& options) {
+  for (auto word = options.begin(); word != options.end(); ++word) {
+    if (word->starts_with("--queue=")) {
+      return word->substr(word->find('=') + 1);
+    }
+    if (*word == "--queue" && word + 1 != options.end()) {
+      return *(word + 1);
+    }
+  }
+  return "";
+}
+
+std::optional<QueueAddress> address_of_queue(const Arguments& arguments, const Context& context) {
+  const std::string workers_own = queue_among(arguments.operands);
+  std::optional<QueueAddress> address = QueueAddress::choose(
+      workers_own.empty() ? arguments.text("queue") : workers_own, context.environment());
+  if (address && !address->target.config.empty() && address->target.config != "none") {
+    address->target.config = fs::absolute(address->target.config);
+  }
+  return address;
+}
+
+void lead_to(const QueueAddress& address, WorkerUnit& unit) {
+  unit.needs_network = true;
+  for (const auto& [name, value] : {std::pair{"JQ_SSH_CONFIG", address.target.config},
+                                    {"JQ_SSH_TRANSPORT", address.target.transport},
+                                    {"JQ_SSH_JOBQ", address.program}}) {
+    if (!value.empty()) {
+      unit.environment[name] = value;
+    }
+  }
+}
+
+/// Only a warning: the host may be asleep, and systemd may have an agent of its own.
+void check_login(const QueueAddress& address) {
+  std::vector<std::string> command = address.jq({"version"});
+  command.insert(command.begin(), {"env", "-u", "SSH_AUTH_SOCK"});
+  if (const Captured done = capture(command, std::chrono::minutes(1)); !done.succeeded) {
+    warn(std::format("without this login's SSH agent, which a unit does not get, {} cannot be "
+                     "reached:\n{}",
+                     address.text, done.complaint));
+  }
 }
 
 /// Under sudo, the default queue is root's and not the one that is meant.
@@ -55,8 +94,14 @@ WorkerUnit describe_unit(const Arguments& arguments, const Context& context) {
   if (arguments.has("system")) {
     unit.account = system_account(arguments, context.environment());
   }
-  if (!names_queue(unit.arguments) && !means_accounts_default_queue(unit, context)) {
-    unit.arguments.insert(unit.arguments.begin(), {"--queue", context.paths().database()});
+  const std::optional<QueueAddress> address = address_of_queue(arguments, context);
+  if (queue_among(unit.arguments).empty() &&
+      (address || !means_accounts_default_queue(unit, context))) {
+    unit.arguments.insert(unit.arguments.begin(),
+                          {"--queue", address ? address->text : context.paths().database().string()});
+  }
+  if (address) {
+    lead_to(*address, unit);
   }
   for (const char* name : {"CUDA_VISIBLE_DEVICES", "JQ_GPU_BUSY_AT", "JQ_LOCK_DIR"}) {
     if (context.environment().contains(name)) {
@@ -83,6 +128,10 @@ void install(const Service& service, const Arguments& arguments, const Context& 
     return;
   }
   check_worker_options(unit);
+  if (const auto address = address_of_queue(arguments, context);
+      address && (unit.account.empty() || unit.account == own_account())) {
+    check_login(*address);
+  }
   service.install(text);
   note(std::format("the worker is running from {}; '{}' shows its log", service.file().string(),
                    service.log_command()));
@@ -141,6 +190,7 @@ Command service_command() {
                              {.name = "print", .help = "print the unit, and change nothing"}},
                  .examples = {{"jq service install", "Keep a worker running"},
                               {"jq service install -- --devices 0,1", "On two of the GPUs"},
+                              {"jq service install --queue ssh://head", "For another host's queue"},
                               {"jq service install --system --print", "See the system unit"}}},
       .run = service};
 }

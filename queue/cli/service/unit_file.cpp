@@ -70,6 +70,9 @@ std::string unit_file_text(const WorkerUnit& unit) {
   if (is_system) {
     text += "After=remote-fs.target nss-user-lookup.target nvidia-persistenced.service\n";
   }
+  if (unit.needs_network) {
+    text += "Wants=network-online.target\nAfter=network-online.target\n";
+  }
 
   require_plain(unit.program, "\"'\\", "move jobq to a folder with a plainer name");
   text += "\n[Service]\nExecStart=" + word(unit.program.string());

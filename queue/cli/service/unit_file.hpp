@@ -17,6 +17,8 @@ struct WorkerUnit {
   fs::path folder;
   /// For a system unit, the account to run as; empty for a user unit.
   std::string account;
+  /// Its queue is on another host.
+  bool needs_network = false;
 };
 
 /// Every value reaches the worker byte for byte. Throws UsageError for one that systemd cannot
