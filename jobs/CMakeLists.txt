@@ -18,7 +18,7 @@ if(PROJECT_NAME STREQUAL "jobq_jobs")
 endif()
 find_package(Torch 2.7 MODULE ${required})
 if(NOT Torch_FOUND)
-  message(STATUS "LibTorch was not found: skipping jq-job and its jobs, train and evaluate")
+  message(STATUS "LibTorch was not found: skipping jq-job and its jobs, such as train")
   return()
 endif()
 

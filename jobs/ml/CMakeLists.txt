@@ -5,6 +5,7 @@ add_library(jobq_ml_data STATIC
   data/examples.cpp
   data/idx_folder.cpp
   data/objective.cpp
+  data/parts.cpp
   data/random.cpp
   error.cpp
   fetch/debian_package.cpp
@@ -16,6 +17,7 @@ add_library(jobq_ml_data STATIC
   formats/csv_table.cpp
   formats/file.cpp
   formats/idx.cpp
+  formats/idx_rows.cpp
   formats/pickle.cpp
   formats/safetensors.cpp
   formats/state_dict.cpp

@@ -1,4 +1,4 @@
-foreach(job IN ITEMS train evaluate)
+foreach(job IN ITEMS train evaluate fedavg fedavg-client)
   configure_file(../jobs.d/${job}.json "${JOBQ_SHARE_DIR}/jobs.d/${job}.json" COPYONLY)
   file(READ ../jobs.d/${job}.json ${job}_description)
 endforeach()
@@ -6,9 +6,11 @@ configure_file(descriptions.hpp.in descriptions.hpp @ONLY)
 
 # The parts that need no LibTorch.
 add_library(jobq_training STATIC checkpoint.cpp params.cpp plan.cpp)
+target_sources(jobq_training PRIVATE fedavg/federation.cpp fedavg/partition.cpp fedavg/replies.cpp)
 target_include_directories(jobq_training PUBLIC "${CMAKE_CURRENT_BINARY_DIR}")
 target_link_libraries(jobq_training PUBLIC jobq::task jobq_ml_data)
 
 add_executable(jq-job evaluate.cpp main.cpp ranks.cpp setup.cpp train.cpp units.cpp)
+target_sources(jq-job PRIVATE fedavg/average.cpp fedavg/client.cpp fedavg/server.cpp)
 target_link_libraries(jq-job PRIVATE jobq_training jobq_ml)
 target_precompile_headers(jq-job REUSE_FROM jobq_ml)

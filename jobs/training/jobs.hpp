@@ -12,8 +12,11 @@ struct Invocation {
   std::optional<std::filesystem::path> save_to;  ///< Also gets train's last checkpoint.
 };
 
-// Each returns the job's result, or null if it stopped on request first. They throw ml::Error.
+// Each returns the job's result, or null if it has none yet: it stopped on request, or spawned.
+// They throw ml::Error.
 Json train(const Invocation& invocation);
 Json evaluate(const Invocation& invocation);
+Json fedavg(const Invocation& invocation);
+Json fedavg_client(const Invocation& invocation);
 
 }  // namespace jobq::training

@@ -23,8 +23,10 @@ struct Job {
   Json (*run)(const Invocation&);
 };
 
-constexpr std::array<Job, 2> jobs = {
-    {{"train", train_description, train}, {"evaluate", evaluate_description, evaluate}}};
+constexpr std::array<Job, 4> jobs = {{{"train", train_description, train},
+                                      {"evaluate", evaluate_description, evaluate},
+                                      {"fedavg", fedavg_description, fedavg},
+                                      {"fedavg-client", fedavg_client_description, fedavg_client}}};
 
 constexpr std::string_view usage = R"(Usage: jq-job train [--param NAME=VALUE]... [--save FOLDER]
        jq-job evaluate [--param NAME=VALUE]...
@@ -33,7 +35,7 @@ Runs a built-in job. Workers run it for 'jq enqueue --job NAME', but it also run
   jq-job train --param data=line --param epochs=20 --save fit
   jq-job evaluate --param checkpoint=fit
 
-'jq-job NAME --help' lists a job's parameters.
+The job fedavg needs a queue for its clients. 'jq-job NAME --help' lists a job's parameters.
 )";
 
 Invocation parse(const Job& job, Arguments options) {
@@ -71,12 +73,14 @@ int run(Arguments arguments) {
     return 0;
   }
   if (job == jobs.end()) {
-    throw Misuse("expected the job train or evaluate, found ", ml::excerpt(name),
+    throw Misuse("expected the job train, evaluate or fedavg, found ", ml::excerpt(name),
                  "; see 'jq-job --help'");
   }
   const Json result = job->run(parse(*job, arguments.subspan(1)));
   if (result.is_null()) {
-    ml::say("Stopped on request");
+    if (task::stop_requested()) {
+      ml::say("Stopped on request");
+    }
     return task::stop_exit_code();
   }
   task::result(result.fields());

@@ -51,6 +51,9 @@ class Params {
     return has(name) ? values_.at(name) : Json();
   }
 
+  /// Those that have a value.
+  [[nodiscard]] task::Fields fields() const { return {values_.begin(), values_.end()}; }
+
   /// From a JSON list, or from text with commas between the names; empty if it has no value.
   [[nodiscard]] std::vector<std::string> names(const std::string& name) const;
 

@@ -53,8 +53,9 @@ class Choices {
  private:
   static bool same_source(const Json& a, const Json& b) {
     std::error_code ignored;
-    return a.as<std::string>() == b.as<std::string>() ||
-           std::filesystem::equivalent(a.as<std::string>(), b.as<std::string>(), ignored);
+    return !b.is_null() &&
+           (a.as<std::string>() == b.as<std::string>() ||
+            std::filesystem::equivalent(a.as<std::string>(), b.as<std::string>(), ignored));
   }
 
   Params params_;
@@ -132,12 +133,13 @@ void warn_of_identifiers(const std::vector<std::string>& features) {
 
 }  // namespace
 
-Setup make_setup(Params params, const Json& earlier, double default_holdout) {
+Setup make_setup(Params params, const Json& earlier, double default_holdout,
+                 const SetupOptions& options) {
   const at::Device device = ml::start_runtime();
   Choices choices(std::move(params), earlier);
 
   const ml::DataSpec data_spec = choose_data(choices, default_holdout);
-  ml::Dataset data = ml::load_dataset(data_spec);
+  ml::Dataset data = options.load(data_spec);
   choices.keep_names("features", data.features);
   choices.keep_names("labels", data.labels);
   const ml::Objective objective = choose_objective(choices, data);
@@ -153,12 +155,14 @@ Setup make_setup(Params params, const Json& earlier, double default_holdout) {
   auto model = ml::make_model(model_spec);
   model->move_to(device);
 
-  describe_data(data_spec.source, data, objective);
-  if (data_spec.csv.features.empty()) {
-    warn_of_identifiers(data.features);
+  if (options.describes) {
+    describe_data(data_spec.source, data, objective);
+    if (data_spec.csv.features.empty()) {
+      warn_of_identifiers(data.features);
+    }
+    ml::say("Model: ", model_spec.name, " with the loss ", ml::name_of(objective.loss), ", on ",
+            ml::describe(device));
   }
-  ml::say("Model: ", model_spec.name, " with the loss ", ml::name_of(objective.loss), ", on ",
-          ml::describe(device));
   return {.data = std::move(data),
           .learner = {.model = std::move(model),
                       .objective = objective,
@@ -188,6 +192,22 @@ Json Setup::score(const ml::Tally& tally) const {
     fields.emplace_back("accuracy", static_cast<double>(tally.correct) / tally.examples);
   }
   return Json::object(fields);
+}
+
+ml::OptimizerSpec optimizer_spec(const Params& params) {
+  const auto name = params.get<std::string>("optimizer");
+  const auto momentum = params.get<double>("momentum");
+  if (name != "sgd" && momentum != 0) {
+    ml::say("Warning: momentum applies only to the optimizer sgd");
+  }
+  return {.name = name,
+          .momentum = name == "sgd" ? momentum : 0,
+          .weight_decay = params.find<double>("weight_decay").value_or(name == "adamw" ? 0.01 : 0)};
+}
+
+bool normalizes_batches(const ml::Model& model) {
+  return std::ranges::any_of(
+      model.buffers(), [](const auto& buffer) { return buffer.first.ends_with("running_var"); });
 }
 
 std::string describe_score(const Json& score) {

@@ -6,11 +6,12 @@
 
 #include "jobs/ml/data/dataset.hpp"
 #include "jobs/ml/learner.hpp"
+#include "jobs/ml/optimizer.hpp"
 #include "jobs/training/params.hpp"
 
 namespace jobq::training {
 
-/// A model with fresh weights and its data, as train and evaluate both need them.
+/// A model with fresh weights and its data, as every job needs them.
 struct Setup {
   ml::Dataset data;
   ml::Learner learner;
@@ -26,9 +27,21 @@ struct Setup {
   [[nodiscard]] Json score(const ml::Tally& tally) const;
 };
 
+struct SetupOptions {
+  /// May leave a part of the data set empty, if `earlier` or `params` settle the loss.
+  std::function<ml::Dataset(const ml::DataSpec&)> load = ml::load_dataset;
+  bool describes = true;  ///< Says what the data and the model are.
+};
+
 /// What `params` leave open is taken from `earlier`, the record of the set-up that the weights to
 /// be loaded came from (or null), and else from defaults. Throws ml::Error.
-Setup make_setup(Params params, const Json& earlier, double default_holdout);
+Setup make_setup(Params params, const Json& earlier, double default_holdout,
+                 const SetupOptions& options = {});
+
+/// From the parameters of train.
+ml::OptimizerSpec optimizer_spec(const Params& params);
+
+bool normalizes_batches(const ml::Model& model);
 
 /// "loss 0.3124, accuracy 88.80%"
 std::string describe_score(const Json& score);

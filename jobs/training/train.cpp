@@ -31,22 +31,6 @@ constexpr double default_holdout = 0.2;
 constexpr std::int64_t profiled_steps = 20;
 constexpr std::int64_t unlimited = std::numeric_limits<std::int64_t>::max();
 
-ml::OptimizerSpec optimizer_spec(const Params& params) {
-  const auto name = params.get<std::string>("optimizer");
-  const auto momentum = params.get<double>("momentum");
-  if (name != "sgd" && momentum != 0) {
-    ml::say("Warning: momentum applies only to the optimizer sgd");
-  }
-  return {.name = name,
-          .momentum = name == "sgd" ? momentum : 0,
-          .weight_decay = params.find<double>("weight_decay").value_or(name == "adamw" ? 0.01 : 0)};
-}
-
-bool normalizes_batches(const ml::Model& model) {
-  return std::ranges::any_of(
-      model.buffers(), [](const auto& buffer) { return buffer.first.ends_with("running_var"); });
-}
-
 bool is_own(const Checkpoint& checkpoint) {
   return checkpoint.record && checkpoint.record->task_id == task::id();
 }

@@ -7,6 +7,7 @@
 #include "jobs/ml/error.hpp"
 #include "jobs/ml/formats/file.hpp"
 #include "jobs/ml/formats/idx.hpp"
+#include "jobs/ml/formats/idx_rows.hpp"
 #include "jobs/ml/formats/text.hpp"
 
 namespace jobq::ml {
@@ -61,17 +62,38 @@ IdxArray read_idx(const fs::path& file) {
   return naming_file(file, [&] { return parse_idx(std::move(bytes)); });
 }
 
+Examples read_chosen(const fs::path& images_file, const fs::path& labels_file,
+                     const RowChoice& choose) {
+  const IdxArray labels = read_idx(labels_file);
+  const Examples all{.targets = naming_file(labels_file, [&] { return labels.to_floats(); })};
+  const std::vector<std::int64_t> rows = choose(all.targets);
+  Examples examples = naming_file(
+      images_file, [&] { return inputs_from(read_idx_rows(images_file, rows, all.size())); });
+  examples.targets = all.subset(rows).targets;
+  return examples;
+}
+
 }  // namespace
 
-std::optional<Examples> read_idx_part(const fs::path& folder, IdxPart part) {
+bool has_idx_part(const fs::path& folder, IdxPart part) {
+  return find_file(folder, part, "images") ||
+         (fs::is_directory(folder / "raw") && has_idx_part(folder / "raw", part));
+}
+
+std::optional<Examples> read_idx_part(const fs::path& folder, IdxPart part,
+                                      const RowChoice& choose) {
   const auto images_file = find_file(folder, part, "images");
   const auto labels_file = find_file(folder, part, "labels");
   if (!images_file && !labels_file) {
-    return fs::is_directory(folder / "raw") ? read_idx_part(folder / "raw", part) : std::nullopt;
+    return fs::is_directory(folder / "raw") ? read_idx_part(folder / "raw", part, choose)
+                                            : std::nullopt;
   }
   if (!images_file || !labels_file) {
     throw Error((images_file ? images_file : labels_file)->string(), " has no file of ",
                 images_file ? "labels" : "images", " beside it");
+  }
+  if (choose) {
+    return read_chosen(*images_file, *labels_file, choose);
   }
   IdxArray images = read_idx(*images_file);
   const IdxArray labels = read_idx(*labels_file);

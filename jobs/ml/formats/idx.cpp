@@ -13,23 +13,6 @@ namespace {
 
 using Type = IdxArray::Type;
 
-/// 0 for a byte that names no type.
-std::size_t width_of(Type type) {
-  switch (type) {
-    case Type::u8:
-    case Type::i8:
-      return 1;
-    case Type::i16:
-      return 2;
-    case Type::i32:
-    case Type::f32:
-      return 4;
-    case Type::f64:
-      return 8;
-  }
-  return 0;
-}
-
 float decode(Type type, std::uint64_t bits) {
   switch (type) {
     case Type::i8:
@@ -49,6 +32,22 @@ float decode(Type type, std::uint64_t bits) {
 }
 
 }  // namespace
+
+std::size_t width_of(Type type) {
+  switch (type) {
+    case Type::u8:
+    case Type::i8:
+      return 1;
+    case Type::i16:
+      return 2;
+    case Type::i32:
+    case Type::f32:
+      return 4;
+    case Type::f64:
+      return 8;
+  }
+  return 0;
+}
 
 std::vector<float> IdxArray::to_floats() const {
   const std::size_t width = width_of(type);

@@ -18,6 +18,9 @@ struct IdxArray {
   [[nodiscard]] std::vector<float> to_floats() const;
 };
 
+/// The bytes of one value; 0 for a byte that names no type.
+std::size_t width_of(IdxArray::Type type);
+
 /// Throws Error unless `bytes` is one whole array that is not empty.
 IdxArray parse_idx(std::string bytes);
 

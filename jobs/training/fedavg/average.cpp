@@ -1,0 +1,72 @@
+#include "jobs/training/fedavg/average.hpp"
+
+#include <utility>
+
+#include "jobs/ml/error.hpp"
+#include "jobs/ml/weights.hpp"
+
+namespace jobq::training {
+namespace {
+
+/// Without its path, which may be that of a copy, and without advice that is meant for train.
+std::string as_fault(std::string message, const std::filesystem::path& file) {
+  if (message.starts_with(file.string())) {
+    message.replace(0, file.string().size(), "its " + file.filename().string());
+  }
+  return message.substr(0, message.rfind("; check the parameters"));
+}
+
+}  // namespace
+
+Average::Average(ml::NamedTensors start) : start_(std::move(start)) {}
+
+std::string Average::add(const std::filesystem::path& file, double examples) {
+  if (!std::filesystem::is_regular_file(file)) {
+    return "it wrote no weights";
+  }
+  ml::NamedTensors update;
+  for (const auto& [name, tensor] : start_) {
+    update[name] = tensor.clone();
+  }
+  try {
+    ml::load_weights(update, file);
+  } catch (const ml::Error& error) {
+    return as_fault(error.what(), file);
+  }
+  for (const auto& [name, tensor] : update) {
+    // An infinity that was there from the start, as in an attention mask, is meant to be.
+    if (!tensor.isfinite().logical_or_(tensor.eq(start_.at(name))).all().item<bool>()) {
+      return "its " + ml::excerpt(name) + " holds NaN or an infinity";
+    }
+  }
+
+  for (const auto& [name, tensor] : update) {
+    at::Tensor& sum = sums_[name];
+    if (tensor.is_floating_point()) {
+      const at::Tensor term = tensor.to(at::kDouble).mul_(examples);
+      sum = sum.defined() ? sum.add_(term) : term;
+    } else {
+      sum = sum.defined() ? sum.maximum(tensor) : tensor;
+    }
+  }
+  examples_ += examples;
+  return "";
+}
+
+ml::NamedTensors Average::mean() const {
+  ml::NamedTensors mean;
+  for (const auto& [name, sum] : sums_) {
+    mean[name] =
+        sum.is_floating_point() ? sum.div(examples_).to(start_.at(name).scalar_type()) : sum;
+  }
+  return mean;
+}
+
+at::Tensor step_towards(const at::Tensor& start, const at::Tensor& mean, const at::Tensor& velocity,
+                        ServerStep step) {
+  const at::Tensor gradient = start.to(at::kDouble).sub(mean).masked_fill_(start.eq(mean), 0);
+  velocity.copy_(gradient.add_(velocity, step.momentum));
+  return start.to(at::kDouble).sub(gradient, step.lr).to(start.scalar_type());
+}
+
+}  // namespace jobq::training

@@ -1,0 +1,121 @@
+#include <algorithm>
+#include <set>
+#include <utility>
+#include <vector>
+
+#include <c10/core/GradMode.h>
+#include <jobq/task.hpp>
+
+#include "descriptions.hpp"
+#include "jobs/ml/data/parts.hpp"
+#include "jobs/ml/log.hpp"
+#include "jobs/ml/optimizer.hpp"
+#include "jobs/ml/runtime.hpp"
+#include "jobs/ml/weights.hpp"
+#include "jobs/training/fedavg/partition.hpp"
+#include "jobs/training/jobs.hpp"
+#include "jobs/training/plan.hpp"
+#include "jobs/training/setup.hpp"
+
+namespace jobq::training {
+namespace {
+
+/// FedProx's term of the loss: mu / 2 times the squared distance from the round's weights.
+class ProximalTerm {
+ public:
+  ProximalTerm(double mu, const ml::Model& model) : mu_(mu) {
+    std::set<const void*> seen;  // A parameter may have two names.
+    for (const auto& [name, parameter] : model.parameters()) {
+      if (mu != 0 && seen.insert(parameter.unsafeGetTensorImpl()).second) {
+        anchors_.emplace_back(parameter, parameter.detach().clone());
+      }
+    }
+  }
+
+  void add_gradients() const {
+    const c10::NoGradGuard no_grad;
+    for (const auto& [parameter, anchor] : anchors_) {
+      if (parameter.grad().defined()) {
+        parameter.mutable_grad() = parameter.grad().to_dense().add_(parameter.sub(anchor), mu_);
+      }
+    }
+  }
+
+ private:
+  double mu_;
+  std::vector<std::pair<at::Tensor, at::Tensor>> anchors_;
+};
+
+Setup set_up(const Params& params, const Params& train) {
+  SetupOptions options;
+  if (params.has("partition")) {
+    options.load = [&](const ml::DataSpec& spec) {
+      return ml::load_training_rows(spec, [&](const std::vector<float>& targets) {
+        return Partition::from_json(params.json("partition"))
+            .share_out(targets, params.get<std::int64_t>("world_size"))
+            .at(params.get<std::size_t>("rank"));
+      });
+    };
+  }
+  return make_setup(train, Json(), params.get<bool>("tests") ? 0.2 : 0, options);
+}
+
+/// Returns the mean loss. One that is not finite is no failure: another try would give the same,
+/// and the server looks at the weights.
+double train_locally(const Setup& setup, const Params& train, const Plan& plan, double mu) {
+  ml::Optimizer optimizer(optimizer_spec(train), setup.learner.model->parameters());
+  const ProximalTerm proximal(mu, *setup.learner.model);
+  ml::seed_generators(train.get<std::uint64_t>("seed"));
+  const auto batch_size = train.get<std::int64_t>("batch_size");
+  Progress progress;
+  for (; plan.steps_left(progress) > 0; ++progress.epoch, progress.offset = 0) {
+    const std::vector<std::int64_t> order = plan.order(progress.epoch);
+    for (; progress.offset < plan.epoch_size() && plan.steps_left(progress) > 0; ++progress.step) {
+      const ml::Rows rows = 
+          ml::batch_at(order, progress.offset, std::min(batch_size, plan.epoch_size() - progress.offset));
+      progress.loss_sum += setup.learner.backpropagate(setup.data.train, rows);
+      proximal.add_gradients();
+      optimizer.step(plan.learning_rate(progress.epoch));
+      progress.offset += std::ssize(rows);
+    }
+  }
+  return progress.loss_sum / progress.step;
+}
+
+}  // namespace
+
+Json fedavg_client(const Invocation& invocation) {
+  const Params& params = invocation.params;
+  const auto start = task::last_checkpoint();
+  if (!start || !params.has("train")) {
+    throw Misuse("the job fedavg-client is for fedavg to spawn; enqueue that job");
+  }
+  Params train(train_description);
+  for (const auto& [name, value] : params.json("train").fields()) {
+    train.set(name, value);
+  }
+  const Setup setup = set_up(params, train);
+  const ml::NamedTensors weights = setup.learner.model->state_dict();
+  ml::load_weights(weights, *start / weights_file);
+
+  const Plan plan(train, setup.data.train.size(), !normalizes_batches(*setup.learner.model));
+  if (plan.epoch_size() == 0) {
+    throw ml::Error("the shard is empty, so there is nothing to train on");
+  }
+  task::Fields result = {{"examples", plan.epoch_size()}};
+  if (params.get<bool>("tests")) {
+    const Json score = setup.test(setup.data.test.size(), train.get<std::int64_t>("test_batch_size"),
+                                  [] { return false; });
+    result.emplace_back("test_examples", setup.data.test.size());
+    for (const auto& [name, value] : score.fields()) {
+      result.emplace_back(name == "loss" ? "val_loss" : name, value);
+    }
+  }
+  if (params.get<bool>("trains")) {
+    result.emplace_back("loss", train_locally(setup, train, plan, params.get<double>("proximal")));
+    ml::write_weights(weights, task::output_dir() / weights_file);
+  }
+  return Json::object(result);
+}
+
+}  // namespace jobq::training

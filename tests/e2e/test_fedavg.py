@@ -1,0 +1,194 @@
+"""fedavg with its own clients, against the same arithmetic in PyTorch."""
+
+import json
+import shlex
+from pathlib import Path
+
+import pytest
+import torch
+import torch.nn.functional as F
+from fedavg_harness import clients, curve, enqueue, notes, result, weights, weights_file
+from harness import BIN, until_exists
+from training_harness import needs_jq_job, write_images
+from training_reference import Linear, Mlp, read_images, score
+
+pytestmark = needs_jq_job
+
+
+def descend(model, start, images, steps, lr, mu=0.0):
+    """Full-batch steps from the state dict `start`."""
+    model.load_state_dict(start)
+    for _ in range(steps):
+        pull = sum((p - start[name]).square().sum() for name, p in model.named_parameters())
+        loss = F.cross_entropy(model(images[0]), images[1]) + mu / 2 * pull
+        model.zero_grad()
+        loss.backward()
+        with torch.no_grad():
+            for parameter in model.parameters():
+                parameter -= lr * parameter.grad
+    return {name: tensor.clone() for name, tensor in model.state_dict().items()}
+
+
+def test_a_full_batch_round_is_one_step_on_the_pooled_data(queue):
+    data = write_images(queue.folder / "images", train=200, side=6)
+    shards = {"clients": 4, "partition": "dirichlet", "alpha": 0.1}
+    task = enqueue(queue, model="2nn", data=data, rounds=1, batch_size=200, lr=0.5, **shards)
+    evaluate = queue.enqueue("--job", "evaluate", "--after", task)
+
+    queue.work()
+
+    sizes = [json.loads(client["result"])["examples"] for client in clients(queue, task)]
+    assert sum(sizes) == 200
+    assert max(sizes) > 2 * min(sizes)
+    model = Mlp(36, 200, 200, 10)
+    pooled = descend(model, weights(queue, task, 0), read_images(data, "train", 6), 1, lr=0.5)
+    torch.testing.assert_close(weights(queue, task), pooled, rtol=0, atol=1e-7)
+
+    expected = score(model, *read_images(data, "t10k", 6))
+    assert result(queue, evaluate) == pytest.approx(expected)
+    del expected["examples"]
+    assert result(queue, task) == pytest.approx({**expected, "rounds": 1})
+    assert curve(queue, task, "accuracy") == [(1, expected["accuracy"])]
+
+
+def test_pinned_clients_with_their_own_data_follow_fedprox_and_server_momentum(queue):
+    sizes = [10, 30]
+    for rank, size in enumerate(sizes):
+        write_images(queue.folder / f"site-{rank}", train=size, side=4)
+    test_set = write_images(queue.folder / "test", side=4)
+    for file in test_set.glob("train-*"):
+        file.unlink()
+    task = enqueue(
+        queue,
+        model="linear",
+        data=test_set,
+        client_data="site-{rank}",
+        client_labels="site=a,site=b",
+        rounds=2,
+        local_steps=3,
+        lr=0.2,
+        gamma=0.5,
+        proximal=0.7,
+        server_momentum=0.9,
+        server_lr=0.8,
+    )
+    workers = [queue.worker("--label", f"site={site}") for site in "ab"]
+    queue.jq("wait", task)
+
+    model, expected = Linear(16, 10), weights(queue, task, 0)
+    velocity = dict.fromkeys(expected, 0)
+    for lr in (0.2, 0.1):
+        shards = [read_images(queue.folder / f"site-{rank}", "train", 4) for rank in (0, 1)]
+        few, many = (descend(model, expected, shard, 3, lr, mu=0.7) for shard in shards)
+        for name, start in expected.items():
+            velocity[name] = 0.9 * velocity[name] + start - (few[name] + 3 * many[name]) / 4
+            expected[name] = start - 0.8 * velocity[name]
+    torch.testing.assert_close(weights(queue, task), expected, rtol=0, atol=1e-6)
+    query = "select w.pid from attempts join workers as w on w.id = worker where task = ?"
+    for client in clients(queue, task):
+        assert queue.column(query, client["id"]) == [workers[client["rank"]].pid]
+
+
+def test_a_server_without_data_has_its_clients_test_the_weights(queue):
+    data = write_images(queue.folder / "images", test=30, side=4)
+    model = Linear(16, 10)
+    torch.save(model.state_dict(), queue.folder / "first.pt")
+    task = enqueue(queue, model="linear", init="first.pt", client_data=data, clients=1, rounds=2)
+
+    queue.work()
+
+    for step, loss in curve(queue, task, "val_loss"):
+        model.load_state_dict(weights(queue, task, step))
+        assert loss == pytest.approx(score(model, *read_images(data, "t10k", 4))["loss"])
+    assert (step, loss) == (2, result(queue, task)["loss"])
+
+
+def test_it_stops_at_the_target_and_leaves_only_its_own_files(queue):
+    rows = "".join(f"{x / 20},{int(x > 0)}\n" for x in range(-40, 40))
+    (queue.folder / "table.csv").write_text("x,target\n" + rows)
+    setting = {"data": "table.csv", "model": "linear", "lr": 1, "clients": 5, "batch_size": 4}
+    task = enqueue(queue, rounds=500, target_accuracy=0.9, clients_per_round=2, **setting)
+
+    queue.work()
+
+    *earlier, (last, accuracy) = curve(queue, task, "accuracy")
+    assert all(value < 0.9 for _, value in earlier)
+    assert result(queue, task)["rounds"] == last
+    assert result(queue, task)["accuracy"] == accuracy >= 0.9
+    assert len(clients(queue, task)) == 2 * last
+    assert queue.task(task)["keep"] == 20
+    outputs = Path(queue.task(task)["output"]).parent
+    assert [folder.name for folder in outputs.iterdir() if folder.is_dir()] == [str(task)]
+
+
+def sabotage(queue, job, script):
+    """Runs `script` in place of each attempt of a job. In it, `run` is the real program."""
+    description = json.loads((BIN.parent / f"share/jobq/jobs.d/{job}.json").read_text())
+    run = f"run() {{ {shlex.quote(str(BIN / 'jq-job'))} {job}; }}"
+    description["command"] = ["sh", "-c", f"{run}\n{script}"]
+    (queue.folder / "jobs").mkdir(exist_ok=True)
+    (queue.folder / f"jobs/{job}.json").write_text(json.dumps(description))
+
+
+def test_whatever_is_killed_the_run_ends_with_the_same_weights(queue):
+    data = write_images(queue.folder / "images", side=4)
+    setting = {"model": "mlp", "dropout": 0.3, "data": data, "batch_size": 3, "rounds": 3}
+    setting |= {"clients": 4, "clients_per_round": 2, "partition": "shards", "server_momentum": 0.5}
+    undisturbed = enqueue(queue, **setting)
+    queue.work()
+
+    # The server dies between a checkpoint and its spawn, at the start and in round 1, and then
+    # before a checkpoint.
+    sabotage(
+        queue,
+        "fedavg",
+        """case $JQ_ATTEMPT in
+             1|3) run; kill -9 $$;;
+             5) JQ_EVENTS=/dev/null; run; kill -9 $$;;
+           esac; run""",
+    )
+    sabotage(
+        queue,
+        "fedavg-client",
+        f"""round=${{JQ_PARAMS%%,*}}; round=${{round##*:}}
+            if mkdir "once-$round"; then
+              [ "$round" = 1 ] && run && kill -9 $$
+              echo > "stuck-$round"; {until_exists("never")}
+            fi; run""",
+    )
+    queue.env["JQ_JOBS_PATH"] = str(queue.folder / "jobs")
+    task = enqueue(queue, "--retries", 3, "--backoff", 0, **setting)
+    worker = queue.worker()
+    queue.await_file("stuck-2")
+    worker.kill()
+    worker.wait()
+    queue.worker()
+    queue.await_file("stuck-3")
+    queue.jq("cancel", task)
+    queue.jq("retry", task)
+    queue.jq("wait", task)
+
+    assert queue.outcomes(task).count("failed") == 3
+    outcomes = queue.column("select outcome from attempts where task > ?", task)
+    assert {"failed", "lost", "cancelled"} <= set(outcomes)
+    assert weights_file(queue, task).read_bytes() == weights_file(queue, undisturbed).read_bytes()
+    assert curve(queue, task, "val_loss") == curve(queue, undisturbed, "val_loss")
+    assert notes(queue, task) == []
+
+
+@pytest.mark.parametrize(
+    ("params", "message"),
+    [
+        ({"clients": 41}, "cutting 40 training examples into 41 leaves an empty shard"),
+        ({"data": "line", "partition": "dirichlet"}, "the loss mse has none"),
+        ({"client_command": "true"}, "the run has no first weights"),
+    ],
+)
+def test_a_run_that_cannot_work_fails_before_it_spawns(queue, params, message):
+    data = write_images(queue.folder / "images", side=8)
+    task = enqueue(queue, **{"data": data, **params})
+
+    queue.work()
+
+    assert message in queue.task(task)["error"]
+    assert clients(queue, task) == []
