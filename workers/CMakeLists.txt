@@ -36,6 +36,7 @@ add_library(jobq_worker STATIC
   run/keepers.cpp
   run/last_lines.cpp
   run/preparation.cpp
+  run/rank_variables.cpp
   run/recovery.cpp
   run/runs.cpp
   run/spool.cpp

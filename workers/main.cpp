@@ -61,7 +61,7 @@ void serve_queue(const Site& site, const WorkerOptions& options, GpuSet& gpus) {
     defer_stop_signals(true);
     return site.link->join({.name = options.name,
                             .host = host_name(),
-                            .address = host_address(),
+                            .address = options.address,
                             .process = own_identity(),
                             .capacity = capacity,
                             .lease = options.lease.value_or(usual_lease),

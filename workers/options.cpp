@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cctype>
 
 #include "queue/files/processes.hpp"
 #include "queue/model/errors.hpp"
@@ -44,6 +45,20 @@ std::map<std::string, std::string> read_volumes(const Arguments& arguments) {
   return volumes;
 }
 
+std::string read_address(const Arguments& arguments) {
+  const std::optional<std::string> address = arguments.value("address");
+  const auto is_allowed = [](unsigned char letter) {
+    return std::isalnum(letter) != 0 || letter == '.' || letter == '-' || letter == '_' ||
+           letter == ':';
+  };
+  if (address && (address->empty() || !std::ranges::all_of(*address, is_allowed) ||
+                  std::ranges::count(*address, ':') == 1 || *address == "0.0.0.0")) {
+    throw UsageError("--address takes a name or an IP address of this host, without a port; got " +
+                     quote(*address));
+  }
+  return address ? *address : host_address();
+}
+
 }  // namespace
 
 Syntax worker_syntax() {
@@ -80,6 +95,9 @@ Syntax worker_syntax() {
             .value = "SIZE",
             .help = "the most that an attempt's log keeps, from its start and end (default: 256M)"},
            {.name = "name", .value = "NAME", .help = "what to call it (default: HOST:PID)"},
+           {.name = "address",
+            .value = "HOST",
+            .help = "where ranks on other hosts reach this one (default: by the default route)"},
            {.name = "quiet", .help = "log only warnings and errors", .letter = 'q'},
            {.name = "describe", .help = "print what it detects, as JSON, and exit"},
            {.name = "listen",
@@ -104,6 +122,7 @@ WorkerOptions read_worker_options(const Arguments& arguments) {
   WorkerOptions options{
       .queue = arguments.text("queue"),
       .name = arguments.text("name"),
+      .address = read_address(arguments),
       .capacity = {.cpus = arguments.integer("cpus", 1, 100'000).value_or(usable_cpus()),
                    .memory = arguments.size("memory").value_or(usable_memory()),
                    .labels = arguments.pairs("label")},

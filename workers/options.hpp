@@ -16,6 +16,7 @@ namespace jobq {
 struct WorkerOptions {
   std::string queue;
   std::string name;
+  std::string address;
   /// Without its GPUs.
   Capacity capacity;
   std::optional<std::vector<std::string>> devices;

@@ -143,6 +143,9 @@ void Worker::answered(const Reply& reply, const std::string& trouble, bool has_l
   for (const Start& start : reply.starts) {
     runs_.start(start);
   }
+  for (const Launch& launch : reply.launches) {
+    runs_.launch(launch);
+  }
   for (const Stop& stop : reply.stops) {
     runs_.stop(stop);
   }

@@ -5,6 +5,7 @@ add_library(jobq_files STATIC
   disk_trouble.cpp
   file.cpp
   installation.cpp
+  join_folders.cpp
   log_file.cpp
   log_parts.cpp
   processes.cpp

@@ -135,7 +135,9 @@ void sync_tree(const fs::path& folder) {
       }
     }
   } catch (const std::system_error& error) {
-    if (error.code() != std::errc::permission_denied) {
+    // A file can vanish while another rank of the task is still at work in the folder.
+    if (error.code() != std::errc::permission_denied &&
+        error.code() != std::errc::no_such_file_or_directory) {
       throw;
     }
     files_left = 0;

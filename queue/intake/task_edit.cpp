@@ -10,9 +10,10 @@ namespace jobq {
 namespace {
 
 [[noreturn]] void refuse_to_unset(const std::string& what) {
-  throw UsageError("cannot unset " + quote(what) +
-                   "; write name, timeout, memory, gpu-type, keep or best, or one of param=KEY, "
-                   "tag=KEY, env=KEY, label=KEY and volume=NAME");
+  throw UsageError(
+      "cannot unset " + quote(what) +
+      "; write name, timeout, memory, gpu-type, ranks, keep or best, or one of param=KEY, "
+      "tag=KEY, env=KEY, label=KEY and volume=NAME");
 }
 
 /// Returns how many it removed.
@@ -46,6 +47,8 @@ void remove_setting(const std::string& option, TaskSpec& spec) {
     spec.needs.memory = 0;
   } else if (option == "gpu-type") {
     spec.needs.gpu_type.clear();
+  } else if (option == "ranks") {
+    spec.needs.ranks = 0;
   } else if (option == "keep") {
     spec.retention.keep.reset();
   } else if (option == "best") {

@@ -19,6 +19,7 @@ using Value = const JsonValue&;
 constexpr bool editable = true;
 constexpr bool fixed = false;
 constexpr int million = 1'000'000;
+constexpr int most_ranks = 4096;
 
 constexpr auto table = std::to_array<TaskOption>({
     {"job", "NAME", "run a registered job, not a command; see 'jq job-types'", single, fixed,
@@ -79,6 +80,9 @@ constexpr auto table = std::to_array<TaskOption>({
      [](To to, Value value) { to.spec.needs.gpu_millis = gpu_millis_from(value); }},
     {"gpu-type", "TYPE", "only GPUs whose model has this in its name, such as 4090", single,
      editable, [](To to, Value value) { to.spec.needs.gpu_type = checked_name(value.text); }},
+    {"ranks", "N", "N processes that start together, each with these CPUs, memory and GPUs", single,
+     editable,
+     [](To to, Value value) { to.spec.needs.ranks = integer_between(value, 1, most_ranks); }},
     {"pool", "POOL", "only on the workers of this pool (default: default)", single, editable,
      [](To to, Value value) { to.spec.needs.pool = checked_name(value.text); }},
     {"label", "KEY=VALUE", "only on a worker with this label", pairs, editable,

@@ -1,4 +1,5 @@
 add_library(jobq_model STATIC
+  blame.cpp
   clock.cpp
   environment.cpp
   fate.cpp

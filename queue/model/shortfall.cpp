@@ -5,6 +5,7 @@
 #include <set>
 #include <vector>
 
+#include "queue/model/schedule.hpp"
 #include "queue/model/text.hpp"
 #include "queue/model/units.hpp"
 
@@ -53,6 +54,23 @@ std::string describe_offer(const Needs& needs, Resource resource,
                      resource == Resource::memory ? format_size(most) : std::to_string(most));
 }
 
+/// For a task of which some worker could hold a rank.
+std::optional<std::string> explain_too_many_ranks(const Needs& needs,
+                                                  std::span<const Capacity> workers) {
+  int room = 0;
+  for (const Capacity& worker : workers) {
+    room += ranks_that_fit(needs, worker);
+  }
+  if (room >= needs.processes()) {
+    return std::nullopt;
+  }
+  std::string each = describe_need(needs, Resource::cpus);
+  each += needs.gpu_millis > 0 ? " and " + describe_need(needs, Resource::gpus) : "";
+  each += needs.memory > 0 ? " and " + describe_need(needs, Resource::memory) : "";
+  return std::format("needs {} at once, each with {}; all the workers together could hold {}",
+                     counted(needs.ranks, "rank"), each, room);
+}
+
 }  // namespace
 
 std::optional<std::string> explain_shortfall(const Needs& needs,
@@ -64,7 +82,7 @@ std::optional<std::string> explain_shortfall(const Needs& needs,
   for (const Capacity& worker : workers) {
     const std::optional<Resource> shortfall = first_shortfall(needs, worker);
     if (!shortfall) {
-      return std::nullopt;
+      return explain_too_many_ranks(needs, workers);
     }
     furthest = std::max(furthest, *shortfall);
   }
@@ -84,7 +102,8 @@ std::optional<std::string> explain_shortfall(const Needs& needs,
                 [&](const Capacity& one) { return first_shortfall(needs, one) < furthest; });
   // A worker that was ruled out for another reason may well be larger.
   const char* noun = closest.size() == workers.size() ? "worker" : "otherwise suitable worker";
-  return std::format("needs {}; {}", describe_need(needs, furthest),
+  return std::format("needs {}{}; {}", describe_need(needs, furthest),
+                     needs.ranks > 1 ? " for each rank" : "",
                      describe_offer(needs, furthest, closest, noun));
 }
 

@@ -23,9 +23,13 @@ add_library(jobq_store STATIC
   edit.cpp
   ephemeral.cpp
   exchange.cpp
+  gang_claims.cpp
+  gang_ends.cpp
+  gangs.cpp
   graph.cpp
   machines.cpp
   outlook.cpp
+  parts.cpp
   pool_history.cpp
   pools.cpp
   prune.cpp
@@ -44,6 +48,6 @@ add_library(jobq_store STATIC
 target_include_directories(jobq_store PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
 target_link_libraries(jobq_store
   PUBLIC jobq_files jobq_pools
-  PRIVATE SQLiteCpp nlohmann_json::nlohmann_json Boost::headers)
+  PRIVATE jobq_wire SQLiteCpp nlohmann_json::nlohmann_json Boost::headers)
 
 add_subdirectory(read)

@@ -48,6 +48,11 @@ constexpr auto recounts = std::to_array<std::string_view>({
     SELECT printf('task %d is %s, but its attempt %d has not ended', id, state, r.attempt) AS fault
     FROM jq_run AS r JOIN jq_task AS t ON id = task
     WHERE outcome IS NULL AND (state <> 'running' OR r.attempt <> t.attempt) LIMIT 3)sql",
+
+    R"sql(
+    SELECT printf('task %d has %d of its %d ranks', task, count(*), ranks) AS fault
+    FROM jq_gang JOIN jq_run USING (task, attempt) JOIN jq_class AS c ON c.id = class
+    GROUP BY task HAVING count(*) <> ranks LIMIT 3)sql",
 });
 
 void collect(Database& database, std::string_view sql, std::vector<std::string>& faults) {

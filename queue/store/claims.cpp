@@ -4,6 +4,8 @@
 #include <utility>
 
 #include "queue/store/checkpoints.hpp"
+#include "queue/store/gang_claims.hpp"
+#include "queue/store/gangs.hpp"
 #include "queue/store/graph.hpp"
 #include "queue/store/machines.hpp"
 #include "queue/store/runs.hpp"
@@ -53,16 +55,62 @@ bool fail_without_seed(Writer& writer, TaskId task) {
   return true;
 }
 
-/// One worker keeps room for a task, so that the others go on working. Another joins in once all
-/// its own runs have started since then, which shows that it would have had the room sooner.
-bool may_reserve(Database& db, TaskId task, const WorkerRecord& worker,
+/// Only as many workers keep room for a task as it needs, so that the others go on working. Another
+/// joins in once all its own runs have started since then, which shows that it would have had the
+/// room sooner.
+bool may_reserve(Database& db, const Head& head, const WorkerRecord& worker,
                  std::span<const WorkerRecord> others) {
-  return worker.reserved_for == task || std::ranges::all_of(others, [&](const WorkerRecord& other) {
-           return other.reserved_for != task ||
-                  !db.exists(R"sql(
+  if (worker.reserved_for == head.place.task) {
+    return true;
+  }
+  int kept = 0;
+  for (const WorkerRecord& other : others) {
+    if (other.reserved_for == head.place.task &&
+        db.exists(R"sql(
         SELECT 1 FROM jq_run WHERE worker = :worker AND outcome IS NULL AND started_at_ms <= :since)sql",
-                             {{":worker", worker.id}, {":since", other.reserved_at}});
-         });
+                  {{":worker", worker.id}, {":since", other.reserved_at}})) {
+      kept += ranks_that_fit(head.needs, other.capacity, other.unavailable_gpus);
+    }
+  }
+  return kept < head.needs.processes();
+}
+
+/// The starts for this worker; none if the task cannot start now.
+std::vector<Start> claim_one(Writer& writer, const Head& head, const WorkerRecord& worker,
+                             Room& room, std::span<const WorkerRecord> others) {
+  auto gpus = room.offer(head.place, head.needs, may_reserve(writer.db, head, worker, others));
+  std::vector<Start> starts;
+  if (gpus) {
+    const Seat seat{.worker = worker.id, .gpus = std::move(*gpus)};
+    starts.push_back(describe_start(writer.db, open_runs(writer, head.place.task, {&seat, 1})));
+  }
+  return starts;
+}
+
+/// The same for a task with ranks. The other workers find theirs at their next exchange.
+std::vector<Start> claim_ranks(Writer& writer, const Head& head, const WorkerRecord& worker,
+                               Room& room, std::span<const WorkerRecord> others) {
+  const std::vector<WorkerRecord> partners =
+      ready_partners(head.needs, worker, others, writer.now());
+  if (!could_seat_ranks(head.needs, worker, partners)) {
+    return {};
+  }
+  const std::vector<Seat> seats =
+      seat_ranks(writer.db, head.place, head.needs, worker, room, partners);
+  if (seats.empty()) {
+    if (may_reserve(writer.db, head, worker, partners)) {
+      room.reserve_ranks(head.place, head.needs);
+    }
+    return {};
+  }
+  std::vector<Start> starts;
+  for (RunId run = open_gang(writer, head.place.task, seats); const Seat& seat : seats) {
+    if (seat.worker == worker.id) {
+      starts.push_back(describe_start(writer.db, run));
+    }
+    ++run.rank;
+  }
+  return starts;
 }
 
 }  // namespace
@@ -104,14 +152,16 @@ Claims claim_tasks(Writer& writer, const WorkerRecord& worker,
     const TaskId task = head.place.task;
 
     if (!fail_without_seed(writer, task)) {
-      const auto gpus =
-          gate_room(writer.db, head.gate).value_or(1) > 0
-              ? room.offer(head.place, head.needs, may_reserve(writer.db, task, worker, others))
-              : std::nullopt;
-      if (!gpus) {
+      if (gate_room(writer.db, head.gate).value_or(1) <= 0) {
         continue;
       }
-      claims.starts.push_back(describe_start(writer.db, open_run(writer, task, worker.id, *gpus)));
+      std::vector<Start> starts = head.needs.ranks > 0
+                                      ? claim_ranks(writer, head, worker, room, others)
+                                      : claim_one(writer, head, worker, room, others);
+      if (starts.empty()) {
+        continue;
+      }
+      std::ranges::move(starts, std::back_inserter(claims.starts));
     }
 
     const std::optional<Head> next = head_from(writer.db, head.class_id, head.gate);

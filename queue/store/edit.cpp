@@ -4,6 +4,7 @@
 #include "queue/store/checkpoints.hpp"
 #include "queue/store/columns.hpp"
 #include "queue/store/control.hpp"
+#include "queue/store/gangs.hpp"
 #include "queue/store/graph.hpp"
 #include "queue/store/records.hpp"
 #include "queue/store/shared_rows.hpp"
@@ -128,6 +129,8 @@ Changes edit_tasks(Store& store, const Selection& selection,
         throw UsageError("task " + std::to_string(task) + ": " + error.what());
       }
     }
+    // Ranks that have yet to hear of their start must not get another program than the rest.
+    call_off_gang(writer, task, "the task was edited before it had started");
     save_settings(writer, task, after);
     if (after.delay) {
       set_delay(writer, task, *after.delay);

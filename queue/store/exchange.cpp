@@ -7,6 +7,7 @@
 #include "queue/store/cancel.hpp"
 #include "queue/store/claims.hpp"
 #include "queue/store/columns.hpp"
+#include "queue/store/gangs.hpp"
 #include "queue/store/graph.hpp"
 #include "queue/store/outlook.hpp"
 #include "queue/store/reports.hpp"
@@ -32,19 +33,28 @@ void record_request(Writer& writer, const WorkerRecord& worker, const Request& r
 /// Compares what the worker holds with what it should hold.
 void reconcile(Writer& writer, const Request& request, Reply& reply) {
   const std::vector<OpenRun> open = open_runs_of(writer.db, request.worker);
-  for (const OpenRun& run : open) {
-    const bool is_held = std::ranges::count(request.runs, run.id, &RunReport::id) > 0;
-    if (is_held && run.cancelling) {
-      reply.stops.push_back({.id = run.id});
-    } else if (!is_held && run.cancelling && request.sequence) {
-      close_run(writer, run.id, {.outcome = Outcome::cancelled});
-    } else if (!is_held) {
-      reply.starts.push_back(describe_start(writer.db, run.id));
-    }
-  }
   for (const RunReport& report : request.runs) {
     if (!report.end && std::ranges::count(open, report.id, &OpenRun::id) == 0) {
       reply.stops.push_back({.id = report.id, .stale = true});
+    }
+  }
+  // Another worker may have allotted ranks on the room that stale runs still hold.
+  const bool has_stale = !reply.stops.empty();
+  for (const OpenRun& run : open) {
+    const auto held = std::ranges::find(request.runs, run.id, &RunReport::id);
+    const bool must_stop = run.cancelling || (run.stop_at && *run.stop_at <= writer.now());
+    if (held == request.runs.end()) {
+      if (must_stop && request.sequence) {
+        close_run(writer, run.id, {.outcome = Outcome::cancelled});
+      } else if (!run.has_ranks || !has_stale) {
+        reply.starts.push_back(describe_start(writer.db, run.id));
+      }
+    } else if (must_stop) {
+      reply.stops.push_back({.id = run.id});
+    } else if (held->rank_status.ready && !held->pid) {
+      if (std::optional<Launch> launch = describe_launch(writer.db, run.id)) {
+        reply.launches.push_back(std::move(*launch));
+      }
     }
   }
 }
@@ -125,8 +135,11 @@ Millis time_to_next_call(Writer& writer, const WorkerRecord& worker,
   for (const WorkerRecord& other : others) {
     wait = std::min(wait, LeaseWatch::heartbeat(other.lease));
   }
-  if (const auto due = writer.db.integer(
-          "SELECT min(not_before_ms) FROM jq_task WHERE not_before_ms IS NOT NULL")) {
+  if (const auto due = writer.db.integer(R"sql(
+          SELECT min(due) FROM (
+            SELECT min(not_before_ms) AS due FROM jq_task WHERE not_before_ms IS NOT NULL
+            UNION ALL SELECT stop_at_ms FROM jq_gang WHERE stop_at_ms > :now))sql",
+                                         {{":now", writer.now()}})) {
     wait = std::clamp(Instant(Millis(*due)) - writer.now(), Millis(0), wait);
   }
   if (const std::optional<Instant> deadline = next_deadline(writer.db)) {
@@ -135,10 +148,12 @@ Millis time_to_next_call(Writer& writer, const WorkerRecord& worker,
   return wait;
 }
 
-bool has_unclaimed_work(Database& db) {
+/// Whether there may be something for another worker to start or stop.
+bool has_news_for_others(Database& db) {
   return db.exists(R"sql(
       SELECT 1 FROM jq_task WHERE state = 'ready'
-      UNION ALL SELECT 1 FROM jq_task WHERE not_before_ms IS NOT NULL)sql");
+      UNION ALL SELECT 1 FROM jq_task WHERE not_before_ms IS NOT NULL
+      UNION ALL SELECT 1 FROM jq_gang)sql");
 }
 
 std::int64_t count_unstarted(Database& db) {
@@ -225,6 +240,9 @@ Reply Exchange::transact(const Request& request) {
     return reply;
   }
   cancel_overdue(writer);
+  if (request.sequence && !is_repeat) {
+    review_gangs(writer, request);
+  }
   reconcile(writer, request, reply);
 
   std::vector<WorkerRecord> others = present_workers(writer.db);
@@ -257,7 +275,7 @@ Reply Exchange::transact(const Request& request) {
   reply.draining = worker->state == WorkerState::draining;
   reply.call_again_in = time_to_next_call(writer, *worker, others);
   reply.has_trash = writer.has_trash();
-  writer.wake_workers = writer.wake_workers && !others.empty() && has_unclaimed_work(writer.db);
+  writer.wake_workers = writer.wake_workers && !others.empty() && has_news_for_others(writer.db);
   writer.commit();
 
   if (request.until_idle) {

@@ -8,10 +8,27 @@
 #include "queue/pools/lock.hpp"
 #include "queue/store/claims.hpp"
 #include "queue/store/columns.hpp"
+#include "queue/store/gang_claims.hpp"
 #include "queue/store/pool_history.hpp"
 
 namespace jobq {
 namespace {
+
+/// Workers that are started together do not join at the same instant, and the first must not leave
+/// a task that they can run only together.
+constexpr Millis wait_for_partners = std::chrono::seconds(10);
+
+bool could_take_part(const Needs& needs, const WorkerRecord& worker,
+                     std::span<const WorkerRecord> others, Instant now) {
+  int ranks = ranks_that_fit(needs, worker.capacity);
+  if (ranks == 0 || ranks == needs.processes() || now - worker.started_at < wait_for_partners) {
+    return ranks > 0;
+  }
+  for (const WorkerRecord& partner : possible_partners(needs, worker, others)) {
+    ranks += now - partner.seen_at > partner.lease ? 0 : ranks_that_fit(needs, partner.capacity);
+  }
+  return ranks >= needs.ranks;
+}
 
 bool could_run_among(const Needs& needs, std::span<const WorkerRecord> workers) {
   int ranks = 0;
@@ -26,6 +43,13 @@ std::string classes_where(Database& db, const auto& holds) {
   std::vector<std::int64_t> classes = db.integers("SELECT id FROM jq_class");
   std::erase_if(classes, [&](std::int64_t id) { return !holds(needs_of_class(db, id)); });
   return to_column(classes);
+}
+
+/// Its own ranks have ended, but if another fails, it is needed again.
+bool is_in_a_gang(Database& db, WorkerId worker) {
+  return db.exists(
+      "SELECT 1 FROM jq_gang CROSS JOIN jq_run USING (task, attempt) WHERE worker = :worker",
+      {{":worker", worker}});
 }
 
 bool is_any_delayed(Database& db, const std::string& classes) {
@@ -117,8 +141,11 @@ bool has_work_coming(Store& store, const WorkerRecord& worker, std::vector<Worke
   const Instant now = store.clock().now();
   const bool are_pools_tended = is_reconciler_running(store.paths());
   const std::string stalled = are_pools_tended ? "[]" : set_aside_unheard(db, now, others);
-  if (!ready_heads(db, worker.capacity).empty() ||
-      std::ranges::any_of(others, [&](const WorkerRecord& other) {
+  const auto is_for_worker = [&](const Needs& needs) {
+    return could_take_part(needs, worker, others, now);
+  };
+  if (std::ranges::any_of(ready_heads(db, worker.capacity), is_for_worker, &Head::needs) ||
+      is_in_a_gang(db, worker.id) || std::ranges::any_of(others, [&](const WorkerRecord& other) {
         return may_lose_work_to(db, now, other, worker.capacity);
       })) {
     return true;
@@ -126,7 +153,7 @@ bool has_work_coming(Store& store, const WorkerRecord& worker, std::vector<Worke
   if (!db.exists("SELECT 1 FROM jq_task WHERE state = 'waiting'")) {
     return false;
   }
-  const std::string classes = classes_where(db, [&](const Needs& needs) { return could_ever_fit(needs, worker.capacity); });
+  const std::string classes = classes_where(db, is_for_worker);
   return is_any_delayed(db, classes) || is_any_woken_by_deadline(db, classes) ||
          ((!others.empty() || are_pools_tended) &&
           is_any_downstream(db, classes, classes_that_can_move(db, others, are_pools_tended), stalled));

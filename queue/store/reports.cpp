@@ -4,6 +4,9 @@
 
 #include "queue/store/checkpoints.hpp"
 #include "queue/store/columns.hpp"
+#include "queue/store/gang_ends.hpp"
+#include "queue/store/gangs.hpp"
+#include "queue/store/parts.hpp"
 #include "queue/store/runs.hpp"
 
 namespace jobq {
@@ -27,7 +30,11 @@ struct EventRecorder {
   }
 
   void operator()(const CheckpointEvent& event) const {
-    record_checkpoint(writer, run, event);
+    if (event.part > 0) {
+      record_part(writer, run, event);
+    } else {
+      record_checkpoint(writer, run, event);
+    }
     for (const auto& [name, value] : event.metrics) {
       if (!event.step || !has_point(name, *event.step)) {
         record_point(name, event.step, value);
@@ -35,7 +42,7 @@ struct EventRecorder {
     }
   }
 
-  void operator()(const PartEvent& /*event*/) const {}
+  void operator()(const PartEvent& event) const { announce_part(writer, run, event); }
 
   void operator()(const ResultEvent& event) { result = merge_objects(result, event.json); }
 
@@ -103,10 +110,12 @@ void record_report(Writer& writer, WorkerId worker, const RunReport& report) {
   std::int64_t checkpoints_to = 0;
   bool is_open = false;
   bool lacks_pid = false;
+  bool has_ranks = false;
   {
     Rows row = writer.db.query(
         R"sql(
-        SELECT outcome, events_offset, checkpoints_offset, pid, result FROM jq_run
+        SELECT outcome, events_offset, checkpoints_offset, pid, result, ranks
+        FROM jq_run JOIN jq_class AS c ON c.id = class
         WHERE task = :task AND attempt = :attempt AND rank = :rank AND worker = :worker)sql",
         {{":task", run.task}, {":attempt", run.attempt}, {":rank", run.rank}, {":worker", worker}});
     if (!row.next()) {
@@ -116,11 +125,16 @@ void record_report(Writer& writer, WorkerId worker, const RunReport& report) {
     events_to = row.integer("events_offset");
     checkpoints_to = row.integer("checkpoints_offset");
     lacks_pid = row.is_null("pid");
+    has_ranks = row.flag("ranks");
     recorder.result = row.text("result");
   }
   if (!is_open && !reopen_run(writer, run)) {
     trash_unrecorded(writer, report, checkpoints_to);
     return;
+  }
+  if (report.rank_status.stopping) {
+    stop_gang(writer,
+              run.task);  // First, as the parts that it saved on SIGTERM may be out of step.
   }
 
   for (const TaskEvent& event : report.events) {
@@ -144,6 +158,9 @@ void record_report(Writer& writer, WorkerId worker, const RunReport& report) {
                    {":task", run.task},
                    {":attempt", run.attempt},
                    {":rank", run.rank}});
+  }
+  if (has_ranks) {
+    record_rank_status(writer, report);
   }
   if (report.end) {
     close_run(writer, run, *report.end);

@@ -1,5 +1,7 @@
 #include "queue/store/runs.hpp"
 
+#include <utility>
+
 #include "queue/model/errors.hpp"
 #include "queue/model/fate.hpp"
 #include "queue/model/text.hpp"
@@ -8,6 +10,7 @@
 #include "queue/store/checkpoints.hpp"
 #include "queue/store/columns.hpp"
 #include "queue/store/ephemeral.hpp"
+#include "queue/store/gang_ends.hpp"
 #include "queue/store/graph.hpp"
 #include "queue/store/records.hpp"
 #include "queue/store/selection_sql.hpp"
@@ -22,26 +25,30 @@ struct RunningTask {
   Setbacks setbacks;
   bool cancelling = false;
   bool gated = false;
+  bool has_ranks = false;
   WorkerId worker = 0;
   std::string result;
 };
 
-RunningTask load(Database& db, const RunId& run) {
+std::optional<RunningTask> load(Database& db, const RunId& run) {
   Rows row = db.query(R"sql(
       SELECT retries, backoff_ms, timeout_ms, grace_ms, failures, losses, cancelling, gate,
-             worker, r.result
+             worker, EXISTS (SELECT 1 FROM jq_gang WHERE task = :task) AS has_ranks,
+             (SELECT result FROM jq_run
+              WHERE task = :task AND attempt = :attempt AND rank = 0) AS result
       FROM jq_run AS r JOIN jq_task AS t ON t.id = r.task
       WHERE r.task = :task AND r.attempt = :attempt AND rank = :rank AND outcome IS NULL)sql",
                       {{":task", run.task}, {":attempt", run.attempt}, {":rank", run.rank}});
   if (!row.next()) {
-    throw std::logic_error("closing a run that is not open");
+    return std::nullopt;
   }
-  return {.policy = policy_of(row),
-          .setbacks = {.failures = row.small("failures"), .losses = row.small("losses")},
-          .cancelling = row.flag("cancelling"),
-          .gated = row.flag("gate"),
-          .worker = row.integer("worker"),
-          .result = row.text("result")};
+  return RunningTask{.policy = policy_of(row),
+                     .setbacks = {.failures = row.small("failures"), .losses = row.small("losses")},
+                     .cancelling = row.flag("cancelling"),
+                     .gated = row.flag("gate"),
+                     .has_ranks = row.flag("has_ranks"),
+                     .worker = row.integer("worker"),
+                     .result = row.text("result")};
 }
 
 bool spawned_nothing(Database& db, TaskId task, int attempt) {
@@ -100,54 +107,15 @@ void requeue(Writer& writer, TaskId task, Millis delay, std::string_view error) 
   writer.wake_waiters = true;
 }
 
-}  // namespace
-
-RunId open_run(Writer& writer, TaskId task, WorkerId worker, const std::vector<std::string>& gpus) {
-  const std::optional<std::int64_t> attempt =
-      writer.db.integer(R"sql(
-      UPDATE jq_task
-      SET state = 'running', attempt = attempt + 1, started_at_ms = coalesce(started_at_ms, :now),
-          reprieve = 0, result = NULL, error = NULL
-      WHERE id = :id AND state = 'ready' RETURNING attempt)sql",
-                        {{":now", writer.now()}, {":id", task}});
-  writer.db.run(R"sql(
-      INSERT INTO jq_run (task, attempt, rank, local_rank, worker, class, gpus, started_at_ms)
-      VALUES (:task, :attempt, 0, 0, :worker, (SELECT class FROM jq_task WHERE id = :task),
-              :gpus, :now))sql",
-                {{":task", task},
-                 {":attempt", attempt},
-                 {":worker", worker},
-                 {":gpus", null_if_empty(join_ids(gpus))},
-                 {":now", writer.now()}});
-  writer.wake_waiters = true;
-  return {.task = task, .attempt = static_cast<int>(attempt.value())};
-}
-
-void close_run(Writer& writer, const RunId& run, RunEnd end) {
-  const RunningTask task = load(writer.db, run);
-  std::int64_t children = 0;
-  if (task.cancelling) {
-    // The user was told that it is cancelled, so its dependants must not run, however it ended.
-    end.outcome = Outcome::cancelled;
-    end.error.clear();
-  } else if (end.outcome == Outcome::spawned) {
-    children = spawn_or_fail(writer, run, end);
+void end_attempt(Writer& writer, const RunId& run, const RunningTask& task, RunEnd end) {
+  const std::int64_t children =
+      end.outcome == Outcome::spawned ? spawn_or_fail(writer, run, end) : 0;
+  if (task.has_ranks) {
+    disband(writer, run, end);
+  } else {
+    record_end(writer, run, end);
   }
   const Fate fate = fate_after(run, end.outcome, task.setbacks, task.policy);
-
-  writer.db.run(R"sql(
-      UPDATE jq_run
-      SET outcome = :outcome, exit_code = :exit_code, signal = :signal, error = :error,
-          finished_at_ms = :now
-      WHERE task = :task AND attempt = :attempt AND rank = :rank)sql",
-                {{":outcome", end.outcome},
-                 {":exit_code", end.exit_code},
-                 {":signal", end.signal},
-                 {":error", null_if_empty(end.error)},
-                 {":now", writer.now()},
-                 {":task", run.task},
-                 {":attempt", run.attempt},
-                 {":rank", run.rank}});
   writer.db.run(R"sql(
       UPDATE jq_task
       SET failures = :failures, losses = :losses, result = :result,
@@ -177,10 +145,84 @@ void close_run(Writer& writer, const RunId& run, RunEnd end) {
   }
 }
 
+}  // namespace
+
+RunId open_runs(Writer& writer, TaskId task, std::span<const Seat> seats) {
+  const std::optional<std::int64_t> attempt =
+      writer.db.integer(R"sql(
+      UPDATE jq_task
+      SET state = 'running', attempt = attempt + 1, started_at_ms = coalesce(started_at_ms, :now),
+          reprieve = 0, result = NULL, error = NULL
+      WHERE id = :id AND state = 'ready' RETURNING attempt)sql",
+                        {{":now", writer.now()}, {":id", task}});
+  for (int rank = 0; const Seat& seat : seats) {
+    writer.db.run(R"sql(
+        INSERT INTO jq_run (task, attempt, rank, local_rank, worker, class, gpus, started_at_ms)
+        VALUES (:task, :attempt, :rank, :local_rank, :worker,
+                (SELECT class FROM jq_task WHERE id = :task), :gpus, :now))sql",
+                  {{":task", task},
+                   {":attempt", attempt},
+                   {":rank", rank++},
+                   {":local_rank", seat.local_rank},
+                   {":worker", seat.worker},
+                   {":gpus", null_if_empty(join_ids(seat.gpus))},
+                   {":now", writer.now()}});
+  }
+  writer.wake_waiters = true;
+  return {.task = task, .attempt = static_cast<int>(attempt.value())};
+}
+
+void close_run(Writer& writer, const RunId& run, RunEnd end) {
+  const std::optional<RunningTask> task = load(writer.db, run);
+  if (!task) {
+    return;
+  }
+  if (task->cancelling) {
+    // The user was told that it is cancelled, so its dependants must not run, however it ended.
+    end.outcome = Outcome::cancelled;
+    end.error.clear();
+  }
+  if (!task->has_ranks) {
+    end_attempt(writer, run, *task, std::move(end));
+  } else if (auto whole = close_rank(writer, run, std::move(end), task->cancelling)) {
+    end_attempt(writer, run, *task, std::move(*whole));
+  }
+}
+
+void record_end(Writer& writer, const RunId& run, const RunEnd& end) {
+  writer.db.run(R"sql(
+      UPDATE jq_run
+      SET outcome = :outcome, exit_code = :exit_code, signal = :signal, error = :error,
+          finished_at_ms = :now
+      WHERE task = :task AND attempt = :attempt AND rank = :rank)sql",
+                {{":outcome", end.outcome},
+                 {":exit_code", end.exit_code},
+                 {":signal", end.signal},
+                 {":error", null_if_empty(end.error)},
+                 {":now", writer.now()},
+                 {":task", run.task},
+                 {":attempt", run.attempt},
+                 {":rank", run.rank}});
+}
+
 void give_up_run(Writer& writer, const RunId& run, const std::string& why) {
-  close_run(writer, run, {.outcome = Outcome::lost, .error = why});
-  writer.db.run("UPDATE jq_task SET reprieve = 1 WHERE id = :id AND state = 'ready'",
-                {{":id", run.task}});
+  // Ranks that were about to start, or whose parts or children are dropped now, cannot go on.
+  const bool is_final = writer.db.exists(
+      R"sql(
+      SELECT 1 FROM jq_gang JOIN jq_run AS r USING (task, attempt)
+      WHERE task = :task AND (
+        NOT launched OR children IS NOT NULL OR verdict IS NOT NULL
+        OR EXISTS (SELECT 1 FROM jq_part WHERE task = :task)
+        OR outcome <> 'succeeded' AND (error IS NOT :why OR finished_at_ms <> :now))
+      UNION ALL
+      SELECT 1 FROM jq_run WHERE task = :task AND attempt = :attempt
+      GROUP BY task HAVING min(worker) <> max(worker))sql",
+      {{":task", run.task}, {":attempt", run.attempt}, {":why", why}, {":now", writer.now()}});
+  if (load(writer.db, run)) {
+    close_run(writer, run, {.outcome = Outcome::lost, .error = why});
+    writer.db.run("UPDATE jq_task SET reprieve = :reprieve WHERE id = :id AND state = 'ready'",
+                  {{":reprieve", !is_final}, {":id", run.task}});
+  }
 }
 
 bool reopen_run(Writer& writer, const RunId& run) {
@@ -188,8 +230,11 @@ bool reopen_run(Writer& writer, const RunId& run) {
   const std::optional<std::int64_t> gate =
       writer.db.integer(R"sql(
       UPDATE jq_task SET reprieve = 0
-      WHERE id = :id AND attempt = :attempt AND state = 'ready' AND reprieve RETURNING gate)sql",
-                        {{":id", run.task}, {":attempt", run.attempt}});
+      WHERE id = :id AND attempt = :attempt AND state = 'ready' AND reprieve AND EXISTS (
+        SELECT 1 FROM jq_run
+        WHERE task = :id AND attempt = :attempt AND rank = :rank AND outcome = 'lost')
+      RETURNING gate)sql",
+                        {{":id", run.task}, {":attempt", run.attempt}, {":rank", run.rank}});
   if (!gate || gate_room(writer.db, *gate).value_or(1) <= 0) {
     return false;
   }
@@ -199,10 +244,15 @@ bool reopen_run(Writer& writer, const RunId& run) {
       WHERE id = :id)sql",
                 {{":id", run.task}});
   writer.db.run(R"sql(
-      UPDATE jq_run SET outcome = NULL, error = NULL, finished_at_ms = NULL
-      WHERE task = :task AND attempt = :attempt)sql",
+      UPDATE jq_run SET outcome = NULL, error = NULL, finished_at_ms = NULL, failed_at_ms = NULL
+      WHERE task = :task AND attempt = :attempt AND outcome = 'lost')sql",
                 {{":task", run.task}, {":attempt", run.attempt}});
   describe_start(writer.db, run);  // To pin its checkpoints again.
+  writer.db.run(R"sql(
+      INSERT INTO jq_gang (task, attempt, launched)
+      SELECT task, attempt, 1 FROM jq_run
+      WHERE task = :task AND attempt = :attempt AND rank = 0 AND is_ready)sql",
+                {{":task", run.task}, {":attempt", run.attempt}});
   writer.note("reclaimed", "attempt " + std::to_string(run.attempt) + " is taken up again",
               run.task);
   writer.wake_waiters = true;
@@ -212,12 +262,13 @@ bool reopen_run(Writer& writer, const RunId& run) {
 void reopen_runs_of(Writer& writer, WorkerId worker) {
   std::vector<RunId> runs;
   for (Rows row = writer.db.query(R"sql(
-           SELECT id, t.attempt FROM jq_task AS t INDEXED BY jq_task_reprieved
+           SELECT id, t.attempt, rank FROM jq_task AS t INDEXED BY jq_task_reprieved
            JOIN jq_run AS r ON r.task = t.id AND r.attempt = t.attempt
            WHERE reprieve AND worker = :worker)sql",
                                   {{":worker", worker}});
        row.next();) {
-    runs.push_back({.task = row.integer("id"), .attempt = row.small("attempt")});
+    runs.push_back(
+        {.task = row.integer("id"), .attempt = row.small("attempt"), .rank = row.small("rank")});
   }
   for (const RunId& run : runs) {
     reopen_run(writer, run);
@@ -227,15 +278,17 @@ void reopen_runs_of(Writer& writer, WorkerId worker) {
 std::vector<OpenRun> open_runs_of(Database& db, WorkerId worker) {
   std::vector<OpenRun> runs;
   Rows row = db.query(R"sql(
-      SELECT r.task, r.attempt, rank, cancelling
-      FROM jq_run AS r JOIN jq_task AS t ON t.id = r.task
+      SELECT r.task, r.attempt, rank, cancelling, g.task AS has_ranks, stop_at_ms
+      FROM jq_run AS r JOIN jq_task AS t ON t.id = r.task LEFT JOIN jq_gang AS g ON g.task = r.task
       WHERE worker = :worker AND outcome IS NULL)sql",
                       {{":worker", worker}});
   while (row.next()) {
     runs.push_back({.id = {.task = row.integer("task"),
                            .attempt = row.small("attempt"),
                            .rank = row.small("rank")},
-                    .cancelling = row.flag("cancelling")});
+                    .cancelling = row.flag("cancelling"),
+                    .has_ranks = row.flag("has_ranks"),
+                    .stop_at = row.maybe(&Rows::time, "stop_at_ms")});
   }
   return runs;
 }

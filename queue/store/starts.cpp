@@ -9,9 +9,15 @@
 namespace jobq {
 namespace {
 
-/// Empty if `owner` has no checkpoint.
-std::string pin_latest(Database& db, TaskId holder, TaskId owner) {
-  const std::optional<std::int64_t> checkpoint = latest_checkpoint(db, owner);
+/// Empty if `owner` has no checkpoint. With `is_pinned`, the one that was the latest when it was
+/// pinned: ranks hear of their start at different times, and must all get the same.
+std::string pin_latest(Database& db, TaskId holder, TaskId owner, bool is_pinned) {
+  const std::optional<std::int64_t> checkpoint =
+      is_pinned ? db.integer(R"sql(
+          SELECT id FROM jq_pin JOIN jq_checkpoint ON id = checkpoint
+          WHERE holder = :holder AND task = :owner)sql",
+                             {{":holder", holder}, {":owner", owner}})
+                : latest_checkpoint(db, owner);
   if (!checkpoint) {
     return "";
   }
@@ -27,6 +33,7 @@ Start describe_start(Database& db, const RunId& run) {
              environment, extra_environment,
              retries, backoff_ms, timeout_ms, grace_ms, from_checkpoint,
              r.class, r.gpus, r.started_at_ms, checkpoints_offset,
+             EXISTS (SELECT 1 FROM jq_gang WHERE task = :task) AS is_pinned,
              environment <> 0 AND (
                w.home = '' OR (SELECT shared_home FROM jq_pool WHERE name = w.pool)) AS is_at_home
       FROM jq_run AS r JOIN jq_task AS t ON t.id = r.task JOIN jq_worker AS w ON w.id = r.worker
@@ -34,6 +41,7 @@ Start describe_start(Database& db, const RunId& run) {
                       {{":task", run.task}, {":attempt", run.attempt}, {":rank", run.rank}});
   row.next();
   const bool is_at_home = row.flag("is_at_home");
+  const bool is_pinned = row.flag("is_pinned");
   Start start{.id = run,
               .name = row.text("name"),
               .program = program_of(row),
@@ -43,7 +51,7 @@ Start describe_start(Database& db, const RunId& run) {
               .needs = needs_of_class(db, row.integer("class")),
               .gpus = split_ids(row.text("gpus")),
               .policy = policy_of(row),
-              .checkpoint = pin_latest(db, run.task, run.task),
+              .checkpoint = pin_latest(db, run.task, run.task, is_pinned),
               .inputs = inputs_of(db, run.task),
               .claimed_at = row.time("started_at_ms"),
               .checkpoints_recorded = row.integer("checkpoints_offset")};
@@ -51,10 +59,10 @@ Start describe_start(Database& db, const RunId& run) {
     start.environment = load_environment(db, row.integer("environment"));
   }
   if (start.checkpoint.empty() && !row.is_null("from_checkpoint")) {
-    start.checkpoint = pin_latest(db, run.task, row.integer("from_checkpoint"));
+    start.checkpoint = pin_latest(db, run.task, row.integer("from_checkpoint"), is_pinned);
   }
   for (Input& input : start.inputs) {
-    input.checkpoint = pin_latest(db, run.task, input.id);
+    input.checkpoint = pin_latest(db, run.task, input.id, is_pinned);
   }
   return start;
 }

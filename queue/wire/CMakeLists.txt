@@ -9,6 +9,7 @@ find_package(Threads REQUIRED)
 add_library(jobq_wire STATIC
   channel.cpp
   conversation.cpp
+  packed_tasks.cpp
   packing.cpp
   tree.cpp
   tree_receiver.cpp

@@ -31,6 +31,8 @@ def shell_client(call):
             words = ["--result", *pairs(argument)]
         case "checkpoint":
             words = ["--checkpoint", argument, *pairs(call.get("metrics", {}))]
+        case "checkpoint_part":
+            words = ["--part", "--checkpoint", argument, *pairs(call.get("metrics", {}))]
         case "checkpoint_values":
             words = ["--values", *pairs(argument)]
     return ["jq", "report", *step, *words]
@@ -108,6 +110,21 @@ def test_the_queue_records(queue, files, client, name):
 
     assert queue.state(task) == "succeeded", queue.log(task)
     assert recorded(queue, task) == expected
+
+
+@every_client
+def test_the_parts_of_two_ranks_make_one_checkpoint(queue, files, client):
+    first = script(client, {"checkpoint_part": "my model.pt", "step": 5, "metrics": {"loss": 1}})
+    second = script(client, {"checkpoint_part": "run/adam", "step": 5, "metrics": {"loss": 2}})
+    task = queue.shell(f"if [ $RANK = 0 ]; then {first}; else {second}; fi", "--ranks=2", cwd=files)
+
+    queue.work("--cpus", 2)
+
+    assert queue.state(task) == "succeeded", queue.task(task)["error"]
+    both = {"my model.pt": "weights", "moments": "moments"}
+    assert recorded(queue, task)["checkpoints"] == [
+        {"step": 5, "metrics": {"loss": 1}, "files": both}
+    ]
     assert queue.sql("select * from events where kind = 'bad-event'") == []
 
 

@@ -35,6 +35,9 @@ class PaperWorker {
     for (const auto& [task, report] : held) {
       request.runs.push_back(report);
     }
+    for (const auto& [run, report] : ranks) {
+      request.runs.push_back(report);
+    }
     return request;
   }
 
@@ -46,8 +49,19 @@ class PaperWorker {
     for (auto& [task, report] : held) {
       report.events.clear();
     }
+    std::erase_if(ranks, [](const auto& entry) { return entry.second.end.has_value(); });
+    for (auto& [run, report] : ranks) {
+      report.events.clear();
+    }
     for (const Start& start : reply.starts) {
-      held[start.id.task] = {.id = start.id};
+      if (start.needs.ranks == 0) {
+        held[start.id.task] = {.id = start.id};
+      } else {
+        ranks[start.id] = {.id = start.id, .rank_status = {.ready = !is_fetching, .port = 20000}};
+      }
+    }
+    for (const Launch& launch : reply.launches) {
+      ranks.at(launch.id).pid = 1;
     }
   }
 
@@ -88,6 +102,10 @@ class PaperWorker {
   std::int64_t sequence = 0;
   std::int64_t offset = 0;
   std::map<TaskId, RunReport> held;
+  /// Of tasks with `--ranks`. One has a pid once it is launched.
+  std::map<RunId, RunReport> ranks;
+  /// Ranks that it is given are not ready at once.
+  bool is_fetching = false;
 };
 
 inline TaskSpec runnable(TaskSpec spec = {}) {
@@ -154,8 +172,24 @@ class QueueTest : public testing::Test {
         WHERE tasks <> (SELECT count(*) FROM jq_task AS t WHERE t.state = s.state)
         UNION ALL
         SELECT 'open runs of ' || id FROM jq_task AS t
-        WHERE (state = 'running') <> (SELECT count(*) FROM jq_run AS r
-                                      WHERE task = id AND outcome IS NULL AND r.attempt = t.attempt)
+        WHERE (state = 'running') <> EXISTS (
+          SELECT 1 FROM jq_run AS r WHERE task = id AND outcome IS NULL AND r.attempt = t.attempt)
+        UNION ALL
+        SELECT 'ranks of ' || task FROM jq_run JOIN jq_class AS c ON c.id = class
+        GROUP BY task, attempt HAVING count(*) <> max(ranks, 1) OR max(rank) <> count(*) - 1
+        UNION ALL
+        SELECT 'gang of ' || task FROM jq_run JOIN jq_class AS c ON c.id = class
+        WHERE outcome IS NULL AND (ranks > 0) <> ((task, attempt) IN (SELECT task, attempt FROM jq_gang))
+        UNION ALL
+        SELECT 'stale gang of ' || task FROM jq_gang JOIN jq_task ON id = task
+        WHERE state <> 'running'
+        UNION ALL
+        SELECT 'a rank ran before all were ready in ' || task FROM jq_run
+        GROUP BY task, attempt HAVING count(*) > 1 AND count(pid) > 0 AND NOT min(is_ready)
+        UNION ALL
+        SELECT 'success without all ranks of ' || id FROM jq_task AS t
+        JOIN jq_run AS r ON task = id AND r.attempt = t.attempt
+        WHERE state = 'succeeded' AND outcome <> 'succeeded'
         UNION ALL
         SELECT 'stale open run of ' || task FROM jq_run AS r JOIN jq_task AS t ON id = task
         WHERE outcome IS NULL AND r.attempt <> t.attempt

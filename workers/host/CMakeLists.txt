@@ -8,6 +8,7 @@ add_library(jobq_host STATIC
   machine.cpp
   memory_limit.cpp
   memory_sample.cpp
+  network.cpp
   nvml.cpp
   service_notifier.cpp
 )

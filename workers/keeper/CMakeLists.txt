@@ -3,6 +3,7 @@ target_link_libraries(jobq_keeper_orders PUBLIC jobq_files PRIVATE nlohmann_json
 
 add_executable(jq-keeper
   children.cpp
+  idle_watch.cpp
   launch.cpp
   main.cpp
   supervision.cpp

@@ -15,11 +15,12 @@ namespace jobq {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(RunOrder, command, environment, cwd, upload,
                                                 attempt, stamp, output, log, log_limit, events,
                                                 exit_record, timeout_ms, grace_ms, memory, cgroups,
-                                                gpu_locks)
+                                                gpu_locks, patience_ms)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(StopOrder, reason, at_once)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Started, pid)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Exit, code, signal, intervention, detail,
-                                                events_before_stop, stderr_end, stuck)
+                                                events_before_stop, stderr_end, stuck, at_ms)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Idleness, idle_ms)
 
 namespace {
 

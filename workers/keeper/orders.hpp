@@ -40,6 +40,8 @@ struct RunOrder {
   std::int64_t memory = 0;
   std::string cgroups;
   std::vector<std::string> gpu_locks;
+  /// For a rank: after how long without work to send Idleness. Zero is never.
+  std::int64_t patience_ms = 0;
 };
 
 struct StopOrder {
@@ -50,6 +52,12 @@ struct StopOrder {
 
 struct Started {
   int pid = 0;
+};
+
+/// Sent when it changes.
+struct Idleness {
+  /// The order's patience, or zero if the task is at work again.
+  std::int64_t idle_ms = 0;
 };
 
 /// How a task's processes ended. They are all gone, and its outputs are synced if it exited with 0.
@@ -66,9 +74,11 @@ struct Exit {
   std::string stderr_end;
   /// Some process would not die. The keeper stays with it, and takes no more orders.
   bool stuck = false;
+  /// When it exited or was asked to, since 1970.
+  std::int64_t at_ms = 0;
 };
 
-using KeeperMessage = std::variant<RunOrder, StopOrder, Started, Exit>;
+using KeeperMessage = std::variant<RunOrder, StopOrder, Started, Exit, Idleness>;
 
 std::string encode(const KeeperMessage& message);
 

@@ -33,7 +33,7 @@ constexpr Millis kill_patience = 10s;
 }  // namespace
 
 Supervision::Supervision(const RunOrder& order, KeeperChannel& worker, const Children& children)
-    : order_(order), worker_(worker), children_(children) {}
+    : order_(order), worker_(worker), children_(children), idle_watch_(Millis(order.patience_ms)) {}
 
 std::optional<Exit> Supervision::run() {
   try {
@@ -130,6 +130,7 @@ bool Supervision::reap() {
   const Children::Reaped reaped = Children::reap(pid_);
   if (reaped.status && !main_has_ended_) {
     main_has_ended_ = true;
+    note_time_of_end();
     if (WIFEXITED(*reaped.status)) {
       exit_.code = WEXITSTATUS(*reaped.status);
     } else {
@@ -175,12 +176,30 @@ void Supervision::enforce_limits() {
   } else if (is_superseded(order_)) {
     stop(Outcome::lost, true);
     exit_.detail = "a later attempt has started";
+  } else if (order_.patience_ms > 0) {
+    watch_for_idleness();
+  }
+}
+
+void Supervision::watch_for_idleness() {
+  std::error_code removed_by_task;
+  const auto reported = static_cast<std::int64_t>(fs::file_size(order_.events, removed_by_task));
+  if (idle_watch_.is_idle(output_->bytes_carried() + reported) != is_idle_) {
+    is_idle_ = !is_idle_;
+    worker_.send(Idleness{.idle_ms = is_idle_ ? order_.patience_ms : 0});
+  }
+}
+
+void Supervision::note_time_of_end() {
+  if (exit_.at_ms == 0) {
+    exit_.at_ms = system_clock().now().time_since_epoch().count();
   }
 }
 
 void Supervision::stop(Outcome reason, bool at_once) {
   if (!main_has_ended_ && exit_.intervention == Outcome::succeeded) {
     exit_.intervention = reason;
+    note_time_of_end();
     std::error_code removed_by_task;
     exit_.events_before_stop =
         static_cast<std::int64_t>(fs::file_size(order_.events, removed_by_task));

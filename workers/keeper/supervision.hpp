@@ -7,6 +7,7 @@
 #include "queue/model/clock.hpp"
 #include "workers/host/memory_limit.hpp"
 #include "workers/keeper/children.hpp"
+#include "workers/keeper/idle_watch.hpp"
 #include "workers/keeper/orders.hpp"
 #include "workers/keeper/task_output.hpp"
 
@@ -37,6 +38,8 @@ class Supervision {
   bool reap();
   void obey_worker();
   void enforce_limits();
+  void watch_for_idleness();
+  void note_time_of_end();
   void stop(Outcome reason, bool at_once);
   void finish();
 
@@ -48,6 +51,8 @@ class Supervision {
   std::unique_ptr<MemoryLimit> memory_;
   std::vector<File> gpu_locks_;
   File readiness_;
+  IdleWatch idle_watch_;
+  bool is_idle_ = false;
 
   int pid_ = 0;
   bool main_has_ended_ = false;

@@ -48,6 +48,7 @@ bool TaskOutput::pump(Pipe& pipe) {
     return false;
   }
   const std::string_view bytes(buffer.data(), static_cast<std::size_t>(count));
+  bytes_carried_ += count;
   despite_disk_errors([&] { log_.write(bytes); });
   if (&pipe == &errors) {
     stderr_end_ += bytes;

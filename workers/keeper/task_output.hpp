@@ -30,10 +30,12 @@ class TaskOutput {
   void finish();
 
   [[nodiscard]] const std::string& stderr_end() const { return stderr_end_; }
+  [[nodiscard]] std::int64_t bytes_carried() const { return bytes_carried_; }
 
  private:
   LogWriter log_;
   std::string stderr_end_;
+  std::int64_t bytes_carried_ = 0;
 };
 
 }  // namespace jobq

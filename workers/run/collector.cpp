@@ -92,11 +92,16 @@ void Collector::read_line(std::string_view text, std::int64_t end, std::vector<T
     // Succeeding without the children would pass off half the work as all of it.
     testimony_.fault = "cannot spawn: " + line.problems.front();
   }
+  const std::size_t first = events.size();
+  if (line.checkpoint && line.is_part && start_.needs.ranks > 0) {
+    // Counted even if it cannot be kept, so that the ranks' later parts still belong together.
+    line.checkpoint->part = ++parts_;
+    events.push_back({.what = PartEvent{.number = parts_, .step = line.checkpoint->step}});
+  }
   if (line.checkpoint) {
     take_checkpoint(line, end);
   }
 
-  const std::size_t first = events.size();
   if (line.metrics) {
     plot(*line.metrics, false, line.problems);
     events.push_back({.what = std::move(*line.metrics)});

@@ -50,6 +50,7 @@ class Collector {
   bool overwritten_ = false;
   std::string partial_line_;
   int problems_told_ = 0;
+  int parts_ = 0;
 
   TensorBoardWriter tensorboard_;
   std::map<std::string, std::int64_t> last_steps_;

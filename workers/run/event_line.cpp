@@ -84,6 +84,9 @@ class LineReader {
       if (require(member.is(Kind::string) && !member.text.empty(), member, "a path")) {
         event_.checkpoint = {.path = member.text};
       }
+    } else if (key == "part") {
+      event_.is_part =
+          require(member.is(Kind::boolean), member, "true or false") && member.text == "true";
     } else if (key == "result") {
       std::string json = member.dump();
       if (require(member.is(Kind::object) && json.size() <= longest_result, member,
@@ -100,7 +103,7 @@ class LineReader {
     } else {
       event_.problems.push_back("unknown key " + quote(key) +
                                 did_you_mean(key, {"metrics", "step", "progress", "checkpoint",
-                                                   "result", "note", "spawn"}));
+                                                   "part", "result", "note", "spawn"}));
     }
   }
 

@@ -20,6 +20,8 @@ struct EventLine {
   std::optional<ProgressEvent> progress;
   /// Its path is still the one that the task gave.
   std::optional<CheckpointEvent> checkpoint;
+  /// The checkpoint is only this rank's part of one.
+  bool is_part = false;
   std::optional<ResultEvent> result;
   std::optional<NoteEvent> note;
   /// A JSON array.

@@ -29,6 +29,8 @@ void Keepers::listen(std::list<Keeper>::iterator keeper) {
   while (std::optional<KeeperMessage> message = channel.receive()) {
     if (const auto* started = std::get_if<Started>(&*message)) {
       listener_.started(keeper->run.value(), started->pid);
+    } else if (const auto* idleness = std::get_if<Idleness>(&*message)) {
+      listener_.idleness_changed(keeper->run.value(), *idleness);
     } else if (auto* exit = std::get_if<Exit>(&*message)) {
       keeper->retired = exit->stuck;
       listener_.ended(std::exchange(keeper->run, std::nullopt).value(), std::move(*exit));

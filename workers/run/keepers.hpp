@@ -18,6 +18,7 @@ class Keepers {
     std::function<void(const RunId&, Exit)> ended;
     /// The task's processes may still be there, in this session among others.
     std::function<void(const RunId&, int session)> keeper_died;
+    std::function<void(const RunId&, Idleness)> idleness_changed;
   };
 
   Keepers(EventLoop& loop, const File& spool_lock, Listener listener)

@@ -10,6 +10,7 @@
 #include "queue/model/json_value.hpp"
 #include "queue/model/placeholders.hpp"
 #include "queue/model/text.hpp"
+#include "workers/run/rank_variables.hpp"
 #include "workers/run/strays.hpp"
 
 namespace jobq {
@@ -90,6 +91,7 @@ Environment inherited_environment(const Start& start) {
   Environment environment = start.environment ? *start.environment : current_environment();
   std::erase_if(environment,
                 [](const auto& variable) { return is_submitters_own(variable.first); });
+  forget_submitters_rank(environment);
   if (value_of(environment, "OMP_NUM_THREADS") == value_of(environment, "JQ_CPUS")) {
     environment.erase("OMP_NUM_THREADS");  // A worker set it, not the user.
   }
@@ -107,7 +109,8 @@ Environment inherited_environment(const Start& start) {
   return environment;
 }
 
-RunOrder prepare_run(const Start& start, const Workplace& workplace) {
+RunOrder prepare_run(const Start& start, const Workplace& workplace,
+                     const std::optional<Launch>& launch) {
   const Storage& storage = workplace.storage;
   const Spool& spool = workplace.spool;
   const RunId& run = start.id;
@@ -161,6 +164,10 @@ RunOrder prepare_run(const Start& start, const Workplace& workplace) {
   }
   set_allotment(environment, start, workplace);
   offer_clients(environment, workplace);
+  if (launch) {
+    set_rank_variables(environment, start, *launch);
+    order.patience_ms = rank_patience(environment).count();
+  }
   return order;
 }
 

@@ -14,6 +14,7 @@ Environment inherited_environment(const Start& start);
 /// Turns a start into an order for a keeper, all but its GPU locks: resolves paths, placeholders
 /// and the job, sets the task protocol's variables, and writes its files to the spool. Throws
 /// UserError if the task itself is at fault.
-RunOrder prepare_run(const Start& start, const Workplace& workplace);
+RunOrder prepare_run(const Start& start, const Workplace& workplace,
+                     const std::optional<Launch>& launch = std::nullopt);
 
 }  // namespace jobq

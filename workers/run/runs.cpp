@@ -21,18 +21,24 @@ namespace {
 constexpr std::size_t most_unsent_events = 10'000;
 constexpr Millis pause_after_trouble = std::chrono::seconds(30);
 
+/// "task 7", or "task 7, rank 1" after the first.
+std::string title_of(const RunId& run) {
+  return "task " + std::to_string(run.task) +
+         (run.rank > 0 ? ", rank " + std::to_string(run.rank) + "," : "");
+}
+
 void log_start(const Start& start, const RunOrder& order) {
   const std::string what = start.program.job.empty() ? join(order.command, " ") : start.program.job;
-  spdlog::info("task {} started{}{}: {}", start.id.task,
+  spdlog::info("{} started{}{}: {}", title_of(start.id),
                start.id.attempt > 1 ? ", attempt " + std::to_string(start.id.attempt) : "",
                start.gpus.empty() ? "" : ", on GPU " + join(start.gpus, ","),
                shortened(printable(what.substr(0, 400)), 100));
 }
 
-void log_end(TaskId task, const RunEnd& end, Millis duration) {
+void log_end(const RunId& run, const RunEnd& end, Millis duration) {
   const bool is_fine = end.error.empty() || end.outcome == Outcome::stopped;
-  spdlog::log(is_fine ? spdlog::level::info : spdlog::level::warn, "task {} {} after {}{}", task,
-              name_of(end.outcome), format_duration(duration),
+  spdlog::log(is_fine ? spdlog::level::info : spdlog::level::warn, "{} {} after {}{}",
+              title_of(run), name_of(end.outcome), format_duration(duration),
               is_fine ? "" : ": " + first_line(end.error));
 }
 
@@ -65,6 +71,13 @@ Runs::Runs(EventLoop& loop, const Workplace& workplace, GpuSet& gpus, std::funct
                     [this](const RunId& id, int session) {
                       runs_.at(id).dead_keeper = session;
                       collect(runs_.at(id));
+                    },
+                .idleness_changed =
+                    [this](const RunId& id, Idleness idleness) {
+                      runs_.at(id).report.rank_status.idle_for =
+                          idleness.idle_ms > 0 ? std::optional(Millis(idleness.idle_ms))
+                                               : std::nullopt;
+                      on_news_();
                     }}) {}
 
 void Runs::start(const Start& start) {
@@ -80,7 +93,7 @@ void Runs::start(const Start& start) {
     return;
   }
   if (workplace_.mirror == nullptr) {
-    launch(start);
+    execute(start);
     return;
   }
   const auto tell = [this, task = start.id.task](const std::string& text) {
@@ -105,13 +118,34 @@ void Runs::fetched(const Start& start, std::optional<Exit> failure) {
   } else if (failure) {
     ended(start.id, std::move(*failure));
   } else {
-    launch(start);
+    execute(start);
   }
 }
 
-void Runs::launch(const Start& start) {
+void Runs::await_launch(const Start& start) {
+  Run& run = runs_.at(start.id);
+  if (start.id.rank == 0) {
+    run.master_port = claim_port();
+  }
+  run.waiting = start;
+  run.report.rank_status = {.ready = true, .port = run.master_port.port};
+  on_news_();
+}
+
+void Runs::launch(const Launch& launch) {
+  if (const auto run = runs_.find(launch.id); run != runs_.end() && run->second.waiting) {
+    run->second.started_at = system_clock().uptime();
+    execute(std::exchange(run->second.waiting, std::nullopt).value(), launch);
+  }
+}
+
+void Runs::execute(const Start& start, const std::optional<Launch>& launch) {
   try {
-    RunOrder order = prepare_run(start, workplace_);
+    if (start.needs.ranks > 0 && !launch) {
+      await_launch(start);
+      return;
+    }
+    RunOrder order = prepare_run(start, workplace_, launch);
     for (const std::string& gpu : start.gpus) {
       order.gpu_locks.push_back(gpus_.use_lock(gpu));
     }
@@ -134,6 +168,7 @@ void Runs::stop(const Stop& stop) {
 void Runs::stop_all(bool at_once) {
   stopping_ = true;
   for (auto& [id, run] : runs_) {
+    run.report.rank_status.stopping |= run.report.rank_status.ready && !run.exit;
     stop(run, {.reason = Outcome::stopped, .at_once = at_once});
   }
 }
@@ -145,6 +180,12 @@ void Runs::stop(Run& run, const StopOrder& order) {
   if (run.is_fetching) {
     run.called_off = order.reason;
     run.courier->stop_fetching();
+  } else if (run.waiting) {
+    run.waiting.reset();
+    run.called_off = order.reason;
+    // The other ranks may have failed, and `lost` would put the blame on this host.
+    ended(run.report.id,
+          {.intervention = order.reason == Outcome::lost ? Outcome::cancelled : order.reason});
   } else {
     keepers_.stop(run.report.id, order);
   }
@@ -200,7 +241,7 @@ void Runs::collected(Run& run, Collector::Batch batch) {
   if (batch.end) {
     run.has_ended = true;
     const Millis duration = system_clock().uptime() - run.started_at;
-    log_end(run.report.id.task, *batch.end, duration);
+    log_end(run.report.id, *batch.end, duration);
     if (run.report.pid) {
       gpus_.record_run(run.gpus, batch.end->outcome, duration);
     } else if (batch.end->outcome == Outcome::lost && !run.called_off) {

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "workers/host/gpu_set.hpp"
+#include "workers/host/network.hpp"
 #include "workers/mirror/courier.hpp"
 #include "workers/run/collector.hpp"
 #include "workers/run/keepers.hpp"
@@ -23,6 +24,8 @@ class Runs {
   Runs(EventLoop& loop, const Workplace& workplace, GpuSet& gpus, std::function<void()> on_news);
 
   void start(const Start& start);
+  /// Lets a rank go that has waited for the others.
+  void launch(const Launch& launch);
   void stop(const Stop& stop);
   /// Also keeps runs that arrive later from starting.
   void stop_all(bool at_once);
@@ -59,8 +62,12 @@ class Runs {
     /// Only where files have to travel.
     std::unique_ptr<Courier> courier;
     bool is_fetching = false;
-    /// What it was asked to stop for while it was fetching.
+    /// What it was asked to stop for before it had started.
     std::optional<Outcome> called_off;
+
+    /// Of a rank that waits for its Launch.
+    std::optional<Start> waiting;
+    PortClaim master_port;
 
     RunReport report;
     std::optional<Exit> exit;
@@ -78,7 +85,9 @@ class Runs {
   };
 
   void fetched(const Start& start, std::optional<Exit> failure);
-  void launch(const Start& start);
+  /// Once its files are here.
+  void execute(const Start& start, const std::optional<Launch>& launch = std::nullopt);
+  void await_launch(const Start& start);
   void stop(Run& run, const StopOrder& order);
   void ended(const RunId& id, Exit exit);
   void collect(Run& run);

@@ -62,6 +62,9 @@ RunEnd judge(const Start& start, const Exit& exit, Testimony testimony, bool dis
   RunEnd end{.outcome = exit.intervention,
              .exit_code = exit.code >= 0 ? std::optional(exit.code) : std::nullopt,
              .signal = exit.signal != 0 ? std::optional(exit.signal) : std::nullopt};
+  if (exit.at_ms > 0) {
+    end.at = Instant(Millis(exit.at_ms));
+  }
   const bool ran_its_course = exit.intervention == Outcome::succeeded;
   // SIGTERM means "checkpoint and exit", so after it only a result shows that the work is done.
   const bool finished_anyway =

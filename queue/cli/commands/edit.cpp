@@ -31,14 +31,15 @@ Options setting_options() {
       option.name.insert(0, selects(option.name) ? set_prefix : "");
     }
   }
-  return options + Options{{.name = "command",
-                            .value = "WORDS",
-                            .help = "a new command as a JSON array, or with --shell as a script"},
-                           {.name = "unset",
-                            .value = "WHAT",
-                            .help = "remove name, timeout, memory, gpu-type, keep or best; or "
-                                    "param=KEY, tag=KEY, env=KEY, label=KEY or volume=NAME",
-                            .repeats = true}};
+  return options +
+         Options{{.name = "command",
+                  .value = "WORDS",
+                  .help = "a new command as a JSON array, or with --shell as a script"},
+                 {.name = "unset",
+                  .value = "WHAT",
+                  .help = "remove name, timeout, memory, gpu-type, ranks, keep or best; or "
+                          "param=KEY, tag=KEY, env=KEY, label=KEY or volume=NAME",
+                  .repeats = true}};
 }
 
 /// The options that set, under the names that `jq enqueue` gives them.

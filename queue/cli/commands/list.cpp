@@ -35,6 +35,7 @@ std::vector<Cell> cells_of(const ViewRow& task, Instant now) {
           {task.text("name")},
           {task.text("group_name")},
           {describe_run_time(task, now)},
+          {task.text("ranks")},
           {bounded(describe_program(task))},
           {bounded(detail_of(task))}};
 }
@@ -53,6 +54,7 @@ void print_as_table(Store& store, const std::vector<TaskId>& ids) {
                {.title = "NAME", .shrinks_to = 8, .drop_order = 1},
                {.title = "GROUP", .shrinks_to = 8, .drop_order = 4},
                {.title = "TIME", .align_right = true, .drop_order = 2},
+               {.title = "RANKS", .align_right = true, .drop_order = 5},
                {.title = "COMMAND", .shrinks_to = 18},
                {.title = "DETAIL", .shrinks_to = 14, .drop_order = 3}},
               Screen::of(Stream::out));

@@ -1,9 +1,11 @@
+#include <algorithm>
 #include <format>
 
 #include "queue/cli/command_table.hpp"
 #include "queue/cli/display/script_output.hpp"
 #include "queue/cli/selection_options.hpp"
 #include "queue/model/text.hpp"
+#include "queue/store/read/history.hpp"
 #include "queue/store/read/tasks.hpp"
 #include "queue/terminal/console.hpp"
 
@@ -36,9 +38,30 @@ const JsonValue& member_of_result(const ViewRow& task, const std::string& key) {
                               quote(key), keys.empty() ? "none" : join(keys, ", ")));
 }
 
+/// The task's row, with what this rank gave in its latest attempt as the result.
+ViewRow with_result_of_rank(Store& store, ViewRow task, int rank) {
+  const TaskId id = task.integer("id");
+  const std::vector<ViewRow> runs = read_attempts(store, id);
+  const auto run = std::ranges::find_if(runs, [&](const ViewRow& row) {
+    return row.integer("attempt") == task.integer("attempts") && row.integer("rank") == rank;
+  });
+  if (run == runs.end() && rank >= std::max<std::int64_t>(task.integer("ranks"), 1)) {
+    throw UsageError(std::format("task {} has no rank {}; they count from 0", id, rank));
+  }
+  if (run != runs.end() && !run->has("result") && run->has("outcome")) {
+    throw UserError(std::format("rank {} of task {} reported no result", rank, id));
+  }
+  task.json.set("result",
+                run != runs.end() && run->has("outcome") ? (*run)["result"] : JsonValue());
+  return task;
+}
+
 int result(const Arguments& arguments, Context& context) {
   const TaskId id = read_task_id(arguments.operands[0]);
-  const ViewRow task = read_task(context.store(), id);
+  ViewRow task = read_task(context.store(), id);
+  if (const int rank = arguments.integer("rank", 0).value_or(0); rank > 0) {
+    task = with_result_of_rank(context.store(), std::move(task), rank);
+  }
   if (!task.has("result")) {
     refuse_missing_result(task);
   }
@@ -64,7 +87,8 @@ Command result_command() {
                      .details = "The result is JSON. A string is printed bare, unless --json is "
                                 "given. Dots in KEY lead into nested objects.",
                      .operands = {.usage = "ID [KEY]", .least = 1, .most = 2},
-                     .options = {json_option()},
+                     .options = {{"rank", "R", "the result of this rank (default: 0, the task's)"},
+                                 json_option()},
                      .examples = {{"accuracy=$(jq result 7 accuracy)", ""}}},
           .run = result};
 }

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <format>
 
 #include "queue/cli/command_table.hpp"
@@ -15,11 +16,16 @@
 namespace jobq {
 namespace {
 
-int status_of_failure(const std::vector<ViewRow>& attempts) {
-  if (attempts.empty()) {
-    return 1;
-  }
-  const ViewRow& last = attempts.back();
+/// Of the last attempt's ranks, the one whose error the task has.
+const ViewRow& run_at_fault(const std::vector<ViewRow>& attempts, const std::string& error) {
+  const auto found = std::ranges::find_if(attempts, [&](const ViewRow& run) {
+    return run.integer("attempt") == attempts.back().integer("attempt") && run.has("error") &&
+           error.ends_with(run.text("error"));
+  });
+  return found == attempts.end() ? attempts.back() : *found;
+}
+
+int status_of_failure(const ViewRow& last) {
   if (last.text("outcome") == name_of(Outcome::timeout)) {
     return timed_out;
   }
@@ -34,11 +40,18 @@ int report_end(Store& store, TaskId id) {
   if (task.state() == TaskState::succeeded) {
     return 0;
   }
-  // The rest of the error is the end of the output, which has just been printed.
   const std::string error = task.text("error");
+  const std::vector<ViewRow> attempts = read_attempts(store, id);
+  const ViewRow* const at_fault = task.state() == TaskState::failed && !attempts.empty()
+                                      ? &run_at_fault(attempts, error)
+                                      : nullptr;
+  // The rest of the error is the end of the output, which for rank 0 has just been printed.
   note(std::format("task {} {}{}{}", id, name_of(task.state()), error.empty() ? "" : ": ",
                    first_line(error)));
-  return task.state() == TaskState::failed ? status_of_failure(read_attempts(store, id)) : 1;
+  if (at_fault != nullptr && at_fault->integer("rank") > 0) {
+    note(std::format("see 'jq logs {} --rank {}'", id, at_fault->integer("rank")));
+  }
+  return at_fault != nullptr ? status_of_failure(*at_fault) : 1;
 }
 
 int run(const Arguments& arguments, Context& context) {

@@ -42,7 +42,8 @@ std::string describe_needs(const ViewRow& task) {
   for (const JsonValue& volume : task["volumes"].items) {
     needs.push_back("volume " + volume.text);
   }
-  return join(needs, ", ");
+  return (task.has("ranks") ? counted(task.integer("ranks"), "rank") + ", each with " : "") +
+         join(needs, ", ");
 }
 
 std::string describe_policy(const ViewRow& task) {

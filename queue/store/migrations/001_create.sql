@@ -203,6 +203,16 @@ CREATE TABLE jq_run (
   finished_at_ms INTEGER,
   result TEXT,
   error TEXT,
+
+  -- The rest is only for tasks with --ranks.
+  is_held INTEGER NOT NULL DEFAULT 0,   -- its worker knows of it
+  is_ready INTEGER NOT NULL DEFAULT 0,  -- and waits only for the other ranks
+  master_port INTEGER,                  -- of rank 0
+  parts INTEGER NOT NULL DEFAULT 0,     -- of checkpoints, announced so far
+  idle_from_ms INTEGER,                 -- it did nothing from then until its last report
+  failed_at_ms INTEGER,                 -- NULL if it was only stopped with the others
+  verdict TEXT,                         -- the outcome that the queue gives it, however it exits
+  children BLOB,                        -- what it has spawned, until all the ranks have ended
   PRIMARY KEY (task, attempt, rank),
   CONSTRAINT finished_means_outcome CHECK ((outcome IS NULL) = (finished_at_ms IS NULL))
 ) WITHOUT ROWID;
@@ -212,6 +222,26 @@ CREATE TRIGGER jq_run_ended AFTER UPDATE OF outcome ON jq_run WHEN new.outcome I
   UPDATE jq_worker SET worked_at_ms = new.finished_at_ms
   WHERE id = new.worker AND machine_id IS NOT NULL;
 END;
+
+-- The ranks of a running task's attempt, taken together.
+CREATE TABLE jq_gang (
+  task INTEGER PRIMARY KEY REFERENCES jq_task ON DELETE CASCADE,
+  attempt INTEGER NOT NULL,
+  launched INTEGER NOT NULL DEFAULT 0,  -- all were ready, and may have started
+  stop_at_ms INTEGER                    -- from then on, those that are left are to stop
+);
+
+-- One rank's files for a checkpoint that still lacks another's.
+CREATE TABLE jq_part (
+  task INTEGER NOT NULL REFERENCES jq_gang,
+  number INTEGER NOT NULL,
+  rank INTEGER NOT NULL,
+  step INTEGER,
+  at_ms INTEGER NOT NULL,
+  path TEXT,  -- NULL until the files have arrived
+  metrics TEXT,
+  PRIMARY KEY (task, number, rank)
+) WITHOUT ROWID;
 
 CREATE TABLE jq_metric (
   id INTEGER PRIMARY KEY,

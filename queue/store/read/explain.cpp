@@ -123,6 +123,33 @@ class Explainer {
     }
     if (task_.flag("cancelling")) {
       add("cancelling", "it is being cancelled, and ends when its processes are gone");
+    } else {
+      explain_ranks();
+    }
+  }
+
+  void explain_ranks() {
+    Rows rank = store_.database().query(R"sql(
+        SELECT rank, outcome, is_held, is_ready, error, stop_at_ms
+        FROM jq_gang JOIN jq_run USING (task, attempt)
+        WHERE task = :id AND (outcome IS NOT NULL OR error IS NOT NULL OR NOT is_ready)
+        ORDER BY failed_at_ms IS NULL, failed_at_ms, rank LIMIT :limit)sql",
+                                        {{":id", id_}, {":limit", most_named}});
+    while (rank.next()) {
+      const std::string name = "rank " + rank.text("rank");
+      if (!rank.is_null("stop_at_ms")) {
+        const std::string error = first_line(rank.text("error"));
+        add("ranks-stopping", "its ranks are being stopped" +
+                                  (error.empty() ? "" : " because of " + name + ": " + error));
+        return;
+      }
+      if (!rank.is_null("outcome")) {
+        add("rank-ended", name + " has ended, and others go on");
+      } else {
+        add("ranks-starting",
+            "all wait for " + name + ", whose worker " +
+                (rank.flag("is_held") ? "is fetching its files" : "has yet to take it up"));
+      }
     }
   }
 

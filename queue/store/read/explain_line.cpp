@@ -9,6 +9,7 @@
 #include "queue/model/text.hpp"
 #include "queue/model/units.hpp"
 #include "queue/store/claims.hpp"
+#include "queue/store/gang_claims.hpp"
 #include "queue/store/read/workers.hpp"
 #include "queue/store/shared_rows.hpp"
 
@@ -81,7 +82,33 @@ Reason explain_worker(Store& store, const WorkerRecord& worker, const Candidate&
     return {.kind = "reserved",
             .detail = std::format("{} is keeping room for task {}", who, *worker.reserved_for)};
   }
+  if (task.needs.ranks > 1) {
+    const auto free = room_of(store.database(), worker, task.place)
+                          .take_ranks(task.place, task.needs, task.needs.ranks);
+    const char* kept = worker.reserved_for ? ", and is keeping room for this task" : "";
+    return {.kind = "free",
+            .detail = std::format("{} has room for {} of its ranks{}", who, free.size(), kept)};
+  }
   return {.kind = "free", .detail = who + " has room for it"};
+}
+
+/// `workers` could each hold a rank.
+Reason explain_ranks(const Needs& needs, const std::vector<WorkerRecord>& workers, Instant now) {
+  const std::string together = std::format("its {} ranks start together", needs.ranks);
+  for (const WorkerRecord& worker : workers) {
+    std::vector<WorkerRecord> others = workers;
+    std::erase_if(others, [&](const WorkerRecord& other) {
+      return other.id == worker.id || !other.paused.empty() || is_silent(other, now);
+    });
+    if (worker.state == WorkerState::live && worker.paused.empty() && !is_silent(worker, now) &&
+        could_seat_ranks(needs, worker, possible_partners(needs, worker, others))) {
+      return {.kind = "ranks", .detail = together + ", when there is room for them all"};
+    }
+  }
+  return {
+      .kind = "ranks",
+      .detail = together + ", and too few workers or GPUs are available; no room is kept for it",
+      .lasting = true};
 }
 
 /// Of the ready tasks that could run on one of `workers`.
@@ -162,6 +189,9 @@ std::vector<Reason> explain_line(Store& store, const Candidate& task) {
           std::format("; {} could also run it",
                       counted(std::ssize(workers) - std::ssize(reasons), "more worker"));
     }
+    if (task.needs.ranks > 1) {
+      reasons.insert(reasons.begin(), explain_ranks(task.needs, workers, store.clock().now()));
+    }
   }
   if (const std::int64_t ahead = count_ahead(store.database(), workers, task.place); ahead > 0) {
     reasons.push_back({.kind = "line",
@@ -186,7 +216,8 @@ std::optional<Reason> explain_unfit(Store& store, const Needs& needs) {
                   .detail = *shortfall + advice_without_workers(store.database(), needs),
                   .lasting = true};
   }
-  return Reason{.kind = "no-fit", .detail = "it " + *shortfall, .lasting = true};
+  const char* room = needs.ranks > 1 ? ", so no room is kept for it" : "";
+  return Reason{.kind = "no-fit", .detail = "it " + *shortfall + room, .lasting = true};
 }
 
 std::string describe(const WorkerRecord& worker) {

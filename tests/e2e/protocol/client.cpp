@@ -52,6 +52,8 @@ void make(const Json& call) {
     task::spawn(argument.items());
   } else if (name == "checkpoint") {
     task::checkpoint(argument.as<std::string>(), step, metrics_in(call["metrics"]));
+  } else if (name == "checkpoint_part") {
+    task::checkpoint_part(argument.as<std::string>(), step, metrics_in(call["metrics"]));
   } else if (name == "checkpoint_values") {
     task::checkpoint_values(argument.fields(), step, metrics_in(call["metrics"]));
   } else if (name == "look") {

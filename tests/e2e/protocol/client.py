@@ -11,7 +11,7 @@ name, argument = next(iter(call.items()))
 
 if name == "report":
     jobq.report(argument, call.get("step"))
-elif name in ("checkpoint", "checkpoint_values"):
+elif name in ("checkpoint", "checkpoint_part", "checkpoint_values"):
     getattr(jobq, name)(argument, call.get("step"), call.get("metrics"))
 elif name == "look":
     seen = {

@@ -33,6 +33,9 @@ class RandomUseTest : public QueueTest, public testing::WithParamInterface<unsig
                   .needs = {.cpus = 1 + below(3)},
                   .policy = {.retries = below(2)},
                   .retention = {.keep = 1}};
+    if (below(3) == 0) {
+      spec.needs = {.ranks = 1 + below(6)};
+    }
     if (below(2) == 0) {
       for (const TaskId task : some_tasks(3)) {
         spec.dependencies.push_back(after(task, static_cast<DependencyKind>(below(3))));
@@ -65,7 +68,29 @@ class RandomUseTest : public QueueTest, public testing::WithParamInterface<unsig
     }
   }
 
+  void rank_acts(PaperWorker& worker, RunReport& rank) {
+    rank.rank_status.ready |= below(2) == 0;
+    if (rank.pid && below(2) == 0) {
+      const int number = ++parts[rank.id];
+      const std::string path = Storage::checkpoint(rank.id, worker.offset + 1);
+      fs::create_directories(store.storage().resolve(path));
+      write_file(store.storage().resolve(path) / std::to_string(rank.id.rank), "");
+      rank.events.push_back(
+          {.offset = ++worker.offset, .what = CheckpointEvent{.path = path, .part = number}});
+    }
+    if (below(rank.pid ? 3 : 20) == 0) {
+      rank.end = {.outcome = static_cast<Outcome>(rank.pid && below(3) > 0 ? 0 : below(8)),
+                  .children = {some_spec()}};
+    }
+  }
+
   void worker_acts(PaperWorker& worker) {
+    worker.is_fetching = below(4) == 0;
+    for (auto& [run, rank] : worker.ranks) {
+      if (!rank.end) {
+        rank_acts(worker, rank);
+      }
+    }
     for (auto& [task, report] : worker.held) {
       if (!report.end && below(3) == 0) {
         checkpoint(worker, task);
@@ -100,10 +125,16 @@ class RandomUseTest : public QueueTest, public testing::WithParamInterface<unsig
     for (const std::string& path : texts("SELECT path AS v FROM checkpoints")) {
       ASSERT_TRUE(fs::exists(path)) << path;
     }
+    for (Rows row = store.database().query(
+             "SELECT path, ranks FROM checkpoints JOIN tasks AS t ON t.id = task WHERE ranks > 0");
+         row.next();) {
+      ASSERT_EQ(std::distance(fs::directory_iterator(row.text("path")), {}), row.small("ranks"));
+    }
   }
 
   std::mt19937 random{GetParam()};
   std::list<PaperWorker> workers;
+  std::map<RunId, int> parts;
 };
 
 TEST_P(RandomUseTest, InvariantsHoldAndAllWorkEndsWhenTheTroubleStops) {
@@ -124,7 +155,15 @@ TEST_P(RandomUseTest, InvariantsHoldAndAllWorkEndsWhenTheTroubleStops) {
       for (const auto& [task, report] : worker.held) {
         worker.end(task, Outcome::succeeded);
       }
-      worker.exchange();
+      for (auto& [run, rank] : worker.ranks) {
+        rank.rank_status.ready = true;
+        rank.end = rank.pid ? std::optional(RunEnd{.outcome = Outcome::succeeded}) : rank.end;
+      }
+      for (const Stop& stop : worker.exchange().stops) {
+        if (worker.ranks.contains(stop.id)) {
+          worker.ranks.at(stop.id).end = {.outcome = Outcome::cancelled};
+        }
+      }
     }
   }
   EXPECT_THAT(texts(unfinished), IsEmpty());

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+
+#include "queue/files/file.hpp"
+
+namespace jobq {
+
+/// A TCP port that was free, and that no other worker on this host hands out while this lives.
+struct PortClaim {
+  int port = 0;
+  File lock;
+};
+
+/// The port itself is left unbound, so that a task can bind it in any way. It is below the range
+/// that the kernel picks from. Throws std::system_error if none is free.
+PortClaim claim_port();
+
+/// The name of the interface that has `address`. If none has, as behind a NAT, or if `peer` could
+/// not reach it there, the one that leads to `peer`. Empty if that is unknown too.
+std::string interface_for(const std::string& address, const std::string& peer);
+
+}  // namespace jobq
