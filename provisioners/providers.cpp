@@ -10,12 +10,12 @@
 namespace jobq {
 
 ProvisionerContext make_context(const Store& store, const PoolSpec& pool, Environment environment) {
-  ProvisionerContext context{
-      .pool = pool,
-      .queue_id = store.id(),
-      .folder = pool_folder(store.paths(), pool.name),
-      .environment =
-          is_rented(pool) ? std::move(environment) : without_account_keys(std::move(environment))};
+  ProvisionerContext context{.pool = pool,
+                             .queue_id = store.id(),
+                             .folder = pool_folder(store.paths(), pool.name),
+                             .environment = is_rented(pool)
+                                                ? std::move(environment)
+                                                : without_account_keys(std::move(environment))};
   if (provider_of(pool) == Provider::local && pool.worker.folder.empty()) {
     context.pool.worker.folder = context.folder;
   }
@@ -43,8 +43,8 @@ ProvisionerContext context_for_worker(ProvisionerContext context, const Needs& n
   // Local workers split the host between them, but one that is made for a large task can hold it.
   if (PoolSpec& pool = context.pool; provider_of(pool) == Provider::local) {
     const std::int64_t memory = usable_memory();
-    pool.worker.cpus = pool.worker.cpus.value_or(
-        std::max(least_cpus(pool), std::min(needs.cpus, usable_cpus())));
+    pool.worker.cpus =
+        pool.worker.cpus.value_or(std::max(least_cpus(pool), std::min(needs.cpus, usable_cpus())));
     pool.worker.memory =
         pool.worker.memory.value_or(std::clamp(needs.memory, memory / pool.scaling.max, memory));
   }

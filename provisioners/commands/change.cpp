@@ -38,9 +38,10 @@ int add_command(const Invocation& call) {
   if (!add_pool(store, spec.name, words)) {
     note(std::format("pool {} is there already, with these options", spec.name));
   } else if (is_dial_in(spec)) {
-    note(std::format("added pool {0}; it has no --host, so start its workers yourself, with "
-                     "'jq-worker --pool {0} --queue ssh://...'",
-                     spec.name));
+    note(
+        std::format("added pool {0}; it has no --host, so start its workers yourself, with "
+                    "'jq-worker --pool {0} --queue ssh://...'",
+                    spec.name));
   } else {
     note(spec.name == default_pool
              ? "added pool default, for the tasks that name no pool"

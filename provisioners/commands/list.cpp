@@ -34,10 +34,9 @@ Colour colour_of(const ViewRow& row) {
 }
 
 std::vector<Cell> pool_cells(const ViewRow& row, const PoolSpec& spec) {
-  const std::string cost =
-      row.has("budget")
-          ? format_dollars(row.number("cost")) + " of " + format_dollars(row.number("budget"))
-          : "";
+  const std::string cost = row.has("budget") ? format_dollars(row.number("cost")) + " of " +
+                                                   format_dollars(row.number("budget"))
+                                             : "";
   return {{row.text("name")},
           {row.text("provider")},
           {row.text("state"), colour_of(row)},

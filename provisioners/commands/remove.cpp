@@ -63,8 +63,8 @@ std::string advise_by_hand(const PoolSpec& pool) {
 void tell_what_stays(Store& store, const PoolSpec& pool) {
   for (const auto& [name, volume] : pool.worker.volumes) {
     if (volume.size) {
-      warn(std::format("the volume {} keeps its data, and is billed until you delete it at {}", name,
-                       pool.provider));
+      warn(std::format("the volume {} keeps its data, and is billed until you delete it at {}",
+                       name, pool.provider));
     }
   }
   if (const std::int64_t left = count_tasks_left(store.database(), pool.name); left > 0) {

@@ -46,8 +46,8 @@ void reconcile(Store& store, const Invocation& call) {
   Reconciler reconciler(
       store, {.environment = call.environment, .until_idle = call.arguments.has("until-idle")});
   const std::int64_t count = std::ssize(read_pools(store.database()));
-  spdlog::info("looking after {} of {}{}", counted(count, "pool"), store.paths().database().string(),
-               count == 0 ? "; add one with 'jq pool add'" : "");
+  spdlog::info("looking after {} of {}{}", counted(count, "pool"),
+               store.paths().database().string(), count == 0 ? "; add one with 'jq pool add'" : "");
   notifier.ready();
   for (std::vector<std::string> last_errors; !is_stop_requested(); reconciler.sleep()) {
     if (store.database().has_moved()) {
@@ -76,7 +76,8 @@ bool tell_of_machines_left(Store& store) {
     machines += pool.integer("machines");
   }
   if (machines > 0) {
-    spdlog::info("leaving {} running; the next 'jq pool run' takes over", counted(machines, "machine"));
+    spdlog::info("leaving {} running; the next 'jq pool run' takes over",
+                 counted(machines, "machine"));
   }
   for (const std::string& line : describe_running_costs(store.database())) {
     spdlog::warn("{}", line);
@@ -88,7 +89,8 @@ bool tell_of_machines_left(Store& store) {
 bool tell_of_tasks_left(Store& store) {
   bool is_clear = true;
   for (const PoolRecord& pool : read_pools(store.database())) {
-    const Demand demand = is_dial_in(pool.spec) ? Demand() : read_demand(store.database(), pool.spec);
+    const Demand demand =
+        is_dial_in(pool.spec) ? Demand() : read_demand(store.database(), pool.spec);
     if (!demand.lines.empty()) {
       const TaskId task = demand.lines.front().place.task;
       const Explanation why = explain_task(store, task);
@@ -137,8 +139,9 @@ int run_pools_command(const Invocation& call) {
   Store store(paths, Patience{.limit = patience});
   const std::optional<File> lock = try_lock_reconciler(paths);
   if (!lock) {
-    throw UserError("another 'jq pool run' is looking after this queue; one is enough for all its "
-                    "pools");
+    throw UserError(
+        "another 'jq pool run' is looking after this queue; one is enough for all its "
+        "pools");
   }
   set_up_logging(call.environment, call.arguments.has("quiet"));
   catch_stop_signals();

@@ -17,7 +17,8 @@ class Inventory {
   /// A create has ended. `made` is unset if its answer never came.
   void after_create(MachineId id, const std::optional<Machine>& made, Instant now);
 
-  /// `known` are the queue's machines. A listing may leave out those made within `lag` of its start.
+  /// `known` are the queue's machines. A listing may leave out those made within `lag` of its
+  /// start.
   void after_listing(const std::vector<Machine>& listed, std::span<const MachineRecord> known,
                      Instant started, Millis lag);
 

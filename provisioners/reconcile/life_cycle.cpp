@@ -72,10 +72,10 @@ class Judge {
   }
 
   [[nodiscard]] std::string with_detail(const std::string& text) const {
-    const std::string& detail =
-        machine_.link && !machine_.link->trouble.empty() && machine_.reported == Machine::State::running
-            ? machine_.link->trouble
-            : machine_.detail;
+    const std::string& detail = machine_.link && !machine_.link->trouble.empty() &&
+                                        machine_.reported == Machine::State::running
+                                    ? machine_.link->trouble
+                                    : machine_.detail;
     return detail.empty() ? text : text + ": " + detail;
   }
 
@@ -126,7 +126,8 @@ class Judge {
     if (!record_.holds_work()) {
       return is_cut_for(0s) || (provider_of(pool_) != Provider::local && waited >= time_to_leave);
     }
-    return is_cut_for(situation_.state == PoolState::removing ? time_to_leave : time_to_come_back) ||
+    return is_cut_for(situation_.state == PoolState::removing ? time_to_leave
+                                                              : time_to_come_back) ||
            waited >= record_.grace + std::max(pool_.scaling.cut_off, time_to_come_back);
   }
 

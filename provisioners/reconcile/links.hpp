@@ -14,7 +14,8 @@ class Links {
  public:
   explicit Links(QueuePaths queue) : queue_(std::move(queue)) {}
 
-  /// Makes one for each machine that can be reached, retires it with its machine, and drops the rest.
+  /// Makes one for each machine that can be reached, retires it with its machine, and drops the
+  /// rest.
   void tend(const ProvisionerContext& context, const Situation& situation,
             const Inventory& inventory);
 

@@ -36,7 +36,8 @@ Capacity least_capacity(const Situation& situation, const Purpose& purpose) {
       .cpus = worker.cpus.value_or(std::max(needs.cpus * shares, situation.least_cpus)),
       .memory = worker.memory.value_or(needs.memory * shares),
       .labels = worker.labels};
-  const std::string& type = needs.gpu_type.empty() ? situation.pool.rental.gpu_type : needs.gpu_type;
+  const std::string& type =
+      needs.gpu_type.empty() ? situation.pool.rental.gpu_type : needs.gpu_type;
   for (int device = 0; device < std::min(needs.devices(), 4096); ++device) {
     capacity.gpus.push_back({.id = std::to_string(device), .model = type});
   }

@@ -91,7 +91,8 @@ class Planner {
     if (situation_.resting.contains(no_class) || situation_.refused.contains(no_class)) {
       return;
     }
-    while (std::ssize(plan_.orders) < std::min<std::int64_t>(slots, minimum() - std::ssize(staying_))) {
+    while (std::ssize(plan_.orders) <
+           std::min<std::int64_t>(slots, minimum() - std::ssize(staying_))) {
       plan_.orders.push_back({.needs = {.pool = situation_.pool.name}});
     }
   }
@@ -154,8 +155,8 @@ class Planner {
       change.fault = record.worker || !machine.cut_since ? change.fault : Fault::boot;
       return change;
     }
-    if (count <= minimum() || (is_standing_ && machine.cut_since && placement_.lacks_slots &&
-                               !situation_.is_finishing)) {
+    if (count <= minimum() ||
+        (is_standing_ && machine.cut_since && placement_.lacks_slots && !situation_.is_finishing)) {
       return std::nullopt;
     }
     if (situation_.is_finishing || record.state == MachineState::queued ||

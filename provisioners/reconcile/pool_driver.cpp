@@ -73,9 +73,9 @@ Situation read_situation(Store& store, const PoolRecord& pool) {
   }
   if (has_standing_hosts(pool.spec)) {
     const std::vector<std::string> taken = order_for(db, situation, {}).avoid;
-    situation.has_spare_host = std::ranges::any_of(pool.spec.ssh.hosts, [&](const std::string& host) {
-      return std::ranges::count(taken, host) == 0;
-    });
+    situation.has_spare_host = std::ranges::any_of(
+        pool.spec.ssh.hosts,
+        [&](const std::string& host) { return std::ranges::count(taken, host) == 0; });
   }
   for (const WorkerRecord& worker : independent_workers(store)) {
     if (worker.capacity.pool == pool.spec.name && worker.paused.empty()) {
@@ -102,8 +102,9 @@ void PoolDriver::step(const PoolRecord& pool, Instant watching_since, bool is_fi
   Plan plan;
   for (int round = 0; round < most_rounds; ++round) {
     // The last round may have paused it.
-    situation = look(round == 0 ? pool : find_pool(store_.database(), pool.spec.name).value_or(pool),
-                     watching_since);
+    situation =
+        look(round == 0 ? pool : find_pool(store_.database(), pool.spec.name).value_or(pool),
+             watching_since);
     situation.is_finishing = is_finishing;
     plan = {};
     if (!record_news(situation)) {
@@ -162,8 +163,9 @@ bool PoolDriver::record_news(const Situation& situation) {
     const Particulars particulars =
         particulars_of(*machine, record, supplier_.inventory().is_listed(record.id));
     const bool is_queued = machine->state == Machine::State::queued;
-    const bool has_moved = record.state < MachineState::resuming &&
-                           record.state != (is_queued ? MachineState::queued : MachineState::starting);
+    const bool has_moved =
+        record.state < MachineState::resuming &&
+        record.state != (is_queued ? MachineState::queued : MachineState::starting);
     if (has_moved || particulars != record.particulars) {
       record_particulars(store_, record, particulars, is_queued);
       has_news = true;
@@ -177,7 +179,8 @@ void PoolDriver::record_troubles(const PoolRecord& pool, const Situation& situat
     set_pool_trouble(store_, pool.spec.name, trouble);
   }
   for (const MachineFacts& machine : situation.machines) {
-    std::string trouble = supplier_.trouble_with(machine.record.id, machine.record.particulars.instance);
+    std::string trouble =
+        supplier_.trouble_with(machine.record.id, machine.record.particulars.instance);
     if (trouble.empty() && machine.record.state != MachineState::destroying) {
       trouble = machine.link ? machine.link->trouble
                              : (machine.record.state == MachineState::queued ? machine.detail : "");
@@ -195,9 +198,9 @@ bool PoolDriver::apply(const Situation& situation, const Plan& plan) {
     return false;
   }
   const auto record_of = [&](const Change& change) -> const MachineRecord& {
-    return std::ranges::find(situation.machines, change.machine, [](const MachineFacts& machine) {
-             return machine.record.id;
-           })->record;
+    return std::ranges::find(situation.machines, change.machine,
+                             [](const MachineFacts& machine) { return machine.record.id; })
+        ->record;
   };
   even_on_a_full_disk(store_, [&] {
     Writer writer(store_);
@@ -225,7 +228,8 @@ bool PoolDriver::apply(const Situation& situation, const Plan& plan) {
 }
 
 void PoolDriver::remember(const Situation& situation, const Plan& plan) {
-  std::erase_if(wanted_since_, [&](const auto& entry) { return !plan.wanted.contains(entry.first); });
+  std::erase_if(wanted_since_,
+                [&](const auto& entry) { return !plan.wanted.contains(entry.first); });
   for (const MachineId machine : plan.wanted) {
     wanted_since_.try_emplace(machine, situation.now);
   }

@@ -53,9 +53,10 @@ std::vector<std::string> Reconciler::pass() {
   for (const PoolRecord& pool : pools) {
     attempt(std::format("pool {}: ", pool.spec.name), [&] { step(pool, is_finishing); });
   }
-  is_finished_ = is_finishing && errors.empty() && std::ranges::all_of(pools_, [](const auto& pool) {
-                   return pool.second.driver->is_empty() || pool.second.driver->is_stuck();
-                 });
+  is_finished_ =
+      is_finishing && errors.empty() && std::ranges::all_of(pools_, [](const auto& pool) {
+        return pool.second.driver->is_empty() || pool.second.driver->is_stuck();
+      });
   pass_length_ = store_.clock().now() - last_pass_;
   return errors;
 }
@@ -91,8 +92,9 @@ std::vector<PoolRecord> Reconciler::take_on_pools() {
       continue;
     }
     if (std::optional<File> lock = try_lock_pool(store_.paths(), name)) {
-      pools_[name] = {.lock = std::move(*lock),
-                      .driver = std::make_unique<PoolDriver>(store_, settings_.environment, wakeup_)};
+      pools_[name] = {
+          .lock = std::move(*lock),
+          .driver = std::make_unique<PoolDriver>(store_, settings_.environment, wakeup_)};
     }
   }
   std::erase_if(pools, [&](const PoolRecord& pool) { return !pools_.contains(pool.spec.name); });
@@ -120,7 +122,8 @@ void Reconciler::step(const PoolRecord& pool, bool is_finishing) {
   if (const std::optional<Millis> lease = pool.spec.worker.lease) {
     longest_sleep_ = std::min(longest_sleep_, LeaseWatch::heartbeat(*lease));
   }
-  longest_sleep_ = std::min(longest_sleep_, driver.expects_news() ? 2 * short_sleep : pool.spec.scaling.poll);
+  longest_sleep_ =
+      std::min(longest_sleep_, driver.expects_news() ? 2 * short_sleep : pool.spec.scaling.poll);
 }
 
 }  // namespace jobq

@@ -199,9 +199,10 @@ void Supplier::pursue(const Situation& situation, const Purpose& purpose) {
         after_order(purpose, answer);
         return;
       }
-      quote_ = {.needs = needs,
-                .price_per_hour = answer.offer.price_per_hour,
-                .expires = now() + std::max<Millis>(longest_pause * context_.pool.scaling.poll, 10s)};
+      quote_ = {
+          .needs = needs,
+          .price_per_hour = answer.offer.price_per_hour,
+          .expires = now() + std::max<Millis>(longest_pause * context_.pool.scaling.poll, 10s)};
     });
     return;
   }

@@ -88,8 +88,9 @@ int run_words(std::span<const std::string> words, const Caller* caller) {
     const auto address = stays_here(command, arguments)
                              ? std::nullopt
                              : QueueAddress::choose(queue, context.environment());
-    return address ? run_elsewhere(*address, {words_to_send(command.syntax, rest), arguments}, context)
-                   : command.run(arguments, context);
+    return address
+               ? run_elsewhere(*address, {words_to_send(command.syntax, rest), arguments}, context)
+               : command.run(arguments, context);
   });
 }
 

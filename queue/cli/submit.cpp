@@ -57,8 +57,9 @@ std::vector<TaskId> submit(Submission& submission, Origin origin, Context& conte
     warn(doubt);
   }
   if (origin.is_foreign && submission.relies_on_origin() && is_terminal(Stream::err)) {
-    note("the queue's host does not share this folder, so the command runs in its output folder "
-         "and without your environment; see --upload, --cwd and --env");
+    note(
+        "the queue's host does not share this folder, so the command runs in its output folder "
+        "and without your environment; see --upload, --cwd and --env");
   }
   return ids;
 }
@@ -76,7 +77,8 @@ void warn_of_misfits(const std::vector<Needs>& needs, Context& context) {
     const std::optional<std::string> shortfall = explain_shortfall(wanted, capacities);
     std::string warning;
     if (const std::optional<Reason> pool = explain_pool(context.store(), wanted)) {
-      warning = pool->lasting && (shortfall || pool->kind == "pool-not-running") ? pool->detail : "";
+      warning =
+          pool->lasting && (shortfall || pool->kind == "pool-not-running") ? pool->detail : "";
     } else if (capacities.empty()) {
       warning = "no worker is running; start one with 'jq-worker'";
     } else if (shortfall) {

@@ -23,8 +23,9 @@ void require_ownership(const QueuePaths& paths, const std::string& host) {
   if (owner != host) {
     throw UsageError("the queue '" + paths.database().string() +
                      "' is on a network file system and belongs to the host " + owner +
-                     "; opening it from " + host + " would corrupt it. Use the address ssh://" + owner +
-                     paths.database().string() + ", or, if " + owner + " will never use it again, remove '" + paths.owner().string() + "'");
+                     "; opening it from " + host + " would corrupt it. Use the address ssh://" +
+                     owner + paths.database().string() + ", or, if " + owner +
+                     " will never use it again, remove '" + paths.owner().string() + "'");
   }
 }
 

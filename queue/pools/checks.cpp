@@ -72,8 +72,9 @@ void check_devices(const std::string& list) {
            (device.starts_with("GPU-") || device.starts_with("MIG-") ||
             read_integer(device).value_or(-1) >= 0);
   };
-  require(list.empty() || list == "none" || std::ranges::all_of(devices, is_device),
-          "--devices takes distinct GPU numbers or UUIDs, such as 0,1, or none; got " + quote(list));
+  require(
+      list.empty() || list == "none" || std::ranges::all_of(devices, is_device),
+      "--devices takes distinct GPU numbers or UUIDs, such as 0,1, or none; got " + quote(list));
 }
 
 void check_worker(const PoolSpec& pool) {

@@ -56,8 +56,8 @@ std::optional<std::string> explain_misfit(const PoolSpec& pool, const Needs& nee
   if (!std::ranges::includes(worker.labels, needs.labels)) {
     return because(Resource::label, "no such --label");
   }
-  if (!std::ranges::all_of(needs.volumes,
-                           [&](const std::string& name) { return worker.volumes.contains(name); })) {
+  if (!std::ranges::all_of(
+          needs.volumes, [&](const std::string& name) { return worker.volumes.contains(name); })) {
     return because(Resource::volume, "no such --volume");
   }
   if (needs.gpu_millis > 0 && !could_be_one_type(needs.gpu_type, pool.rental.gpu_type)) {

@@ -52,7 +52,8 @@ std::vector<PoolOption> make_table() {
       {{"memory", "SIZE", "memory that each worker hands out"}, all},
       {{"devices", "0,1", "GPUs that each worker hands out, or none"}, {local, ssh}},
       {many({"label", "K=V", "a label that the workers offer"}), all},
-      {many({"volume", "NAME=PATH[:SIZE]", "a folder to offer; with a size, runpod makes it"}), all},
+      {many({"volume", "NAME=PATH[:SIZE]", "a folder to offer; with a size, runpod makes it"}),
+       all},
       {{"lease", "DURATION", "how long a worker may be silent (default: 5m)"}, all},
       {{"storage", "DIR", "where the machines mount the queue's storage"}, {local, ssh, slurm}},
       {{"folder", "DIR", "jobq's folder on each machine (default: ~/.local/state/jobq)"}, all},
@@ -130,8 +131,8 @@ void unset(PoolWords& words, const std::string& what) {
   const Arguments::Given given = split_word(what);
   const PoolOption* entry = find_pool_option(given.name);
   if (!entry || erase_option(words, entry->option, given.value) == 0) {
-    throw UsageError(std::format("cannot unset {}: the pool has only {}", quote(what),
-                                 join(words, " ")));
+    throw UsageError(
+        std::format("cannot unset {}: the pool has only {}", quote(what), join(words, " ")));
   }
 }
 
@@ -167,20 +168,19 @@ WorkerSetup read_worker_setup(const Arguments& arguments, const PoolSpec& pool) 
   arguments.refuse_together("shared-home", "no-shared-home");
   arguments.refuse_together("send-jobs", "jobs-prefix");
   const bool is_at_home = !is_rented(pool) && !has_standing_hosts(pool);
-  WorkerSetup worker{
-      .commands = arguments.values("setup"),
-      .storage = arguments.text("storage"),
-      .folder = arguments.text("folder"),
-      .cpus = arguments.integer("cpus", 1, 100'000),
-      .memory = arguments.size("memory"),
-      .devices = arguments.text("devices"),
-      .labels = arguments.pairs("label"),
-      .lease = arguments.duration("lease"),
-      .shared_home =
-          arguments.has("shared-home") || (is_at_home && !arguments.has("no-shared-home")),
-      .send_jobs = arguments.has("send-jobs"),
-      .jobs_prefix = arguments.text("jobs-prefix"),
-      .transfer_limit = arguments.size("transfer-limit")};
+  WorkerSetup worker{.commands = arguments.values("setup"),
+                     .storage = arguments.text("storage"),
+                     .folder = arguments.text("folder"),
+                     .cpus = arguments.integer("cpus", 1, 100'000),
+                     .memory = arguments.size("memory"),
+                     .devices = arguments.text("devices"),
+                     .labels = arguments.pairs("label"),
+                     .lease = arguments.duration("lease"),
+                     .shared_home = arguments.has("shared-home") ||
+                                    (is_at_home && !arguments.has("no-shared-home")),
+                     .send_jobs = arguments.has("send-jobs"),
+                     .jobs_prefix = arguments.text("jobs-prefix"),
+                     .transfer_limit = arguments.size("transfer-limit")};
   for (const auto& [name, text] : arguments.pairs("volume")) {
     worker.volumes[name] = read_volume(text);
   }

@@ -32,8 +32,9 @@ std::optional<Head> head_from(Database& db, std::int64_t class_id, std::int64_t 
 
 /// For a dedicated machine, whose task need not be the next in line. Empty unless it is ready.
 std::vector<Head> head_of_task(Database& db, TaskId task) {
-  Rows row = db.query("SELECT class, gate, priority FROM jq_task WHERE id = :id AND state = 'ready'",
-                      {{":id", task}});
+  Rows row =
+      db.query("SELECT class, gate, priority FROM jq_task WHERE id = :id AND state = 'ready'",
+               {{":id", task}});
   if (!row.next()) {
     return {};
   }

@@ -280,8 +280,8 @@ Reply Exchange::transact(const Request& request) {
 
   if (request.until_idle) {
     const Snapshot snapshot(writer.db);  // It may take a while, so not under the write lock.
-    reply.idle = open_runs_of(writer.db, worker->id).empty() &&
-                 !has_work_coming(store_, *worker, others);
+    reply.idle =
+        open_runs_of(writer.db, worker->id).empty() && !has_work_coming(store_, *worker, others);
     reply.tasks_left = reply.idle ? count_unstarted(writer.db) : 0;
   }
   return reply;

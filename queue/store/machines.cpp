@@ -50,13 +50,12 @@ void read_work(Database& db, MachineRecord& machine) {
 
 /// A task that waits for its children is not awaited: they may need the machine's place.
 bool is_awaited(Database& db, const MachineRecord& machine, Instant until) {
-  return !machine.runs.empty() ||
-         db.exists(R"sql(
+  return !machine.runs.empty() || db.exists(R"sql(
       SELECT 1 FROM jq_task WHERE id = :task AND class = :class AND (state = 'ready' OR
         state = 'waiting' AND unmet = 0 AND live_children = 0 AND not_before_ms <= :until))sql",
-                   {{":task", machine.purpose.task},
-                    {":class", machine.purpose.class_id},
-                    {":until", until}});
+                                            {{":task", machine.purpose.task},
+                                             {":class", machine.purpose.class_id},
+                                             {":until", until}});
 }
 
 void note(Writer& writer, std::string_view kind, const MachineRecord& machine,
@@ -110,8 +109,9 @@ void tell_of_change(Writer& writer, const MachineRecord& machine, MachineState s
   } else if (state == MachineState::destroyed) {
     Rows row = writer.db.query("SELECT cost FROM jq_machine WHERE id = :id", {{":id", machine.id}});
     const double cost = row.next() ? real(row, 0) : 0;
-    note(writer, "machine-destroyed", machine,
-         std::format("is gone{}: {}", cost > 0 ? ", and cost " + format_dollars(cost) : "", reason));
+    note(
+        writer, "machine-destroyed", machine,
+        std::format("is gone{}: {}", cost > 0 ? ", and cost " + format_dollars(cost) : "", reason));
   } else if (reason != machine.reason) {
     note(writer, "machine-leaving", machine, "is leaving: " + reason);
   }
@@ -173,7 +173,8 @@ MachineId request_machine(Store& store, const PoolSpec& pool, const Purpose& pur
 }
 
 void withdraw_request(Writer& writer, MachineId machine) {
-  writer.db.run("DELETE FROM jq_machine WHERE id = :id AND state = 'requested'", {{":id", machine}});
+  writer.db.run("DELETE FROM jq_machine WHERE id = :id AND state = 'requested'",
+                {{":id", machine}});
 }
 
 void note_stray(Store& store, const std::string& pool, const std::string& instance) {

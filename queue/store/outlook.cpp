@@ -72,9 +72,10 @@ bool is_any_woken_by_deadline(Database& db, const std::string& classes) {
 
 /// Whether one of `classes` waits, at any distance, for a task that runs or that others could
 /// start. The first part alone answers the common case, without listing a large fan-out.
-bool is_any_downstream(Database& db, const std::string& classes,
-                       const std::string& others_classes, const std::string& stalled) {
-  return db.exists(R"sql(
+bool is_any_downstream(Database& db, const std::string& classes, const std::string& others_classes,
+                       const std::string& stalled) {
+  return db.exists(
+      R"sql(
       WITH RECURSIVE moving (id) AS (
         SELECT id FROM jq_task
         WHERE state = 'running' AND id NOT IN (SELECT value FROM json_each(:stalled))
@@ -96,7 +97,7 @@ bool is_any_downstream(Database& db, const std::string& classes,
       UNION ALL
       SELECT 1 FROM moving CROSS JOIN jq_task USING (id)
       WHERE +state = 'waiting' AND class IN (SELECT value FROM json_each(:classes)))sql",
-                   {{":classes", classes}, {":others_classes", others_classes}, {":stalled", stalled}});
+      {{":classes", classes}, {":others_classes", others_classes}, {":stalled", stalled}});
 }
 
 bool may_lose_work_to(Database& db, Instant now, const WorkerRecord& other,
@@ -128,7 +129,8 @@ std::string classes_that_can_move(Database& db, std::span<const WorkerRecord> wo
                                   bool by_pools_too) {
   const std::vector<PoolRecord> pools = by_pools_too ? read_pools(db) : std::vector<PoolRecord>();
   return classes_where(db, [&](const Needs& needs) {
-    return could_run_among(needs, workers) || std::ranges::any_of(pools, [&](const PoolRecord& pool) {
+    return could_run_among(needs, workers) ||
+           std::ranges::any_of(pools, [&](const PoolRecord& pool) {
              return would_make_a_machine(db, pool, needs);
            });
   });
@@ -156,7 +158,8 @@ bool has_work_coming(Store& store, const WorkerRecord& worker, std::vector<Worke
   const std::string classes = classes_where(db, is_for_worker);
   return is_any_delayed(db, classes) || is_any_woken_by_deadline(db, classes) ||
          ((!others.empty() || are_pools_tended) &&
-          is_any_downstream(db, classes, classes_that_can_move(db, others, are_pools_tended), stalled));
+          is_any_downstream(db, classes, classes_that_can_move(db, others, are_pools_tended),
+                            stalled));
 }
 
 bool has_work_coming_for_pools(Database& db) {

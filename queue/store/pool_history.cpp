@@ -41,7 +41,8 @@ void count_failed_boot(Writer& writer, const MachineRecord& machine, const std::
 }
 
 void count_good_boot(Writer& writer, const MachineRecord& machine) {
-  writer.db.run("UPDATE jq_pool SET failed_boots = 0 WHERE name = :pool", {{":pool", machine.pool}});
+  writer.db.run("UPDATE jq_pool SET failed_boots = 0 WHERE name = :pool",
+                {{":pool", machine.pool}});
 }
 
 void count_misfit(Writer& writer, const MachineRecord& machine, const std::string& why, int most) {
@@ -51,8 +52,9 @@ void count_misfit(Writer& writer, const MachineRecord& machine, const std::strin
       SELECT count(*) FROM jq_machine INDEXED BY jq_machine_faulty
       WHERE pool = :pool AND fault IS NOT NULL AND fault = 'misfit' AND class = :class)sql",
                                     {{":pool", machine.pool}, {":class", class_id}}) >= most) {
-    set_refusal(writer, machine.pool, *class_id,
-                Refusal{.detail = "its machines were of no use; the last: " + why, .lasting = true});
+    set_refusal(
+        writer, machine.pool, *class_id,
+        Refusal{.detail = "its machines were of no use; the last: " + why, .lasting = true});
   }
 }
 

@@ -54,7 +54,8 @@ void write_options(Writer& writer, const PoolSpec& spec, const PoolWords& words)
 void pardon(Writer& writer, const std::string& name) {
   const Bindings pool = {{":name", name}};
   writer.db.run("UPDATE jq_pool SET failed_boots = 0, trouble = NULL WHERE name = :name", pool);
-  writer.db.run("UPDATE jq_machine SET fault = NULL WHERE pool = :name AND fault IS NOT NULL", pool);
+  writer.db.run("UPDATE jq_machine SET fault = NULL WHERE pool = :name AND fault IS NOT NULL",
+                pool);
   writer.db.run(
       "DELETE FROM jq_refusal WHERE class IN (SELECT id FROM jq_class WHERE pool = :name)", pool);
   writer.wake_workers = true;
@@ -129,7 +130,8 @@ bool add_pool(Store& store, const std::string& name, const PoolWords& words) {
       VALUES (:name, :provider, 0, 0, :now, (SELECT coalesce(max(id), 0) FROM jq_machine)))sql",
                 {{":name", name}, {":provider", spec.provider}, {":now", writer.now()}});
   write_options(writer, spec, words);
-  writer.note("pool-added", std::format("pool {}: added, on {}", name, spec.provider), std::nullopt);
+  writer.note("pool-added", std::format("pool {}: added, on {}", name, spec.provider),
+              std::nullopt);
   writer.commit();
   return true;
 }
@@ -184,9 +186,10 @@ void resume_pool(Store& store, const std::string& name) {
   Writer writer(store);
   const PoolRecord pool = require_staying_pool(writer.db, name);
   if (pool.state == PoolState::spent) {
-    throw UserError(std::format("cannot resume pool {0}: {1}; raise it with 'jq pool set {0} "
-                                "--budget DOLLARS'",
-                                name, pool.reason));
+    throw UserError(
+        std::format("cannot resume pool {0}: {1}; raise it with 'jq pool set {0} "
+                    "--budget DOLLARS'",
+                    name, pool.reason));
   }
   pardon(writer, name);
   set_pool_state(writer, name, PoolState::active, "it was resumed");

@@ -43,7 +43,9 @@ def test_output_and_status_are_the_same(queue, head, far_by_each):
     queue.work()
     commands = [("list", "--json"), ("logs", task), ("wait", task), ("show", 99), ("wait", "--all")]
     for words in commands:
-        here, there = (queue.jq(*words, env=env, code=None, text=False) for env in ({}, far_by_each))
+        here, there = (
+            queue.jq(*words, env=env, code=None, text=False) for env in ({}, far_by_each)
+        )
         assert (there.returncode, there.stdout, there.stderr) == (
             here.returncode,
             here.stdout,
@@ -66,7 +68,7 @@ def test_any_login_shell_and_any_path_will_do(queue, make_sshd, shell):
     if not shutil.which(shell):
         pytest.skip(f"needs {shell}")
     server = make_sshd(shell=shell)
-    name = "it's \"$a\" `b` \\\\ !c *\n%s é.db"
+    name = 'it\'s "$a" `b` \\\\ !c *\n%s é.db'
     words = ["echo", "a b", "", "--queue", "x", "$HOME"]
     queue.jq("enqueue", f"--queue={server.url('/~/' + name)}", *words, env=server.env)
     (task,) = queue.json("list", "--queue", server.home / name)
@@ -122,7 +124,10 @@ def test_what_needs_no_queue_makes_no_connection(queue, head, far):
         queue.jq(*words, env=far)
     queue.jq("list", "--no-such-option", env=far, code=2)
     queue.jq("enqueue", "--from", "-", input="{", env=far, code=2)
-    assert "use libssh2 or openssh" in queue.jq("list", env=far | {"JQ_SSH_TRANSPORT": "rsh"}, code=2).stderr
+    assert (
+        "use libssh2 or openssh"
+        in queue.jq("list", env=far | {"JQ_SSH_TRANSPORT": "rsh"}, code=2).stderr
+    )
     assert head.logins() == 0
 
 
@@ -130,7 +135,9 @@ def test_run_streams_and_ctrl_c_cancels(queue, head, far_by_each):
     queue.worker()
     done = queue.jq("run", "sh", "-c", "echo hello; exit 5", env=far_by_each, code=5)
     assert done.stdout == "hello\n"
-    with Terminal(queue, "jq", "run", "sh", "-c", "echo up; sleep 600", env=far_by_each) as terminal:
+    with Terminal(
+        queue, "jq", "run", "sh", "-c", "echo up; sleep 600", env=far_by_each
+    ) as terminal:
         terminal.await_text("up\n")
         terminal.type("\x03")
         assert "cancelling task 2" in terminal.finish()

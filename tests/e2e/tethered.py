@@ -25,7 +25,9 @@ def run_pools(queue, program="jq", **options):
 
 
 def await_metric(queue, task):
-    wait_until(lambda: queue.sql("select 1 from metrics where task = ? and step", task), "it reports")
+    wait_until(
+        lambda: queue.sql("select 1 from metrics where task = ? and step", task), "it reports"
+    )
 
 
 def await_trouble(queue, words):

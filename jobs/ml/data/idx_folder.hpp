@@ -11,8 +11,8 @@ namespace jobq::ml {
 enum class IdxPart { train, test };
 
 /// Reads the images and labels of one part from a folder laid out like MNIST's, or like
-/// torchvision's with its raw/. Nothing if the folder has neither file. With `choose`, it reads only
-/// the images of those rows. Throws Error.
+/// torchvision's with its raw/. Nothing if the folder has neither file. With `choose`, it reads
+/// only the images of those rows. Throws Error.
 std::optional<Examples> read_idx_part(const std::filesystem::path& folder, IdxPart part,
                                       const RowChoice& choose = {});
 

@@ -71,8 +71,8 @@ double train_locally(const Setup& setup, const Params& train, const Plan& plan, 
   for (; plan.steps_left(progress) > 0; ++progress.epoch, progress.offset = 0) {
     const std::vector<std::int64_t> order = plan.order(progress.epoch);
     for (; progress.offset < plan.epoch_size() && plan.steps_left(progress) > 0; ++progress.step) {
-      const ml::Rows rows = 
-          ml::batch_at(order, progress.offset, std::min(batch_size, plan.epoch_size() - progress.offset));
+      const ml::Rows rows = ml::batch_at(order, progress.offset,
+                                         std::min(batch_size, plan.epoch_size() - progress.offset));
       progress.loss_sum += setup.learner.backpropagate(setup.data.train, rows);
       proximal.add_gradients();
       optimizer.step(plan.learning_rate(progress.epoch));
@@ -104,8 +104,8 @@ Json fedavg_client(const Invocation& invocation) {
   }
   task::Fields result = {{"examples", plan.epoch_size()}};
   if (params.get<bool>("tests")) {
-    const Json score = setup.test(setup.data.test.size(), train.get<std::int64_t>("test_batch_size"),
-                                  [] { return false; });
+    const Json score = setup.test(setup.data.test.size(),
+                                  train.get<std::int64_t>("test_batch_size"), [] { return false; });
     result.emplace_back("test_examples", setup.data.test.size());
     for (const auto& [name, value] : score.fields()) {
       result.emplace_back(name == "loss" ? "val_loss" : name, value);

@@ -30,10 +30,10 @@ void check_list(const Params& params, const std::string& name,
 }
 
 void check_command(const Json& command) {
-  if (command.text().starts_with('[') ? command.items().empty()
-                                      : !command.text().starts_with('"') ||
-                                            command.as<std::string>().find_first_not_of(" \t\n") ==
-                                                std::string::npos) {
+  if (command.text().starts_with('[')
+          ? command.items().empty()
+          : !command.text().starts_with('"') ||
+                command.as<std::string>().find_first_not_of(" \t\n") == std::string::npos) {
     throw Misuse("the parameter 'client_command' is ", ml::excerpt(command.text()),
                  R"(; give a line such as python3 client.py, or ["python3", "client.py"])");
   }
@@ -59,8 +59,8 @@ Federation::Federation(Params params)
   check_list(params_, "client_labels", labels_, size_);
   check_list(params_, "client_data", data_, size_);
   if (per_round_ > size_) {
-    throw Misuse("the parameter 'clients_per_round' is ", per_round_, ", but there are only ", size_,
-                 " clients; lower it, or raise 'clients'");
+    throw Misuse("the parameter 'clients_per_round' is ", per_round_, ", but there are only ",
+                 size_, " clients; lower it, or raise 'clients'");
   }
   if (const auto least = params_.get<std::int64_t>("min_clients"); least > per_round_) {
     throw Misuse("the parameter 'min_clients' is ", least, ", but a round has only ", per_round_,
@@ -103,17 +103,15 @@ std::vector<Json> Federation::tasks(const Request& request, const Json& setup, s
   std::vector<Json> entries;
   for (const std::int64_t rank : participants(request.round)) {
     train.set("seed", client_seed(params_.get<std::int64_t>("seed"), request.round, rank));
-    const task::Fields params = {{"round", request.round},
-                                 {"rank", rank},
-                                 {"world_size", size_},
-                                 {"trains", request.trains},
-                                 {"tests", !server_tests()},
-                                 {"proximal", params_.json("proximal")},
+    const task::Fields params = {{"round", request.round},   {"rank", rank},
+                                 {"world_size", size_},      {"trains", request.trains},
+                                 {"tests", !server_tests()}, {"proximal", params_.json("proximal")},
                                  {"parent_attempt", attempt}};
     task::Fields entry = params_.has("client_command") ? users_client(request, rank, params, train)
                                                        : builtin_client(rank, params, train);
-    entry.emplace_back("name", request.trains ? ml::concat("round-", request.round, "-client-", rank)
-                                              : ml::concat("test-client-", rank));
+    entry.emplace_back("name", request.trains
+                                   ? ml::concat("round-", request.round, "-client-", rank)
+                                   : ml::concat("test-client-", rank));
     entry.emplace_back("from_checkpoint", server);
     entry.emplace_back("ephemeral", true);
     std::ranges::move(placement(rank), std::back_inserter(entry));
@@ -164,8 +162,8 @@ Params Federation::training(std::int64_t round, const Json& setup) const {
   return train;
 }
 
-task::Fields Federation::builtin_client(std::int64_t rank,
-                                        task::Fields params, Params training) const {
+task::Fields Federation::builtin_client(std::int64_t rank, task::Fields params,
+                                        Params training) const {
   if (const std::optional<Partition> shared = partition()) {
     params.emplace_back("partition", shared->to_json());
     training.set("fraction", 1);

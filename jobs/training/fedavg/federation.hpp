@@ -45,8 +45,8 @@ class Federation {
   [[nodiscard]] task::Fields placement(std::int64_t rank) const;
   /// The parameters of train, with the round's learning rate.
   [[nodiscard]] Params training(std::int64_t round, const Json& setup) const;
-  [[nodiscard]] task::Fields builtin_client(std::int64_t rank,
-                                            task::Fields params, Params training) const;
+  [[nodiscard]] task::Fields builtin_client(std::int64_t rank, task::Fields params,
+                                            Params training) const;
   [[nodiscard]] task::Fields users_client(const Request& request, std::int64_t rank,
                                           task::Fields params, const Params& training) const;
 

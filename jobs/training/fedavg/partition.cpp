@@ -90,13 +90,14 @@ std::vector<Share> Partition::share_out(const std::vector<float>& targets,
   const auto stream = [&](int use) { return ml::derive_seed(seed, ml::Stream::partition, use); };
   const auto target_of = [&](std::int64_t row) { return targets[static_cast<std::size_t>(row)]; };
   Share rows = ml::shuffled_rows(std::ssize(targets), stream(0));
-  rows.resize(std::min(rows.size(),
-                       static_cast<std::size_t>(std::llround(fraction * std::ssize(rows)))));
+  rows.resize(
+      std::min(rows.size(), static_cast<std::size_t>(std::llround(fraction * std::ssize(rows)))));
 
   const std::int64_t pieces = kind == "shards" ? clients * shards_per_client : clients;
   if (pieces > std::ssize(rows)) {
-    throw Misuse("cutting ", rows.size(), " training examples into ", pieces, " leaves an empty shard; ",
-                 "lower the parameter 'clients'", kind == "shards" ? " or 'shards_per_client'" : "");
+    throw Misuse("cutting ", rows.size(), " training examples into ", pieces,
+                 " leaves an empty shard; ", "lower the parameter 'clients'",
+                 kind == "shards" ? " or 'shards_per_client'" : "");
   }
   std::vector<Share> shares;
   if (kind == "dirichlet") {

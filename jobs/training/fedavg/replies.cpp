@@ -38,8 +38,9 @@ Reply read_reply(const Json& input) {
               .result = input["result"]};
   const Json examples = reply.result["examples"];
   if (const auto state = input["state"].as<std::string>(); state != "succeeded") {
-    reply.fault = state == "cancelled" ? "it was late, or was cancelled"
-                                       : ml::concat("it failed, as 'jq show ", reply.task, "' tells");
+    reply.fault = state == "cancelled"
+                      ? "it was late, or was cancelled"
+                      : ml::concat("it failed, as 'jq show ", reply.task, "' tells");
   } else if (const std::optional<double> count = count_in(examples)) {
     reply.examples = *count;
   } else if (!examples.is_null()) {
@@ -48,7 +49,8 @@ Reply read_reply(const Json& input) {
   return reply;
 }
 
-/// Clients that all give no count weigh the same. Beside one that gives it, 1 would be a wild guess.
+/// Clients that all give no count weigh the same. Beside one that gives it, 1 would be a wild
+/// guess.
 void require_counts_of_all_or_none(std::vector<Reply>& replies) {
   const auto has_count = [](const Reply& reply) {
     return reply.fault.empty() && !reply.result["examples"].is_null();

@@ -89,7 +89,8 @@ class Server {
     }
     if (score_.is_null()) {
       const Request request{.round = round_ + 1, .trains = false};
-      if (const auto replies = find_replies(inputs, request, federation_.participants(request.round))) {
+      if (const auto replies =
+              find_replies(inputs, request, federation_.participants(request.round))) {
         note_faults(*replies, "the last test");
         take_score(pooled_score(*replies));
         checkpoint();
@@ -124,8 +125,8 @@ class Server {
       }
       const auto shares = partition->share_out(train.targets, federation_.size());
       const auto [least, most] = std::ranges::minmax(shares, {}, [](auto& s) { return s.size(); });
-      ml::say("Partition: ", partition->kind, ", in ", shares.size(), " clients with ", least.size(),
-              " to ", most.size(), " examples");
+      ml::say("Partition: ", partition->kind, ", in ", shares.size(), " clients with ",
+              least.size(), " to ", most.size(), " examples");
     }
   }
 
@@ -187,7 +188,8 @@ class Server {
   static void note_faults(const std::vector<Reply>& replies, const std::string& occasion) {
     for (const Reply& reply : replies) {
       if (!reply.fault.empty()) {
-        const std::string line = ml::concat(reply.who(), " is left out of ", occasion, ": ", reply.fault);
+        const std::string line =
+            ml::concat(reply.who(), " is left out of ", occasion, ": ", reply.fault);
         task::note(line);
         ml::say(line);
       }

@@ -56,7 +56,8 @@ int report_end(Store& store, TaskId id) {
 
 int run(const Arguments& arguments, Context& context) {
   const Origin origin = origin_of(context);
-  Submission submission = make_submission(one_request(read_task_request(arguments)), origin, context);
+  Submission submission =
+      make_submission(one_request(read_task_request(arguments)), origin, context);
   if (submission.size() != 1) {
     throw UsageError("'jq run' runs one task; for several, use 'jq enqueue' and 'jq wait'");
   }

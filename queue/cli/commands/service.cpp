@@ -71,9 +71,10 @@ void check_login(const QueueAddress& address) {
   std::vector<std::string> command = address.jq({"version"});
   command.insert(command.begin(), {"env", "-u", "SSH_AUTH_SOCK"});
   if (const Captured done = capture(command, std::chrono::minutes(1)); !done.succeeded) {
-    warn(std::format("without this login's SSH agent, which a unit does not get, {} cannot be "
-                     "reached:\n{}",
-                     address.text, done.complaint));
+    warn(
+        std::format("without this login's SSH agent, which a unit does not get, {} cannot be "
+                    "reached:\n{}",
+                    address.text, done.complaint));
   }
 }
 
@@ -97,8 +98,9 @@ WorkerUnit describe_unit(const Arguments& arguments, const Context& context) {
   const std::optional<QueueAddress> address = address_of_queue(arguments, context);
   if (queue_among(unit.arguments).empty() &&
       (address || !means_accounts_default_queue(unit, context))) {
-    unit.arguments.insert(unit.arguments.begin(),
-                          {"--queue", address ? address->text : context.paths().database().string()});
+    unit.arguments.insert(
+        unit.arguments.begin(),
+        {"--queue", address ? address->text : context.paths().database().string()});
   }
   if (address) {
     lead_to(*address, unit);

@@ -38,7 +38,8 @@ void check_address(const QueueAddress& address, const Context& context, Findings
   }
   const std::string& transport = address.target.transport;
   findings.push_back(
-      {"connection", ok, address.text + " answers, over " + (transport.empty() ? "libssh2" : transport)});
+      {"connection", ok,
+       address.text + " answers, over " + (transport.empty() ? "libssh2" : transport)});
   for (const nlohmann::json& found : list) {
     findings.push_back(finding_from(found));
   }

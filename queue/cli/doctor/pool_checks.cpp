@@ -16,12 +16,14 @@ Finding check_pool_at_work(Store& store, const PoolRecord& pool) {
   const std::string& name = pool.spec.name;
   const std::string see = std::format("see 'jq pool list {}'", name);
   const std::vector<MachineRecord> machines = read_machines(store.database(), name);
-  const std::string has = std::format("pool {} has {}", name, counted(std::ssize(machines), "machine"));
+  const std::string has =
+      std::format("pool {} has {}", name, counted(std::ssize(machines), "machine"));
   if (!machines.empty() && !is_reconciler_running(store.paths())) {
     const bool is_paid = is_rented(pool.spec);
-    return {"pools", is_paid ? Severity::problem : Severity::warning,
-            std::format("{}{}, and nothing is looking after it", has, is_paid ? " on the bill" : ""),
-            "run 'jq pool run', or 'jq service install --pools' to keep it running"};
+    return {
+        "pools", is_paid ? Severity::problem : Severity::warning,
+        std::format("{}{}, and nothing is looking after it", has, is_paid ? " on the bill" : ""),
+        "run 'jq pool run', or 'jq service install --pools' to keep it running"};
   }
   for (const Line& line : read_demand(store.database(), pool.spec).lines) {
     if (const auto reason = explain_task(store, line.place.task).obstacle()) {
@@ -31,7 +33,8 @@ Finding check_pool_at_work(Store& store, const PoolRecord& pool) {
   }
   if (pool.state != PoolState::active || !pool.trouble.empty()) {
     return {"pools", Severity::warning,
-            std::format("pool {}: {}", name, pool.trouble.empty() ? pool.reason : pool.trouble), see};
+            std::format("pool {}: {}", name, pool.trouble.empty() ? pool.reason : pool.trouble),
+            see};
   }
   for (const MachineRecord& machine : machines) {
     if (!machine.trouble.empty() && machine.state != MachineState::queued) {

@@ -75,7 +75,8 @@ void check_workers(Store& store, Findings& findings) {
   for (const WorkerRecord& worker : present_workers(store.database())) {
     const std::string name = std::format("worker {} ({})", worker.id, worker.name);
     const Millis silence = store.clock().now() - worker.seen_at;
-    if (worker.machine && (is_known_dead(worker.process) || is_silent(worker, store.clock().now()))) {
+    if (worker.machine &&
+        (is_known_dead(worker.process) || is_silent(worker, store.clock().now()))) {
       findings.push_back({"workers", warning,
                           std::format("{} has been silent for {}", name, format_duration(silence)),
                           "see 'jq pool list'"});

@@ -117,9 +117,10 @@ int call(const QueueAddress& address, const Call& command, const Context& contex
     run = prepare(dialogue, command, luggage, context);
   } catch (const PipeError& error) {
     const auto [status, complaint] = explain(error);
-    throw CallFailed(std::format("{} {}: {}", adds_tasks(command) ? "no task was added to" : "cannot use",
-                                 address.text, complaint),
-                     status);
+    throw CallFailed(
+        std::format("{} {}: {}", adds_tasks(command) ? "no task was added to" : "cannot use",
+                    address.text, complaint),
+        status);
   }
 
   const Interrupt interrupt([shared = connection.dialogue()] { mention(*shared, CtrlC{}); });

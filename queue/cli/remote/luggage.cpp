@@ -13,8 +13,8 @@ Luggage Luggage::of(const Arguments& arguments) {
   TaskRequest request = read_task_request(arguments);
   const std::string file = arguments.text("from");
   luggage.text = file.empty() ? "" : read_text_file(file, limits::file_bytes);
-  const RequestSource requests =
-      file.empty() ? one_request(std::move(request)) : requests_in(luggage.text, std::move(request));
+  const RequestSource requests = file.empty() ? one_request(std::move(request))
+                                              : requests_in(luggage.text, std::move(request));
   requests([&](const TaskRequest& each, const Position& /*position*/) {
     if (!each.spec.upload.empty()) {
       std::int64_t& limit = luggage.uploads[each.spec.upload];

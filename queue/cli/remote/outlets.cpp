@@ -43,7 +43,8 @@ void Outlets::close_outer_ends() {
 }
 
 void Outlets::resize(const Widths& widths) const {
-  for (const auto& [outlet, width] : {std::pair{&outlets_[0], widths.out}, {&outlets_[1], widths.err}}) {
+  for (const auto& [outlet, width] :
+       {std::pair{&outlets_[0], widths.out}, {&outlets_[1], widths.err}}) {
     if (outlet->terminal) {
       const winsize size{.ws_row = 24, .ws_col = static_cast<unsigned short>(width)};
       ::ioctl(outlet->terminal.descriptor(), TIOCSWINSZ, &size);
@@ -57,7 +58,8 @@ void Outlets::forward(Dialogue& dialogue) {
   err.inner = File();
   std::string buffer(1 << 16, '\0');
   const auto carry = [&](File& outer, bool is_stderr) {
-    const ssize_t count = TEMP_FAILURE_RETRY(::read(outer.descriptor(), buffer.data(), buffer.size()));
+    const ssize_t count =
+        TEMP_FAILURE_RETRY(::read(outer.descriptor(), buffer.data(), buffer.size()));
     if (count > 0) {
       dialogue.say(Output{.is_stderr = is_stderr}, std::string_view(buffer.data(), count));
     } else {

@@ -24,8 +24,9 @@ std::optional<Reason> explain_state(const PoolRecord& pool) {
     case PoolState::paused:
       return lasting("pool-paused", std::format("{}; run 'jq pool resume {}'", lead, name));
     case PoolState::spent:
-      return lasting("pool-budget",
-                     std::format("{}; raise it with 'jq pool set {} --budget DOLLARS'", lead, name));
+      return lasting(
+          "pool-budget",
+          std::format("{}; raise it with 'jq pool set {} --budget DOLLARS'", lead, name));
     case PoolState::removing:
       return lasting("pool-removing", lead);
     case PoolState::active:
@@ -60,7 +61,8 @@ Reason explain_machines(const PoolSpec& pool, const std::vector<MachineRecord>& 
   if (const auto shortfall = explain_shortfall(needs, capacities); has_no_other && shortfall) {
     const auto cut = std::ranges::find_if(machines, is_troubled);
     return cut == machines.end()
-               ? lasting("pool-no-fit", std::format("no host of pool {} can run it: it {}", pool.name, *shortfall))
+               ? lasting("pool-no-fit",
+                         std::format("no host of pool {} can run it: it {}", pool.name, *shortfall))
                : lasting("pool-trouble", std::format("{} of pool {} is in trouble: {}",
                                                      describe(*cut), pool.name, cut->trouble));
   }
@@ -72,7 +74,8 @@ Reason explain_machines(const PoolSpec& pool, const std::vector<MachineRecord>& 
 }  // namespace
 
 std::vector<ViewRow> read_pool_rows(Store& store) {
-  std::vector<ViewRow> pools = read_rows(store.database().query("SELECT * FROM pools ORDER BY name"));
+  std::vector<ViewRow> pools =
+      read_rows(store.database().query("SELECT * FROM pools ORDER BY name"));
   for (ViewRow& pool : pools) {
     pool.json.set("options", parse_stored_json(pool.text("options")));
   }
@@ -91,10 +94,13 @@ std::vector<ViewRow> read_machine_rows(Store& store, const std::string& pool, bo
 std::int64_t count_ready_for_pools(Store& store) {
   std::int64_t ready = 0;
   for (const PoolRecord& pool : read_pools(store.database())) {
-    ready += is_dial_in(pool.spec) ? 0 : store.database().integer(R"sql(
+    ready += is_dial_in(pool.spec) ? 0
+                                   : store.database()
+                                         .integer(R"sql(
         SELECT count(*) FROM jq_task INDEXED BY jq_task_ready
         WHERE state = 'ready' AND class IN (SELECT id FROM jq_class WHERE pool = :pool))sql",
-        {{":pool", pool.spec.name}}).value_or(0);
+                                                  {{":pool", pool.spec.name}})
+                                         .value_or(0);
   }
   return ready;
 }

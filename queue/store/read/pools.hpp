@@ -21,7 +21,8 @@ std::int64_t count_ready_for_pools(Store& store);
 std::optional<Reason> explain_pool(Store& store, const Needs& needs);
 
 /// `reasons` tell of the workers that there are. This adds what the pool does about more.
-std::vector<Reason> with_pool_in_view(Store& store, const Needs& needs, std::vector<Reason> reasons);
+std::vector<Reason> with_pool_in_view(Store& store, const Needs& needs,
+                                      std::vector<Reason> reasons);
 
 Reason reconciler_is_missing(const std::string& pool);
 

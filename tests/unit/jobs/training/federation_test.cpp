@@ -65,7 +65,8 @@ TEST(PartitionTest, TheKindsDifferInHowManyClassesAClientSees) {
     return counts;
   };
   EXPECT_THAT(classes({.kind = "iid"}), Each(10));
-  EXPECT_THAT(classes({.kind = "shards"}), testing::AllOf(Each(testing::Le(2)), testing::Contains(2)));
+  EXPECT_THAT(classes({.kind = "shards"}),
+              testing::AllOf(Each(testing::Le(2)), testing::Contains(2)));
   EXPECT_THAT(classes({.kind = "dirichlet", .alpha = 100}), Each(10));
   EXPECT_THAT(classes({.kind = "dirichlet", .alpha = 0.05}), Each(testing::Lt(8)));
   EXPECT_THAT(Partition{.fraction = 0.5}.share_out(targets(6000), 10), Each(SizeIs(300)));

@@ -69,11 +69,12 @@ TEST(Channel, HangingUpEndsAWaitOnAnotherThread) {
 }
 
 Request busy_request() {
-  const TaskSpec child{.program = {.command = {"echo", "\xff"}},
-                       .dependencies = {{.on = "name"}, {.kind = DependencyKind::after_any, .on = 7}},
-                       .priority = -3,
-                       .policy = {.timeout = 5s},
-                       .retention = {.keep = 2, .best = Objective{"loss"}}};
+  const TaskSpec child{
+      .program = {.command = {"echo", "\xff"}},
+      .dependencies = {{.on = "name"}, {.kind = DependencyKind::after_any, .on = 7}},
+      .priority = -3,
+      .policy = {.timeout = 5s},
+      .retention = {.keep = 2, .best = Objective{"loss"}}};
   return {.worker = 4,
           .sequence = 1LL << 40,
           .runs = {{.id = {.task = 1, .attempt = 2},

@@ -65,8 +65,8 @@ class ServeTest : public QueueTest {
   }
 
   Reply exchange(std::vector<RunReport> runs = {}) {
-    return std::get<Reply>(exchanges->ask(
-        Request{.worker = worker, .sequence = ++sequence, .runs = std::move(runs)}));
+    return std::get<Reply>(
+        exchanges->ask(Request{.worker = worker, .sequence = ++sequence, .runs = std::move(runs)}));
   }
 
   RunId start(TaskSpec spec = {}) {
@@ -88,7 +88,8 @@ class ServeTest : public QueueTest {
 
   std::string error_of_spawning(const TaskSpec& child) {
     const RunId run = start();
-    exchange({{.id = run, .end = RunEnd{.outcome = Outcome::spawned, .children = {runnable(child)}}}});
+    exchange(
+        {{.id = run, .end = RunEnd{.outcome = Outcome::spawned, .children = {runnable(child)}}}});
     return field(run.task, "error");
   }
 
@@ -127,7 +128,8 @@ TEST_F(ServeTest, ItCannotSpeakForAnotherWorker) {
   PaperWorker local(store);
   local.claim();
 
-  EXPECT_TRUE(std::get<Reply>(exchanges->ask(Request{.worker = local.id, .leaving = true})).refused);
+  EXPECT_TRUE(
+      std::get<Reply>(exchanges->ask(Request{.worker = local.id, .leaving = true})).refused);
   const Reply reply =
       exchange({{.id = local.held.at(task).id, .end = RunEnd{.outcome = Outcome::succeeded}}});
 
@@ -163,8 +165,9 @@ TEST_F(ServeTest, ARunWritesOnlyItsOwnAndWithinTheLimit) {
   const RunId run = start({.dependencies = {after(given)}});
 
   for (const std::string& path :
-       {Storage::output(given), Storage::checkpoint({given, 1}, 5), Storage::checkpoint(run, 5) + "/..",
-        Storage::upload(std::string(64, 'a')), delivered_upload(run, "x") + "/../../queue-id"}) {
+       {Storage::output(given), Storage::checkpoint({given, 1}, 5),
+        Storage::checkpoint(run, 5) + "/..", Storage::upload(std::string(64, 'a')),
+        delivered_upload(run, "x") + "/../../queue-id"}) {
     EXPECT_THAT(refusal_in(files->ask(Deliver{{run, path}})), HasSubstr("not this run's")) << path;
   }
   EXPECT_THAT(refusal_in(files->ask(
@@ -224,7 +227,8 @@ TEST_F(ServeTest, ChildrenStayInThePoolAndReachNoOtherTask) {
   const TaskId other = finished_elsewhere();
 
   EXPECT_THAT(error_of_spawning({.needs = {.pool = "default"}}), HasSubstr("another pool"));
-  EXPECT_THAT(error_of_spawning({.dependencies = {after(other)}}), HasSubstr("not among its inputs"));
+  EXPECT_THAT(error_of_spawning({.dependencies = {after(other)}}),
+              HasSubstr("not among its inputs"));
   EXPECT_THAT(error_of_spawning({.from_checkpoint = other}), HasSubstr("not among its inputs"));
   EXPECT_THAT(error_of_spawning({.after_groups = {"sweep"}}), HasSubstr("after-group"));
   EXPECT_THAT(error_of_spawning({.key = "nightly"}), HasSubstr("key"));

@@ -19,7 +19,9 @@ using Mode = TreeReceiver::Mode;
 
 class TreeTest : public testing::Test {
  protected:
-  TreeReceiver receiver_of(const Tree& tree, Mode mode) { return {to, folder / "aside", tree, mode}; }
+  TreeReceiver receiver_of(const Tree& tree, Mode mode) {
+    return {to, folder / "aside", tree, mode};
+  }
 
   /// Returns the bytes that travelled. It is cut off after `pieces`.
   std::int64_t copy(Mode mode, int pieces = std::numeric_limits<int>::max()) {
