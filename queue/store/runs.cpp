@@ -145,6 +145,20 @@ void end_attempt(Writer& writer, const RunId& run, const RunningTask& task, RunE
   }
 }
 
+/// Half a checkpoint may lie there, which was kept for as long as its worker could come back.
+void trash_staging_of_lost_runs(Writer& writer, TaskId task, int attempt) {
+  std::vector<int> ranks;
+  for (Rows row = writer.db.query(
+           "SELECT rank FROM jq_run WHERE task = :task AND attempt = :attempt AND outcome = 'lost'",
+           {{":task", task}, {":attempt", attempt}});
+       row.next();) {
+    ranks.push_back(row.small("rank"));
+  }
+  for (const int rank : ranks) {
+    writer.trash(Storage::staging({.task = task, .attempt = attempt, .rank = rank}));
+  }
+}
+
 }  // namespace
 
 RunId open_runs(Writer& writer, TaskId task, std::span<const Seat> seats) {
@@ -168,8 +182,12 @@ RunId open_runs(Writer& writer, TaskId task, std::span<const Seat> seats) {
                    {":gpus", null_if_empty(join_ids(seat.gpus))},
                    {":now", writer.now()}});
   }
+  const RunId first{.task = task, .attempt = static_cast<int>(attempt.value())};
+  if (first.attempt > 1) {
+    trash_staging_of_lost_runs(writer, task, first.attempt - 1);
+  }
   writer.wake_waiters = true;
-  return {.task = task, .attempt = static_cast<int>(attempt.value())};
+  return first;
 }
 
 void close_run(Writer& writer, const RunId& run, RunEnd end) {

@@ -228,6 +228,27 @@ def test_the_next_worker_delivers_what_a_killed_one_had_finished(queue, far):
     assert [(path / "weights").read_bytes() for path in checkpoints_of(queue, task)] == [content]
 
 
+def test_half_a_checkpoint_from_a_dead_host_is_neither_used_nor_kept(queue, far):
+    write_random(queue.folder / "weights", 8 * MEGABYTE)
+    script = '[ $JQ_ATTEMPT = 2 ] && exec echo "${JQ_CHECKPOINT-none}"'
+    task = queue.shell(
+        f"{script}; jq report --checkpoint weights; sleep 1000", "--cwd", queue.folder
+    )
+    far.link.hold_bulk(after=4 * MEGABYTE)
+    worker = far.worker("--lease", "1s")
+
+    def halves():
+        return list(queue.folder.glob("state/*.storage/*/checkpoints/*/*"))
+
+    wait_until(lambda: far.link.carried > 4 * MEGABYTE and halves(), "half has been sent")
+    worker.kill()
+    queue.work()
+
+    assert queue.outcomes(task) == ["lost", "succeeded"]
+    assert queue.log(task) == "none\n"
+    assert halves() == []
+
+
 def test_a_stopped_worker_delivers_the_last_checkpoint(queue, far):
     script = """
         if [ -n "$JQ_CHECKPOINT" ]; then exec cat "$JQ_CHECKPOINT/state"; fi
