@@ -1,4 +1,5 @@
 import pytest
+from far_workers import Far
 from harness import Queue
 from remote_hosts import Network, why_unavailable
 from sshd import SSHD, Sshd
@@ -30,6 +31,13 @@ def make_sshd(tmp_path):
 @pytest.fixture
 def sshd(make_sshd):
     return make_sshd()
+
+
+@pytest.fixture
+def far(queue, sshd):
+    far = Far(queue, sshd)
+    yield far
+    far.link.close()
 
 
 @pytest.fixture
