@@ -25,7 +25,7 @@ File new_socket(int flags) {
 }
 
 /// Calls bind or connect. An address holds only 107 bytes, so it goes by way of the open folder.
-bool address(const File& socket, const fs::path& path, decltype(::bind) call) {
+bool address(const File& socket, const fs::path& path, decltype(::connect) call) {
   const File folder = File::open_if_exists(path.parent_path(), O_PATH | O_DIRECTORY);
   sockaddr_un name{.sun_family = AF_UNIX};
   std::format("/proc/self/fd/{}/{}", folder.descriptor(), path.filename().string())
