@@ -1,12 +1,10 @@
 #include "provisioners/tether.hpp"
 
 #include <poll.h>
-#include <sys/eventfd.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
-#include <format>
 #include <list>
 #include <mutex>
 #include <thread>
@@ -16,9 +14,9 @@
 #include "provisioners/bootstrap/machine_folder.hpp"
 #include "provisioners/bootstrap/passed_environment.hpp"
 #include "provisioners/bootstrap/scripts.hpp"
+#include "queue/files/flag.hpp"
 #include "queue/files/installation.hpp"
 #include "queue/model/errors.hpp"
-#include "queue/model/text.hpp"
 
 namespace jobq {
 namespace {
@@ -32,15 +30,14 @@ constexpr Millis first_hopeless_pause = 5s;
 constexpr Millis longest_hopeless_pause = 5min;
 /// A connection that lasted this long was a success, however it ended.
 constexpr Millis steady = 5s;
-constexpr Millis for_ever{-1};
 
-void wait_for_any(const std::vector<int>& descriptors, Millis limit) {
+void wait_for_any(const std::vector<int>& descriptors) {
   std::vector<pollfd> watched;
   watched.reserve(descriptors.size());
   for (const int descriptor : descriptors) {
     watched.push_back({.fd = descriptor, .events = POLLIN});
   }
-  TEMP_FAILURE_RETRY(::poll(watched.data(), watched.size(), static_cast<int>(limit.count())));
+  TEMP_FAILURE_RETRY(::poll(watched.data(), watched.size(), -1));
 }
 
 /// The processes that carry a worker's two pipes. The bytes pass straight between them.
@@ -63,13 +60,16 @@ struct Pipes {
     return std::ranges::any_of(processes(), [](auto* one) { return one->wait(0ms).has_value(); });
   }
 
+  /// When one end of a pipe fails, the other only notices that, and exits 0.
   [[nodiscard]] std::string why_broken() {
     for (ChildProcess* process : processes()) {
-      if (process->wait(100ms).value_or(0) != 0 && !process->complaint().empty()) {
+      if (process->wait(50ms).value_or(0) != 0 && !process->complaint().empty()) {
         return "the connection was lost: " + process->complaint();
       }
     }
-    return "the connection was lost, or the worker has ended";
+    const bool has_hung_up = std::ranges::any_of(
+        sessions, [](ShellSession& session) { return session.process().wait(0ms) == 0; });
+    return has_hung_up ? "its worker has ended, or has hung up" : "the connection was lost";
   }
 };
 
@@ -82,12 +82,7 @@ class Tether::Thread {
         context_(std::move(context)),
         machine_(machine),
         access_(std::move(access)),
-        alarm_(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
-    if (!alarm_) {
-      throw_errno("create", "an event descriptor");
-    }
-    thread_ = std::jthread([this](const std::stop_token& hang_up) { run(hang_up); });
-  }
+        thread_([this](const std::stop_token& hang_up) { run(hang_up); }) {}
 
   [[nodiscard]] Status status() const {
     const std::scoped_lock lock(mutex_);
@@ -95,20 +90,14 @@ class Tether::Thread {
   }
 
   void retire() {
+    const std::scoped_lock lock(mutex_);
     if (!retiring_.exchange(true)) {
-      report({.phase = status().phase});  // What kept a worker from starting no longer matters.
-      ring();
+      status_ = {.phase = status_.phase};  // What kept a worker from starting no longer matters.
+      alarm_.raise();
     }
   }
 
  private:
-  void ring() const { ::eventfd_write(alarm_.descriptor(), 1); }
-
-  void silence_alarm() const {
-    eventfd_t rings = 0;
-    ::eventfd_read(alarm_.descriptor(), &rings);
-  }
-
   void report(Status status) {
     const std::scoped_lock lock(mutex_);
     status_ = std::move(status);
@@ -121,10 +110,11 @@ class Tether::Thread {
   }
 
   void run(const std::stop_token& hang_up) {
-    const std::stop_callback on_hang_up(hang_up, [this] { ring(); });
+    const std::stop_callback on_hang_up(hang_up, [this] { alarm_.raise(); });
     for (Millis pause = 0ms; !hang_up.stop_requested() && status().phase != Phase::retired;) {
-      wait_for_any({alarm_.descriptor()}, pause);
-      silence_alarm();
+      if (alarm_.await(pause)) {
+        alarm_.lower();
+      }
       if (hang_up.stop_requested()) {
         return;
       }
@@ -172,12 +162,12 @@ class Tether::Thread {
       interrupts.push_back(process->end_descriptor());
     }
     if (!is_outdated && !retiring_) {
-      wait_for_any(interrupts, for_ever);
+      wait_for_any(interrupts);
       if (pipes.has_broken()) {
         throw MachineError(pipes.why_broken());
       }
     }
-    silence_alarm();
+    alarm_.lower();
     if (!hang_up.stop_requested()) {
       stop_worker(std::move(interrupts));
     }
@@ -194,7 +184,7 @@ class Tether::Thread {
   /// Has a worker listen. True if it is one from before an upgrade or a change of settings.
   bool prepare(ShellSession& session, Pipes& pipes) {
     const WorkerSetup& setup = context_.pool.worker;
-    std::vector<std::shared_ptr<const Bundle>> bundles;
+    Bundles bundles;
     ProgramPlaces places{.worker = sh_word(bin_folder().parent_path().native()),
                          .jobs = setup.jobs_prefix.empty() ? "" : sh_path(setup.jobs_prefix)};
     const auto use = [&](std::shared_ptr<const Bundle> bundle) {
@@ -207,13 +197,10 @@ class Tether::Thread {
         places.jobs = use(jobs_bundle(queue_));
       }
     }
-    const std::vector<std::string> missing =
-        session.run("claim_bundles " + join(places.bundles, " "));
+    const Bundles missing = claim(bundles, session);
     enter(Phase::preparing);
-    for (const auto& bundle : bundles) {
-      if (std::ranges::count(missing, bundle->name) > 0) {
-        install(*bundle, session);
-      }
+    for (const auto& bundle : missing) {
+      install(*bundle, session);
     }
     open(pipes.sessions, {alarm_.descriptor()});  // It connects while the worker starts.
     return std::ranges::count(session.run(start_up_script(context_.pool, access_, places)),
@@ -252,8 +239,8 @@ class Tether::Thread {
   const ProvisionerContext context_;
   const MachineId machine_;
   const Access access_;
-  /// Readable when the thread is to hang up or to retire the worker.
-  const File alarm_;
+  /// Raised when the thread is to hang up or to retire the worker.
+  const Flag alarm_;
   std::atomic<bool> retiring_ = false;
   std::optional<Millis> attached_at_;
   mutable std::mutex mutex_;

@@ -2,6 +2,7 @@
 
 #include <sys/utsname.h>
 
+#include <algorithm>
 #include <format>
 
 #include "provisioners/bootstrap/machine_folder.hpp"
@@ -42,6 +43,20 @@ std::vector<std::int64_t> find_starts(const Bundle& bundle, const std::string& o
 }
 
 }  // namespace
+
+Bundles claim(Bundles bundles, ShellSession& session) {
+  std::string script = "move_in";
+  for (const auto& bundle : bundles) {
+    script += "\nclaim_bundle " + bundle->name;
+    for (const auto& [path, file] : bundle->files) {
+      script += " " + sh_word(path);
+    }
+  }
+  const std::vector<std::string> missing = session.run(script);
+  std::erase_if(bundles,
+                [&](const auto& bundle) { return std::ranges::count(missing, bundle->name) == 0; });
+  return bundles;
+}
 
 void install(const Bundle& bundle, ShellSession& session) {
   std::int64_t total = 0;

@@ -46,15 +46,30 @@ patiently() {
   wait $!
 }
 
-# Claims the bundles, so that no one clears them away, and prints those that are missing.
-claim_bundles() {
-  (umask 077 && mkdir -p "$dir") || cannot_write
-  for bundle; do
-    case $(content_of bundles) in
-      *"$bundle"*) ;;
-      *) save bundles "$(content_of bundles) $bundle" ;;
-    esac
-    [ -d "$root/programs/$bundle" ] || echo "$bundle"
+# A batch job makes and removes $dir itself, so a connection that comes as it ends leaves nothing.
+move_in() {
+  if $in_batch_job; then own=${dir%/*}; else own=$dir; fi
+  (umask 077 && mkdir -p "$own" && [ -w "$own" ]) || cannot_write
+  until [ -d "$dir" ]; do
+    [ $ticks -lt 50 ] || fail "its job is ending, or could not make $dir"
+    tick
+  done
+}
+
+# NAME PATH... Keeps others from clearing the bundle away, and prints its name if it is missing.
+claim_bundle() {
+  bundle=$1
+  shift
+  case $(content_of bundles) in
+    *"$bundle"*) ;;
+    *) save bundles "$(content_of bundles) $bundle" ;;
+  esac
+  # Scratch disks are purged file by file.
+  for file; do
+    [ -e "$root/programs/$bundle/$file" ] && continue
+    mv "$root/programs/$bundle" "$dir/purged" 2>/dev/null && rm -rf "$dir/purged"
+    echo "$bundle"
+    return
   done
 }
 
@@ -224,6 +239,13 @@ start_worker() {
     [ "$(content_of version)" = "$3" ] || echo outdated
     return 0
   fi
+  last_words=$(tail -n 1 "$dir/log" 2>/dev/null)
+  case $last_words in
+    "jq-worker: error: "*)
+      mv -f "$dir/log" "$dir/log.previous"
+      fail "$last_words"
+      ;;
+  esac
   ln -sf "$1" "$dir/jq-worker" || cannot_write
   save start "$2"
   save version "$3"

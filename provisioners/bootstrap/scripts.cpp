@@ -23,7 +23,7 @@ std::string set_up_script(const WorkerSetup& setup) {
   for (const std::string& command : setup.commands) {
     script += "jobq_run " + sh_word(command) + "\n";
   }
-  return script;
+  return script + "jobq_save\n";  // A command may have replaced the trap that does this.
 }
 
 std::vector<std::string> worker_options(const PoolSpec& pool) {

@@ -47,11 +47,16 @@ for jobq_name in $jobq_first_names; do
   eval "jobq_was_$jobq_name=\${$jobq_name+=}\$$jobq_name"
 done
 
+jobq_save() {
+  (jobq_changes) >"$jobq_file"
+}
+
+# A command may end the script with `exit`.
 jobq_end() {
   jobq_status=$?
   if [ $jobq_status != 0 ]; then
     printf 'exit code %s from: %s\n' $jobq_status "$jobq_command"
-  elif ! (jobq_changes) >"$jobq_file"; then
+  elif ! jobq_save; then
     jobq_status=1
   fi
   exit $jobq_status

@@ -7,6 +7,7 @@ import pytest
 from harness import BIN, until_exists, wait_until
 from sshd import joint_config
 from tethered import (
+    LAB,
     add_lab,
     await_metric,
     await_trouble,
@@ -16,7 +17,6 @@ from tethered import (
     run_pools,
 )
 
-LAB = ("--pool", "lab")
 TRAIN = ("--job", "train", "--param", "data=line", "--param", "steps=5", *LAB)
 needs_jq_job = pytest.mark.skipif(not (BIN / "jq-job").exists(), reason="built without LibTorch")
 
@@ -125,6 +125,19 @@ def test_an_upload_goes_on_where_it_was_cut_and_is_not_repeated(queue, make_sshd
     add_lab(queue, host.config, [host.name])
     output_of(queue, "true", *LAB)
     assert pieces.read_text().splitlines() == sent
+
+
+def test_a_bundle_that_has_lost_a_file_is_sent_again(queue, sshd):
+    add_lab(queue, sshd.config, [sshd.name])
+    run_pools(queue)
+    output_of(queue, "true", *LAB)
+    queue.jq("pool", "rm", "lab")
+    (keeper,) = jobq_folder(sshd.home).glob("programs/*/bin/jq-keeper")
+
+    keeper.unlink()
+
+    add_lab(queue, sshd.config, [sshd.name])
+    assert output_of(queue, "echo mended", *LAB) == "mended\n"
 
 
 def test_a_damaged_upload_is_not_installed(queue, make_sshd):

@@ -8,6 +8,7 @@ import pytest
 from harness import until_exists, wait_until
 from sshd import descendants_of, joint_config
 from tethered import (
+    LAB,
     SAVES_ON_SIGTERM,
     add_lab,
     await_metric,
@@ -18,8 +19,6 @@ from tethered import (
     run_pools,
 )
 
-LAB = ("--pool", "lab")
-
 
 @pytest.mark.parametrize("transport", ["libssh2", "openssh"])
 def test_a_host_with_nothing_installed_runs_tasks_and_is_left_clean(queue, make_sshd, transport):
@@ -28,7 +27,7 @@ def test_a_host_with_nothing_installed_runs_tasks_and_is_left_clean(queue, make_
     run_pools(queue)
 
     assert output_of(queue, 'echo "$HOME"', *LAB) == f"{host.home}\n"
-    assert host.logins() == 2
+    wait_until(lambda: host.logins() == 2, "there is one connection for each pipe")
 
     queue.jq("pool", "rm", "lab")
     wait_until(lambda: not host.processes(), "the last connection has closed")
@@ -62,10 +61,42 @@ def test_a_setting_that_the_worker_refuses_is_shown_until_it_is_mended(queue, ss
     assert output_of(queue, "echo mended", *LAB) == "mended\n"
 
 
+def test_a_worker_that_fails_once_attached_says_why(queue, sshd):
+    jobq_folder(sshd.home).mkdir(parents=True)
+    (jobq_folder(sshd.home) / "hosts").touch()
+    add_lab(queue, sshd.config, [sshd.name], "--storage", "/nowhere")
+    run_pools(queue)
+
+    assert "jobq/hosts" in await_trouble(queue, "jq-worker: error")
+    (jobq_folder(sshd.home) / "hosts").unlink()
+    assert output_of(queue, "echo mended", *LAB) == "mended\n"
+
+
+def test_files_are_copied_only_for_a_host_that_does_not_mount_the_storage(queue, network):
+    storage, code = queue.folder / "storage", queue.folder / "code"
+    queue.jq("init", "--storage", storage)
+    code.mkdir()
+    (code / "words").write_text("uploaded\n")
+    near = network.add_host("near", mounts={storage: Path("/tmp/mounted")})
+    far = network.add_host("far")
+    add_lab(queue, network.config, ["near"], "--storage", "/tmp/mounted")
+    queue.jq("pool", "add", "far", "--provider=ssh", "--host=far", "--ssh-config", network.config)
+    run_pools(queue)
+
+    first = queue.shell('cp words "$JQ_OUTPUT"', "--upload", code, "--name", "a", "--pool", "far")
+    after = ["--after", first, "--shell", "--", "cat {jq.input.a.output}/words; echo $JQ_OUTPUT"]
+
+    there = {pool: queue.jq("run", "--pool", pool, *after).stdout for pool in ("lab", "far")}
+    assert there["lab"].startswith("uploaded\n/tmp/mounted/")
+    assert there["far"].startswith(f"uploaded\n{far.home}/")
+    assert names_in(jobq_folder(near.home)) == ["machines", "programs"]
+
+
 @pytest.mark.parametrize("shared", [False, True])
 def test_set_up_runs_once_and_its_variables_reach_the_tasks(queue, sshd, shared):
     (sshd.home / "activate").write_text('export PATH="$HOME/venv:$PATH" ODD="it\'s\n\\$two lines"')
     set_up = ["--setup", "echo ran >> count", "--setup", "source activate; unset LOGNAME"]
+    set_up += ["--setup", "trap true EXIT"]
     add_lab(queue, sshd.config, [sshd.name], *set_up, *(["--shared-home"] if shared else []))
     queue.env |= {"MINE": "mine", "LOGNAME": "me"}
     first = run_pools(queue)

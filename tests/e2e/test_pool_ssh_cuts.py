@@ -2,14 +2,28 @@
 
 import os
 import signal
+import time
 from pathlib import Path
 
 import pytest
 from harness import is_alive, until_exists, wait_until
 from sshd import descendants_of, send_signal
-from tethered import add_lab, await_metric, jobq_folder, names_in, run_pools, worker_among
+from tethered import (
+    LAB,
+    add_lab,
+    await_metric,
+    await_trouble,
+    jobq_folder,
+    names_in,
+    output_of,
+    run_pools,
+    worker_among,
+)
 
-LAB = ("--pool", "lab")
+RESUMES = """
+    if [ -n "$JQ_CHECKPOINT" ]; then cat "$JQ_CHECKPOINT/weights"; exit; fi
+    uname -n > weights; jq report --checkpoint weights; sleep 1000
+"""
 
 
 def start_task(queue, home):
@@ -81,7 +95,7 @@ def test_a_queue_host_that_sleeps_for_many_leases_requeues_nothing(queue, sshd):
     asleep = [pools.pid, *descendants_of(pools.pid)]
 
     send_signal(asleep, signal.SIGSTOP)
-    sshd.run("sleep 7")
+    time.sleep(7)
     send_signal(asleep, signal.SIGCONT)
     (before,) = queue.column("select seen_at from workers")
     wait_until(lambda: queue.column("select seen_at from workers") != [before], "it is heard")
@@ -123,29 +137,30 @@ def test_what_a_dead_worker_left_is_delivered(queue, sshd, next_step):
 
 
 def test_a_minute_of_lost_packets_neither_stops_nor_repeats_a_task(queue, network):
-    host = network.add_host("gpu1")
+    host, other = network.add_host("gpu1"), network.add_host("gpu2")
     add_lab(queue, network.config, ["gpu1"])
     run_pools(queue)
     task = start_task(queue, host.home)
 
     host.partition()
-    wait_until(lambda: queue.column("select trouble from machines")[0], "the cut is noticed")
+    minute_over = time.monotonic() + 60
+    await_trouble(queue, "the connection was lost")
+    queue.jq("pool", "set", "lab", "--host", "gpu2")
+    assert output_of(queue, 'echo "$HOME"', *LAB) == f"{other.home}\n"
     let_finish(host.home)
+    time.sleep(max(minute_over - time.monotonic(), 0))
+    assert queue.state(task) == "running"
     host.heal()
 
     assert_ran_once(queue, task, host.home)
-    wait_until(lambda: queue.column("select trouble from machines") == [None], "all is well")
+    wait_until(lambda: not any(queue.column("select trouble from machines")), "all is well")
 
 
 def test_a_task_whose_host_dies_resumes_on_another_from_its_checkpoint(queue, network):
     hosts = {name: network.add_host(name) for name in ("gpu1", "gpu2")}
     add_lab(queue, network.config, hosts, "--lease", "5s")
     run_pools(queue)
-    task = queue.shell(
-        """if [ -n "$JQ_CHECKPOINT" ]; then cat "$JQ_CHECKPOINT/weights"; exit; fi
-        uname -n > weights; jq report --checkpoint weights; sleep 1000""",
-        *LAB,
-    )
+    task = queue.shell(RESUMES, *LAB)
     wait_until(lambda: queue.sql("select 1 from checkpoints"), "the checkpoint has arrived")
     (first,) = queue.column("select host from attempts")
 
@@ -155,3 +170,17 @@ def test_a_task_whose_host_dies_resumes_on_another_from_its_checkpoint(queue, ne
     assert queue.outcomes(task) == ["lost", "succeeded"]
     assert set(queue.column("select host from attempts")) == set(hosts)
     assert queue.log(task) == f"{first}\n"
+
+
+def test_a_host_that_restarts_keeps_its_set_up_and_resumes_its_task(queue, network):
+    host = network.add_host("gpu1")
+    add_lab(queue, network.config, ["gpu1"], "--setup", "echo ran >> count; export KEPT=yes")
+    run_pools(queue)
+    task = queue.shell(RESUMES, *LAB)
+    wait_until(lambda: queue.sql("select 1 from checkpoints"), "the checkpoint has arrived")
+
+    host.reboot()
+
+    queue.jq("wait", task)
+    assert queue.outcomes(task) == ["lost", "succeeded"]
+    assert output_of(queue, "echo $KEPT; cat ~/count", *LAB) == "yes\nran\n"

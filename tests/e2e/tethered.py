@@ -5,6 +5,8 @@ from pathlib import Path
 
 from harness import wait_until
 
+LAB = ("--pool", "lab")
+
 # Saves a checkpoint when it is told to stop, and succeeds only if it is resumed from that.
 SAVES_ON_SIGTERM = """
     if [ -n "$JQ_CHECKPOINT" ]; then cat "$JQ_CHECKPOINT/weights"; exit; fi

@@ -3,7 +3,7 @@
 # node through srun, and asks for a worker with the file `wanted`. The worker is a child of this
 # script, so it has the allocation's resources and outlives any connection.
 : "${dir:?}" "${boot_seconds:?}" "${cut_off_seconds:?}"
-: "${detect_cpus:?}" "${detect_memory:?}" "${detect_devices:?}"
+: "${detect_cpus:?}" "${detect_memory:?}"
 
 # Not every cluster confines a job, so the worker might otherwise take the whole node for its own.
 cpus=${SLURM_CPUS_ON_NODE:-1}
@@ -11,12 +11,10 @@ megabytes=${SLURM_MEM_PER_NODE:-$((${SLURM_MEM_PER_CPU:-0} * cpus))}
 set --
 if $detect_cpus; then set -- "$@" --cpus="$cpus"; fi
 if $detect_memory && [ "$megabytes" -gt 0 ]; then set -- "$@" --memory="${megabytes}M"; fi
-if $detect_devices; then
-  case ${CUDA_VISIBLE_DEVICES:-} in
-    '' | NoDevFiles) set -- "$@" --devices=none ;;
-    *) set -- "$@" --devices="$CUDA_VISIBLE_DEVICES" ;;
-  esac
-fi
+case ${CUDA_VISIBLE_DEVICES:-} in
+  '' | NoDevFiles) set -- "$@" --devices=none ;;
+  *) set -- "$@" --devices="$CUDA_VISIBLE_DEVICES" ;;
+esac
 
 ending=false
 trap 'ending=true' TERM
@@ -50,6 +48,7 @@ run_worker() {
   touch "$dir/exited"
 }
 
+(umask 077 && mkdir -p "$dir")
 fifths_left=$((5 * boot_seconds))
 while ! $ending && [ $fifths_left -gt 0 ]; do
   if [ -e "$dir/wanted" ]; then
@@ -60,4 +59,5 @@ while ! $ending && [ $fifths_left -gt 0 ]; do
     fifths_left=$((fifths_left - 1))
   fi
 done
-holds_work || rm -rf "$dir"
+# Renamed first, as a new connection may be writing there.
+holds_work || { mv "$dir" "$dir.ended" && rm -rf "$dir.ended"; }

@@ -72,10 +72,10 @@ std::string batch_script(const ProvisionerContext& context, MachineId machine) {
   const PoolSpec& pool = context.pool;
   return std::format(
       "#!/bin/sh\n{}\nboot_seconds={} cut_off_seconds={}\n"
-      "detect_cpus={} detect_memory={} detect_devices={}\n{}",
+      "detect_cpus={} detect_memory={}\n{}",
       machine_prelude(context, machine, {.starts_worker = true}),
       ceil<seconds>(pool.scaling.boot_timeout).count(), ceil<seconds>(pool.scaling.cut_off).count(),
-      !pool.worker.cpus, !pool.worker.memory, pool.worker.devices.empty(), batch_job);
+      !pool.worker.cpus, !pool.worker.memory, batch_job);
 }
 
 }  // namespace
