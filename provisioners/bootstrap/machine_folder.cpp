@@ -2,24 +2,6 @@
 
 namespace jobq {
 
-std::string sh_word(std::string_view text) {
-  std::string word = "'";
-  for (const char letter : text) {
-    word += letter == '\'' ? std::string(R"('\'')") : std::string(1, letter);
-  }
-  return word + "'";
-}
-
-std::string sh_path(std::string_view path) {
-  if (path.starts_with('/')) {
-    return sh_word(path);
-  }
-  if (path == "~") {
-    return R"("$HOME")";
-  }
-  return R"("$HOME"/)" + sh_word(path.substr(path.starts_with("~/") ? 2 : 0));
-}
-
 std::string jobq_folder(const PoolSpec& pool) {
   return sh_path(pool.worker.folder.empty() ? ".local/state/jobq" : pool.worker.folder);
 }

@@ -1,20 +1,14 @@
 #pragma once
 
 #include <string>
-#include <string_view>
 
 #include "provisioners/provisioner.hpp"
+#include "queue/model/sh_word.hpp"
 
 // Where jobq keeps things on a machine. Only a shell there knows the home folder, so these are
 // words for `sh`, ready to be put in a script.
 
 namespace jobq {
-
-/// A word that `sh` reads as exactly `text`.
-std::string sh_word(std::string_view text);
-
-/// The same for a path, which starts from the machine's home folder unless it is absolute.
-std::string sh_path(std::string_view path);
 
 /// Holds programs/, hosts/ and machines/. Many hosts, pools and queues may share it.
 std::string jobq_folder(const PoolSpec& pool);

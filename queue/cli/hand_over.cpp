@@ -8,6 +8,7 @@
 
 #include "queue/cli/command_table.hpp"
 #include "queue/cli/dispatch.hpp"
+#include "queue/files/argv.hpp"
 #include "queue/files/installation.hpp"
 #include "queue/model/errors.hpp"
 #include "queue/model/suggest.hpp"
@@ -33,8 +34,7 @@ void hand_over(const Command& command, std::span<const std::string> words) {
   std::vector<std::string> line{std::string(program_name()), name, words[position]};
   std::ranges::copy(words.first(position), std::back_inserter(line));
   std::ranges::copy(words.subspan(position + 1), std::back_inserter(line));
-  std::vector<char*> argv(line.size() + 1);
-  std::ranges::transform(line, argv.begin(), [](std::string& word) { return word.data(); });
+  const std::vector<char*> argv = argv_of(line);
 
   const fs::path program = bin_folder() / ("jq-" + name);
   ::execv(program.c_str(), argv.data());

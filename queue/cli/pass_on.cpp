@@ -7,6 +7,7 @@
 #include <system_error>
 #include <vector>
 
+#include "queue/files/argv.hpp"
 #include "queue/files/file.hpp"
 #include "queue/model/environment.hpp"
 #include "queue/model/text.hpp"
@@ -61,8 +62,7 @@ void pass_on_to_next_jq(std::span<const std::string> words) {
     }
     std::vector<std::string> command{"jq"};
     command.insert(command.end(), words.begin(), words.end());
-    std::vector<char*> argv(command.size() + 1);
-    std::ranges::transform(command, argv.begin(), [](std::string& word) { return word.data(); });
+    const std::vector<char*> argv = argv_of(command);
     // Unlike execv, this runs a script without a #! line, as a shell would.
     ::execvp(next.c_str(), argv.data());
     throw_errno("run", next);

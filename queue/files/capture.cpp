@@ -6,12 +6,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <csignal>
 #include <format>
 #include <system_error>
 #include <thread>
 
+#include "queue/files/argv.hpp"
 #include "queue/files/file.hpp"
 #include "queue/model/text.hpp"
 #include "queue/model/units.hpp"
@@ -32,8 +32,7 @@ File memory_file() {
 Captured capture(std::vector<std::string> command, Millis limit) {
   const File output = memory_file();
   const File errors = memory_file();
-  std::vector<char*> argv(command.size() + 1);
-  std::ranges::transform(command, argv.begin(), [](std::string& word) { return word.data(); });
+  const std::vector<char*> argv = argv_of(command);
 
   posix_spawn_file_actions_t actions;
   ::posix_spawn_file_actions_init(&actions);

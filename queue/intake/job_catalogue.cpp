@@ -3,6 +3,7 @@
 #include <set>
 
 #include "queue/files/installation.hpp"
+#include "queue/files/user_folders.hpp"
 #include "queue/intake/values.hpp"
 #include "queue/model/suggest.hpp"
 #include "queue/model/text.hpp"
@@ -40,11 +41,7 @@ void anchor_jobs_path(Origin& origin) {
 std::vector<fs::path> JobCatalogue::folders() const {
   const std::vector<std::string> listed = listed_folders(origin_);
   std::vector<fs::path> all(listed.begin(), listed.end());
-  const fs::path config = value_of(origin_.environment, "XDG_CONFIG_HOME");
-  const fs::path home = value_of(origin_.environment, "HOME");
-  if (config.is_absolute() || home.is_absolute()) {
-    all.push_back((config.is_absolute() ? config : home / ".config") / "jobq/jobs.d");
-  }
+  all.push_back(config_folder(origin_.environment) / "jobq/jobs.d");
   all.emplace_back("/etc/jobq/jobs.d");
   all.push_back(share_folder() / "jobs.d");
   return all;

@@ -11,6 +11,7 @@ add_library(jobq_model STATIC
   resources.cpp
   retention.cpp
   schedule.cpp
+  sh_word.cpp
   shell_scanner.cpp
   shell_script.cpp
   shortfall.cpp

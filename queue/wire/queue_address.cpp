@@ -4,6 +4,7 @@
 
 #include "queue/files/installation.hpp"
 #include "queue/model/errors.hpp"
+#include "queue/model/sh_word.hpp"
 #include "queue/model/text.hpp"
 
 namespace jobq {
@@ -11,15 +12,13 @@ namespace {
 
 constexpr std::string_view scheme = "ssh://";
 
-/// As a word of a script, in which `~/` is the home folder of the host that runs it.
-std::string path_word(const std::string& path) {
-  return path.starts_with("~/") ? R"("$HOME"/)" + shell_quoted(path.substr(2)) : shell_quoted(path);
-}
-
 /// Never `jq`, which may be the JSON processor. The last place suits a shared home folder.
-std::string places_of_jobq() {
-  return "jobq " + path_word("~/.local/bin/jobq") + " " + path_word("~/bin/jobq") +
-         " /usr/local/bin/jobq " + shell_quoted((bin_folder() / "jobq").string());
+std::string places_of_jobq(const std::string& named) {
+  if (!named.empty()) {
+    return named.starts_with("~/") ? sh_path(named) : sh_word(named);
+  }
+  return R"(jobq "$HOME"/.local/bin/jobq "$HOME"/bin/jobq /usr/local/bin/jobq )" +
+         sh_word((bin_folder() / "jobq").string());
 }
 
 void read_address(QueueAddress& address) {
@@ -59,9 +58,9 @@ std::optional<QueueAddress> QueueAddress::choose(std::string_view option,
 }
 
 std::vector<std::string> QueueAddress::jq(const std::vector<std::string>& words) const {
-  std::string arguments = path.empty() ? "" : " --queue " + path_word(path);
+  std::string arguments = path.empty() ? "" : " --queue " + sh_path(path);
   for (const std::string& word : words) {
-    arguments += " " + shell_quoted(word);
+    arguments += " " + sh_word(word);
   }
   const std::string not_found =
       program.empty() ? "cannot find jobq on " + target.host +
@@ -70,10 +69,9 @@ std::vector<std::string> QueueAddress::jq(const std::vector<std::string>& words)
                             "; set JQ_SSH_JOBQ to the path of the program jobq there";
   // A start-up file that several hosts share may point JQ_QUEUE at this very address.
   const std::string script =
-      "case ${JQ_QUEUE-} in *://*) unset JQ_QUEUE;; esac; for jobq in " +
-      (program.empty() ? places_of_jobq() : path_word(program)) +
+      "case ${JQ_QUEUE-} in *://*) unset JQ_QUEUE;; esac; for jobq in " + places_of_jobq(program) +
       R"(; do jobq=$(command -v "$jobq") && test -f "$jobq" && exec "$jobq")" + arguments +
-      R"(; done; printf '%s\n' )" + shell_quoted("jq: error: " + not_found) + " >&2; exit " +
+      R"(; done; printf '%s\n' )" + sh_word("jq: error: " + not_found) + " >&2; exit " +
       std::to_string(jobq_not_found);
 
   std::vector<std::string> command = remote_shell(target);

@@ -15,8 +15,9 @@ bool is_letter_or_digit(char c) {
 }
 
 bool has_only(std::string_view text, std::string_view punctuation) {
-  return std::ranges::all_of(
-      text, [&](char c) { return is_letter_or_digit(c) || punctuation.find(c) != text.npos; });
+  return std::ranges::all_of(text, [&](char c) {
+    return is_letter_or_digit(c) || punctuation.find(c) != std::string_view::npos;
+  });
 }
 
 /// Names end up in options of `ssh`, and unquoted in the user's ProxyCommand.
@@ -98,13 +99,6 @@ SshTarget parse_ssh_target(std::string_view text) {
   target.host = text;
   check_names(target);
   return target;
-}
-
-std::string shell_quoted(std::string_view word) {
-  if (!word.empty() && has_only(word, "-_./:@+,")) {
-    return std::string(word);
-  }
-  return "'" + join(split(word, '\''), R"('\'')") + "'";
 }
 
 std::string login_line(std::string_view script) {

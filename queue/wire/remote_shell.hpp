@@ -32,9 +32,6 @@ std::vector<std::string> remote_shell(const SshTarget& target);
 /// `[user@]host[:port]`, with an IPv6 address in brackets if it has a port. Throws UsageError.
 SshTarget parse_ssh_target(std::string_view text);
 
-/// `word` as one word of a POSIX shell script.
-std::string shell_quoted(std::string_view word);
-
 /// A line that has `sh` run `script`, whether the login shell is bash, zsh, fish or tcsh.
 std::string login_line(std::string_view script);
 

@@ -3,11 +3,9 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
-#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <array>
 #include <csignal>
 #include <ranges>
 
@@ -78,15 +76,6 @@ int launch(const std::vector<std::string>& command, const File& socket, const Fi
 }
 
 }  // namespace
-
-SocketPair::SocketPair() {
-  std::array<int, 2> ends{};
-  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
-    throw_errno("make", "a pair of sockets");
-  }
-  ours = File(ends[0]);
-  theirs = File(ends[1]);
-}
 
 ChildProcess::ChildProcess(const std::vector<std::string>& command, const File& socket,
                            const Environment& environment)

@@ -8,18 +8,11 @@
 
 #include "queue/files/file.hpp"
 #include "queue/files/flag.hpp"
+#include "queue/files/socket_pair.hpp"
 #include "queue/model/clock.hpp"
 #include "queue/model/environment.hpp"
 
 namespace jobq {
-
-/// Two connected sockets.
-struct SocketPair {
-  SocketPair();
-
-  File ours;
-  File theirs;
-};
 
 /// A program that carries a pipe, such as `ssh`. It has a session of its own, so that Ctrl-C leaves
 /// it to its owner. It is killed with its process group when this is destroyed, and killed alone

@@ -1,11 +1,9 @@
 #include "workers/run/keeper_process.hpp"
 
 #include <fcntl.h>
-#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <array>
 #include <system_error>
 
 #include <boost/asio/io_context.hpp>
@@ -14,6 +12,7 @@
 #include <boost/process/v2/stdio.hpp>
 
 #include "queue/files/installation.hpp"
+#include "queue/files/socket_pair.hpp"
 
 namespace jobq {
 namespace {
@@ -37,12 +36,7 @@ fs::path keeper_program() {
 }
 
 KeeperProcess KeeperProcess::start(const File& spool_lock) {
-  std::array<int, 2> ends{};
-  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
-    throw_errno("make a socket for", keeper_program());
-  }
-  File ours(ends[0]);
-  const File theirs(ends[1]);
+  SocketPair sockets;
   // Under another number, since binding a descriptor to its own would leave it close-on-exec.
   const File lock(::fcntl(spool_lock.descriptor(), F_DUPFD_CLOEXEC, keeper_spool_lock + 1));
   if (!lock) {
@@ -53,7 +47,7 @@ KeeperProcess KeeperProcess::start(const File& spool_lock) {
   process::error_code error;
   process::process keeper = process::default_process_launcher()(
       context, error, keeper_program().string(), std::vector<std::string>(),
-      process::process_stdio{.in = theirs.descriptor(), .out = nullptr},
+      process::process_stdio{.in = sockets.theirs.descriptor(), .out = nullptr},
       process::posix::bind_fd(keeper_spool_lock, lock.descriptor()), OwnSession());
   if (error) {
     throw std::system_error(error.value(), std::generic_category(),
@@ -61,7 +55,7 @@ KeeperProcess KeeperProcess::start(const File& spool_lock) {
   }
   const int pid = keeper.id();
   keeper.detach();
-  return {std::move(ours), pid};
+  return {std::move(sockets.ours), pid};
 }
 
 void KeeperProcess::reap() const {

@@ -8,12 +8,12 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include <algorithm>
-#include <array>
 #include <csignal>
 #include <memory>
 #include <system_error>
 
+#include "queue/files/argv.hpp"
+#include "queue/files/socket_pair.hpp"
 #include "queue/model/errors.hpp"
 #include "queue/model/text.hpp"
 #include "queue/terminal/console.hpp"
@@ -22,14 +22,8 @@ namespace jobq::ssh {
 namespace {
 
 File start_proxy(std::vector<std::string> command) {
-  std::array<int, 2> ends{};
-  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
-    throw_errno("make a socket for", command.front());
-  }
-  File ours(ends[0]);
-  const File theirs(ends[1]);
-  std::vector<char*> argv(command.size() + 1);
-  std::ranges::transform(command, argv.begin(), [](std::string& word) { return word.data(); });
+  SocketPair sockets;
+  const std::vector<char*> argv = argv_of(command);
 
   const pid_t child = ::fork();
   if (child < 0) {
@@ -38,14 +32,14 @@ File start_proxy(std::vector<std::string> command) {
   if (child == 0) {
     // Stuck on a dead network, it would not notice that its stdin has closed.
     ::prctl(PR_SET_PDEATHSIG, SIGTERM);
-    ::dup2(theirs.descriptor(), STDIN_FILENO);
-    ::dup2(theirs.descriptor(), STDOUT_FILENO);
+    ::dup2(sockets.theirs.descriptor(), STDIN_FILENO);
+    ::dup2(sockets.theirs.descriptor(), STDOUT_FILENO);
     ::execvp(argv.front(), argv.data());
     report_error("cannot run " + quote(command.front()) + ": " +
                  std::generic_category().message(errno));
     ::_exit(ssh_failed);
   }
-  return ours;
+  return std::move(sockets.ours);
 }
 
 /// Returns errno, or 0.

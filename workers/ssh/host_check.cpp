@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "queue/model/errors.hpp"
+#include "queue/model/sh_word.hpp"
 #include "queue/model/text.hpp"
 #include "workers/ssh/key_text.hpp"
 #include "workers/ssh/known_hosts.hpp"
@@ -94,8 +95,8 @@ void verify_host(Session& session, const Settings& settings) {
   if (const KnownKey* old = record.find(Kind::host)) {
     throw UserError(subject + " has changed from the one at " + place_of(*old) +
                     ", so someone may be posing as it. If you know why it changed, run: " +
-                    "ssh-keygen -f " + shell_quoted(old->file.string()) + " -R " +
-                    shell_quoted(record.name()) + "; " + settings.by_hand + " true");
+                    "ssh-keygen -f " + sh_word(old->file.string()) + " -R " +
+                    sh_word(record.name()) + "; " + settings.by_hand + " true");
   }
   if (const KnownKey* authority = record.find(Kind::authority, [](auto&) { return true; })) {
     throw UserError(settings.name + " is known by the certificate authority at " +

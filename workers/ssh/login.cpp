@@ -7,6 +7,7 @@
 #include <memory>
 
 #include "queue/model/errors.hpp"
+#include "queue/model/sh_word.hpp"
 #include "queue/model/text.hpp"
 #include "workers/ssh/key_text.hpp"
 
@@ -159,7 +160,7 @@ class Login {
     }
     if (identity.content.is_encrypted) {
       return " has a passphrase, so it must be in the agent: run 'ssh-add " +
-             shell_quoted(identity.path.string()) + "'";
+             sh_word(identity.path.string()) + "'";
     }
     if (type_of_key(identity.content.public_key).starts_with("sk-")) {
       return std::string(" is on a security key, for which you must ") + use_openssh;

@@ -12,6 +12,7 @@
 #include "queue/files/capture.hpp"
 #include "queue/files/processes.hpp"
 #include "queue/model/errors.hpp"
+#include "queue/model/sh_word.hpp"
 #include "queue/model/text.hpp"
 
 namespace jobq::ssh {
@@ -253,7 +254,7 @@ Settings settings_for(const SshTarget& target) {
       .user = keywords.text("user"),
       .identities_only = keywords.text("identitiesonly") == "yes"};
   for (const std::string& word : ssh_options(target)) {
-    settings.by_hand += " " + shell_quoted(word);
+    settings.by_hand += " " + sh_word(word);
   }
   settings.by_hand += " " + target.host;
 

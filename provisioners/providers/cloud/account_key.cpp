@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <format>
 
+#include "queue/files/user_folders.hpp"
 #include "queue/intake/text_file.hpp"
 #include "queue/model/errors.hpp"
 #include "queue/model/text.hpp"
@@ -59,16 +60,14 @@ AccountKey checked(std::string secret, std::string source) {
 }  // namespace
 
 KeyPlaces vast_key_places(const Environment& environment) {
-  const fs::path home = fs::path("/") / value_of(environment, "HOME");
-  const fs::path config = value_of(environment, "XDG_CONFIG_HOME");
   return {.variable = "VAST_API_KEY",
-          .files = {(config.is_absolute() ? config : home / ".config") / "vastai/vast_api_key",
-                    home / ".vast_api_key"}};
+          .files = {config_folder(environment) / "vastai/vast_api_key",
+                    home_folder(environment) / ".vast_api_key"}};
 }
 
 KeyPlaces runpod_key_places(const Environment& environment) {
   return {.variable = "RUNPOD_API_KEY",
-          .files = {fs::path("/") / value_of(environment, "HOME") / ".runpod/config.toml"}};
+          .files = {home_folder(environment) / ".runpod/config.toml"}};
 }
 
 AccountKey find_account_key(const KeyPlaces& places, const Environment& environment) {

@@ -8,21 +8,18 @@
 
 #include "queue/model/metrics.hpp"
 #include "queue/model/placeholder_syntax.hpp"
+#include "queue/model/sh_word.hpp"
 #include "queue/model/text.hpp"
 #include "queue/model/units.hpp"
 
 namespace jobq {
 namespace {
 
-std::string shell_word(std::string_view word) {
-  if (!word.empty() && word.find_first_of(" \t\r\n'\"\\$`*?[]()<>|&;#~!") == std::string::npos) {
-    return std::string(word);
-  }
-  std::string quoted = "'";
-  for (const char letter : word) {
-    quoted += letter == '\'' ? std::string(R"('\'')") : std::string(1, letter);
-  }
-  return quoted + "'";
+/// Spares the quotes round placeholders, `=` and other alphabets, as it is only for reading.
+std::string shown_word(std::string_view word) {
+  const bool is_plain =
+      !word.empty() && word.find_first_of(" \t\r\n'\"\\$`*?[]()<>|&;#~!") == std::string::npos;
+  return is_plain ? std::string(word) : sh_word(word);
 }
 
 std::string describe_value(const JsonValue& value, bool rounded) {
@@ -31,7 +28,7 @@ std::string describe_value(const JsonValue& value, bool rounded) {
   if (rounded && is_fraction) {
     return format_number(number_of(value).value());
   }
-  return value.is(JsonValue::Kind::string) ? shell_word(value.text) : value.word();
+  return value.is(JsonValue::Kind::string) ? shown_word(value.text) : value.word();
 }
 
 }  // namespace
@@ -67,7 +64,7 @@ std::string describe_program(const ViewRow& task) {
   };
   std::vector<std::string> words;
   for (const JsonValue& word : task["command"].items) {
-    words.push_back(shell_word(replace_braces(word.text, lookup)));
+    words.push_back(shown_word(replace_braces(word.text, lookup)));
   }
   std::erase_if(params.items,
                 [&](const JsonValue& param) { return mentioned.contains(param.key); });

@@ -10,7 +10,8 @@
 namespace jobq::remote {
 
 /// A fork of this process. It has a session of its own, out of reach of the terminal's Ctrl-C, and
-/// gets SIGHUP if it is still there when this is destroyed or this process dies.
+/// gets SIGHUP if it is still there when this is destroyed or this process dies. Boost.Process can
+/// only run a program, and loading it would slow every start of jq.
 class Child {
  public:
   /// `streams` become its stdin, stdout and stderr. It exits with what `work` returns.

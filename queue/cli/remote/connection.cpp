@@ -1,13 +1,14 @@
 #include "queue/cli/remote/connection.hpp"
 
 #include <sys/mman.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <csignal>
 #include <system_error>
 
+#include "queue/files/argv.hpp"
+#include "queue/files/socket_pair.hpp"
 #include "queue/model/text.hpp"
 #include "queue/terminal/console.hpp"
 
@@ -15,8 +16,7 @@ namespace jobq::remote {
 namespace {
 
 int become(std::vector<std::string> command) {
-  std::vector<char*> argv(command.size() + 1);
-  std::ranges::transform(command, argv.begin(), [](std::string& word) { return word.data(); });
+  const std::vector<char*> argv = argv_of(command);
   ::execvp(argv.front(), argv.data());
   print_to_stderr("cannot run " + command.front() + ": " + std::generic_category().message(errno));
   return ssh_failed;
@@ -37,16 +37,15 @@ std::string without_labels(std::string text) {
 
 Connection::Connection(const QueueAddress& address) : errors_(::memfd_create("ssh", MFD_CLOEXEC)) {
   const std::vector<std::string> command = address.jq({std::string(answer_word)});
-  std::array<int, 2> ends{};
-  if (!errors_ || ::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+  if (!errors_) {
     throw_errno("connect to", address.text);
   }
-  const File ours(ends[0]);
-  const File theirs(ends[1]);
-  ssh_.emplace(std::array<const File*, 3>{&theirs, &theirs, &errors_},
+  SocketPair sockets;
+  ssh_.emplace(std::array<const File*, 3>{&sockets.theirs, &sockets.theirs, &errors_},
                [&] { return become(command); });
   std::signal(SIGPIPE, SIG_IGN);
-  dialogue_ = std::make_shared<Dialogue>(duplicate(ends[0]), duplicate(ends[0]));
+  File in = duplicate(sockets.ours.descriptor());
+  dialogue_ = std::make_shared<Dialogue>(std::move(in), std::move(sockets.ours));
 }
 
 Connection::Failure Connection::failure() const {

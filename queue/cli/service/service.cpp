@@ -8,6 +8,7 @@
 
 #include "queue/cli/service/unit_file.hpp"
 #include "queue/files/capture.hpp"
+#include "queue/files/user_folders.hpp"
 #include "queue/model/errors.hpp"
 #include "queue/model/text.hpp"
 
@@ -30,23 +31,13 @@ std::string unit_name(std::string name) {
   return name + ".service";
 }
 
-fs::path user_unit_folder(const Environment& environment) {
-  fs::path config = value_of(environment, "XDG_CONFIG_HOME");
-  if (!config.is_absolute()) {
-    config = fs::path(value_of(environment, "HOME")) / ".config";
-  }
-  if (!config.is_absolute()) {
-    throw UsageError("there is no home folder for the unit; set HOME");
-  }
-  return config / "systemd/user";
-}
-
 }  // namespace
 
 Service::Service(const std::string& name, bool is_system, const Environment& environment)
     : unit_(unit_name(name)),
       is_system_(is_system),
-      file_((is_system ? "/etc/systemd/system" : user_unit_folder(environment)) / unit_) {}
+      file_((is_system ? "/etc/systemd/system" : config_folder(environment) / "systemd/user") /
+            unit_) {}
 
 std::string Service::log_command() const {
   return std::format("journalctl {} {}", is_system_ ? "--unit" : "--user-unit", unit_);
