@@ -46,10 +46,10 @@ std::string_view command_name(std::string_view word) {
 }
 
 /// Whether it is about this host, or needs no queue, so that an address does not take it elsewhere.
-bool stays_here(const Command& command, const Arguments& arguments) {
-  constexpr std::array names{"completion", "doctor", "help", "report", "serve", "service"};
-  const std::string& name = command.syntax.name;
-  return std::ranges::count(names, name) > 0 || (name == "version" && !arguments.has("queue"));
+bool stays_here(const Syntax& syntax, const Arguments& arguments) {
+  constexpr std::array names{"completion", "doctor", "help", "pool", "report", "serve", "service"};
+  return std::ranges::count(names, syntax.name) > 0 ||
+         (syntax.name == "version" && !arguments.has("queue"));
 }
 
 /// The command's name, and then `words` without `--queue`.
@@ -68,6 +68,12 @@ std::vector<std::string> words_to_send(const Syntax& syntax, std::span<const std
 }
 
 int run_elsewhere(const QueueAddress& address, const remote::Call& call, const Context& context) {
+  if (call.words.front() == "pool" && call.words.at(1) == "run" && !call.arguments.has("dry-run")) {
+    note(std::format(
+        "this runs on {0}, with the SSH and account keys there, until the connection ends; to keep "
+        "it running, run 'jq service install --pools' on {0}",
+        address.target.host));
+  }
   try {
     return remote::call(address, call, context);
   } catch (const remote::CallFailed& failure) {
@@ -81,16 +87,20 @@ int run_words(std::span<const std::string> words, const Caller* caller) {
   const Command& command = require_command(command_name(words[position]));
   std::vector<std::string> rest(words.begin(), words.end());
   rest.erase(rest.begin() + static_cast<std::ptrdiff_t>(position));
-  hand_over(command, rest);
-  return run_command(command.syntax, rest, [&](const Arguments& arguments) {
+  const Syntax* action = take_action(command, rest);
+  const Syntax& syntax = action ? *action : command.syntax;
+  return run_command(syntax, rest, [&](const Arguments& arguments) {
     const std::string queue = arguments.text("queue");
     Context context(queue, current_environment(), caller);
-    const auto address = stays_here(command, arguments)
-                             ? std::nullopt
-                             : QueueAddress::choose(queue, context.environment());
-    return address
-               ? run_elsewhere(*address, {words_to_send(command.syntax, rest), arguments}, context)
-               : command.run(arguments, context);
+    if (const auto address = stays_here(syntax, arguments)
+                                 ? std::nullopt
+                                 : QueueAddress::choose(queue, context.environment())) {
+      return run_elsewhere(*address, {words_to_send(syntax, rest), arguments}, context);
+    }
+    if (action) {
+      hand_over(*action, rest);
+    }
+    return command.run(arguments, context);
   });
 }
 

@@ -2,7 +2,6 @@
 
 #include <unistd.h>
 
-#include <algorithm>
 #include <format>
 #include <system_error>
 
@@ -17,26 +16,29 @@
 
 namespace jobq {
 
-void hand_over(const Command& command, std::span<const std::string> words) {
-  const std::size_t position = count_leading_options(words);
-  if (command.actions.empty() || position == words.size() || words[position].starts_with('-')) {
-    return;
+const Syntax* take_action(const Command& command, std::vector<std::string>& words) {
+  const auto word = words.begin() + static_cast<std::ptrdiff_t>(count_leading_options(words));
+  if (command.actions.empty() || word == words.end() || word->starts_with('-')) {
+    return nullptr;
   }
-  const std::string& name = command.syntax.name;
-  if (!find_action(command, words[position])) {
+  const Syntax* action = find_action(command, *word);
+  if (!action) {
     const std::vector<std::string>& known = command.syntax.operands.suggestions;
-    const std::string hint = did_you_mean(words[position], known);
-    throw UsageError(std::format("'{} {}' has no action {}{}", program_name(), name,
-                                 quote(words[position]),
-                                 hint.empty() ? "; use " + join(known, ", ") : hint));
+    const std::string hint = did_you_mean(*word, known);
+    throw UsageError(std::format("'{} {}' has no action {}{}", program_name(), command.syntax.name,
+                                 quote(*word), hint.empty() ? "; use " + join(known, ", ") : hint));
   }
-  // It goes on under our name, which its messages and its help then give.
-  std::vector<std::string> line{std::string(program_name()), name, words[position]};
-  std::ranges::copy(words.first(position), std::back_inserter(line));
-  std::ranges::copy(words.subspan(position + 1), std::back_inserter(line));
-  const std::vector<char*> argv = argv_of(line);
+  words.erase(word);
+  return action;
+}
 
-  const fs::path program = bin_folder() / ("jq-" + name);
+void hand_over(const Syntax& action, std::span<const std::string> words) {
+  std::vector<std::string> line = split(action.name, ' ');
+  const fs::path program = bin_folder() / ("jq-" + line.front());
+  // It goes on under our name, which its messages then give.
+  line.emplace(line.begin(), program_name());
+  line.insert(line.end(), words.begin(), words.end());
+  const std::vector<char*> argv = argv_of(line);
   ::execv(program.c_str(), argv.data());
   throw UserError(std::format("cannot run {}: {}; build or install jobq again",
                               quote(program.string()), std::generic_category().message(errno)));

@@ -69,11 +69,10 @@ std::vector<std::string> remote_shell(const SshTarget& target) {
     add("-o", option);
   }
   if (target.transport == "openssh") {
-    // On a shared connection, heartbeats would wait behind files, and share their fate.
+    add("-o", target.may_share_connection ? "ControlMaster=no" : "ControlPath=none");
     for (const char* option :
-         {"ControlPath=none", "BatchMode=yes", "ClearAllForwardings=yes", "RemoteCommand=none",
-          "PermitLocalCommand=no", "LogLevel=ERROR", "ConnectTimeout=20", "ServerAliveInterval=15",
-          "ServerAliveCountMax=4"}) {
+         {"BatchMode=yes", "ClearAllForwardings=yes", "RemoteCommand=none", "PermitLocalCommand=no",
+          "LogLevel=ERROR", "ConnectTimeout=20", "ServerAliveInterval=15", "ServerAliveCountMax=4"}) {
       add("-o", option);
     }
   }

@@ -19,6 +19,9 @@ struct SshTarget {
   std::vector<std::string> options;
   /// "libssh2", the default, or "openssh".
   std::string transport;
+  /// OpenSSH may use a ControlMaster that is open. Not for workers: on a shared connection,
+  /// heartbeats would wait behind files, and share their fate.
+  bool may_share_connection = false;
 };
 
 /// The status with which either transport exits when it could not connect or was cut off.

@@ -35,6 +35,9 @@ std::string what_may_have_happened(const Call& command) {
     return "the task may have been added, and if so it goes on: look at 'jq list', then use "
            "'jq logs -f' or 'jq cancel'";
   }
+  if (name == "pool") {
+    return "machines and their tasks may still be running; see 'jq pool list', then run this again";
+  }
   return name == "wait" || name == "logs" ? "the tasks go on; run this again"
                                           : "the command may or may not have finished there";
 }

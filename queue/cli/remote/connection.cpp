@@ -35,7 +35,8 @@ std::string without_labels(std::string text) {
 
 }  // namespace
 
-Connection::Connection(const QueueAddress& address) : errors_(::memfd_create("ssh", MFD_CLOEXEC)) {
+Connection::Connection(QueueAddress address) : errors_(::memfd_create("ssh", MFD_CLOEXEC)) {
+  address.target.may_share_connection = true;
   const std::vector<std::string> command = address.jq({std::string(answer_word)});
   if (!errors_) {
     throw_errno("connect to", address.text);

@@ -13,7 +13,7 @@ namespace jobq::remote {
 /// The SSH program, with a jobq on the queue's host at its other end.
 class Connection {
  public:
-  explicit Connection(const QueueAddress& address);
+  explicit Connection(QueueAddress address);
 
   /// Shared, since the thread that passes on Ctrl-C outlives everything.
   [[nodiscard]] const std::shared_ptr<Dialogue>& dialogue() const { return dialogue_; }
