@@ -70,9 +70,9 @@ std::vector<std::string> remote_shell(const SshTarget& target) {
   }
   if (target.transport == "openssh") {
     add("-o", target.may_share_connection ? "ControlMaster=no" : "ControlPath=none");
-    for (const char* option :
-         {"BatchMode=yes", "ClearAllForwardings=yes", "RemoteCommand=none", "PermitLocalCommand=no",
-          "LogLevel=ERROR", "ConnectTimeout=20", "ServerAliveInterval=15", "ServerAliveCountMax=4"}) {
+    for (const char* option : {"BatchMode=yes", "ClearAllForwardings=yes", "RemoteCommand=none",
+                               "PermitLocalCommand=no", "LogLevel=ERROR", "ConnectTimeout=20",
+                               "ServerAliveInterval=15", "ServerAliveCountMax=4"}) {
       add("-o", option);
     }
   }

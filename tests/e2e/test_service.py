@@ -3,10 +3,11 @@
 import os
 import shutil
 import signal
+import subprocess
 from pathlib import Path
 
 import pytest
-from harness import BIN, is_alive, wait_until
+from harness import BIN, is_alive, until_exists, wait_until
 from user_systemd import UserSystemd
 
 
@@ -122,10 +123,70 @@ def test_installing_again_restarts_only_for_a_change_and_uninstall_stops(queue, 
     assert "nothing to remove" in queue.jq("service", "uninstall", "--name", "night").stderr
 
 
+def test_a_worker_dials_in_from_its_unit_and_outlasts_a_cut(queue, systemd, make_sshd):
+    head = make_sshd("head", banner="Welcome!\n")
+    # The unit starts elsewhere, and has none of this shell's variables.
+    far = {"JQ_QUEUE": head.url(queue.path), "JQ_SSH_CONFIG": "head/ssh_config"}
+    installed = queue.jq("service", "install", env=far)
+    assert "warning" not in installed.stderr
+    assert queue.sql("select state, pid from workers") == [
+        {"state": "live", "pid": int(systemd.show("MainPID"))}
+    ]
+
+    task = queue.shell(f"echo > {queue.folder}/started; {until_exists(queue.folder / 'go')}")
+    queue.await_file("started")
+    head.cut()
+    (queue.folder / "go").touch()
+    queue.jq("wait", task)
+    assert (queue.outcomes(task), systemd.show("NRestarts")) == (["succeeded"], "0")
+
+    queue.jq("service", "uninstall", env=far)
+    assert queue.column("select state from workers") == ["stopped"]
+    wait_until(lambda: not head.processes(), "nothing is left on the queue's host")
+
+
+def test_a_unit_keeps_trying_until_the_queues_host_lets_it_in(queue, systemd, make_sshd):
+    systemd.amend("RestartSec=1s\nStartLimitInterval=0")
+    head = make_sshd("head")
+    keys = head.authorized_keys.read_text()
+    head.authorized_keys.write_text("")
+    failed = queue.jq("service", "install", "--queue", head.url(queue.path), env=head.env, code=1)
+    assert "did not accept" in failed.stderr
+
+    head.authorized_keys.write_text(keys)
+    queue.jq("wait", queue.enqueue("true"))
+
+
+def test_pools_are_looked_after_and_their_tasks_outlast_the_unit(queue, systemd):
+    queue.jq("pool", "add", "here", "--provider", "local")
+    installed = queue.jq("service", "install", "--pools")
+    assert "not given VAST_API_KEY" in installed.stderr
+    assert queue.env["VAST_API_KEY"] not in (systemd.units / "jq-pool.service").read_text()
+    task = queue.shell(f"echo $$ > pid; {until_exists('go')}", "--pool", "here")
+    pid = int(queue.await_file("pid"))
+
+    systemd.control("stop", "jq-pool")
+    assert systemd.show("Result", "jq-pool") == "success"
+    assert is_alive(pid)
+    (queue.folder / "go").touch()
+    queue.jq("service", "install", "--pools")
+    queue.jq("wait", task)
+    assert queue.outcomes(task) == ["succeeded"]
+    queue.jq("service", "install", "--pools")
+
+    queue.jq("service", "uninstall", "--pools")
+    by_hand = queue.start("jq", "pool", "run", stderr=subprocess.PIPE, text=True)
+    assert "looking after 1 pool" in by_hand.stderr.readline()
+    assert "stop it first" in queue.jq("service", "install", "--pools", code=1).stderr
+    assert list(systemd.units.rglob("jq-pool*")) == []
+
+
 @pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="needs systemd")
-def test_the_system_unit_is_valid_and_runs_as_the_caller_of_sudo(queue):
+@pytest.mark.parametrize("kind", [[], ["--pools"]], ids=["worker", "pools"])
+def test_the_system_unit_is_valid_and_runs_as_the_caller_of_sudo(queue, kind):
     del queue.env["JQ_QUEUE"]
-    text = queue.jq("service", "install", "--system", "--print", env={"SUDO_USER": "daemon"}).stdout
+    words = ["service", "install", *kind, "--system", "--print"]
+    text = queue.jq(*words, env={"SUDO_USER": "daemon"}).stdout
     unit = queue.folder / "jq-worker.service"
     unit.write_text(text)
 
@@ -141,6 +202,8 @@ def test_the_system_unit_is_valid_and_runs_as_the_caller_of_sudo(queue):
         (["install", "--name", "../x"], "cannot name a unit"),
         (["install", "--run-as", "daemon"], "needs --system"),
         (["install", "--system", "--print", "--run-as", "no-such-account"], "no account"),
+        (["install", "--pools", "--", "--cpus", "2"], "takes no worker options"),
+        (["install", "--pools", "--queue", "ssh://head"], "run this on head"),
         (["start"], "use install or uninstall"),
     ],
 )

@@ -122,6 +122,9 @@ def test_jobq_is_found_on_the_queues_host_or_asked_for(queue, head, far):
 def test_what_needs_no_queue_makes_no_connection(queue, head, far):
     for words in ("help",), ("version",), ("list", "--help"), ("completion", "bash"):
         queue.jq(*words, env=far)
+    queue.jq("pool", "add", "--help", env=far)
+    queue.jq("pool", env=far, code=2)
+    queue.jq("pool", "rm", env=far, code=2)
     queue.jq("list", "--no-such-option", env=far, code=2)
     queue.jq("enqueue", "--from", "-", input="{", env=far, code=2)
     assert (
@@ -177,7 +180,48 @@ def test_a_cut_says_whether_tasks_may_have_been_added(queue, head, far_by_each):
     assert queue.column("select state from tasks") == ["ready"]
 
 
-def test_openssh_forwards_nothing_and_shares_no_connection(queue, head):
+def test_pools_are_changed_listed_and_run_on_the_queues_host(queue, head, far):
+    added = queue.jq("pool", "add", "there", "--provider", "local", "--label", "a=b c", env=far)
+    assert added.stderr.startswith("jq: added pool there")
+    for words in ("list", "there"), ("list", "--json"), ("rm", "absent"):
+        here, there = (queue.jq("pool", *words, env=env, code=None) for env in ({}, far))
+        assert vars(there) == vars(here)
+
+    task = queue.enqueue("--pool", "there", "true")
+    runner = queue.start("jq", "pool", "run", env=far, **PIPES)
+    assert "this runs on head" in runner.stderr.readline()
+    queue.await_state(task, "succeeded")
+    runner.send_signal(signal.SIGINT)
+    assert runner.wait(DEADLINE) == 0
+    assert "leaving 1 machine running" in runner.stderr.read()
+
+    queue.jq("pool", "--queue", far["JQ_QUEUE"], "rm", "there", env=head.env)
+    assert queue.json("pool", "list") == []
+    await_nothing_left(head)
+
+
+def test_a_cut_stops_pool_run(queue, head, far):
+    runner = queue.start("jq", "pool", "run", env=far, **PIPES)
+    runner.stderr.readline()
+    assert "looking after 0 pools" in runner.stderr.readline()
+    head.cut()
+    assert runner.wait(DEADLINE) == 255
+    assert "see 'jq pool list'" in runner.stderr.read()
+    await_nothing_left(head)
+
+
+def test_with_openssh_a_command_uses_an_open_connection_and_a_worker_does_not(queue, head):
+    head.config.write_text(f"{head.config.read_text()}ControlPath master\n")
+    queue.start("ssh", "-F", head.config, "-MN", "head")
+    wait_until((queue.folder / "master").exists, "the master listens")
+    env = leading_to(head, queue, "openssh")
+    queue.jq("list", env=env)
+    assert head.logins() == 1
+    queue.work(env=env)
+    assert head.logins() == 2
+
+
+def test_openssh_forwards_nothing_and_leaves_no_master(queue, head):
     agent = queue.start("ssh-agent", "-D", "-a", "agent", stdout=subprocess.PIPE)
     agent.stdout.readline()
     text = head.config.read_text().replace("IdentityAgent none", "IdentityAgent agent")

@@ -11,6 +11,8 @@
 #include "queue/files/installation.hpp"
 #include "queue/model/errors.hpp"
 #include "queue/model/text.hpp"
+#include "queue/pools/lock.hpp"
+#include "queue/pools/providers.hpp"
 #include "queue/terminal/console.hpp"
 #include "queue/wire/queue_address.hpp"
 
@@ -55,7 +57,7 @@ std::optional<QueueAddress> address_of_queue(const Arguments& arguments, const C
   return address;
 }
 
-void lead_to(const QueueAddress& address, WorkerUnit& unit) {
+void lead_to(const QueueAddress& address, Unit& unit) {
   unit.needs_network = true;
   for (const auto& [name, value] : {std::pair{"JQ_SSH_CONFIG", address.target.config},
                                     {"JQ_SSH_TRANSPORT", address.target.transport},
@@ -78,22 +80,31 @@ void check_login(const QueueAddress& address) {
   }
 }
 
+bool runs_as_caller(const Unit& unit) {
+  return unit.account.empty() || unit.account == own_account();
+}
+
 /// Under sudo, the default queue is root's and not the one that is meant.
-bool means_accounts_default_queue(const WorkerUnit& unit, const Context& context) {
+bool means_accounts_default_queue(const Unit& unit, const Context& context) {
   Environment plain = context.environment();
   plain.erase("JQ_QUEUE");
-  return !unit.account.empty() && unit.account != own_account() &&
+  return !runs_as_caller(unit) &&
          context.paths().database() == QueuePaths::choose("", plain).database();
 }
 
-WorkerUnit describe_unit(const Arguments& arguments, const Context& context) {
-  WorkerUnit unit{.program = bin_folder() / "jq-worker",
-                  .arguments = {arguments.operands.begin() + 1, arguments.operands.end()}};
+void keep_variables(std::initializer_list<const char*> names, const Context& context, Unit& unit) {
+  for (const char* name : names) {
+    if (context.environment().contains(name)) {
+      unit.environment[name] = value_of(context.environment(), name);
+    }
+  }
+}
+
+void describe_worker(const Arguments& arguments, const Context& context, Unit& unit) {
+  unit.program = bin_folder() / "jq-worker";
+  unit.arguments = {arguments.operands.begin() + 1, arguments.operands.end()};
   if (!unit.arguments.empty()) {
     unit.folder = fs::current_path();
-  }
-  if (arguments.has("system")) {
-    unit.account = system_account(arguments, context.environment());
   }
   const std::optional<QueueAddress> address = address_of_queue(arguments, context);
   if (queue_among(unit.arguments).empty() &&
@@ -105,37 +116,80 @@ WorkerUnit describe_unit(const Arguments& arguments, const Context& context) {
   if (address) {
     lead_to(*address, unit);
   }
-  for (const char* name : {"CUDA_VISIBLE_DEVICES", "JQ_GPU_BUSY_AT", "JQ_LOCK_DIR"}) {
-    if (context.environment().contains(name)) {
-      unit.environment[name] = value_of(context.environment(), name);
-    }
+}
+
+void describe_pools(const Arguments& arguments, const Context& context, Unit& unit) {
+  if (arguments.operands.size() > 1) {
+    throw UsageError("--pools takes no worker options; give them to 'jq pool add' or 'pool set'");
   }
+  if (const auto address = address_of_queue(arguments, context)) {
+    throw UsageError("pools are looked after from the queue's host; run this on " +
+                     address->target.host);
+  }
+  unit.program = bin_folder() / "jobq";
+  unit.arguments = {"pool", "run"};
+  if (!means_accounts_default_queue(unit, context)) {
+    unit.arguments.insert(unit.arguments.end(), {"--queue", context.paths().database()});
+  }
+  unit.needs_network = true;
+  // A cluster's sbatch, or a ProxyCommand, is seldom on systemd's own PATH.
+  keep_variables({"PATH", "SLURM_CONF"}, context, unit);
+}
+
+Unit describe_unit(const Arguments& arguments, const Context& context) {
+  Unit unit{.is_for_pools = arguments.has("pools")};
+  if (arguments.has("system")) {
+    unit.account = system_account(arguments, context.environment());
+  }
+  (unit.is_for_pools ? describe_pools : describe_worker)(arguments, context, unit);
+  keep_variables({"CUDA_VISIBLE_DEVICES", "JQ_GPU_BUSY_AT", "JQ_LOCK_DIR"}, context, unit);
   return unit;
 }
 
-/// Here the user sees the complaint, which under systemd would go to the journal.
-void check_worker_options(const WorkerUnit& unit) {
+// In these two the user sees the complaint, which under systemd would go to the journal.
+
+void check_worker(const Unit& unit, const Arguments& arguments, const Context& context) {
   std::vector<std::string> command{unit.program, "--describe"};
   command.insert(command.end(), unit.arguments.begin(), unit.arguments.end());
   if (const Captured done = capture(command, std::chrono::minutes(1)); !done.succeeded) {
     throw UsageError("the worker would not start, so nothing was installed:\n" + done.complaint);
   }
+  if (const auto address = address_of_queue(arguments, context); address && runs_as_caller(unit)) {
+    check_login(*address);
+  }
+}
+
+void check_reconciler(const Service& service, const Context& context) {
+  if (is_reconciler_running(context.paths()) && !service.is_active()) {
+    throw UserError(
+        "another 'jq pool run' is looking after this queue, so nothing was installed; stop it "
+        "first, which leaves its machines and tasks running");
+  }
+  for (const char* key : account_key_variables) {
+    if (context.environment().contains(key)) {
+      warn(std::format("a unit is not given {}; keep the key in the provider's own file", key));
+    }
+  }
+  if (context.environment().contains("SSH_AUTH_SOCK")) {
+    note("a unit is not given this login's SSH agent, so hosts need a key without a passphrase");
+  }
 }
 
 void install(const Service& service, const Arguments& arguments, const Context& context) {
-  const WorkerUnit unit = describe_unit(arguments, context);
+  const Unit unit = describe_unit(arguments, context);
   const std::string text = unit_file_text(unit);
   if (arguments.has("print")) {
     print(text);
     return;
   }
-  check_worker_options(unit);
-  if (const auto address = address_of_queue(arguments, context);
-      address && (unit.account.empty() || unit.account == own_account())) {
-    check_login(*address);
+  if (unit.is_for_pools) {
+    check_reconciler(service, context);
+  } else {
+    check_worker(unit, arguments, context);
   }
   service.install(text);
-  note(std::format("the worker is running from {}; '{}' shows its log", service.file().string(),
+  note(std::format("{} is running from {}; '{}' shows its log",
+                   unit.is_for_pools ? "'jq pool run'" : "the worker", service.file().string(),
                    service.log_command()));
   if (!arguments.has("system") && !fs::exists("/var/lib/systemd/linger/" + own_account())) {
     note("it stops when you log out; 'loginctl enable-linger' keeps it running, from boot on");
@@ -144,18 +198,24 @@ void install(const Service& service, const Arguments& arguments, const Context& 
 
 void uninstall(const Service& service, const Arguments& arguments) {
   if (arguments.operands.size() > 1 || arguments.has("print") || arguments.has("run-as")) {
-    throw UsageError("'service uninstall' takes only --system and --name");
+    throw UsageError("'service uninstall' takes only --pools, --system and --name");
   }
-  note(service.uninstall()
-           ? std::format("stopped and removed {}; the queue is as it was", service.unit())
-           : std::format("nothing to remove: there is no {}", service.file().string()));
+  if (!service.uninstall()) {
+    note(std::format("nothing to remove: there is no {}", service.file().string()));
+    return;
+  }
+  note(std::format("stopped and removed {}; the queue is as it was", service.unit()));
+  if (arguments.has("pools")) {
+    note("machines go on, and rented ones are billed, until 'jq pool rm'; see 'jq pool list'");
+  }
 }
 
 int service(const Arguments& arguments, Context& context) {
   if (arguments.has("run-as") && !arguments.has("system")) {
     throw UsageError("--run-as needs --system; a user unit runs as you");
   }
-  const Service chosen(arguments.has("name") ? arguments.text("name") : "jq-worker",
+  const char* usual_name = arguments.has("pools") ? "jq-pool" : "jq-worker";
+  const Service chosen(arguments.has("name") ? arguments.text("name") : usual_name,
                        arguments.has("system"), context.environment());
   const std::string& action = arguments.operands[0];
   if (action == "install") {
@@ -172,28 +232,31 @@ int service(const Arguments& arguments, Context& context) {
 
 Command service_command() {
   return {
-      .syntax = {.name = "service",
-                 .summary = "run a worker under systemd",
-                 .details = "'install' writes a unit, enables it and starts it. Run it again to "
-                            "change the worker's options.\n"
-                            "Stopping the unit lets tasks checkpoint, and requeues them with no "
-                            "retry used.",
-                 .operands = {.usage = "install|uninstall [-- WORKER-OPTION...]",
-                              .least = 1,
-                              .most = any_number,
-                              .suggestions = {"install", "uninstall"}},
-                 .options = {{.name = "system", .help = "a system unit, in place of a user unit"},
-                             {.name = "run-as",
-                              .value = "USER",
-                              .help = "the account of a system unit (default: who called sudo)"},
-                             {.name = "name",
-                              .value = "NAME",
-                              .help = "the unit's name, to have several (default: jq-worker)"},
-                             {.name = "print", .help = "print the unit, and change nothing"}},
-                 .examples = {{"jq service install", "Keep a worker running"},
-                              {"jq service install -- --devices 0,1", "On two of the GPUs"},
-                              {"jq service install --queue ssh://head", "For another host's queue"},
-                              {"jq service install --system --print", "See the system unit"}}},
+      .syntax =
+          {.name = "service",
+           .summary = "run a worker, or 'jq pool run', under systemd",
+           .details = "'install' writes a unit, enables it and starts it. Run it again to "
+                      "change the worker's options.\n"
+                      "Stopping a worker's unit lets tasks checkpoint, and requeues them with no "
+                      "retry used.",
+           .operands = {.usage = "install|uninstall [-- WORKER-OPTION...]",
+                        .least = 1,
+                        .most = any_number,
+                        .suggestions = {"install", "uninstall"}},
+           .options = {{.name = "pools", .help = "a unit for 'jq pool run', in place of a worker"},
+                       {.name = "system", .help = "a system unit, in place of a user unit"},
+                       {.name = "run-as",
+                        .value = "USER",
+                        .help = "the account of a system unit (default: who called sudo)"},
+                       {.name = "name",
+                        .value = "NAME",
+                        .help = "the unit's name, to have several (default: jq-worker or jq-pool)"},
+                       {.name = "print", .help = "print the unit, and change nothing"}},
+           .examples = {{"jq service install", "Keep a worker running"},
+                        {"jq service install -- --devices 0,1", "On two of the GPUs"},
+                        {"jq service install --queue ssh://head", "For another host's queue"},
+                        {"jq service install --pools", "Keep the pools looked after"},
+                        {"jq service install --system --print", "See the system unit"}}},
       .run = service};
 }
 

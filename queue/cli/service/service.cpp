@@ -43,6 +43,10 @@ std::string Service::log_command() const {
   return std::format("journalctl {} {}", is_system_ ? "--unit" : "--user-unit", unit_);
 }
 
+bool Service::is_active() const {
+  return capture(systemctl_line({"is-active", unit_}), std::chrono::minutes(1)).succeeded;
+}
+
 void Service::install(const std::string& text) const {
   const bool is_new = installed_text() != text;
   require_manager();
@@ -79,15 +83,21 @@ void Service::require_manager() const {
   if (is_system_ && ::geteuid() != 0) {
     throw UserError("a system unit needs root; use sudo, or leave out --system");
   }
-  systemctl({"show", "--property=Version"},
-            is_system_ ? "without systemd, start the worker with 'nohup jq-worker &'"
-                       : "log in as this user directly (not through su or sudo), or use --system; "
-                         "without systemd, start the worker with 'nohup jq-worker &'");
+  const std::string otherwise = "without systemd, use 'nohup jq-worker &' or 'nohup jq pool run &'";
+  systemctl(
+      {"show", "--property=Version"},
+      is_system_
+          ? otherwise
+          : "log in as this user directly (not through su or sudo), or use --system; " + otherwise);
+}
+
+std::vector<std::string> Service::systemctl_line(std::vector<std::string> words) const {
+  words.insert(words.begin(), {"systemctl", is_system_ ? "--system" : "--user"});
+  return words;
 }
 
 void Service::systemctl(const std::vector<std::string>& words, const std::string& next_step) const {
-  std::vector<std::string> command{"systemctl", is_system_ ? "--system" : "--user"};
-  command.insert(command.end(), words.begin(), words.end());
+  const std::vector<std::string> command = systemctl_line(words);
   // Stopping takes as long as the tasks' grace, and systemd has its own time-outs.
   if (const Captured done = capture(command, std::chrono::days(1)); !done.succeeded) {
     throw UserError(

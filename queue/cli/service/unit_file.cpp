@@ -17,13 +17,22 @@ Restart=on-failure
 RestartSec=5s
 # Exit status 2 is a wrong option, which a restart cannot mend.
 RestartPreventExitStatus=2
-# Only the worker gets SIGTERM. It lets its tasks checkpoint, and asks for the time that they need.
-KillMode=mixed
-TimeoutStopSec=2min
-# Each task with a memory limit gets a cgroup, and one that is killed must not stop the unit.
-Delegate=yes
+# A task that is killed for its memory must not stop the unit.
 OOMPolicy=continue
 TasksMax=infinity
+)";
+
+constexpr std::string_view worker_stopping =
+    R"(# Only the worker gets SIGTERM. It lets its tasks checkpoint, and asks for the time that they need.
+KillMode=mixed
+TimeoutStopSec=2min
+# Each task with a memory limit gets a cgroup.
+Delegate=yes
+)";
+
+constexpr std::string_view pools_stopping =
+    R"(# The workers of a local pool go on with their tasks, as those on other machines do.
+KillMode=process
 )";
 
 bool is_control(unsigned char byte) {
@@ -63,10 +72,11 @@ void require_plain(const std::string& text, std::string_view forbidden, std::str
 
 }  // namespace
 
-std::string unit_file_text(const WorkerUnit& unit) {
+std::string unit_file_text(const Unit& unit) {
   const bool is_system = !unit.account.empty();
-  std::string text = std::string(heading) + " Add to it with 'systemctl edit'.\n" +
-                     "[Unit]\nDescription=jobq worker\n";
+  std::string text =
+      std::format("{} Add to it with 'systemctl edit'.\n[Unit]\nDescription=jobq {}\n", heading,
+                  unit.is_for_pools ? "pools" : "worker");
   if (is_system) {
     text += "After=remote-fs.target nss-user-lookup.target nvidia-persistenced.service\n";
   }
@@ -91,7 +101,8 @@ std::string unit_file_text(const WorkerUnit& unit) {
   for (const auto& [name, value] : unit.environment) {
     text += "Environment=" + word(name + '=' + value) + '\n';
   }
-  return std::format("{}{}\n[Install]\nWantedBy={}\n", text, supervision,
+  return std::format("{}{}{}\n[Install]\nWantedBy={}\n", text, supervision,
+                     unit.is_for_pools ? pools_stopping : worker_stopping,
                      is_system ? "multi-user.target" : "default.target");
 }
 

@@ -9,7 +9,9 @@
 
 namespace jobq {
 
-struct WorkerUnit {
+struct Unit {
+  /// It runs `jq pool run`, and not a worker.
+  bool is_for_pools = false;
   fs::path program;
   std::vector<std::string> arguments;
   Environment environment;
@@ -17,13 +19,13 @@ struct WorkerUnit {
   fs::path folder;
   /// For a system unit, the account to run as; empty for a user unit.
   std::string account;
-  /// Its queue is on another host.
+  /// Its queue or its machines are on other hosts.
   bool needs_network = false;
 };
 
-/// Every value reaches the worker byte for byte. Throws UsageError for one that systemd cannot
+/// Every value reaches the program byte for byte. Throws UsageError for one that systemd cannot
 /// take.
-std::string unit_file_text(const WorkerUnit& unit);
+std::string unit_file_text(const Unit& unit);
 
 /// Whether `unit_file_text` wrote it.
 bool is_our_unit_file(std::string_view text);
