@@ -7,6 +7,8 @@
 #include <sstream>
 #include <vector>
 
+#include "jobs/ml/formats/text.hpp"
+
 namespace jobq::training {
 namespace {
 
@@ -118,7 +120,7 @@ std::vector<std::string> Params::names(const std::string& name) const {
   } else if (!value.is_null()) {
     std::istringstream text(as_typed(value));
     for (std::string item; std::getline(text, item, ',');) {
-      names.push_back(item);
+      names.emplace_back(ml::trimmed(item));
     }
   }
   return names;
