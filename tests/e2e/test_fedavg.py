@@ -9,6 +9,7 @@ import torch
 import torch.nn.functional as F
 from fedavg_harness import clients, curve, enqueue, notes, result, weights, weights_file
 from harness import BIN, until_exists
+from torch import nn
 from training_harness import needs_jq_job, write_images
 from training_reference import Linear, Mlp, read_images, score
 
@@ -51,7 +52,7 @@ def test_a_full_batch_round_is_one_step_on_the_pooled_data(queue):
     assert curve(queue, task, "accuracy") == [(1, expected["accuracy"])]
 
 
-def test_pinned_clients_with_their_own_data_follow_fedprox_and_server_momentum(queue):
+def test_clients_on_other_hosts_keep_their_data_and_follow_fedprox_and_momentum(queue, far):
     sizes = [10, 30]
     for rank, size in enumerate(sizes):
         write_images(queue.folder / f"site-{rank}", train=size, side=4)
@@ -60,9 +61,10 @@ def test_pinned_clients_with_their_own_data_follow_fedprox_and_server_momentum(q
         file.unlink()
     task = enqueue(
         queue,
+        "--label=site=head",
         model="linear",
         data=test_set,
-        client_data="site-{rank}",
+        client_data=queue.folder / "site-{rank}",
         client_labels="site=a,site=b",
         rounds=2,
         local_steps=3,
@@ -72,7 +74,8 @@ def test_pinned_clients_with_their_own_data_follow_fedprox_and_server_momentum(q
         server_momentum=0.9,
         server_lr=0.8,
     )
-    workers = [queue.worker("--label", f"site={site}") for site in "ab"]
+    workers = [far.worker("--label", f"site={site}", host=site) for site in "ab"]
+    queue.worker("--label", "site=head")
     queue.jq("wait", task)
 
     model, expected = Linear(16, 10), weights(queue, task, 0)
@@ -87,12 +90,44 @@ def test_pinned_clients_with_their_own_data_follow_fedprox_and_server_momentum(q
     query = "select w.pid from attempts join workers as w on w.id = worker where task = ?"
     for client in clients(queue, task):
         assert queue.column(query, client["id"]) == [workers[client["rank"]].pid]
+    assert queue.column("select shares_storage from workers order by id") == [0, 0, 1]
+    assert not list(queue.path.parent.rglob("*ubyte"))
+
+
+def test_batch_normalisation_ends_with_the_mean_of_the_pooled_data(queue):
+    data = write_images(queue.folder / "images", side=4)
+    layers = [nn.Flatten(), nn.BatchNorm1d(16, momentum=1.0), nn.Linear(16, 10)]
+    torch.jit.script(nn.Sequential(*layers)).save(queue.folder / "net.pt")
+    shards = {"clients": 2, "partition": "dirichlet"}
+    task = enqueue(queue, model="net.pt", data=data, rounds=1, server_lr=3, **shards)
+
+    queue.work()
+
+    few, many = sorted(json.loads(client["result"])["examples"] for client in clients(queue, task))
+    assert few < many
+    found = weights(queue, task)
+    pooled = read_images(data, "train", 4)[0].flatten(1).mean(0)
+    torch.testing.assert_close(found["1.running_mean"], pooled)
+    torch.testing.assert_close(found["1.num_batches_tracked"], torch.tensor(1))
+
+
+def test_a_client_with_an_empty_shard_fails_and_is_left_out(queue):
+    (queue.folder / "0.csv").write_text("x,target\n1,2.5\n-1,0.5\n")
+    (queue.folder / "1.csv").write_text("x,target\n")
+    setting = {"model": "linear", "data": "0.csv", "rounds": 1, "local_steps": 5}
+    task = enqueue(queue, client_data="0.csv,1.csv", client_retries=0, **setting)
+
+    queue.work()
+
+    assert curve(queue, task, "clients") == [(1, 1)]
+    assert "no rows" in clients(queue, task)[1]["error"]
 
 
 def test_a_server_without_data_has_its_clients_test_the_weights(queue):
     data = write_images(queue.folder / "images", test=30, side=4)
     model = Linear(16, 10)
     torch.save(model.state_dict(), queue.folder / "first.pt")
+    queue.env |= {"RANK": "1", "WORLD_SIZE": "2"}  # The submitter's; no process group must start.
     task = enqueue(queue, model="linear", init="first.pt", client_data=data, clients=1, rounds=2)
 
     queue.work()
@@ -181,7 +216,8 @@ def test_whatever_is_killed_the_run_ends_with_the_same_weights(queue):
     [
         ({"clients": 41}, "cutting 40 training examples into 41 leaves an empty shard"),
         ({"data": "line", "partition": "dirichlet"}, "the loss mse has none"),
-        ({"client_command": "true"}, "the run has no first weights"),
+        ({"client_command": "./client"}, "the run has no first weights"),
+        ({"init": "/elsewhere/first.pt"}, "first.pt, which is not on the server's host"),
     ],
 )
 def test_a_run_that_cannot_work_fails_before_it_spawns(queue, params, message):

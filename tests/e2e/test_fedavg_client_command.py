@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 import torch
 from fedavg_harness import clients, curve, enqueue, notes, result, weights
-from harness import ROOT
+from harness import ROOT, wait_until
 from training_harness import needs_jq_job
 
 pytestmark = needs_jq_job
@@ -107,6 +107,37 @@ def test_a_round_with_too_few_clients_fails_the_run_and_a_retry_runs_it_again(qu
 
     assert_weights(queue, task, state(5 / 3, 5 / 3, 2**60 + 2))
     assert len(notes(queue, task)) == 1
+
+
+def test_server_and_clients_run_with_no_shared_disk_and_spent_copies_go(queue, far):
+    upload = queue.folder / "code"
+    upload.mkdir()
+    shutil.copy(CLIENT[-1], upload)
+    (upload / "roles").write_text(json.dumps(["sound", "silent", "sound"]))
+    torch.save(state(0, 1, 0), queue.folder / "first.pt")
+    first = queue.shell("jq report --checkpoint first.pt")
+    queue.work()
+    options = ["--upload", upload, "--from-checkpoint", first, "--label", "role=server"]
+    setting = {"clients": 3, "rounds": 2, "client_labels": "role=client", "server_lr": 0.5}
+    task = enqueue(queue, *options, client_command=[*CLIENT[:-1], "fedavg_client.py"], **setting)
+    shutil.rmtree(upload)
+
+    for role in ("server", "client"):
+        far.worker("--label", f"role={role}", host=role)
+    queue.jq("wait", task)
+
+    mean = (1 * 1 + 3 * 3) / 4
+    assert_weights(queue, task, state(0.75 * mean, mean, 2**60 + 3))
+    assert ["it wrote no weights" in note for note in notes(queue, task)] == [True, True]
+
+    def holders(folder):
+        return {int(file.parent.name) for file in folder.glob("**/outputs/*/model.pt")}
+
+    wait_until(lambda: not holders(queue.path.parent), "the queue has let go of the weights")
+    # A host tidies when a task has ended there, so the last round's copies may stay a while.
+    spent = {client["id"] for client in clients(queue, task) if client["round"] == 1}
+    for host in ("server", "client"):
+        wait_until(lambda host=host: not spent & holders(queue.folder / host), "copies are gone")
 
 
 def test_clients_ask_for_their_own_resources(queue):

@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <set>
 #include <utility>
 #include <vector>
@@ -66,13 +65,11 @@ double train_locally(const Setup& setup, const Params& train, const Plan& plan, 
   ml::Optimizer optimizer(optimizer_spec(train), setup.learner.model->parameters());
   const ProximalTerm proximal(mu, *setup.learner.model);
   ml::seed_generators(train.get<std::uint64_t>("seed"));
-  const auto batch_size = train.get<std::int64_t>("batch_size");
   Progress progress;
   for (; plan.steps_left(progress) > 0; ++progress.epoch, progress.offset = 0) {
     const std::vector<std::int64_t> order = plan.order(progress.epoch);
     for (; progress.offset < plan.epoch_size() && plan.steps_left(progress) > 0; ++progress.step) {
-      const ml::Rows rows = ml::batch_at(order, progress.offset,
-                                         std::min(batch_size, plan.epoch_size() - progress.offset));
+      const ml::Rows rows = plan.batch(order, progress.offset);
       progress.loss_sum += setup.learner.backpropagate(setup.data.train, rows);
       proximal.add_gradients();
       optimizer.step(plan.learning_rate(progress.epoch));

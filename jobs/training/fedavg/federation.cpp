@@ -179,6 +179,9 @@ task::Fields Federation::builtin_client(std::int64_t rank, task::Fields params,
 task::Fields Federation::users_client(const Request& request, std::int64_t rank,
                                       task::Fields params, const Params& training) const {
   params.emplace_back("seed", training.json("seed"));
+  if (params_.has("partition")) {
+    params.emplace_back("partition", params_.json("partition"));
+  }
   if (!data_.empty() || params_.has("data")) {
     params.emplace_back("data", data_.empty() ? params_.json("data") : Json(own(data_, rank)));
   }

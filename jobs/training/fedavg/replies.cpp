@@ -107,11 +107,12 @@ std::optional<std::vector<Reply>> find_replies(const std::vector<Json>& inputs,
   return replies;
 }
 
-bool any_child_tests(const std::vector<Json>& inputs) {
-  return std::ranges::any_of(inputs, [](const Json& input) {
+bool clients_may_test(const std::vector<Json>& inputs) {
+  const auto has_tested = [](const Json& input) {
     const Json result = input["result"];
     return is_child(input) && !(result["accuracy"].is_null() && result["val_loss"].is_null());
-  });
+  };
+  return std::ranges::none_of(inputs, is_child) || std::ranges::any_of(inputs, has_tested);
 }
 
 Json pooled_score(const std::vector<Reply>& replies) {

@@ -31,8 +31,9 @@ std::optional<std::vector<Reply>> find_replies(const std::vector<Json>& inputs,
                                                const Request& request,
                                                const std::vector<std::int64_t>& participants);
 
-/// Whether a child among the inputs has tested the weights that it was given.
-bool any_child_tests(const std::vector<Json>& inputs);
+/// Whether a child among the inputs has tested the weights that it was given. Also true if there is
+/// none, as after a cancel of the last test.
+bool clients_may_test(const std::vector<Json>& inputs);
 
 /// The loss and the accuracy of the weights that the clients were given, over the examples of those
 /// that tested them and have no fault. Null if there are none.

@@ -38,12 +38,24 @@ task::Metrics metrics_of(const Json& score) {
   return metrics;
 }
 
+/// Any worker may take the server, also one that was meant for a client.
+void require_on_this_host(const Params& params, const std::string& name) {
+  if (const auto path = params.find<fs::path>(name);
+      path && path->is_absolute() && !fs::exists(*path)) {
+    throw Misuse("the parameter '", name, "' names ", path->string(),
+                 ", which is not on the server's host; correct it, or send the server to a host ",
+                 "that has it, with --label or --pool");
+  }
+}
+
 class Server {
  public:
   Server(const Params& params, const std::optional<Checkpoint>& start, bool resuming)
       : params_(params), federation_(params) {
     const Json earlier = start && start->record ? start->record->setup : Json();
     if (federation_.server_tests()) {
+      require_on_this_host(params, "data");
+      require_on_this_host(params, "model");
       // Later attempts have the record of the first, so they need not see the training set.
       setup_ = make_setup(
           params, earlier, federation_.partition() ? 0.2 : 1,
@@ -78,13 +90,13 @@ class Server {
   /// Returns the result, or null if it has spawned clients.
   Json run() {
     const std::vector<Json> inputs = task::inputs();
-    if (round_ < params_.get<std::int64_t>("rounds") && !has_reached_target()) {
+    if (!is_done()) {
       const Request request{.round = round_ + 1};
       if (auto replies = find_replies(inputs, request, federation_.participants(request.round))) {
         end_round(*replies);
       }
     }
-    if (round_ < params_.get<std::int64_t>("rounds") && !has_reached_target()) {
+    if (!is_done()) {
       return spawn({.round = round_ + 1});
     }
     if (score_.is_null()) {
@@ -94,7 +106,7 @@ class Server {
         note_faults(*replies, "the last test");
         take_score(pooled_score(*replies));
         checkpoint();
-      } else if (any_child_tests(inputs)) {
+      } else if (clients_may_test(inputs)) {
         return spawn(request);
       }
     }
@@ -133,6 +145,10 @@ class Server {
   [[nodiscard]] bool has_reached_target() const {
     const auto target = params_.find<double>("target_accuracy");
     return target && !score_["accuracy"].is_null() && score_["accuracy"].as<double>() >= *target;
+  }
+
+  [[nodiscard]] bool is_done() const {
+    return round_ >= params_.get<std::int64_t>("rounds") || has_reached_target();
   }
 
   [[nodiscard]] Json spawn(const Request& request) const {
@@ -280,7 +296,7 @@ Json fedavg(const Invocation& invocation) {
   if (!task::active()) {
     throw Misuse("the job fedavg needs a queue for its clients; use 'jq run --job fedavg'");
   }
-  if (ml::variable("WORLD_SIZE").value_or("1") != "1") {
+  if (task::world_size() != 1) {
     throw Misuse("the job fedavg has clients in place of ranks; enqueue it without --ranks");
   }
   std::optional<Checkpoint> start;
@@ -292,6 +308,7 @@ Json fedavg(const Invocation& invocation) {
     if (start) {
       throw Misuse("give either --from-checkpoint or the parameter 'init', not both");
     }
+    require_on_this_host(invocation.params, "init");
     start = open_checkpoint(*init);
   }
   return Server(invocation.params, start, resuming).run();
