@@ -11,9 +11,7 @@
 namespace jobq {
 namespace {
 
-void log_failure(WorkerId worker, std::string_view error) {
-  spdlog::warn("cannot yet clear up after worker {}: {}", worker, error);
-}
+constexpr Millis pause_after_failure = std::chrono::seconds(1);
 
 }  // namespace
 
@@ -27,26 +25,48 @@ Undertaker::Undertaker(EventLoop& loop, const Link& link, fs::path spools, const
 
 void Undertaker::clear_old_spools() {
   for (const WorkerId worker : Spool::owners(spools_)) {
-    try {
-      if (worker != own_.worker) {
-        recover_if_abandoned(worker);
-      }
-    } catch (const std::runtime_error& error) {
-      log_failure(worker, error.what());
+    if (worker == own_.worker) {
+      continue;
     }
+    if (own_.mirror != nullptr) {
+      before_claims_.insert(worker);
+      try_to_recover(worker);
+      continue;
+    }
+    try {
+      recover_if_abandoned(worker);
+    } catch (const std::runtime_error& error) {
+      note_failure(worker, error.what());
+    }
+  }
+}
+
+std::string Undertaker::reason_to_pause() const {
+  return before_claims_.empty() ? "" : "it is delivering what an earlier worker left";
+}
+
+void Undertaker::note_failure(WorkerId worker, const std::string& error) {
+  if (failed_.insert_or_assign(worker, system_clock().uptime() + pause_after_failure).second) {
+    spdlog::warn("cannot yet clear up after worker {}: {}", worker, error);
   }
 }
 
 void Undertaker::watch(const std::vector<Peer>& peers) {
   for (const Peer& peer : peers) {
-    if (!recovered_.contains(peer.id) && is_known_dead(peer.process)) {
+    if (!recovered_.contains(peer.id) && !failed_.contains(peer.id) &&
+        is_known_dead(peer.process)) {
       try_to_recover(peer.id);
+    }
+  }
+  for (const auto& [worker, next_try] : failed_) {
+    if (system_clock().uptime() >= next_try) {
+      try_to_recover(worker);
     }
   }
 }
 
 bool Undertaker::is_busy(const std::vector<Peer>& peers) const {
-  return !under_way_.empty() ||
+  return is_recovering() ||
          std::ranges::any_of(peers, [](const Peer& peer) { return is_known_dead(peer.process); });
 }
 
@@ -75,15 +95,21 @@ void Undertaker::try_to_recover(WorkerId worker) {
       [this, worker] {
         return [this, worker, is_ours = recover_if_abandoned(worker)] {
           under_way_.erase(worker);
+          failed_.erase(worker);
           if (is_ours) {
             recovered_.insert(worker);
+          }
+          if (before_claims_.erase(worker) > 0 || is_ours) {
             on_recovered_();
           }
         };
       },
       [this, worker](const std::string& error) {
-        log_failure(worker, error);
+        note_failure(worker, error);
         under_way_.erase(worker);
+        if (before_claims_.erase(worker) > 0) {
+          on_recovered_();
+        }
       });
 }
 

@@ -99,10 +99,10 @@ void Worker::exchange() {
                   .sequence = ++sequence_,
                   .runs = runs_.reports(),
                   .notices = notices_,
-                  .paused = give_up_at_ ? "it is stopping" : "",
+                  .paused = give_up_at_ ? "it is stopping" : undertaker_.reason_to_pause(),
                   .unavailable_gpus = unavailable_gpus_,
                   .until_idle = until_idle_,
-                  .leaving = (done_ || give_up_at_) && !runs_.is_busy()};
+                  .leaving = (done_ || give_up_at_) && !has_work_left()};
   loop_.offload(
       EventLoop::Lane::queue,
       [this, request = std::move(request), trouble = runs_.trouble()]() mutable {
@@ -126,7 +126,8 @@ std::set<std::string> Worker::hold_free_gpus() {
 }
 
 void Worker::answered(const Reply& reply, const std::string& trouble, bool has_left) {
-  if (reply.refused) {
+  // A worker whose farewell was heard, but not answered, is refused when it repeats it.
+  if (reply.refused && !(has_left && !last_error_.empty())) {
     throw UserError("the queue was removed or replaced under this worker; start the worker again");
   }
   vital_signs_.heard_from_queue();
@@ -166,7 +167,7 @@ void Worker::answered(const Reply& reply, const std::string& trouble, bool has_l
   }
   const bool is_unsettled = !trouble.empty() || !bell_ || (until_idle_ && runs_.size() == 0);
   exchange_again(
-      done_ || (give_up_at_ && !runs_.is_busy())
+      done_ || (give_up_at_ && !has_work_left())
           ? 0ms
           : std::min(reply.call_again_in, is_unsettled ? recheck_interval : Millis::max()));
 }
@@ -239,9 +240,9 @@ void Worker::tick() {
   }
   show_vital_signs();
   if (should_give_up()) {
-    spdlog::warn("exiting without the queue; the next worker will deliver what is left");
-    link_.hang_up();
-    loop_.stop();
+    give_up();
+  } else if (give_up_at_ && system_clock().uptime() >= *give_up_at_ && has_work_left()) {
+    service_.stopping(stop_margin);
   }
   const Millis interval = runs_.size() > 0 || undertaker_.is_busy(peers_) ? busy_tick : idle_tick;
   next_tick_ = loop_.after(std::min(interval, service_.watchdog_interval().value_or(interval)),
@@ -252,11 +253,29 @@ void Worker::show_vital_signs() {
   vital_signs_.holds(runs_.is_running(), runs_.size() > 0 || undertaker_.is_busy(peers_));
 }
 
-// While the queue answers, files on their way are waited for, unless the user insists.
+bool Worker::has_work_left() const {
+  return runs_.is_busy() || undertaker_.is_recovering();
+}
+
+bool Worker::can_deliver() const {
+  return last_error_.empty() && !runs_.is_held_up() &&
+         (!site_.mirror || site_.mirror->transfers().pipe().is_connected());
+}
+
+void Worker::give_up() {
+  spdlog::warn("exiting without the queue; the next worker will deliver what is left");
+  link_.hang_up();
+  if (site_.mirror) {
+    site_.mirror->transfers().pipe().close();  // The loop waits for a recovery that is under way.
+  }
+  loop_.stop();
+}
+
+// While the queue takes them, files on their way are waited for, unless the user insists.
 bool Worker::should_give_up() const {
   const Millis now = system_clock().uptime();
   return give_up_at_ && now >= *give_up_at_ && !runs_.is_running() &&
-         (!last_error_.empty() || (is_hurried_ && now >= *give_up_at_ + hurried_margin));
+         (!can_deliver() || (is_hurried_ && now >= *give_up_at_ + hurried_margin));
 }
 
 void Worker::stop_by_signal() {

@@ -39,7 +39,10 @@ class Worker {
   void empty_trash();
   void tick();
   void show_vital_signs();
+  [[nodiscard]] bool has_work_left() const;
+  [[nodiscard]] bool can_deliver() const;
   [[nodiscard]] bool should_give_up() const;
+  void give_up();
   void stop_by_signal();
 
   EventLoop& loop_;

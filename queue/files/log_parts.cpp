@@ -1,6 +1,7 @@
 #include "queue/files/log_parts.hpp"
 
 #include <fcntl.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <charconv>
@@ -34,9 +35,11 @@ std::vector<std::int64_t> log_parts(const fs::path& log) {
 std::int64_t copy_into_log(const fs::path& log, std::int64_t part, std::int64_t offset,
                            std::string_view bytes) {
   fs::create_directories(log.parent_path());
-  const File file = File::open(log_part_path(log, part), O_WRONLY | O_CREAT | O_APPEND);
+  const File file = File::open(log_part_path(log, part), O_WRONLY | O_CREAT);
   const std::int64_t size = file.size();
   if (offset <= size && size - offset < std::ssize(bytes)) {
+    // Not appended: a pipe that was cut may be writing the same bytes just now.
+    ::lseek(file.descriptor(), size, SEEK_SET);
     file.write(bytes.substr(static_cast<std::size_t>(size - offset)));
   }
   if (size == 0 && part > 0) {

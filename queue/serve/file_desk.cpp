@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <exception>
 #include <format>
+#include <system_error>
 #include <utility>
 
 #include "queue/files/disk_space.hpp"
@@ -40,6 +41,13 @@ void require_within(std::int64_t bytes, std::optional<std::int64_t> limit) {
     throw UserError(std::format("it holds {}, and the pool's --transfer-limit is {}",
                                 format_size(bytes), format_size(*limit)));
   }
+}
+
+/// Whether the storage will never take such an entry, so that the worker should not try again.
+bool is_lasting(const std::error_code& error) {
+  return error == std::errc::filename_too_long || error == std::errc::illegal_byte_sequence ||
+         error == std::errc::invalid_argument || error == std::errc::operation_not_supported ||
+         error == std::errc::operation_not_permitted || error == std::errc::file_too_large;
 }
 
 void require_room(const Storage& storage, std::int64_t bytes) {
@@ -105,6 +113,7 @@ Message FileDesk::answer(Deliver& delivery) {
   if (!may_write(delivery.parcel)) {
     throw UserError("it is not this run's");
   }
+  transfers_.erase(delivery.parcel);  // An earlier try would keep this one out.
   Transfer transfer;
   if (admission_.is_rented) {
     transfer.left_out = take_out_outward_links(delivery.tree);
@@ -128,6 +137,9 @@ Message FileDesk::answer(const TakeMore& more) {
       if (!failure) {
         step();
       }
+    } catch (const std::system_error& error) {
+      failure = is_lasting(error.code()) ? std::make_exception_ptr(UserError(error.what()))
+                                         : std::current_exception();
     } catch (const std::exception&) {
       failure = std::current_exception();
     }

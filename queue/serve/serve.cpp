@@ -21,8 +21,7 @@ Purpose read_greeting(Channel& channel) {
   if (greeting->protocol > protocol_version) {
     throw UserError(std::format(
         "the worker is jobq {} with protocol {}, and the queue's host has jobq {} with protocol "
-        "{}; "
-        "upgrade jobq there",
+        "{}; upgrade jobq there",
         quote(greeting->version), greeting->protocol, jobq_version(), protocol_version));
   }
   return greeting->purpose;

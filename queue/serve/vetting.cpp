@@ -81,8 +81,9 @@ void vet_child(const TaskSpec& child, const RunId& parent, const Admission& admi
 
 void vet(Hello& hello, const Admission& admission) {
   // Other workers call as often as the shortest lease asks.
-  require(hello.lease >= Millis(500) && !hello.home.empty() && is_name(hello.home) &&
-              is_name(hello.name) && is_name(hello.host) && is_name(hello.address),
+  require(hello.lease >= Millis(500) && hello.lease <= std::chrono::years(100) &&
+              !hello.home.empty() && is_name(hello.home) && is_name(hello.name) &&
+              is_name(hello.host) && is_name(hello.address),
           "the worker's name, address or lease is not valid");
   if (admission.machine) {
     hello.capacity.pool = admission.pool;

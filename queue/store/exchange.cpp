@@ -229,6 +229,10 @@ Reply Exchange::transact(const Request& request) {
   const bool is_repeat = request.sequence == worker->sequence;
   if (!request.sequence) {
     reopen_runs_of(writer, worker->id);
+    // Whoever speaks for a dead worker on another host may need longer than a lease for its files.
+    writer.db.run(
+        "UPDATE jq_worker SET sequence = sequence + 1 WHERE id = :id AND NOT shares_storage",
+        {{":id", worker->id}});
   }
   if (!is_repeat) {
     record_request(writer, *worker, request);

@@ -1,6 +1,7 @@
 #include "queue/wire/tree_receiver.hpp"
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -44,6 +45,16 @@ bool is_reachable(fs::path top, const fs::path& folder) {
                              [&](const fs::path& step) { return is_real_folder(top /= step); });
 }
 
+File lock_folder(const fs::path& path) {
+  fs::create_directories(path);
+  File folder = File::open(path, O_RDONLY | O_DIRECTORY);
+  // Any other failure is a file system without locks, which must still take files.
+  if (::flock(folder.descriptor(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+    throw std::runtime_error("an earlier transfer of it has not ended yet");
+  }
+  return folder;
+}
+
 void clear(const fs::path& path) {
   if (!remove_tree(path)) {
     throw std::runtime_error("cannot remove " + quote(path.string()));
@@ -66,6 +77,7 @@ void make_reachable(fs::path top, const fs::path& folder) {
 TreeReceiver::TreeReceiver(fs::path target, fs::path aside, Tree tree, Mode mode)
     : target_(std::move(target)), aside_(std::move(aside)), tree_(std::move(tree)), mode_(mode) {
   check_entries(tree_);
+  lock_ = lock_folder(aside_);
   if (mode_ == Mode::whole && fs::exists(target_)) {
     tree_.clear();
   }
@@ -82,7 +94,6 @@ TreeReceiver::TreeReceiver(fs::path target, fs::path aside, Tree tree, Mode mode
     wants_.push_back({.entry = index, .offset = none_yet ? 0 : std::min(size, entry.size)});
     partials.insert(partial(entry));
   }
-  fs::create_directories(aside_);
   for (const fs::directory_entry& left : fs::directory_iterator(aside_)) {
     if (!partials.contains(left.path())) {
       clear(left.path());

@@ -23,7 +23,8 @@ class TreeReceiver {
     merge
   };
 
-  /// `aside` is for this target alone, and on the same file system.
+  /// `aside` is for this target alone, and on the same file system. Throws while another receiver
+  /// has it, as one whose line was cut may not have noticed yet.
   TreeReceiver(fs::path target, fs::path aside, Tree tree, Mode mode);
 
   [[nodiscard]] const std::vector<Want>& wants() const { return wants_; }
@@ -43,6 +44,7 @@ class TreeReceiver {
 
   fs::path target_;
   fs::path aside_;
+  File lock_;
   Tree tree_;
   Mode mode_;
   std::vector<Want> wants_;

@@ -2,8 +2,8 @@
 
 #include <fcntl.h>
 
+#include <cerrno>
 #include <stdexcept>
-#include <system_error>
 
 #include "queue/model/errors.hpp"
 #include "queue/model/text.hpp"
@@ -11,15 +11,21 @@
 namespace jobq {
 namespace {
 
-File open_to_send(const fs::path& path) {
-  try {
-    return File::open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
-  } catch (const std::system_error& error) {
-    if (error.code() == std::errc::permission_denied) {
-      throw UserError(error.what());
+/// Step by step, since any folder on the way may have become a link since it was listed.
+File open_to_send(const fs::path& top, const fs::path& path) {
+  File file = File::open(top, O_PATH | O_DIRECTORY);
+  for (const fs::path& step : path) {
+    const int next =
+        ::openat(file.descriptor(), step.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    if (next < 0 && errno == EACCES) {
+      throw UserError("cannot read " + quote((top / path).string()) + ": permission denied");
     }
-    throw;
+    if (next < 0) {
+      throw_errno("open", top / path);
+    }
+    file = File(next, top / path);
   }
+  return file;
 }
 
 }  // namespace
@@ -38,7 +44,7 @@ std::pair<Piece, std::string> TreeSender::next() {
   Want& want = wants_.at(next_want_);
   const TreeEntry& entry = tree_[want.entry];
   if (!file_) {
-    file_ = open_to_send(folder_ / entry.path);
+    file_ = open_to_send(folder_, entry.path);
     checksum_ = Checksum(file_, want.offset);
   }
   const auto size = static_cast<std::size_t>(std::min(piece_bytes, entry.size - want.offset));

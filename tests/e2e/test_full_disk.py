@@ -34,6 +34,22 @@ def test_an_endless_log_does_not_fill_the_disk(queue, disk):
     assert os.statvfs(disk).f_bavail > 0
 
 
+def test_files_wait_on_their_host_for_room_unless_the_task_is_cancelled(queue, disk, far):
+    script = 'head -c 30000000 /dev/zero > "$JQ_OUTPUT/large"'
+    kept, cancelled = queue.shell(script), queue.shell(script)
+    far.worker("--cpus", "2")
+    held_up = "select count(*) from events where kind = 'transfer' and detail like '%no room%'"
+    wait_until(lambda: queue.column(held_up) == [2], "both are held up")
+
+    queue.jq("cancel", cancelled)
+    wait_until(lambda: queue.state(cancelled) == "cancelled", "the cancel has ended it")
+    assert queue.state(kept) == "running"
+    subprocess.run(["mount", "-o", "remount,size=100M", disk], check=True)
+    queue.jq("wait", kept)
+
+    assert os.path.getsize(f"{queue.task(kept)['output']}/large") == 30_000_000
+
+
 def test_a_task_that_meets_a_full_disk_uses_no_retry_and_goes_on_when_there_is_room(queue, disk):
     task = queue.shell(
         f'echo > started; {until_exists("go")}; head -c 99999 /dev/zero > "$JQ_OUTPUT/x"'

@@ -197,6 +197,31 @@ def test_the_next_worker_delivers_what_a_killed_one_had_finished(queue, far):
     assert [(path / "weights").read_bytes() for path in checkpoints_of(queue, task)] == [content]
 
 
+def test_delivering_for_a_dead_worker_may_take_longer_than_its_lease(queue, far):
+    write_random(queue.folder / "weights", 8 * MEGABYTE)
+    task = queue.shell('cp weights "$JQ_OUTPUT"', "--cwd", queue.folder)
+    far.link.hold_bulk(after=2 * MEGABYTE)
+    dead = far.worker("--lease", "1s")
+    wait_until(lambda: far.link.carried > 2 * MEGABYTE, "the output is on its way")
+    dead.kill()
+    dead.wait()
+    far.link.cut()
+
+    far.worker()
+    beats = set()
+
+    def count_heartbeats():
+        beats.update(queue.column("select seen_at from workers where id = 2"))
+        return len(beats)
+
+    wait_until(lambda: count_heartbeats() > 12, "the next worker has watched it for some leases")
+    far.link.hold_bulk(None)
+    queue.jq("wait", task)
+
+    assert queue.outcomes(task) == ["succeeded"]
+    assert queue.sql("select * from events where detail like '%silent%'") == []
+
+
 def test_half_a_checkpoint_from_a_dead_host_is_neither_used_nor_kept(queue, far):
     write_random(queue.folder / "weights", 8 * MEGABYTE)
     script = '[ $JQ_ATTEMPT = 2 ] && exec echo "${JQ_CHECKPOINT-none}"'
@@ -211,11 +236,12 @@ def test_half_a_checkpoint_from_a_dead_host_is_neither_used_nor_kept(queue, far)
 
     wait_until(lambda: far.link.carried > 4 * MEGABYTE and halves(), "half has been sent")
     worker.kill()
-    queue.work()
+    queue.worker()
+    queue.jq("wait", task)
 
     assert queue.outcomes(task) == ["lost", "succeeded"]
     assert queue.log(task) == "none\n"
-    assert halves() == []
+    wait_until(lambda: not halves(), "the half has gone")
 
 
 def test_a_stopped_worker_delivers_the_last_checkpoint(queue, far):

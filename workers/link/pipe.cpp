@@ -157,7 +157,7 @@ bool Pipe::is_queue_replaced() {
   return is_replaced_;
 }
 
-Pipe::Turn::Turn(Pipe& pipe) : pipe_(pipe) {
+Pipe::Turn::Turn(Pipe& pipe, std::stop_token stop) : pipe_(pipe), stop_(std::move(stop)) {
   std::unique_lock lock(pipe.mutex_);
   pipe.changed_.wait_for(lock, patience_for_a_line,
                          [&] { return pipe.is_usable() || pipe.is_closed_; });
@@ -189,7 +189,9 @@ void Pipe::Turn::send(const Message& message, std::string_view payload) {
 
 Pipe::Received Pipe::Turn::receive() {
   std::unique_lock lock(pipe_.mutex_);
-  pipe_.changed_.wait(lock, [&] { return !connection_->unread.empty() || connection_->is_lost; });
+  const auto has_news = [&] { return !connection_->unread.empty() || connection_->is_lost; };
+  while (!pipe_.changed_.wait_for(lock, patience_for_a_line, has_news) && !stop_.stop_requested()) {
+  }
   if (connection_->unread.empty()) {
     throw PipeError("the connection was lost");
   }

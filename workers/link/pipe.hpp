@@ -29,8 +29,9 @@ class Pipe {
   /// as a std::runtime_error.
   class Turn {
    public:
-    /// Waits a moment for a line if there is none.
-    explicit Turn(Pipe& pipe);
+    /// Waits a moment for a line if there is none. After `stop`, it does not wait out a stalled
+    /// one.
+    explicit Turn(Pipe& pipe, std::stop_token stop = {});
     Turn(const Turn&) = delete;
     Turn& operator=(const Turn&) = delete;
     ~Turn();
@@ -50,6 +51,7 @@ class Pipe {
 
    private:
     Pipe& pipe_;
+    std::stop_token stop_;
     std::shared_ptr<Connection> connection_;
     /// An answer is still to come, which the next turn would take for its own.
     bool is_midway_ = false;

@@ -93,6 +93,7 @@ std::optional<Exit> Courier::fetch() {
 bool Courier::persist(const std::stop_token& stop, const std::function<void()>& step) {
   for (Millis pause{0}; rest(pause, stop);) {
     try {
+      is_held_up_ = false;
       step();
       return true;
     } catch (const PipeError&) {
@@ -101,6 +102,10 @@ bool Courier::persist(const std::stop_token& stop, const std::function<void()>& 
       pause = std::clamp(2 * pause, log_interval, longest_pause);
       if (pause == longest_pause) {
         tell(std::string("its files are held up: ") + error.what());
+        is_held_up_ = true;
+        if (is_impatient_) {
+          abandon();
+        }
       }
     }
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <deque>
 #include <functional>
@@ -36,6 +37,12 @@ class Courier {
   /// `fetched` follows soon, if it is yet to come.
   void stop_fetching() { fetching_.request_stop(); }
 
+  /// For a cancel: files are still delivered, but not waited for if they are held up.
+  void lose_patience() { is_impatient_ = true; }
+
+  /// Whether the queue keeps refusing the files, as for lack of room.
+  [[nodiscard]] bool is_held_up() const { return is_held_up_; }
+
   /// For a run that the queue has given up: batches come back at once, without their events.
   void abandon();
 
@@ -52,6 +59,8 @@ class Courier {
   RunFiles files_;
   std::string last_told_;
 
+  std::atomic<bool> is_impatient_ = false;
+  std::atomic<bool> is_held_up_ = false;
   std::stop_source fetching_;
   std::stop_source delivering_;
   std::mutex mutex_;

@@ -28,8 +28,6 @@ class Mirror {
   static std::string baselines(TaskId task) { return "baselines/" + std::to_string(task); }
   /// Holds downloads that are not complete.
   static constexpr std::string_view partials = "partials";
-  /// Every run uses this path, for what it makes before the queue has heard of it.
-  static constexpr std::string_view anything{};
 
   /// Removes, in the background, the copies that have served their purpose.
   void tidy_soon() const { untidy_.raise(); }

@@ -32,6 +32,14 @@ void require_room(Mirror& mirror, std::int64_t bytes) {
   }
 }
 
+/// A folder that is gone must not pass for an empty one.
+Tree list_whole(const fs::path& folder) {
+  if (!fs::is_directory(folder)) {
+    throw UserError(quote(folder.string()) + " has been removed");
+  }
+  return list_tree(folder);
+}
+
 }  // namespace
 
 RunFiles::RunFiles(Mirror& mirror, Start start, std::function<void(std::string)> tell)
@@ -47,14 +55,11 @@ void RunFiles::use(std::string_view path, const std::stop_token& stop) {
     using_ = mirror_.new_locks();
   }
   using_->take(path, Right::use, Kind::shared, stop);
-  if (!path.empty()) {
-    std::error_code not_here_yet;
-    fs::last_write_time(storage_.resolve(path), fs::file_time_type::clock::now(), not_here_yet);
-  }
+  std::error_code not_here_yet;
+  fs::last_write_time(storage_.resolve(path), fs::file_time_type::clock::now(), not_here_yet);
 }
 
 void RunFiles::fetch(const std::stop_token& stop) {
-  use(Mirror::anything, stop);
   fetch_own_output(stop);
   fetch_snapshot(start_.upload, stop);
   fetch_snapshot(start_.checkpoint, stop);
@@ -104,10 +109,12 @@ void RunFiles::fetch_own_output(const std::stop_token& stop) {
 void RunFiles::download(const std::string& path, TreeReceiver::Mode mode,
                         const std::stop_token& stop) {
   const fs::path target = storage_.resolve(path);
-  const fs::path aside =
-      storage_.resolve(Mirror::partials) / std::format("{:016x}", Checksum().add(path).result());
+  const std::string aside =
+      std::format("{}/{:016x}", Mirror::partials, Checksum().add(path).result());
+  use(aside, stop);
   const auto receiver_for = [&](const Tree& tree) {
-    TreeReceiver receiver(target, aside, changes_between(list_tree(target), tree), mode);
+    TreeReceiver receiver(target, storage_.resolve(aside), changes_between(list_tree(target), tree),
+                          mode);
     require_room(mirror_, receiver.bytes_wanted());
     return receiver;
   };
@@ -149,10 +156,7 @@ void RunFiles::deliver(Collector::Batch& batch, const std::stop_token& stop) {
 bool RunFiles::deliver_checkpoint(const std::string& path, const std::stop_token& stop) {
   try {
     const fs::path folder = storage_.resolve(path);
-    if (!fs::is_directory(folder)) {
-      throw UserError(quote(folder.string()) + " has been removed");
-    }
-    upload(path, folder, list_tree(folder), stop);
+    upload(path, folder, list_whole(folder), stop);
     bad_last_checkpoint_.clear();
   } catch (const UserError& error) {
     bad_last_checkpoint_ =
@@ -182,9 +186,10 @@ void RunFiles::deliver_uploads(std::vector<TaskSpec>& children, const std::stop_
   std::map<std::string, std::string> names;
   for (const TaskSpec& child : children) {
     if (!child.upload.empty() && !names.contains(child.upload)) {
+      use(child.upload, stop);
       const fs::path folder = storage_.resolve(child.upload);
       names[child.upload] = delivered_upload(start_.id, child.upload);
-      upload(names[child.upload], folder, list_tree(folder), stop);
+      upload(names[child.upload], folder, list_whole(folder), stop);
     }
   }
   for (TaskSpec& child : children) {

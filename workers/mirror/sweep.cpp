@@ -70,8 +70,8 @@ class Sweep {
 
   void make_room(std::int64_t bytes) {
     for (const fs::path& folder : {above(Storage::upload("any")), fs::path(Mirror::partials)}) {
-      for (std::string& path : paths_in(storage_, folder)) {
-        keep(std::move(path), std::string(Mirror::anything));
+      for (const std::string& path : paths_in(storage_, folder)) {
+        keep(path);
       }
     }
     std::ranges::sort(useful_, {}, &Copy::used_at);
@@ -81,14 +81,13 @@ class Sweep {
           fs::file_time_type::clock::now() - copy.used_at < longest_unused) {
         break;
       }
-      remove(copy.lock, {copy.path});
+      remove(copy.path, {copy.path});
     }
   }
 
  private:
   struct Copy {
     std::string path;
-    std::string lock;
     fs::file_time_type used_at;
   };
 
@@ -105,7 +104,7 @@ class Sweep {
   void judge_checkpoints(const Standing& standing, const std::vector<std::string>& paths) {
     for (const std::string& path : paths) {
       if (path == standing.latest_checkpoint) {
-        keep(path, path);
+        keep(path);
       } else if (!may_be_undelivered(path, standing)) {
         remove(path, {path});
       }
@@ -121,7 +120,7 @@ class Sweep {
     std::vector<std::string> spent{Storage::work(task), Storage::stamp(task), logs_of(task),
                                    Mirror::baselines(task)};
     if (standing.has_output) {
-      keep(output, output);
+      keep(output);
     } else {
       spent.push_back(output);
     }
@@ -131,11 +130,11 @@ class Sweep {
     }
   }
 
-  void keep(std::string path, std::string lock) {
+  void keep(std::string path) {
     std::error_code missing;
     const fs::file_time_type used_at = fs::last_write_time(storage_.resolve(path), missing);
     if (!missing) {
-      useful_.push_back({.path = std::move(path), .lock = std::move(lock), .used_at = used_at});
+      useful_.push_back({.path = std::move(path), .used_at = used_at});
     }
   }
 

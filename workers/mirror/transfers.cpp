@@ -47,11 +47,11 @@ void Transfers::download(const Parcel& parcel,
                          const std::function<TreeReceiver(Tree)>& receiver_for,
                          const std::stop_token& stop) {
   const Place place(*this, stop);
-  Listing listing = Pipe::Turn(*pipe_).ask<Listing>(Fetch{parcel});
+  Listing listing = Pipe::Turn(*pipe_, stop).ask<Listing>(Fetch{parcel});
   TreeReceiver receiver = receiver_for(std::move(listing.tree));
   for (std::vector<Want> wants = receiver.wants(); !receiver.has_all();) {
     throw_if_stopped(stop);
-    Pipe::Turn turn(*pipe_);
+    Pipe::Turn turn(*pipe_, stop);
     const Millis began = system_clock().uptime();
     turn.send(SendMore{.parcel = parcel, .wants = std::exchange(wants, {}), .bytes = turn_bytes_});
     std::int64_t carried = 0;
@@ -68,11 +68,11 @@ void Transfers::download(const Parcel& parcel,
 std::vector<std::string> Transfers::upload(const Parcel& parcel, const fs::path& folder,
                                            const Tree& tree, const std::stop_token& stop) {
   const Place place(*this, stop);
-  Wanted wanted = Pipe::Turn(*pipe_).ask<Wanted>(Deliver{.parcel = parcel, .tree = tree});
+  Wanted wanted = Pipe::Turn(*pipe_, stop).ask<Wanted>(Deliver{.parcel = parcel, .tree = tree});
   TreeSender sender(folder, tree, std::move(wanted.wants));
   for (;;) {
     throw_if_stopped(stop);
-    Pipe::Turn turn(*pipe_);
+    Pipe::Turn turn(*pipe_, stop);
     const Millis began = system_clock().uptime();
     turn.send(TakeMore{parcel});
     std::int64_t carried = 0;

@@ -1,5 +1,6 @@
 #include "workers/run/recovery.hpp"
 
+#include <future>
 #include <utility>
 
 #include <spdlog/spdlog.h>
@@ -9,6 +10,23 @@
 #include "workers/run/strays.hpp"
 
 namespace jobq {
+namespace {
+
+/// Sending files may take longer than the dead worker's lease, so its heartbeat is kept up.
+void deliver_for(WorkerId dead, Link& link, Millis heartbeat, RunFiles& files,
+                 Collector::Batch& batch) {
+  std::future<void> delivery = std::async(std::launch::async, [&] { files.deliver(batch, {}); });
+  while (delivery.wait_for(heartbeat) == std::future_status::timeout) {
+    try {
+      link.exchange({.worker = dead});
+    } catch (
+        const std::runtime_error&) {  // NOLINT(bugprone-empty-catch): the next may get through.
+    }
+  }
+  delivery.get();
+}
+
+}  // namespace
 
 Exit recorded_exit(const Spool& spool, const RunId& run, const std::string& reason) {
   std::string record = read_file(spool.exit_record(run)).value_or("");
@@ -21,7 +39,8 @@ void recover(const Workplace& dead, Link& link) {
   kill_strays(dead.spool.marker());
 
   // A worker that holds nothing is sent the starts of all its open runs again.
-  for (Start& start : link.exchange({.worker = dead.worker}).starts) {
+  Reply reply = link.exchange({.worker = dead.worker});
+  for (Start& start : reply.starts) {
     const RunId run = start.id;
     const Exit exit =
         recorded_exit(dead.spool, run,
@@ -36,7 +55,7 @@ void recover(const Workplace& dead, Link& link) {
       Collector::Batch batch = collector.collect(exit);
       has_ended = batch.end.has_value();
       if (files) {
-        files->deliver(batch, {});
+        deliver_for(dead.worker, link, reply.call_again_in, *files, batch);
       }
       link.exchange(
           {.worker = dead.worker,

@@ -176,6 +176,8 @@ void Runs::stop_all(bool at_once) {
 void Runs::stop(Run& run, const StopOrder& order) {
   if (run.courier && order.reason == Outcome::lost) {
     run.courier->abandon();
+  } else if (run.courier && order.reason == Outcome::cancelled) {
+    run.courier->lose_patience();
   }
   if (run.is_fetching) {
     run.called_off = order.reason;
@@ -303,6 +305,12 @@ void Runs::acknowledge() {
 
 bool Runs::is_running() const {
   return std::ranges::any_of(runs_, [](const auto& entry) { return !entry.second.has_ended; });
+}
+
+bool Runs::is_held_up() const {
+  return std::ranges::any_of(runs_, [](const auto& entry) {
+    return entry.second.courier && entry.second.courier->is_held_up();
+  });
 }
 
 bool Runs::is_busy() const {

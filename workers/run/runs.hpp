@@ -41,6 +41,8 @@ class Runs {
   [[nodiscard]] std::size_t size() const { return runs_.size(); }
   /// Whether any run has yet to end, or to get its files to the queue.
   [[nodiscard]] bool is_busy() const;
+  /// Whether the queue keeps refusing some run's files.
+  [[nodiscard]] bool is_held_up() const;
   /// Whether any run has yet to end.
   [[nodiscard]] bool is_running() const;
   /// About files that could not be moved.

@@ -1,7 +1,9 @@
 #include "queue/serve/serve.hpp"
 
+#include <sys/resource.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 
 #include "queue/cli/command_table.hpp"
@@ -11,12 +13,23 @@
 namespace jobq {
 namespace {
 
+/// A message takes many times its size once it is unpacked, and the machine may be a stranger's.
+void limit_memory() {
+  rlimit limit{};
+  ::getrlimit(RLIMIT_DATA, &limit);
+  limit.rlim_cur = std::min(limit.rlim_cur, rlim_t{4} << 30U);
+  ::setrlimit(RLIMIT_DATA, &limit);
+}
+
 int run_serve(const Arguments& arguments, Context& context) {
   const std::optional<MachineId> machine = arguments.integer("machine", 1);
   if (::isatty(STDIN_FILENO) != 0 || is_terminal(Stream::out)) {
     throw UsageError(
         "'jq serve' talks to a worker, not to a terminal; on the worker's host, run "
         "'jq-worker --queue ssh://THIS_HOST/PATH'");
+  }
+  if (machine) {
+    limit_memory();
   }
   std::signal(SIGPIPE, SIG_IGN);
   try {

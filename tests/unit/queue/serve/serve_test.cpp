@@ -201,6 +201,17 @@ TEST_F(ServeTest, FilesOfAnAttemptThatEndsMidwayNeverArrive) {
   EXPECT_THAT(list_tree(resolve(parcel.path)), IsEmpty());
 }
 
+TEST_F(ServeTest, ANameThatTheStorageCannotHoldIsRefusedForGood) {
+  const RunId run = start();
+  const Parcel parcel{run, Storage::output(run.task)};
+  files->ask(Deliver{parcel, {{.path = std::string(300, 'x'), .kind = EntryKind::folder}}});
+  files->send(TakeMore{parcel});
+
+  const Refusal refusal = std::get<Refusal>(files->ask(Receipt{}));
+  EXPECT_TRUE(refusal.is_final);
+  EXPECT_THAT(refusal.reason, HasSubstr("too long"));
+}
+
 TEST_F(ServeTest, ALogPieceThatComesTwiceOrEarlyChangesNothing) {
   const RunId run = start();
   const auto size_after = [&](std::int64_t offset, std::string_view bytes) {

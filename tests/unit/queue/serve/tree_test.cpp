@@ -136,6 +136,25 @@ TEST_F(TreeTest, NeverWritesOrRemovesThroughALink) {
   EXPECT_EQ(read_file(to / "new/precious"), "evil");
 }
 
+TEST_F(TreeTest, NeverReadsThroughAFolderThatHasBecomeALink) {
+  folder.write("outside/key", "secret");
+  folder.write("from/keys/key", "public");
+  TreeSender sender(from, list_tree(from), {{.entry = 1}});
+  fs::remove_all(from / "keys");
+  fs::create_symlink(folder / "outside", from / "keys");
+
+  EXPECT_THAT(refusal_as<std::runtime_error>([&] { sender.next(); }), HasSubstr("symbolic links"));
+}
+
+TEST_F(TreeTest, TwoReceiversNeverShareAFolder) {
+  folder.write("from/weights", "x");
+  {
+    const TreeReceiver cut_off = receiver_of(list_tree(from), Mode::whole);
+    EXPECT_THAT(refusal_as<std::runtime_error>([&] { copy(Mode::whole); }), HasSubstr("earlier"));
+  }
+  EXPECT_EQ(copy(Mode::whole), 1);
+}
+
 TEST_F(TreeTest, RefusesMoreBytesThanWereAnnounced) {
   TreeReceiver receiver = receiver_of({{.path = "small", .size = 2}}, Mode::whole);
   EXPECT_THAT(refusal_as<UserError>([&] { receiver.take({}, "large"); }), HasSubstr("size"));
