@@ -18,6 +18,7 @@ add_library(jobq_worker STATIC
   link/file_link.cpp
   link/pipe.cpp
   link/pipe_link.cpp
+  logging.cpp
   mirror/courier.cpp
   mirror/log_copier.cpp
   mirror/mirror.cpp

@@ -2,7 +2,6 @@
 
 #include <csignal>
 
-#include <spdlog/sinks/stdout_color_sinks.h>
 #include <spdlog/spdlog.h>
 
 #include "queue/command_line/program.hpp"
@@ -16,23 +15,13 @@
 #include "workers/description.hpp"
 #include "workers/host/machine.hpp"
 #include "workers/host/memory_limit.hpp"
+#include "workers/logging.hpp"
 #include "workers/options.hpp"
 #include "workers/stop_signals.hpp"
 #include "workers/worker.hpp"
 
 namespace jobq {
 namespace {
-
-void set_up_logging(const Environment& environment, bool quiet) {
-  const bool plain = !value_of(environment, "NO_COLOR").empty();
-  spdlog::set_default_logger(spdlog::stderr_color_mt(
-      "jq-worker", plain ? spdlog::color_mode::never : spdlog::color_mode::automatic));
-  // The journal adds the time itself.
-  spdlog::set_pattern(environment.contains("JOURNAL_STREAM") && ::isatty(STDERR_FILENO) == 0
-                          ? "%l: %v"
-                          : "%Y-%m-%d %H:%M:%S %^%l%$: %v");
-  spdlog::set_level(quiet ? spdlog::level::warn : spdlog::level::info);
-}
 
 auto until_unlocked(const auto& call) {
   for (bool said = false;; said = true) {
@@ -106,7 +95,7 @@ int work(const Arguments& arguments) {
   if (::access(keeper_program().c_str(), X_OK) != 0) {
     throw UsageError(quote(keeper_program().string()) + " is missing; build or install jobq again");
   }
-  set_up_logging(environment, arguments.has("quiet"));
+  set_up_logging("jq-worker", environment, arguments.has("quiet"));
   std::signal(SIGPIPE, SIG_IGN);  // Losing the reader of the log must not lose the tasks.
 
   if (!options.listen.empty()) {

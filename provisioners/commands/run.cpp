@@ -1,9 +1,6 @@
-#include <unistd.h>
-
 #include <algorithm>
 #include <format>
 
-#include <spdlog/sinks/stdout_color_sinks.h>
 #include <spdlog/spdlog.h>
 
 #include "provisioners/commands/commands.hpp"
@@ -13,24 +10,16 @@
 #include "queue/pools/providers.hpp"
 #include "queue/store/read/explain.hpp"
 #include "queue/store/read/pools.hpp"
+#include "queue/terminal/console.hpp"
 #include "queue/terminal/text.hpp"
 #include "workers/host/service_notifier.hpp"
+#include "workers/logging.hpp"
 
 namespace jobq {
 namespace {
 
 /// Short, so that a locked queue does not keep the reconciler from its watchdog and its signals.
 constexpr std::chrono::seconds patience{2};
-
-void set_up_logging(const Environment& environment, bool quiet) {
-  const bool plain = !value_of(environment, "NO_COLOR").empty();
-  spdlog::set_default_logger(spdlog::stderr_color_mt(
-      "jq-pool", plain ? spdlog::color_mode::never : spdlog::color_mode::automatic));
-  spdlog::set_pattern(environment.contains("JOURNAL_STREAM") && ::isatty(STDERR_FILENO) == 0
-                          ? "%l: %v"
-                          : "%Y-%m-%d %H:%M:%S %^%l%$: %v");
-  spdlog::set_level(quiet ? spdlog::level::warn : spdlog::level::info);
-}
 
 void log_events(PoolEvents& events) {
   for (const PoolEvent& event : events.take_new()) {
@@ -104,8 +93,12 @@ bool tell_of_tasks_left(Store& store) {
 }
 
 int rehearse(Store& store, const Environment& environment) {
+  const std::vector<PoolRecord> pools = read_pools(store.database());
+  if (pools.empty()) {
+    note("there is no pool; add one with 'jq pool add'");
+  }
   bool has_offers = true;
-  for (const PoolRecord& pool : read_pools(store.database())) {
+  for (const PoolRecord& pool : pools) {
     has_offers = show_dry_run(store, pool, environment, false) && has_offers;
   }
   return has_offers ? 0 : 1;
@@ -143,7 +136,7 @@ int run_pools_command(const Invocation& call) {
         "another 'jq pool run' is looking after this queue; one is enough for all its "
         "pools");
   }
-  set_up_logging(call.environment, call.arguments.has("quiet"));
+  set_up_logging("jq-pool", call.environment, call.arguments.has("quiet"));
   catch_stop_signals();
   reconcile(store, call);
   const bool has_no_machine = tell_of_machines_left(store);

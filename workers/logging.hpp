@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+
+#include "queue/model/environment.hpp"
+
+namespace jobq {
+
+/// Has spdlog write to stderr, in the form that suits a terminal, a file or the journal.
+void set_up_logging(const std::string& program, const Environment& environment, bool quiet);
+
+}  // namespace jobq
