@@ -150,8 +150,9 @@ class Pruner {
         WHERE (state = 'stopped' OR (state = 'lost' AND seen_at_ms < :yesterday))
           AND id NOT IN (SELECT worker FROM jq_run))sql",
                   {{":yesterday", writer.now() - std::chrono::hours(24)}});
-    writer.db.run(
-        "DELETE FROM jq_event WHERE task IS NULL AND worker NOT IN (SELECT id FROM jq_worker)");
+    writer.db.run(R"sql(
+        DELETE FROM jq_event
+        WHERE task IS NULL AND worker IS NOT NULL AND worker NOT IN (SELECT id FROM jq_worker))sql");
 
     const Storage storage = store_.storage();
     add_old_uploads(storage);
