@@ -144,16 +144,30 @@ class Placer {
 
   /// Returns how many of `ranks` it took.
   int take(Bin& bin, const Line& line, int ranks) const {
-    Needs one = line.needs;
-    one.ranks = 0;
-    if (is_rented(situation_.pool) && ranks > 1) {
-      return bin.room.offer(line.place, needs_of_ranks(one, ranks), false) ? ranks : 0;
+    if (ranks > 1 && keeps_ranks_together(situation_.pool, line.needs) &&
+        std::ssize(Room(bin.room).take_ranks(line.place, line.needs, ranks)) < ranks) {
+      return 0;
     }
-    int taken = 0;
-    while (taken < ranks && bin.room.offer(line.place, one, false)) {
-      ++taken;
-    }
+    const auto taken = static_cast<int>(bin.room.take_ranks(line.place, line.needs, ranks).size());
     return std::exchange(bin.is_blank, false) ? std::max(taken, 1) : taken;
+  }
+
+  /// Holds a machine to wait for them, if another would find the same GPUs taken.
+  bool awaits_shared_gpus(const Line& line) {
+    if (!needs_shared_gpus(situation_.pool, line.needs)) {
+      return false;
+    }
+    const Needs all = needs_of_ranks(line.needs, line.needs.processes());
+    const auto waiter = std::ranges::find_if(bins_, [&](const Bin& bin) {
+      return (bin.is_pending || could_ever_fit(all, bin.capacity)) &&
+             bin.room.lacks(all) == Resource::gpus;
+    });
+    if (waiter == bins_.end()) {
+      return false;
+    }
+    result_.held.insert(waiter->machine);
+    result_.has_prospects = true;
+    return true;
   }
 
   bool may_order(const Line& line, int count) {
@@ -182,12 +196,16 @@ class Placer {
   bool place_shared(const Line& line) {
     int left = line.needs.processes();
     std::vector<std::size_t> used;
+    std::map<std::size_t, Bin> before;
     for (std::size_t index = first_with_room_; left > 0; ++index) {
       if (index == bins_.size()) {
-        if (!may_order(line, 1)) {
+        if (awaits_shared_gpus(line) || !may_order(line, 1)) {
           break;
         }
         add_pending(0, order(line, std::nullopt));
+      }
+      if (line.needs.processes() > 1) {
+        before.emplace(index, bins_[index]);
       }
       if (const int taken = take(bins_[index], line, left); taken > 0) {
         left -= taken;
@@ -204,6 +222,12 @@ class Placer {
       // While ranks lack room, a machine that holds too few of them only takes up a slot.
       if (left == 0 || (!line.is_given_up && ranks_that_fit(line.needs, bin.capacity) >= share)) {
         (starts_now ? result_.wanted : result_.held).insert(bin.machine);
+      }
+    }
+    if (left > 0) {
+      // Ranks start together or not at all, so the tasks behind them may use that room.
+      for (auto& [index, bin] : before) {
+        bins_[index] = std::move(bin);
       }
     }
     return left == 0;

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "provisioners/providers.hpp"
+#include "provisioners/reconcile/placement.hpp"
 #include "queue/pools/providers.hpp"
 #include "queue/store/pool_history.hpp"
 #include "queue/store/read/workers.hpp"
@@ -35,9 +36,18 @@ Particulars particulars_of(const Machine& machine, const MachineRecord& record, 
   return particulars;
 }
 
+/// On the user's own hosts they will be free again, and trying costs nothing.
+bool found_gpus_taken(const PoolSpec& pool, const MachineRecord& machine) {
+  return (has_standing_hosts(pool) || provider_of(pool) == Provider::local) && machine.worker &&
+         !machine.worker->unavailable_gpus.empty() && machine.worker->paused.empty() &&
+         !is_too_small(machine);
+}
+
 void learn_from(Writer& writer, const PoolSpec& pool, const MachineRecord& machine,
                 const Change& change) {
-  if (change.fault == Fault::misfit) {
+  if (change.fault == Fault::misfit && found_gpus_taken(pool, machine)) {
+    blame_host(writer, machine.id, Fault::misfit);
+  } else if (change.fault == Fault::misfit) {
     const auto most = has_standing_hosts(pool) ? static_cast<int>(pool.ssh.hosts.size()) : 2;
     count_misfit(writer, machine, change.reason, most);
   } else if (change.fault == Fault::boot && has_standing_hosts(pool)) {
@@ -46,9 +56,8 @@ void learn_from(Writer& writer, const PoolSpec& pool, const MachineRecord& machi
     count_failed_boot(writer, machine, change.reason);
   } else if (change.to == MachineState::running) {
     count_good_boot(writer, machine);
-  } else if (change.to == MachineState::destroyed && machine.worked_at &&
-             !has_standing_hosts(pool)) {
-    count_good_fit(writer, machine);
+  } else if (change.to == MachineState::destroyed && machine.worked_at) {
+    count_good_fit(writer, pool, machine);
   }
 }
 
@@ -179,6 +188,9 @@ void PoolDriver::record_troubles(const PoolRecord& pool, const Situation& situat
     set_pool_trouble(store_, pool.spec.name, trouble);
   }
   for (const MachineFacts& machine : situation.machines) {
+    if (machine.record.state == MachineState::draining && !machine.record.holds_work()) {
+      continue;  // Its worker leaves, which the link takes for a cut.
+    }
     std::string trouble =
         supplier_.trouble_with(machine.record.id, machine.record.particulars.instance);
     if (trouble.empty() && machine.record.state != MachineState::destroying) {

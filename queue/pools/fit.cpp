@@ -26,8 +26,17 @@ bool could_be_one_type(const std::string& left, const std::string& right) {
 
 }  // namespace
 
+bool needs_shared_gpus(const PoolSpec& pool, const Needs& needs) {
+  return provider_of(pool) == Provider::local && needs.gpu_millis > 0;
+}
+
+bool keeps_ranks_together(const PoolSpec& pool, const Needs& needs) {
+  return is_rented(pool) || needs_shared_gpus(pool, needs);
+}
+
 int ranks_per_machine(const PoolSpec& pool, const Needs& needs) {
-  return is_rented(pool) ? needs.processes() : divide_up(needs.processes(), pool.scaling.max);
+  return keeps_ranks_together(pool, needs) ? needs.processes()
+                                           : divide_up(needs.processes(), pool.scaling.max);
 }
 
 Needs needs_of_ranks(Needs needs, int ranks) {

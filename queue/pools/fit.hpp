@@ -9,8 +9,13 @@
 
 namespace jobq {
 
-/// How many of a task's ranks each new machine must hold. Rented machines cannot reach each other,
-/// so there it is all of them.
+/// Whether it needs GPUs, and all the pool's machines have the same ones.
+bool needs_shared_gpus(const PoolSpec& pool, const Needs& needs);
+
+/// Whether all of a task's ranks must be on one machine, as rented ones cannot reach each other.
+bool keeps_ranks_together(const PoolSpec& pool, const Needs& needs);
+
+/// How many of a task's ranks each new machine must hold.
 int ranks_per_machine(const PoolSpec& pool, const Needs& needs);
 
 /// What that many ranks need together.

@@ -91,8 +91,8 @@ std::vector<Start> claim_one(Writer& writer, const Head& head, const WorkerRecor
 /// The same for a task with ranks. The other workers find theirs at their next exchange.
 std::vector<Start> claim_ranks(Writer& writer, const Head& head, const WorkerRecord& worker,
                                Room& room, std::span<const WorkerRecord> others) {
-  const std::vector<WorkerRecord> partners =
-      ready_partners(head.needs, worker, others, writer.now());
+  const std::vector<WorkerRecord> partners = ready_partners(
+      head.needs, worker, fellows_of(writer.db, worker, head.place.task, others), writer.now());
   if (!could_seat_ranks(head.needs, worker, partners)) {
     return {};
   }

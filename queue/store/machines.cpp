@@ -273,6 +273,18 @@ std::optional<TaskId> dedicated_task(Database& db, const WorkerRecord& worker) {
              : std::nullopt;
 }
 
+std::vector<WorkerRecord> fellows_of(Database& db, const WorkerRecord& worker, TaskId task,
+                                     std::span<const WorkerRecord> others) {
+  const bool is_rented = db.exists("SELECT 1 FROM jq_pool WHERE name = :pool AND rented",
+                                   {{":pool", worker.capacity.pool}});
+  std::vector<WorkerRecord> fellows;
+  std::ranges::copy_if(others, std::back_inserter(fellows), [&](const WorkerRecord& other) {
+    return (!is_rented || other.machine == worker.machine) &&
+           dedicated_task(db, other).value_or(task) == task;
+  });
+  return fellows;
+}
+
 std::string describe(const MachineRecord& machine) {
   const Particulars& known = machine.particulars;
   const std::string& name = known.instance.empty() ? known.host : known.instance;

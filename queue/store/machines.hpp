@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -120,6 +121,11 @@ bool is_still_idle(Database& db, const MachineRecord& machine);
 
 /// The only task that a worker may take, if its machine is dedicated to one.
 std::optional<TaskId> dedicated_task(Database& db, const WorkerRecord& worker);
+
+/// Those of `others` that may hold ranks of `task` beside `worker`. A rented machine can reach no
+/// other, and a dedicated one takes only its own task.
+std::vector<WorkerRecord> fellows_of(Database& db, const WorkerRecord& worker, TaskId task,
+                                     std::span<const WorkerRecord> others);
 
 /// "machine 3 (gpu1)".
 std::string describe(const MachineRecord& machine);

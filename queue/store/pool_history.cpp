@@ -58,7 +58,17 @@ void count_misfit(Writer& writer, const MachineRecord& machine, const std::strin
   }
 }
 
-void count_good_fit(Writer& writer, const MachineRecord& machine) {
+void count_good_fit(Writer& writer, const PoolSpec& pool, const MachineRecord& machine) {
+  for (const std::int64_t class_id :
+       writer.db.integers("SELECT class FROM jq_refusal WHERE lasting")) {
+    if (machine.worker &&
+        could_ever_fit(needs_of_class(writer.db, class_id), machine.worker->capacity)) {
+      set_refusal(writer, pool.name, class_id, std::nullopt);
+    }
+  }
+  if (has_standing_hosts(pool)) {
+    return;  // A host that was too small stays so.
+  }
   writer.db.run(R"sql(
       UPDATE jq_machine INDEXED BY jq_machine_faulty SET fault = NULL
       WHERE pool = :pool AND fault IS NOT NULL AND fault = 'misfit' AND class = :class)sql",

@@ -22,8 +22,8 @@ void count_good_boot(Writer& writer, const MachineRecord& machine);
 
 /// It could not run what it was made for. At the `most`th, the pool gives up that class.
 void count_misfit(Writer& writer, const MachineRecord& machine, const std::string& why, int most);
-/// It could.
-void count_good_fit(Writer& writer, const MachineRecord& machine);
+/// It has run tasks, and is gone. The pool tries again for every class that it could have held.
+void count_good_fit(Writer& writer, const PoolSpec& pool, const MachineRecord& machine);
 
 void blame_host(Writer& writer, MachineId machine, Fault fault);
 
