@@ -124,7 +124,9 @@ class Judge {
     }
     const Millis waited = watched_since(record_.state_since);
     if (!record_.holds_work()) {
-      return is_cut_for(0s) || (provider_of(pool_) != Provider::local && waited >= time_to_leave);
+      // Destroying a local machine does not stop its worker.
+      return provider_of(pool_) == Provider::local ? is_cut_for(0s) && waited >= time_to_leave
+                                                   : is_cut_for(0s) || waited >= time_to_leave;
     }
     return is_cut_for(situation_.state == PoolState::removing ? time_to_leave
                                                               : time_to_come_back) ||

@@ -40,7 +40,13 @@ void Links::describe(Situation& situation) {
   for (MachineFacts& facts : situation.machines) {
     const MachineId id = facts.record.id;
     if (links_.contains(id) && links_.at(id).tether) {
-      facts.link = links_.at(id).tether->status();
+      const Link& link = links_.at(id);
+      facts.link = link.tether->status();
+      // A machine whose set-up failed, or whose worker has left, can still be cleared up.
+      if (facts.record.state == MachineState::retiring && !link.is_retiring &&
+          (facts.link->is_hopeless || facts.record.worker)) {
+        facts.link->trouble.clear();
+      }
     }
     const bool is_cut = facts.link ? !facts.link->trouble.empty()
                                    : facts.reported && facts.reported != Machine::State::running;
