@@ -59,6 +59,11 @@ int set_command(const Invocation& call) {
   change_pool(store, call.pool(), call.arguments);
   const PoolRecord pool = require_pool(store.database(), call.pool());
   note("changed pool " + call.pool());
+  for (const MachineRecord& machine : read_machines(store.database(), call.pool())) {
+    if (machine.outdated && machine.holds_work()) {
+      note(describe(machine) + " was set up the old way; it finishes its tasks, and takes no more");
+    }
+  }
   if (pool.state == PoolState::paused) {
     note(std::format("it is still paused; 'jq pool resume {}' lets it go on", call.pool()));
   }

@@ -21,7 +21,7 @@ std::vector<Syntax> pool_syntaxes() {
       {.name = "pool set",
        .summary = "change a pool",
        .details = "An option replaces its old value, and a repeatable one is added. Machines that "
-                  "were set up the old way are replaced once they are idle.",
+                  "were set up the old way finish their tasks, and are replaced.",
        .operands = pool,
        .options = pool_options() + Options{{.name = "unset",
                                             .value = "OPTION[=VALUE]",

@@ -14,10 +14,7 @@ namespace jobq {
 namespace {
 
 PoolRecord pool_of(const Rows& row) {
-  auto words = from_column<PoolWords>(row.text("options"));
-  if (words.empty()) {
-    words = {"--provider=" + row.text("provider")};
-  }
+  const auto words = from_column<PoolWords>(row.text("options"));
   return {.spec = read_pool_spec(row.text("name"), words),
           .words = words,
           .state = row.named<PoolState>("state"),
@@ -61,8 +58,25 @@ void pardon(Writer& writer, const std::string& name) {
   writer.wake_workers = true;
 }
 
+/// In the user's own transaction, so that no task starts on them once the command has returned.
+void let_machines_go(Writer& writer, const std::string& name, bool at_once,
+                     const std::string& reason) {
+  for (const MachineRecord& machine : read_machines(writer.db, name)) {
+    if (machine.state == MachineState::requested || machine.is_leaving()) {
+      continue;
+    }
+    if (at_once || !machine.worker) {
+      set_machine_state(writer, machine, MachineState::retiring, reason);
+    } else if (machine.state != MachineState::resuming) {
+      set_machine_state(writer, machine, MachineState::draining, reason);
+    }
+  }
+}
+
 bool makes_the_same_machines(const PoolSpec& before, PoolSpec after) {
+  const bool dedicated = after.scaling.dedicated;
   after.scaling = before.scaling;
+  after.scaling.dedicated = dedicated;
   after.rental.budget = before.rental.budget;
   after.rental.max_price = before.rental.max_price;
   after.ssh.hosts = before.ssh.hosts;
@@ -152,13 +166,13 @@ void change_pool(Store& store, const std::string& name, const Arguments& changes
   }
   write_options(writer, spec, words);
   pardon(writer, name);
-  if (!makes_the_same_machines(before.spec, spec)) {
-    writer.db.run(
-        "UPDATE jq_machine SET outdated = 1 WHERE pool = :name AND destroyed_at_ms IS NULL",
-        {{":name", name}});
-  }
   writer.note("pool-changed", std::format("pool {}: changed {}", name, name_changes(changes)),
               std::nullopt);
+  if (!makes_the_same_machines(before.spec, spec)) {
+    writer.db.run("UPDATE jq_machine SET outdated = 1 WHERE pool = :name AND NOT outdated",
+                  {{":name", name}});
+    let_machines_go(writer, name, false, "its pool's options have changed");
+  }
   if (before.state == PoolState::spent && spec.rental.budget > before.spec.rental.budget) {
     set_pool_state(writer, name, PoolState::active, "its budget was raised");
   }
@@ -173,12 +187,7 @@ void pause_pool(Store& store, const std::string& name, bool at_once) {
         "pool {0} makes no machines; 'jq drain --pool {0}' stops those that dial in", name));
   }
   set_pool_state(writer, name, PoolState::paused, "it was paused with 'jq pool pause'");
-  for (const MachineRecord& machine : read_machines(writer.db, name)) {
-    if (machine.is_working() && (at_once || machine.state == MachineState::running)) {
-      set_machine_state(writer, machine, at_once ? MachineState::retiring : MachineState::draining,
-                        "its pool was paused");
-    }
-  }
+  let_machines_go(writer, name, at_once, "its pool is paused");
   writer.commit();
 }
 
@@ -194,7 +203,7 @@ void resume_pool(Store& store, const std::string& name) {
   pardon(writer, name);
   set_pool_state(writer, name, PoolState::active, "it was resumed");
   for (const MachineRecord& machine : read_machines(writer.db, name)) {
-    if (machine.state == MachineState::draining) {
+    if (machine.state == MachineState::draining && !machine.outdated) {
       set_machine_state(writer, machine, MachineState::running, "");
     }
   }
