@@ -80,9 +80,11 @@ void warn_of_misfits(const std::vector<Needs>& needs, Context& context) {
       warning =
           pool->lasting && (shortfall || pool->kind == "pool-not-running") ? pool->detail : "";
     } else if (capacities.empty()) {
-      warning = "no worker is running; start one with 'jq-worker'";
+      warning = "no worker is running; start one with 'jq-worker'" +
+                hint_at_pools(context.store(), wanted);
     } else if (shortfall) {
-      warning = "no worker that is running can take the task: it " + *shortfall;
+      warning = "no worker that is running can take the task: it " + *shortfall +
+                hint_at_pools(context.store(), wanted);
     }
     if (!warning.empty() && told.insert(warning).second) {
       warn(warning);

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <format>
+#include <set>
 
 #include "queue/cli/command_table.hpp"
 #include "queue/cli/follow/task_bell.hpp"
@@ -37,6 +38,17 @@ std::vector<WorkerId> chosen_workers(Store& store, const std::vector<std::string
   return chosen;
 }
 
+void warn_of_replacements(Store& store, const std::vector<WorkerId>& workers) {
+  std::set<std::string> pools;
+  for (const WorkerRecord& worker : running_workers(store)) {
+    if (worker.machine && std::ranges::binary_search(workers, worker.id) &&
+        pools.insert(worker.capacity.pool).second) {
+      warn(std::format("pool {0} starts its workers again; 'jq pool pause {0}' stops work there",
+                       worker.capacity.pool));
+    }
+  }
+}
+
 void await_exit(Store& store, const std::vector<WorkerId>& workers) {
   TaskBell bell(store);
   StatusLine status;
@@ -58,6 +70,9 @@ int drain(const Arguments& arguments, Context& context) {
     return 0;
   }
   const bool undo = arguments.has("undo");
+  if (!undo) {
+    warn_of_replacements(store, chosen);
+  }
   set_draining(store, chosen, !undo);
   note(counted(std::ssize(chosen), "worker") +
        (undo ? " will take tasks again" : " will take no more tasks, and exit when idle"));

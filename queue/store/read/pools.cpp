@@ -4,6 +4,7 @@
 #include <format>
 
 #include "queue/model/shortfall.hpp"
+#include "queue/model/text.hpp"
 #include "queue/pools/fit.hpp"
 #include "queue/pools/lock.hpp"
 #include "queue/pools/providers.hpp"
@@ -45,6 +46,17 @@ Reason explain_machines(const PoolSpec& pool, const std::vector<MachineRecord>& 
             .detail = std::format("{} of pool {} is {}{}", describe(*next), pool.name,
                                   name_of(next->state),
                                   next->trouble.empty() ? "" : ": " + next->trouble)};
+  }
+  const auto lacks_gpus = [&](const MachineRecord& machine) {
+    const std::optional<WorkerRecord>& worker = machine.worker;
+    return worker && could_ever_fit(needs, worker->capacity) &&
+           Room(worker->capacity, machine.runs, worker->unavailable_gpus).lacks(needs) ==
+               Resource::gpus;
+  };
+  if (needs_shared_gpus(pool, needs) && std::ranges::any_of(machines, lacks_gpus)) {
+    return {.kind = "pool-full",
+            .detail =
+                std::format("pool {} has only this host's GPUs, and too few are free", pool.name)};
   }
   if (std::ssize(machines) < pool.scaling.max) {
     return {.kind = "pool-growing",
@@ -144,6 +156,9 @@ std::optional<Reason> explain_pool(Store& store, const Needs& needs) {
 std::vector<Reason> with_pool_in_view(Store& store, const Needs& needs,
                                       std::vector<Reason> reasons) {
   std::optional<Reason> pool = explain_pool(store, needs);
+  if (!pool && reasons.front().kind.starts_with("no-")) {
+    reasons.front().detail += hint_at_pools(store, needs);
+  }
   if (!pool || reasons.front().kind == "limit") {
     return reasons;
   }
@@ -164,6 +179,18 @@ std::vector<Reason> with_pool_in_view(Store& store, const Needs& needs,
   }
   reasons.insert(reasons.begin(), *pool);
   return reasons;
+}
+
+std::string hint_at_pools(Store& store, const Needs& needs) {
+  std::vector<std::string> names;
+  for (const PoolRecord& pool : read_pools(store.database())) {
+    if (!is_dial_in(pool.spec)) {
+      names.push_back(pool.spec.name);
+    }
+  }
+  return names.empty() ? ""
+                       : std::format("; machines are made for --pool {}, but not for {}",
+                                     join(names, " or "), quote(needs.pool));
 }
 
 Reason reconciler_is_missing(const std::string& pool) {

@@ -24,6 +24,10 @@ std::optional<Reason> explain_pool(Store& store, const Needs& needs);
 std::vector<Reason> with_pool_in_view(Store& store, const Needs& needs,
                                       std::vector<Reason> reasons);
 
+/// To end a message about a task that no pool is for, as when `--pool` was forgotten or mistyped.
+/// Empty if no pool makes machines.
+std::string hint_at_pools(Store& store, const Needs& needs);
+
 Reason reconciler_is_missing(const std::string& pool);
 
 }  // namespace jobq
