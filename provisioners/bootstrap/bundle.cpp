@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <format>
+#include <iterator>
 #include <system_error>
 
 #include <boost/hash2/sha2.hpp>
@@ -97,6 +98,15 @@ void Bundle::add_programs(const std::vector<fs::path>& programs) {
       files.emplace("lib/" + library, relocated_copy_of(path));
     } else {
       links.emplace("lib/" + library, first->second);
+    }
+  }
+}
+
+void Bundle::strip_libraries() {
+  for (auto& [path, file] : files) {
+    if (path.starts_with("lib/")) {
+      file.size = read_linkage(file.source, path).loaded_size;
+      std::ranges::move(without_sections(), std::back_inserter(file.patches));
     }
   }
 }

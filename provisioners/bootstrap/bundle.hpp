@@ -43,6 +43,9 @@ struct Bundle {
   /// Puts them in bin/ and their libraries in lib/. Throws UserError.
   void add_programs(const std::vector<fs::path>& programs);
 
+  /// Leaves the libraries only what is loaded: libstdc++ is nine tenths debugging information.
+  void strip_libraries();
+
   /// Works out the digests and the name. `memo` is a file that spares reading unchanged files
   /// again.
   void seal(std::string_view kind, const fs::path& memo);

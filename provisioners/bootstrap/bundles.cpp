@@ -70,6 +70,7 @@ Bundle make_worker_bundle(const QueuePaths& queue, const ProvisionerContext& con
   Bundle bundle;
   const fs::path& bin = bin_folder();
   bundle.add_programs({bin / "jq-worker", bin / "jq-keeper", bin / "jobq"});
+  bundle.strip_libraries();
   bundle.files.emplace("bin/jq-job", stand_in("jq-job",
                                               "--send-jobs to send this installation's, or with "
                                               "--jobs-prefix DIR to use a build that is there"));

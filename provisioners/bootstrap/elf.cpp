@@ -3,7 +3,9 @@
 #include <elf.h>
 
 #include <algorithm>
+#include <array>
 #include <climits>
+#include <cstddef>
 #include <cstring>
 
 #include "queue/model/errors.hpp"
@@ -29,6 +31,8 @@ class Reader {
     std::memcpy(all.data(), bytes.data(), bytes.size());
     return all;
   }
+
+  [[nodiscard]] const fs::path& path() const { return path_; }
 
   [[nodiscard]] std::string text(std::uint64_t offset) const {
     const std::string bytes = file_.read_at(static_cast<std::int64_t>(offset), PATH_MAX);
@@ -58,6 +62,14 @@ Patch new_tag(std::uint64_t offset, Elf64_Sxword tag) {
   return {static_cast<std::int64_t>(offset), {reinterpret_cast<const char*>(&tag), sizeof tag}};
 }
 
+/// conda-forge's Boost.Process asks for 40 MB of libraries that it never calls.
+bool is_needless(const fs::path& library, const fs::path& asker) {
+  constexpr auto unused = std::to_array<std::string_view>(
+      {"libboost_context.", "libboost_date_time.", "libboost_regex.", "libicu"});
+  return asker.filename().native().starts_with("libboost_process.") &&
+         std::ranges::any_of(unused, [&](auto name) { return library.native().starts_with(name); });
+}
+
 void read_dynamic_section(const Reader& reader, const Elf64_Phdr& section,
                           const std::vector<Elf64_Phdr>& segments, Linkage& linkage) {
   const auto entries =
@@ -70,7 +82,10 @@ void read_dynamic_section(const Reader& reader, const Elf64_Phdr& section,
   for (std::size_t index = 0; index < entries.size() && entries[index].d_tag != DT_NULL; ++index) {
     const Elf64_Sxword tag = entries[index].d_tag;
     const std::uint64_t offset = strings + entries[index].d_un.d_val;
-    if (tag == DT_NEEDED) {
+    const std::uint64_t entry = section.p_offset + index * sizeof(Elf64_Dyn);
+    if (tag == DT_NEEDED && is_needless(reader.text(offset), reader.path())) {
+      linkage.relocation.push_back(new_tag(entry, DT_CHECKSUM));  // The loader ignores it.
+    } else if (tag == DT_NEEDED) {
       const fs::path name = linkage.needed.emplace_back(reader.text(offset));
       if (name.has_parent_path()) {
         linkage.relocation.push_back(new_text(offset, name.filename().native()));
@@ -81,7 +96,7 @@ void read_dynamic_section(const Reader& reader, const Elf64_Phdr& section,
         linkage.relocation.push_back(new_text(offset, bundled_libraries));
       }
       // Unlike RUNPATH, RPATH outranks the LD_LIBRARY_PATH that a `module load` sets.
-      linkage.relocation.push_back(new_tag(section.p_offset + index * sizeof(Elf64_Dyn), DT_RPATH));
+      linkage.relocation.push_back(new_tag(entry, DT_RPATH));
     }
   }
 }
@@ -97,6 +112,8 @@ Linkage read_linkage(const File& file, const fs::path& path) {
   const auto segments = reader.records<Elf64_Phdr>(header.e_phoff, header.e_phnum);
   Linkage linkage;
   for (const Elf64_Phdr& segment : segments) {
+    linkage.loaded_size = std::max(linkage.loaded_size,
+                                   static_cast<std::int64_t>(segment.p_offset + segment.p_filesz));
     if (segment.p_type == PT_INTERP) {
       linkage.loader = reader.text(segment.p_offset);
     } else if (segment.p_type == PT_DYNAMIC) {
@@ -104,6 +121,12 @@ Linkage read_linkage(const File& file, const fs::path& path) {
     }
   }
   return linkage;
+}
+
+std::vector<Patch> without_sections() {
+  return {{offsetof(Elf64_Ehdr, e_shoff), std::string(sizeof(Elf64_Off), '\0')},
+          {offsetof(Elf64_Ehdr, e_shnum), std::string(sizeof(Elf64_Half), '\0')},
+          {offsetof(Elf64_Ehdr, e_shstrndx), std::string(sizeof(Elf64_Half), '\0')}};
 }
 
 }  // namespace jobq

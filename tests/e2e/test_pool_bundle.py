@@ -38,12 +38,15 @@ def error_of(queue, task):
 
 
 def test_the_worker_runs_in_a_root_that_holds_only_glibc(queue, network):
-    network.add_host("bare", bare=True)
-    add_lab(queue, network.config, ["bare"], "--setup", "export GREETING=hello")
+    host = network.add_host("bare", bare=True)
+    # Then a program does not start unless its libraries have every symbol.
+    add_lab(queue, network.config, ["bare"], "--setup", "export LD_BIND_NOW=yes")
     run_pools(queue)
 
-    script = f"[ ! -e '{BIN}' ] && jq report --result ok=1 && echo $GREETING"
-    assert output_of(queue, script, *LAB) == "hello\n"
+    script = f"[ ! -e '{BIN}' ] && jq report --result ok=1 && echo $LD_BIND_NOW"
+    assert output_of(queue, script, *LAB) == "yes\n"
+    libraries = jobq_folder(host.home).glob("programs/*/lib/*")
+    assert sum(library.lstat().st_size for library in libraries) < 10_000_000
 
 
 @needs_jq_job
