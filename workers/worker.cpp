@@ -44,6 +44,7 @@ Worker::Worker(EventLoop& loop, const Site& site, const Workplace& workplace, Gp
       workplace_(workplace),
       gpus_(gpus),
       until_idle_(options.until_idle),
+      is_resident_(!options.listen.empty()),
       service_(current_environment()),
       vital_signs_(options.listen),
       bell_(link_.bell()),
@@ -281,15 +282,16 @@ bool Worker::should_give_up() const {
 void Worker::stop_by_signal() {
   const bool again = give_up_at_.has_value();
   const Millis now = system_clock().uptime();
-  if (again && now - first_signal_at_ < echo_interval) {
+  // A pool's worker may be told by Slurm, by its batch script and by the pool, all for one stop.
+  if (again && (is_resident_ || now - first_signal_at_ < echo_interval)) {
     return;
   }
   is_hurried_ = again;
   first_signal_at_ = again ? first_signal_at_ : now;
   give_up_at_ = again ? now : now + runs_.longest_grace() + stop_margin;
   if (runs_.is_busy()) {
-    spdlog::info(again ? "killing the tasks"
-                       : "stopping: tasks may checkpoint first; signal again to kill them");
+    spdlog::info("{}{}", again ? "killing the tasks" : "stopping: tasks may checkpoint first",
+                 again || is_resident_ ? "" : "; signal again to kill them");
   }
   service_.stopping(runs_.longest_grace() + 2 * stop_margin);
   runs_.stop_all(again);

@@ -51,6 +51,7 @@ class Worker {
   const Workplace& workplace_;
   GpuSet& gpus_;
   bool until_idle_;
+  bool is_resident_;
 
   ServiceNotifier service_;
   VitalSigns vital_signs_;

@@ -136,6 +136,30 @@ def test_what_a_dead_worker_left_is_delivered(queue, sshd, next_step):
         assert names_in(folder.parent) == []
 
 
+def test_a_pools_worker_that_is_told_twice_to_stop_leaves_its_task_the_grace(queue, sshd):
+    add_lab(queue, sshd.config, [sshd.name])
+    run_pools(queue)
+    task = queue.shell(
+        f"""if [ -n "$JQ_CHECKPOINT" ]; then exit; fi
+        trap "touch ~/told" TERM; jq report --step 1 ready=1
+        {until_exists(sshd.home / "go")}; jq report --checkpoint ~/told""",
+        *LAB,
+    )
+    await_metric(queue, task)
+    worker = worker_among(sshd.processes())
+
+    os.kill(worker, signal.SIGTERM)
+    wait_until((sshd.home / "told").exists, "the task is told")
+    for _ in range(2):
+        time.sleep(0.5)  # Signals that come closer together count as one anyway.
+        os.kill(worker, signal.SIGTERM)
+    (sshd.home / "go").touch()
+
+    queue.jq("wait", task)
+    assert queue.outcomes(task) == ["stopped", "succeeded"]
+    assert queue.column("select attempt from checkpoints") == [1]
+
+
 def test_a_minute_of_lost_packets_neither_stops_nor_repeats_a_task(queue, network):
     host, other = network.add_host("gpu1"), network.add_host("gpu2")
     add_lab(queue, network.config, ["gpu1"])

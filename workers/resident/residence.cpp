@@ -89,13 +89,13 @@ bool attach(const fs::path& folder, Purpose purpose) {
 
 void stop_resident(const fs::path& folder) {
   const File lock = File::open_if_exists(folder / "lock", O_RDWR);
-  while (lock && !try_lock(lock, LOCK_SH)) {
+  for (std::string told; lock && !try_lock(lock, LOCK_SH);) {
     // For a moment after a worker has moved in, the pid is still its predecessor's.
     const std::string resident = read_file(folder / "pid").value_or("");
     const int pid = static_cast<int>(read_integer(split(resident, ' ').front()).value_or(0));
-    if (pid > 0 && name_of_process(pid) == resident && read_file(folder / "stopping") != resident) {
+    if (pid > 0 && name_of_process(pid) == resident && told != resident) {
       ::kill(pid, SIGTERM);
-      write_file(folder / "stopping", resident);
+      told = resident;
     }
     std::this_thread::sleep_for(Millis(20));
   }
