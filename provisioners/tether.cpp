@@ -140,8 +140,15 @@ class Tether::Thread {
     } catch (const UserError& error) {
       report({.trouble = error.what(), .is_hopeless = true});
     } catch (const std::exception& error) {
-      report({.trouble = error.what()});
+      report({.trouble = error.what(), .is_hopeless = is_shut_out(error.what())});
     }
+  }
+
+  /// Hosts ban an address that keeps failing to log in. A rented one refuses logins as it boots.
+  [[nodiscard]] bool is_shut_out(std::string_view trouble) const {
+    return !context_.pool.ssh.hosts.empty() &&
+           (trouble.find("cannot log in to ") != std::string_view::npos ||
+            trouble.find("Permission denied (") != std::string_view::npos);
   }
 
   void connect(const std::stop_token& hang_up) {

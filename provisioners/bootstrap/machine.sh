@@ -143,7 +143,7 @@ install_bundle() {
       ;;
     *)
       drop_bundle
-      give_up "${1#*/} cannot run there:" "$(tail -n 5 "$dir/trial")"
+      give_up "${1#*/} cannot run there: $(tail -n 5 "$dir/trial")"
       ;;
   esac
   # The rename fails if a host that shares the folder was first.
@@ -201,7 +201,9 @@ set_up() {
   while [ ! -e "$dir/set-up.status" ] && kill -0 "$runner" 2>/dev/null; do tick; done
   if [ "$(content_of set-up.status)" != 0 ]; then
     rm -f "$dir/set-up.begun"
-    give_up "a --setup command failed; $dir/set-up.log ends with:" "$(tail -n 12 "$dir/set-up.log")"
+    said=$(tail -n 2 "$dir/set-up.log" | head -n 1)
+    give_up "a --setup command failed; its last output: ${said#"$dir"/set-up: *: }" \
+      "$dir/set-up.log ends with:" "$(tail -n 12 "$dir/set-up.log")"
   fi
   save set-up.done "$2"
 }
@@ -224,12 +226,12 @@ launch() {
     save wanted ""
     until listens; do
       [ -e "$dir/wanted" ] || [ ! -e "$dir/exited" ] ||
-        give_up "jq-worker did not start:" "$(tail -n 3 "$dir/log")"
+        give_up "jq-worker did not start: $(tail -n 3 "$dir/log")"
       tick
     done
   else
     sh "$dir/start" --detach </dev/null >"$dir/trial" 2>&1 ||
-      give_up "jq-worker did not start:" "$(tail -n 3 "$dir/trial")"
+      give_up "jq-worker did not start: $(tail -n 3 "$dir/trial")"
   fi
 }
 
@@ -243,7 +245,7 @@ start_worker() {
   case $last_words in
     "jq-worker: error: "*)
       mv -f "$dir/log" "$dir/log.previous"
-      fail "$last_words"
+      give_up "$last_words"
       ;;
   esac
   ln -sf "$1" "$dir/jq-worker" || cannot_write

@@ -55,7 +55,7 @@ jobq_save() {
 jobq_end() {
   jobq_status=$?
   if [ $jobq_status != 0 ]; then
-    printf 'exit code %s from: %s\n' $jobq_status "$jobq_command"
+    echo "exit code $jobq_status from --setup command $jobq_count" # Its text may hold a token.
   elif ! jobq_save; then
     jobq_status=1
   fi
@@ -63,7 +63,9 @@ jobq_end() {
 }
 trap jobq_end EXIT
 
+jobq_count=0
 jobq_run() {
+  jobq_count=$((jobq_count + 1))
   jobq_command=$1
   shift
   eval "$jobq_command" || exit

@@ -157,7 +157,7 @@ def test_waiting_allocations_go_with_the_tasks_that_wanted_them(queue, slurm):
         (["--partition", "nosuch"], [], "invalid partition"),
         (["--sbatch=--nosuch"], [], "unrecognized option"),
         ([], ["--gpus", 3], "node configuration is not available"),
-        (["--partition", "short", "--time-limit", "2h"], [], "PartitionTimeLimit"),
+        (["--partition", "short", "--time-limit", "2h"], [], "scontrol show partition short"),
     ],
 )
 def test_what_slurm_refuses_reaches_the_user(queue, slurm, options, needs, words):

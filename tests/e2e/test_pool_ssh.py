@@ -2,6 +2,7 @@
 
 import signal
 import socket
+import time
 from pathlib import Path
 
 import pytest
@@ -67,7 +68,7 @@ def test_a_worker_that_fails_once_attached_says_why(queue, sshd):
     add_lab(queue, sshd.config, [sshd.name], "--storage", "/nowhere")
     run_pools(queue)
 
-    assert "jobq/hosts" in await_trouble(queue, "jq-worker: error")
+    assert "jq-worker: error" in await_trouble(queue, "jobq/hosts")
     (jobq_folder(sshd.home) / "hosts").unlink()
     assert output_of(queue, "echo mended", *LAB) == "mended\n"
 
@@ -121,7 +122,8 @@ def test_a_failed_set_up_is_shown_and_a_changed_one_runs(queue, sshd):
     run_pools(queue)
 
     trouble = await_trouble(queue, "--setup command failed")
-    assert "1000\nno such package\nexit code 1 from: seq" in trouble
+    assert trouble.splitlines()[0].endswith("its last output: no such package")
+    assert "1000\nno such package\nexit code 1 from --setup command 1" in trouble
     assert "\n900\n" not in trouble
 
     queue.jq("pool", "set", "lab", "--unset", "setup", "--setup", "export MENDED=yes")
@@ -174,6 +176,20 @@ def test_dead_and_silent_hosts_delay_no_other_and_are_tried_again(queue, make_ss
     await_trouble(queue, "refused")
     dead.restart()
     wait_until(lambda: len(queue.sql("select 1 from workers")) == 2, "the host has joined")
+
+
+@pytest.mark.parametrize("transport", ["libssh2", "openssh"])
+def test_a_host_that_refuses_the_login_is_not_pestered(queue, sshd, transport):
+    sshd.authorized_keys.write_text("")
+    add_lab(queue, sshd.config, [sshd.name], "--transport", transport)
+    start = time.monotonic()
+    run_pools(queue)
+
+    await_trouble(queue, {"libssh2": "cannot log in", "openssh": "Permission denied"}[transport])
+    time.sleep(2)
+
+    tries = sshd.log.read_text().count("authenticating user")
+    assert 1 <= tries <= 1 + (time.monotonic() - start) / 5
 
 
 def test_removing_a_pool_has_its_tasks_checkpoint_even_with_no_pool_run(queue, sshd):

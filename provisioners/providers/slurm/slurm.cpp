@@ -43,6 +43,17 @@ std::optional<State> state_of(std::string_view state, std::string_view reason) {
   return is_final(reason) ? State::broken : State::queued;
 }
 
+std::string describe(std::string_view state, const std::string& reason,
+                     const std::string& partition) {
+  if (state == "PENDING" && is_final(reason)) {
+    return std::format(
+        "Slurm will never start it ({}); compare the time limit and the resources with what "
+        "'scontrol show partition {}' and your account allow",
+        reason, partition);
+  }
+  return lowercase(state) + (reason == "None" ? "" : ": " + reason);
+}
+
 /// A machine is a batch job on one node, found by its name and reached through job steps.
 class SlurmProvisioner : public Provisioner {
  public:
@@ -88,7 +99,7 @@ class SlurmProvisioner : public Provisioner {
              .instance = fields[0],
              .host = fields[3],
              .state = *state,
-             .detail = lowercase(fields[1]) + (fields[2] == "None" ? "" : ": " + fields[2]),
+             .detail = describe(fields[1], fields[2], fields[4]),
              .offer = {.description = std::format("{} CPU{} in {}", fields[5],
                                                   fields[5] == "1" ? "" : "s", fields[4])},
              .access = state == State::running ? std::optional(access(fields[0])) : std::nullopt});
