@@ -26,4 +26,4 @@ add_library(jobq_tether STATIC
 jobq_embed_scripts(jobq_tether machine set_up)
 target_link_libraries(jobq_tether
   PUBLIC jobq_machine_folder
-  PRIVATE jobq_child_process jobq_worker Boost::headers Threads::Threads)
+  PRIVATE jobq_child_process jobq_pools jobq_worker Boost::headers Threads::Threads)

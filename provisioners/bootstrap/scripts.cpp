@@ -6,6 +6,7 @@
 #include "provisioners/bootstrap/machine_folder.hpp"
 #include "queue/files/installation.hpp"
 #include "queue/model/text.hpp"
+#include "queue/pools/providers.hpp"
 
 namespace jobq {
 namespace {
@@ -32,7 +33,10 @@ std::vector<std::string> worker_options(const PoolSpec& pool) {
   if (!setup.storage.empty()) {
     options.push_back("--storage=" + sh_path(setup.storage));
   }
-  if (!setup.folder.empty()) {
+  if (is_rented(pool)) {
+    // A container that is started again may have another name, and must still find its results.
+    options.emplace_back(R"(--folder="$dir"/host)");
+  } else if (!setup.folder.empty()) {
     options.push_back("--folder=" + jobq_folder(pool) + R"sh(/hosts/"$(uname -n)")sh");
   }
   for (const auto& [name, volume] : setup.volumes) {

@@ -42,7 +42,11 @@ is_overdue() {
 stop_worker() {
   # No new login may start another.
   rm -f ~/.jobq-environment
-  timeout 120 "$worker/jq-worker" --stop "$worker"
+  timeout 120 "$worker/jq-worker" --stop "$worker" &
+  while sleep 1 && kill -0 $! 2>/dev/null; do
+    # Once its tasks have ended, a second signal ends its wait for a queue that is away.
+    is_spent || grep -qs running "$worker/state" || kill "$(cut -d' ' -f1 "$worker/pid")"
+  done
 }
 
 # A request that works ends it, with the container. After one that fails the queue may come back.
