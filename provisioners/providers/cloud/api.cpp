@@ -23,6 +23,8 @@ using Fate = HttpReply::Fate;
 constexpr int most_tries = 4;
 constexpr Millis first_pause = 500ms;
 constexpr Millis longest_block = 15s;
+/// Machines may be billing meanwhile, so no service is believed that asks for more.
+constexpr std::chrono::seconds longest_pause = 10min;
 
 Millis uptime() {
   return system_clock().uptime();
@@ -46,8 +48,7 @@ Millis pause_asked_for(const HttpReply& reply) {
       seconds = std::max(seconds, read_integer(trim(window.substr(at + spent.size()))).value_or(0));
     }
   }
-  // Machines may be billing meanwhile, so no header is believed for long.
-  return std::chrono::seconds(std::clamp<std::int64_t>(seconds, 0, 600));
+  return std::clamp(std::chrono::seconds(seconds), 0s, longest_pause);
 }
 
 JsonValue json_or_null(const std::string& text) {
@@ -89,6 +90,12 @@ std::string explanation(const HttpReply& reply, const JsonValue& body, const std
                      reply.status / 100 == 3 ? "; a redirect is never followed with a key" : "");
 }
 
+/// In whole minutes, since each change in a pool's trouble is logged.
+std::string describe_pause(Millis end) {
+  return "its rate limit asks for a pause of up to " +
+         format_duration(std::chrono::ceil<std::chrono::minutes>(end - uptime()));
+}
+
 bool is_servers_fault(int status) {
   return status >= 500 || status == 408;
 }
@@ -114,10 +121,13 @@ ApiReply Api::call(const ApiRequest& request) {
     if (fate == Fate::answered && reply.status != 429 && !is_servers_fault(reply.status)) {
       return std::move(reply);
     }
+    Millis& turn = not_before_[request.purpose];
+    if (turn - uptime() > longest_block) {
+      throw ProviderError(std::format("{}; {}", reply.complaint, describe_pause(turn)));
+    }
     if (tries == most_tries || uptime() - start > longest_block) {
       throw ProviderError(reply.complaint);
     }
-    Millis& turn = not_before_[request.purpose];
     turn = std::max(turn, uptime() + pause);
   }
   throw ProviderError(rate_limited(request.purpose));
@@ -162,8 +172,8 @@ bool Api::await_turn(const std::string& purpose) {
 }
 
 std::string Api::rate_limited(const std::string& purpose) const {
-  return std::format("cannot {} at {}: its rate limit asks for a pause of {}", purpose, vendor_,
-                     format_duration(not_before_.at(purpose) - uptime()));
+  return std::format("cannot {} at {}: {}", purpose, vendor_,
+                     describe_pause(not_before_.at(purpose)));
 }
 
 std::pair<Fate, ApiReply> Api::send(const ApiRequest& request) {
@@ -177,11 +187,13 @@ std::pair<Fate, ApiReply> Api::send(const ApiRequest& request) {
   if (answer.fate != Fate::answered) {
     return {answer.fate, {.complaint = cannot + answer.failure}};
   }
-  not_before_[request.purpose] = uptime() + pause_asked_for(answer);
   ApiReply reply{.status = answer.status, .body = json_or_null(answer.body)};
   reply.complaint = cannot + explanation(answer, reply.body, key.secret);
-  // vast.ai can refuse a key with status 404.
   const std::string error = text_at(reply.body, "error");
+  // vast.ai's quota of searches is for the day.
+  not_before_[request.purpose] =
+      uptime() + (error == "search_quota_exceeded" ? longest_pause : pause_asked_for(answer));
+  // vast.ai can refuse a key with status 404.
   const bool is_forbidden = reply.status == 403 && request.method == "GET";
   if (reply.status == 401 || error == "auth_error" || (is_forbidden && reply.body.is_container())) {
     throw UserError(std::format("{}; the key in {} is refused, so check it and its permissions",

@@ -2,6 +2,7 @@
 
 #include <arpa/inet.h>
 
+#include <algorithm>
 #include <array>
 #include <filesystem>
 #include <format>
@@ -11,6 +12,7 @@
 
 #include "queue/model/errors.hpp"
 #include "queue/model/text.hpp"
+#include "queue/model/units.hpp"
 
 namespace jobq {
 namespace {
@@ -31,6 +33,18 @@ std::string certificate_bundle(const Environment& environment) {
     }
   }
   return "";
+}
+
+Millis read_timeout(const Environment& environment) {
+  const std::string text(trim(value_of(environment, "JQ_API_TIMEOUT")));
+  try {
+    // To libcurl, zero means for ever.
+    return text.empty()
+               ? std::chrono::minutes(1)
+               : std::clamp<Millis>(parse_duration(text), Millis(1), std::chrono::hours(1));
+  } catch (const UsageError& error) {
+    throw UserError(std::string("JQ_API_TIMEOUT: ") + error.what());
+  }
 }
 
 std::string take(char* text) {
@@ -105,6 +119,7 @@ BaseUrl read_base_url(const Environment& environment, std::string_view variable,
 Http::Http(BaseUrl base, const Environment& environment)
     : base_(std::move(base)),
       certificates_(certificate_bundle(environment)),
+      timeout_(read_timeout(environment)),
       curl_(curl_easy_init(), curl_easy_cleanup) {
   if (!curl_) {
     throw std::bad_alloc();
@@ -134,7 +149,7 @@ HttpReply Http::send(const std::string& method, const std::string& path, const s
   curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, failure.data());
   curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
   curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, 15L);
-  curl_easy_setopt(curl, CURLOPT_TIMEOUT, 60L);
+  curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, long{timeout_.count()});
   if (!json.empty()) {
     curl_easy_setopt(curl, CURLOPT_POSTFIELDS, json.c_str());
     // libcurl sends a request again, unasked, if a connection that it has reused closes without an

@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include "queue/model/clock.hpp"
 #include "queue/model/environment.hpp"
 
 namespace jobq {
@@ -44,15 +45,17 @@ struct HttpReply {
 /// A connection to one service, kept between requests. It follows no redirect.
 class Http {
  public:
+  /// Throws UserError if `JQ_API_TIMEOUT` is not a duration.
   Http(BaseUrl base, const Environment& environment);
 
-  /// Sends the request once, and blocks for a minute at most. `json` is empty for no body.
+  /// Sends the request once, and blocks until the time-out at most. `json` is empty for no body.
   HttpReply send(const std::string& method, const std::string& path, const std::string& json,
                  const std::string& key);
 
  private:
   BaseUrl base_;
   std::string certificates_;
+  Millis timeout_;
   std::unique_ptr<void, void (*)(void*)> curl_;
 };
 

@@ -61,6 +61,14 @@ std::optional<MachineId> id_in_label(const ProvisionerContext& context, std::str
   return id && label == machine_label(context, *id) ? id : std::nullopt;
 }
 
+Order at_price(Order order, const Offer& first, const Offer& taken) {
+  if (order.lifetime && taken.price_per_hour > first.price_per_hour) {
+    order.lifetime = std::chrono::duration_cast<Millis>(
+        *order.lifetime * (first.price_per_hour / taken.price_per_hour));
+  }
+  return order;
+}
+
 void refuse_if_dearer(Machine& machine, const Rental& rental) {
   constexpr double rounding = 1.02;
   if (rental.max_price && machine.offer.price_per_hour > *rental.max_price * rounding) {

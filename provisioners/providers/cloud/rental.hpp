@@ -25,7 +25,7 @@ struct Shape {
 
   [[nodiscard]] bool allows_price(double price) const { return !max_price || price <= *max_price; }
 
-  /// Such as "1 x '4090', 4 CPUs, 16 GB of memory, 40 GB of disk, for at most $0.50 an hour".
+  /// Such as "1 x '4090', 4 CPUs, 16 GB of memory and 40 GB of disk for at most $0.5 an hour".
   [[nodiscard]] std::string describe() const;
 };
 
@@ -38,6 +38,9 @@ std::string machine_label(const ProvisionerContext& context, MachineId id);
 
 /// Nullopt for a machine of anyone else, of another queue or of another pool.
 std::optional<MachineId> id_in_label(const ProvisionerContext& context, std::string_view label);
+
+/// The order's lifetime is what the budget buys of the first offer. A dearer one gets less.
+Order at_price(Order order, const Offer& first, const Offer& taken);
 
 /// A price can change between the search and the create. Marks such a new machine as broken.
 void refuse_if_dearer(Machine& machine, const Rental& rental);

@@ -5,12 +5,23 @@
 
 #include "provisioners/bootstrap/machine_folder.hpp"
 #include "queue/model/text.hpp"
-#include "scripts.hpp"
 
 namespace jobq {
 namespace {
 
 using namespace std::chrono_literals;
+
+constexpr std::string_view machine_sh =
+#include "machine.sh.inc"
+    ;
+
+constexpr std::string_view runpod_sh =
+#include "../runpod/start.sh.inc"
+    ;
+
+constexpr std::string_view vast_sh =
+#include "../vast/start.sh.inc"
+    ;
 
 std::int64_t seconds(Millis duration) {
   return std::max<std::int64_t>(std::chrono::ceil<std::chrono::seconds>(duration).count(), 1);

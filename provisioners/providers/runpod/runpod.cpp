@@ -85,8 +85,9 @@ class RunpodProvisioner : public Provisioner {
     plan.types.resize(std::min(plan.types.size(), most_types_tried));
     std::string complaint;
     for (const PodType& type : plan.types) {
+      const Order priced = at_price(order, plan.types.front().offer, type.offer);
       const ApiReply reply =
-          api_.call_once({"rent a pod", "POST", "/v2/pods", request_for(order, plan, type)});
+          api_.call_once({"rent a pod", "POST", "/v2/pods", request_for(priced, plan, type)});
       if (reply.ok() && !name_at(reply.body, "id").empty()) {
         Machine machine = machine_in(reply.body, order.id);
         if (machine.offer.price_per_hour == 0) {

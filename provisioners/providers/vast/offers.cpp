@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <format>
-#include <set>
+#include <utility>
 
 #include <nlohmann/json.hpp>
 
@@ -24,6 +24,7 @@ constexpr double dearest_traffic = 0.05;
 /// A bid at the very minimum loses to the next bidder.
 constexpr double bid_margin = 1.1;
 constexpr double hours_in_month = 720;
+constexpr std::chrono::minutes time_to_forget_refusal{10};
 
 Json query_for(const VastSearch& search, const std::set<std::string>& wrong_gpus) {
   const Shape& shape = search.shape;
@@ -72,6 +73,10 @@ bool is_of_type(const std::string& type, const std::string& name) {
          (name.find("TX ") == 1 && gpu_type_matches(type, "NVIDIA GeForce " + name));
 }
 
+bool has_right_gpu(const Shape& shape, const std::string& name) {
+  return is_of_type(shape.pool_gpu_type, name) && is_of_type(shape.task_gpu_type, name);
+}
+
 /// Nullopt if it is too dear, or has no price.
 std::optional<VastOffer> priced(const JsonValue& row, const VastSearch& search) {
   VastOffer found{.id = name_at(row, "id"),
@@ -98,35 +103,49 @@ std::optional<VastOffer> priced(const JsonValue& row, const VastSearch& search) 
 
 // The service matches only whole GPU names, and users say "4090". So each search leaves out the
 // names that the earlier ones have shown to be wrong.
-std::vector<VastOffer> search_vast_offers(Api& api, const VastSearch& search) {
-  const Shape& shape = search.shape;
-  std::set<std::string> wrong_gpus;
+std::vector<VastOffer> VastMarket::offers_for(const VastSearch& search) {
+  std::set<std::string> wrong = wrong_gpus(search.shape);
   for (int searches = 0; searches < most_searches; ++searches) {
-    const JsonValue reply = api.fetch(
-        {"search the offers", "POST", "/api/v0/bundles/", query_for(search, wrong_gpus).dump()},
+    const JsonValue reply = api_.fetch(
+        {"search the offers", "POST", "/api/v0/bundles/", query_for(search, wrong).dump()},
         "offers");
-    const std::size_t wrong_before = wrong_gpus.size();
     std::vector<VastOffer> offers;
     for (const JsonValue& row : items_at(reply, "offers")) {
-      const std::string name = text_at(row, "gpu_name");
-      if (!is_of_type(shape.pool_gpu_type, name) || !is_of_type(shape.task_gpu_type, name)) {
-        wrong_gpus.insert(name);
-      } else if (auto offer = priced(row, search)) {
+      const std::string& name = *gpu_names_.insert(text_at(row, "gpu_name")).first;
+      if (auto offer = priced(row, search); offer && has_right_gpu(search.shape, name)) {
         offers.push_back(std::move(*offer));
       }
     }
     if (!offers.empty()) {
-      std::ranges::stable_sort(offers, {},
-                               [](const VastOffer& each) { return each.offer.price_per_hour; });
+      rank(offers);
       return offers;
     }
-    if (wrong_gpus.size() == wrong_before) {
+    if (const auto before = std::exchange(wrong, wrong_gpus(search.shape)); before == wrong) {
       break;
     }
   }
-  const std::string others = join({wrong_gpus.begin(), wrong_gpus.end()}, ", ");
-  throw NoOfferError(std::format("vast.ai has no offer of {}{}", shape.describe(),
+  const std::string others = join({wrong.begin(), wrong.end()}, ", ");
+  throw NoOfferError(std::format("vast.ai has no offer of {}{}", search.shape.describe(),
                                  others.empty() ? "" : "; it has " + quote(others)));
+}
+
+void VastMarket::note_refusal(const VastOffer& offer) {
+  refused_at_[offer.id] = system_clock().uptime();
+}
+
+std::set<std::string> VastMarket::wrong_gpus(const Shape& shape) const {
+  std::set<std::string> names = gpu_names_;
+  std::erase_if(names, [&](const std::string& name) { return has_right_gpu(shape, name); });
+  return names;
+}
+
+void VastMarket::rank(std::vector<VastOffer>& offers) {
+  std::erase_if(refused_at_, [](const auto& entry) {
+    return system_clock().uptime() - entry.second > time_to_forget_refusal;
+  });
+  std::ranges::stable_sort(offers, {}, [&](const VastOffer& each) {
+    return std::pair(refused_at_.contains(each.id), each.offer.price_per_hour);
+  });
 }
 
 std::string describe_vast_row(const JsonValue& row, bool is_bid) {

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -27,8 +29,26 @@ struct VastSearch {
   std::vector<std::string> avoid;
 };
 
-/// Those that fit, the cheapest first. Throws NoOfferError if there is none.
-std::vector<VastOffer> search_vast_offers(Api& api, const VastSearch& search);
+/// Searches are rationed, so it remembers what the earlier ones have shown.
+class VastMarket {
+ public:
+  explicit VastMarket(Api& api) : api_(api) {}
+
+  /// Those that fit, the cheapest first. Throws NoOfferError if there is none.
+  std::vector<VastOffer> offers_for(const VastSearch& search);
+
+  /// Puts it last for a while: an offer can stay in the results after it has been taken.
+  void note_refusal(const VastOffer& offer);
+
+ private:
+  [[nodiscard]] std::set<std::string> wrong_gpus(const Shape& shape) const;
+  void rank(std::vector<VastOffer>& offers);
+
+  Api& api_;
+  std::set<std::string> gpu_names_;
+  /// By offer.
+  std::map<std::string, Millis> refused_at_;
+};
 
 /// "1 x RTX 4090 in Oslo, NO", for an offer or an instance.
 std::string describe_vast_row(const JsonValue& row, bool is_bid);

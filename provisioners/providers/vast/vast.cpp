@@ -58,21 +58,23 @@ class VastProvisioner : public Provisioner {
       : context_(context),
         api_("vast.ai", read_base_url(context.environment, "VAST_URL", "https://console.vast.ai"),
              vast_key_places(context.environment), context.environment),
+        market_(api_),
         login_(context) {}
 
   Offer quote(const Order& order) override {
-    return search_vast_offers(api_, search_for(order)).front().offer;
+    return market_.offers_for(search_for(order)).front().offer;
   }
 
   Machine create(const Order& order) override {
     const VastSearch search = search_for(order);
-    std::vector<VastOffer> offers = search_vast_offers(api_, search);
+    std::vector<VastOffer> offers = market_.offers_for(search);
     offers.resize(std::min(offers.size(), most_offers_tried));
     std::string complaint;
     for (const VastOffer& offer : offers) {
+      const Order priced = at_price(order, offers.front().offer, offer.offer);
       const ApiReply reply =
           api_.call_once({"rent an instance", "PUT", std::format("/api/v0/asks/{}/", offer.id),
-                          request_for(order, offer, search.shape.disk_gb)},
+                          request_for(priced, offer, search.shape.disk_gb)},
                          gap_between_creates);
       // Even a failure can leave an instance, which bills until the caller has destroyed it.
       if (std::string instance = name_at(reply.body, "new_contract"); !instance.empty()) {
@@ -92,6 +94,7 @@ class VastProvisioner : public Provisioner {
       if (!is_refused) {
         throw ProviderError(complaint);
       }
+      market_.note_refusal(offer);
     }
     throw NoOfferError(complaint);
   }
@@ -220,6 +223,7 @@ class VastProvisioner : public Provisioner {
 
   ProvisionerContext context_;
   Api api_;
+  VastMarket market_;
   Login login_;
 };
 
