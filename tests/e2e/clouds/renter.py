@@ -60,7 +60,7 @@ class Renter:
         wait_until(lambda: self.queue.sql("select 1 from checkpoints"), "a checkpoint has arrived")
 
     def await_trouble(self, words, view="pools"):
-        query = f"select 1 from {view} where instr(trouble, ?)"
+        query = f"select 1 from {view} where instr(lower(trouble), lower(?))"
         wait_until(lambda: self.queue.sql(query, words), f"the trouble is {words!r}")
 
     def reasons(self):

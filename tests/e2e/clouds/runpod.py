@@ -68,6 +68,16 @@ class Runpod(Service):
         (self.folder / volume["id"]).mkdir()
         return self.volumes[-1]
 
+    def leave_the_next_loading(self):
+        """Returns what the service says of it."""
+        self.stuck.append("STARTING")
+        return "STARTING"
+
+    def blank_listing(self, pod, status):
+        """A list of that one, in which all that may be null is."""
+        known = {"id": pod.id, "name": pod.label, "status": status}
+        return {"pods": [dict.fromkeys(self._pod(pod)) | known], "pagination": None}
+
     def malformed(self, what):
         return problem(422, what)
 

@@ -125,9 +125,11 @@ class Service:
             machine.is_stopped = True
             machine.container.stop()
 
-    def remove(self, machine, request):
-        machine.container.stop()
-        machine.destroyed_by = "itself" if request.machine else "account"
+    def remove(self, machine, request=None):
+        """Without a request, as the user would at the vendor's console."""
+        with self.lock:
+            machine.container.stop()
+            machine.destroyed_by = "itself" if request and request.machine else "account"
 
     def run_container(self, machine, command, env, **options):
         machine.is_stopped = False

@@ -2,6 +2,7 @@
 
 import email.utils
 import itertools
+import threading
 import time
 
 import pytest
@@ -163,6 +164,25 @@ def test_a_reply_past_the_limit_is_dropped_and_the_tries_have_an_end(vast):
 
     assert "larger than the limit of 16M" in vast.quote(code=1)
     assert len(vast.cloud.requests) == 4
+
+
+def test_a_request_that_hangs_is_given_up_and_tried_again(vast):
+    is_over = threading.Event()
+    vast.cloud.hook = lambda request, _: request is vast.cloud.requests[0] and is_over.wait()
+
+    said = vast.quote(env={"JQ_API_TIMEOUT": "1s"}, timeout=50)
+    is_over.set()
+
+    assert "would rent" in said
+    assert len(vast.cloud.requests) > 1
+    assert "JQ_API_TIMEOUT: " in vast.quote(env={"JQ_API_TIMEOUT": "soon"}, code=1)
+
+
+def test_a_spent_quota_of_searches_is_not_tried_again_at_once(vast):
+    vast.cloud.fail("search", 429, {"error": "search_quota_exceeded"})
+
+    assert "'search_quota_exceeded'; its rate limit asks for a pause" in vast.quote(code=1)
+    assert len(vast.cloud.requests) == 1
 
 
 @pytest.mark.parametrize("headers", [{"Retry-After": 1}, {"RateLimit": '"minute";r=0;t=1'}])

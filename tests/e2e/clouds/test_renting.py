@@ -3,8 +3,10 @@
 import math
 import re
 import subprocess
+import threading
 from pathlib import Path
 
+import pytest
 from harness import DEADLINE, wait_until
 from sshd import descendants_of, make_key
 
@@ -13,6 +15,10 @@ from clouds.renter import SAVER, files_holding, read
 from clouds.service import RefusalError
 
 pytestmark = needs_containers
+
+# A machine takes a second or two to boot, so what they share is tried on only one of them.
+on_vast = pytest.mark.parametrize("renter", ["vast"], indirect=True)
+on_runpod = pytest.mark.parametrize("renter", ["runpod"], indirect=True)
 
 
 def test_a_dry_run_shows_the_price_and_rents_nothing(renter):
@@ -106,6 +112,50 @@ def test_a_create_whose_reply_is_lost_is_found_and_not_repeated(renter):
     assert len(renter.cloud.asked("create")) == 1
 
 
+def test_a_create_that_hangs_is_found_and_not_repeated(runpod):
+    is_over = threading.Event()
+    runpod.cloud.hook = lambda r, when: (r.name, when) == ("create", "after") and is_over.wait()
+    runpod.queue.env["JQ_API_TIMEOUT"] = "2s"
+    runpod.add()
+
+    runpod.run_one_task()
+    is_over.set()
+
+    assert len(runpod.cloud.asked("create")) == 1
+
+
+def test_a_machine_that_is_listed_with_nothing_but_nulls_is_waited_for(renter):
+    cloud = renter.cloud
+
+    def list_it_blank(request, when):
+        if (request.name, when) == ("create", "after"):
+            for status in (None, "running", "RUNNING"):
+                cloud.fail("list", 200, cloud.blank_listing(cloud.rented[0], status))
+
+    cloud.hook = list_it_blank
+    renter.add()
+
+    renter.run_one_task()
+
+    assert len(cloud.rented) == 1
+    assert renter.queue.column("select price_per_hour > 0 from machines") == [True]
+
+
+def test_a_host_stuck_in_loading_is_replaced_by_another(renter):
+    status = renter.cloud.leave_the_next_loading()
+    renter.add("--boot-timeout", "2s")
+
+    def be_patient_with_the_next(request, when):
+        if (request.name, when) == ("destroy", "before"):
+            renter.queue.jq("pool", "set", "p", "--boot-timeout", "15m")
+
+    renter.cloud.hook = be_patient_with_the_next
+    renter.run_one_task()
+
+    assert renter.reasons()[0] == f"it did not boot in 2s: {status}"
+    assert len(renter.cloud.rented) == 2
+
+
 def test_429_and_500_leave_the_task_done_and_no_machine(renter):
     cloud = renter.cloud
     cloud.fail("create", 429, b"slow down", {"Retry-After": 1})
@@ -122,6 +172,7 @@ def test_429_and_500_leave_the_task_done_and_no_machine(renter):
     assert second.at - first.at >= 0.99
 
 
+@on_vast
 def test_a_wrong_key_never_passes_for_a_machine_that_is_gone(renter):
     queue, cloud = renter.queue, renter.cloud
     renter.add()
@@ -156,6 +207,7 @@ def test_its_machine_is_found_past_the_first_pages_and_strangers_are_left_alone(
     assert [machine.label for machine in renter.cloud.rented[56:]] == [ours + "1"]
 
 
+@on_runpod
 def test_at_the_budget_tasks_checkpoint_and_machines_go(renter):
     queue = renter.queue
     renter.add("--gpu-type", "4090")
@@ -176,9 +228,15 @@ def test_at_the_budget_tasks_checkpoint_and_machines_go(renter):
     assert queue.log(task) == "2\n"
 
 
-def test_a_host_that_shows_another_key_is_not_logged_in_to(renter):
+@pytest.mark.parametrize(
+    ("renter", "options"),
+    [("vast", []), ("runpod", ["--transport", "libssh2"])],
+    indirect=["renter"],
+    ids=["openssh", "libssh2"],
+)
+def test_a_host_that_shows_another_key_is_not_logged_in_to(renter, options):
     queue, cloud = renter.queue, renter.cloud
-    renter.add("--lease", "2s")
+    renter.add(*options)
     task = renter.shell(SAVER)
     reconciler = renter.start("--until-idle")
     renter.await_checkpoint()
@@ -191,20 +249,21 @@ def test_a_host_that_shows_another_key_is_not_logged_in_to(renter):
     wait_until(machine.container.listens, "another sshd answers for the instance")
 
     reconciler = renter.start("--until-idle")
-    renter.await_trouble("Host key verification failed", "machines")
+    renter.await_trouble("host key", "machines")
+    cloud.remove(machine)  # Or it would be given minutes to come back.
     renter.finish(reconciler)
 
     assert "Accepted publickey" not in machine.container.log.read_text()
-    assert (queue.outcomes(task), queue.log(task)) == (["lost", "succeeded"], "1\n")
+    assert (queue.outcomes(task), queue.log(task)) == (["stopped", "succeeded"], "1\n")
 
 
+@on_runpod
 def test_a_pool_can_be_removed_while_the_search_for_offers_is_rate_limited(renter):
     renter.add("--max", 2, "--gpu-type", "4090", "--dedicated")
     renter.shell(SAVER)
     renter.start()
     renter.await_checkpoint()
-    for name in ("search", "gpus"):
-        renter.cloud.fail(name, 429, headers={"Retry-After": 86400}, times=math.inf)
+    renter.cloud.fail("gpus", 429, headers={"Retry-After": 86400}, times=math.inf)
     renter.shell("true", "--cpus", 2)
     renter.await_trouble("rate limit")
 

@@ -1,4 +1,6 @@
+import base64
 import json
+import re
 
 import pytest
 from training_harness import needs_jq_job
@@ -55,6 +57,9 @@ def test_the_next_type_is_rented_if_the_stock_has_gone_and_a_failed_pod_is_repla
 
     asked = {"id": RTX_4090, "count": 1, "minCudaVersion": "12.8", "minRamPerGpu": 2}
     assert [pod.request["gpu"] for pod in cloud.rented] == [asked, asked]
+    # The watchdog's limit is what the budget buys of the dearer type.
+    script = base64.b64decode(cloud.rented[0].request["env"]["JOBQ_START"]).decode()
+    assert int(re.search(r"lifetime=(\d+)", script)[1]) == pytest.approx(10 / 0.69 * 3600, abs=5)
 
 
 def test_a_task_whose_pod_dies_goes_on_from_its_checkpoint(runpod):
@@ -66,7 +71,8 @@ def test_a_task_whose_pod_dies_goes_on_from_its_checkpoint(runpod):
     runpod.cloud.preempt(runpod.cloud.machines()[0])
     runpod.finish(reconciler)
 
-    assert (runpod.queue.outcomes(task), runpod.queue.log(task)) == (["lost", "succeeded"], "1\n")
+    assert runpod.queue.outcomes(task) == ["stopped", "succeeded"]
+    assert runpod.queue.log(task) == "1\n"
 
 
 @needs_jq_job

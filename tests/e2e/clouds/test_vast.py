@@ -45,6 +45,30 @@ def test_a_gpu_is_found_behind_hundreds_of_cheaper_offers(vast):
     assert "it has 'H100 SXM, RTX 3060, " in vast.quote("--gpu-type", "B200", code=1)
 
 
+def test_what_one_search_has_shown_spares_the_next(vast):
+    for number in range(128):
+        vast.cloud.offer(0.05 + number / 1000, f"RTX 30{6 + number // 64}0")
+    vast.shell("true", "--gpus", 1)
+    vast.shell("true", "--gpus", 1, "--cpus", 2)
+
+    said = vast.quote("--gpu-type", "4090", "--max", 2, "--dedicated")
+
+    assert said.count("1 x RTX 4090") == 2
+    assert len(vast.cloud.asked("search")) == 3 + 1
+
+
+def test_an_offer_that_was_taken_goes_last_though_the_search_still_shows_it(vast):
+    cloud = vast.cloud
+    cloud.boots = False
+    cloud.offers[0]["taken"] = True
+    vast.add("--min", 2)
+
+    vast.start()
+    wait_until(lambda: len(cloud.rented) == 2, "both are rented")
+
+    assert len(cloud.asked("create")) == 3
+
+
 def test_the_next_offer_is_rented_if_one_is_taken_within_the_rate_limits_and_over_tls(
     vast_over_tls,
 ):
@@ -100,19 +124,15 @@ def test_a_host_that_will_never_do_is_given_up_at_once(vast, stuck):
     assert "\x1b" not in vast.reasons()[0]
 
 
-def test_a_host_stuck_in_loading_is_replaced_by_another(vast):
-    vast.cloud.offers[0]["stuck"] = {"actual_status": "loading", "status_msg": "Pulling\n"}
+def test_a_host_that_never_loads_is_avoided_and_three_pause_the_pool(vast):
+    vast.cloud.boots = False
     vast.add("--boot-timeout", "1s")
+    vast.shell("true")
 
-    def be_patient_with_the_next(request, when):
-        if (request.name, when) == ("destroy", "before"):
-            vast.queue.jq("pool", "set", "p", "--boot-timeout", "15m")
+    vast.finish(code=1)
 
-    vast.cloud.hook = be_patient_with_the_next
-    vast.run_one_task()
-
-    assert vast.reasons()[0].endswith("loading: Pulling")
-    assert [machine.offer["id"] for machine in vast.cloud.rented] == [100, 101]
+    assert [machine.offer["id"] for machine in vast.cloud.rented] == [100, 101, 102]
+    assert vast.queue.column("select state from pools") == ["paused"]
 
 
 @needs_jq_job
@@ -138,7 +158,7 @@ def test_training_that_is_outbid_ends_elsewhere_with_the_weights_of_an_undisturb
     undisturbed = queue.enqueue(*train, "--param", f"steps={steps}")
     queue.work()
 
-    assert queue.outcomes(task) == ["lost", "succeeded"]
+    assert queue.outcomes(task) == ["stopped", "succeeded"]
     assert f"Resuming after step {steps - 100}" in queue.log(task).replace(",", "")
     folders = [queue.jq("checkpoint", each).stdout.strip() for each in (task, undisturbed)]
     queue.run("cmp", *(f"{folder}/model.pt" for folder in folders))

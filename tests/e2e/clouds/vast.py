@@ -66,6 +66,7 @@ class Vast(Service):
         self.env = {"VAST_URL": self.url, "VAST_API_KEY": self.key}
         self.throttles = False
         self.offers = []
+        self._next_stuck = None
         self._last_asked = {}
         self._dead_port = hold_port()
         for step in range(8):
@@ -92,6 +93,16 @@ class Vast(Service):
         machine.is_stranger = True
         machine.stuck = {"actual_status": "running"}
         return machine
+
+    def leave_the_next_loading(self):
+        """Returns what the service says of it."""
+        self._next_stuck = {"actual_status": "loading", "status_msg": "Pulling\n"}
+        return "loading: Pulling"
+
+    def blank_listing(self, machine, status):
+        """A list of that one, in which all that may be null is."""
+        known = {"id": machine.id, "label": machine.label, "actual_status": status}
+        return {"instances": [dict.fromkeys([*self._row(machine), "ports"]) | known]}
 
     def malformed(self, what):
         return error(400, "invalid_args", what)
@@ -130,7 +141,7 @@ class Vast(Service):
         if body.get("price") and (offer.get("outbids") or body["price"] < offer["min_bid"]):
             machine.stuck = dict.fromkeys(("cur_state", "intended_status", "next_state"), "stopped")
             return Reply(200, reply | {"success": False})
-        machine.stuck = offer.get("stuck")
+        machine.stuck, self._next_stuck = self._next_stuck or offer.get("stuck"), None
         self.start(machine)
         return Reply(200, reply)
 
