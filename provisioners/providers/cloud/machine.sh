@@ -39,13 +39,18 @@ is_overdue() {
   [ $((now - heard)) -gt "$limit" ] || is_spent
 }
 
+kill_worker() {
+  read -r pid _ <"$worker/pid"
+  grep -qs jq-worker "/proc/$pid/comm" && kill -KILL "$pid"
+}
+
 stop_worker() {
   # No new login may start another.
   rm -f ~/.jobq-environment
   timeout 120 "$worker/jq-worker" --stop "$worker" &
   while sleep 1 && kill -0 $! 2>/dev/null; do
-    # Once its tasks have ended, a second signal ends its wait for a queue that is away.
-    is_spent || grep -qs running "$worker/state" || kill "$(cut -d' ' -f1 "$worker/pid")"
+    # Once its tasks have ended it only waits for a queue that is away. The next worker delivers.
+    is_spent || grep -qs running "$worker/state" || kill_worker
   done
 }
 

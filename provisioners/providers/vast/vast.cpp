@@ -85,7 +85,7 @@ class VastProvisioner : public Provisioner {
                 .instance = std::move(instance),
                 .host = offer.host,
                 .state = reply.ok() ? State::starting : State::broken,
-                .detail = reply.ok() ? "" : reply.complaint,
+                .detail = reply.ok() ? "" : reply.complaint + (offer.bid ? "; the bid lost" : ""),
                 .offer = offer.offer};
       }
       complaint = reply.complaint;

@@ -85,10 +85,10 @@ def test_train_and_evaluate_on_two_dedicated_pods_share_a_checkpoint_and_a_volum
     sign = "hostname >>/workspace/pods"
     runpod.add(*options, *runpod.with_jobs(), "--setup", sign)
     needs = ["--pool", "p", "--gpus", 1, "--gpu-type", "4090", "--volume", "data"]
-    params = ["model=linear", "data=line", "steps=200", "optimizer=sgd", "lr=0.05", "device=cpu"]
+    params = ["model=linear", "data=line", "steps=200", "optimizer=sgd", "lr=0.05"]
     assignments = [word for param in params for word in ("--param", param)]
     train = queue.enqueue(*needs, "--job", "train", *assignments)
-    evaluate = queue.enqueue(*needs, "--job", "evaluate", "--after", train, "--param", "device=cpu")
+    evaluate = queue.enqueue(*needs, "--job", "evaluate", "--after", train)
 
     runpod.finish()
 

@@ -99,6 +99,7 @@ def test_a_bid_that_fails_but_leaves_an_instance_is_cleared_away(vast):
     # A tenth above the least bid, unless the disk would then take it past the limit.
     bids = [machine.request["price"] for machine in cloud.rented]
     assert bids == pytest.approx([0.22, 0.222], abs=0.00011)
+    assert vast.reasons()[0].endswith("the bid lost")
     assert cloud.rented[0].key not in vast.log.read_text()
 
 

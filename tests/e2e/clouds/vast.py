@@ -187,7 +187,7 @@ class Vast(Service):
 
     def preempt(self, machine):
         """Someone outbids it, for good."""
-        machine.offer["outbids"] = True
+        machine.offer |= {"outbids": True, "rentable": False}
         self.stop(machine)
 
     def start(self, machine):
