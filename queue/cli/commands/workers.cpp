@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <format>
+#include <set>
 
 #include "queue/cli/command_table.hpp"
 #include "queue/cli/display/formats.hpp"
@@ -55,12 +56,12 @@ std::vector<Cell> cells_of(const WorkerView& worker, Instant now) {
   int cpus = 0;
   double gpu_millis = 0;
   std::int64_t memory = 0;
-  std::vector<TaskId> tasks;
+  std::set<TaskId> tasks;
   for (const Allotment& run : worker.allotments) {
     cpus += run.needs.cpus;
     gpu_millis += run.needs.gpu_millis;
     memory += run.needs.memory;
-    tasks.push_back(run.place.task);
+    tasks.insert(run.place.task);
   }
   return {
       {row.text("id")},
@@ -71,7 +72,7 @@ std::vector<Cell> cells_of(const WorkerView& worker, Instant now) {
       {row.integer("gpus") == 0 ? ""
                                 : format_number(gpu_millis / whole_gpu) + '/' + row.text("gpus")},
       {(memory > 0 ? format_size(memory) : "0") + '/' + format_size(row.integer("memory"))},
-      {describe_ids(tasks)},
+      {describe_ids({tasks.begin(), tasks.end()})},
       {detail_of(worker, now)}};
 }
 

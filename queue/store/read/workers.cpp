@@ -1,6 +1,7 @@
 #include "queue/store/read/workers.hpp"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "queue/files/processes.hpp"
@@ -44,8 +45,10 @@ std::vector<WorkerView> read_workers(Store& store, bool with_past) {
       worker.unavailable_gpus = record->unavailable_gpus;
     }
     JsonValue tasks = JsonValue::array();
-    for (const Allotment& allotment : worker.allotments) {
-      tasks.items.push_back(JsonValue::number(std::to_string(allotment.place.task)));
+    for (std::set<TaskId> listed; const Allotment& allotment : worker.allotments) {
+      if (listed.insert(allotment.place.task).second) {
+        tasks.items.push_back(JsonValue::number(std::to_string(allotment.place.task)));
+      }
     }
     worker.row.json.set("tasks", std::move(tasks));
     workers.push_back(std::move(worker));
