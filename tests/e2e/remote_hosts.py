@@ -102,6 +102,8 @@ class Host:
             "mount -t tmpfs -o mode=755 none /run; mkdir /run/sshd; mkdir -m 1777 /run/lock",
             f"printf '127.0.0.1 localhost\\n{self.address} {self.name}\\n' > /run/hosts",
             "mount --bind /run/hosts /etc/hosts",
+            # No name server can be reached, and each look-up would wait seconds for one.
+            "[ ! -e /etc/resolv.conf ] || mount --bind /dev/null /etc/resolv.conf",
             *(_bind(here, f"/run/kept/{n}") for n, here in enumerate(mounts)),
             *(f"mkdir -p '{path}'; mount -t tmpfs none '{path}'" for path in hidden),
             *(_bind(f"/run/kept/{n}", there) for n, there in enumerate(mounts.values())),
