@@ -37,6 +37,17 @@ std::optional<CheckpointName> read_checkpoint_name(std::string_view path) {
                                                   : std::nullopt;
 }
 
+std::string joined_checkpoint(const RunId& run, int number) {
+  return fs::path(Storage::checkpoint(run, 0))
+      .replace_filename(std::format("{}.all-{}", run.attempt, number));
+}
+
+bool is_joined_checkpoint(std::string_view path) {
+  const auto [task, attempt, number] = numbers_in<3>(path);
+  const RunId run{.task = task, .attempt = static_cast<int>(attempt)};
+  return joined_checkpoint(run, static_cast<int>(number)) == path;
+}
+
 std::string delivered_upload(const RunId& run, std::string_view snapshot) {
   return Storage::upload(std::format("{}.{}.{}-{}", run.task, run.attempt, run.rank,
                                      fs::path(snapshot).filename().string()));

@@ -20,6 +20,10 @@ struct CheckpointName {
 
 std::optional<CheckpointName> read_checkpoint_name(std::string_view path);
 
+/// The checkpoint that is made of the parts with this number, of all the ranks of `run`'s attempt.
+std::string joined_checkpoint(const RunId& run, int number);
+bool is_joined_checkpoint(std::string_view path);
+
 /// The name in the queue's storage of a snapshot that a run on another host took for its children.
 /// It is the run's own, so that no worker can put its files under the digest of someone else's.
 std::string delivered_upload(const RunId& run, std::string_view snapshot);

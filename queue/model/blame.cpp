@@ -53,6 +53,10 @@ std::optional<Blame> find_blame(std::span<const RankEnd> ends) {
     blame.error = name(*early) + " exited with 0 while the others still needed it; " + blame.error;
   } else if (early != ends.end() && cause == Cause::program) {
     blame.error += " (" + name(*early) + " exited with 0)";
+  } else if (cause == Cause::echo && std::ranges::count(ends, Cause::none, cause_of) == 1) {
+    // Most likely the one that all the others gave up waiting for.
+    const RankEnd& last = *std::ranges::find(ends, Cause::none, cause_of);
+    blame.error += " (only " + name(last) + " was still running)";
   }
   blame.error += ": " + first.error;
   return blame;

@@ -1,6 +1,7 @@
 #include "queue/store/gang_ends.hpp"
 
 #include <algorithm>
+#include <csignal>
 #include <utility>
 #include <vector>
 
@@ -76,10 +77,15 @@ RunEnd conclude(Writer& writer, const RunId& run) {
   if (!blame) {
     return clean_end(writer.db, run);
   }
+  // Ranks that agree among themselves to stop may exit as on SIGTERM before they have been sent it.
   writer.db.run(R"sql(
-      UPDATE jq_run SET error = coalesce('it was stopped because of rank ' || :rank, :error)
-      WHERE task = :task AND attempt = :attempt AND outcome = 'stopped' AND failed_at_ms IS NULL)sql",
+      UPDATE jq_run
+      SET outcome = 'stopped', error = coalesce('it was stopped because of rank ' || :rank, :error)
+      WHERE task = :task AND attempt = :attempt AND (
+        outcome = 'stopped' AND failed_at_ms IS NULL
+        OR outcome = 'failed' AND rank <> :rank AND (signal = :term OR exit_code = 128 + :term)))sql",
                 {{":rank", blame->rank},
+                 {":term", SIGTERM},
                  {":error", blame->error},
                  {":task", run.task},
                  {":attempt", run.attempt}});

@@ -144,14 +144,12 @@ void record_rank_status(Writer& writer, const RunReport& report) {
                                      {":attempt", run.attempt},
                                      {":rank", run.rank}}) > 0) {
     launch_if_ready(writer, run);
-  } else if (status.idle_for) {
-    blame_if_stuck(writer, run, *status.idle_for);
-  } else if (std::ranges::none_of(report.events, [](const TaskEvent& event) {
-               return std::holds_alternative<PartEvent>(event.what);
-             })) {
-    // Only now is it certain that its parts are not just late in being reported.
-    blame_if_left_behind(writer, run);
+    return;
   }
+  if (status.idle_for) {
+    blame_if_stuck(writer, run, *status.idle_for);
+  }
+  blame_if_left_behind(writer, run);
 }
 
 void review_gangs(Writer& writer, const Request& request) {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "queue/files/join_folders.hpp"
+#include "queue/files/storage_names.hpp"
 #include "queue/model/text.hpp"
 #include "queue/store/checkpoints.hpp"
 #include "queue/store/columns.hpp"
@@ -13,7 +14,7 @@
 namespace jobq {
 namespace {
 
-/// A rank is left behind when it owes this many parts, and has owed the first for this long.
+/// A rank is left behind when it has owed this many parts for this long.
 constexpr int most_parts_owed = 3;
 constexpr Millis longest_debt = std::chrono::minutes(1);
 
@@ -85,9 +86,7 @@ bool is_complete(Database& db, const RunId& run, int number) {
 /// The parts are left whole until this commits, so after a crash it is simply done again.
 void join(Writer& writer, const RunId& run, int number) {
   const Storage storage = writer.store().storage();
-  CheckpointEvent whole{.path = fs::path(Storage::checkpoint(run, 0))
-                                    .replace_filename(std::to_string(run.attempt) + ".all-" +
-                                                      std::to_string(number))};
+  CheckpointEvent whole{.path = joined_checkpoint(run, number)};
   std::vector<fs::path> folders;
   for (Rows row = writer.db.query(
            "SELECT * FROM jq_part WHERE task = :task AND number = :number ORDER BY rank",
@@ -187,19 +186,31 @@ void blame_if_gone_without_part(Writer& writer, const RunId& run) {
 }
 
 void blame_if_left_behind(Writer& writer, const RunId& run) {
-  const std::optional<MissingPart> missing = part_owed_by(writer.db, run);
-  if (!missing || writer.now() - missing->since < longest_debt) {
-    return;
-  }
-  const auto owed =
+  const std::int64_t owed =
+      writer.db
+          .integer(R"sql(
+      SELECT count(DISTINCT number) FROM jq_run AS r
+      JOIN jq_part AS p ON p.task = r.task AND number > parts
+      WHERE r.task = :task AND attempt = :attempt AND r.rank = :rank)sql",
+                   {{":task", run.task}, {":attempt", run.attempt}, {":rank", run.rank}})
+          .value();
+  // The wait counts from this rank's own report: after a cut, its worker needs time to catch up.
+  const std::optional<std::int64_t> behind_for =
       writer.db.integer(R"sql(
-      SELECT max(parts) - max(CASE WHEN rank = :rank THEN parts END) FROM jq_run
-      WHERE task = :task AND attempt = :attempt)sql",
-                        {{":task", run.task}, {":attempt", run.attempt}, {":rank", run.rank}});
-  if (owed >= most_parts_owed) {
+      UPDATE jq_run SET behind_from_ms = CASE WHEN :is_behind THEN coalesce(behind_from_ms, :now) END
+      WHERE task = :task AND attempt = :attempt AND rank = :rank
+        AND (:is_behind OR behind_from_ms IS NOT NULL)
+      RETURNING :now - behind_from_ms)sql",
+                        {{":is_behind", owed >= most_parts_owed},
+                         {":now", writer.now()},
+                         {":task", run.task},
+                         {":attempt", run.attempt},
+                         {":rank", run.rank}});
+  if (behind_for && Millis(*behind_for) >= longest_debt) {
     blame_rank(writer, run,
-               "it did not add its part to " + missing->checkpoint + ", nor to the " +
-                   std::to_string(*owed - 1) + " after it; every rank must add one each time");
+               "it did not add its part to " + part_owed_by(writer.db, run).value().checkpoint +
+                   ", nor to the " + std::to_string(owed - 1) +
+                   " after it; every rank must add one each time");
   }
 }
 

@@ -133,8 +133,8 @@ void record_report(Writer& writer, WorkerId worker, const RunReport& report) {
     return;
   }
   if (report.rank_status.stopping) {
-    stop_gang(writer,
-              run.task);  // First, as the parts that it saved on SIGTERM may be out of step.
+    // First, as the parts that it saved on SIGTERM may be out of step.
+    stop_gang(writer, run.task);
   }
 
   for (const TaskEvent& event : report.events) {

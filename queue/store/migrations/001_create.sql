@@ -209,6 +209,7 @@ CREATE TABLE jq_run (
   is_ready INTEGER NOT NULL DEFAULT 0,  -- and waits only for the other ranks
   master_port INTEGER,                  -- of rank 0
   parts INTEGER NOT NULL DEFAULT 0,     -- of checkpoints, announced so far
+  behind_from_ms INTEGER,               -- it has owed several parts since then
   idle_from_ms INTEGER,                 -- it did nothing from then until its last report
   failed_at_ms INTEGER,                 -- NULL if it was only stopped with the others
   verdict TEXT,                         -- the outcome that the queue gives it, however it exits

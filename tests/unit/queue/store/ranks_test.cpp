@@ -62,16 +62,16 @@ class RanksTest : public QueueTest {
   }
 
   fs::path stage(int number, const std::string& file) {
-    const fs::path folder =
+    const fs::path staged =
         store.storage().resolve(Storage::checkpoint(rank(number).id, holder(number).offset + 1));
-    fs::create_directories((folder / file).parent_path());
-    write_file(folder / file, "of rank " + std::to_string(number));
-    return folder;
+    fs::create_directories((staged / file).parent_path());
+    write_file(staged / file, "of rank " + std::to_string(number));
+    return staged;
   }
 
   void save_part(int number, int part, std::int64_t step, const std::string& file = "") {
-    const fs::path folder = stage(number, file.empty() ? std::to_string(number) : file);
-    emit(number, CheckpointEvent{.path = folder.lexically_relative(store.storage().folder()),
+    const fs::path staged = stage(number, file.empty() ? std::to_string(number) : file);
+    emit(number, CheckpointEvent{.path = staged.lexically_relative(store.storage().folder()),
                                  .step = step,
                                  .part = part});
   }
@@ -253,6 +253,14 @@ TEST_F(RanksTest, ARankThatOnlyLostItsPeerIsNotBlamed) {
   EXPECT_EQ(field(1, "error"), "rank 1: ValueError");
 }
 
+TEST_F(RanksTest, TheOnlyRankThatDidNotGiveUpWaitingIsNamed) {
+  start_pair();
+  end(0, {.outcome = Outcome::failed, .error = "Timed out waiting"});
+  clock.advance(5s);
+  settle();
+  EXPECT_EQ(field(1, "error"), "rank 0 (only rank 1 was still running): Timed out waiting");
+}
+
 TEST_F(RanksTest, AFailureForWantOfALostRankUsesNoRetry) {
   start_pair();
   end(0, {.outcome = Outcome::failed, .error = "exit code 1"});
@@ -265,6 +273,14 @@ TEST_F(RanksTest, AWorkerThatIsStoppingHasTheOthersAskedAtOnce) {
   rank(1).rank_status.stopping = true;
   holder(1).exchange();
   EXPECT_EQ(holder(0).exchange().stops.size(), 1);
+}
+
+TEST_F(RanksTest, ARankThatHeardOfTheStopFromAnotherHasNotFailed) {
+  start_pair();
+  end(0, {.outcome = Outcome::failed, .exit_code = 143, .error = "exit code 143"});
+  end(1, {.outcome = Outcome::stopped, .error = "its worker was stopped"});
+  EXPECT_THAT(outcomes(1), ElementsAre("stopped", "stopped"));
+  EXPECT_THAT(requeued(), HasSubstr("rank 1: its worker was stopped; no retry used"));
 }
 
 TEST_F(RanksTest, ACancelWaitsForAllButNotForRanksThatNeverStarted) {
@@ -398,13 +414,26 @@ TEST_F(RanksTest, ARankThatNeverAddsAPartIsNamedButNotOneWhosePartsAreOnTheirWay
     settle();
   }
   ASSERT_EQ(state(1), "running");
-  for (int part = 21; part <= 23; ++part) {
+  for (int part = 21; part <= 26; ++part) {
     save_part(0, part, part);
     clock.advance(25s);
     settle();
   }
   EXPECT_THAT(field(1, "error"),
               HasSubstr("rank 1: it did not add its part to the checkpoint of step 21"));
+}
+
+TEST_F(RanksTest, ARankThatWasCutOffHasTimeToReportItsParts) {
+  start_pair();
+  for (int part = 1; part <= 5; ++part) {
+    save_part(0, part, part);
+  }
+  clock.advance(2min);
+  emit(1, MetricsEvent{.metrics = {{"loss", 1}}});  // The oldest of what it has spooled.
+  emit(1, PartEvent{.number = 5, .step = 5});
+  clock.advance(2min);
+  settle();
+  EXPECT_EQ(state(1), "running");
 }
 
 TEST_F(RanksTest, RankZeroMayGoOnAloneWhileItWorks) {
