@@ -6,32 +6,22 @@ import sys
 from pathlib import Path
 
 import pytest
-from harness import ROOT, is_alive, until_exists, wait_until
-
-DDP = ROOT / "examples/ddp/train.py"
-IMPATIENT = ("--env", "JQ_RANK_PATIENCE=1s")
+from harness import is_alive, until_exists
+from ranks_harness import (
+    DDP,
+    IMPATIENT,
+    SHARDED,
+    assert_learned_the_line,
+    assert_resumed,
+    await_checkpoint,
+    runs,
+    wait,
+)
 
 
 def variables(queue, task, rank):
     lines = queue.jq("logs", task, "--rank", rank).stdout.splitlines()
     return dict(line.split("=", 1) for line in lines if "=" in line)
-
-
-def runs(queue, task, column):
-    return queue.column(
-        f"select {column} from attempts where task = ? order by attempt, rank", task
-    )
-
-
-def wait(queue, task, code=0):
-    done = queue.jq("wait", task, code=None)
-    assert done.returncode == code, queue.jq("show", task).stdout
-    return queue.task(task)["error"]
-
-
-def learned_lines(queue, task, ranks):
-    logs = [queue.jq("logs", task, "--rank", rank).stdout for rank in range(ranks)]
-    return [log.partition(f"rank {rank} of {ranks}: ")[2].strip() for rank, log in enumerate(logs)]
 
 
 def test_ranks_get_the_variables_of_torchrun_and_their_workers_gpus(queue):
@@ -54,7 +44,7 @@ def test_ranks_get_the_variables_of_torchrun_and_their_workers_gpus(queue):
 
 
 def test_each_task_gets_a_port_of_its_own_that_can_be_bound(queue):
-    bind = "import os, socket; socket.socket().bind(('', int(os.environ['MASTER_PORT'])))"
+    bind = "import os, socket as s; s.socket().bind(('127.0.0.1', int(os.environ['MASTER_PORT'])))"
     script = (
         f'{sys.executable} -S -c "{bind}" && echo $MASTER_PORT > $JQ_TASK; {until_exists("go")}'
     )
@@ -136,27 +126,6 @@ def test_ranks_share_one_copy_of_an_upload_and_a_busy_output_folder(queue):
     assert [path.name for path in work.iterdir()] == [str(task)]
 
 
-# Saves step 1 in full and step 2 in part, and waits. A later attempt tells what it was given.
-SHARDED = """
-    [ -z "$JQ_CHECKPOINT" ] || exec jq report --result saw="$(cat "$JQ_CHECKPOINT"/* | xargs)"
-    save() { echo $RANK-$1 > shard$RANK; jq report --checkpoint shard$RANK --part --step $1; }
-    save 1; [ $RANK = 1 ] || save 2
-    exec sleep 600"""
-
-
-def await_checkpoint(queue):
-    wait_until(lambda: queue.sql("select * from checkpoints"), "the parts are joined")
-    wait_until(lambda: all(runs(queue, 1, "pid")), "the pids are known")
-
-
-def assert_resumed(queue, task):
-    wait(queue, task)
-    for rank in (0, 1):
-        assert queue.jq("result", task, "saw", "--rank", rank).stdout == "0-1 1-1\n"
-    whole = Path(queue.jq("checkpoint", task).stdout.strip())
-    wait_until(lambda: list(whole.parent.iterdir()) == [whole], "the other parts are cleared")
-
-
 @pytest.mark.parametrize(
     ("victim", "how", "retries", "outcome"),
     [
@@ -187,6 +156,7 @@ def test_cancel_and_time_out_reach_every_rank(queue):
     cancelled = queue.shell("echo $$ > $RANK; exec sleep 600", "--ranks", 2)
     late = queue.enqueue("--ranks", 2, "--timeout", "200ms", "sleep", 600)
     pids = [queue.await_file(rank) for rank in "01"]
+    assert queue.json("workers")[0]["tasks"].count(cancelled) == 1
     queue.jq("cancel", cancelled)
 
     wait(queue, cancelled, 1)
@@ -219,20 +189,16 @@ def test_a_rank_that_others_wait_for_is_named_but_rank_0_may_work_on_alone(queue
     wait(queue, alone)
 
 
-@pytest.mark.parametrize("cpus", [[2], [1, 1]], ids=["one worker", "two workers"])
-def test_an_unchanged_pytorch_script_runs(queue, cpus):
+# PyTorch listens on every interface, so these run in a network of their own.
+@pytest.mark.usefixtures("network")
+def test_an_unchanged_pytorch_script_runs(queue):
     task = queue.enqueue("--ranks", 2, "--", sys.executable, DDP, "--out", "{jq.output}")
-    options = ["--until-idle", "--address", "127.0.0.1", "--cpus"]
-    workers = [queue.worker(*options, count) for count in cpus]
+    queue.work("--cpus", 2)
     wait(queue, task)
-
-    first, second = learned_lines(queue, task, 2)
-    assert first == second
-    assert float(first.split()[2]) == pytest.approx(3, abs=0.01)
-    assert (Path(queue.task(task)["output"]) / "model.pt").exists()
-    assert [worker.wait() for worker in workers] == [0] * len(cpus)
+    assert_learned_the_line(queue, task)
 
 
+@pytest.mark.usefixtures("network")
 def test_a_pytorch_rank_that_leaves_early_is_named(queue):
     script = """if True:
         import os, torch, torch.distributed as dist

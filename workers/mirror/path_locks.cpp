@@ -12,8 +12,16 @@ namespace jobq {
 PathLocks::PathLocks(const fs::path& file) : file_(File::open(file, O_RDWR | O_CREAT)) {}
 
 bool PathLocks::try_take(std::string_view path, Right right, Kind kind) const {
+  return try_set(path, right, kind == Kind::shared ? F_RDLCK : F_WRLCK);
+}
+
+void PathLocks::release(std::string_view path, Right right) const {
+  static_cast<void>(try_set(path, right, F_UNLCK));
+}
+
+bool PathLocks::try_set(std::string_view path, Right right, short type) const {
   const std::uint64_t place = Checksum().add(path).result() >> 4U << 2U;
-  struct flock byte{.l_type = static_cast<short>(kind == Kind::shared ? F_RDLCK : F_WRLCK),
+  struct flock byte{.l_type = type,
                     .l_whence = SEEK_SET,
                     .l_start = static_cast<off_t>(place) + static_cast<off_t>(right),
                     .l_len = 1};

@@ -27,8 +27,11 @@ class PathLocks {
   [[nodiscard]] bool try_take(std::string_view path, Right right, Kind kind) const;
   /// Waits, and throws if stopped.
   void take(std::string_view path, Right right, Kind kind, const std::stop_token& stop) const;
+  void release(std::string_view path, Right right) const;
 
  private:
+  [[nodiscard]] bool try_set(std::string_view path, Right right, short type) const;
+
   File file_;
 };
 

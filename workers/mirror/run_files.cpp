@@ -97,6 +97,7 @@ void RunFiles::fetch_own_output(const std::stop_token& stop) {
   locks.take(output_, Right::transfer, Kind::alone, stop);
   writing_ = mirror_.new_locks();
   writing_->take(output_, Right::write, Kind::shared, stop);
+  writing_->take(baseline().native(), Right::write, Kind::shared, stop);  // For this attempt.
   // With a baseline, another rank has been here first, and may be writing already.
   if (start_.id.attempt > 1 && !fs::exists(baseline())) {
     download(output_, TreeReceiver::Mode::merge, stop);
@@ -139,7 +140,9 @@ void RunFiles::deliver(Collector::Batch& batch, const std::stop_token& stop) {
   log_.finish(stop);
   std::string fault = bad_last_checkpoint_;
   try {
-    deliver_output(stop);
+    if (is_last_rank_here()) {
+      deliver_output(stop);
+    }
     deliver_uploads(end.children, stop);
   } catch (const UserError& error) {
     fault = std::string("cannot send its output to the queue's host: ") + error.what();
@@ -164,6 +167,19 @@ bool RunFiles::deliver_checkpoint(const std::string& path, const std::stop_token
     tell_(bad_last_checkpoint_);
   }
   return bad_last_checkpoint_.empty();
+}
+
+// The ranks on a host share the output folder, so it is sent when none writes to it any more.
+bool RunFiles::is_last_rank_here() {
+  if (start_.needs.ranks <= 1) {
+    return true;
+  }
+  if (!writing_) {
+    writing_ = mirror_.new_locks();
+  }
+  // Without this, two that end together could each leave it to the other.
+  writing_->release(baseline().native(), Right::write);
+  return writing_->try_take(baseline().native(), Right::write, Kind::alone);
 }
 
 // Only what changed goes, so that ranks on several hosts do not undo each other's work.

@@ -39,6 +39,7 @@ class RunFiles {
   void download(const std::string& path, TreeReceiver::Mode mode, const std::stop_token& stop);
 
   bool deliver_checkpoint(const std::string& path, const std::stop_token& stop);
+  bool is_last_rank_here();
   void deliver_output(const std::stop_token& stop);
   void deliver_uploads(std::vector<TaskSpec>& children, const std::stop_token& stop);
   void upload(const std::string& path, const fs::path& folder, const Tree& tree,

@@ -93,7 +93,8 @@ class Sweep {
 
   static bool may_be_undelivered(const std::string& path, const Standing& standing) {
     const std::optional<CheckpointName> name = read_checkpoint_name(path);
-    if (standing.open_attempt == 0 || (name && name->run.attempt < standing.open_attempt)) {
+    if (standing.open_attempt == 0 || is_joined_checkpoint(path) ||
+        (name && name->run.attempt < standing.open_attempt)) {
       return false;
     }
     const auto rank = static_cast<std::size_t>(name ? name->run.rank : 0);

@@ -6,6 +6,7 @@
 
 #include <spdlog/spdlog.h>
 
+#include "queue/model/blame.hpp"
 #include "queue/model/errors.hpp"
 #include "queue/model/text.hpp"
 #include "queue/model/units.hpp"
@@ -35,11 +36,18 @@ void log_start(const Start& start, const RunOrder& order) {
                shortened(printable(what.substr(0, 400)), 100));
 }
 
-void log_end(const RunId& run, const RunEnd& end, Millis duration) {
+void log_end(const RunReport& run, const RunEnd& end, Millis duration) {
+  // Only the queue knows whether a rank was cancelled, or had to end with another.
+  const bool is_stopped_rank = run.rank_status.ready && end.outcome == Outcome::cancelled;
   const bool is_fine = end.error.empty() || end.outcome == Outcome::stopped;
   spdlog::log(is_fine ? spdlog::level::info : spdlog::level::warn, "{} {} after {}{}",
-              title_of(run), name_of(end.outcome), format_duration(duration),
-              is_fine ? "" : ": " + first_line(end.error));
+              title_of(run.id), name_of(is_stopped_rank ? Outcome::stopped : end.outcome),
+              format_duration(duration), is_fine ? "" : ": " + first_line(end.error));
+}
+
+/// After an echo, the rank that it tells of is left to end with an error of its own.
+bool dooms_other_ranks(const RunReport& report, const RunEnd& end) {
+  return report.rank_status.ready && report.pid && !is_clean(end.outcome) && !is_echo(end.error);
 }
 
 /// Takes out of the batch what the queue must not hear of before its files have arrived. The rest
@@ -185,9 +193,7 @@ void Runs::stop(Run& run, const StopOrder& order) {
   } else if (run.waiting) {
     run.waiting.reset();
     run.called_off = order.reason;
-    // The other ranks may have failed, and `lost` would put the blame on this host.
-    ended(run.report.id,
-          {.intervention = order.reason == Outcome::lost ? Outcome::cancelled : order.reason});
+    ended(run.report.id, {.intervention = order.reason});
   } else {
     keepers_.stop(run.report.id, order);
   }
@@ -196,6 +202,7 @@ void Runs::stop(Run& run, const StopOrder& order) {
 void Runs::ended(const RunId& id, Exit exit) {
   Run& run = runs_.at(id);
   run.exit = std::move(exit);
+  run.report.rank_status.idle_for.reset();  // It waits for nobody while its files travel.
   collect(run);
 }
 
@@ -243,7 +250,7 @@ void Runs::collected(Run& run, Collector::Batch batch) {
   if (batch.end) {
     run.has_ended = true;
     const Millis duration = system_clock().uptime() - run.started_at;
-    log_end(run.report.id, *batch.end, duration);
+    log_end(run.report, *batch.end, duration);
     if (run.report.pid) {
       gpus_.record_run(run.gpus, batch.end->outcome, duration);
     } else if (batch.end->outcome == Outcome::lost && !run.called_off) {
@@ -252,6 +259,11 @@ void Runs::collected(Run& run, Collector::Batch batch) {
     }
   }
   if (run.courier) {
+    // Its end waits for its files, and the other ranks should not.
+    if (batch.end && dooms_other_ranks(run.report, *batch.end)) {
+      run.report.rank_status.stopping = true;
+      on_news_();
+    }
     hand_over_files(batch, *run.courier);
   }
   report(run, std::move(batch));
