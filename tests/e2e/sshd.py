@@ -187,7 +187,8 @@ class Sshd:
     def processes(self):
         """The command line, by pid, of all that sessions have started and that still runs."""
         commands = {pid: command_of(pid) for pid in self._descendants()}
-        return {pid: line for pid, line in commands.items() if not line.startswith("sshd")}
+        own = ("sshd", SSHD)  # It has its path for a name until it has set its title.
+        return {pid: line for pid, line in commands.items() if not line.startswith(own)}
 
     def logins(self):
         """How many connections have been let in so far."""

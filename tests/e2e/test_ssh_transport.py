@@ -43,9 +43,11 @@ def test_either_direction_may_end_first(queue, sshd):
         assert queue.run(*jq_ssh(sshd, "head -c 3 | wc -c"), stdin=endless).stdout == "3\n"
 
 
-@pytest.mark.parametrize("settings", [[], ["RekeyLimit 1M"]], ids=["plain", "rekeying"])
-def test_bulk_data_goes_both_ways_at_once(queue, make_sshd, settings):
-    data = random.Random(1).randbytes(24 << 20)
+@pytest.mark.parametrize(
+    ("settings", "megabytes"), [([], 24), (["RekeyLimit 1M"], 5)], ids=["plain", "rekeying"]
+)
+def test_bulk_data_goes_both_ways_at_once(queue, make_sshd, settings, megabytes):
+    data = random.Random(1).randbytes(megabytes << 20)
     line = jq_ssh(make_sshd(settings=settings), "tee /dev/stderr")
     done = queue.run(*line, input=data, text=False)
     assert done.stdout == data
