@@ -4,11 +4,15 @@
 
 #include "queue/files/queue_paths.hpp"
 
+// SQLite's WAL is safe for one host only. The owner's name is kept in a plain file, because the
+// wrong host must not even open the database.
+
 namespace jobq {
 
-/// For a queue on a network file system, where SQLite's WAL is safe for one host only. The first
-/// host to ask owns the queue; any other gets a UsageError. It is kept in a plain file because the
-/// wrong host must not even open the database.
-void require_ownership(const QueuePaths& paths, const std::string& host);
+/// Throws UsageError if the queue is another host's. Over a network, the first to ask owns it.
+void require_ownership(const QueuePaths& paths, const std::string& host, bool is_on_network);
+
+/// For an open queue on the host's own disk, which other hosts may mount. Never throws.
+void mark_as_on_own_disk(const QueuePaths& paths, const std::string& host);
 
 }  // namespace jobq

@@ -28,9 +28,7 @@ void prepare_file(const QueuePaths& paths) {
     throw NotADatabaseError("too short");
   }
   create_folders_durably(file.parent_path(), private_folder);
-  if (is_network_file_system(file.parent_path())) {
-    require_ownership(paths, host_name());
-  }
+  require_ownership(paths, host_name(), is_network_file_system(file.parent_path()));
   // O_EXCL: closing a descriptor of an existing queue would drop this process's locks on it.
   const File created(::open(file.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, private_file));
   if (!created && errno != EEXIST) {
@@ -71,6 +69,9 @@ void Store::open(const Patience& patience) {
     migrate(*database_, paths_.database());
   }
   prepare_folders();
+  if (!is_network_file_system(paths_.database().parent_path())) {
+    mark_as_on_own_disk(paths_, host_name());
+  }
 }
 
 void Store::prepare_folders() {

@@ -72,11 +72,25 @@ TEST(Processes, AProcessInAnotherContainerMayBeAlive) {
 TEST(QueueOwner, OnlyTheFirstHostMayOpenAQueueOnANetworkDisk) {
   const ScratchFolder folder;
   const QueuePaths paths(folder / "queue.db");
-  require_ownership(paths, "lab1");
-  require_ownership(paths, "lab1");
+  require_ownership(paths, "lab1", true);
+  require_ownership(paths, "lab1", true);
 
-  EXPECT_THAT(refusal_as<UsageError>([&] { require_ownership(paths, "lab2"); }),
+  EXPECT_THAT(refusal_as<UsageError>([&] { require_ownership(paths, "lab2", true); }),
               HasSubstr("Use the address ssh://lab1/"));
+  EXPECT_THAT(refusal_as<UsageError>([&] { require_ownership(paths, "server", false); }),
+              HasSubstr("Use the address ssh://lab1/"));
+}
+
+TEST(QueueOwner, AFileServerKeepsItsOwnQueueUnderAnyName) {
+  const ScratchFolder folder;
+  const QueuePaths paths(folder / "queue.db");
+  fs::create_directory(paths.local());
+  for (const std::string name : {"server", "renamed"}) {
+    require_ownership(paths, name, false);
+    mark_as_on_own_disk(paths, name);
+    EXPECT_THAT(refusal_as<UsageError>([&] { require_ownership(paths, "lab1", true); }),
+                HasSubstr("Use the address ssh://" + name + "/"));
+  }
 }
 
 TEST(QueuePaths, TheOptionBeatsTheVariableWhichBeatsTheDefault) {
