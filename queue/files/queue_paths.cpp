@@ -20,6 +20,13 @@ QueuePaths QueuePaths::choose(std::string_view option, const Environment& enviro
   if (named.find("://") != std::string::npos) {
     throw UsageError(quote(named) + " is neither a file nor an address like ssh://HOST/PATH");
   }
+  // Otherwise scp's HOST:PATH would quietly make an empty queue here.
+  const std::string first_step = named.substr(0, named.find('/'));
+  if (first_step.find(':') != std::string::npos && !fs::exists(first_step)) {
+    throw UsageError(quote(named) +
+                     " looks like an address; write ssh://HOST/PATH for a queue on "
+                     "another host, or put ./ before the name of a file");
+  }
   return QueuePaths(named.empty() ? state_folder(environment) / "jobq/queue.db" : fs::path(named));
 }
 

@@ -100,6 +100,16 @@ SshTarget parse_ssh_target(std::string_view text) {
   return target;
 }
 
+std::string without_labels(std::string complaint) {
+  for (const std::string_view label : {"jq-ssh: error: ", "jobq: error: ", "jq: error: "}) {
+    if (const std::size_t at = complaint.find(label); at != std::string::npos) {
+      complaint.erase(at, label.size());
+    }
+  }
+  std::erase(complaint, '\r');
+  return std::string(trim(complaint));
+}
+
 std::string login_line(std::string_view script) {
   // Even between single quotes, fish reads backslashes and tcsh reads `!` and ends at a newline.
   // So the script crosses the login shell with all such bytes in octal.

@@ -35,6 +35,9 @@ std::vector<std::string> remote_shell(const SshTarget& target);
 /// `[user@]host[:port]`, with an IPv6 address in brackets if it has a port. Throws UsageError.
 SshTarget parse_ssh_target(std::string_view text);
 
+/// Our programs' stderr without the "NAME: error: ", for a message that has a lead of its own.
+std::string without_labels(std::string complaint);
+
 /// A line that has `sh` run `script`, whether the login shell is bash, zsh, fish or tcsh.
 std::string login_line(std::string_view script);
 

@@ -2,9 +2,12 @@
 
 import json
 import os
+import re
 import shutil
 import signal
+import socket
 import subprocess
+from pathlib import Path
 
 import pytest
 from harness import BIN, DEADLINE, until_exists, wait_until
@@ -100,12 +103,35 @@ def test_user_port_and_ipv6_are_read(queue, make_sshd):
         ("ssh://head:jobs/q.db", "'jobs' is not a port"),
         ("ssh://head:65536", "is not a port"),
         ("ssh://head/jobs/", "not a folder"),
+        ("head:/srv/q.db", "write ssh://HOST/PATH"),
+        ("ssh:/head/q.db", "write ssh://HOST/PATH"),
         ("pool://cheap", "with the event 'spawn'"),
         ("https://head/q.db", "neither a file nor an address"),
     ],
 )
 def test_a_bad_address_is_refused(queue, address, complaint):
     assert complaint in queue.jq("list", env={"JQ_QUEUE": address}, code=2).stderr
+
+
+def test_a_queue_names_its_host_and_another_is_given_the_address(queue):
+    queue.jq("init")
+    owner = Path(f"{queue.path}.local/host")
+    assert owner.read_text().splitlines()[0] == socket.gethostname()
+    owner.write_text("head")  # As if that host had made it, through a mount of this disk.
+    for command in ("jq", "list"), ("jq-worker",), ("jq", "pool", "list"):
+        assert f"Use the address ssh://head{queue.path}," in queue.run(*command, code=2).stderr
+
+
+def test_jq_links_no_network_library(queue):
+    libraries = queue.run("ldd", BIN / "jobq").stdout
+    assert "libsqlite3" in libraries
+    assert not re.search("lib(ssh|curl|crypto|boost)", libraries)
+
+
+def test_closed_streams_are_not_mistaken_for_the_connection(queue, far):
+    done = queue.run("sh", "-c", "jq enqueue true <&- >&-", env=far, code=1)
+    assert "cannot write to standard output" in done.stderr
+    assert queue.column("select state from tasks") == ["ready"]
 
 
 def test_jobq_is_found_on_the_queues_host_or_asked_for(queue, head, far):
@@ -117,6 +143,8 @@ def test_jobq_is_found_on_the_queues_host_or_asked_for(queue, head, far):
     assert (head.home / "used").read_text() == f"{installed}\n"
     missing = queue.jq("list", env={**far, "JQ_SSH_JOBQ": "~/opt/jobq"}, code=127)
     assert "cannot find '~/opt/jobq' on head; set JQ_SSH_JOBQ" in missing.stderr
+    mute = queue.jq("list", env={**far, "JQ_SSH_JOBQ": "/bin/true"}, code=255)
+    assert "check that 'ssh head jobq version' works" in mute.stderr
 
 
 def test_what_needs_no_queue_makes_no_connection(queue, head, far):
@@ -227,7 +255,7 @@ def test_openssh_forwards_nothing_and_leaves_no_master(queue, head):
     text = head.config.read_text().replace("IdentityAgent none", "IdentityAgent agent")
     head.config.write_text(
         f"{text}ForwardAgent yes\nControlMaster auto\nControlPath master\nRequestTTY force\n"
-        "LocalForward ./tunnel 127.0.0.1:1\nRemoteCommand false\n"
+        f"LocalForward ./tunnel 127.0.0.1:{head.port}\nRemoteCommand false\n"
     )
     queue.enqueue("--hold", "true")
     for count in 1, 2:

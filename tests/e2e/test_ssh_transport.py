@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from harness import DEADLINE, is_alive, wait_until
-from sshd import children_of, free_port, joint_config
+from sshd import children_of, joint_config
 
 PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
 
@@ -84,10 +84,12 @@ def test_a_quiet_host_is_kept_and_a_dead_one_is_given_up(queue, network):
 
 
 def test_what_is_not_an_sshd_is_reported(queue, sshd):
-    refused = queue.run(*jq_ssh(sshd, "true", "-p", free_port()), code=255)
-    assert "Connection refused; check that 'ssh -F" in refused.stderr
-    with socket.create_server(("127.0.0.1", 0)) as mute:
+    with socket.socket() as mute:
+        mute.bind(("127.0.0.1", 0))
         options = ["-p", mute.getsockname()[1], "-o", "ConnectTimeout=1"]
+        refused = queue.run(*jq_ssh(sshd, "true", *options), code=255)
+        assert "Connection refused; check that 'ssh -F" in refused.stderr
+        mute.listen()
         assert "gave no answer in 1s" in queue.run(*jq_ssh(sshd, "true", *options), code=255).stderr
     mistyped = queue.run(*jq_ssh(sshd, "true", "-o", "Prot=1"), code=255)
     assert "Bad configuration option: prot" in mistyped.stderr

@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "queue/wire/channel.hpp"
+#include "queue/wire/remote_shell.hpp"
 #include "workers/link/child_process.hpp"
 #include "workers/link/dialer.hpp"
 
@@ -21,7 +22,7 @@ class CommandDialer final : public Dialer {
   std::string hang_up() override {
     // If it is still running, what it has printed is a banner and not the reason.
     const bool has_failed = carrier_ && carrier_->wait(Millis(500)).value_or(0) != 0;
-    std::string complaint = has_failed ? carrier_->complaint() : "";
+    std::string complaint = has_failed ? without_labels(carrier_->complaint()) : "";
     carrier_.reset();
     return complaint;
   }

@@ -109,17 +109,16 @@ int call(const QueueAddress& address, const Call& command, const Context& contex
   const Luggage luggage = adds_tasks(command) ? Luggage::of(command.arguments) : Luggage();
   const Connection connection(address);
   Dialogue& dialogue = *connection.dialogue();
-  const auto explain = [&](const PipeError& error) {
-    Connection::Failure failure = connection.failure();
-    failure.complaint = failure.complaint.empty() ? error.what() : failure.complaint;
-    return failure;
-  };
 
   Run run;
   try {
     run = prepare(dialogue, command, luggage, context);
   } catch (const PipeError& error) {
-    const auto [status, complaint] = explain(error);
+    auto [status, complaint] = connection.failure();
+    if (complaint.empty()) {
+      complaint = std::format("{}; check that 'ssh {} jobq version' works", error.what(),
+                              address.target.host);
+    }
     throw CallFailed(
         std::format("{} {}: {}", adds_tasks(command) ? "no task was added to" : "cannot use",
                     address.text, complaint),
@@ -135,9 +134,11 @@ int call(const QueueAddress& address, const Call& command, const Context& contex
     }
     return exit.status;
   } catch (const PipeError& error) {
-    throw CallFailed(std::format("cut off from {} ({}); {}", address.text, explain(error).complaint,
-                                 what_may_have_happened(command)),
-                     ssh_failed);
+    const std::string complaint = connection.failure().complaint;
+    throw CallFailed(
+        std::format("cut off from {} ({}); {}", address.text,
+                    complaint.empty() ? error.what() : complaint, what_may_have_happened(command)),
+        ssh_failed);
   } catch (const std::system_error& error) {
     throw UserError(std::format("{}; {}", error.what(), what_may_have_happened(command)));
   }

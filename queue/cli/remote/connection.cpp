@@ -1,5 +1,6 @@
 #include "queue/cli/remote/connection.hpp"
 
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -9,7 +10,6 @@
 
 #include "queue/files/argv.hpp"
 #include "queue/files/socket_pair.hpp"
-#include "queue/model/text.hpp"
 #include "queue/terminal/console.hpp"
 
 namespace jobq::remote {
@@ -22,22 +22,22 @@ int become(std::vector<std::string> command) {
   return ssh_failed;
 }
 
-/// Our own programs lead their messages with "NAME: error: ", and this one is about to.
-std::string without_labels(std::string text) {
-  for (const std::string_view label : {"jq-ssh: error: ", "jobq: error: ", "jq: error: "}) {
-    if (const std::size_t at = text.find(label); at != std::string::npos) {
-      text.erase(at, label.size());
-    }
+/// Otherwise, under `jq list >&-`, the output would go to whatever took the place of stdout.
+void fill_closed_streams() {
+  File spare = File::open("/dev/null", O_RDONLY);
+  while (spare.descriptor() <= STDERR_FILENO) {
+    static_cast<void>(spare.release());
+    spare = File::open("/dev/null", O_RDONLY);
   }
-  std::erase(text, '\r');
-  return std::string(trim(text));
 }
 
 }  // namespace
 
-Connection::Connection(QueueAddress address) : errors_(::memfd_create("ssh", MFD_CLOEXEC)) {
+Connection::Connection(QueueAddress address) {
+  fill_closed_streams();
   address.target.may_share_connection = true;
   const std::vector<std::string> command = address.jq({std::string(answer_word)});
+  errors_ = File(::memfd_create("ssh", MFD_CLOEXEC));
   if (!errors_) {
     throw_errno("connect to", address.text);
   }
