@@ -1,5 +1,9 @@
+#include <dlfcn.h>
+
 #include <algorithm>
 #include <array>
+#include <cstdio>
+#include <cstdlib>
 #include <iostream>
 #include <span>
 #include <string_view>
@@ -96,20 +100,38 @@ void print_error(std::string_view message) {
             << '\n';
 }
 
+int run_and_report(Arguments arguments) {
+  try {
+    return run(arguments);
+  } catch (const Misuse& error) {
+    print_error(error.what());
+    return 2;
+  } catch (const c10::Error& error) {
+    print_error(error.what_without_backtrace());
+  } catch (const std::exception& error) {
+    print_error(error.what());
+  }
+  return 1;
+}
+
+/// Without LibTorch's static destructors, which unregister every operator: that takes longer than a
+/// client of fedavg trains.
+[[noreturn]] void exit_at_once(int status) {
+  // LLVM's OpenMP would leave a file in /dev/shm.
+  if (void* const release = dlsym(RTLD_DEFAULT, "omp_pause_resource_all")) {
+    constexpr int omp_pause_hard = 2;
+    reinterpret_cast<int (*)(int)>(release)(omp_pause_hard);
+  }
+  std::cout.flush();
+  std::fflush(nullptr);
+  std::_Exit(status);
+}
+
 }  // namespace
 }  // namespace jobq::training
 
 int main(int argc, char** argv) {
   namespace training = jobq::training;
-  try {
-    return training::run(std::vector<std::string_view>(argv + 1, argv + argc));
-  } catch (const training::Misuse& error) {
-    training::print_error(error.what());
-    return 2;
-  } catch (const c10::Error& error) {
-    training::print_error(error.what_without_backtrace());
-  } catch (const std::exception& error) {
-    training::print_error(error.what());
-  }
-  return 1;
+  training::exit_at_once(
+      training::run_and_report(std::vector<std::string_view>(argv + 1, argv + argc)));
 }
