@@ -62,7 +62,8 @@ def run(queue: Path, data: Path, partition: str, options: argparse.Namespace) ->
     rounds, accuracy = result["rounds"], result["accuracy"]
     print(
         f"{partition}: accuracy {accuracy:.4f} after {rounds} rounds"
-        f" (the paper: {TARGET} after {PAPERS_ROUNDS[partition]}), {seconds / rounds:.2f} s a round",
+        f" (the paper: {TARGET} after {PAPERS_ROUNDS[partition]}),"
+        f" {seconds / rounds:.2f} s a round",
         flush=True,
     )
     return bool(accuracy >= TARGET)

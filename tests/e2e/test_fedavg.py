@@ -26,7 +26,7 @@ def descend(model, start, images, steps, lr, mu=0.0):
         loss.backward()
         with torch.no_grad():
             for parameter in model.parameters():
-                parameter -= lr * parameter.grad
+                parameter.sub_(lr * parameter.grad)
     return {name: tensor.clone() for name, tensor in model.state_dict().items()}
 
 
@@ -111,10 +111,11 @@ def test_batch_normalisation_ends_with_the_mean_of_the_pooled_data(queue):
     torch.testing.assert_close(found["1.num_batches_tracked"], torch.tensor(1))
 
 
-def test_a_client_with_an_empty_shard_fails_and_is_left_out(queue):
+def test_a_clients_table_needs_only_the_features_but_one_without_rows_is_left_out(queue):
     (queue.folder / "0.csv").write_text("x,target\n1,2.5\n-1,0.5\n")
     (queue.folder / "1.csv").write_text("x,target\n")
-    setting = {"model": "linear", "data": "0.csv", "rounds": 1, "local_steps": 5}
+    (queue.folder / "test.csv").write_text("id,target,x\n1,1.5,0\n2,0.5,-1\n")
+    setting = {"data": "test.csv", "exclude": "id", "rounds": 1, "local_steps": 5}
     task = enqueue(queue, client_data="0.csv,1.csv", client_retries=0, **setting)
 
     queue.work()

@@ -16,6 +16,12 @@ namespace {
 constexpr std::int64_t default_clients = 10;
 constexpr std::int64_t default_users_steps = 10;
 
+/// An object of several labels is one entry, whatever commas it has.
+std::vector<std::string> label_entries(const Params& params) {
+  const std::string text = params.json("client_labels").text();
+  return text.starts_with('{') ? std::vector{text} : params.names("client_labels");
+}
+
 std::int64_t count_clients(const Params& params, std::size_t listed) {
   return params.find<std::int64_t>("clients").value_or(
       listed > 1 ? static_cast<std::int64_t>(listed) : default_clients);
@@ -52,7 +58,7 @@ std::int64_t client_seed(std::int64_t seed, std::int64_t round, std::int64_t ran
 
 Federation::Federation(Params params)
     : params_(std::move(params)),
-      labels_(params_.names("client_labels")),
+      labels_(label_entries(params_)),
       data_(params_.names("client_data")),
       size_(count_clients(params_, std::max(labels_.size(), data_.size()))),
       per_round_(params_.find<std::int64_t>("clients_per_round").value_or(size_)) {
@@ -146,8 +152,8 @@ Params Federation::training(std::int64_t round, const Json& setup) const {
   Params train(train_description);
   for (const task::Fields& source : {setup.fields(), params_.fields()}) {
     for (const auto& [name, value] : source) {
-      const bool is_of_servers_data =
-          !data_.empty() && (name == "data" || name == "holdout" || name == "decimal");
+      const bool is_of_servers_data = !data_.empty() && (name == "data" || name == "holdout" ||
+                                                         name == "decimal" || name == "exclude");
       const bool is_of_clients_data = !server_tests() && params_.has(name);
       if (!rules[name].is_null() && name != "init" && (!is_of_servers_data || is_of_clients_data)) {
         train.set(name, value);

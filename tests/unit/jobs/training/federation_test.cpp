@@ -7,6 +7,7 @@
 
 #include "descriptions.hpp"
 #include "jobs/ml/data/random.hpp"
+#include "jobs/training/fedavg/replies.hpp"
 
 namespace jobq::training {
 namespace {
@@ -102,6 +103,22 @@ TEST(FederationTest, EachClientOfEachRoundHasItsOwnSeed) {
   EXPECT_THAT(seeds, SizeIs(30));
 }
 
+TEST(FederationTest, EachClientGetsItsOwnEntryOfAListAsPeopleTypeIt) {
+  const Json second =
+      federation({{"client_labels", "site=oslo, site=lima"}, {"client_data", "/srv/{rank}.csv"}})
+          .tasks({}, Json::object({}), 1, 1)
+          .at(1);
+  EXPECT_EQ(second["labels"].as<std::string>(), "site=lima");
+  EXPECT_EQ(second["params"]["train"]["data"].as<std::string>(), "/srv/1.csv");
+  EXPECT_EQ(second["params"]["world_size"].as<int>(), 2);
+}
+
+TEST(FederationTest, AnObjectOfLabelsIsOneEntryForAllClients) {
+  const Json labels = Json::object({{"site", "s{rank}"}, {"disk", "ssd"}});
+  const auto entries = federation({{"client_labels", labels}}).tasks({}, Json::object({}), 1, 1);
+  EXPECT_EQ(entries.at(9)["labels"].text(), R"({"site":"s9","disk":"ssd"})");
+}
+
 TEST(FederationTest, ParametersThatDoNotGoTogetherAreNamed) {
   const auto expect_refusal = [](const task::Fields& given, const char* message) {
     EXPECT_THAT([&] { federation(given); }, ThrowsMessage<Misuse>(HasSubstr(message)));
@@ -111,6 +128,32 @@ TEST(FederationTest, ParametersThatDoNotGoTogetherAreNamed) {
   expect_refusal({{"clients", 3}, {"client_data", "a,b"}}, "'client_data' has 2 entries for 3");
   expect_refusal({{"client_labels", Json::array({})}}, "'client_labels' has 0 entries");
   expect_refusal({{"client_command", " "}}, "'client_command' is");
+}
+
+Json child(int rank, int round, const task::Fields& result = {}) {
+  const Json params =
+      Json::object({{"rank", rank}, {"round", round}, {"trains", true}, {"parent_attempt", 1}});
+  return Json::object({{"id", 10 + rank},
+                       {"kind", "child"},
+                       {"state", "succeeded"},
+                       {"output", "/outputs"},
+                       {"params", params},
+                       {"result", Json::object(result)}});
+}
+
+TEST(RepliesTest, TheyAreInTheOrderOfTheRanksAndOfOneRound) {
+  const std::vector<Json> inputs = {child(7, 2), child(0, 2), child(5, 1), child(3, 2)};
+  std::vector<std::int64_t> ranks;
+  std::ranges::transform(find_replies(inputs, {.round = 2}, {0, 3, 7}).value(),
+                         std::back_inserter(ranks), &Reply::rank);
+  EXPECT_THAT(ranks, testing::ElementsAre(0, 3, 7));
+  EXPECT_FALSE(find_replies(inputs, {.round = 2}, {0, 3, 5}).has_value());
+}
+
+TEST(RepliesTest, TheLastTestIsSkippedOnlyForClientsThatAreSeenNotToTest) {
+  EXPECT_FALSE(clients_may_test({child(0, 1)}));
+  EXPECT_TRUE(clients_may_test({child(0, 1), child(1, 1, {{"accuracy", 0.5}})}));
+  EXPECT_TRUE(clients_may_test({}));
 }
 
 }  // namespace
