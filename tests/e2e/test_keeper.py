@@ -196,6 +196,22 @@ def test_a_killed_keepers_last_stray_is_found_without_its_marker(queue):
     assert not is_alive(stray)
 
 
+@pytest.mark.parametrize(("keeper_too", "outcome"), [(True, "stopped"), (False, "failed")])
+def test_a_sigterm_that_reaches_the_keeper_second_is_no_failure(queue, keeper_too, outcome):
+    task = queue.shell("[ $JQ_ATTEMPT = 1 ] || exit 0; echo $$ > pid; exec sleep 999")
+    queue.worker()
+    pid = int(queue.await_file("pid"))
+    keeper = parent_of(pid)
+
+    os.kill(pid, signal.SIGTERM)
+    if keeper_too:
+        wait_until(lambda: not Path(f"/proc/{pid}").exists(), "the keeper has seen its end")
+        os.kill(keeper, signal.SIGTERM)
+    queue.jq("wait", task, code=None)
+
+    assert queue.outcomes(task)[0] == outcome
+
+
 def test_a_worker_that_is_stopped_the_moment_it_has_joined_leaves_in_good_order(queue):
     queue.jq("init")
     for _ in range(10):

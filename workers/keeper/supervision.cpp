@@ -1,6 +1,7 @@
 #include "workers/keeper/supervision.hpp"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/epoll.h>
 #include <sys/file.h>
 #include <sys/wait.h>
@@ -29,6 +30,8 @@ constexpr Millis linger = 200ms;
 constexpr Millis kill_interval = 10ms;
 /// After this, what survives SIGKILL is stuck in a driver or on a dead mount.
 constexpr Millis kill_patience = 10s;
+/// Slurm signals a job's processes one by one, so the task may be dead before our turn has come.
+constexpr Millis wait_for_own_sigterm = 1s;
 
 }  // namespace
 
@@ -111,6 +114,7 @@ void Supervision::wait_for_news() {
 bool Supervision::settle() {
   // At shutdown everything gets SIGTERM at once. The task's death is then not its own failure.
   if (children_.take_signals()) {
+    was_terminated_ = true;
     stop(Outcome::stopped, false);
   }
   if (reap()) {
@@ -213,7 +217,21 @@ void Supervision::stop(Outcome reason, bool at_once) {
   }
 }
 
+bool Supervision::is_terminated_too() {
+  const Deadline limit = Stopwatch::now() + wait_for_own_sigterm;
+  while (!was_terminated_ && Stopwatch::now() < limit) {
+    pollfd signals{.fd = children_.descriptor(), .events = POLLIN};
+    ::poll(&signals, 1, static_cast<int>(check_interval.count()));
+    was_terminated_ = children_.take_signals();
+  }
+  return was_terminated_;
+}
+
 void Supervision::finish() {
+  const bool died_of_sigterm = exit_.signal == SIGTERM || exit_.code == 128 + SIGTERM;
+  if (died_of_sigterm && exit_.intervention == Outcome::succeeded && is_terminated_too()) {
+    exit_.intervention = Outcome::stopped;
+  }
   output_->finish();
   exit_.stderr_end = output_->stderr_end();
   if (exit_.code != 0 && exit_.intervention == Outcome::succeeded && memory_ &&

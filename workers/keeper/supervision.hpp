@@ -41,6 +41,7 @@ class Supervision {
   void watch_for_idleness();
   void note_time_of_end();
   void stop(Outcome reason, bool at_once);
+  bool is_terminated_too();
   void finish();
 
   const RunOrder& order_;
@@ -56,6 +57,8 @@ class Supervision {
 
   int pid_ = 0;
   bool main_has_ended_ = false;
+  /// The keeper itself has had a SIGTERM.
+  bool was_terminated_ = false;
   bool abandoned_ = false;
   Exit exit_;
 
