@@ -193,9 +193,11 @@ void PoolDriver::record_troubles(const PoolRecord& pool, const Situation& situat
     }
     std::string trouble =
         supplier_.trouble_with(machine.record.id, machine.record.particulars.instance);
-    if (trouble.empty() && machine.record.state != MachineState::destroying) {
-      trouble = machine.link ? machine.link->trouble
-                             : (machine.record.state == MachineState::queued ? machine.detail : "");
+    if (trouble.empty() && machine.record.state == MachineState::queued) {
+      trouble = machine.detail;
+    } else if (trouble.empty() && machine.link &&
+               machine.record.state != MachineState::destroying) {
+      trouble = machine.link->trouble;
     }
     if (trouble != machine.record.trouble) {
       set_machine_trouble(store_, machine.record, trouble);

@@ -1,0 +1,3 @@
+jobq_add_tests(reconcile_tests
+  SOURCES plan_test.cpp
+  LIBRARIES jobq_reconciler)
