@@ -157,8 +157,15 @@ def test_a_unit_keeps_trying_until_the_queues_host_lets_it_in(queue, systemd, ma
     queue.jq("wait", queue.enqueue("true"))
 
 
-def test_pools_are_looked_after_and_their_tasks_outlast_the_unit(queue, systemd):
+@pytest.fixture
+def local_pool(queue, systemd):
     queue.jq("pool", "add", "here", "--provider", "local")
+    yield
+    (queue.folder / "go").touch()
+    queue.jq("pool", "rm", "here")
+
+
+def test_pools_are_looked_after_and_their_tasks_outlast_the_unit(queue, systemd, local_pool):
     installed = queue.jq("service", "install", "--pools")
     assert "not given VAST_API_KEY" in installed.stderr
     assert queue.env["VAST_API_KEY"] not in (systemd.units / "jq-pool.service").read_text()
@@ -179,6 +186,8 @@ def test_pools_are_looked_after_and_their_tasks_outlast_the_unit(queue, systemd)
     assert "looking after 1 pool" in by_hand.stderr.readline()
     assert "stop it first" in queue.jq("service", "install", "--pools", code=1).stderr
     assert list(systemd.units.rglob("jq-pool*")) == []
+    queue.jq("wait", queue.enqueue("--pool", "here", "true"))
+    assert queue.column("select state from workers") == ["live"]
 
 
 @pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="needs systemd")
