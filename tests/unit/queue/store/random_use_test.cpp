@@ -33,6 +33,9 @@ class RandomUseTest : public QueueTest, public testing::WithParamInterface<unsig
                   .needs = {.cpus = 1 + below(3)},
                   .policy = {.retries = below(2)},
                   .retention = {.keep = 1}};
+    if (!spec.group.empty()) {
+      spec.limit = 2;  // A group's limit is pruned with its last task.
+    }
     if (below(3) == 0) {
       spec.needs = {.ranks = 1 + below(6)};
     }

@@ -277,6 +277,7 @@ TEST_F(RanksTest, AWorkerThatIsStoppingHasTheOthersAskedAtOnce) {
 
 TEST_F(RanksTest, ARankThatHeardOfTheStopFromAnotherHasNotFailed) {
   start_pair();
+  set_draining(store, {holder(1).id}, true);
   end(0, {.outcome = Outcome::failed, .exit_code = 143, .error = "exit code 143"});
   end(1, {.outcome = Outcome::stopped, .error = "its worker was stopped"});
   EXPECT_THAT(outcomes(1), ElementsAre("stopped", "stopped"));
