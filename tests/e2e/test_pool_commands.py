@@ -1,10 +1,12 @@
 """`jq pool` as a user meets it, mostly with the local provider."""
 
+import math
 import re
 import signal
 import subprocess
 
 import pytest
+from clouds import Vast
 from harness import DEADLINE, ROOT, is_alive, until_exists, wait_until
 from pool_sites import open_site
 from tethered import SAVES_ON_SIGTERM, await_metric, output_of, run_pools
@@ -16,6 +18,16 @@ P = ("--pool", "p")
 def local(queue):
     with open_site(queue, "local") as site:
         yield site
+
+
+@pytest.fixture
+def cloud(queue):
+    """Its machines are billed, at $0.41 an hour, but never start."""
+    with Vast(queue.folder / "vast", boots=False) as cloud:
+        queue.env |= cloud.env
+        queue.jq("pool", "add", "p", "--provider", "vast", "--budget", 4.1, "--poll", "200ms")
+        yield cloud
+        queue.close()
 
 
 def test_a_local_pool_runs_its_own_tasks_at_home_and_leaves_nothing(queue, local):
@@ -56,7 +68,6 @@ def test_a_local_pool_adds_no_worker_that_would_find_the_gpus_taken(queue, local
     reconciler = queue.start("jq", "pool", "run", "--until-idle")
 
     wait_until(lambda: "too few are free" in queue.jq("why", tasks[2]).stdout, "the third waits")
-    assert "'jq pool pause p'" in queue.jq("drain").stderr
     local.release()
 
     assert reconciler.wait(DEADLINE) == 0
@@ -112,6 +123,7 @@ def test_pausing_now_has_tasks_checkpoint(queue, local):
     run_pools(queue)
     await_metric(queue, task)
 
+    assert "'jq pool pause p'" in queue.jq("drain").stderr
     queue.jq("pool", "pause", "p", "--now")
     wait_until(lambda: queue.column("select machines from pools") == [0], "its machine is gone")
     assert queue.state(task) == "ready"
@@ -153,6 +165,50 @@ def test_a_dry_run_makes_nothing_not_even_the_queue(queue):
     said = queue.jq("pool", "add", "p", "--provider", "local", "--min", 2, "--dry-run").stdout
     assert "p: would start 2 machines" in said
     assert not queue.path.parent.exists()
+
+
+def test_nothing_is_rented_for_other_tasks_or_above_the_price(queue, cloud):
+    queue.enqueue("true")
+    queue.jq("pool", "run", "--until-idle")
+    task = queue.enqueue(*P, "true")
+    assert "the budget would last 10h" in queue.jq("pool", "run", "--dry-run").stdout
+
+    queue.jq("pool", "set", "p", "--max-price", 0.1)
+    assert "at most $0.1 an hour" in queue.jq("pool", "run", "--dry-run", code=1).stderr
+    run_pools(queue)
+    wait_until(lambda: "keeps trying" in queue.jq("why", task).stdout, "it has found no offer")
+    assert not cloud.rented
+
+
+def test_a_machine_is_on_the_bill_until_the_provider_confirms_its_end(queue, cloud):
+    queue.enqueue(*P, "true")
+    reconciler = run_pools(queue, stderr=subprocess.PIPE, text=True)
+    wait_until(lambda: queue.sql("select 1 from machines where instance"), "a machine is rented")
+    reconciler.terminate()
+    assert "still costs $0.41 an hour" in reconciler.communicate(timeout=DEADLINE)[1]
+
+    (cost,) = queue.column("select cost from machines")
+    assert re.search(r"active +1/1 +\$0.41 +\$0.0\d+ of \$4.10", queue.jq("pool", "list").stdout)
+    assert "1 machine on the bill" in queue.jq("doctor", code=1).stdout
+    assert queue.column("select cost from pools")[0] > cost > 0
+
+    cloud.fail("destroy", 403, b"not today", times=math.inf)
+    said = queue.jq("pool", "rm", "p", "--timeout", "1s", code=1).stderr
+    assert "machine 1 (9001)" in said
+    assert queue.column("select state from pools") == ["removing"]
+    cloud.mend()
+    queue.jq("pool", "rm", "p")
+    assert (cloud.machines(), queue.column("select state from machines")) == ([], ["destroyed"])
+
+
+def test_a_budget_that_runs_out_in_mid_boot_ends_the_rental(queue, cloud):
+    queue.jq("pool", "set", "p", "--budget", 0.41 / 3600 * 3)
+    task = queue.enqueue(*P, "true")
+
+    queue.jq("pool", "run", "--until-idle", code=1)
+
+    assert (len(cloud.rented), cloud.machines()) == (1, [])
+    assert queue.json("why", task)["reasons"][0]["kind"] == "pool-budget"
 
 
 BAD_POOLS = {
