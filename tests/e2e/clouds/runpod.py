@@ -251,7 +251,10 @@ class Runpod(Service):
                 direct = {"host": "127.0.0.1", "port": pod.container.port, "username": "root"}
         return {
             **{name: pod.request.get(name) for name in ("name", "image", "gpu", "cpu", "env")},
-            **{"id": pod.id, "status": status, "dataCenterId": pod.centre, "runtime": None},
+            "id": pod.id,
+            "status": status,
+            "dataCenterId": pod.centre,
+            "runtime": None,
             "cost": 0 if pod.is_stopped else pod.cost,
             "ssh": {"proxy": None, "direct": direct},
         }

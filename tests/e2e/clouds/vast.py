@@ -76,13 +76,31 @@ class Vast(Service):
         """The disk costs $0.01 an hour for 40 GB, on top of `price`."""
         number = len(self.offers)
         offer = {
-            **{"id": 100 + number, "machine_id": 5000 + number, "host_id": 7, "duration": 1e6},
-            **{"gpu_name": gpu_name, "num_gpus": 1, "gpu_ram": 24564, "gpu_arch": "nvidia"},
-            **{"cpu_cores_effective": 8.0, "cpu_ram": 32000, "cpu_arch": "amd64"},
-            **{"dph_base": price, "min_bid": price / 2, "storage_cost": 0.18, "disk_space": 200.0},
-            **{"inet_up_cost": 0.004, "inet_down_cost": 0.004, "direct_port_count": 12},
-            **{"verified": True, "external": False, "rentable": True, "rented": False},
-            **{"cuda_max_good": 12.8, "reliability": 0.99, "geolocation": "Oslo, NO"},
+            "id": 100 + number,
+            "machine_id": 5000 + number,
+            "host_id": 7,
+            "duration": 1e6,
+            "gpu_name": gpu_name,
+            "num_gpus": 1,
+            "gpu_ram": 24564,
+            "gpu_arch": "nvidia",
+            "cpu_cores_effective": 8.0,
+            "cpu_ram": 32000,
+            "cpu_arch": "amd64",
+            "dph_base": price,
+            "min_bid": price / 2,
+            "storage_cost": 0.18,
+            "disk_space": 200.0,
+            "inet_up_cost": 0.004,
+            "inet_down_cost": 0.004,
+            "direct_port_count": 12,
+            "verified": True,
+            "external": False,
+            "rentable": True,
+            "rented": False,
+            "cuda_max_good": 12.8,
+            "reliability": 0.99,
+            "geolocation": "Oslo, NO",
             **fields,
         }
         self.offers.append(offer)
@@ -119,7 +137,7 @@ class Vast(Service):
         rows = [o | {"dph_total": o[base] + o["storage_cost"] * disk / 720} for o in self.offers]
         rows = self._select(rows, query)
         for column, direction in reversed(order):
-            rows.sort(key=lambda row: row.get(column, 0), reverse=direction == "desc")  # noqa: B023
+            rows.sort(key=lambda row: row.get(column, 0), reverse=direction == "desc")
         return Reply(200, {"offers": rows[: min(limit, 64)]})
 
     def on_create(self, request, offer_id):
@@ -241,7 +259,9 @@ class Vast(Service):
         wish = "stopped" if machine.is_stopped else "running"
         row = {
             **{name: offer[name] for name in ("machine_id", "gpu_name", "num_gpus", "geolocation")},
-            **{"id": machine.id, "label": machine.label, "start_date": machine.start_date},
+            "id": machine.id,
+            "label": machine.label,
+            "start_date": machine.start_date,
             **dict.fromkeys(("cur_state", "intended_status", "next_state"), wish),
             **dict.fromkeys(("actual_status", "status_msg", "public_ipaddr", "end_date")),
             **dict.fromkeys(("ssh_host", "ssh_port")),
