@@ -168,3 +168,16 @@ def test_what_slurm_refuses_reaches_the_user(queue, slurm, options, needs, words
     wait_until(lambda: words in queue.jq("pool", "list", "--all", "--json").stdout, "it is shown")
     queue.jq("pool", "rm", "hpc")
     assert slurm.jobs() == []
+
+
+def test_tasks_that_die_of_slurms_own_signal_use_no_retry(queue, slurm):
+    add_hpc(queue, "--cpus", 8)
+    run_pools(queue)
+    script = 'if [ "$JQ_ATTEMPT" = 1 ]; then exec sleep 1000; fi'
+    tasks = [queue.shell(script, *HPC) for _ in range(8)]
+    wait_until(lambda: list(slurm.processes().values()).count("sleep 1000") == 8, "all run")
+
+    cancel(slurm, *slurm.jobs())
+
+    queue.jq("wait", *tasks, code=None)
+    assert [queue.outcomes(task) for task in tasks] == [["stopped", "succeeded"]] * 8

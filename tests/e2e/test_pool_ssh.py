@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from harness import until_exists, wait_until
-from sshd import descendants_of, joint_config
+from sshd import command_of, descendants_of, joint_config
 from tethered import (
     LAB,
     SAVES_ON_SIGTERM,
@@ -154,9 +154,14 @@ def test_no_secret_of_ours_reaches_a_host_or_the_programs_that_carry_its_pipes(q
     pools = run_pools(queue)
 
     assert "hunter2" not in output_of(queue, "env", *LAB)
-    carriers = descendants_of(pools.pid)
-    assert len(carriers) == 4
-    for pid in [*carriers, *sshd.processes()]:
+
+    def carriers():
+        """Both ends of both pipes, once they run their own programs."""
+        found = {pid: command_of(pid) for pid in descendants_of(pools.pid)}
+        return [pid for pid, line in found.items() if "/jq-ssh " in line or " serve " in line]
+
+    wait_until(lambda: len(carriers()) == 4, "both pipes are attached")
+    for pid in [*carriers(), *sshd.processes()]:
         assert b"hunter2" not in Path(f"/proc/{pid}/environ").read_bytes()
 
 
