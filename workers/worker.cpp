@@ -128,7 +128,8 @@ std::set<std::string> Worker::hold_free_gpus() {
 
 void Worker::answered(const Reply& reply, const std::string& trouble, bool has_left) {
   // A worker whose farewell was heard, but not answered, is refused when it repeats it.
-  if (reply.refused && !(has_left && !last_error_.empty())) {
+  const bool may_be_repeat = has_left && !last_error_.empty();
+  if (reply.refused && !may_be_repeat) {
     throw UserError("the queue was removed or replaced under this worker; start the worker again");
   }
   vital_signs_.heard_from_queue();

@@ -12,11 +12,11 @@ namespace jobq {
 namespace {
 
 constexpr std::string_view machine_functions =
-#include "machine.sh.inc"
+#include "provisioners/bootstrap/machine.sh.inc"
     ;
 
 constexpr std::string_view set_up_opening =
-#include "set_up.sh.inc"
+#include "provisioners/bootstrap/set_up.sh.inc"
     ;
 
 std::string set_up_script(const WorkerSetup& setup) {

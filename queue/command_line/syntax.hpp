@@ -69,8 +69,9 @@ inline Option help_option() {
 inline Option queue_option() {
   return {.name = "queue",
           .value = "FILE",
-          .help = "the queue, or its ssh:// address (default: $JQ_QUEUE, else "
-                  "~/.local/state/jobq/queue.db)"};
+          .help =
+              "the queue, or its ssh:// address (default: $JQ_QUEUE, else "
+              "~/.local/state/jobq/queue.db)"};
 }
 
 }  // namespace jobq

@@ -113,6 +113,24 @@ void give_up_silent(Writer& writer, LeaseWatch& watch, Watched watched,
   }
 }
 
+/// The worker that delivers for it may need longer than a lease, if files have to travel.
+void speak_for_dead(Writer& writer, WorkerId worker) {
+  reopen_runs_of(writer, worker);
+  writer.db.run(
+      "UPDATE jq_worker SET sequence = sequence + 1 WHERE id = :id AND NOT shares_storage",
+      {{":id", worker}});
+}
+
+std::vector<Peer> peers_of(const WorkerRecord& worker, const std::vector<WorkerRecord>& others) {
+  std::vector<Peer> peers;
+  for (const WorkerRecord& other : others) {
+    if (other.home == worker.home && other.machine == worker.machine) {
+      peers.push_back({.id = other.id, .process = other.process});
+    }
+  }
+  return peers;
+}
+
 void record_heartbeat(Writer& writer, const Request& request, std::optional<TaskId> reserved_for) {
   writer.db.run(R"sql(
       UPDATE jq_worker
@@ -228,11 +246,7 @@ Reply Exchange::transact(const Request& request) {
   }
   const bool is_repeat = request.sequence == worker->sequence;
   if (!request.sequence) {
-    reopen_runs_of(writer, worker->id);
-    // Whoever speaks for a dead worker on another host may need longer than a lease for its files.
-    writer.db.run(
-        "UPDATE jq_worker SET sequence = sequence + 1 WHERE id = :id AND NOT shares_storage",
-        {{":id", worker->id}});
+    speak_for_dead(writer, worker->id);
   }
   if (!is_repeat) {
     record_request(writer, *worker, request);
@@ -271,11 +285,7 @@ Reply Exchange::transact(const Request& request) {
     record_heartbeat(writer, request, claims.reserved_for);
   }
 
-  for (const WorkerRecord& other : others) {
-    if (other.home == worker->home && other.machine == worker->machine) {
-      reply.peers.push_back({.id = other.id, .process = other.process});
-    }
-  }
+  reply.peers = peers_of(*worker, others);
   reply.draining = worker->state == WorkerState::draining;
   reply.call_again_in = time_to_next_call(writer, *worker, others);
   reply.has_trash = writer.has_trash();

@@ -60,7 +60,7 @@ class Sweep {
         // Listed before the question, as the answer says nothing of those that come after it.
         checkpoints[task] = paths_in(storage_, checkpoints_of(task));
       }
-      const Standings answer = Pipe::Turn(mirror_.transfers().pipe()).ask<Standings>(survey);
+      const auto answer = Pipe::Turn(mirror_.transfers().pipe()).ask<Standings>(survey);
       for (const Standing& standing : answer.tasks) {
         judge_checkpoints(standing, checkpoints[standing.task]);
         judge_task(standing);

@@ -47,7 +47,7 @@ void Transfers::download(const Parcel& parcel,
                          const std::function<TreeReceiver(Tree)>& receiver_for,
                          const std::stop_token& stop) {
   const Place place(*this, stop);
-  Listing listing = Pipe::Turn(*pipe_, stop).ask<Listing>(Fetch{parcel});
+  auto listing = Pipe::Turn(*pipe_, stop).ask<Listing>(Fetch{parcel});
   TreeReceiver receiver = receiver_for(std::move(listing.tree));
   for (std::vector<Want> wants = receiver.wants(); !receiver.has_all();) {
     throw_if_stopped(stop);
@@ -68,7 +68,7 @@ void Transfers::download(const Parcel& parcel,
 std::vector<std::string> Transfers::upload(const Parcel& parcel, const fs::path& folder,
                                            const Tree& tree, const std::stop_token& stop) {
   const Place place(*this, stop);
-  Wanted wanted = Pipe::Turn(*pipe_, stop).ask<Wanted>(Deliver{.parcel = parcel, .tree = tree});
+  auto wanted = Pipe::Turn(*pipe_, stop).ask<Wanted>(Deliver{.parcel = parcel, .tree = tree});
   TreeSender sender(folder, tree, std::move(wanted.wants));
   for (;;) {
     throw_if_stopped(stop);
@@ -81,7 +81,7 @@ std::vector<std::string> Transfers::upload(const Parcel& parcel, const fs::path&
       turn.send(piece, bytes);
       carried += weight_of_piece(bytes);
     }
-    Done done = turn.ask<Done>(Receipt{});
+    auto done = turn.ask<Done>(Receipt{});
     if (sender.is_done()) {
       return std::move(done.left_out);
     }

@@ -19,8 +19,8 @@ void deliver_for(WorkerId dead, Link& link, Millis heartbeat, RunFiles& files,
   while (delivery.wait_for(heartbeat) == std::future_status::timeout) {
     try {
       link.exchange({.worker = dead});
-    } catch (
-        const std::runtime_error&) {  // NOLINT(bugprone-empty-catch): the next may get through.
+    } catch (const std::runtime_error& error) {
+      spdlog::debug("no heartbeat for worker {}: {}", dead, error.what());
     }
   }
   delivery.get();

@@ -12,15 +12,15 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr std::string_view machine_sh =
-#include "machine.sh.inc"
+#include "provisioners/providers/cloud/machine.sh.inc"
     ;
 
 constexpr std::string_view runpod_sh =
-#include "../runpod/start.sh.inc"
+#include "provisioners/providers/runpod/start.sh.inc"
     ;
 
 constexpr std::string_view vast_sh =
-#include "../vast/start.sh.inc"
+#include "provisioners/providers/vast/start.sh.inc"
     ;
 
 std::int64_t seconds(Millis duration) {

@@ -14,7 +14,7 @@ using std::chrono::ceil;
 using std::chrono::seconds;
 
 constexpr std::string_view batch_job =
-#include "batch_job.sh.inc"
+#include "provisioners/providers/slurm/batch_job.sh.inc"
     ;
 
 constexpr std::int64_t megabyte = 1 << 20;

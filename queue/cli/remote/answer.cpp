@@ -91,13 +91,13 @@ int run_as_asked(Run& run, const QueuePaths& queue, Caller& caller, const Runner
   caller = {};
 
   // Whichever thread is done first ends the process, since the other may be blocked for good.
-  const std::jthread listener = quiet_thread([&] {
+  quiet_thread([&] {
     try {
       obey(dialogue, command, outlets);
     } catch (const PipeError&) {
       ::_exit(ssh_failed);
     }
-  });
+  }).detach();
   try {
     outlets.forward(dialogue);
     const auto [status, signal] = command.wait();

@@ -140,6 +140,21 @@ class RandomUseTest : public QueueTest, public testing::WithParamInterface<unsig
   std::map<RunId, int> parts;
 };
 
+void work_faultlessly(PaperWorker& worker) {
+  for (const auto& [task, report] : worker.held) {
+    worker.end(task, Outcome::succeeded);
+  }
+  for (auto& [run, rank] : worker.ranks) {
+    rank.rank_status.ready = true;
+    rank.end = rank.pid ? std::optional(RunEnd{.outcome = Outcome::succeeded}) : rank.end;
+  }
+  for (const Stop& stop : worker.exchange().stops) {
+    if (worker.ranks.contains(stop.id)) {
+      worker.ranks.at(stop.id).end = {.outcome = Outcome::cancelled};
+    }
+  }
+}
+
 TEST_P(RandomUseTest, InvariantsHoldAndAllWorkEndsWhenTheTroubleStops) {
   add({.group = "limited", .limit = 2});
   for (int step = 0; step < 400; ++step) {
@@ -155,18 +170,7 @@ TEST_P(RandomUseTest, InvariantsHoldAndAllWorkEndsWhenTheTroubleStops) {
   for (int round = 0; round < 500 && !texts(unfinished).empty(); ++round) {
     clock.advance(2s);
     for (PaperWorker& worker : workers) {
-      for (const auto& [task, report] : worker.held) {
-        worker.end(task, Outcome::succeeded);
-      }
-      for (auto& [run, rank] : worker.ranks) {
-        rank.rank_status.ready = true;
-        rank.end = rank.pid ? std::optional(RunEnd{.outcome = Outcome::succeeded}) : rank.end;
-      }
-      for (const Stop& stop : worker.exchange().stops) {
-        if (worker.ranks.contains(stop.id)) {
-          worker.ranks.at(stop.id).end = {.outcome = Outcome::cancelled};
-        }
-      }
+      work_faultlessly(worker);
     }
   }
   EXPECT_THAT(texts(unfinished), IsEmpty());
