@@ -35,6 +35,7 @@ add_library(jobq_ml STATIC
   models/script_model.cpp
   optimizer.cpp
   ranks/group.cpp
+  ranks/nccl.cpp
   ranks/rendezvous.cpp
   ranks/replica.cpp
   runtime.cpp

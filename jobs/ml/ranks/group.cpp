@@ -18,8 +18,6 @@ namespace {
 
 using Tensors = std::vector<at::Tensor>;
 
-constexpr bool has_nccl = JOBQ_HAS_NCCL;
-
 /// A rank that has lost another outlives it by this much, so that the first failure that the queue
 /// hears of is the cause.
 constexpr std::chrono::seconds lingering(2);
@@ -77,11 +75,7 @@ class Group::Backends {
     }
   }
 
-  void add_nccl(const Membership& membership) {
-    if constexpr (has_nccl) {
-      nccl_ = make_nccl(store_, membership, timeout_);
-    }
-  }
+  void add_nccl(const Membership& membership) { nccl_ = make_nccl(store_, membership, timeout_); }
 
   /// Runs `collective` in place on `tensor`. Only one is ever under way, so a failure leaves no
   /// thread waiting.
@@ -123,7 +117,7 @@ Group::~Group() = default;
 
 std::string Group::choose_backend(at::Device device) {
   // NCCL refuses two ranks on one GPU.
-  const bool is_able = has_nccl && device.is_cuda() &&
+  const bool is_able = is_built_with_nccl() && device.is_cuda() &&
                        std::cmp_greater_equal(at::getNumGPUs(), membership_.local_size);
   const std::vector<std::string> votes = gather(is_able ? "NCCL" : "Gloo");
   if (!backends_ || std::ranges::count(votes, "NCCL") < size()) {

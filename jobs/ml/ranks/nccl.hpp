@@ -9,7 +9,9 @@
 
 namespace jobq::ml {
 
-/// Defined only in a build with NCCL. The backend connects at its first collective, on the GPU of
+bool is_built_with_nccl();
+
+/// Null in a build without NCCL. The backend connects at its first collective, on the GPU of
 /// that tensor.
 c10::intrusive_ptr<c10d::Backend> make_nccl(const c10::intrusive_ptr<c10d::Store>& store,
                                             const Membership& membership,

@@ -36,7 +36,7 @@ Tensors lay_out(const Tensors& shapes, Tensors& buckets) {
     const auto first = next;
     std::int64_t elements = 0;
     while (next != shapes.end() && next->dtype() == first->dtype() &&
-           static_cast<std::size_t>(elements * first->element_size()) < bucket_bytes) {
+           std::cmp_less(elements * first->element_size(), bucket_bytes)) {
       elements += (next++)->numel();
     }
     buckets.push_back(at::zeros(elements, first->options()));
