@@ -131,16 +131,21 @@ class Tether::Thread {
   }
 
   void try_once(const std::stop_token& hang_up) {
+    const auto fail = [this, was_retiring = retiring_.load()](Status status) {
+      const std::scoped_lock lock(mutex_);
+      // A try that `retire` has overtaken must not bring back the trouble that it cleared.
+      status_ = was_retiring == retiring_ ? std::move(status) : Status{};
+    };
     try {
       connect(hang_up);
     } catch (const Interrupted&) {
       enter(Phase::connecting);
     } catch (const HopelessError& error) {
-      report({.trouble = error.what(), .is_hopeless = true});
+      fail({.trouble = error.what(), .is_hopeless = true});
     } catch (const UserError& error) {
-      report({.trouble = error.what(), .is_hopeless = true});
+      fail({.trouble = error.what(), .is_hopeless = true});
     } catch (const std::exception& error) {
-      report({.trouble = error.what(), .is_hopeless = is_shut_out(error.what())});
+      fail({.trouble = error.what(), .is_hopeless = is_shut_out(error.what())});
     }
   }
 
