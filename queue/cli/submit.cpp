@@ -8,11 +8,30 @@
 #include "queue/model/errors.hpp"
 #include "queue/model/shortfall.hpp"
 #include "queue/store/batch.hpp"
+#include "queue/store/pools.hpp"
 #include "queue/store/read/pools.hpp"
 #include "queue/store/read/workers.hpp"
 #include "queue/terminal/console.hpp"
 
 namespace jobq {
+namespace {
+
+std::optional<std::string> place_without_this_folder(const Submission& submission,
+                                                     const Origin& origin, Store& store) {
+  if (origin.is_foreign) {
+    return "the queue's host";
+  }
+  for (const Needs& needs : submission.needs()) {
+    const std::string name = needs.pool.empty() ? std::string(default_pool) : needs.pool;
+    if (const auto pool = find_pool(store.database(), name);
+        pool && !pool->spec.worker.shared_home) {
+      return "pool " + name;
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
 
 Origin origin_of(const Context& context) {
   if (context.caller()) {
@@ -56,10 +75,12 @@ std::vector<TaskId> submit(Submission& submission, Origin origin, Context& conte
   for (const std::string& doubt : submission.doubts()) {
     warn(doubt);
   }
-  if (origin.is_foreign && submission.relies_on_origin() && is_terminal(Stream::err)) {
-    note(
-        "the queue's host does not share this folder, so the command runs in its output folder "
-        "and without your environment; see --upload, --cwd and --env");
+  if (submission.relies_on_origin() && is_terminal(Stream::err)) {
+    if (const auto place = place_without_this_folder(submission, origin, store)) {
+      note(*place +
+           " does not share this folder, so the command runs in its output folder and without "
+           "your environment; see --upload, --cwd and --env");
+    }
   }
   return ids;
 }

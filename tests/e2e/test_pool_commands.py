@@ -9,6 +9,7 @@ import pytest
 from clouds import Vast
 from harness import DEADLINE, ROOT, is_alive, until_exists, wait_until
 from pool_sites import open_site
+from terminal import on_terminal
 from tethered import SAVES_ON_SIGTERM, await_metric, output_of, run_pools
 
 P = ("--pool", "p")
@@ -274,3 +275,14 @@ def test_the_manual_has_every_option(queue):
         assert "--help" in options
         named = {*re.findall(r"--[\w-]+", manual), "--help", "--queue"}
         assert set(options) <= named
+
+
+def test_a_person_is_told_that_a_pool_will_not_have_their_folder(queue):
+    queue.jq("pool", "add", "p", "--provider", "ssh")
+    queue.jq("pool", "add", "home", "--provider", "ssh", "--shared-home")
+
+    def said(*options):
+        return on_terminal(queue, "enqueue", *options, "--", "true", width=200)
+
+    assert "pool p does not share this folder" in said(*P)
+    assert "does not share" not in said(*P, "--cwd", "/") + said("--pool", "home")
