@@ -100,6 +100,7 @@ const PoolOption* find_pool_option(std::string_view name) {
 
 std::string takers_of(const PoolOption& entry) {
   std::vector<std::string> names;
+  names.reserve(entry.providers.size());
   for (const Provider provider : entry.providers) {
     names.emplace_back(name_of(provider));
   }
@@ -206,7 +207,7 @@ Scaling read_scaling(const Arguments& arguments, int hosts) {
 void refuse_ignored(const Arguments& arguments, const PoolSpec& pool) {
   for (const Arguments::Given& given : arguments.options) {
     const PoolOption* entry = find_pool_option(given.name);
-    if (entry && !entry->providers.contains(provider_of(pool))) {
+    if (entry != nullptr && !entry->providers.contains(provider_of(pool))) {
       throw UsageError(std::format("provider {} does not take --{}, which is for {}; leave it out",
                                    pool.provider, given.name, takers_of(*entry)));
     }

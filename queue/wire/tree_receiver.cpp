@@ -64,7 +64,8 @@ void clear(const fs::path& path) {
 /// Replaces whatever is in the way, links included.
 void make_reachable(fs::path top, const fs::path& folder) {
   for (const fs::path& step : folder) {
-    if (!is_real_folder(top /= step)) {
+    top /= step;
+    if (!is_real_folder(top)) {
       std::error_code missing;
       fs::remove(top, missing);
       fs::create_directory(top);

@@ -18,8 +18,8 @@ constexpr int first_port = 20000;
 constexpr int ports = 9000;
 
 bool bind_to(const File& socket, const auto& address) {
-  return ::bind(socket.descriptor(), reinterpret_cast<const sockaddr*>(&address),
-                sizeof(address)) == 0;
+  return socket && ::bind(socket.descriptor(), reinterpret_cast<const sockaddr*>(&address),
+                          sizeof(address)) == 0;
 }
 
 bool is_free(int port) {
@@ -59,7 +59,7 @@ std::string source_towards(const std::string& peer) {
   sockaddr_storage own{};
   socklen_t size = sizeof(own);
   auto* const source = reinterpret_cast<sockaddr*>(&own);
-  return ::connect(socket.descriptor(), found->ai_addr, found->ai_addrlen) == 0 &&
+  return socket && ::connect(socket.descriptor(), found->ai_addr, found->ai_addrlen) == 0 &&
                  ::getsockname(socket.descriptor(), source, &size) == 0
              ? numeric(source)
              : "";

@@ -6,6 +6,7 @@
 #include <memory>
 #include <string>
 #include <system_error>
+#include <utility>
 
 #include "jobs/ml/error.hpp"
 #include "jobs/ml/formats/bytes.hpp"
@@ -49,7 +50,7 @@ IdxArray read_idx_rows(const std::filesystem::path& file, std::span<const std::i
     row_bytes = checked_multiply_add(row_bytes, axis == 0 ? 1 : array.shape.back());
   }
   if (magic[0] != 0 || magic[1] != 0 || rank == 0 || row_bytes == 0 || array.shape[0] != count ||
-      static_cast<std::size_t>(checked_multiply_add(row_bytes, count)) > max_file_bytes) {
+      std::cmp_greater(checked_multiply_add(row_bytes, count), max_file_bytes)) {
     throw Error("it is not an IDX file with an input for each of the ", count, " labels");
   }
   for (const std::int64_t row : rows) {

@@ -44,7 +44,7 @@ void Outlets::close_outer_ends() {
 
 void Outlets::resize(const Widths& widths) const {
   for (const auto& [outlet, width] :
-       {std::pair{&outlets_[0], widths.out}, {&outlets_[1], widths.err}}) {
+       {std::pair{&outlets_.front(), widths.out}, {&outlets_.back(), widths.err}}) {
     if (outlet->terminal) {
       const winsize size{.ws_row = 24, .ws_col = static_cast<unsigned short>(width)};
       ::ioctl(outlet->terminal.descriptor(), TIOCSWINSZ, &size);
