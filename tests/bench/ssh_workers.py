@@ -90,7 +90,7 @@ def checkpoint():
         def scp(source, target):
             os.sync()
             start = time.monotonic()
-            queue.run("scp", "-q", "-F", server.config, source, target)
+            queue.run("scp", "-q", "-O", "-F", server.config, source, target)
             taken = time.monotonic() - start
             copy.unlink()
             return taken
@@ -104,7 +104,7 @@ def checkpoint():
             wait_until(ready.exists, "the checkpoint is written")
             go.touch()
             query = "select path from checkpoints where task = ?"
-            taken = seconds_until(lambda: queue.column(query, task))
+            taken = seconds_until(lambda: time.sleep(0.05) or queue.column(query, task))
             queue.jq("wait", task)
             assert filecmp.cmp(original, f"{queue.column(query, task)[0]}/weights", shallow=False)
             ready.unlink()

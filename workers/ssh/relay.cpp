@@ -17,8 +17,8 @@ namespace jobq::ssh {
 namespace {
 
 /// How much the host may send before we have passed it on. This bounds our memory, and at 50 ms a
-/// round trip it allows 160 MB/s.
-constexpr unsigned window = 8 << 20;
+/// round trip it allows 80 MB/s, twice what OpenSSH's does.
+constexpr unsigned window = 4 << 20;
 
 /// Our stdout or stderr, written without waiting. O_NONBLOCK on the descriptor itself would also
 /// be set for every process that shares it.

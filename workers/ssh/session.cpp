@@ -21,6 +21,16 @@ constexpr const char* key_exchanges =
     "curve25519-sha256,curve25519-sha256@libssh.org,ecdh-sha2-nistp256,ecdh-sha2-nistp384,"
     "ecdh-sha2-nistp521,diffie-hellman-group16-sha512,diffie-hellman-group14-sha256";
 
+/// The MAC takes most of a transfer's time, and SHA-256 is the quicker only with its instructions.
+const char* macs_by_speed() {
+#ifdef __x86_64__
+  if (!__builtin_cpu_supports("sha")) {
+    return "hmac-sha2-512,hmac-sha2-256";
+  }
+#endif
+  return macs;
+}
+
 }  // namespace
 
 Session::Session(File socket, const Settings& settings)
@@ -49,8 +59,8 @@ void Session::shake_hands(const std::string& host_key_algorithms) {
                                         {LIBSSH2_METHOD_HOSTKEY, host_key_algorithms.c_str()},
                                         {LIBSSH2_METHOD_CRYPT_CS, ciphers},
                                         {LIBSSH2_METHOD_CRYPT_SC, ciphers},
-                                        {LIBSSH2_METHOD_MAC_CS, macs},
-                                        {LIBSSH2_METHOD_MAC_SC, macs}}) {
+                                        {LIBSSH2_METHOD_MAC_CS, macs_by_speed()},
+                                        {LIBSSH2_METHOD_MAC_SC, macs_by_speed()}}) {
     if (libssh2_session_method_pref(session_, method, allowed) != 0) {
       throw UserError("cannot set up libssh2: " + last_error());
     }
