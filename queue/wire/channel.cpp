@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "queue/files/quiet_thread.hpp"
+#include "queue/files/wide_pipe.hpp"
 #include "queue/model/units.hpp"
 
 namespace jobq {
@@ -48,6 +49,7 @@ Channel::Channel(File in, File out, Millis longest_silence)
     : in_(std::move(in)), out_(std::move(out)), longest_silence_(longest_silence) {
   for (const int descriptor : {in_.descriptor(), out_.descriptor()}) {
     ::fcntl(descriptor, F_SETFL, ::fcntl(descriptor, F_GETFL) | O_NONBLOCK);
+    widen(descriptor);
   }
   pulse_ = quiet_thread([this] { pulse(); });
 }

@@ -10,6 +10,7 @@
 #include <csignal>
 #include <map>
 
+#include "queue/files/wide_pipe.hpp"
 #include "queue/model/errors.hpp"
 #include "queue/model/units.hpp"
 
@@ -28,6 +29,7 @@ class Outlet {
     struct stat status{};
     ::fstat(descriptor, &status);
     is_socket_ = S_ISSOCK(status.st_mode);
+    widen(descriptor);
     if (S_ISFIFO(status.st_mode)) {
       const std::string path = "/proc/self/fd/" + std::to_string(descriptor);
       if (const File own(::open(path.c_str(), O_WRONLY | O_NONBLOCK | O_CLOEXEC)); own) {
