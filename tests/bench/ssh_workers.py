@@ -27,9 +27,12 @@ TASKS = 10_000
 
 @contextlib.contextmanager
 def bench():
-    with tempfile.TemporaryDirectory() as name, Sshd(Path(name) / "server") as server:
-        with contextlib.closing(Queue(Path(name))) as queue:
-            yield queue, server
+    with (
+        tempfile.TemporaryDirectory() as name,
+        Sshd(Path(name) / "server") as server,
+        contextlib.closing(Queue(Path(name))) as queue,
+    ):
+        yield queue, server
 
 
 def add_pool(queue, server, hosts, *options):

@@ -56,7 +56,8 @@ def test_a_task_gets_the_workers_environment_and_runs_in_its_output_folder(queue
 def test_uploads_inputs_checkpoints_and_outputs_travel_between_hosts(queue, far):
     (queue.folder / "code").mkdir()
     (queue.folder / "code" / "make.sh").write_text(
-        'mkdir "$JQ_OUTPUT/deep"; echo made > "$JQ_OUTPUT/deep/file"; ln -s deep "$JQ_OUTPUT/link"\n'
+        'mkdir "$JQ_OUTPUT/deep"; echo made > "$JQ_OUTPUT/deep/file"\n'
+        'ln -s deep "$JQ_OUTPUT/link"\n'
         "echo weights > model; jq report --checkpoint model --step 3; jq report --result n=1\n"
     )
     first = queue.enqueue("--name", "a", "--upload", "code", "--", "sh", "make.sh")
@@ -265,7 +266,8 @@ def test_children_and_their_uploads_come_from_a_remote_parent(queue, far):
     child = {"name": "c", "upload": "kit", "command": ["sh", "-c", 'cp tool "$JQ_OUTPUT"']}
     script = f"""
         if [ $JQ_ATTEMPT = 2 ]; then exec cat "$(jq -r '.[0].output' "$JQ_INPUTS")/tool"; fi
-        mkdir kit; echo hammer > kit/tool; echo '{json.dumps({"spawn": [child]})}' >> "$JQ_EVENTS" """
+        mkdir kit; echo hammer > kit/tool
+        echo '{json.dumps({"spawn": [child]})}' >> "$JQ_EVENTS" """
     parent = queue.shell(script)
 
     far.work()

@@ -1,8 +1,7 @@
 // Stands in for each of Gloo's headers where a LibTorch package has the library's code but not its
 // headers, as conda-forge's does. ProcessGroupGloo.hpp only has to compile: nothing declared here
-// is made or called. CMake copies this file under several names, hence no #pragma once.
-#ifndef JOBQ_GLOO_DECLARATIONS
-#define JOBQ_GLOO_DECLARATIONS
+// is made or called.
+#pragma once
 
 #include <chrono>
 #include <string>
@@ -32,5 +31,3 @@ class Store {
 }  // namespace rendezvous
 
 }  // namespace gloo
-
-#endif
