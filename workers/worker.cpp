@@ -25,6 +25,12 @@ constexpr Millis echo_interval = 300ms;
 /// After a second signal, for another host to hear of the killed tasks.
 constexpr Millis hurried_margin = 5s;
 
+/// Slurm and a shutdown signal processes one by one, so the worker's own turn may be coming.
+bool is_any_stopped(const std::vector<RunReport>& runs) {
+  return std::ranges::any_of(
+      runs, [](const RunReport& run) { return run.end && run.end->outcome == Outcome::stopped; });
+}
+
 void log_departure(const Reply& reply) {
   if (reply.draining || reply.tasks_left == 0) {
     spdlog::info(reply.draining ? "drained" : "nothing left to run");
@@ -104,6 +110,9 @@ void Worker::exchange() {
                   .unavailable_gpus = unavailable_gpus_,
                   .until_idle = until_idle_,
                   .leaving = (done_ || give_up_at_) && !has_work_left()};
+  if (request.paused.empty() && is_any_stopped(request.runs)) {
+    request.paused = "a task was stopped from outside";
+  }
   loop_.offload(
       EventLoop::Lane::queue,
       [this, request = std::move(request), trouble = runs_.trouble()]() mutable {

@@ -14,7 +14,8 @@ from tethered import worker_among
 
 
 def count_workers(processes):
-    return sum(" --listen " in line for line in processes.values())
+    # By their command lines, which a child shares until it has become a keeper.
+    return len({line for line in processes.values() if " --listen " in line})
 
 
 class Site:

@@ -58,5 +58,7 @@ def names_in(folder):
 
 
 def worker_among(processes):
-    (pid,) = (pid for pid, line in processes.items() if " --listen " in line)
-    return pid
+    """A child that is about to become a keeper has the same command line, and a later id."""
+    workers = {pid: line for pid, line in processes.items() if " --listen " in line}
+    assert len(set(workers.values())) == 1, workers
+    return min(workers)
