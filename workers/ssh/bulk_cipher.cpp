@@ -9,7 +9,6 @@
 #include <array>
 #include <cstring>
 #include <functional>
-#include <span>
 
 #include <openssl/evp.h>
 
@@ -51,8 +50,8 @@ class KeyStream {
       // By way of a copy, which cannot overlap, so that it becomes one vector operation.
       std::array<unsigned char, block_size> block{};
       std::memcpy(block.data(), in + done, block_size);
-      const std::span<const unsigned char, block_size> key(&bytes_[used_], block_size);
-      std::ranges::transform(block, key, block.begin(), std::bit_xor());
+      // NOLINTNEXTLINE(modernize-use-ranges): GCC does not vectorise that one.
+      std::transform(block.begin(), block.end(), &bytes_[used_], block.begin(), std::bit_xor());
       std::memcpy(out + done, block.data(), block_size);
     }
     return true;
