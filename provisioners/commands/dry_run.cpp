@@ -25,11 +25,11 @@ std::string describe_price(double price) {
 
 /// Returns what they would cost an hour.
 double show_quotes(Store& store, const PoolRecord& pool, const Situation& situation,
-                   const std::vector<Purpose>& orders, Provisioner& provider) {
+                   const std::vector<MachinePurpose>& orders, Provisioner& provider) {
   double total = 0;
   for (auto first = orders.begin(); first != orders.end();) {
     // Providers ration their searches, so equal orders share one.
-    const auto end = std::find_if(first, orders.end(), [&](const Purpose& purpose) {
+    const auto end = std::find_if(first, orders.end(), [&](const MachinePurpose& purpose) {
       return purpose.class_id != first->class_id;
     });
     const Offer offer = provider.quote(order_for(store.database(), situation, *first));
@@ -52,12 +52,12 @@ bool show_dry_run(Store& store, const PoolRecord& pool, const Environment& envir
     return true;
   }
   const Situation situation = read_situation(store, pool);
-  for (const Line& line : situation.demand.lines) {
+  for (const ReadyClass& line : situation.demand.lines) {
     if (const auto misfit = explain_misfit(pool.spec, line.needs)) {
       say(pool, std::format("would make nothing for task {}: it {}", line.place.task, *misfit));
     }
   }
-  std::vector<Purpose> orders = decide(situation).orders;
+  std::vector<MachinePurpose> orders = decide(situation).orders;
   if (orders.empty()) {
     say(pool, at_least_one ? "no task waits for it; for one that needs nothing special:"
                            : "would make no machine now");

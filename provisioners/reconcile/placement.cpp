@@ -26,7 +26,7 @@ struct Bin {
 };
 
 /// The least that a machine made for `purpose` will have.
-Capacity least_capacity(const Situation& situation, const Purpose& purpose) {
+Capacity least_capacity(const Situation& situation, const MachinePurpose& purpose) {
   const WorkerSetup& worker = situation.pool.worker;
   const Needs needs = needs_of_ranks(purpose.needs, purpose.ranks);
   const bool is_share = needs.gpu_millis % whole_gpu != 0;
@@ -79,7 +79,7 @@ class Placer {
   }
 
   Placement place() && {
-    for (const Line& line : situation_.demand.lines) {
+    for (const ReadyClass& line : situation_.demand.lines) {
       if (!explain_misfit(situation_.pool, line.needs)) {
         place_line(line);
       }
@@ -94,9 +94,9 @@ class Placer {
                      .room = Room(worker.capacity, runs, worker.unavailable_gpus)});
   }
 
-  void add_pending(MachineId id, const Purpose& purpose) {
+  void add_pending(MachineId id, const MachinePurpose& purpose) {
     Capacity capacity = least_capacity(situation_, purpose);
-    for (const Line& line : situation_.demand.lines) {
+    for (const ReadyClass& line : situation_.demand.lines) {
       if (line.class_id == purpose.class_id && line.usual &&
           ranks_that_fit(purpose.needs, *line.usual) >= purpose.ranks) {
         capacity = *line.usual;
@@ -122,7 +122,7 @@ class Placer {
     }
   }
 
-  void place_line(const Line& line) {
+  void place_line(const ReadyClass& line) {
     first_with_room_ = 0;
     for (const TaskId task : line.tasks) {
       const auto gate = gate_room_.find(line.gate);
@@ -143,7 +143,7 @@ class Placer {
   }
 
   /// Returns how many of `ranks` it took.
-  int take(Bin& bin, const Line& line, int ranks) const {
+  int take(Bin& bin, const ReadyClass& line, int ranks) const {
     if (ranks > 1 && keeps_ranks_together(situation_.pool, line.needs) &&
         std::ssize(Room(bin.room).take_ranks(line.place, line.needs, ranks)) < ranks) {
       return 0;
@@ -153,7 +153,7 @@ class Placer {
   }
 
   /// Holds a machine to wait for them, if another would find the same GPUs taken.
-  bool awaits_shared_gpus(const Line& line) {
+  bool awaits_shared_gpus(const ReadyClass& line) {
     if (!needs_shared_gpus(situation_.pool, line.needs)) {
       return false;
     }
@@ -170,7 +170,7 @@ class Placer {
     return true;
   }
 
-  bool may_order(const Line& line, int count) {
+  bool may_order(const ReadyClass& line, int count) {
     if (line.is_given_up || situation_.state != PoolState::active ||
         situation_.refused.contains(line.class_id)) {
       return false;
@@ -184,7 +184,7 @@ class Placer {
     return count <= slots_;
   }
 
-  const Purpose& order(const Line& line, std::optional<TaskId> task) {
+  const MachinePurpose& order(const ReadyClass& line, std::optional<TaskId> task) {
     --slots_;
     result_.orders.push_back({.class_id = line.class_id,
                               .needs = line.needs,
@@ -193,7 +193,7 @@ class Placer {
     return result_.orders.back();
   }
 
-  bool place_shared(const Line& line) {
+  bool place_shared(const ReadyClass& line) {
     int left = line.needs.processes();
     std::vector<std::size_t> used;
     std::map<std::size_t, Bin> before;
@@ -233,7 +233,7 @@ class Placer {
     return left == 0;
   }
 
-  bool place_dedicated(const Line& line, TaskId task) {
+  bool place_dedicated(const ReadyClass& line, TaskId task) {
     const std::vector<const MachineRecord*>& own = dedicated_[task];
     const int share = ranks_per_machine(situation_.pool, line.needs);
     const int missing =

@@ -10,7 +10,7 @@ namespace jobq {
 
 /// Where the ready tasks would go, in their order. The workers do the real claiming.
 struct Placement {
-  std::vector<Purpose> orders;
+  std::vector<MachinePurpose> orders;
   /// These could start a task now.
   std::set<MachineId> wanted;
   /// These will, once they or the machines for the other ranks are up.

@@ -22,7 +22,7 @@ struct Plan {
   /// At most one for each machine.
   std::vector<Change> changes;
   /// The machines to make, the most urgent first.
-  std::vector<Purpose> orders;
+  std::vector<MachinePurpose> orders;
   /// The machines that have room for a ready task now.
   std::set<MachineId> wanted;
   bool is_out_of_money = false;

@@ -184,7 +184,7 @@ bool Supplier::call_if_due(const Machine& machine, void (Provisioner::*call)(con
   return true;
 }
 
-void Supplier::pursue(const Situation& situation, const Purpose& purpose) {
+void Supplier::pursue(const Situation& situation, const MachinePurpose& purpose) {
   Order order = order_for(store_.database(), situation, purpose);
   if (!is_rented(context_.pool)) {
     create(purpose, order, 0);
@@ -223,7 +223,7 @@ void Supplier::pursue(const Situation& situation, const Purpose& purpose) {
               is_lasting);
 }
 
-void Supplier::create(const Purpose& purpose, Order order, double price) {
+void Supplier::create(const MachinePurpose& purpose, Order order, double price) {
   order.id = request_machine(store_, context_.pool, purpose, price);
   const auto call = [order](Provisioner& provider) {
     return Answer{.machines = {provider.create(order)}};
@@ -244,9 +244,9 @@ void Supplier::create(const Purpose& purpose, Order order, double price) {
   });
 }
 
-void Supplier::after_order(const Purpose& purpose, const Answer& answer, bool is_lasting) {
+void Supplier::after_order(const MachinePurpose& purpose, const Answer& answer, bool is_lasting) {
   const std::int64_t class_id = purpose.class_id.value_or(no_class);
-  std::optional<Refusal> refusal;
+  std::optional<ProviderRefusal> refusal;
   if (answer.failure == Failure::none) {
     orders_.erase(class_id);
   } else {
@@ -261,7 +261,7 @@ void Supplier::after_order(const Purpose& purpose, const Answer& answer, bool is
   }
 }
 
-Order order_for(Database& db, const Situation& situation, const Purpose& purpose) {
+Order order_for(Database& db, const Situation& situation, const MachinePurpose& purpose) {
   // One of the user's own hosts may soon be back.
   const Instant since = has_standing_hosts(situation.pool) ? situation.now - 1min : Instant();
   Order order{.needs = needs_of_ranks(purpose.needs, purpose.ranks),

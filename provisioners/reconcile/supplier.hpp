@@ -61,9 +61,9 @@ class Supplier {
   void list();
   bool act_on_a_machine(const Situation& situation);
   bool call_if_due(const Machine& machine, void (Provisioner::*call)(const Machine&));
-  void pursue(const Situation& situation, const Purpose& purpose);
-  void create(const Purpose& purpose, Order order, double price);
-  void after_order(const Purpose& purpose, const Answer& answer, bool is_lasting = false);
+  void pursue(const Situation& situation, const MachinePurpose& purpose);
+  void create(const MachinePurpose& purpose, Order order, double price);
+  void after_order(const MachinePurpose& purpose, const Answer& answer, bool is_lasting = false);
 
   Store& store_;
   ProvisionerContext context_;
@@ -85,6 +85,6 @@ class Supplier {
 };
 
 /// What to ask the provider for. Its id and lifetime are left unset.
-Order order_for(Database& db, const Situation& situation, const Purpose& purpose);
+Order order_for(Database& db, const Situation& situation, const MachinePurpose& purpose);
 
 }  // namespace jobq

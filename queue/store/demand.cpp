@@ -13,8 +13,8 @@ namespace {
 /// If a machine turns out to hold more, the next look sees the rest.
 constexpr int most_tasks_per_machine = 64;
 
-std::optional<Line> read_line(Database& db, std::int64_t class_id, std::int64_t least_gate,
-                              int most_tasks) {
+std::optional<ReadyClass> read_line(Database& db, std::int64_t class_id, std::int64_t least_gate,
+                                    int most_tasks) {
   Rows row = db.query(R"sql(
       SELECT gate, priority, id FROM jq_task INDEXED BY jq_task_ready
       WHERE state = 'ready' AND class = :class AND gate >= :gate
@@ -23,9 +23,9 @@ std::optional<Line> read_line(Database& db, std::int64_t class_id, std::int64_t 
   if (!row.next()) {
     return std::nullopt;
   }
-  Line line{.class_id = class_id,
-            .gate = row.integer("gate"),
-            .place = {.priority = row.small("priority"), .task = row.integer("id")}};
+  ReadyClass line{.class_id = class_id,
+                  .gate = row.integer("gate"),
+                  .place = {.priority = row.small("priority"), .task = row.integer("id")}};
   for (bool more = true; more && row.integer("gate") == line.gate; more = row.next()) {
     line.tasks.push_back(row.integer("id"));
   }
@@ -49,7 +49,7 @@ Demand read_demand(Database& db, const PoolSpec& pool) {
     for (auto line = read_line(db, class_id, 0, most_tasks); line;
          line = read_line(db, class_id, line->gate + 1, most_tasks)) {
       line->needs = needs_of_class(db, class_id);
-      line->is_given_up = find_refusal(db, class_id).value_or(Refusal()).lasting;
+      line->is_given_up = find_refusal(db, class_id).value_or(ProviderRefusal()).lasting;
       line->usual = usual_capacity(db, class_id);
       if (const std::optional<std::int64_t> room = gate_room(db, line->gate)) {
         demand.gate_room[line->gate] = *room;
@@ -57,7 +57,7 @@ Demand read_demand(Database& db, const PoolSpec& pool) {
       demand.lines.push_back(*line);
     }
   }
-  std::ranges::sort(demand.lines, [](const Line& left, const Line& right) {
+  std::ranges::sort(demand.lines, [](const ReadyClass& left, const ReadyClass& right) {
     return left.place.is_ahead_of(right.place);
   });
   return demand;

@@ -13,7 +13,7 @@
 namespace jobq {
 
 /// The ready tasks that have the same needs and the same group limit.
-struct Line {
+struct ReadyClass {
   std::int64_t class_id = 0;
   std::int64_t gate = 0;
   Needs needs;
@@ -29,7 +29,7 @@ struct Line {
 
 struct Demand {
   /// The most urgent first.
-  std::vector<Line> lines;
+  std::vector<ReadyClass> lines;
   /// How many more tasks each group with a limit may start.
   std::map<std::int64_t, std::int64_t> gate_room;
 };

@@ -153,7 +153,7 @@ std::vector<MachineRecord> read_machines(Database& db, const std::string& pool,
   return machines;
 }
 
-MachineId request_machine(Store& store, const PoolSpec& pool, const Purpose& purpose,
+MachineId request_machine(Store& store, const PoolSpec& pool, const MachinePurpose& purpose,
                           double price) {
   Writer writer(store);
   writer.db.run(R"sql(

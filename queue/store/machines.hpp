@@ -41,7 +41,7 @@ template <>
 inline constexpr auto names_of<Fault> = std::to_array<std::string_view>({"boot", "misfit"});
 
 /// What a machine is made for.
-struct Purpose {
+struct MachinePurpose {
   /// Unset for the pool's minimum.
   std::optional<std::int64_t> class_id;
   /// Of that class.
@@ -70,7 +70,7 @@ struct MachineRecord {
   Instant state_since;
   std::string reason;
   std::string trouble;
-  Purpose purpose;
+  MachinePurpose purpose;
   bool outdated = false;
   Particulars particulars;
 
@@ -100,7 +100,8 @@ std::vector<MachineRecord> read_machines(Database& db, const std::string& pool,
                                          Instant awaits_until = {});
 
 /// Records the intent, before the provider is asked.
-MachineId request_machine(Store& store, const PoolSpec& pool, const Purpose& purpose, double price);
+MachineId request_machine(Store& store, const PoolSpec& pool, const MachinePurpose& purpose,
+                          double price);
 /// The provider never made it. Its id stays used.
 void withdraw_request(Writer& writer, MachineId machine);
 /// One that carries the pool's label, but is none of the queue's.

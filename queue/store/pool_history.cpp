@@ -52,9 +52,9 @@ void count_misfit(Writer& writer, const MachineRecord& machine, const std::strin
       SELECT count(*) FROM jq_machine INDEXED BY jq_machine_faulty
       WHERE pool = :pool AND fault IS NOT NULL AND fault = 'misfit' AND class = :class)sql",
                                     {{":pool", machine.pool}, {":class", class_id}}) >= most) {
-    set_refusal(
-        writer, machine.pool, *class_id,
-        Refusal{.detail = "its machines were of no use; the last: " + why, .lasting = true});
+    set_refusal(writer, machine.pool, *class_id,
+                ProviderRefusal{.detail = "its machines were of no use; the last: " + why,
+                                .lasting = true});
   }
 }
 
@@ -105,15 +105,15 @@ std::optional<Capacity> usual_capacity(Database& db, std::int64_t class_id) {
   return found ? std::optional(found->capacity) : std::nullopt;
 }
 
-std::optional<Refusal> find_refusal(Database& db, std::int64_t class_id) {
+std::optional<ProviderRefusal> find_refusal(Database& db, std::int64_t class_id) {
   Rows row = db.query("SELECT * FROM jq_refusal WHERE class = :class", {{":class", class_id}});
   if (!row.next()) {
     return std::nullopt;
   }
-  return Refusal{.detail = row.text("detail"), .lasting = row.flag("lasting")};
+  return ProviderRefusal{.detail = row.text("detail"), .lasting = row.flag("lasting")};
 }
 
-std::optional<Refusal> find_refusal(Database& db, const Needs& needs) {
+std::optional<ProviderRefusal> find_refusal(Database& db, const Needs& needs) {
   for (const std::int64_t class_id : db.integers("SELECT class FROM jq_refusal")) {
     if (needs_of_class(db, class_id) == needs) {
       return find_refusal(db, class_id);
@@ -123,8 +123,8 @@ std::optional<Refusal> find_refusal(Database& db, const Needs& needs) {
 }
 
 void set_refusal(Writer& writer, const std::string& pool, std::int64_t class_id,
-                 const std::optional<Refusal>& refusal) {
-  const std::optional<Refusal> before = find_refusal(writer.db, class_id);
+                 const std::optional<ProviderRefusal>& refusal) {
+  const std::optional<ProviderRefusal> before = find_refusal(writer.db, class_id);
   if (refusal == before) {
     return;
   }
@@ -144,7 +144,8 @@ void set_refusal(Writer& writer, const std::string& pool, std::int64_t class_id,
 
 bool would_make_a_machine(Database& db, const PoolRecord& pool, const Needs& needs) {
   if (needs.pool != pool.spec.name || pool.state != PoolState::active || is_dial_in(pool.spec) ||
-      explain_misfit(pool.spec, needs) || find_refusal(db, needs).value_or(Refusal()).lasting) {
+      explain_misfit(pool.spec, needs) ||
+      find_refusal(db, needs).value_or(ProviderRefusal()).lasting) {
     return false;
   }
   if (!has_standing_hosts(pool.spec)) {

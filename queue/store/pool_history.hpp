@@ -34,19 +34,19 @@ std::vector<std::string> hosts_to_avoid(Database& db, const std::string& pool,
 /// What the latest machine that was made for the class turned out to have.
 std::optional<Capacity> usual_capacity(Database& db, std::int64_t class_id);
 
-struct Refusal {
+struct ProviderRefusal {
   std::string detail;
   /// Until the pool is changed or resumed.
   bool lasting = false;
 
-  bool operator==(const Refusal&) const = default;
+  bool operator==(const ProviderRefusal&) const = default;
 };
 
 /// Why the pool has no machine for the class.
-std::optional<Refusal> find_refusal(Database& db, std::int64_t class_id);
-std::optional<Refusal> find_refusal(Database& db, const Needs& needs);
+std::optional<ProviderRefusal> find_refusal(Database& db, std::int64_t class_id);
+std::optional<ProviderRefusal> find_refusal(Database& db, const Needs& needs);
 void set_refusal(Writer& writer, const std::string& pool, std::int64_t class_id,
-                 const std::optional<Refusal>& refusal);
+                 const std::optional<ProviderRefusal>& refusal);
 
 /// As far as is known, and provided that `jq pool run` is running.
 bool would_make_a_machine(Database& db, const PoolRecord& pool, const Needs& needs);

@@ -52,15 +52,15 @@ constexpr auto routes = std::to_array<Route>({
     {"/api/tasks/#/flame", Access::action, ask_for_flame},
 });
 
-class Refusal : public std::runtime_error {
+class HttpError : public std::runtime_error {
  public:
-  Refusal(int code, const std::string& message) : std::runtime_error(message), status(code) {}
+  HttpError(int code, const std::string& message) : std::runtime_error(message), status(code) {}
 
   int status;
 };
 
 int status_of(const std::exception& error) {
-  if (const auto* refusal = dynamic_cast<const Refusal*>(&error)) {
+  if (const auto* refusal = dynamic_cast<const HttpError*>(&error)) {
     return refusal->status;
   }
   if (dynamic_cast<const UserError*>(&error)) {
@@ -84,10 +84,10 @@ std::pair<const Route&, std::int64_t> find_route(const HttpRequest& request) {
   }
   const auto* found = std::ranges::find(routes, join(steps, "/"), &Route::path);
   if (found == routes.end()) {
-    throw Refusal(404, "there is no page at " + quote(request.url.path));
+    throw HttpError(404, "there is no page at " + quote(request.url.path));
   }
   if (request.is_post != (found->access == Access::action)) {
-    throw Refusal(405, request.is_post ? "this takes GET" : "this takes POST");
+    throw HttpError(405, request.is_post ? "this takes GET" : "this takes POST");
   }
   return {*found, id};
 }
@@ -168,18 +168,18 @@ HttpResponse Site::route(const HttpRequest& request) const {
   const auto [found, id] = find_route(request);
   const bool has_token = guard_.has_token(request);
   if (found.access != Access::open && !has_token) {
-    throw Refusal(401, "this needs the token that 'jq web' printed when it started");
+    throw HttpError(401, "this needs the token that 'jq web' printed when it started");
   }
   // Opening it would make another.
   if (!fs::exists(paths_.database())) {
-    throw Refusal(503, "the queue " + quote(paths_.database().string()) + " has been removed");
+    throw HttpError(503, "the queue " + quote(paths_.database().string()) + " has been removed");
   }
   Store store(paths_, {.limit = 10s});
   if (found.path.find("/tasks/#") != std::string_view::npos) {
     try {
       read_task(store, id);
     } catch (const UsageError& error) {
-      throw Refusal(404, error.what());
+      throw HttpError(404, error.what());
     }
   }
   const Visit visit{.store = store, .url = request.url, .id = id, .has_token = has_token};

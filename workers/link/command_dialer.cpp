@@ -13,7 +13,7 @@ class CommandDialer final : public Dialer {
  public:
   explicit CommandDialer(std::vector<std::string> command) : command_(std::move(command)) {}
 
-  Line dial(const Flag& /*cancelled*/) override {
+  Duplex dial(const Flag& /*cancelled*/) override {
     SocketPair sockets;
     carrier_.emplace(command_, sockets.theirs, current_environment());
     return {.in = duplicate(sockets.ours.descriptor()), .out = std::move(sockets.ours)};

@@ -10,7 +10,7 @@
 namespace jobq {
 
 /// A byte stream to a `jq serve`.
-struct Line {
+struct Duplex {
   File in;
   File out;
 };
@@ -21,7 +21,7 @@ class Dialer {
   virtual ~Dialer() = default;
 
   /// Blocks. Throws std::runtime_error if there is none, or once `cancelled` is raised.
-  virtual Line dial(const Flag& cancelled) = 0;
+  virtual Duplex dial(const Flag& cancelled) = 0;
 
   /// Lets go of what carried the last line. Returns what that had to say about its end.
   virtual std::string hang_up() = 0;

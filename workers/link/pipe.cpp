@@ -31,7 +31,7 @@ void throw_if_refused(const Message& message) {
 
 /// All but the channel is guarded by the pipe's mutex.
 struct Pipe::Connection {
-  explicit Connection(Line line) : channel(std::move(line.in), std::move(line.out)) {}
+  explicit Connection(Duplex line) : channel(std::move(line.in), std::move(line.out)) {}
 
   void give_up() {
     is_lost = true;
@@ -107,7 +107,7 @@ void Pipe::keep_connected() {
   }
 }
 
-void Pipe::converse(Line line) {
+void Pipe::converse(Duplex line) {
   const auto connection = std::make_shared<Connection>(std::move(line));
   {
     const std::scoped_lock lock(mutex_);

@@ -78,7 +78,7 @@ class Pipe {
 
  private:
   void keep_connected();
-  void converse(Line line);
+  void converse(Duplex line);
   void take_welcome(const Message& message);
   [[nodiscard]] bool is_usable() const;
 

@@ -30,7 +30,7 @@ class AttachmentDialer final : public Dialer {
  public:
   explicit AttachmentDialer(const fs::path& socket) : listener_(listen_at(socket)) {}
 
-  Line dial(const Flag& cancelled) override {
+  Duplex dial(const Flag& cancelled) override {
     std::array watched{pollfd{.fd = listener_.descriptor(), .events = POLLIN},
                        pollfd{.fd = cancelled.descriptor(), .events = POLLIN}};
     TEMP_FAILURE_RETRY(::poll(watched.data(), watched.size(), -1));

@@ -25,7 +25,7 @@ Finding check_pool_at_work(Store& store, const PoolRecord& pool) {
         std::format("{}{}, and nothing is looking after it", has, is_paid ? " on the bill" : ""),
         "run 'jq pool run', or 'jq service install --pools' to keep it running"};
   }
-  for (const Line& line : read_demand(store.database(), pool.spec).lines) {
+  for (const ReadyClass& line : read_demand(store.database(), pool.spec).lines) {
     if (const auto reason = explain_task(store, line.place.task).obstacle()) {
       return {"pools", Severity::warning,
               std::format("task {} cannot start: {}", line.place.task, reason->detail), see};

@@ -131,7 +131,7 @@ std::optional<Reason> explain_pool(Store& store, const Needs& needs) {
   if (std::optional<Reason> reason = explain_state(*pool)) {
     return reason;
   }
-  const Refusal refusal = find_refusal(db, needs).value_or(Refusal());
+  const ProviderRefusal refusal = find_refusal(db, needs).value_or(ProviderRefusal());
   if (refusal.lasting) {
     return lasting("pool-no-fit",
                    std::format("pool {0} makes no machine for it: {1}. 'jq pool resume {0}' tries "

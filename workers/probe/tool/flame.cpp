@@ -102,7 +102,7 @@ class Subject {
     refusals_ += result == Tracer::Result::refused ? 1 : 0;
     pauses_ += result == Tracer::Result::paused ? 1 : 0;
     const Frames frames = unwinder_->name(addresses);
-    if (is_left_to_py_spy_ && std::ranges::any_of(frames, &Frame::interprets_python)) {
+    if (is_left_to_py_spy_ && std::ranges::any_of(frames, &StackFrame::interprets_python)) {
       account.in_python += std::exchange(account.unplaced, 0ms);
     } else if (!frames.empty()) {
       stacks_.add(program_, frames, std::exchange(account.unplaced, 0ms));

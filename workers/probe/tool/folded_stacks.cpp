@@ -38,7 +38,7 @@ void fold_up_rare(std::map<std::string, Millis>& times, Millis least) {
 
 void FoldedStacks::add(const std::string& program, const Frames& frames, Millis time) {
   std::string folded;
-  for (const Frame& frame : std::views::reverse(frames)) {
+  for (const StackFrame& frame : std::views::reverse(frames)) {
     folded += (folded.empty() ? "" : ";") + without_separators(frame.text());
   }
   add(program, folded, time);

@@ -6,14 +6,14 @@
 
 namespace jobq {
 
-struct Frame {
+struct StackFrame {
   static constexpr const char* unnamed = "??";
 
   std::string function = unnamed;
   /// A library or a program, or a source file and perhaps a line.
   std::string place;
 
-  auto operator<=>(const Frame&) const = default;
+  auto operator<=>(const StackFrame&) const = default;
 
   [[nodiscard]] std::string text() const { return function + " (" + place + ")"; }
 
@@ -25,6 +25,6 @@ struct Frame {
 };
 
 /// Innermost first.
-using Frames = std::vector<Frame>;
+using Frames = std::vector<StackFrame>;
 
 }  // namespace jobq

@@ -45,7 +45,7 @@ std::string describe_state(const Thread& thread) {
 
 /// The two were read at different moments, so they are joined only for a thread that is waiting.
 Frames joined(const Frames& native, const Frames& python, const Thread& thread) {
-  const auto interpreter = std::ranges::find_if(native, &Frame::interprets_python);
+  const auto interpreter = std::ranges::find_if(native, &StackFrame::interprets_python);
   Frames frames;
   if (thread.state != 'R' && interpreter != native.end()) {
     frames.assign(native.begin(), interpreter);
@@ -59,7 +59,7 @@ std::string list_frames(const Frames& frames) {
   std::string text;
   for (auto frame = frames.begin(); frame != frames.end();) {
     const auto next =
-        std::find_if(frame, frames.end(), [&](const Frame& other) { return other != *frame; });
+        std::find_if(frame, frames.end(), [&](const StackFrame& other) { return other != *frame; });
     text += "      " + printable(frame->text()) +
             (next - frame > 1 ? std::format(", {} times\n", next - frame) : "\n");
     frame = next;

@@ -79,15 +79,15 @@ Frames Unwinder::name(const std::vector<std::uint64_t>& addresses) {
     if (is_new) {
       known->second = frame_at(address);
     }
-    const Frame& frame = known->second;
-    if (frames.empty() || frame.function != Frame::unnamed || frame != frames.back()) {
+    const StackFrame& frame = known->second;
+    if (frames.empty() || frame.function != StackFrame::unnamed || frame != frames.back()) {
       frames.push_back(frame);
     }
   }
   return frames;
 }
 
-Frame Unwinder::frame_at(std::uint64_t address) {
+StackFrame Unwinder::frame_at(std::uint64_t address) {
   Dwfl_Module* module = ::dwfl_addrmodule(dwfl_.get(), address);
   if (module == nullptr) {
     return {.place = "generated code"};
@@ -95,7 +95,7 @@ Frame Unwinder::frame_at(std::uint64_t address) {
   const std::string file =
       ::dwfl_module_info(module, nullptr, nullptr, nullptr, nullptr, nullptr, nullptr, nullptr);
   const std::string function = symbols_.try_emplace(module, module).first->second.name_at(address);
-  return {.function = function.empty() ? Frame::unnamed : function,
+  return {.function = function.empty() ? StackFrame::unnamed : function,
           .place = file.starts_with("[vdso") ? "vdso" : fs::path(file).filename().string()};
 }
 

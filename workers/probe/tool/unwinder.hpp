@@ -29,12 +29,12 @@ class Unwinder {
   [[nodiscard]] Frames name(const std::vector<std::uint64_t>& addresses);
 
  private:
-  Frame frame_at(std::uint64_t address);
+  StackFrame frame_at(std::uint64_t address);
 
   std::string root_;
   std::unique_ptr<Dwfl, void (*)(Dwfl*)> dwfl_;
   std::map<Dwfl_Module*, Symbols> symbols_;
-  std::map<std::uint64_t, Frame> frames_;
+  std::map<std::uint64_t, StackFrame> frames_;
 };
 
 }  // namespace jobq

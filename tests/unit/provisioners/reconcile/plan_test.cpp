@@ -34,18 +34,18 @@ class PlanTest : public testing::Test {
   PlanTest() { pool.machines.reserve(16); }
 
   /// A class of its own, behind those that are there.
-  Line& ready(int count, Needs needs = {}) {
+  ReadyClass& ready(int count, Needs needs = {}) {
     needs.pool = "p";
-    Line line{.class_id = std::ssize(pool.demand.lines) + 1,
-              .needs = std::move(needs),
-              .place = {.task = next_task}};
+    ReadyClass line{.class_id = std::ssize(pool.demand.lines) + 1,
+                    .needs = std::move(needs),
+                    .place = {.task = next_task}};
     while (std::ssize(line.tasks) < count) {
       line.tasks.push_back(next_task++);
     }
     return pool.demand.lines.emplace_back(line);
   }
 
-  MachineFacts& booting(const Purpose& purpose = {}) {
+  MachineFacts& booting(const MachinePurpose& purpose = {}) {
     return pool.machines.emplace_back(MachineFacts{.record = {.id = std::ssize(pool.machines) + 1,
                                                               .state = starting,
                                                               .state_since = pool.now,
@@ -54,7 +54,7 @@ class PlanTest : public testing::Test {
                                                    .link = Tether::Status()});
   }
 
-  MachineFacts& idle(Capacity capacity = {}, const Purpose& purpose = {}) {
+  MachineFacts& idle(Capacity capacity = {}, const MachinePurpose& purpose = {}) {
     capacity.pool = "p";
     MachineFacts& machine = booting(purpose);
     machine.record.state = running;
@@ -87,11 +87,11 @@ class PlanTest : public testing::Test {
     }
   }
 
-  static Purpose made_for(const Line& line) {
+  static MachinePurpose made_for(const ReadyClass& line) {
     return {.class_id = line.class_id, .needs = line.needs};
   }
 
-  [[nodiscard]] std::vector<Purpose> orders() const { return decide(pool).orders; }
+  [[nodiscard]] std::vector<MachinePurpose> orders() const { return decide(pool).orders; }
 
   /// Each as "1 retiring: it was idle for 5m", with "[boot]" or "[misfit]" if it is to blame.
   [[nodiscard]] std::vector<std::string> changes() const {
@@ -235,7 +235,7 @@ TEST_F(PlanTest, AMachineThatTurnsOutTooSmallGoesAtOnce) {
 
 TEST_F(PlanTest, EachTaskGetsADedicatedMachineThatGoesWithIt) {
   scaling.dedicated = true;
-  Purpose purpose = made_for(ready(2));
+  MachinePurpose purpose = made_for(ready(2));
   purpose.task = 1;
   idle({.cpus = 8}, purpose).record.is_awaited = true;
   ASSERT_THAT(orders(), SizeIs(1));
@@ -261,7 +261,7 @@ TEST_F(PlanTest, RanksAreSpreadOverAsManyMachinesAsThePoolMayHave) {
 }
 
 TEST_F(PlanTest, AMachineWaitsPastItsIdleTimeForThoseOfTheOtherRanks) {
-  const Purpose purpose = made_for(ready(1, {.gpu_millis = whole_gpu, .ranks = 2}));
+  const MachinePurpose purpose = made_for(ready(1, {.gpu_millis = whole_gpu, .ranks = 2}));
   idle(with_gpus(1), purpose);
   MachineFacts& late = booting(purpose);
   late.record.state = queued;
@@ -290,7 +290,7 @@ TEST_F(PlanTest, RanksOnRentedMachinesOrLocalGpusGetOneMachineForAll) {
 
 TEST_F(PlanTest, ALocalPoolGrowsOnlyWhileTheHostHasFreeGpus) {
   pool.pool.provider = "local";
-  const Purpose purpose = made_for(ready(5, {.gpu_millis = whole_gpu}));
+  const MachinePurpose purpose = made_for(ready(5, {.gpu_millis = whole_gpu}));
   EXPECT_THAT(orders(), SizeIs(1));
 
   WorkerRecord& worker = idle(with_gpus(2), purpose).record.worker.value();

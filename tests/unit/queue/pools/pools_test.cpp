@@ -57,7 +57,7 @@ class PoolsTest : public QueueTest {
     write([&](Writer& writer) { set_machine_state(writer, machine(id), state, "so it goes"); });
   }
 
-  MachineId create(const Purpose& purpose = {}, double price = 0) {
+  MachineId create(const MachinePurpose& purpose = {}, double price = 0) {
     const MachineId id = request_machine(store, pool().spec, purpose, price);
     record_particulars(store, machine(id),
                        {.instance = "i", .host = "h" + std::to_string(id), .price_per_hour = price},
@@ -65,7 +65,7 @@ class PoolsTest : public QueueTest {
     return id;
   }
 
-  PaperWorker& boot(const Purpose& purpose = {}, int cpus = 1) {
+  PaperWorker& boot(const MachinePurpose& purpose = {}, int cpus = 1) {
     const MachineId id = create(purpose);
     PaperWorker& worker = workers.emplace_back(store, Capacity{.pool = "p", .cpus = cpus});
     db.run("UPDATE jq_worker SET machine_id = :machine WHERE id = :id",
@@ -74,8 +74,8 @@ class PoolsTest : public QueueTest {
     return worker;
   }
 
-  Purpose for_first_line() {
-    const Line line = read_demand(db, pool().spec).lines.at(0);
+  MachinePurpose for_first_line() {
+    const ReadyClass line = read_demand(db, pool().spec).lines.at(0);
     return {.class_id = line.class_id, .needs = line.needs};
   }
 
@@ -221,7 +221,7 @@ TEST_F(PoolsTest, AClassIsGivenUpAfterUselessMachinesUntilOneHasWorked) {
   make_pool();
   const TaskId first = submit();
   const TaskId second = submit();
-  const Purpose purpose = for_first_line();
+  const MachinePurpose purpose = for_first_line();
   PaperWorker& worker = boot(purpose);
   worker.claim();
   for (const MachineId id : {create(purpose), create(purpose)}) {
@@ -284,7 +284,7 @@ TEST_F(PoolsTest, ADedicatedMachineTakesOnlyItsOwnTask) {
   make_pool();
   submit({.priority = 1});
   const TaskId own = submit();
-  Purpose purpose = for_first_line();
+  MachinePurpose purpose = for_first_line();
   purpose.task = own;
   PaperWorker& worker = boot(purpose, 8);
 
@@ -323,7 +323,9 @@ TEST_F(PoolsTest, WhyFollowsATaskThroughItsPool) {
   EXPECT_THAT(why(task), HasSubstr("pool-growing "));
 
   const std::int64_t class_id = for_first_line().class_id.value();
-  write([&](Writer& writer) { set_refusal(writer, "p", class_id, Refusal{.detail = "sold out"}); });
+  write([&](Writer& writer) {
+    set_refusal(writer, "p", class_id, ProviderRefusal{.detail = "sold out"});
+  });
   EXPECT_THAT(why(task), testing::MatchesRegex("pool-no-offer! .*sold out"));
 
   const MachineId slow = create();
