@@ -84,7 +84,7 @@ bool is_complete(Database& db, const RunId& run, int number) {
 }
 
 /// The parts are left whole until this commits, so after a crash it is simply done again.
-void join(Writer& writer, const RunId& run, int number) {
+void join_parts(Writer& writer, const RunId& run, int number) {
   const Storage storage = writer.store().storage();
   CheckpointEvent whole{.path = joined_checkpoint(run, number)};
   std::vector<fs::path> folders;
@@ -153,7 +153,7 @@ void record_part(Writer& writer, const RunId& run, const CheckpointEvent& part) 
                      {":rank", run.rank}}) == 0) {
     writer.trash(part.path);
   } else if (is_complete(writer.db, run, part.part)) {
-    join(writer, run, part.part);
+    join_parts(writer, run, part.part);
     // Each rank's parts come in order, so what earlier checkpoints still lack will never come.
     clear_parts_up_to(writer, run.task, part.part);
   }

@@ -12,7 +12,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr Millis log_interval = 100ms;
-constexpr Millis longest_pause = 5s;
+constexpr Millis longest_retry_pause = 5s;
 
 /// False if it was stopped.
 bool rest(Millis time, const std::stop_token& stop) {
@@ -99,8 +99,8 @@ bool Courier::persist(const std::stop_token& stop, const std::function<void()>& 
     } catch (const PipeError&) {
       pause = log_interval;  // The worker itself says that it is cut off.
     } catch (const std::exception& error) {
-      pause = std::clamp(2 * pause, log_interval, longest_pause);
-      if (pause == longest_pause) {
+      pause = std::clamp(2 * pause, log_interval, longest_retry_pause);
+      if (pause == longest_retry_pause) {
         tell(std::string("its files are held up: ") + error.what());
         is_held_up_ = true;
         if (is_impatient_) {

@@ -12,12 +12,12 @@ namespace {
 using Kind = PickleValue::Kind;
 
 constexpr std::size_t max_tensors = 100'000;
-constexpr std::size_t max_name_bytes = 1000;
+constexpr std::size_t max_key_bytes = 1000;
 constexpr std::string_view advice = "; save it with torch.save(model.state_dict(), path)";
 
 const PickleValue& item(const PickleValue& parent, std::size_t index, Kind kind) {
   if (index >= parent.items.size() || parent.items[index]->kind != kind ||
-      parent.items[index]->text.size() > max_name_bytes) {
+      parent.items[index]->text.size() > max_key_bytes) {
     throw Error("it is not laid out like a state dict", advice);
   }
   return *parent.items[index];

@@ -21,7 +21,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Failure, task, name, template_name, phase, me
 namespace {
 
 /// Calls `visit` with the key and the member of each field that travels as it is.
-void for_each_field(auto& ending, const auto& visit) {
+void for_each_ending_field(auto& ending, const auto& visit) {
   visit("message", ending.message);
   visit("failures", ending.failures);
   visit("exit_code", ending.exit_code);
@@ -38,7 +38,7 @@ Json encode(const Ending& ending) {
   for (const auto& [name, value] : ending.metrics) {
     json[name] = std::isfinite(value) ? Json(value) : Json(task::Json(value).text());
   }
-  for_each_field(ending, [&]<typename T>(const char* key, const T& member) {
+  for_each_ending_field(ending, [&]<typename T>(const char* key, const T& member) {
     if (const Json value = member; value != Json(T{})) {
       json[key] = value;
     }
@@ -53,7 +53,7 @@ Json encode(const Ending& ending) {
 }
 
 void decode(const Json& result, Ending& ending) {
-  for_each_field(ending, [&](const char* key, auto& member) {
+  for_each_ending_field(ending, [&](const char* key, auto& member) {
     try {
       member = result.value(key, member);
     } catch (const Json::exception&) {

@@ -8,8 +8,6 @@
 namespace jobq::workflow {
 namespace {
 
-using Kind = Node::Kind;
-
 // Each type's fields, as NAME (text), NAME:TYPE or NAME:[TYPE], and ! after one that is required.
 // `flag` is true or false, `pairs` a map of texts, and `any` is not looked at. `no` is a field
 // that we know and refuse, and `off` one that we accept only if it is false.
@@ -153,14 +151,16 @@ class Checker {
         refuse(node);
       }
     } else if (type == "text") {
-      require(node.kind == Kind::scalar || !node, node, what + " must be text or a number");
+      require(node.kind == Node::Kind::scalar || !node, node, what + " must be text or a number");
     } else if (type.starts_with('[')) {
-      require(node.kind == Kind::list, node, what + " must be a list, with a '-' before each item");
+      require(node.kind == Node::Kind::list, node,
+              what + " must be a list, with a '-' before each item");
       for (const Node& item : node.items) {
         check(item, type.substr(1, type.size() - 2), "an item of " + what);
       }
     } else {
-      require(node.kind == Kind::map, node, what + " must be a map, with lines of KEY: VALUE");
+      require(node.kind == Node::Kind::map, node,
+              what + " must be a map, with lines of KEY: VALUE");
       check_map(node, type, what);
     }
   }
@@ -227,7 +227,7 @@ const Node& spec_of(const Node& document) {
 }
 
 void check_fields(const Node& document) {
-  if (document.kind != Kind::map) {
+  if (document.kind != Node::Kind::map) {
     throw Error("there is no workflow in it; one has an 'entrypoint' and 'templates'");
   }
   const Node& kind = document["kind"] ? document["kind"] : document["metadata"]["kind"];

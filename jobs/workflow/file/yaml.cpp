@@ -18,17 +18,15 @@
 namespace jobq::workflow {
 namespace {
 
-using Kind = Node::Kind;
-
 const Node absent;
 
 /// A map's own members win over merged ones, and an earlier merged one over a later.
 void merge_into(std::vector<Node>& members, std::set<std::string>& keys, Node source) {
-  if (source.kind == Kind::null || source.kind == Kind::scalar) {
+  if (source.kind == Node::Kind::null || source.kind == Node::Kind::scalar) {
     throw Error("'<<' takes a map or a list of maps, as in <<: *defaults", source.line);
   }
   for (Node& item : source.items) {
-    if (source.kind == Kind::list) {
+    if (source.kind == Node::Kind::list) {
       merge_into(members, keys, std::move(item));
     } else if (keys.insert(item.key).second) {
       members.push_back(std::move(item));
@@ -44,7 +42,7 @@ std::vector<Node> members_of(std::vector<Node> parts) {
   for (std::size_t at = 0; at + 1 < parts.size(); at += 2) {
     const Node& key = parts[at];
     Node& value = parts[at + 1];
-    if (key.kind != Kind::scalar) {
+    if (key.kind != Node::Kind::scalar) {
       throw Error(R"(a key must be text; a value that starts with {{ needs quotes: "{{...}}")",
                   key.line);
     }
@@ -103,19 +101,19 @@ class Builder : public YAML::EventHandler {
     if (value.find('\0') != std::string::npos) {
       throw Error("text cannot hold a zero byte", mark.line + 1);
     }
-    add({.kind = Kind::scalar, .is_plain = tag == "?", .line = mark.line + 1, .text = value},
+    add({.kind = Node::Kind::scalar, .is_plain = tag == "?", .line = mark.line + 1, .text = value},
         anchor);
   }
 
   void OnSequenceStart(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
                        YAML::EmitterStyle::value) override {
-    open(Kind::list, mark, tag, anchor);
+    open(Node::Kind::list, mark, tag, anchor);
   }
   void OnSequenceEnd() override { close(); }
 
   void OnMapStart(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
                   YAML::EmitterStyle::value) override {
-    open(Kind::map, mark, tag, anchor);
+    open(Node::Kind::map, mark, tag, anchor);
   }
   void OnMapEnd() override { close(); }
 
@@ -146,7 +144,8 @@ class Builder : public YAML::EventHandler {
     }
   }
 
-  void open(Kind kind, const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor) {
+  void open(Node::Kind kind, const YAML::Mark& mark, const std::string& tag,
+            YAML::anchor_t anchor) {
     check_tag(tag, mark);
     check_depth(open_.size() + 1, mark.line + 1);
     open_.emplace_back(Node{.kind = kind, .line = mark.line + 1}, anchor);
@@ -155,7 +154,7 @@ class Builder : public YAML::EventHandler {
   void close() {
     auto [node, anchor] = std::move(open_.back());
     open_.pop_back();
-    if (node.kind == Kind::map) {
+    if (node.kind == Node::Kind::map) {
       node.items = members_of(std::move(node.items));
     }
     add(std::move(node), anchor);
@@ -185,7 +184,7 @@ class Builder : public YAML::EventHandler {
 
 const Node& Node::operator[](std::string_view name) const {
   const auto found = std::ranges::find(items, name, &Node::key);
-  return kind != Kind::map || found == items.end() ? absent : *found;
+  return kind != Node::Kind::map || found == items.end() ? absent : *found;
 }
 
 const Node& Node::named(std::string_view name) const {
@@ -200,7 +199,7 @@ bool Node::is_true() const {
   if (word == "true" || word == "yes" || word == "on") {
     return true;
   }
-  if (kind == Kind::null || word == "false" || word == "no" || word == "off") {
+  if (kind == Node::Kind::null || word == "false" || word == "no" || word == "off") {
     return false;
   }
   throw Error(quote(key) + " must be true or false", line);

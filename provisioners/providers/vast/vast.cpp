@@ -15,7 +15,7 @@ using Json = nlohmann::json;
 using State = Machine::State;
 
 constexpr const char* usual_image = "pytorch/pytorch:2.8.0-cuda12.8-cudnn9-runtime";
-constexpr double usual_images_cuda = 12.8;
+constexpr double default_images_cuda = 12.8;
 
 // The service's own limits.
 constexpr Millis gap_between_creates{4600};
@@ -23,7 +23,7 @@ constexpr std::size_t longest_start_script = 4096;
 constexpr int smallest_disk_gb = 8;
 
 constexpr std::size_t most_offers_tried = 4;
-constexpr int most_pages = 400;
+constexpr int most_instance_pages = 400;
 
 State state_of(const JsonValue& row, bool has_run) {
   const std::string status = text_at(row, "actual_status");
@@ -104,7 +104,7 @@ class VastProvisioner : public Provisioner {
         "/api/v1/instances/?limit=25&order_by=" + url_encoded(R"([{"col":"id","dir":"asc"}])");
     std::vector<Machine> machines;
     std::string path = first;
-    for (int pages = 0; pages < most_pages; ++pages) {
+    for (int pages = 0; pages < most_instance_pages; ++pages) {
       const JsonValue page = api_.fetch({"list the instances", "GET", path}, "instances");
       for (const JsonValue& row : items_at(page, "instances")) {
         if (const auto id = id_in_label(context_, text_at(row, "label"))) {
@@ -151,7 +151,7 @@ class VastProvisioner : public Provisioner {
         .shape = shape_for(context_.pool, order), .spot = rental.spot, .avoid = order.avoid};
     search.shape.disk_gb = std::max(search.shape.disk_gb, smallest_disk_gb);
     if (rental.image.empty()) {
-      search.least_cuda = usual_images_cuda;
+      search.least_cuda = default_images_cuda;
     }
     return search;
   }

@@ -10,7 +10,7 @@
 namespace jobq {
 namespace {
 
-constexpr int default_limit = 40;
+constexpr int default_event_limit = 40;
 constexpr int events_per_page = 1000;
 
 /// Each page is read whole before any of it is printed.
@@ -65,7 +65,7 @@ int events(const Arguments& arguments, Context& context) {
   EventFilter filter{.worker = arguments.integer("worker", 1), .kind = arguments.text("kind")};
   std::optional<int> limit = arguments.integer("limit", 1);
   if (!limit && !arguments.has("all") && !arguments.has("json")) {
-    limit = default_limit;
+    limit = default_event_limit;
   }
   if (!arguments.operands.empty()) {
     filter.task = read_task_id(arguments.operands[0]);

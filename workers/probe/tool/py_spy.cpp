@@ -19,8 +19,8 @@ namespace {
 using namespace std::chrono_literals;
 
 /// py-spy pauses the process for each sample, so it takes half as many as it would by default.
-constexpr Millis sample_interval = 20ms;
-constexpr Millis patience = 15s;
+constexpr Millis py_spy_interval = 20ms;
+constexpr Millis py_spy_patience = 15s;
 constexpr Millis longest_overrun = 2s;
 constexpr std::size_t longest_output = 64 << 20;
 
@@ -47,7 +47,7 @@ ChildProcess start(std::vector<std::string> arguments, const File& output) {
 }
 
 void require_success(ChildProcess& process) {
-  const std::optional<int> status = process.wait(patience);
+  const std::optional<int> status = process.wait(py_spy_patience);
   if (status != 0) {
     throw UserError(std::format(
         "{}py-spy {}; ask again, or if this Python is newer than py-spy, name a newer one in the "
@@ -106,7 +106,7 @@ std::vector<PythonThread> dump_python(int pid) {
     } catch (const JsonError& error) {
       throw UserError(only_native + "py-spy's answer is not JSON: " + error.what());
     } catch (const UserError&) {
-      if (tries_left == 0 || system_clock().uptime() - began >= patience) {
+      if (tries_left == 0 || system_clock().uptime() - began >= py_spy_patience) {
         throw;
       }
     }
@@ -117,7 +117,7 @@ PythonRecording::PythonRecording(int pid, std::chrono::seconds duration)
     : console_(memory_file()),
       output_(memory_file()),
       process_(start({"record", "--pid", std::to_string(pid), "--format", "raw", "--nolineno",
-                      "--threads", "--rate", std::to_string(1s / sample_interval), "--duration",
+                      "--threads", "--rate", std::to_string(1s / py_spy_interval), "--duration",
                       std::to_string(duration.count()), "--output",
                       std::format("/proc/{}/fd/{}", ::getpid(), output_.descriptor())},
                      console_)) {}
@@ -136,7 +136,7 @@ std::map<int, std::map<std::string, Millis>> PythonRecording::stacks() {
     if (from > 0 && to != std::string::npos && from < to) {
       const auto thread = leading_number(line.substr(line.find('(') + 1)).value_or(0);
       stacks[static_cast<int>(thread)][without_shims(line.substr(from, to - from))] +=
-          leading_number(line.substr(to)).value_or(0) * sample_interval;
+          leading_number(line.substr(to)).value_or(0) * py_spy_interval;
     }
   }
   return stacks;
