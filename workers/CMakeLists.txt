@@ -40,6 +40,7 @@ add_library(jobq_worker STATIC
   run/keeper_process.cpp
   run/keepers.cpp
   run/last_lines.cpp
+  run/libtorch_fetches.cpp
   run/preparation.cpp
   run/rank_variables.cpp
   run/recovery.cpp
@@ -63,4 +64,4 @@ target_link_libraries(jobq_worker
 
 add_executable(jq-worker main.cpp)
 target_link_libraries(jq-worker PRIVATE jobq_worker)
-add_dependencies(jq-worker jq-keeper jq-probe jq-ssh)
+add_dependencies(jq-worker jq-keeper)

@@ -14,7 +14,8 @@ std::string describe_host(const Capacity& capacity, GpuSet& gpus) {
                               {"notices", nlohmann::ordered_json::array()},
                               {"memory_limits", take_delegated_cgroup() ? "cgroup" : "sampling"}};
   for (const Gpu& gpu : capacity.gpus) {
-    host["gpus"].push_back({{"id", gpu.id}, {"model", gpu.model}});
+    host["gpus"].push_back(
+        {{"id", gpu.id}, {"model", gpu.model}, {"cuda_name", gpus.cuda_names().at(gpu.id)}});
   }
   for (const Notice& notice : gpus.take_notices()) {
     host["notices"].push_back({{"kind", notice.kind}, {"detail", notice.detail}});

@@ -64,6 +64,7 @@ void serve_queue(const Site& site, const WorkerOptions& options, GpuSet& gpus) {
       .mirror = site.mirror.get(),
       .spool = Spool::create(site.spools, id),
       .volumes = options.volumes,
+      .cuda_names = gpus.cuda_names(),
       .cgroups = take_delegated_cgroup().value_or(""),
       .log_limit = options.log_limit.value_or(default_log_limit(site.storage)),
       .container_command = options.container_command,

@@ -21,8 +21,14 @@ Instant idle_since(const MachineFacts* machine) {
   return std::max(record.state_since, record.worked_at.value_or(Instant()));
 }
 
-/// Empty unless it has run nothing, and is to blame for that.
+/// Empty unless it has done none of the work that it was made for, and is to blame for that.
 std::string why_useless(const MachineRecord& machine) {
+  const std::string& job = machine.purpose.needs.job;
+  const auto is_unfit = [&](const Gpu& gpu) { return gpu.unfit_for.contains(job); };
+  if (machine.worker && is_too_small(machine) &&
+      std::ranges::any_of(machine.worker->capacity.gpus, is_unfit)) {
+    return "the job " + job + " cannot use its GPU";
+  }
   if (machine.worked_at || !machine.worker || !machine.purpose.class_id) {
     return {};
   }

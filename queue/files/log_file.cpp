@@ -19,6 +19,12 @@ std::optional<std::int64_t> first_part_after(const fs::path& log, std::int64_t s
 
 }  // namespace
 
+void LogWriter::resume() {
+  part_ = File::open_if_exists(log_, O_WRONLY | O_APPEND);
+  written_ = part_ ? part_.size() : 0;
+  part_end_ = part_ ? std::max(written_, limit_ / 2) : 0;
+}
+
 void LogWriter::write(std::string_view bytes) {
   while (!bytes.empty()) {
     if (written_ == part_end_) {

@@ -18,6 +18,9 @@ class LogWriter {
   /// No file is made until there is something to write.
   LogWriter(fs::path log, std::int64_t limit) : log_(std::move(log)), limit_(limit) {}
 
+  /// Before the first write: goes on from the end of a log that is still in its first file.
+  void resume();
+
   /// Throws std::system_error if the disk refuses; later calls try again.
   void write(std::string_view bytes);
   void sync() const;

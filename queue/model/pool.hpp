@@ -38,7 +38,8 @@ struct WorkerSetup {
   Labels labels;
   std::optional<Millis> lease;
   bool shared_home = false;
-  /// For registered jobs: send this host's jq-job, or use the installation at `jobs_prefix` there.
+  /// For registered jobs: send this host's LibTorch, or use the installation at `jobs_prefix`
+  /// there.
   bool send_jobs = false;
   std::string jobs_prefix;
   /// The most that a worker may send in one folder.

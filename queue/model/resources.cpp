@@ -41,6 +41,10 @@ bool gpu_type_matches(std::string_view type, std::string_view model) {
   return false;
 }
 
+bool suits(const Gpu& gpu, const Needs& needs) {
+  return gpu_type_matches(needs.gpu_type, gpu.model) && !gpu.unfit_for.contains(needs.job);
+}
+
 std::optional<Resource> first_shortfall(const Needs& needs, const Capacity& capacity) {
   if (needs.pool != capacity.pool) {
     return Resource::pool;
@@ -51,8 +55,8 @@ std::optional<Resource> first_shortfall(const Needs& needs, const Capacity& capa
   if (!std::ranges::includes(capacity.volumes, needs.volumes)) {
     return Resource::volume;
   }
-  const auto matching = std::ranges::count_if(
-      capacity.gpus, [&](const Gpu& gpu) { return gpu_type_matches(needs.gpu_type, gpu.model); });
+  const auto matching =
+      std::ranges::count_if(capacity.gpus, [&](const Gpu& gpu) { return suits(gpu, needs); });
   if (matching < needs.devices()) {
     return matching == 0 && !capacity.gpus.empty() ? Resource::gpu_type : Resource::gpus;
   }

@@ -31,6 +31,8 @@ struct Needs {
   std::set<std::string> volumes;
   /// From `--ranks`. Zero is one process too, but without torchrun's variables.
   int ranks = 0;
+  /// The registered job, if it needs a GPU. Only the queue fills it in.
+  std::string job;
 
   bool operator==(const Needs&) const = default;
 
@@ -46,6 +48,8 @@ struct Gpu {
   std::string id;
   /// Such as "NVIDIA GeForce RTX 4090"; empty when unknown.
   std::string model;
+  /// The registered jobs that have found that they cannot use it.
+  std::set<std::string> unfit_for;
 
   bool operator==(const Gpu&) const = default;
 };
@@ -63,6 +67,9 @@ struct Capacity {
 /// Whether `type` spells a run of whole words of `model`, whatever the case and punctuation:
 /// "4090" and "rtx4090" match "NVIDIA GeForce RTX 4090", but "A10" does not match "NVIDIA A100".
 bool gpu_type_matches(std::string_view type, std::string_view model);
+
+/// Whether it is of the right type, and the task's job has not found it unfit.
+bool suits(const Gpu& gpu, const Needs& needs);
 
 /// In the order in which they are checked.
 enum class Resource : std::uint8_t { pool, label, volume, gpu_type, gpus, cpus, memory };

@@ -34,7 +34,7 @@ int ranks_that_fit(const Needs& needs, const Capacity& capacity,
   }
   if (needs.gpu_millis > 0) {
     const std::int64_t devices = std::ranges::count_if(capacity.gpus, [&](const Gpu& gpu) {
-      return !unavailable_gpus.contains(gpu.id) && gpu_type_matches(needs.gpu_type, gpu.model);
+      return !unavailable_gpus.contains(gpu.id) && suits(gpu, needs);
     });
     ranks = std::min(ranks, devices / needs.devices() * (whole_gpu / needs.millis_per_device()));
   }
@@ -97,8 +97,7 @@ struct Room::Free {
                                                      std::map<std::string, int> ranks = {}) const {
     std::vector<Device> fitting = devices;
     std::erase_if(fitting, [&](const Device& device) {
-      return device.millis < needs.millis_per_device() ||
-             !gpu_type_matches(needs.gpu_type, device.gpu->model);
+      return device.millis < needs.millis_per_device() || !suits(*device.gpu, needs);
     });
     std::ranges::stable_sort(fitting, {}, [&](const Device& device) {
       return std::pair(ranks.empty() ? 0 : ranks[device.gpu->id], device.millis);
@@ -201,8 +200,7 @@ bool Room::would_delay_reservation(const Allotment& newcomer, const Allotment& r
 
   const bool takes_its_gpu =
       !left.has_gpus(reserved) && std::ranges::any_of(capacity_.gpus, [&](const Gpu& gpu) {
-        return std::ranges::count(newcomer.gpus, gpu.id) > 0 &&
-               gpu_type_matches(reserved.gpu_type, gpu.model);
+        return std::ranges::count(newcomer.gpus, gpu.id) > 0 && suits(gpu, reserved);
       });
   return takes_its_gpu || !left.has_cpus(reserved) ||
          (newcomer.needs.memory > 0 && !left.has_memory(reserved));

@@ -18,8 +18,7 @@ std::string listed(const std::set<std::string>& items) {
 
 std::int64_t amount_of(Resource resource, const Needs& needs, const Capacity& worker) {
   if (resource == Resource::gpus) {
-    return std::ranges::count_if(
-        worker.gpus, [&](const Gpu& gpu) { return gpu_type_matches(needs.gpu_type, gpu.model); });
+    return std::ranges::count_if(worker.gpus, [&](const Gpu& gpu) { return suits(gpu, needs); });
   }
   return resource == Resource::cpus ? worker.cpus : worker.memory;
 }
@@ -71,10 +70,7 @@ std::optional<std::string> explain_too_many_ranks(const Needs& needs,
                      counted(needs.ranks, "rank"), each, room);
 }
 
-}  // namespace
-
-std::optional<std::string> explain_shortfall(const Needs& needs,
-                                             std::span<const Capacity> workers) {
+std::optional<std::string> explain_lack(const Needs& needs, std::span<const Capacity> workers) {
   if (workers.empty()) {
     return "no worker is running";
   }
@@ -105,6 +101,22 @@ std::optional<std::string> explain_shortfall(const Needs& needs,
   return std::format("needs {}{}; {}", describe_need(needs, furthest),
                      needs.ranks > 1 ? " for each rank" : "",
                      describe_offer(needs, furthest, closest, noun));
+}
+
+}  // namespace
+
+std::optional<std::string> explain_shortfall(const Needs& needs,
+                                             std::span<const Capacity> workers) {
+  Needs on_any_gpu = needs;
+  on_any_gpu.job.clear();
+  std::optional<std::string> lack = explain_lack(on_any_gpu, workers);
+  if (lack || !explain_lack(needs, workers)) {
+    return lack;
+  }
+  return std::format(
+      "needs {} that the job {} can use, and it has found the workers' GPUs unfit; 'jq events' "
+      "says why, and a worker that is restarted tries them again",
+      describe_need(needs, Resource::gpus), quote(needs.job));
 }
 
 std::string describe_need(const Needs& needs, Resource resource) {

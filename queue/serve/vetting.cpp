@@ -174,7 +174,9 @@ void vet_end(RunEnd& end, const RunId& run, const Admission& admission, Store& s
 
 /// Every other worker reads it in each of its exchanges.
 bool is_well_formed(const Capacity& capacity) {
-  const auto is_named = [](const Gpu& gpu) { return is_name(gpu.id) && is_name(gpu.model); };
+  const auto is_named = [](const Gpu& gpu) {
+    return is_name(gpu.id) && is_name(gpu.model) && gpu.unfit_for.empty();
+  };
   return is_name(capacity.pool) && is_up_to(capacity.cpus, million) &&
          is_up_to(capacity.memory, most_memory) && capacity.gpus.size() <= most_gpus &&
          std::ranges::all_of(capacity.gpus, is_named) && are_labels(capacity.labels) &&

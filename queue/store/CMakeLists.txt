@@ -29,6 +29,7 @@ add_library(jobq_store STATIC
   gang_claims.cpp
   gang_ends.cpp
   gangs.cpp
+  gpu_faults.cpp
   graph.cpp
   machines.cpp
   outlook.cpp
@@ -52,6 +53,8 @@ add_library(jobq_store STATIC
   task_inserter.cpp
   writer.cpp
 )
+# The simulation links changed copies in its place.
+set_source_files_properties(reports.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(jobq_store PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
 target_link_libraries(jobq_store
   PUBLIC jobq_files jobq_pools

@@ -10,7 +10,20 @@
 
 namespace jobq {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Gpu, id, model)
+// NOLINTBEGIN(misc-use-internal-linkage): the library finds these by the namespace of Gpu.
+void to_json(nlohmann::json& json, const Gpu& gpu) {
+  json = {{"id", gpu.id}, {"model", gpu.model}};
+  if (!gpu.unfit_for.empty()) {
+    json["unfit_for"] = gpu.unfit_for;
+  }
+}
+
+void from_json(const nlohmann::json& json, Gpu& gpu) {
+  gpu = {.id = json.at("id"),
+         .model = json.at("model"),
+         .unfit_for = json.value("unfit_for", std::set<std::string>())};
+}
+// NOLINTEND(misc-use-internal-linkage)
 
 template <typename T>
 std::string to_column(const T& value) {

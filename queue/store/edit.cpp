@@ -49,7 +49,7 @@ void save_settings(Writer& writer, TaskId task, const TaskSettings& settings) {
                  {":cwd", settings.cwd},
                  {":extra_environment", extra_environment_id(writer.db, settings.env)},
                  {":priority", settings.priority},
-                 {":class", class_id(writer.db, settings.needs)},
+                 {":class", class_id(writer.db, settings.needs, program)},
                  {":retries", settings.policy.retries},
                  {":backoff", settings.policy.backoff},
                  {":timeout", settings.policy.timeout},

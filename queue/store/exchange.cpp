@@ -286,6 +286,10 @@ Reply Exchange::transact(const Request& request) {
   }
   if (!is_repeat) {
     record_request(writer, *worker, request);
+    if (std::ranges::any_of(
+            request.runs, [](const RunReport& run) { return run.end && run.end->is_gpu_fault; })) {
+      worker->capacity = find_worker(writer.db, worker->id).value_or(*worker).capacity;
+    }
   }
   Reply reply;
   if (request.leaving) {

@@ -15,7 +15,8 @@ bool share_gpus(const WorkerRecord& one, const WorkerRecord& other) {
   const std::vector<Gpu>& gpus = one.capacity.gpus;
   return one.host == other.host && one.address == other.address &&
          one.process.boot_id == other.process.boot_id &&
-         std::ranges::find_first_of(gpus, other.capacity.gpus) != gpus.end();
+         std::ranges::find_first_of(gpus, other.capacity.gpus, {}, &Gpu::id, &Gpu::id) !=
+             gpus.end();
 }
 
 bool is_ready(const WorkerRecord& worker, Instant now) {

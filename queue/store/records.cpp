@@ -46,7 +46,8 @@ Needs needs_of(const Rows& row) {
           .gpu_type = row.text("gpu_type"),
           .labels = from_column<Labels>(row.text("labels")),
           .volumes = from_column<std::set<std::string>>(row.text("volumes")),
-          .ranks = row.small("ranks")};
+          .ranks = row.small("ranks"),
+          .job = row.text("gpu_job")};
 }
 
 }  // namespace

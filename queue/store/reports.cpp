@@ -9,6 +9,7 @@
 #include "queue/store/columns.hpp"
 #include "queue/store/gang_ends.hpp"
 #include "queue/store/gangs.hpp"
+#include "queue/store/gpu_faults.hpp"
 #include "queue/store/parts.hpp"
 #include "queue/store/runs.hpp"
 #include "queue/store/selection_sql.hpp"
@@ -231,6 +232,9 @@ void record_report(Writer& writer, WorkerId worker, const RunReport& report) {
     record_rank_status(writer, report);
   }
   if (report.end) {
+    if (report.end->is_gpu_fault) {
+      record_gpu_fault(writer, worker, run, report.end->error);
+    }
     close_run(writer, run, *report.end);
     if (report.end->outcome == Outcome::lost) {
       trash_nameless(writer, run);

@@ -6,23 +6,26 @@
 
 namespace jobq {
 
-std::int64_t class_id(Database& db, const Needs& needs) {
+std::int64_t class_id(Database& db, const Needs& needs, const Program& program) {
+  const std::string gpu_job = needs.gpu_millis > 0 ? program.job : "";
   const std::string labels = to_column(needs.labels);
   const std::string volumes = to_column(needs.volumes);
   const Bindings values = {{":pool", needs.pool},         {":cpus", needs.cpus},
                            {":memory", needs.memory},     {":gpu_millis", needs.gpu_millis},
                            {":gpu_type", needs.gpu_type}, {":labels", labels},
-                           {":volumes", volumes},         {":ranks", needs.ranks}};
+                           {":volumes", volumes},         {":ranks", needs.ranks},
+                           {":gpu_job", gpu_job}};
   if (const auto id = db.integer(R"sql(
       SELECT id FROM jq_class
-      WHERE (pool, cpus, memory, gpu_millis, gpu_type, labels, volumes, ranks)
-          = (:pool, :cpus, :memory, :gpu_millis, :gpu_type, :labels, :volumes, :ranks))sql",
+      WHERE (pool, cpus, memory, gpu_millis, gpu_type, labels, volumes, ranks, gpu_job)
+          = (:pool, :cpus, :memory, :gpu_millis, :gpu_type, :labels, :volumes, :ranks, :gpu_job))sql",
                                  values)) {
     return *id;
   }
   db.run(R"sql(
-      INSERT INTO jq_class (pool, cpus, memory, gpu_millis, gpu_type, labels, volumes, ranks)
-      VALUES (:pool, :cpus, :memory, :gpu_millis, :gpu_type, :labels, :volumes, :ranks))sql",
+      INSERT INTO jq_class (
+        pool, cpus, memory, gpu_millis, gpu_type, labels, volumes, ranks, gpu_job)
+      VALUES (:pool, :cpus, :memory, :gpu_millis, :gpu_type, :labels, :volumes, :ranks, :gpu_job))sql",
          values);
   return db.last_id();
 }

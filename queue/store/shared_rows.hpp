@@ -5,14 +5,14 @@
 #include <string_view>
 
 #include "queue/model/environment.hpp"
-#include "queue/model/resources.hpp"
+#include "queue/model/task_spec.hpp"
 #include "queue/store/writer.hpp"
 
 // Rows that many tasks point to. Each is stored once.
 
 namespace jobq {
 
-std::int64_t class_id(Database& db, const Needs& needs);
+std::int64_t class_id(Database& db, const Needs& needs, const Program& program);
 
 std::int64_t environment_id(Database& db, const Environment& environment);
 /// Nullopt for an empty one.

@@ -35,8 +35,8 @@ TaskInserter::TaskInserter(Writer& writer, const RunId& parent) : writer_(writer
 }
 
 void TaskInserter::look_up_shared_rows(const TaskSpec& spec) {
-  if (shared_ && shared_->needs == spec.needs && shared_->env == spec.env &&
-      shared_->group == spec.group && shared_->limit == spec.limit &&
+  if (shared_ && shared_->needs == spec.needs && shared_->job == spec.program.job &&
+      shared_->env == spec.env && shared_->group == spec.group && shared_->limit == spec.limit &&
       shared_->upload == spec.upload) {
     return;
   }
@@ -54,11 +54,12 @@ void TaskInserter::look_up_shared_rows(const TaskSpec& spec) {
   Environment extra = spec.env;
   extra.insert(extra_environment_.begin(), extra_environment_.end());
   shared_ = {.needs = spec.needs,
+             .job = spec.program.job,
              .env = spec.env,
              .group = spec.group,
              .limit = spec.limit,
              .upload = spec.upload,
-             .class_id = class_id(writer_.db, needs),
+             .class_id = class_id(writer_.db, needs, spec.program),
              .extra_environment_id = extra_environment_id(writer_.db, extra),
              .gate_id = spec.group.empty() ? 0 : gate_id(writer_.db, spec.group)};
 }

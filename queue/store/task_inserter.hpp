@@ -36,6 +36,7 @@ class TaskInserter {
   /// The tasks of a sweep share these with the one before.
   struct Shared {
     Needs needs;
+    std::string job;
     Environment env;
     std::string group;
     std::optional<int> limit;

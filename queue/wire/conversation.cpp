@@ -17,7 +17,7 @@ BOOST_DESCRIBE_STRUCT(NoteEvent, (), (text))
 BOOST_DESCRIBE_STRUCT(ProblemEvent, (), (message))
 BOOST_DESCRIBE_STRUCT(PortsEvent, (), (ports))
 BOOST_DESCRIBE_STRUCT(TaskEvent, (), (offset, what))
-BOOST_DESCRIBE_STRUCT(RunEnd, (), (outcome, exit_code, signal, error, children, at))
+BOOST_DESCRIBE_STRUCT(RunEnd, (), (outcome, exit_code, signal, error, children, at, is_gpu_fault))
 BOOST_DESCRIBE_STRUCT(RankStatus, (), (ready, port, stopping, idle_for))
 BOOST_DESCRIBE_STRUCT(RunReport, (),
                       (id, pid, events, end, rank_status, handed_back, began_at, ended_at))

@@ -13,9 +13,10 @@ namespace jobq {
 
 BOOST_DESCRIBE_STRUCT(RunId, (), (task, attempt, rank))
 BOOST_DESCRIBE_STRUCT(ProcessIdentity, (), (machine, boot_id, pid_namespace, pid, start_time))
-BOOST_DESCRIBE_STRUCT(Gpu, (), (id, model))
+BOOST_DESCRIBE_STRUCT(Gpu, (), (id, model, unfit_for))
 BOOST_DESCRIBE_STRUCT(Capacity, (), (pool, cpus, memory, gpus, labels, volumes))
-BOOST_DESCRIBE_STRUCT(Needs, (), (pool, cpus, memory, gpu_millis, gpu_type, labels, volumes, ranks))
+BOOST_DESCRIBE_STRUCT(Needs, (),
+                      (pool, cpus, memory, gpu_millis, gpu_type, labels, volumes, ranks, job))
 BOOST_DESCRIBE_STRUCT(Program, (), (command, shell, job, params))
 BOOST_DESCRIBE_STRUCT(RunPolicy, (), (retries, backoff, timeout, grace))
 BOOST_DESCRIBE_STRUCT(Objective, (), (metric, maximise))

@@ -95,6 +95,8 @@ struct RunEnd {
   std::vector<TaskSpec> children;
   /// When it exited or was asked to, by its host's clock. It tells which rank failed first.
   std::optional<Instant> at;
+  /// It is lost because its job cannot use its first GPU.
+  bool is_gpu_fault = false;
 };
 
 /// Of a run whose task has `--ranks`.

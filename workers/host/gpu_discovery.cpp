@@ -1,6 +1,7 @@
 #include "workers/host/gpu_discovery.hpp"
 
 #include <algorithm>
+#include <charconv>
 #include <sstream>
 
 namespace jobq {
@@ -27,6 +28,12 @@ std::vector<std::string> visible_device_ids(const std::vector<NvmlDevice>& devic
   std::istringstream list(visible->second);
   for (std::string id; std::getline(list >> std::ws, id, ',');) {
     id.erase(id.find_last_not_of(' ') + 1);
+    if (std::size_t place = 0;
+        std::from_chars(id.data(), id.data() + id.size(), place).ptr == id.data() + id.size() &&
+        !id.empty()) {
+      // CUDA numbers only the devices that it can open, and NVML numbers them all.
+      id = place < devices.size() ? std::to_string(devices[place].index) : "";
+    }
     // NVML does not list the slices of a partitioned device among the devices.
     const bool is_slice = id.starts_with("MIG-") && !devices.empty();
     if (!is_slice && find_device(id, devices) == nullptr) {

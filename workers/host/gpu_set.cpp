@@ -48,6 +48,7 @@ GpuSet::GpuSet(const std::optional<std::vector<std::string>>& devices,
           "GPU {} is listed twice; list it once, and share it between tasks with --gpus 0.5", id));
     }
     gpus_.push_back({.id = id, .model = known ? known->model : ""});
+    cuda_names_.emplace(id, devices ? id : name);
     devices_.emplace(id, Device{.known = known, .lock = {gpu_lock_folder(environment), name}});
   }
 }

@@ -30,6 +30,10 @@ class GpuSet {
 
   [[nodiscard]] const std::vector<Gpu>& gpus() const { return gpus_; }
 
+  /// For each id, what to put in CUDA_VISIBLE_DEVICES. A discovered device goes by its UUID, since
+  /// CUDA's numbers need not be NVML's.
+  [[nodiscard]] const std::map<std::string, std::string>& cuda_names() const { return cuda_names_; }
+
   /// Locks every device that it can, and returns the others: held by another worker or by a dead
   /// worker's task, in use by someone else, or paused. Nothing signals that one has come free, so
   /// call again soon while any is returned.
@@ -82,6 +86,7 @@ class GpuSet {
   std::optional<std::int64_t> busy_at_;
   Nvml nvml_;
   std::vector<Gpu> gpus_;
+  std::map<std::string, std::string> cuda_names_;
   std::map<std::string, Device> devices_;
   GpuHealth health_;
   std::vector<Notice> notices_;

@@ -40,6 +40,9 @@ std::optional<RunOrder> await_order(KeeperChannel& worker, const Children& child
 
 /// Not synced: it guards against the worker's death. If the host dies too, the task runs again.
 void record(const RunOrder& order, const Exit& exit) {
+  if (order.exit_record.empty()) {
+    return;
+  }
   if (exit.is_plain && ::link(order.plain_exit_record.c_str(), order.exit_record.c_str()) == 0) {
     return;
   }

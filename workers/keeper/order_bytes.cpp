@@ -19,7 +19,7 @@ auto fields_of(Message& it) {
     return std::tie(it.command, it.environment, it.cwd, it.upload, it.attempt, it.stamp, it.output,
                     it.log, it.log_limit, it.events, it.staging, it.exit_record,
                     it.plain_exit_record, it.timeout_ms, it.grace_ms, it.memory, it.cgroups,
-                    it.gpu_locks, it.patience_ms, it.keep_warm_ms);
+                    it.gpu_locks, it.patience_ms, it.keep_warm_ms, it.continues_log);
   } else if constexpr (std::is_same_v<Kind, StopOrder>) {
     return std::tie(it.reason, it.at_once);
   } else if constexpr (std::is_same_v<Kind, Started>) {

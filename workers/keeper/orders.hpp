@@ -48,6 +48,8 @@ struct RunOrder {
   std::int64_t patience_ms = 0;
   /// How long to keep a warm process for the next task of its kind. Zero is a plain start.
   std::int64_t keep_warm_ms = 0;
+  /// An earlier order of the same run has begun the log.
+  bool continues_log = false;
 };
 
 struct StopOrder {

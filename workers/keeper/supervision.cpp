@@ -67,7 +67,11 @@ std::optional<Exit> Supervision::run() {
 
 void Supervision::start() {
   prepare_folders(order_);
-  output_.emplace(order_.log, order_.log_limit);
+  LogWriter log(order_.log, order_.log_limit);
+  if (order_.continues_log) {
+    log.resume();
+  }
+  output_.emplace(std::move(log));
   TaskDescriptors descriptors{.output = output_->out.write_end.descriptor(),
                               .errors = output_->errors.write_end.descriptor()};
   for (const std::string& path : order_.gpu_locks) {

@@ -11,7 +11,8 @@ namespace jobq {
 namespace {
 
 constexpr std::size_t chunk_size = 65536;
-constexpr std::size_t stderr_kept = 2000;
+/// Enough to reach back past the stack traces that follow an error of NCCL.
+constexpr std::size_t stderr_kept = 32768;
 
 TaskOutput::Pipe make_pipe() {
   std::array<int, 2> ends{};
@@ -32,8 +33,8 @@ void despite_disk_errors(const auto& write) {
 
 }  // namespace
 
-TaskOutput::TaskOutput(const fs::path& log, std::int64_t limit)
-    : out(make_pipe()), errors(make_pipe()), log_(log, limit) {}
+TaskOutput::TaskOutput(LogWriter log)
+    : out(make_pipe()), errors(make_pipe()), log_(std::move(log)) {}
 
 bool TaskOutput::pump(Pipe& pipe) {
   static std::array<char, chunk_size> buffer;

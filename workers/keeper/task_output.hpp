@@ -18,7 +18,7 @@ class TaskOutput {
     File write_end;
   };
 
-  TaskOutput(const fs::path& log, std::int64_t limit);
+  explicit TaskOutput(LogWriter log);
 
   Pipe out;
   Pipe errors;

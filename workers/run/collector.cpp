@@ -93,6 +93,9 @@ void Collector::read_line(std::string_view text, std::int64_t end, std::vector<T
     // Succeeding without the children would pass off half the work as all of it.
     testimony_.fault = "cannot spawn: " + line.problems.front();
   }
+  if (!line.gpu_fault.empty()) {
+    testimony_.gpu_fault = line.gpu_fault;
+  }
   const std::size_t first = events.size();
   if (line.checkpoint && line.is_part && start_.needs.ranks > 0) {
     // Counted even if it cannot be kept, so that the ranks' later parts still belong together.

@@ -105,14 +105,20 @@ class LineReader {
                   "a string of at most 4 KiB")) {
         event_.note = {.text = member.text};
       }
+    } else if (key == "gpu_fault") {
+      if (require(member.is(Kind::string) && member.text.size() <= longest_note, member,
+                  "a string of at most 4 KiB")) {
+        event_.gpu_fault = member.text;
+      }
     } else if (key == "ports") {
       read_ports(member);
     } else if (key == "spawn") {
       event_.spawn = member.dump();
     } else {
-      event_.problems.push_back("unknown key " + quote(key) +
-                                did_you_mean(key, {"metrics", "step", "progress", "checkpoint",
-                                                   "part", "result", "note", "ports", "spawn"}));
+      event_.problems.push_back(
+          "unknown key " + quote(key) +
+          did_you_mean(key, {"metrics", "step", "progress", "checkpoint", "part", "result", "note",
+                             "gpu_fault", "ports", "spawn"}));
     }
   }
 

@@ -25,6 +25,8 @@ struct EventLine {
   std::optional<ResultEvent> result;
   std::optional<NoteEvent> note;
   std::optional<PortsEvent> ports;
+  /// Why the task cannot use its GPU.
+  std::string gpu_fault;
   /// A JSON array.
   std::optional<std::string> spawn;
   /// Parts that were left out, and why. The rest of the line stands.

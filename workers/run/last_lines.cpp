@@ -27,6 +27,16 @@ std::string plain_text(std::string_view line) {
   return boost::nowide::narrow(plain);
 }
 
+/// PyTorch prints dozens of these after an error in its C++, and they would push out the message.
+bool is_native_frame(std::string_view line) {
+  if (const std::size_t end = line.find("]:"); line.starts_with("[rank") && end < line.size()) {
+    line.remove_prefix(end + 2);
+  }
+  line = trim(line);
+  return line.starts_with("frame #") || line.starts_with("Exception raised from ") ||
+         line == "<omitting python frames>";
+}
+
 }  // namespace
 
 std::vector<std::string> last_lines(std::string_view output, std::size_t most) {
@@ -35,7 +45,7 @@ std::vector<std::string> last_lines(std::string_view output, std::size_t most) {
     // A progress bar redraws itself after each carriage return.
     line = line.substr(0, line.find_last_not_of('\r') + 1);
     std::string plain = plain_text(line.substr(line.rfind('\r') + 1));
-    if (!trim(plain).empty()) {
+    if (!trim(plain).empty() && !is_native_frame(plain)) {
       lines.push_back(std::move(plain));
     }
   }

@@ -58,10 +58,15 @@ std::string inputs_json(const std::vector<Input>& inputs) {
   return list.dump() + "\n";
 }
 
-void set_allotment(Environment& environment, const Start& start, const Workplace& workplace) {
+void set_allotment(Environment& environment, const Start& start,
+                   const std::vector<std::string>& gpus, const Workplace& workplace) {
   environment["JQ_CPUS"] = std::to_string(start.needs.cpus);
   environment.try_emplace("OMP_NUM_THREADS", std::to_string(start.needs.cpus));
-  environment["CUDA_VISIBLE_DEVICES"] = join(start.gpus, ",");
+  std::vector<std::string> cuda_names(gpus.size());
+  std::ranges::transform(gpus, cuda_names.begin(),
+                         [&](const std::string& id) { return workplace.cuda_names.at(id); });
+  environment["CUDA_VISIBLE_DEVICES"] = join(cuda_names, ",");
+  environment["JQ_GPUS"] = join(gpus, ",");
   if (!start.gpus.empty()) {
     // Devices are numbered as NVML and nvidia-smi do it. CUDA's own default is fastest first.
     environment["CUDA_DEVICE_ORDER"] = "PCI_BUS_ID";
@@ -181,7 +186,7 @@ RunOrder prepare_run(const Start& start, const Workplace& workplace,
   if (!checkpoint.empty()) {
     environment["JQ_CHECKPOINT"] = checkpoint;
   }
-  set_allotment(environment, start, workplace);
+  set_allotment(environment, start, launch ? launch->gpus : start.gpus, workplace);
   allow_probes(environment, ptrace_scope());
   offer_clients(environment, workplace);
   set_step_variables(environment, run, workplace);

@@ -57,7 +57,6 @@ void set_rank_variables(Environment& environment, const Start& start, const Laun
   environment["TORCHELASTIC_RESTART_COUNT"] = to_string(start.id.attempt - 1);
   environment["TORCHELASTIC_USE_AGENT_STORE"] = "False";  // Rank 0 serves the store itself.
   environment.try_emplace("TORCH_NCCL_ASYNC_ERROR_HANDLING", "1");
-  environment["CUDA_VISIBLE_DEVICES"] = join(launch.gpus, ",");
   choose_interface(environment, launch);
 }
 

@@ -73,8 +73,13 @@ Runs::Runs(EventLoop& loop, const Workplace& workplace, GpuSet& gpus, std::funct
       gpus_(gpus),
       on_news_(std::move(on_news)),
       keepers_(loop, workplace.spool.lock(),
-               {.started = [this](const RunId& id, int pid) { runs_.at(id).report.pid = pid; },
-                .ended = [this](const RunId& id, Exit exit) { ended(id, std::move(exit)); },
+               {.started =
+                    [this](const RunId& id, int pid) {
+                      if (Run& run = runs_.at(id); !run.libtorch_step) {
+                        run.report.pid = pid;
+                      }
+                    },
+                .ended = [this](const RunId& id, Exit exit) { keeper_ended(id, std::move(exit)); },
                 .keeper_died =
                     [this](const RunId& id, int session) {
                       runs_.at(id).dead_keeper = session;
@@ -185,11 +190,15 @@ void Runs::launch(const Launch& launch) {
 
 void Runs::execute(const Start& start, const std::optional<Launch>& launch) {
   try {
+    if (!launch && begin_libtorch_step(start)) {
+      return;
+    }
     if (start.needs.ranks > 0 && !launch) {
       await_launch(start);
       return;
     }
     RunOrder order = prepare_run(start, workplace_, launch);
+    order.continues_log = runs_.at(start.id).has_had_libtorch_step;
     for (const std::string& gpu : start.gpus) {
       order.gpu_locks.push_back(gpus_.use_lock(gpu));
     }
@@ -199,6 +208,34 @@ void Runs::execute(const Start& start, const std::optional<Launch>& launch) {
     ended(start.id, Exit{.intervention = Outcome::failed, .detail = error.what()});
   } catch (const std::runtime_error& error) {
     ended(start.id, Exit{.intervention = Outcome::lost, .detail = error.what()});
+  }
+}
+
+bool Runs::begin_libtorch_step(const Start& start) {
+  if (start.program.job.empty()) {
+    return false;
+  }
+  Run& run = runs_.at(start.id);
+  run.libtorch_step = libtorch_.step_before(prepare_run(start, workplace_));
+  if (run.libtorch_step) {
+    run.has_had_libtorch_step = true;
+    keepers_.run(start.id, *run.libtorch_step);
+  }
+  return run.libtorch_step.has_value();
+}
+
+void Runs::keeper_ended(const RunId& id, Exit exit) {
+  Run& run = runs_.at(id);
+  const std::optional<RunOrder> step = std::exchange(run.libtorch_step, std::nullopt);
+  if (!step) {
+    ended(id, std::move(exit));
+  } else if (run.called_off) {
+    ended(id, {.intervention = *run.called_off});
+  } else if (exit.code != 0 || exit.intervention != Outcome::succeeded) {
+    ended(id, exit_after_failed_fetch(std::move(exit)));
+  } else {
+    libtorch_.note_success(*step);
+    execute(run.collector.start());
   }
 }
 
@@ -235,6 +272,9 @@ void Runs::stop(Run& run, const StopOrder& order) {
     run.called_off = order.reason;
     ended(run.report.id, {.intervention = order.reason});
   } else {
+    if (run.libtorch_step) {
+      run.called_off = order.reason;  // The order may cross with the step's end.
+    }
     keepers_.stop(run.report.id, order);
   }
 }
@@ -300,7 +340,7 @@ void Runs::collected(Run& run, Collector::Batch batch) {
     log_end(run.report, *batch.end, duration);
     if (run.report.pid) {
       gpus_.record_run(run.gpus, batch.end->outcome, duration);
-    } else if (batch.end->outcome == Outcome::lost && !run.called_off) {
+    } else if (batch.end->outcome == Outcome::lost && !run.called_off && !batch.end->is_gpu_fault) {
       trouble_ = "it could not start a task: " + batch.end->error;
       trouble_until_ = system_clock().uptime() + pause_after_trouble;
     }

@@ -15,6 +15,7 @@
 #include "workers/probe/live_run.hpp"
 #include "workers/run/collector.hpp"
 #include "workers/run/keepers.hpp"
+#include "workers/run/libtorch_fetches.hpp"
 #include "workers/run/standby.hpp"
 
 namespace jobq {
@@ -75,6 +76,9 @@ class Runs {
     /// Only where files have to travel.
     std::unique_ptr<Courier> courier;
     bool is_fetching = false;
+    /// While a keeper runs this in place of the task.
+    std::optional<RunOrder> libtorch_step;
+    bool has_had_libtorch_step = false;
     /// What it was asked to stop for before it had started.
     std::optional<Outcome> called_off;
 
@@ -103,6 +107,9 @@ class Runs {
   void fetched(const Start& start, std::optional<Exit> failure);
   /// Once its files are here.
   void execute(const Start& start, const std::optional<Launch>& launch = std::nullopt);
+  /// False if it needs no such step.
+  bool begin_libtorch_step(const Start& start);
+  void keeper_ended(const RunId& id, Exit exit);
   void await_launch(const Start& start);
   void stop(Run& run, const StopOrder& order);
   void ended(const RunId& id, Exit exit);
@@ -116,6 +123,7 @@ class Runs {
   std::function<void()> on_news_;
   Keepers keepers_;
   std::map<RunId, Run> runs_;
+  LibTorchFetches libtorch_;
   Standby standby_;
   EventLoop::Subscription standby_expiry_;
   std::vector<Notice> notices_;

@@ -1,5 +1,6 @@
 #include "workers/run/verdict.hpp"
 
+#include <algorithm>
 #include <cstring>
 #include <utility>
 
@@ -19,7 +20,10 @@ std::string describe_status(const Exit& exit) {
 
 /// The last line leads, as it most often names the cause and lists show only one line.
 std::string with_stderr(const std::string& cause, std::string_view stderr_end) {
-  const std::vector<std::string> lines = last_lines(stderr_end, 10);
+  constexpr std::size_t most_bytes = 2000;
+  const std::string text = join(last_lines(stderr_end, 10), "\n");
+  const std::vector<std::string> lines = last_lines(
+      std::string_view(text).substr(text.size() - std::min(text.size(), most_bytes)), 10);
   if (lines.empty()) {
     return cause;
   }
@@ -71,7 +75,12 @@ RunEnd judge(const Start& start, const Exit& exit, Testimony testimony, bool dis
       (exit.intervention == Outcome::stopped || exit.intervention == Outcome::timeout) &&
       testimony.last_result_at > exit.events_before_stop;
 
-  if (exit.code == 0 && (ran_its_course || finished_anyway)) {
+  if (ran_its_course && exit.code != 0 && !testimony.gpu_fault.empty() && !start.gpus.empty()) {
+    end.outcome = Outcome::lost;
+    end.is_gpu_fault = true;
+    end.error = "its host is at fault: GPU " + start.gpus.front() +
+                " cannot be used: " + join(last_lines(testimony.gpu_fault, 10), " ");
+  } else if (exit.code == 0 && (ran_its_course || finished_anyway)) {
     judge_clean_exit(end, std::move(testimony));
   } else if (ran_its_course) {
     end.outcome = Outcome::failed;

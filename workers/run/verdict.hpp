@@ -18,6 +18,7 @@ struct Testimony {
   std::optional<std::vector<TaskSpec>> children;
   /// Why the run cannot count as a success, whatever its exit status.
   std::string fault;
+  std::string gpu_fault;
   std::string bad_last_checkpoint;
   bool lost_last_checkpoint = false;
 };

@@ -22,6 +22,8 @@ struct Workplace {
   Mirror* mirror = nullptr;
   Spool spool;
   std::map<std::string, std::string> volumes;
+  /// See GpuSet::cuda_names.
+  std::map<std::string, std::string> cuda_names;
   /// See take_delegated_cgroup.
   fs::path cgroups;
   std::int64_t log_limit = 0;

@@ -15,4 +15,3 @@ add_executable(jq-ssh
 )
 target_link_libraries(jq-ssh
   PRIVATE jobq_command_line jobq_remote_shell libssh2::libssh2 OpenSSL::Crypto ${CMAKE_DL_LIBS})
-add_dependencies(jobq jq-ssh)

@@ -1,4 +1,6 @@
+#include <algorithm>
 #include <format>
+#include <iterator>
 
 #include <nlohmann/json.hpp>
 
@@ -6,6 +8,7 @@
 #include "queue/cli/pass_on.hpp"
 #include "queue/files/capture.hpp"
 #include "queue/files/installation.hpp"
+#include "queue/intake/job_command.hpp"
 #include "queue/model/text.hpp"
 #include "queue/model/units.hpp"
 #include "queue/store/audit.hpp"
@@ -16,6 +19,26 @@ namespace {
 
 using enum Severity;
 
+Finding check_training_on(const nlohmann::json& gpu) {
+  const std::string name = "GPU " + gpu.at("id").get<std::string>();
+  const Captured job = capture({"/usr/bin/env", "CUDA_DEVICE_ORDER=PCI_BUS_ID",
+                                "CUDA_VISIBLE_DEVICES=" + gpu.at("cuda_name").get<std::string>(),
+                                job_command("train", current_environment()).words.front(), "check"},
+                               std::chrono::minutes(2));
+  const auto answer = nlohmann::json::parse(job.output, nullptr, false);
+  if (!job.succeeded || !answer.is_object()) {
+    // Only a warning, since the user's own programs may bring a PyTorch that can use it.
+    return {"train", warning, std::format("cannot use {}: {}", name, trim(job.complaint)),
+            "mend that, then restart the workers"};
+  }
+  if (!answer.contains("device")) {
+    return {"train", warning,
+            "was not tried on " + name + ", as this host has no LibTorch for it yet",
+            "run 'jq-job fetch', which the first such task would do, and then 'jq doctor' again"};
+  }
+  return {"train", ok, "can use " + name};
+}
+
 void check_gpus(const nlohmann::json& host, Findings& findings) {
   std::vector<std::string> gpus;
   for (const auto& gpu : host.at("gpus")) {
@@ -23,6 +46,9 @@ void check_gpus(const nlohmann::json& host, Findings& findings) {
   }
   if (!gpus.empty() || host.at("notices").empty()) {
     findings.push_back({"gpus", ok, gpus.empty() ? "none found" : join(gpus, ", ")});
+  }
+  if (fs::exists(share_folder() / "jobs.d/train.json")) {
+    std::ranges::transform(host.at("gpus"), std::back_inserter(findings), check_training_on);
   }
   for (const auto& notice : host.at("notices")) {
     const auto detail = notice.at("detail").get<std::string>();
