@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(jobq VERSION 0.1.0 LANGUAGES CXX)
+project(jobq VERSION 0.2.0 LANGUAGES CXX)
 
 option(JOBQ_BUILD_TESTS "Build the unit tests" ON)
 
@@ -22,6 +22,7 @@ include(cmake/Install.cmake)
 
 if(JOBQ_BUILD_TESTS)
   enable_testing()
+  set(CMAKE_UNITY_BUILD OFF) # Test files often have fixtures of the same name.
   add_subdirectory(examples)
   add_subdirectory(tests)
 endif()

@@ -13,6 +13,10 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
+# For CMAKE_UNITY_BUILD, which ./dev sets. Relative paths let clones share compiled objects.
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 16)
+set(CMAKE_UNITY_BUILD_RELOCATABLE ON)
+
 # The build folder has the shape of an installation, so programs find their files the same way in both.
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${CMAKE_BINARY_DIR}/bin")
 set(JOBQ_SHARE_DIR "${CMAKE_BINARY_DIR}/share/jobq")
@@ -23,4 +27,8 @@ include_directories("${JOBQ_SOURCE_DIR}")
 # Designated initialisers leave fields at their defaults on purpose.
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers
                     $<$<BOOL:${JOBQ_WERROR}>:-Werror>)
+if(CMAKE_UNITY_BUILD)
+  # GCC takes each source of a unity build for a header.
+  add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+endif()
 add_link_options(LINKER:--as-needed)

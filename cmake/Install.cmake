@@ -4,7 +4,8 @@ include(CMakePackageConfigHelpers)
 
 jobq_find_targets(programs "${PROJECT_SOURCE_DIR}" EXECUTABLE)
 add_custom_target(programs)
-add_dependencies(programs jq ${programs})
+jobq_find_targets(modules "${PROJECT_SOURCE_DIR}" MODULE_LIBRARY)
+add_dependencies(programs jq ${programs} ${modules})
 
 # Programs look for libraries where the build found them and in the installation. They are linked
 # that way from the start: to leave room for a later change, CMake would pad their RPATH with empty
@@ -21,6 +22,7 @@ install(DIRECTORY "${CMAKE_BINARY_DIR}/share/" DESTINATION share PATTERN __pycac
 install(DIRECTORY jobs/api/include/ DESTINATION include)
 install(TARGETS jobq_task EXPORT jobq)
 install(EXPORT jobq NAMESPACE jobq:: FILE jobqConfig.cmake DESTINATION share/cmake/jobq)
+install(FILES jobs/cmake/FindTorch.cmake DESTINATION share/cmake/jobq)
 write_basic_package_version_file(jobqConfigVersion.cmake
   COMPATIBILITY SameMajorVersion ARCH_INDEPENDENT)
 install(FILES "${PROJECT_BINARY_DIR}/jobqConfigVersion.cmake" DESTINATION share/cmake/jobq)

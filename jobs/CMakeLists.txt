@@ -17,6 +17,12 @@ if(NOT PROJECT_NAME STREQUAL "jobq_jobs")
   add_subdirectory(workflow)
 endif()
 
+# ./dev sets this to the folder that jobs/training/libtorch.sh prints.
+set(JOBQ_PINNED_TORCH "" CACHE PATH "The pinned release of the package torch, to be loaded at run time")
+if(JOBQ_PINNED_TORCH)
+  set(Torch_DIR "${JOBQ_PINNED_TORCH}/share/cmake/Torch" CACHE PATH "" FORCE)
+endif()
+
 list(APPEND CMAKE_MODULE_PATH "${CMAKE_CURRENT_SOURCE_DIR}/cmake")
 if(PROJECT_NAME STREQUAL "jobq_jobs")
   set(required REQUIRED)

@@ -11,12 +11,14 @@
 
 #include "provisioners/bootstrap/bundles.hpp"
 #include "provisioners/bootstrap/install.hpp"
+#include "provisioners/bootstrap/libtorch.hpp"
 #include "provisioners/bootstrap/machine_folder.hpp"
 #include "provisioners/bootstrap/passed_environment.hpp"
 #include "provisioners/bootstrap/scripts.hpp"
 #include "queue/files/flag.hpp"
 #include "queue/files/installation.hpp"
 #include "queue/model/errors.hpp"
+#include "queue/model/text.hpp"
 
 namespace jobq {
 namespace {
@@ -205,8 +207,15 @@ class Tether::Thread {
     };
     if (!access_.has_programs) {
       places.worker = use(worker_bundle(queue_, context_));
-      if (setup.send_jobs && places.jobs.empty()) {
-        places.jobs = use(jobs_bundle(queue_));
+    }
+    if (!access_.has_programs && places.jobs.empty()) {
+      if (!loads_pinned_libtorch()) {
+        places.jobs = setup.send_jobs ? use(jobs_bundle(queue_)) : "";
+      } else if (setup.send_jobs) {
+        places.jobs = places.worker;
+        places.libtorch = use(libtorch_bundle(queue_, ask_for_build(session))) + "/torch";
+      } else if (needs_uv(session)) {
+        places.uv = use(uv_bundle(queue_)) + "/bin/uv";
       }
     }
     const Bundles missing = claim(bundles, session);
@@ -217,6 +226,22 @@ class Tether::Thread {
     open(pipes.sessions, {alarm_.descriptor()});  // It connects while the worker starts.
     return std::ranges::count(session.run(start_up_script(context_.pool, access_, places)),
                               "outdated") > 0;
+  }
+
+  bool needs_uv(ShellSession& session) const {
+    // Such a machine uses this installation's jq-job if it sees it, and so this one's uv.
+    const bool may_see_ours = access_.starts_worker || context_.pool.worker.shared_home;
+    const fs::path ours = may_see_ours ? share_folder() / "uv" : "";
+    return !session.run("needs_uv " + sh_word(ours.native())).empty();
+  }
+
+  /// Which build of LibTorch suits the machine's GPUs.
+  std::string ask_for_build(ShellSession& session) const {
+    if (context_.pool.worker.devices == "none") {
+      return "cpu";
+    }
+    const std::string script = sh_word(read_file(libtorch_script()).value_or(""));
+    return join(session.run("sh -c " + script + " sh choose </dev/null"), " ");
   }
 
   void attach(Pipes& pipes) {

@@ -5,17 +5,14 @@
 build_dir=$root/build
 cmake_options=()
 
-use_cuda_build() {
-  build_dir=$root/build-cuda
-  cmake_options=(
-    -DJOBQ_BUILD_TESTS=OFF
-    -DJOBQ_WERROR=OFF # CI does not use this compiler, so its warnings must not stop a user.
-    -DCMAKE_CUDA_COMPILER="${prefix:?}/bin/nvcc"
-    -DCMAKE_CUDA_HOST_COMPILER="$prefix/bin/x86_64-conda-linux-gnu-g++"
-  )
+# A unity build hides the files from the tools that read compile_commands.json.
+use_file_by_file_build() {
+  build_dir=$root/build/file-by-file
+  cmake_options=(-DCMAKE_UNITY_BUILD=OFF)
 }
 
 configure() {
+  use_torch
   mkdir -p "$build_dir"
   with_lock "$build_dir/.lock" "build in $build_dir" configure_if_stale
 }
@@ -31,6 +28,8 @@ configure_if_stale() {
     -DCMAKE_PREFIX_PATH="$prefix"
     -DCMAKE_BUILD_RPATH="$prefix/lib"
     -DCMAKE_CXX_FLAGS_RELEASE="-O2 -DNDEBUG"
+    -DCMAKE_UNITY_BUILD=ON
+    -DJOBQ_PINNED_TORCH="${torch:?}"
     -DJOBQ_WERROR=ON
     "${cmake_options[@]}"
   )

@@ -164,13 +164,9 @@ use_environment() {
   enter_environment < <(without_comments "$root/packages.txt")
 }
 
-use_cuda_environment() {
-  local packages
-  # Of two lines for one package, the first stays.
-  packages=$(sed '/^# Tests/,$d' "$root/packages.txt" |
-    without_comments "$root/packages-cuda.txt" - | awk -F= '!seen[$1]++')
-  # The build may be for another machine, so the solver must not ask for a driver on this one.
-  CONDA_OVERRIDE_CUDA=$(sed -n 's/^cuda-version=//p' <<<"$packages") enter_environment <<<"$packages"
+# Sets `torch` to the folder of the pinned release, in the build that has NCCL's headers.
+use_torch() {
+  torch=$(JOBQ_CACHE=$cache sh "$root/jobs/training/libtorch.sh" cache cu130) || die "$torch"
 }
 
 pip_install() {
@@ -184,7 +180,8 @@ use_test_packages() {
   local folder
   folder=$prefix-pip-$(without_comments "$root/tests/requirements.txt" | short_hash)
   set_up_once "$folder" pip_install
-  export PYTHONPATH=$folder${PYTHONPATH:+:$PYTHONPATH}
+  use_torch
+  export PYTHONPATH=$folder:${torch%/*}${PYTHONPATH:+:$PYTHONPATH}
 }
 
 clang_version() { without_comments "$root/packages.txt" | sed -n 's/^clang-tools=//p'; }

@@ -8,7 +8,7 @@
 use_sanitized_build() {
   # A pool sends it to its hosts, but it is a job like any other, and slow to compile.
   borrowed=(jq-workflow)
-  programs=(jq jq-worker jq-pool jq-web tests/e2e/{probed,protocol,warm}/all)
+  programs=(jq jq-worker jq-probe jq-ssh jq-pool jq-web tests/e2e/{probed,protocol,warm}/all)
   e2e_tests=(worker short_tasks enqueue_from remote_worker pool_commands)
   case $1 in
     address)
@@ -28,6 +28,7 @@ use_sanitized_build() {
   cmake_options=(
     -DJOBQ_SANITIZE="$1"
     -DCMAKE_CXX_FLAGS_RELEASE="-O0 -g1"
+    -DJOBQ_PINNED_TORCH=
     -DCMAKE_DISABLE_FIND_PACKAGE_Torch=ON
   )
 }

@@ -25,9 +25,11 @@ if(Torch_FOUND AND NOT TARGET Torch::Torch)
   add_library(Torch::Torch INTERFACE IMPORTED)
   target_include_directories(Torch::Torch INTERFACE
     "${torch_root}include" "${torch_root}include/torch/csrc/api/include")
-  # libtorch has no symbols of its own, but it is what loads the CUDA kernels where there are any.
-  target_link_libraries(Torch::Torch INTERFACE
-    -Wl,--no-as-needed "${torch_file}" -Wl,--as-needed "${torch_cpu_file}" "${c10_file}")
+  if(NOT JOBQ_PINNED_TORCH)
+    # libtorch has no symbols of its own, but it is what loads the CUDA kernels where there are any.
+    target_link_libraries(Torch::Torch INTERFACE -Wl,--no-as-needed "${torch_file}" -Wl,--as-needed)
+  endif()
+  target_link_libraries(Torch::Torch INTERFACE "${torch_cpu_file}" "${c10_file}")
   # LibTorch finds its own dependencies when it is loaded; pip keeps them in other folders.
   target_link_options(Torch::Torch INTERFACE LINKER:--allow-shlib-undefined)
 endif()

@@ -40,12 +40,13 @@ add_library(jobq_ml STATIC
   optimizer.cpp
   parallel.cpp
   ranks/group.cpp
-  ranks/nccl.cpp
   ranks/rendezvous.cpp
   ranks/replica.cpp
   runtime.cpp
   standardizer.cpp
   weights.cpp)
-target_link_libraries(jobq_ml PUBLIC jobq_ml_data jobq_ml_kernels Torch::Torch)
+# Its users link jobq_ml_data and jobq_ml_kernels too, unless the program that loads them has those.
+target_link_libraries(jobq_ml PUBLIC Torch::Torch)
+set_target_properties(jobq_ml PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_precompile_headers(jobq_ml PRIVATE <ATen/core/Tensor.h>)
 include(ranks/Backends.cmake)

@@ -12,4 +12,8 @@ inline std::optional<std::string> variable(const char* name) {
   return value == nullptr || *value == '\0' ? std::nullopt : std::optional<std::string>(value);
 }
 
+inline bool is_gpu_allotted() {
+  return variable("CUDA_VISIBLE_DEVICES").value_or("-1") != "-1";
+}
+
 }  // namespace jobq::ml

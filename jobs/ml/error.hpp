@@ -26,6 +26,11 @@ class Error : public std::runtime_error {
       : std::runtime_error(concat(start, rest...)) {}
 };
 
+/// The GPU cannot be used, and the host is to blame: its driver, its card or its LibTorch.
+struct GpuFault : Error {
+  using Error::Error;
+};
+
 /// Text from a file, fit for a message: quoted, short, and free of control characters.
 std::string excerpt(std::string_view text);
 

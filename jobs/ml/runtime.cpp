@@ -2,21 +2,51 @@
 
 #include <malloc.h>
 
+#include <algorithm>
+#include <array>
 #include <charconv>
 #include <cstdlib>
 #include <set>
 
 #include <ATen/Context.h>
 #include <ATen/Parallel.h>
+#include <ATen/ops/ones.h>
 #include <c10/core/impl/VirtualGuardImpl.h>
 #include <torch/csrc/autograd/profiler_kineto.h>
 
 #include "jobs/ml/environment.hpp"
 #include "jobs/ml/error.hpp"
-#include "jobs/ml/log.hpp"
+#include "jobs/ml/kernels/simd.hpp"
 #include "jobs/ml/ranks/membership.hpp"
 
 namespace jobq::ml {
+namespace {
+
+/// It runs a kernel, since a driver that answers may still have none for its card.
+c10::Device start_gpu() {
+  if (!at::Context::hasCUDART()) {
+    throw GpuFault("the LibTorch that jq-job has found was built without CUDA");
+  }
+  try {
+    at::globalContext().lazyInitDevice(c10::kCUDA);
+    const c10::impl::VirtualGuardImpl cuda(c10::kCUDA);
+    const int index = read_membership().gpu_among(cuda.deviceCount());
+    const c10::Device gpu(c10::kCUDA, static_cast<c10::DeviceIndex>(index));
+    cuda.setDevice(gpu);  // Or every rank would also take memory on the first.
+    at::ones({2}, gpu).sum().item<float>();
+    return gpu;
+  } catch (const c10::Error& error) {
+    // These pass when another program ends, so they must not rule the device out.
+    const std::string cause = first_line_of(error);
+    if (cause.find("out of memory") != std::string::npos ||
+        cause.find("busy or unavailable") != std::string::npos) {
+      throw;
+    }
+    throw GpuFault(cause);
+  }
+}
+
+}  // namespace
 
 c10::Device start_runtime() {
   // By default glibc hands each step's activations back to the kernel, only to fault them in again.
@@ -37,18 +67,24 @@ c10::Device start_runtime() {
     at::set_num_threads(threads);
   }
 
-  if (at::hasCUDA()) {
-    const c10::impl::VirtualGuardImpl cuda(c10::kCUDA);
-    const int index = read_membership().gpu_among(cuda.deviceCount());
-    const c10::Device gpu(c10::kCUDA, static_cast<c10::DeviceIndex>(index));
-    cuda.setDevice(gpu);  // Or every rank would also take memory on the first.
-    return gpu;
-  }
-  if (variable("CUDA_VISIBLE_DEVICES").value_or("-1") != "-1") {
-    say("Warning: a GPU was allotted, but ",
-        at::Context::hasCUDART() ? "CUDA cannot use it" : "this jq-job was built without CUDA");
-  }
-  return c10::kCPU;
+  return is_gpu_allotted() || at::hasCUDA() ? start_gpu() : c10::kCPU;
+}
+
+bool has_fast_bfloat16(c10::Device device) {
+  return device.is_cuda() ? at::detail::getCUDAHooks().supportsBFloat16ConvolutionWithCuDNNv8()
+                          : kernels::cpu_has_bfloat16();
+}
+
+bool is_fault_of_card(const c10::Error& error) {
+  // cudaGetErrorString's words, as LibTorch before 2.8 passes on no code.
+  constexpr std::array causes = {"uncorrectable ECC error", "uncorrectable NVLink error",
+                                 "no kernel image is available"};
+  return std::ranges::any_of(
+      causes, [&](const char* cause) { return error.msg().find(cause) != std::string::npos; });
+}
+
+std::string first_line_of(const c10::Error& error) {
+  return error.msg().substr(0, std::min<std::size_t>(error.msg().find('\n'), 1000));
 }
 
 std::string describe(c10::Device device) {

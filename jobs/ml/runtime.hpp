@@ -6,12 +6,22 @@
 #include <string>
 
 #include <c10/core/Device.h>
+#include <c10/util/Exception.h>
 
 namespace jobq::ml {
 
 /// Sets this process up for what the task was allotted, and returns the device to compute on: this
-/// rank's first GPU if this build has CUDA, else the CPU. Call it before any tensor work.
+/// rank's first GPU, or the CPU if it has none. Call it before any tensor work. Throws GpuFault if
+/// a GPU was allotted and cannot be used.
 c10::Device start_runtime();
+
+/// Below compute capability 8.0, a GPU's convolutions in bfloat16 bypass cuDNN.
+bool has_fast_bfloat16(c10::Device device);
+
+/// Whether an error in the midst of the work is the card's, and not the model's.
+bool is_fault_of_card(const c10::Error& error);
+
+std::string first_line_of(const c10::Error& error);
 
 /// "the CPU with 2 threads"
 std::string describe(c10::Device device);

@@ -10,12 +10,47 @@ target_sources(jobq_training PRIVATE fedavg/federation.cpp fedavg/partition.cpp 
 target_include_directories(jobq_training PUBLIC "${CMAKE_CURRENT_BINARY_DIR}")
 target_link_libraries(jobq_training PUBLIC jobq::task jobq_ml_data)
 
-add_executable(jq-job evaluate.cpp huge_heap.cpp main.cpp ranks.cpp setup.cpp train.cpp units.cpp)
-target_sources(jq-job PRIVATE fedavg/average.cpp fedavg/client.cpp fedavg/server.cpp
-  fedavg/small_network.cpp)
-# Threads::Threads would add a compiler flag that the precompiled header was made without.
-target_link_libraries(jq-job PRIVATE jobq_training jobq_ml pthread ${CMAKE_DL_LIBS})
-target_precompile_headers(jq-job REUSE_FROM jobq_ml)
-set_source_files_properties(huge_heap.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+# The parts that do.
+add_library(jobq_jobs OBJECT evaluate.cpp jobs.cpp ranks.cpp setup.cpp train.cpp units.cpp
+  fedavg/average.cpp fedavg/client.cpp fedavg/server.cpp fedavg/small_network.cpp)
+set_target_properties(jobq_jobs PROPERTIES POSITION_INDEPENDENT_CODE ON)
+target_link_libraries(jobq_jobs PUBLIC jobq::task jobq_ml)
+target_include_directories(jobq_jobs PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
+target_precompile_headers(jobq_jobs REUSE_FROM jobq_ml)
+
+add_executable(jq-job huge_heap.cpp main.cpp)
+target_link_libraries(jq-job PRIVATE pthread ${CMAKE_DL_LIBS})
 # Or each task that is forked from a warm process would look up the same symbols again.
 target_link_options(jq-job PRIVATE LINKER:-z,now)
+
+if(NOT JOBQ_PINNED_TORCH)
+  target_sources(jq-job PRIVATE libtorch_linked.cpp)
+  target_link_libraries(jq-job
+    PRIVATE jobq_jobs jobq_ml jobq_training jobq_ml_kernels)
+  if(TARGET jobq_nccl)
+    target_link_libraries(jq-job PRIVATE jobq_nccl)
+  endif()
+  return()
+endif()
+
+# With the pinned release, jq-job finds LibTorch as it runs, and then loads these modules. It holds
+# all the other code itself, so that they need no library but LibTorch.
+target_sources(jq-job PRIVATE libtorch_loaded.cpp)
+target_link_libraries(jq-job
+  PRIVATE "$<LINK_LIBRARY:WHOLE_ARCHIVE,jobq_training,jobq_ml_data,jobq_ml_kernels>")
+set_property(TARGET jq-job PROPERTY LINK_LIBRARY_OVERRIDE_jobq_ml_data WHOLE_ARCHIVE)
+target_link_options(jq-job PRIVATE "LINKER:--export-dynamic-symbol=*4jobq*")
+foreach(name IN ITEMS jobs nccl)
+  add_library(${name}_module MODULE)
+  target_link_libraries(${name}_module PRIVATE jobq_${name})
+  set_target_properties(${name}_module PROPERTIES
+    OUTPUT_NAME ${name} PREFIX "" LIBRARY_OUTPUT_DIRECTORY "${JOBQ_SHARE_DIR}" SKIP_BUILD_RPATH ON)
+endforeach()
+add_dependencies(jq-job jobs_module)
+configure_file(libtorch.sh "${JOBQ_SHARE_DIR}/libtorch.sh" COPYONLY)
+find_program(JOBQ_UV uv REQUIRED)
+file(CREATE_LINK "${JOBQ_UV}" "${JOBQ_SHARE_DIR}/uv" SYMBOLIC)
+
+# Never built: it puts the source in compile_commands.json, for clang-tidy and editors.
+add_library(libtorch_linked OBJECT EXCLUDE_FROM_ALL libtorch_linked.cpp)
+target_link_libraries(libtorch_linked PRIVATE jobq::task)

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <optional>
+#include <string_view>
 
 #include "jobs/training/params.hpp"
 
@@ -18,5 +19,10 @@ Json train(const Invocation& invocation);
 Json evaluate(const Invocation& invocation);
 Json fedavg(const Invocation& invocation);
 Json fedavg_client(const Invocation& invocation);
+
+/// The one way into the code that needs LibTorch. Besides the jobs it knows `check`, which takes no
+/// invocation, and says which device they would compute on.
+using RunJob = void(std::string_view name, const Invocation* invocation, Json& result);
+extern "C" RunJob jobq_run_job;
 
 }  // namespace jobq::training

@@ -9,13 +9,12 @@
 #include <string_view>
 #include <vector>
 
-#include <c10/util/Exception.h>
 #include <jobq/task.hpp>
 #include <jobq/warm.hpp>
 
 #include "descriptions.hpp"
 #include "jobs/ml/log.hpp"
-#include "jobs/training/jobs.hpp"
+#include "jobs/training/libtorch.hpp"
 
 namespace jobq::training {
 namespace {
@@ -25,22 +24,25 @@ using Arguments = std::span<const std::string_view>;
 struct Job {
   std::string_view name;
   std::string_view description;
-  Json (*run)(const Invocation&);
 };
 
-constexpr std::array<Job, 4> jobs = {{{"train", train_description, train},
-                                      {"evaluate", evaluate_description, evaluate},
-                                      {"fedavg", fedavg_description, fedavg},
-                                      {"fedavg-client", fedavg_client_description, fedavg_client}}};
+constexpr std::array<Job, 4> jobs = {{{"train", train_description},
+                                      {"evaluate", evaluate_description},
+                                      {"fedavg", fedavg_description},
+                                      {"fedavg-client", fedavg_client_description}}};
 
 constexpr std::string_view usage = R"(Usage: jq-job train [--param NAME=VALUE]... [--save FOLDER]
        jq-job evaluate [--param NAME=VALUE]...
+       jq-job fetch | check
 
 Runs a built-in job. Workers run it for 'jq enqueue --job NAME', but it also runs by hand:
   jq-job train --param data=line --param epochs=20 --save fit
   jq-job evaluate --param checkpoint=fit
 
 The job fedavg needs a queue for its clients. 'jq-job NAME --help' lists a job's parameters.
+
+The jobs need LibTorch, which they fetch on first use. 'jq-job fetch' does that ahead of time.
+'jq-job check' prints as JSON the device that they would use, and fetches nothing.
 )";
 
 Invocation parse(const Job& job, Arguments options) {
@@ -53,7 +55,7 @@ Invocation parse(const Job& job, Arguments options) {
     }
   }
   for (; !options.empty(); options = options.subspan(2)) {
-    const bool is_save = options[0] == "--save" && job.run == train;
+    const bool is_save = options[0] == "--save" && job.name == "train";
     if (options[0] != "--param" && !is_save) {
       throw Misuse("unexpected ", ml::excerpt(options[0]), "; see 'jq-job --help'");
     }
@@ -70,18 +72,23 @@ Invocation parse(const Job& job, Arguments options) {
   return invocation;
 }
 
-int run(Arguments arguments) {
-  const std::string_view name = arguments.empty() ? "" : arguments[0];
-  const auto* job = std::ranges::find(jobs, name, &Job::name);
-  if (std::ranges::any_of(arguments, [](auto word) { return word == "--help" || word == "-h"; })) {
-    std::cout << (job == jobs.end() ? std::string(usage) : Params(job->description).help());
-    return 0;
+const Job* find_job(Arguments arguments) {
+  const auto* job = std::ranges::find(jobs, arguments.empty() ? "" : arguments[0], &Job::name);
+  return job == jobs.end() ? nullptr : job;
+}
+
+int run_job(int argc, char** argv) {
+  RunJob& run = load_jobs();
+  task::stay_warm(argc, argv);
+  // A task that was forked from a warm process has arguments of its own.
+  const std::vector<std::string_view> arguments(argv + 1, argv + argc);
+  const Job* const job = find_job(arguments);
+  if (job == nullptr) {
+    throw Misuse("expected the job train, evaluate or fedavg; see 'jq-job --help'");
   }
-  if (job == jobs.end()) {
-    throw Misuse("expected the job train, evaluate or fedavg, found ", ml::excerpt(name),
-                 "; see 'jq-job --help'");
-  }
-  const Json result = job->run(parse(*job, arguments.subspan(1)));
+  const Invocation invocation = parse(*job, Arguments(arguments).subspan(1));
+  Json result;
+  run(job->name, &invocation, result);
   if (result.is_null()) {
     if (task::stop_requested()) {
       ml::say("Stopped on request");
@@ -93,6 +100,36 @@ int run(Arguments arguments) {
   return 0;
 }
 
+void check() {
+  Json result = Json::object({});
+  if (has_libtorch()) {
+    load_jobs()("check", nullptr, result);
+  }
+  ml::say(result.text());
+}
+
+int run(int argc, char** argv) {
+  const std::vector<std::string_view> arguments(argv + 1, argv + argc);
+  const std::string_view name = arguments.empty() ? "" : arguments[0];
+  const Job* const job = find_job(arguments);
+  if (std::ranges::any_of(arguments, [](auto word) { return word == "--help" || word == "-h"; })) {
+    std::cout << (job == nullptr ? std::string(usage) : Params(job->description).help());
+  } else if (job != nullptr) {
+    if (arguments.size() > 1) {
+      parse(*job, Arguments(arguments).subspan(1));  // A typing error should not wait for a fetch.
+    }
+    return run_job(argc, argv);
+  } else if (name == "fetch") {
+    fetch_libtorch();
+  } else if (name == "check") {
+    check();
+  } else {
+    throw Misuse("expected the job train, evaluate or fedavg, found ", ml::excerpt(name),
+                 "; see 'jq-job --help'");
+  }
+  return 0;
+}
+
 /// A task's error shows the end of stderr. TorchScript's tracebacks have their cause last, too.
 void print_error(std::string_view message) {
   message = message.substr(0, message.find_last_not_of('\n') + 1);
@@ -101,14 +138,16 @@ void print_error(std::string_view message) {
             << '\n';
 }
 
-int run_and_report(Arguments arguments) {
+int run_and_report(int argc, char** argv) {
   try {
-    return run(arguments);
+    return run(argc, argv);
   } catch (const Misuse& error) {
     print_error(error.what());
     return 2;
-  } catch (const c10::Error& error) {
-    print_error(error.what_without_backtrace());
+  } catch (const ml::GpuFault& error) {
+    print_error(error.what());
+    task::gpu_fault(error.what());
+    return 3;
   } catch (const std::exception& error) {
     print_error(error.what());
   }
@@ -132,8 +171,5 @@ int run_and_report(Arguments arguments) {
 }  // namespace jobq::training
 
 int main(int argc, char** argv) {
-  namespace training = jobq::training;
-  jobq::task::stay_warm(argc, argv);
-  training::exit_at_once(
-      training::run_and_report(std::vector<std::string_view>(argv + 1, argv + argc)));
+  jobq::training::exit_at_once(jobq::training::run_and_report(argc, argv));
 }

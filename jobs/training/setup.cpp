@@ -8,7 +8,6 @@
 
 #include "jobs/ml/data/random.hpp"
 #include "jobs/ml/formats/text.hpp"
-#include "jobs/ml/kernels/simd.hpp"
 #include "jobs/ml/log.hpp"
 #include "jobs/ml/runtime.hpp"
 
@@ -153,8 +152,9 @@ Setup make_setup(Params params, const Json& earlier, double default_holdout,
       choices, data_spec.source, preprocessing.shape_for(data.train.shape), objective.outputs);
   const auto seed = choices.given().find<std::int64_t>("seed").value_or(0);
   ml::seed_generators(ml::derive_seed(seed, ml::Stream::weights));
-  auto model = ml::make_model(model_spec);
-  model->move_to(device);
+  auto model = ml::make_model(model_spec, device);
+  const bool wants_amp = choices.given().get<bool>("amp");
+  const bool is_amp_slow = wants_amp && !ml::has_fast_bfloat16(device);
 
   if (options.describes) {
     describe_data(data_spec.source, data, objective);
@@ -163,8 +163,12 @@ Setup make_setup(Params params, const Json& earlier, double default_holdout,
     }
     ml::say("Model: ", model_spec.name, " with the loss ", ml::name_of(objective.loss), ", on ",
             ml::describe(device));
-    if (choices.given().get<bool>("amp") && device.is_cpu() && !ml::kernels::cpu_has_bfloat16()) {
-      ml::say("Warning: this CPU has no bfloat16, so it runs faster without the parameter 'amp'");
+    if (is_amp_slow) {
+      ml::say(
+          device.is_cpu()
+              ? "Warning: this CPU has no bfloat16, so it runs faster without the parameter 'amp'"
+              : "Warning: this GPU has no bfloat16, so it computes in float32 despite the "
+                "parameter 'amp'");
     }
   }
   return {.data = std::move(data),
@@ -172,7 +176,7 @@ Setup make_setup(Params params, const Json& earlier, double default_holdout,
                       .objective = objective,
                       .preprocessing = preprocessing,
                       .device = device,
-                      .amp = choices.given().get<bool>("amp")},
+                      .amp = wants_amp && (device.is_cpu() || !is_amp_slow)},
           .model_name = model_spec.name,
           .record = choices.record()};
 }

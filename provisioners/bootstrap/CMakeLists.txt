@@ -22,6 +22,7 @@ add_library(jobq_tether STATIC
   elf.cpp
   install.cpp
   libraries.cpp
+  libtorch.cpp
   scripts.cpp
   shell_session.cpp
 )

@@ -102,6 +102,13 @@ void Bundle::add_programs(const std::vector<fs::path>& programs) {
   }
 }
 
+void Bundle::add_module(const fs::path& place, const fs::path& source) {
+  if (!fs::exists(source)) {
+    throw UserError(quote(source.string()) + " is missing; build or install jobq again");
+  }
+  files.emplace(place, relocated_copy_of(source));
+}
+
 void Bundle::strip_libraries() {
   for (auto& [path, file] : files) {
     if (path.starts_with("lib/")) {

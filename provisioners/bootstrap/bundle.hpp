@@ -37,11 +37,14 @@ struct Bundle {
   std::map<std::string, std::string> links;
   /// The part of glibc that starts the programs.
   std::string loader;
-  /// The program to try once it has arrived.
+  /// The program to try once it has arrived, if it has any.
   std::string main_program;
 
   /// Puts them in bin/ and their libraries in lib/. Throws UserError.
   void add_programs(const std::vector<fs::path>& programs);
+
+  /// A library that a program opens when it has loaded all that the library needs.
+  void add_module(const fs::path& place, const fs::path& source);
 
   /// Leaves the libraries only what is loaded: libstdc++ is nine tenths debugging information.
   void strip_libraries();

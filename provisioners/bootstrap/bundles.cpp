@@ -1,12 +1,15 @@
 #include "provisioners/bootstrap/bundles.hpp"
 
 #include <format>
+#include <map>
 #include <mutex>
 
+#include "provisioners/bootstrap/libtorch.hpp"
 #include "provisioners/bootstrap/machine_folder.hpp"
 #include "queue/files/installation.hpp"
 #include "queue/intake/job_catalogue.hpp"
 #include "queue/model/errors.hpp"
+#include "queue/model/text.hpp"
 #include "workers/probe/py_spy_path.hpp"
 
 namespace jobq {
@@ -80,11 +83,19 @@ Bundle make_worker_bundle(const QueuePaths& queue, const ProvisionerContext& con
       programs.push_back(fs::canonical(for_workflows));
     }
   }
+  if (loads_pinned_libtorch()) {
+    programs.push_back(bin / "jq-job");
+    for (const fs::path name : {"jobs.so", "nccl.so"}) {
+      bundle.add_module("share/jobq" / name, share_folder() / name);
+    }
+    bundle.files.emplace("share/jobq/libtorch.sh", BundleFile::copy_of(libtorch_script()));
+  }
   bundle.add_programs(programs);
   bundle.strip_libraries();
-  bundle.files.emplace("bin/jq-job", stand_in("jq-job",
-                                              "--send-jobs to send this installation's, or with "
-                                              "--jobs-prefix DIR to use a build that is there"));
+  bundle.files.try_emplace("bin/jq-job",
+                           stand_in("jq-job",
+                                    "--send-jobs to send this installation's, or with "
+                                    "--jobs-prefix DIR to use a build that is there"));
   for (const fs::path& file : fs::recursive_directory_iterator(share_folder() / "python")) {
     if (file.extension() == ".py") {
       bundle.files.emplace("share/jobq" / file.lexically_relative(share_folder()),
@@ -104,6 +115,38 @@ std::shared_ptr<const Bundle> worker_bundle(const QueuePaths& queue,
   static SharedBundle without_programs;
   return (context.pool.worker.send_jobs ? with_programs : without_programs).get([&] {
     return make_worker_bundle(queue, context);
+  });
+}
+
+std::shared_ptr<const Bundle> uv_bundle(const QueuePaths& queue) {
+  static SharedBundle shared;
+  return shared.get([&] {
+    Bundle bundle;
+    bundle.add_programs({fs::canonical(share_folder() / "uv")});
+    bundle.seal("uv", queue.local() / "uv.digests");
+    return bundle;
+  });
+}
+
+std::shared_ptr<const Bundle> libtorch_bundle(const QueuePaths& queue, const std::string& build) {
+  static std::map<std::string, SharedBundle> shared = [] {
+    std::map<std::string, SharedBundle> all;
+    for (const char* name : {"cpu", "cu126", "cu128", "cu130"}) {
+      all.try_emplace(name);
+    }
+    return all;
+  }();
+  if (!shared.contains(build)) {
+    throw UserError("the machine has asked for a build of LibTorch that is unknown: " +
+                    quote(build));
+  }
+  return shared.at(build).get([&] {
+    Bundle bundle;
+    for (const auto& [name, path] : libtorch_files(build)) {
+      bundle.files.emplace(name, BundleFile::copy_of(path));
+    }
+    bundle.seal("libtorch-" + build, queue.local() / ("libtorch-" + build + ".digests"));
+    return bundle;
   });
 }
 

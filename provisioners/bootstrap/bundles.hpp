@@ -7,16 +7,22 @@
 #include "queue/files/queue_paths.hpp"
 
 // What is sent to machines. Each is made once in a process, from its own installation, and shared
-// by its threads. Both throw UserError.
+// by its threads. All throw UserError.
 
 namespace jobq {
 
 /// jq-worker with the programs that it starts, jobq, the Python client and the descriptions of the
-/// registered jobs.
+/// registered jobs. It has jq-job too, if that loads the pinned LibTorch.
 std::shared_ptr<const Bundle> worker_bundle(const QueuePaths& queue,
                                             const ProvisionerContext& context);
 
-/// jq-job and LibTorch.
+/// For a machine that has no uv to fetch LibTorch with.
+std::shared_ptr<const Bundle> uv_bundle(const QueuePaths& queue);
+
+/// The pinned LibTorch in one of its builds, such as cpu or cu130.
+std::shared_ptr<const Bundle> libtorch_bundle(const QueuePaths& queue, const std::string& build);
+
+/// A jq-job that is linked to a LibTorch of the user's, and that LibTorch.
 std::shared_ptr<const Bundle> jobs_bundle(const QueuePaths& queue);
 
 }  // namespace jobq

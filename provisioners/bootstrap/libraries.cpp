@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 
 #include "provisioners/bootstrap/elf.hpp"
 #include "queue/files/capture.hpp"
@@ -20,23 +21,6 @@ bool is_hosts_own(std::string_view name) {
       {"ld-linux", "ld64.so", "libanl.so", "libc.so", "libdl.so", "libm.so", "libmvec.so",
        "libpthread.so", "libresolv.so", "librt.so", "libutil.so", "libcuda.so", "libnvidia-"});
   return std::ranges::any_of(prefixes, [&](auto prefix) { return name.starts_with(prefix); });
-}
-
-/// The loader knows best where it finds things. Its lines read "NAME => PATH (ADDRESS)".
-Libraries ask_loader(const std::string& loader, const fs::path& program) {
-  const Captured listed = capture({loader, "--list", program}, std::chrono::minutes(1));
-  if (!listed.succeeded) {
-    throw UserError("cannot find the libraries of " + quote(program.string()) + ": " +
-                    listed.complaint);
-  }
-  Libraries loaded;
-  for (const std::string& line : split(listed.output, '\n')) {
-    const std::string_view entry = trim(std::string_view(line).substr(0, line.rfind(" (0x")));
-    const std::size_t arrow = entry.find(" => ");
-    loaded.emplace(entry.substr(0, arrow),
-                   arrow == std::string_view::npos ? entry : entry.substr(arrow + 4));
-  }
-  return loaded;
 }
 
 fs::path locate(const fs::path& name, const Libraries& loaded) {
@@ -80,14 +64,57 @@ void add_mkl_kernels(Libraries& libraries) {
   }
 }
 
+/// cuDNN opens its parts by name, and LibTorch does so with NVRTC and its own linear algebra.
+void add_cuda_parts(const Libraries& loaded, Libraries& libraries) {
+  constexpr auto parts =
+      std::to_array<std::string_view>({"libcaffe2_nvrtc.so", "libcudnn_", "libcusolver.so",
+                                       "libnvJitLink.so", "libnvrtc", "libtorch_cuda_linalg.so"});
+  std::set<fs::path> folders;
+  for (const auto& [name, path] : libraries) {
+    if (name.starts_with("libcu") || name.starts_with("libtorch_cuda.")) {
+      folders.insert(path.parent_path());
+    }
+  }
+  for (const fs::path& folder :
+       libraries.contains("libtorch_cuda.so") ? folders : std::set<fs::path>()) {
+    for (const fs::path& path : fs::directory_iterator(folder)) {
+      const std::string name = path.filename();
+      if (name.find(".so") != std::string::npos &&
+          std::ranges::any_of(parts, [&](auto part) { return name.starts_with(part); }) &&
+          libraries.emplace(name, path).second) {
+        add_needed(read_linkage(File::open(path, O_RDONLY), path), loaded, libraries);
+      }
+    }
+  }
+}
+
 }  // namespace
+
+Libraries ask_loader(const std::string& loader, const fs::path& program) {
+  const Captured listed = capture({loader, "--list", program}, std::chrono::minutes(1));
+  if (!listed.succeeded) {
+    throw UserError("cannot find the libraries of " + quote(program.string()) + ": " +
+                    listed.complaint);
+  }
+  Libraries loaded;
+  // Its lines read "NAME => PATH (ADDRESS)".
+  for (const std::string& line : split(listed.output, '\n')) {
+    const std::string_view entry = trim(std::string_view(line).substr(0, line.rfind(" (0x")));
+    const std::size_t arrow = entry.find(" => ");
+    loaded.emplace(entry.substr(0, arrow),
+                   arrow == std::string_view::npos ? entry : entry.substr(arrow + 4));
+  }
+  return loaded;
+}
 
 Libraries libraries_of(const std::vector<fs::path>& programs) {
   Libraries libraries;
   for (const fs::path& program : programs) {
     const Linkage linkage = read_linkage(File::open(program, O_RDONLY), program);
     if (!linkage.loader.empty()) {
-      add_needed(linkage, ask_loader(linkage.loader, program), libraries);
+      const Libraries loaded = ask_loader(linkage.loader, program);
+      add_needed(linkage, loaded, libraries);
+      add_cuda_parts(loaded, libraries);
     }
   }
   add_mkl_kernels(libraries);

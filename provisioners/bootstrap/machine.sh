@@ -134,7 +134,7 @@ receive() {
 
 # PROGRAM
 install_bundle() {
-  "./$1" --help </dev/null >"$dir/trial" 2>&1
+  [ -z "$1" ] || "./$1" --help </dev/null >"$dir/trial" 2>&1
   case $? in
     0) ;;
     126)
@@ -206,6 +206,13 @@ set_up() {
       "$dir/set-up.log ends with:" "$(tail -n 12 "$dir/set-up.log")"
   fi
   save set-up.done "$2"
+}
+
+# PROGRAM. Prints "yes" if it may have to fetch LibTorch, and neither that uv nor one of its own knows
+# where the builds are.
+needs_uv() {
+  [ -n "${JQ_LIBTORCH:-}" ] || [ -x "$1" ] ||
+    uv pip install --help 2>/dev/null </dev/null | grep -q torch-backend || echo yes
 }
 
 check_jobs_prefix() {

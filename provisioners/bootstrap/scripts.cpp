@@ -72,13 +72,22 @@ std::string start_script(const PoolSpec& pool, const Access& access, const Progr
   if (!pool.worker.commands.empty()) {
     script += ". \"$dir/environment\"\n";
   }
-  const std::string pin = R"( JQ_POOL_VARIABLES="$JQ_POOL_VARIABLES JQ_JOBS_PREFIX")";
+  const auto set_for_tasks = [](std::string_view name, const std::string& value) {
+    return std::format("export {0}={1} JQ_POOL_VARIABLES=\"$JQ_POOL_VARIABLES {0}\"\n", name,
+                       value);
+  };
+  if (!places.uv.empty()) {
+    script += set_for_tasks("JQ_UV", places.uv);
+  }
+  if (!places.libtorch.empty()) {
+    script += set_for_tasks("JQ_LIBTORCH", places.libtorch);
+  }
   if (!places.jobs.empty()) {
-    script += "export JQ_JOBS_PREFIX=" + places.jobs + pin + "\n";
+    script += set_for_tasks("JQ_JOBS_PREFIX", places.jobs);
   } else if (!access.has_programs && (access.starts_worker || pool.worker.shared_home)) {
     // A cluster's nodes, and hosts that share the home folder, may well see this installation.
-    script += std::format("[ ! -x {0}/bin/jq-job ] || export JQ_JOBS_PREFIX={0}{1}\n",
-                          sh_word(bin_folder().parent_path().native()), pin);
+    const std::string own = sh_word(bin_folder().parent_path().native());
+    script += "[ ! -x " + own + "/bin/jq-job ] || " + set_for_tasks("JQ_JOBS_PREFIX", own);
   }
   return script + std::format("exec {}/bin/jq-worker --listen \"$dir\" {} \"$@\"\n", places.worker,
                               join(worker_options(pool), " "));

@@ -14,6 +14,10 @@ struct ProgramPlaces {
   std::string worker;
   /// The one with jq-job, if that is another.
   std::string jobs;
+  /// The folder `torch`, if LibTorch has been sent.
+  std::string libtorch;
+  /// The program, if it has been sent.
+  std::string uv;
   /// The names of the bundles among them.
   std::vector<std::string> bundles;
 };

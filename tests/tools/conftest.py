@@ -16,6 +16,7 @@ TOOLING = [
     ".shellcheckrc",
     "biome.json",
     "dev",
+    "jobs/training/libtorch.sh",
     "packages.txt",
     "pyproject.toml",
     "tests/requirements.txt",
@@ -26,10 +27,10 @@ class Checkout:
     def __init__(self, root, cache):
         self.root = root
         self.cache = cache
-        self.env = {**os.environ, "JOBQ_CACHE": str(cache), "CI": ""}
+        self.env = {**os.environ, "JOBQ_CACHE": str(cache), "CI": "", "UV_OFFLINE": "1"}
         shutil.copytree(ROOT / "tools", root / "tools")
-        (root / "tests").mkdir()
         for name in TOOLING:
+            (root / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(ROOT / name, root / name)
         subprocess.run(["git", "init", "--quiet", root], check=True)
 
@@ -84,4 +85,5 @@ def checkout(bare_checkout):
     bare_checkout.cache.mkdir()
     for marker in environment.parent.glob("*/.complete"):
         (bare_checkout.cache / marker.parent.name).symlink_to(marker.parent)
+    (bare_checkout.cache / "libtorch").symlink_to(environment.parent / "libtorch")
     return bare_checkout

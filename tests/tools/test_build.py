@@ -50,6 +50,7 @@ def test_an_old_build_folder_follows_a_new_environment(project, tmp_path):
     (tmp_path / "other").mkdir()
     other = tmp_path / "other" / Path(sys.prefix).name
     other.symlink_to(sys.prefix)
+    other.with_name("libtorch").symlink_to(project.cache / "libtorch")
 
     project.dev("build", JOBQ_CACHE=str(other.parent))
 
@@ -97,7 +98,9 @@ def test_a_failed_unit_test_fails_the_whole_run(project):
     ("words", "status", "complaint"),
     [
         (["install"], 2, "needs one folder"),
-        (["install", "--small", ""], 2, "needs one folder"),
+        (["install", ""], 2, "needs one folder"),
+        (["install", "--small", "here"], 2, "unknown option '--small'"),
+        (["gpu-check", "here", "there"], 2, "takes one folder at most"),
         (["dist", "--full"], 2, "unknown option '--full'"),
         (["install", "dev/below"], 1, "cannot write to dev/below"),
     ],

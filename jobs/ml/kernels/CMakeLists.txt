@@ -6,6 +6,7 @@ add_library(jobq_ml_kernels STATIC
   matrix.cpp
   perceptron.cpp
   simd.cpp)
+set_target_properties(jobq_ml_kernels PROPERTIES UNITY_BUILD OFF)
 # Loops with square roots and comparisons vectorise only if errno and traps need not be kept. No
 # vector is passed between files, so its calling convention does not matter.
 target_compile_options(jobq_ml_kernels PRIVATE -O3 -fno-math-errno -fno-trapping-math -Wno-psabi)

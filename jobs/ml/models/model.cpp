@@ -117,7 +117,6 @@ class NetworkModel : public Model {
 
   at::Tensor forward(const at::Tensor& inputs) override { return network_->forward(inputs); }
   void set_training(bool training) override { network_->train(training); }
-  void move_to(at::Device device) override { network_->to(device); }
   NamedTensors parameters() const override { return named(network_->named_parameters()); }
   NamedTensors buffers() const override { return named(network_->named_buffers()); }
 
@@ -175,15 +174,16 @@ std::shared_ptr<Network> make_network(const ModelSpec& spec) {
 
 }  // namespace
 
-std::unique_ptr<Model> make_model(const ModelSpec& spec) {
+std::unique_ptr<Model> make_model(const ModelSpec& spec, at::Device device) {
   if (auto network = make_network(spec)) {
+    network->to(device);
     return std::make_unique<NetworkModel>(std::move(network));
   }
   if (!std::filesystem::is_regular_file(spec.name)) {
     throw Error("there is no model at ", spec.name, "; give linear, mlp, 2nn, cnn, fedavg-cnn, ",
                 "resnet18, resnet101 or a TorchScript file");
   }
-  return load_script_model(spec.name);
+  return load_script_model(spec.name, device);
 }
 
 }  // namespace jobq::ml

@@ -18,7 +18,6 @@ class Model {
   /// [batch, input...] to [batch, outputs], as logits where there are classes.
   virtual at::Tensor forward(const at::Tensor& inputs) = 0;
   virtual void set_training(bool training) = 0;
-  virtual void move_to(at::Device device) = 0;
   [[nodiscard]] virtual NamedTensors parameters() const = 0;
   [[nodiscard]] virtual NamedTensors buffers() const = 0;
 
@@ -38,7 +37,7 @@ struct ModelSpec {
   double dropout = 0;
 };
 
-/// On the CPU, with weights drawn from LibTorch's default generator. Throws Error.
-std::unique_ptr<Model> make_model(const ModelSpec& spec);
+/// The weights are drawn from LibTorch's generator for the CPU, whatever the device. Throws Error.
+std::unique_ptr<Model> make_model(const ModelSpec& spec, at::Device device);
 
 }  // namespace jobq::ml

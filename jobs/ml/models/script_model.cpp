@@ -19,7 +19,9 @@ NamedTensors named(const List& items) {
 
 class ScriptModel : public Model {
  public:
-  explicit ScriptModel(const std::string& file) : module_(torch::jit::load(file, at::kCPU)) {}
+  // Module::to would leave behind the tensors that are neither parameters nor buffers.
+  ScriptModel(const std::string& file, at::Device device)
+      : module_(torch::jit::load(file, device)) {}
 
   at::Tensor forward(const at::Tensor& inputs) override {
     // The optimiser rewrites a graph after a few runs, which would change the rounding and the
@@ -33,7 +35,6 @@ class ScriptModel : public Model {
   }
 
   void set_training(bool training) override { module_.train(training); }
-  void move_to(at::Device device) override { module_.to(device); }
   NamedTensors parameters() const override { return named(module_.named_parameters()); }
   NamedTensors buffers() const override { return named(module_.named_buffers()); }
 
@@ -43,9 +44,11 @@ class ScriptModel : public Model {
 
 }  // namespace
 
-std::unique_ptr<Model> load_script_model(const std::string& file) {
+std::unique_ptr<Model> load_script_model(const std::string& file, at::Device device) {
   try {
-    return std::make_unique<ScriptModel>(file);
+    return std::make_unique<ScriptModel>(file, device);
+  } catch (const c10::OutOfMemoryError&) {
+    throw;
   } catch (const c10::Error& error) {
     throw Error(file, " is not a TorchScript file (", excerpt(error.msg()),
                 "); make one with torch.jit.script(model).save(path), or give weights as the ",

@@ -7,7 +7,7 @@
 
 namespace jobq::ml {
 
-/// Loads a file from torch.jit.save onto the CPU. Unlike weights, it is a program. Throws Error.
-std::unique_ptr<Model> load_script_model(const std::string& file);
+/// Loads a file from torch.jit.save. Unlike weights, it is a program. Throws Error.
+std::unique_ptr<Model> load_script_model(const std::string& file, at::Device device);
 
 }  // namespace jobq::ml

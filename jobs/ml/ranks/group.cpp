@@ -51,7 +51,7 @@ std::string cause_of(const std::exception& error) {
 /// The queue knows the words "another rank is gone", and looks for the cause in that rank.
 Error lost_contact(const std::exception& error) {
   const std::string cause = cause_of(error);
-  if (cause.starts_with("Timed out")) {
+  if (cause.starts_with("Timed out") || cause.find("operation timeout") != std::string::npos) {
     return Error("another rank has not answered (", cause,
                  "); see the other ranks' logs, or raise the parameter 'rank_timeout'");
   }
@@ -117,7 +117,7 @@ Group::~Group() = default;
 
 std::string Group::choose_backend(at::Device device) {
   // NCCL refuses two ranks on one GPU.
-  const bool is_able = is_built_with_nccl() && device.is_cuda() &&
+  const bool is_able = device.is_cuda() && &make_nccl != nullptr && is_nccl_as_compiled() &&
                        std::cmp_greater_equal(at::getNumGPUs(), membership_.local_size);
   const std::vector<std::string> votes = gather(is_able ? "NCCL" : "Gloo");
   if (!backends_ || std::ranges::count(votes, "NCCL") < size()) {

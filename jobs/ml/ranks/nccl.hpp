@@ -7,14 +7,16 @@
 
 #include "jobs/ml/ranks/membership.hpp"
 
+// These are weak: their addresses are null unless NCCL has been linked or loaded.
+
 namespace jobq::ml {
 
-bool is_built_with_nccl();
+/// The version of NCCL sets the size of structures that make_nccl shares with LibTorch.
+[[gnu::weak]] bool is_nccl_as_compiled();
 
-/// Null in a build without NCCL. The backend connects at its first collective, on the GPU of
-/// that tensor.
-c10::intrusive_ptr<c10d::Backend> make_nccl(const c10::intrusive_ptr<c10d::Store>& store,
-                                            const Membership& membership,
-                                            std::chrono::seconds timeout);
+/// The backend connects at its first collective, on the GPU of that tensor.
+[[gnu::weak]] c10::intrusive_ptr<c10d::Backend> make_nccl(
+    const c10::intrusive_ptr<c10d::Store>& store, const Membership& membership,
+    std::chrono::seconds timeout);
 
 }  // namespace jobq::ml

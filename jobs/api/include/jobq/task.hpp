@@ -219,6 +219,12 @@ inline void port(const std::string& name, int number) {
   detail::emit({{"ports", Json::object({{name, number}})}});
 }
 
+/// Before exiting with an error: says that the host is to blame, as this rank's first GPU cannot be
+/// used. That costs no retry, and a registered job is then kept off that device.
+inline void gpu_fault(const std::string& cause) {
+  detail::emit({{"gpu_fault", cause}});
+}
+
 /// Asks for children, each described like a line of `jq enqueue --from`. They are added if the
 /// task then exits 0, and it runs again when they have all ended.
 inline void spawn(const std::vector<Json>& children) {

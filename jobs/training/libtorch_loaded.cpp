@@ -1,0 +1,117 @@
+#include <dlfcn.h>
+#include <sys/wait.h>
+
+#include <array>
+#include <cstdio>
+#include <cstdlib>
+#include <filesystem>
+#include <optional>
+#include <string>
+
+#include "jobs/ml/environment.hpp"
+#include "jobs/training/libtorch.hpp"
+
+namespace jobq::training {
+namespace {
+
+namespace fs = std::filesystem;
+
+fs::path share_folder() {
+  return fs::read_symlink("/proc/self/exe").parent_path().parent_path() / "share/jobq";
+}
+
+std::string quoted_for_sh(const std::string& text) {
+  std::string word = "'";
+  for (const char letter : text) {
+    word += letter == '\'' ? std::string(R"('\'')") : std::string(1, letter);
+  }
+  return word + "'";
+}
+
+/// Runs libtorch.sh, and passes on its progress. It prints one line: the folder, or the error.
+std::optional<fs::path> ask_script(const std::string& action) {
+  const std::string command =
+      "exec /bin/sh " + quoted_for_sh(share_folder() / "libtorch.sh") + " " + action;
+  FILE* const output = ::popen(command.c_str(), "re");  // NOLINT(*-command-processor,cert-env33-c)
+  if (output == nullptr) {
+    throw ml::Error("cannot start a shell to look for LibTorch");
+  }
+  std::array<char, 8192> line{};
+  std::string answer = std::fgets(line.data(), line.size(), output) ? line.data() : "";
+  answer = answer.substr(0, answer.find('\n'));
+  const int status = ::pclose(output);
+  switch (WIFEXITED(status) ? WEXITSTATUS(status) : -1) {
+    case 0:
+      return answer;
+    case 3:
+      throw ml::GpuFault(answer);
+    case 4:
+      return std::nullopt;
+    default:
+      throw ml::Error(answer.empty() ? "the search for LibTorch was cut short; try again" : answer);
+  }
+}
+
+void* load(const fs::path& library, int binding) {
+  void* const handle = ::dlopen(library.c_str(), binding | RTLD_GLOBAL);
+  if (handle == nullptr) {
+    throw ml::Error("cannot load LibTorch (", ::dlerror(),
+                    "); install that PyTorch again, or remove it so that jobq fetches its own");
+  }
+  return handle;
+}
+
+/// CUDA's libraries open these by name as they run, and would not look where pip puts them.
+void preload_cuda_libraries(const fs::path& torch) {
+  std::error_code absent;
+  for (const fs::path& package : fs::directory_iterator(torch / "../nvidia", absent)) {
+    for (const fs::path& library : fs::directory_iterator(package / "lib", absent)) {
+      for (const char* start :
+           {"libcublasLt.so", "libnvJitLink.so", "libnvrtc.so", "libnvrtc-builtins.so"}) {
+        if (library.filename().native().starts_with(start)) {
+          ::dlopen(library.c_str(), RTLD_LAZY);
+        }
+      }
+    }
+  }
+}
+
+void load_cuda(const fs::path& torch) {
+  try {
+    load(torch / "lib/libtorch_cuda.so", RTLD_LAZY);
+  } catch (const ml::Error& error) {
+    throw ml::GpuFault(error.what());
+  }
+  preload_cuda_libraries(torch);
+  // Without it, ranks use Gloo.
+  ::dlopen((share_folder() / "nccl.so").c_str(), RTLD_NOW | RTLD_GLOBAL);
+}
+
+/// CUDA's libraries take time and memory to load, which a task on the CPU is spared.
+bool may_use_gpu() {
+  return ml::is_gpu_allotted() || (std::getenv("CUDA_VISIBLE_DEVICES") == nullptr &&
+                                   ::dlopen("libcuda.so.1", RTLD_LAZY) != nullptr);
+}
+
+}  // namespace
+
+bool has_libtorch() {
+  return ask_script("find").has_value();
+}
+
+void fetch_libtorch() {
+  ask_script("fetch");
+}
+
+RunJob& load_jobs() {
+  const fs::path torch = ask_script("fetch").value_or("");
+  load(torch / "lib/libtorch_cpu.so", RTLD_LAZY);
+  if (may_use_gpu() && fs::exists(torch / "lib/libtorch_cuda.so")) {
+    load_cuda(torch);
+  }
+  // Bound now, or each task that is forked from a warm process would look up the same symbols.
+  return *reinterpret_cast<RunJob*>(
+      ::dlsym(load(share_folder() / "jobs.so", RTLD_NOW), "jobq_run_job"));
+}
+
+}  // namespace jobq::training
