@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# ./dev install and ./dev dist. They check their arguments before the build, which may be long.
+# ./dev install, dist and gpu-check. They check their arguments before the build, which may be long.
 
 : "${root:?}" "${build_dir:?}"
 
@@ -18,17 +18,15 @@ run_installer() {
 }
 
 install_tree() {
-  local options=()
-  [[ ${1:-} != --small ]] || { options=(--small) && shift; }
-  [[ $# == 1 && -n $1 ]] || misuse "install needs one folder, as in './dev install ~/.local'"
+  [[ $# == 1 && -n $1 || ${1:-} == -* ]] ||
+    misuse "install needs one folder, as in './dev install ~/.local'"
   prepare_to_install "$1"
-  run_installer install "${options[@]}" "$1"
+  run_installer install "$1"
 }
 
-make_tarballs() {
-  (($# <= 1)) || misuse "dist takes one folder at most"
-  local folder=${1:-$build_dir/dist}
-  prepare_to_install "$folder"
-  run_installer dist --small "$folder"
-  run_installer dist "$folder"
+# pack_into ACTION DEFAULT_FOLDER [FOLDER]
+pack_into() {
+  (($# <= 3)) || misuse "$1 takes one folder at most"
+  prepare_to_install "${3:-$2}"
+  run_installer "$1" "${3:-$2}"
 }

@@ -1,4 +1,4 @@
-"""What `./dev install` and `./dev dist` run once they have built the programs."""
+"""What `./dev install`, `dist` and `gpu-check` run once they have built the programs."""
 
 import argparse
 import contextlib
@@ -8,9 +8,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from tools.install.errors import InstallError
+from tools.install.gpu_check import pack_gpu_check
 from tools.install.prefix import has_another_jq, move_into
-from tools.install.tarball import pack
+from tools.install.tarball import pack_tarball
 from tools.install.tree import ENVIRONMENT, make_tree
+from tools.install.wheel import pack_wheel
 
 
 def say(text: str) -> None:
@@ -32,9 +34,9 @@ def about_licences(packages: list[str]) -> str:
     )
 
 
-def install(build: Path, prefix: Path, *, small: bool) -> None:
+def install(build: Path, prefix: Path) -> None:
     with place_for_tree(prefix) as tree:
-        if missing := make_tree(build, tree, small=small):
+        if missing := make_tree(build, tree):
             say(f"warning: {about_licences(missing)}")
         move_into(prefix, tree)
     say(f"installed; the programs are in {prefix / 'bin'}")
@@ -42,27 +44,32 @@ def install(build: Path, prefix: Path, *, small: bool) -> None:
         say(f"{prefix} has another jq, which stays; type 'jobq' where the manual says 'jq'")
 
 
-def dist(build: Path, folder: Path, *, small: bool, level: int) -> None:
+@contextlib.contextmanager
+def tree_to_hand_on(build: Path, folder: Path) -> Iterator[Path]:
     with place_for_tree(folder) as tree:
-        if missing := make_tree(build, tree, small=small):
+        if missing := make_tree(build, tree):
             raise InstallError(about_licences(missing))
-        print(pack(tree, folder, small=small, level=level))
+        yield tree
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="tools.install", description=__doc__)
-    parser.add_argument("action", choices=["install", "dist"])
+    parser.add_argument("action", choices=["install", "dist", "gpu-check"])
     parser.add_argument("folder", type=Path)
     parser.add_argument("--build", type=Path, required=True)
-    parser.add_argument("--small", action="store_true", help="leave out LibTorch")
-    parser.add_argument("--level", type=int, default=1, help="gzip's, from 0 to 9")
+    parser.add_argument("--level", type=int, default=6, help="gzip's, from 0 to 9")
     options = parser.parse_args()
     folder = options.folder.absolute()
     try:
         if options.action == "install":
-            install(options.build, folder, small=options.small)
+            install(options.build, folder)
+        elif options.action == "dist":
+            with tree_to_hand_on(options.build, folder) as tree:
+                print(pack_wheel(tree, folder, level=options.level))
+                print(pack_tarball(tree, folder, level=options.level))
         else:
-            dist(options.build, folder, small=options.small, level=options.level)
+            with tree_to_hand_on(options.build, folder) as tree:
+                print(pack_gpu_check(tree, folder))
     except InstallError as error:
         say(f"error: {error}")
         return 1

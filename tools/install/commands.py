@@ -1,5 +1,6 @@
 """Runs other programs."""
 
+import json
 import subprocess
 from collections.abc import Mapping
 from pathlib import Path
@@ -19,3 +20,7 @@ def output_of(*command: str | Path, env: Mapping[str, str] | None = None) -> str
 def ask(tree: Path, program: str, *words: str) -> str:
     """What one of the tree's programs prints when none of the builder's settings reach it."""
     return output_of(tree / "bin" / program, *words, env={"HOME": "/nonexistent"})
+
+
+def version_of(tree: Path) -> str:
+    return str(json.loads(ask(tree, "jobq", "version", "--json"))["version"])

@@ -12,8 +12,8 @@ type Package = dict[str, Any]
 HEADING = """\
 This installation of jobq holds parts of these packages, as conda-forge built them. Each one's
 licence, if it comes with a text, is in the folder of its name. The recipe of a package, at
-conda-forge, names its source. Only the search paths of the libraries in lib/jobq were changed,
-and you may replace them with builds of your own.
+conda-forge, names its source. The libraries in lib/jobq have other search paths and no debugging
+information, and are otherwise unchanged. You may replace them with builds of your own.
 
 """
 
@@ -36,9 +36,9 @@ def write_licences(
 
 
 def _compiled_in(package_list: Path) -> set[str]:
-    """Headers and static libraries leave no file to go by. LibTorch always does, if it is there."""
+    """Headers and static libraries leave no file to go by."""
     section = package_list.read_text().partition("\n# Libraries")[2].partition("\n\n")[0]
-    return set(re.findall(r"(?m)^[\w.-]+(?==)", section)) - {"libtorch"}
+    return set(re.findall(r"(?m)^[\w.-]+(?==)", section))
 
 
 def _copy_texts(package: Package, environment: Path, folder: Path) -> bool:

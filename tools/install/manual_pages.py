@@ -5,24 +5,23 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from tools.install.commands import ask
+from tools.install.commands import ask, version_of
 
 # A term, then two spaces or a new line, then a meaning that may go on over indented lines.
 _ENTRY = re.compile(r"^  (\S.*?)(?:  +|\n {3,})(.*(?:\n {3,}.*)*)", re.MULTILINE)
 
 
-def write_manual_pages(tree: Path, *, with_jobs: bool) -> None:
+def write_manual_pages(tree: Path) -> None:
     """There is no jq.1, which is the JSON processor's. `man jq enqueue` finds jq-enqueue.1."""
     overview = ask(tree, "jobq", "help")
     helps = dict(_commands(tree, overview))
     helps |= {program: ask(tree, program, "--help") for program in ("jq-worker", "jq-ssh")}
     pages = {name: _render(name, text) for name, text in helps.items()}
-    if with_jobs:
-        pages["jq-job"] = _render_jobs(tree)
+    pages["jq-job"] = _render_jobs(tree)
     others = ",\n".join(rf"\fB{_escape(name)}\fR(1)" for name in sorted(pages))
     pages["jobq"] = _render("jobq", overview)
 
-    version = json.loads(ask(tree, "jobq", "version", "--json"))["version"]
+    version = version_of(tree)
     folder = tree / "share/man/man1"
     folder.mkdir(parents=True)
     for name, body in pages.items():

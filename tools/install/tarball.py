@@ -1,17 +1,15 @@
 """Packs a finished tree."""
 
-import json
 import platform
 import tarfile
 from pathlib import Path
 
-from tools.install.commands import ask
+from tools.install.commands import version_of
 
 
-def pack(tree: Path, folder: Path, *, small: bool, level: int) -> Path:
+def pack_tarball(tree: Path, folder: Path, *, level: int) -> Path:
     """Returns the tarball, which unpacks into one folder of the same name."""
-    version = json.loads(ask(tree, "jobq", "version", "--json"))["version"]
-    name = f"jobq-{version}-{'small-' if small else ''}linux-{platform.machine()}"
+    name = f"jobq-{version_of(tree)}-linux-{platform.machine()}"
     aside = folder / f".{name}.part"
     try:
         with tarfile.open(aside, "w:gz", compresslevel=level) as archive:

@@ -16,27 +16,14 @@ ENVIRONMENT = Path(sys.prefix)
 # In lib/ itself, other programs would pick up our libstdc++ and OpenSSL.
 LIBRARIES = "lib/jobq"
 # In bin/, these would replace or hide the user's own.
-HELPERS = ("bwrap", "py-spy")
-
-# The jobs' descriptions stay, so that this host can enqueue them for workers that have LibTorch.
-ABSENT_JQ_JOB = """#!/bin/sh
-echo "jq-job: error: this is the small installation of jobq, without LibTorch;" \\
-  "install the full one to run the built-in jobs" >&2
-exit 127
-"""
+HELPERS = ("bwrap", "py-spy", "uv")
 
 
-def make_tree(build: Path, tree: Path, *, small: bool) -> list[str]:
+def make_tree(build: Path, tree: Path) -> list[str]:
     """Returns the packages whose licences could not be found."""
     output_of("cmake", "--install", build, "--prefix", tree)
-    jq_job = tree / "bin/jq-job"
-    if small:
-        jq_job.unlink()
     borrowed = _add_libraries(build, tree)
-    write_manual_pages(tree, with_jobs=not small)
-    if small:
-        jq_job.write_text(ABSENT_JQ_JOB)
-        jq_job.chmod(0o755)
+    write_manual_pages(tree)
     _write_units(tree)
     # bash-completion looks for a file with the name of the command.
     (tree / "share/bash-completion/completions/jq").symlink_to("jobq")
@@ -44,7 +31,7 @@ def make_tree(build: Path, tree: Path, *, small: bool) -> list[str]:
     missing = write_licences(
         tree / "share/doc/jobq/licenses", ENVIRONMENT, borrowed, ROOT / "packages.txt"
     )
-    _open_to_all(tree)
+    open_to_all(tree)
     return missing
 
 
@@ -57,6 +44,9 @@ def _add_libraries(build: Path, tree: Path) -> list[Path]:
 
     (tree / LIBRARIES).parent.mkdir()
     (copies / "lib").rename(tree / LIBRARIES)
+    # libstdc++ is nine tenths debugging information.
+    originals = [path for path in (tree / LIBRARIES).iterdir() if not path.is_symlink()]
+    output_of("x86_64-conda-linux-gnu-strip", "--strip-debug", *originals)
     for copy in (copies / "bin").iterdir():
         folder = "share/jobq" if copy.name in HELPERS else "bin"
         way = os.path.relpath(LIBRARIES, folder)
@@ -64,6 +54,8 @@ def _add_libraries(build: Path, tree: Path) -> list[Path]:
         output_of("patchelf", "--force-rpath", "--set-rpath", f"$ORIGIN/{way}", copy)
         copy.replace(tree / folder / copy.name)
     shutil.rmtree(copies)
+    for module in (tree / "share/jobq").glob("*.so"):
+        output_of("patchelf", "--remove-rpath", module)  # jq-job has loaded all that it needs.
     return [*helpers, *map(Path, libraries)]
 
 
@@ -84,10 +76,11 @@ def _copy_manual(folder: Path) -> None:
     for name in ("docs", "examples"):
         leavings = shutil.ignore_patterns("build", "__pycache__")
         shutil.copytree(ROOT / name, folder / name, ignore=leavings)
-    shutil.copy(ROOT / "README.md", folder)
+    for name in ("CHANGELOG.md", "README.md"):
+        shutil.copy(ROOT / name, folder)
 
 
-def _open_to_all(tree: Path) -> None:
+def open_to_all(tree: Path) -> None:
     """Whatever the builder's umask is."""
     for path in (tree, *tree.rglob("*")):
         if not path.is_symlink():
