@@ -1,8 +1,11 @@
+import shutil
+
 import pytest
 from far_workers import Far
 from harness import Queue
 from remote_hosts import Network, why_unavailable
 from sshd import SSHD, Sshd
+from torch_index import write_real_wheel
 
 
 @pytest.fixture
@@ -38,6 +41,23 @@ def far(queue, sshd):
     far = Far(queue, sshd)
     yield far
     far.link.close()
+
+
+@pytest.fixture(scope="session")
+def torch_wheels(tmp_path_factory):
+    """For an Index whose PyTorch really trains."""
+    folder = tmp_path_factory.mktemp("wheels")
+    write_real_wheel(folder)
+    yield folder
+    shutil.rmtree(folder)
+
+
+@pytest.fixture
+def large_folder(tmp_path):
+    """pytest keeps the folders of its last runs."""
+    (tmp_path / "large").mkdir()
+    yield tmp_path / "large"
+    shutil.rmtree(tmp_path / "large")
 
 
 @pytest.fixture

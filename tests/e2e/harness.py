@@ -1,6 +1,7 @@
 """Drives the built programs as a user's script would."""
 
 import contextlib
+import importlib.util
 import json
 import os
 import signal
@@ -28,6 +29,10 @@ NO_CLOUDS = {
     "RUNPOD_URL": NOWHERE,
     "RUNPOD_API_KEY": "not-a-runpod-key",
 }
+# No test can reach a package index either. Most use the LibTorch that ./dev has fetched.
+TORCH = Path(importlib.util.find_spec("torch").origin).parent
+NO_INDEX = {"UV_DEFAULT_INDEX": NOWHERE, "PIP_INDEX_URL": NOWHERE}
+OWN_LIBTORCH = {**NO_INDEX, "JQ_LIBTORCH": str(TORCH)}
 _NOT_INHERITED = ("JQ_", "CUDA_", "OMP_", "VAST_", "RUNPOD_", "CONTAINER_")
 
 
@@ -61,6 +66,7 @@ class Queue:
         self.env = {
             **{k: v for k, v in os.environ.items() if not k.startswith(_NOT_INHERITED)},
             **NO_CLOUDS,
+            **OWN_LIBTORCH,
             "PATH": f"{BIN}:{os.environ['PATH']}",
             "JQ_QUEUE": str(self.path),
             "JQ_LOCK_DIR": str(folder / "locks"),

@@ -15,7 +15,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from harness import BIN, DEADLINE, ROOT
+from harness import BIN, DEADLINE, OWN_LIBTORCH, ROOT, TORCH
 from sshd import SSHD, Sshd, children_of, command_of, descendants_of, joint_config, send_signal
 
 PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
@@ -95,7 +95,7 @@ class Host:
 
     def _mount_commands(self):
         hidden = [Path("/tmp"), Path("/var/tmp"), Path("/dev/shm"), self._network.folder]
-        needed = [ROOT, BIN.parent, Path(sys.prefix)]
+        needed = [ROOT, BIN.parent, Path(sys.prefix), TORCH.parent]
         mounts = {path: path for path in needed if any(map(path.is_relative_to, hidden))}
         mounts |= self._mounts
         return [
@@ -139,7 +139,7 @@ class Host:
         )
 
     def _command(self, words, env):
-        variables = {"PATH": f"{BIN}:{PATH}", "HOME": self.home}
+        variables = {"PATH": f"{BIN}:{PATH}", "HOME": self.home, **OWN_LIBTORCH}
         variables |= {"JQ_SSH_CONFIG": self.folder / "queue_host_config", **(env or {})}
         settings = [f"{key}={value}" for key, value in variables.items()]
         return [*self._launcher, "env", "-i", "-C", self.home, *settings, *map(str, words)]

@@ -16,7 +16,7 @@ import socket
 import subprocess
 from pathlib import Path
 
-from harness import is_alive, wait_until
+from harness import OWN_LIBTORCH, is_alive, wait_until
 
 SSHD = shutil.which("sshd", path=f"{os.environ['PATH']}:/usr/sbin")
 USER = pwd.getpwuid(os.getuid()).pw_name
@@ -105,7 +105,7 @@ class Sshd:
         self.home.mkdir(parents=True, exist_ok=True)
         self.host_public_key = make_key(self.host_key)
         self.authorized_keys.write_text("\n".join([make_key(self.key), *authorized, ""]))
-        variables = {"HOME": self.home, **(environment or {})}
+        variables = {"HOME": self.home, **OWN_LIBTORCH, **(environment or {})}
         login = shlex.join([shell] if isinstance(shell, str) else map(str, shell))
         greet = f"printf %b {shlex.quote(banner.encode('unicode_escape').decode())}"
         self._settings = [

@@ -7,6 +7,10 @@ A100 = "gpu 80000 NVIDIA A100-SXM4-80GB"
 COLLEAGUE = "compute 4242 9000"
 
 
+def uuid(index):
+    return f"GPU-{index}badcafe-0000-0000-0000-000000000000"
+
+
 def driver_says(queue, *lines):
     """Takes effect at once, in workers that already run too."""
     file = queue.folder / "nvml"

@@ -10,10 +10,12 @@ from pathlib import Path
 
 import pytest
 from clouds import Vast
-from harness import BIN, ROOT, until_exists
+from harness import ROOT, until_exists
+from installing import installer, make_packages
 from manual import blocks
 from newcomer import HOME, Newcomer, needs_dev
 from tethered import LAB, add_lab, output_of, run_pools
+from torch_index import Index
 from training_harness import needs_jq_job, write_images
 from user_systemd import UserSystemd
 
@@ -21,20 +23,6 @@ pytestmark = [needs_dev, needs_jq_job]
 
 GLIBC = re.compile(r"ld-linux|lib(anl|c|dl|m|mvec|pthread|resolv|rt|util)\.so")
 APP = f"{HOME}/my apps/jobq"
-
-
-def installer(*words, code=0):
-    """What ./dev runs after the build. The umask is that of a careful builder."""
-    command = [sys.executable, "-m", "tools.install", "--build", BIN.parent, *words]
-    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, umask=0o077)
-    assert done.returncode == code, done.stderr
-    return done
-
-
-def make_tarball(folder, *options):
-    tarball = Path(installer("dist", folder, "--level=0", *options).stdout.strip())
-    tarball.chmod(0o644)
-    return tarball
 
 
 def newcomer_with(tarball, home, mounts=(), **options):
@@ -47,7 +35,7 @@ def newcomer_with(tarball, home, mounts=(), **options):
 
 def check_libraries(newcomer):
     """None is the host's, which another host might lack, even where it has one of that name."""
-    programs = f"'{APP}'/bin/* '{APP}'/share/jobq/{{bwrap,py-spy}}"
+    programs = f"'{APP}'/bin/* '{APP}'/share/jobq/{{bwrap,py-spy,uv}}"
     listing = newcomer.run(f'for program in {programs}; do ldd "$program" 2>&- || :; done')
     found = re.findall(r"(?m)^\t(?!linux-vdso)(?:\S+ => )?(.*?)(?: \(0x.*)?$", listing)
     strangers = {path for path in found if not path.startswith(APP) and not GLIBC.search(path)}
@@ -56,56 +44,45 @@ def check_libraries(newcomer):
 
 
 @pytest.fixture(scope="module")
-def small(tmp_path_factory):
+def tarball(tmp_path_factory):
     folder = tmp_path_factory.mktemp("dist")
-    yield make_tarball(folder, "--small")
+    yield make_packages(folder, "--level=0")[1]
     shutil.rmtree(folder)
 
 
 @pytest.fixture(scope="module")
-def unpacked(small):
-    subprocess.run(["tar", "-xf", small], cwd=small.parent, check=True)
-    return small.parent / small.name.removesuffix(".tar.gz")
+def unpacked(tarball):
+    subprocess.run(["tar", "-xf", tarball], cwd=tarball.parent, check=True)
+    return tarball.parent / tarball.name.removesuffix(".tar.gz")
 
 
-@pytest.fixture
-def large_folder(tmp_path):
-    """pytest keeps the folders of its last runs."""
-    (tmp_path / "large").mkdir()
-    yield tmp_path / "large"
-    shutil.rmtree(tmp_path / "large")
-
-
-def test_the_full_tarball_trains_and_evaluates(large_folder):
-    newcomer = newcomer_with(make_tarball(large_folder), large_folder / "home")
+def test_the_tarball_fetches_libtorch_trains_and_evaluates(tarball, large_folder, torch_wheels):
+    newcomer = newcomer_with(tarball, large_folder / "home", loopback=True)
     write_images(newcomer.home / "images")
 
-    # MKL loads the kernels for the processor at hand only when it first computes.
-    newcomer.run(
-        """
-        train=$(jq enqueue --job train --param data=line --param steps=200)
-        jq enqueue --job evaluate --after "$train"
-        for processor in SSE4_2 AVX2 AVX512; do
-          jq enqueue --job train --param model=cnn --param data=./images --param steps=1 \\
-            --env MKL_ENABLE_INSTRUCTIONS=$processor
-        done
-        jq-worker --until-idle
-        jq wait --all""",
-        timeout=600,
-    )
+    with Index(torch_wheels) as index:
+        newcomer.env |= index.env
+        newcomer.run(
+            """
+            train=$(jq enqueue --job train --param data=line --param steps=200)
+            jq enqueue --job evaluate --after "$train"
+            jq enqueue --job train --param model=cnn --param data=./images --param steps=1
+            jq-worker --until-idle
+            jq wait --all""",
+            timeout=600,
+        )
 
     result = json.loads(newcomer.run("jq result 2"))
     assert (result["weight"], result["bias"]) == pytest.approx((3, 1), abs=0.1)
     check_libraries(newcomer)
     share = newcomer.home / "my apps/jobq/share"
     assert "batch_size" in (share / "man/man1/jq-job.1").read_text()
-    assert (share / "doc/jobq/licenses/libtorch/LICENSE").exists()
-    assert any((share / "doc/jobq/licenses/mkl").iterdir())
+    assert any((share / "doc/jobq/licenses/uv").iterdir())
 
 
 @pytest.mark.skipif(not Path("/usr/bin/python3").exists(), reason="needs the system's python3")
-def test_the_small_tarball_has_all_but_the_built_in_jobs(small, large_folder):
-    newcomer = newcomer_with(small, large_folder / "home")
+def test_the_tarball_probes_tasks_and_runs_workflows(tarball, large_folder):
+    newcomer = newcomer_with(tarball, large_folder / "home")
     (newcomer.home / "hello.yaml").write_text(blocks("docs/workflows.md", "yaml")[0])
     (newcomer.home / "nap.py").write_text(
         "import jobq, time\n"
@@ -122,36 +99,34 @@ def test_the_small_tarball_has_all_but_the_built_in_jobs(small, large_folder):
         jq cancel "$task"
         jq wait "$(jq submit hello.yaml -p who=you)"
         jq logs "$(jq list --ids --name cheer)"
-        jq run --job train --param data=line || echo "status $?"
         """
     )
 
     assert "nap (nap.py:2)" in printed
     assert "hooray\n" in printed
-    assert printed.endswith("install the full one to run the built-in jobs\nstatus 127\n")
     check_libraries(newcomer)
 
 
-def test_https_trusts_the_certificates_of_the_host_that_it_runs_on(small, large_folder):
+def test_https_trusts_the_certificates_of_the_host_that_it_runs_on(tarball, large_folder):
     with Vast(large_folder / "vast", tls=True) as cloud:
         trust = ["--perms", "755", "--tmpfs", "/etc/ssl/certs"]
         trust += ["--ro-bind", cloud.certificate, "/etc/ssl/certs/ca-certificates.crt"]
         # OpenSSL looks for its settings where it was built, which may be closed to this user.
         closed = ["--perms", "0", "--tmpfs", Path(sys.prefix).parent]
-        newcomer = newcomer_with(small, large_folder / "home", trust + closed, loopback=True)
+        newcomer = newcomer_with(tarball, large_folder / "home", trust + closed, loopback=True)
         newcomer.env |= cloud.env
 
         assert "would rent" in newcomer.run("jq pool add p --provider vast --budget 1 --dry-run")
 
 
-def test_a_tarball_is_one_folder_that_all_may_read_and_no_link_leaves(small):
-    with tarfile.open(small) as archive:
+def test_a_tarball_is_one_folder_that_all_may_read_and_no_link_leaves(tarball):
+    with tarfile.open(tarball) as archive:
         members = archive.getmembers()
 
-    assert {Path(member.name).parts[0] for member in members} == {small.name[: -len(".tar.gz")]}
+    assert {Path(member.name).parts[0] for member in members} == {tarball.name[: -len(".tar.gz")]}
     assert {(m.uid, m.mode) for m in members if not m.issym()} == {(0, 0o644), (0, 0o755)}
     assert [m.name for m in members if "/" in m.linkname] == []
-    assert [m.name for m in members if re.search("lib(torch|mkl)", m.name)] == []
+    assert [m.name for m in members if re.search(r"lib(torch|mkl).*\.so", m.name)] == []
 
 
 def test_it_has_the_clients_completions_and_licences(unpacked):
@@ -230,7 +205,7 @@ def test_installing_again_and_removing_spare_running_tasks_and_other_software(qu
     for name in theirs:
         (prefix / name).parent.mkdir(parents=True, exist_ok=True)
         (prefix / name).write_text("theirs")
-    assert "has another jq" in installer("install", "--small", prefix).stderr
+    assert "has another jq" in installer("install", prefix).stderr
     (prefix / "lib/jobq/libold.so").touch()
     with (prefix / "share/jobq/installed-files").open("a") as manifest:
         manifest.write("lib/jobq/libold.so\n")
@@ -238,7 +213,7 @@ def test_installing_again_and_removing_spare_running_tasks_and_other_software(qu
     worker = queue.start(prefix / "bin/jq-worker", "--until-idle")
     queue.await_state(task, "running")
 
-    installer("install", "--small", prefix)
+    installer("install", prefix)
 
     (queue.folder / "go").touch()
     assert (worker.wait(), queue.outcomes(task)) == (0, ["succeeded"])
@@ -257,6 +232,6 @@ def test_a_failed_install_changes_nothing(large_folder):
     (large_folder / "bin/jobq").write_text("the old one")
     (large_folder / "lib").write_text("not a folder")
 
-    assert "/lib" in installer("install", "--small", large_folder, code=1).stderr
+    assert "/lib" in installer("install", large_folder, code=1).stderr
     assert files_in(large_folder) == {"bin/jobq", "lib"}
     assert (large_folder / "bin/jobq").read_text() == "the old one"

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 from harness import Queue, is_alive, until_exists, wait_until
-from stand_in_gpus import A100, COLLEAGUE, RTX, driver_says
+from stand_in_gpus import A100, COLLEAGUE, RTX, driver_says, uuid
 
-SHOW = 'echo "$CUDA_VISIBLE_DEVICES"'
+SHOW = 'echo "$JQ_GPUS"'
 MANY_CPUS = ("--cpus", 16)
 
 
@@ -45,8 +45,25 @@ def test_a_task_sees_its_own_devices_and_no_others(queue):
     none = queue.shell(show, env=submitters)
     queue.work(*MANY_CPUS)
 
-    assert [queue.log(task) for task in (two, one, none)] == ["[0,1] PCI_BUS_ID\n", "[2]\n", "[]\n"]
+    assert queue.log(two) == f"[{uuid(0)},{uuid(1)}] PCI_BUS_ID\n"
+    assert (queue.log(one), queue.log(none)) == (f"[{uuid(2)}]\n", "[]\n")
     assert queue.column("select gpus from workers") == [3]
+
+
+def test_devices_that_are_given_reach_cuda_as_they_were_written(queue):
+    driver_says(queue, RTX, RTX)
+    task = queue.shell('echo "$CUDA_VISIBLE_DEVICES"', "--gpus", 1)
+    queue.work("--devices", "1")
+
+    assert queue.log(task) == "1\n"
+
+
+def test_a_device_that_cannot_be_opened_has_no_number_in_cuda(queue):
+    driver_says(queue, RTX, "lost", RTX, RTX)
+    task = queue.shell('echo "$JQ_GPUS $CUDA_VISIBLE_DEVICES"', "--gpus", 1)
+    queue.work(env={"CUDA_VISIBLE_DEVICES": "1"})
+
+    assert queue.log(task) == f"2 {uuid(2)}\n"
 
 
 def test_a_worker_keeps_to_the_devices_that_it_can_see(queue):

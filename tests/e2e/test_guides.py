@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from clouds import Runpod, Vast, needs_containers
-from harness import BIN
+from harness import TORCH
 from manual import PAGES, Reader, blocks
 from newcomer import BWRAP, needs_dev
 from slurm import Slurm, why_no_slurm
@@ -21,7 +21,8 @@ NOT_FOLLOWED = {
     "docs/commands.md": "they need a sweep that has run",
     "docs/dashboard.md": "they need a browser",
     "docs/faults.md": "they run the tests themselves",
-    "docs/installing.md": "test_dist.py runs these",
+    "docs/gpus.md": "they need a GPU",
+    "docs/installing.md": "test_dist.py and test_wheel.py run these",
     "docs/performance.md": "tests/bench runs these",
     "docs/profiling.md": "they need a running task",
     "docs/steps.md": "they need docker and object storage",
@@ -79,9 +80,9 @@ def use_queue_of(queue, host):
 @needs_shell
 @follows("README.md")
 def test_the_readme(page, reader, lab):
-    printed = reader.follow(page, without=["./dev", "export PATH"])
+    printed = reader.follow(page, without=["./dev", "pip install"])
 
-    *_, better, ranks = reader.await_success()
+    *_, better, _, ranks = reader.await_success()
     assert f"\n{better['id']}\n" in printed
     assert '2|succeeded|{"loss":' in printed
     assert ranks["ranks"] == 4
@@ -172,9 +173,10 @@ def test_rented_gpus(page, reader):
     with Vast(queue.folder / "vast") as vast, Runpod(queue.folder / "runpod") as runpod:
         queue.env |= vast.env | runpod.env
         for cloud in (vast, runpod):
-            cloud.installed += [BIN.parent, sys.base_prefix]
+            cloud.installed += [TORCH.parent, sys.base_prefix]
         ours = {"python train.py": f"{sys.executable} train.py", "fashion-mnist": "line"}
-        ours["--send-jobs"] = f"--jobs-prefix '{BIN.parent}'"  # Sending takes 800 MB.
+        ours["--dedicated"] = f"--dedicated --setup 'export JQ_LIBTORCH={TORCH}'"
+        ours["--gpus 1 --job"] = "--job"  # CUDA does not know the stand-in's GPUs.
 
         reader.follow(page, without=["export VAST_API_KEY"], swap=ours)
 
@@ -203,7 +205,8 @@ def test_adding_tasks(page, reader):
     reader.provide("nvidia-smi", 'echo "GPU $CUDA_VISIBLE_DEVICES"')
     reader.queue.worker()
 
-    printed = reader.follow(page, without=["jq edit"])  # test_edit.py has tasks to edit.
+    # test_edit.py has tasks to edit, and CUDA does not know the stand-in's GPUs.
+    printed = reader.follow(page, without=["jq edit"], swap={"epochs=3 --gpus 1": "epochs=3"})
 
     assert "\nGPU " in printed
     assert len(reader.await_success()) == 13

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from harness import BIN, ROOT, wait_until
+from tethered import LAB, add_lab, run_pools
 from training_harness import needs_jq_job
 
 
@@ -113,6 +114,44 @@ def test_the_cpp_example(queue, prefix):
     queue.env["JQ_JOBS_PATH"] = str(queue.folder / "build")
 
     assert train_stop_and_resume(queue, "spirals")["accuracy"] > 0.95
+
+
+@needs_jq_job
+@pytest.mark.slow
+def test_the_jobs_build_alone_against_ones_own_libtorch(queue, prefix, sshd):
+    settings = like_this_build("CMAKE_PREFIX_PATH", "Torch_DIR")
+    queue.run(
+        "cmake",
+        "-S",
+        ROOT / "jobs",
+        "-B",
+        "build",
+        "-DCMAKE_UNITY_BUILD=ON",
+        "-DCMAKE_CXX_FLAGS_RELEASE=-O0",
+        "-DJOBQ_NCCL=OFF",
+        *settings,
+    )
+    queue.run(
+        "cmake",
+        "--build",
+        "build",
+        "--parallel",
+        2,
+        env={"CCACHE_BASEDIR": str(queue.folder)},
+        timeout=1200,
+    )
+    queue.run("cp", "-f", "build/bin/jq-job", prefix / "bin")
+    train = ("--job", "train", "--param", "data=line", "--param", "steps=5")
+    here = queue.enqueue(*train, "--env", "JQ_LIBTORCH=/nowhere")
+    there = queue.enqueue(*train, *LAB)
+    add_lab(queue, sshd.config, [sshd.name])
+    run_pools(queue)
+
+    queue.work()
+    queue.jq("wait", there, code=1)
+
+    assert queue.state(here) == "succeeded"
+    assert "--send-jobs" in queue.task(there)["error"]
 
 
 def test_plain_cmake_without_libtorch_leaves_out_only_the_built_in_jobs(queue):

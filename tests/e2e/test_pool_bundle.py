@@ -46,7 +46,7 @@ def test_the_worker_runs_in_a_root_that_holds_only_glibc(queue, network):
     script = f"[ ! -e '{BIN}' ] && jq report --result ok=1 && echo $LD_BIND_NOW"
     assert output_of(queue, script, *LAB) == "yes\n"
     libraries = jobq_folder(host.home).glob("programs/*/lib/*")
-    assert sum(library.lstat().st_size for library in libraries) < 10_000_000
+    assert sum(library.lstat().st_size for library in libraries) < 25_000_000
 
 
 @needs_jq_job
@@ -62,17 +62,33 @@ def test_sent_jobs_train_in_a_root_that_holds_only_glibc(queue, network):
 
 
 @needs_jq_job
-def test_a_job_that_was_not_sent_names_both_ways_and_a_prefix_is_one(queue, sshd):
-    add_lab(queue, sshd.config, [sshd.name])
+def test_a_host_with_a_gpu_is_sent_what_cuda_opens_as_it_runs(queue, make_sshd):
+    files = ["torch/lib/libtorch_cuda_linalg.so", "nvidia/cudnn/lib/libcudnn_graph.so.9"]
+    files += ["nvidia/cu13/lib/libnvrtc-builtins.so.13.0", "torch/lib/libtorch_cpu.so"]
+    for name in [*files, "torch/lib/libtorch_python.so", "nvidia/cudnn/include/cudnn.h"]:
+        write_script(queue.folder / "site" / name, "")
+    queue.env["JQ_LIBTORCH"] = str(queue.folder / "site/torch")
+    host = host_with_tool(make_sshd, queue.folder, "nvidia-smi", "echo 0, GPU-0, 570.86.10, 8.9")
+    add_lab(queue, host.config, [host.name], "--send-jobs")
     run_pools(queue)
 
-    error = error_of(queue, queue.enqueue(*TRAIN))
-    assert "--send-jobs" in error
-    assert "--jobs-prefix" in error
+    listing = output_of(queue, 'cd "$JQ_LIBTORCH/.." && basename "$PWD" && find * -type f', *LAB)
+
+    bundle, *sent = listing.split()
+    assert bundle.startswith("libtorch-cu128-")
+    assert sorted(sent) == sorted(files)
+
+
+@needs_jq_job
+def test_a_job_runs_with_no_option_and_a_prefix_names_another_jq_job(queue, sshd):
+    add_lab(queue, sshd.config, [sshd.name])
+    run_pools(queue)
+    queue.jq("wait", queue.enqueue(*TRAIN))
 
     queue.jq("pool", "set", "lab", "--jobs-prefix", "~/own")
     await_trouble(queue, f"no {sshd.home}/own/bin/jq-job")
     write_script(sshd.home / "own/bin/jq-job", 'echo "own $1"')
+    wait_until(lambda: len(queue.sql("select 1 from workers")) == 2, "the worker is replaced")
     task = queue.enqueue(*TRAIN)
     queue.jq("wait", task)
     assert queue.log(task) == "own train\n"

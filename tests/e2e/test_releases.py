@@ -1,6 +1,8 @@
 """What each release wrote (see releases/make.py) opens whole in this one."""
 
+import contextlib
 import json
+import sqlite3
 import tarfile
 from pathlib import Path
 
@@ -71,6 +73,26 @@ def test_unfinished_tasks_go_on(queue, tasks, source):
     assert queue.log(tasks["held"]) == "from the upload\n"
     assert queue.enqueue("--key", "once", "true") == tasks["cancelled"]
     assert queue.enqueue("true") == max(tasks.values()) + 1
+
+
+def test_a_job_with_a_gpu_from_format_1_gets_a_class_of_its_own(queue):
+    with tarfile.open(ARCHIVES[0]) as archive:
+        archive.extractall(queue.folder, filter="data")
+    with contextlib.closing(sqlite3.connect(queue.path)) as database:
+        database.executescript("""
+            insert into jq_class values (40, 'default', 1, 0, 1000, '', '{}', '[]', 0);
+            insert into jq_refusal values (40, 'sold out', 0);
+            update sqlite_sequence set seq = 50 where name = 'jq_class';
+            update jq_task set class = 40 where name in ('trained', 'held');""")
+
+    queue.jq("list")
+
+    query = """select name, class, gpu_job, detail from jq_task join jq_class as c on c.id = class
+               join jq_refusal using (class) order by name"""
+    assert [tuple(row.values()) for row in queue.sql(query)] == [
+        ("held", 40, "", "sold out"),
+        ("trained", 51, "train", "sold out"),
+    ]
 
 
 @needs_jq_job

@@ -82,7 +82,7 @@ def test_one_command_answers_each_question_about_four_ranks(queue, request, wher
         run_lab_of_four_gpus(queue, request.getfixturevalue("make_sshd"))
     script = f"""
         echo "this is rank $RANK"
-        gpu=$(echo $CUDA_VISIBLE_DEVICES | cut -d, -f$((LOCAL_RANK + 1)))
+        gpu=$(echo $JQ_GPUS | cut -d, -f$((LOCAL_RANK + 1)))
         echo $RANK $LOCAL_RANK $$ $gpu >{queue.folder}/rank$RANK
         [ $RANK = 2 ] && echo $MASTER_ADDR >{queue.folder}/master
         [ $RANK = 0 ] && jq report --port board=6006 && exec {trainer(queue, PYTHON)}

@@ -52,8 +52,8 @@ def test_a_failure_shows_its_cause_in_the_tasks_error(queue):
 @pytest.mark.parametrize("cpus", [1, 2])
 def test_a_warm_start_changes_no_byte_and_each_task_draws_from_its_own_seed(queue, cpus):
     params = {"data": write_images(queue.folder / "images", side=12), "batch_size": 20}
-    # The loader writes a file for each process that loads the program.
-    traced = ("--env", "LD_DEBUG=statistics", "--env", f"LD_DEBUG_OUTPUT={queue.folder}/loaded")
+    # The loader writes a file for each process that loads anything.
+    traced = ("--env", "LD_DEBUG=files", "--env", f"LD_DEBUG_OUTPUT={queue.folder}/loaded")
     first, same, other = (
         enqueue(queue, "train", "--cpus", cpus, *traced, seed=seed, **params) for seed in (1, 1, 2)
     )
@@ -61,7 +61,7 @@ def test_a_warm_start_changes_no_byte_and_each_task_draws_from_its_own_seed(queu
 
     queue.work("--cpus", cpus)
 
-    assert len(list(queue.folder.glob("loaded.*"))) == 1
+    assert sum("file=libc10.so" in file.read_text() for file in queue.folder.glob("loaded.*")) == 1
     assert weights(queue, first) == weights(queue, same) != weights(queue, other)
     assert weights(queue, other) == weights(queue, plain)
     assert curve(queue, other) == curve(queue, plain)

@@ -155,7 +155,9 @@ def test_a_set_up_that_cannot_work_is_explained(tmp_path, params, message):
     assert message in Task(tmp_path, **{"data": "line", **params}).error()
 
 
-def test_an_allotted_gpu_that_goes_unused_is_pointed_out(tmp_path):
-    task = Task(tmp_path, data="line", env={"CUDA_VISIBLE_DEVICES": "GPU-absent"}).run()
+def test_an_allotted_gpu_that_cannot_be_used_is_the_hosts_fault(tmp_path):
+    task = Task(tmp_path, data="line", env={"CUDA_VISIBLE_DEVICES": "GPU-absent"}).run(code=3)
 
-    assert "Warning: a GPU was allotted, but" in task.stdout
+    (fault,) = task.events("gpu_fault")
+    assert task.stderr.endswith(f"jq-job: error: {fault['gpu_fault']}\n")
+    assert "Model:" not in task.stdout

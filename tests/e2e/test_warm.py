@@ -184,7 +184,7 @@ def test_nothing_of_a_task_stays_in_the_warm_process(queue):
 def test_a_gpu_is_locked_by_its_task_and_never_by_the_warm_process(queue):
     driver_says(queue, RTX)
     worker = queue.worker("--cpus", 1)
-    script = 'echo "[$CUDA_VISIBLE_DEVICES]"; readlink /proc/$PPID/fd/* | grep /locks/ || true'
+    script = 'echo "[$JQ_GPUS]"; readlink /proc/$PPID/fd/* | grep /locks/ || true'
 
     tasks = [run(queue, script, "--gpus", gpus) for gpus in (1, 1, 0)]
 

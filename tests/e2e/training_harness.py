@@ -9,7 +9,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import BIN, DEADLINE
+from harness import BIN, DEADLINE, OWN_LIBTORCH
 
 needs_jq_job = pytest.mark.skipif(not (BIN / "jq-job").exists(), reason="built without LibTorch")
 
@@ -37,6 +37,7 @@ class Task:
         (self.folder / "inputs").write_text(json.dumps(inputs, default=str))
         self.env = {
             **{k: v for k, v in os.environ.items() if not k.startswith(("JQ_", "CUDA_"))},
+            **OWN_LIBTORCH,
             "JQ_TASK": str(self.id),
             "JQ_EVENTS": self.folder / "events",
             "JQ_INPUTS": self.folder / "inputs",

@@ -3,7 +3,7 @@
 import os
 import sys
 
-from harness import BIN, DEADLINE, wait_until
+from harness import BIN, DEADLINE, TORCH, wait_until
 
 # Saves its steps as checkpoints: the first at once, and the second when asked to stop.
 # A later attempt prints the step that it was given.
@@ -34,9 +34,9 @@ class Renter:
         return done.stdout + done.stderr
 
     def with_jobs(self):
-        """Options for an image that has this build of jobq."""
-        self.cloud.installed += [BIN.parent, sys.base_prefix]
-        return "--jobs-prefix", BIN.parent
+        """Options for an image that has this build of jobq, and its LibTorch."""
+        self.cloud.installed += [BIN.parent, sys.base_prefix, TORCH.parent]
+        return "--jobs-prefix", BIN.parent, "--setup", f"export JQ_LIBTORCH='{TORCH}'"
 
     def shell(self, script, *options):
         return self.queue.shell(script, "--pool", "p", *options)

@@ -76,6 +76,20 @@ def test_a_task_whose_pod_dies_goes_on_from_its_checkpoint(runpod):
 
 
 @needs_jq_job
+@pytest.mark.parametrize("options", [[], ["--dedicated"]])
+def test_a_pod_whose_gpu_cannot_train_is_replaced_at_once_and_not_for_ever(runpod, options):
+    runpod.add("--gpu-type", "4090", *options, *runpod.with_jobs())
+    task = runpod.queue.enqueue(
+        "--pool", "p", "--gpus", 1, "--job", "train", "--param", "data=line"
+    )
+
+    runpod.finish()
+
+    assert (runpod.queue.state(task), runpod.queue.outcomes(task)) == ("failed", ["lost"] * 5)
+    assert runpod.reasons() == ["the job train cannot use its GPU"] * 5
+
+
+@needs_jq_job
 def test_train_and_evaluate_on_two_dedicated_pods_share_a_checkpoint_and_a_volume(runpod):
     queue, cloud = runpod.queue, runpod.cloud
     options = ["--gpu-type", "4090", "--dedicated", "--volume", "data=/workspace:50G"]
@@ -84,7 +98,7 @@ def test_train_and_evaluate_on_two_dedicated_pods_share_a_checkpoint_and_a_volum
     # Each pod adds its name to a file on the volume.
     sign = "hostname >>/workspace/pods"
     runpod.add(*options, *runpod.with_jobs(), "--setup", sign)
-    needs = ["--pool", "p", "--gpus", 1, "--gpu-type", "4090", "--volume", "data"]
+    needs = ["--pool", "p", "--volume", "data"]  # CUDA does not know the stand-in's GPUs.
     params = ["model=linear", "data=line", "steps=200", "optimizer=sgd", "lr=0.05"]
     assignments = [word for param in params for word in ("--param", param)]
     train = queue.enqueue(*needs, "--job", "train", *assignments)
