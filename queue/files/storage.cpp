@@ -48,6 +48,10 @@ std::string Storage::work(TaskId task) {
   return "work/" + std::to_string(task);
 }
 
+std::string Storage::set_aside(TaskId task) {
+  return "set-aside/" + std::to_string(task);
+}
+
 std::string Storage::log(const RunId& run) {
   return logs_of(run.task) + "/" + attempt_and_rank(run) + ".log";
 }
@@ -66,8 +70,8 @@ std::string Storage::upload(std::string_view digest) {
 }
 
 std::vector<std::string> Storage::all_of(TaskId task) {
-  return {output(task),  stamp(task),          work(task),
-          logs_of(task), checkpoints_of(task), claims_of(task)};
+  return {output(task),         stamp(task),     work(task),      logs_of(task),
+          checkpoints_of(task), claims_of(task), set_aside(task), work(task) + work_record_suffix};
 }
 
 }  // namespace jobq

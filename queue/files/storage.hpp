@@ -33,6 +33,10 @@ class Storage {
   static std::string stamp(TaskId task);
   /// A task's own copy of its upload.
   static std::string work(TaskId task);
+  /// After `work`, it names the file in which workers note what they have put into the copy.
+  static constexpr const char* work_record_suffix = ".restored";
+  /// Holds the outputs and copies that `jq retry --fresh` has taken from the task.
+  static std::string set_aside(TaskId task);
   static std::string log(const RunId& run);
   static std::string staging(const RunId& run);
   /// Named by the event that announced it, so that taking it over twice gives one folder.

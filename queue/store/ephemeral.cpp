@@ -12,6 +12,7 @@ void remove_files(Writer& writer, TaskId task) {
   writer.trash(Storage::output(task));
   writer.trash(Storage::stamp(task));
   writer.trash(Storage::work(task));
+  writer.trash(Storage::work(task) + Storage::work_record_suffix);
   discard_checkpoints(writer, task);
   // The folder itself goes only if no pin holds a checkpoint in it.
   if (!writer.db.exists("SELECT 1 FROM jq_checkpoint WHERE task = :id", {{":id", task}})) {

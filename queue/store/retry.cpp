@@ -71,6 +71,25 @@ void forget_progress(Writer& writer, TaskId task) {
   spend_children(writer, task, last_attempt.value());
 }
 
+/// Under the lock, so that no worker starts the task on its old files.
+void set_files_aside(Writer& writer, TaskId task) {
+  const Storage storage = writer.store().storage();
+  const std::int64_t attempt =
+      writer.db.integer("SELECT attempt FROM jq_task WHERE id = :id", {{":id", task}}).value();
+  const fs::path aside = storage.resolve(Storage::set_aside(task)) / std::to_string(attempt);
+  for (const auto& [name, path] :
+       {std::pair("output", Storage::output(task)), {"copy", Storage::work(task)}}) {
+    const fs::path folder = storage.resolve(path);
+    if (fs::exists(folder) && !fs::is_empty(folder)) {
+      create_folders_durably(aside);
+      fs::rename(folder, aside / name);
+      sync_path(aside);
+      writer.note("set-aside", "its " + std::string(name) + " is now " + (aside / name).string(),
+                  task);
+    }
+  }
+}
+
 struct Revival {
   /// The retried tasks, then the children and skipped dependants that came back with them.
   std::vector<TaskId> reopened;
@@ -154,6 +173,7 @@ void refuse_cycle(Database& db, const std::vector<TaskId>& tasks) {
 }  // namespace
 
 Changes retry_tasks(Store& store, const Selection& selection, const RetryOptions& options) {
+  empty_trash(store);  // It may hold the copy of an upload, which the task is about to make again.
   Writer writer(store);
   Changes changes = sort_selection(writer.db, selection, [&](TaskId task, TaskState state) {
     return objection_to_retry(writer.db, task, state, options);
@@ -176,6 +196,7 @@ Changes retry_tasks(Store& store, const Selection& selection, const RetryOptions
     }
     if (revival.fresh.contains(task)) {
       forget_progress(writer, task);
+      set_files_aside(writer, task);
     }
     const char* by_user = options.fresh ? "by jq retry --fresh" : "by jq retry";
     const char* with_other =

@@ -27,6 +27,7 @@ struct RunningTask {
   bool cancelling = false;
   bool gated = false;
   bool has_ranks = false;
+  bool has_upload = false;
   WorkerId worker = 0;
   std::string result;
 };
@@ -34,6 +35,7 @@ struct RunningTask {
 std::optional<RunningTask> load(Database& db, const RunId& run) {
   Rows row = db.query(R"sql(
       SELECT retries, backoff_ms, timeout_ms, grace_ms, failures, losses, cancelling, gate, skip_code,
+             upload IS NOT NULL AS has_upload,
              worker, EXISTS (SELECT 1 FROM jq_gang WHERE task = :task) AS has_ranks,
              (SELECT result FROM jq_run
               WHERE task = :task AND attempt = :attempt AND rank = 0) AS result
@@ -49,6 +51,7 @@ std::optional<RunningTask> load(Database& db, const RunId& run) {
                      .cancelling = row.flag("cancelling"),
                      .gated = row.flag("gate"),
                      .has_ranks = row.flag("has_ranks"),
+                     .has_upload = row.flag("has_upload"),
                      .worker = row.integer("worker"),
                      .result = row.text("result")};
 }
@@ -144,6 +147,11 @@ void end_attempt(Writer& writer, const RunId& run, const RunningTask& task, RunE
   drop_pins(writer, run.task);
   if (end.outcome == Outcome::spawned || end.outcome == Outcome::succeeded) {
     spend_children(writer, run.task, run.attempt - 1);
+  }
+  if (task.has_upload && end.outcome == Outcome::succeeded) {
+    // What it changed there is in its output by now.
+    writer.trash(Storage::work(run.task));
+    writer.trash(Storage::work(run.task) + Storage::work_record_suffix);
   }
   writer.wake_workers |= task.gated;
 

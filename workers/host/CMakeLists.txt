@@ -12,5 +12,6 @@ add_library(jobq_host STATIC
   nvml.cpp
   process_tree.cpp
   service_notifier.cpp
+  work_folder.cpp
 )
 target_link_libraries(jobq_host PUBLIC jobq_files PRIVATE ${CMAKE_DL_LIBS})

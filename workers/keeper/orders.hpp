@@ -84,7 +84,7 @@ struct Exit {
   bool stuck = false;
   /// When it exited or was asked to, since 1970.
   std::int64_t at_ms = 0;
-  /// It exited with 0 by itself, and left neither an event nor a staged file to be looked at.
+  /// It exited with 0 by itself, and left no event, staged file or copy to be looked at.
   bool is_plain = false;
 };
 

@@ -252,7 +252,8 @@ void Supervision::finish() {
     try {
       sync_results(order_);
       exit_.is_plain = exit_.intervention == Outcome::succeeded && !exit_.stuck &&
-                       !fs::exists(order_.events) && !fs::exists(order_.staging);
+                       order_.upload.empty() && !fs::exists(order_.events) &&
+                       !fs::exists(order_.staging);
     } catch (const std::system_error& error) {
       exit_.intervention = Outcome::lost;
       exit_.detail = error.what();

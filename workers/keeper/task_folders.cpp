@@ -1,30 +1,14 @@
 #include "workers/keeper/task_folders.hpp"
 
-#include <fcntl.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 
 #include <charconv>
 #include <system_error>
 
 #include "queue/model/errors.hpp"
+#include "workers/host/work_folder.hpp"
 
 namespace jobq {
-namespace {
-
-/// Of the ranks that start together, one makes the copy and the others wait for it.
-void copy_upload(const RunOrder& order) {
-  create_folders_durably(fs::path(order.cwd).parent_path());
-  const std::string lock_path = order.cwd + ".lock";
-  const File lock = File::open(lock_path, O_WRONLY | O_CREAT);
-  ::flock(lock.descriptor(), LOCK_EX);  // A disk without locks still serves a task without ranks.
-  if (!fs::exists(order.cwd)) {
-    copy_tree(order.upload, order.cwd);
-  }
-  remove_tree(lock_path);  // Whoever comes later finds the copy.
-}
-
-}  // namespace
 
 void prepare_folders(const RunOrder& order) {
   if (order.attempt > 1 && fs::exists(order.output) && !fs::is_directory(order.output)) {
@@ -37,8 +21,10 @@ void prepare_folders(const RunOrder& order) {
   if (order.attempt > 1 && !is_superseded(order)) {
     replace_file(order.stamp, std::to_string(order.attempt));
   }
-  if (!order.upload.empty() && !fs::exists(order.cwd)) {
-    copy_upload(order);
+  if (!order.upload.empty()) {
+    WorkFolder{
+        .upload = order.upload, .copy = order.cwd, .output = order.output, .attempt = order.attempt}
+        .prepare();
   }
 }
 

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "queue/files/disk_space.hpp"
+#include "queue/files/processes.hpp"
 #include "queue/files/storage_names.hpp"
 #include "queue/model/errors.hpp"
 #include "queue/model/text.hpp"
@@ -145,7 +146,8 @@ void RunFiles::deliver(Collector::Batch& batch, const std::stop_token& stop) {
     }
     deliver_uploads(end.children, stop);
   } catch (const UserError& error) {
-    fault = std::string("cannot send its output to the queue's host: ") + error.what();
+    fault = std::string("cannot send its output to the queue's host: ") + error.what() +
+            keep_refused(output_);
     tell_(fault);
   }
   if (!fault.empty() && (end.outcome == Outcome::succeeded || end.outcome == Outcome::spawned)) {
@@ -162,8 +164,8 @@ bool RunFiles::deliver_checkpoint(const std::string& path, const std::stop_token
     upload(path, folder, list_whole(folder), stop);
     bad_last_checkpoint_.clear();
   } catch (const UserError& error) {
-    bad_last_checkpoint_ =
-        std::string("cannot send a checkpoint to the queue's host: ") + error.what();
+    bad_last_checkpoint_ = std::string("cannot send a checkpoint to the queue's host: ") +
+                           error.what() + keep_refused(path);
     tell_(bad_last_checkpoint_);
   }
   return bad_last_checkpoint_.empty();
@@ -223,6 +225,22 @@ void RunFiles::upload(const std::string& path, const fs::path& folder, const Tre
         "lead down from their own folder",
         quote(path), left_out.size(), left_out.size() == 1 ? "" : "s", quote(left_out.front())));
   }
+}
+
+std::string RunFiles::keep_refused(const std::string& path) const {
+  const fs::path folder = storage_.resolve(path);
+  if (!fs::is_directory(folder)) {
+    return "";
+  }
+  // By links and not by a move: a worker that takes over from this one must be refused too.
+  const fs::path kept =
+      storage_.resolve(std::format("refused/{}.{}/{}", start_.id.task, start_.id.attempt, path));
+  remove_tree(kept);
+  create_folders_durably(kept);
+  using Options = fs::copy_options;
+  fs::copy(folder, kept, Options::recursive | Options::copy_symlinks | Options::create_hard_links);
+  return std::format("; it stays on {} as {}, for you to copy with scp and then remove",
+                     host_name(), kept.string());
 }
 
 fs::path RunFiles::baseline() const {

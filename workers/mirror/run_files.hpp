@@ -44,6 +44,8 @@ class RunFiles {
   void deliver_uploads(std::vector<TaskSpec>& children, const std::stop_token& stop);
   void upload(const std::string& path, const fs::path& folder, const Tree& tree,
               const std::stop_token& stop);
+  /// Puts a folder where no sweep removes it. Returns the end of a message that says where.
+  [[nodiscard]] std::string keep_refused(const std::string& path) const;
   [[nodiscard]] fs::path baseline() const;
 
   Mirror& mirror_;

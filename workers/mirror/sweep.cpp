@@ -137,7 +137,8 @@ class Sweep {
     const TaskId task = standing.task;
     const std::string output = Storage::output(task);
     std::vector<std::string> spent{Storage::work(task), Storage::stamp(task), logs_of(task),
-                                   Mirror::baselines(task)};
+                                   Mirror::baselines(task),
+                                   Storage::work(task) + Storage::work_record_suffix};
     if (standing.has_output) {
       keep(output);
     } else {

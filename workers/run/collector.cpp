@@ -11,6 +11,7 @@
 #include "queue/intake/spawn.hpp"
 #include "queue/model/errors.hpp"
 #include "queue/model/text.hpp"
+#include "workers/host/work_folder.hpp"
 #include "workers/run/preparation.hpp"
 #include "workers/run/staged_checkpoint.hpp"
 #include "workers/run/step_support.hpp"
@@ -202,10 +203,27 @@ void Collector::plot(MetricsEvent measured, bool is_checkpoints,
   }
 }
 
+void Collector::keep_work() {
+  const WorkFolder work{.upload = workplace_.storage.resolve(start_.upload),
+                        .copy = workplace_.cwd_of(start_),
+                        .output = workplace_.storage.resolve(Storage::output(start_.id.task)),
+                        .attempt = start_.id.attempt};
+  try {
+    work.keep_changes();
+  } catch (const std::system_error& error) {
+    testimony_.fault =
+        "cannot keep what it wrote in " + quote(work.copy.string()) + ": " + error.what();
+  }
+}
+
 RunEnd Collector::conclude(const Exit& exit) {
   clean_up_after(start_.id, workplace_.spool);
+  if (!start_.upload.empty()) {
+    keep_work();
+  }
   // Asked first: removing a half-written checkpoint frees the room whose lack was the trouble.
-  const bool has_trouble = exit.code != 0 || !testimony_.bad_last_checkpoint.empty();
+  const bool has_trouble =
+      exit.code != 0 || !testimony_.bad_last_checkpoint.empty() || !testimony_.fault.empty();
   const bool disk_is_full =
       has_trouble && (is_full(workplace_.storage.folder()) || is_full(file_.parent_path()));
   if (!exit.is_plain) {

@@ -42,6 +42,7 @@ class Collector {
   void take_checkpoint(EventLine& line, std::int64_t end);
   void take_spawn(const std::string& json);
   void plot(MetricsEvent measured, bool is_checkpoints, std::vector<std::string>& problems);
+  void keep_work();
   RunEnd conclude(const Exit& exit);
 
   Start start_;
