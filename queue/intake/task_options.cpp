@@ -69,7 +69,7 @@ constexpr auto table = std::to_array<TaskOption>({
      [](To to, Value value) { to.spec.policy.timeout = timeout_from(value); }},
     {"deadline", "DURATION", "cancel it if it has not ended this long from now, started or not",
      single, fixed, [](To to, Value value) { to.spec.deadline = timeout_from(value); }},
-    {"grace", "DURATION", "the time from SIGTERM to SIGKILL (default 10s)", single, editable,
+    {"grace", "DURATION", "the time from SIGTERM to SIGKILL (default 60s)", single, editable,
      [](To to, Value value) { to.spec.policy.grace = parse_duration(value.text); }},
 
     {"cpus", "N", "CPUs (default 1)", single, editable,

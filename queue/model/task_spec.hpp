@@ -33,7 +33,7 @@ struct RunPolicy {
   /// For each attempt.
   std::optional<Millis> timeout;
   /// From SIGTERM to SIGKILL.
-  Millis grace = std::chrono::seconds(10);
+  Millis grace = std::chrono::seconds(60);
 
   bool operator==(const RunPolicy&) const = default;
 };

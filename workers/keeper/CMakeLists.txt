@@ -3,6 +3,7 @@ target_link_libraries(jobq_keeper_orders PUBLIC jobq_files)
 
 add_executable(jq-keeper
   children.cpp
+  helpers.cpp
   idle_watch.cpp
   launch.cpp
   main.cpp

@@ -12,27 +12,10 @@
 #include <sstream>
 
 #include "queue/files/processes.hpp"
+#include "workers/keeper/helpers.hpp"
 
 namespace jobq {
 namespace {
-
-bool handles_sigterm(int pid) {
-  constexpr std::string_view field = "\nSigCgt:";
-  const std::string status = read_process_file(pid, "status");
-  const std::size_t found = status.find(field);
-  return found != std::string::npos &&
-         (std::stoull(status.substr(found + field.size()), nullptr, 16) >> (SIGTERM - 1) & 1U) != 0;
-}
-
-/// When a helper of PyTorch's DataLoader dies, the trainer gets an exception wherever it is, and
-/// the checkpoint that SIGTERM asks for is never written. The trainer ends its helpers itself.
-bool feeds_a_trainer_that_will_save(int pid) {
-  if (read_process_file(pid, "comm") != "pt_data_worker\n") {
-    return false;
-  }
-  const std::optional<ProcessStatus> helper = process_status(pid);
-  return helper && handles_sigterm(helper->parent);
-}
 
 /// With zombies. No descendant is missed: one child above it stays listed until we reap that.
 std::vector<int> own_children() {
@@ -98,7 +81,8 @@ Children::Reaped Children::reap(int pid, const std::vector<int>& spared) {
 
 void Children::terminate_all(const std::vector<int>& spared) {
   std::vector<int> pids = without(spared, descendants_of({::getpid()}, all_processes()));
-  std::erase_if(pids, feeds_a_trainer_that_will_save);
+  const std::set<int> helpers = helpers_of_trainers(pids);
+  std::erase_if(pids, [&](int pid) { return helpers.contains(pid); });
   for (const int pid : pids) {
     ::kill(pid, SIGTERM);
     ::kill(pid, SIGCONT);  // A suspended process cannot act on it.
