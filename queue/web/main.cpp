@@ -82,7 +82,7 @@ int serve(const Arguments& arguments) {
         "whoever can reach this address sees the tasks, and nothing is encrypted; 'ssh -L' to "
         "loopback is safer");
   }
-  note("showing " + file + " until Ctrl-C; the token in this address unlocks logs and actions");
+  note("showing " + file + " until Ctrl-C; keep this address to yourself, as it holds the token");
   print(std::format("http://{}:{}/#token={}\n", hosts.back(), server->port(), guard.token()));
 
   const Site site(store.paths(), guard);

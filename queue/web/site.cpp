@@ -35,15 +35,15 @@ struct Route {
 };
 
 constexpr auto routes = std::to_array<Route>({
-    {"/", Access::open, tasks_page},
-    {"/tasks/#", Access::open, task_page},
-    {"/tasks/#/rounds", Access::open, rounds_page},
-    {"/groups", Access::open, groups_page},
-    {"/group", Access::open, group_page},
-    {"/workers", Access::open, workers_page},
-    {"/probes/#", Access::open, probe_page},
+    {"/", Access::token, tasks_page},
+    {"/tasks/#", Access::token, task_page},
+    {"/tasks/#/rounds", Access::token, rounds_page},
+    {"/groups", Access::token, groups_page},
+    {"/group", Access::token, group_page},
+    {"/workers", Access::token, workers_page},
+    {"/probes/#", Access::token, probe_page},
     {"/metrics", Access::open, prometheus_metrics},
-    {"/api/curves", Access::open, curves},
+    {"/api/curves", Access::token, curves},
     {"/api/tasks/#/log", Access::token, log_window},
     {"/api/probes/#", Access::token, probe_answer},
     {"/api/tasks/#/cancel", Access::action, cancel_task},
@@ -67,6 +67,13 @@ int status_of(const std::exception& error) {
     return dynamic_cast<const UsageError*>(&error) ? 400 : 409;
   }
   return dynamic_cast<const BusyError*>(&error) ? 503 : 500;
+}
+
+std::string title_of_error(int status) {
+  if (status == 401) {
+    return "Locked";
+  }
+  return status == 404 ? "Not found" : "This page cannot be shown";
 }
 
 /// The route, and the id in the path if it has one.
@@ -128,13 +135,13 @@ struct Finisher {
   }
 
   HttpResponse operator()(Page page) const {
-    page.data.set("site", {{"title", page.title},
-                           {"section", page.section},
-                           {"assets", assets_folder()},
-                           {"queue", paths.database().string()},
-                           {"host", host_name()},
-                           {"now", system_clock().now().time_since_epoch().count()},
-                           {"has_token", has_token}});
+    page.data.set("site",
+                  {{"title", page.title},
+                   {"section", page.section},
+                   {"assets", assets_folder()},
+                   {"queue", has_token ? host_name() + ":" + paths.database().string() : ""},
+                   {"now", system_clock().now().time_since_epoch().count()},
+                   {"has_token", has_token}});
     return {.type = "text/html; charset=utf-8", .body = render(page.file, page.data)};
   }
 };
@@ -152,8 +159,8 @@ HttpResponse Site::answer(const HttpRequest& request) const {
     HttpResponse response{.body = printable_lines(error.what()) + '\n'};
     if (!request.url.path.starts_with("/api/") && request.url.path != "/metrics") {
       response = Finisher{paths_, guard_.has_token(request)}(
-          Page{.file = "error.html",
-               .title = status == 404 ? "Not found" : "This page cannot be shown",
+          Page{.file = status == 401 ? "locked.html" : "error.html",
+               .title = title_of_error(status),
                .data = {{"message", error.what()}}});
     }
     response.status = status;

@@ -1,4 +1,4 @@
-// The server draws every page. These scripts keep it fresh, and add what needs the token or a mouse.
+// The server draws every page. These scripts fetch it with the token, and add what needs a mouse.
 
 import { watchButtons } from "./actions.js";
 import { Chart } from "./chart.js";

@@ -3,7 +3,7 @@
 import { part, pause } from "./dom.js";
 import { localiseTimes } from "./format.js";
 import { morph } from "./morph.js";
-import { hasToken, request } from "./token.js";
+import { request } from "./token.js";
 
 const INTERVAL = 2000;
 /** A slow page is fetched less often, so that it keeps the server busy for a small share at most. */
@@ -39,7 +39,9 @@ export async function refresh() {
     localiseTimes(main);
     morph(part("main"), main);
     document.title = page.title;
-    part("#unlock").hidden = main.hasAttribute("data-has-token");
+    for (const selector of [".top nav", ".top .queue"]) {
+      morph(part(selector), /** @type {Element} */ (page.querySelector(selector)));
+    }
   }
 }
 
@@ -99,21 +101,21 @@ function watchSearch() {
 }
 
 export async function goLive() {
-  localiseTimes(part("main"));
-  part("#unlock").hidden = hasToken();
   watchSearch();
   document.addEventListener("click", followLink);
   document.addEventListener("visibilitychange", () => document.hidden || refresh());
   addEventListener("popstate", showAddress);
   addEventListener("jq-token", refresh);
 
-  // The browser fetched the page without the token, so parts of it may be missing.
-  await pause(hasToken() ? 0 : INTERVAL);
+  // The browser fetched the page without the token, so it is locked.
+  let start = performance.now();
+  await showAddress();
+  document.getElementById(location.hash.slice(1))?.scrollIntoView();
   for (;;) {
-    const start = performance.now();
+    await pause(Math.min(Math.max(INTERVAL, REST_FACTOR * (performance.now() - start)), 10000));
+    start = performance.now();
     if (!document.hidden) {
       await refresh();
     }
-    await pause(Math.min(Math.max(INTERVAL, REST_FACTOR * (performance.now() - start)), 10000));
   }
 }

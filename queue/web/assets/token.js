@@ -14,10 +14,6 @@ export class Refusal extends Error {
   }
 }
 
-export function hasToken() {
-  return localStorage.getItem(KEY) !== null;
-}
-
 /** @param {string} text The token, or an address that holds it. */
 export function keepToken(text) {
   localStorage.setItem(KEY, text.replace(/^.*token=/, "").replace(/[^0-9a-z]/g, ""));

@@ -1,4 +1,4 @@
-// What needs the token: logs, stacks, flame graphs, and changes to tasks.
+// Logs, stacks, flame graphs, and changes to tasks.
 
 #include "queue/flame/flame_graph.hpp"
 #include "queue/model/errors.hpp"

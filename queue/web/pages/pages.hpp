@@ -16,7 +16,7 @@ struct Visit {
   const Url& url;
   /// The one in the path. That of a task has been checked.
   std::int64_t id = 0;
-  /// Errors and events quote logs, so they are left out without it.
+  /// Only /metrics is reached without it.
   bool has_token = false;
 };
 

@@ -9,7 +9,6 @@
 #include "queue/model/text.hpp"
 #include "queue/model/units.hpp"
 #include "queue/terminal/text.hpp"
-#include "queue/web/pages/privacy.hpp"
 
 namespace jobq::web {
 namespace {
@@ -73,7 +72,7 @@ JsonValue shown_params(const ViewRow& task) {
 
 Data task_summary(const Visit& visit, const ViewRow& task) {
   const TaskId id = task.integer("id");
-  const bool shows_error = visit.has_token && task.state() == TaskState::failed;
+  const bool shows_error = task.state() == TaskState::failed;
   const bool shows_progress = task.has("progress") && !has_ended(task.state());
   return {
       {"id", id},
@@ -90,7 +89,7 @@ Data task_summary(const Visit& visit, const ViewRow& task) {
       {"started_at", task.text("started_at")},
       {"duration", describe_run_time(task, visit.store.clock().now())},
       {"error", shows_error ? brief(first_line(task.text("error"))) : ""},
-      {"result", brief(describe_pairs(visible_result(visit, task), true))}};
+      {"result", brief(describe_pairs(task["result"], true))}};
 }
 
 Data state_shares(const StateCounts& counts, const Url& list) {

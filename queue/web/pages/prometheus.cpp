@@ -60,7 +60,7 @@ std::string of_tasks(Store& store) {
          counter("jobq_machines_created_total", "Machines that pools have made.", made.machines);
 }
 
-std::string of_workers(Store& store) {
+std::string of_workers(Store& store, bool has_token) {
   Family workers{"jobq_workers", "Workers that have not stopped or been given up."};
   Family cpus{"jobq_cpus", "CPUs that workers offer."};
   Family busy_cpus{"jobq_cpus_allotted", "CPUs that running tasks hold."};
@@ -95,10 +95,10 @@ std::string of_workers(Store& store) {
     }
   }
   return workers.text() + cpus.text() + busy_cpus.text() + gpus.text() + busy_gpus.text() +
-         util.text() + memory.text();
+         (has_token ? util.text() + memory.text() : "");
 }
 
-std::string of_pools(Store& store) {
+std::string of_pools(Store& store, bool has_token) {
   Family machines{"jobq_machines", "Machines that a pool has now."};
   Family price{"jobq_price_dollars_per_hour", "What a pool's machines cost now."};
   Family cost{"jobq_cost_dollars_total", "What a pool has cost so far."};
@@ -108,14 +108,15 @@ std::string of_pools(Store& store) {
     price.values[pool] = row.number("price_per_hour");
     cost.values[pool] = row.number("cost");
   }
-  return machines.text() + price.text() + cost.text();
+  return machines.text() + (has_token ? price.text() + cost.text() : "");
 }
 
 }  // namespace
 
 HttpResponse prometheus_metrics(const Visit& visit) {
   return {.type = "text/plain; version=0.0.4; charset=utf-8",
-          .body = of_tasks(visit.store) + of_workers(visit.store) + of_pools(visit.store)};
+          .body = of_tasks(visit.store) + of_workers(visit.store, visit.has_token) +
+                  of_pools(visit.store, visit.has_token)};
 }
 
 }  // namespace jobq::web

@@ -168,7 +168,7 @@ List attempts_of(const Visit& visit, const RunId& chosen, int latest) {
                         {"started_at", run.text("started_at")},
                         {"duration", describe_run_time(run, visit.store.clock().now())},
                         {"host", brief(run.text("host"), 60)},
-                        {"error", visit.has_token ? brief(first_line(run.text("error"))) : ""}});
+                        {"error", brief(first_line(run.text("error")))}});
   }
   return attempts;
 }

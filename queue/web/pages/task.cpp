@@ -10,7 +10,6 @@
 #include "queue/web/pages/graphs.hpp"
 #include "queue/web/pages/pages.hpp"
 #include "queue/web/pages/pieces.hpp"
-#include "queue/web/pages/privacy.hpp"
 #include "queue/web/pages/ranks.hpp"
 
 namespace jobq::web {
@@ -29,7 +28,7 @@ List reasons_of(const Visit& visit, const ViewRow& task) {
   for (const Reason& reason : explain_task(visit.store, visit.id).reasons) {
     // The ranks say where it runs.
     if (reason.kind != "running") {
-      reasons.push_back({{"text", visible_reason(visit, reason)}, {"is_lasting", reason.lasting}});
+      reasons.push_back({{"text", reason.detail}, {"is_lasting", reason.lasting}});
     }
   }
   return reasons;
@@ -94,13 +93,13 @@ Data checkpoint_row(const ViewRow& checkpoint) {
 List events_of(const Visit& visit) {
   const EventFilter filter{.task = visit.id};
   const std::int64_t after = before_newest_events(visit.store, filter, most_rows);
-  List events = list_of(
-      read_events(visit.store, filter, after, most_rows), [&](const ViewRow& event) -> Data {
-        return {{"id", event.integer("id")},
-                {"at", event.text("at")},
-                {"kind", event.text("kind")},
-                {"detail", visit.has_token ? brief(event.text("detail"), longest_value) : ""}};
-      });
+  List events = list_of(read_events(visit.store, filter, after, most_rows),
+                        [&](const ViewRow& event) -> Data {
+                          return {{"id", event.integer("id")},
+                                  {"at", event.text("at")},
+                                  {"kind", event.text("kind")},
+                                  {"detail", brief(event.text("detail"), longest_value)}};
+                        });
   std::ranges::reverse(events);
   return events;
 }
@@ -138,7 +137,7 @@ Page task_page(const Visit& visit) {
           {"finished_at", task.text("finished_at")},
           {"reasons", reasons_of(visit, task)},
           {"has_error", is_over && task.has("error")},
-          {"error", visit.has_token ? task.text("error") : ""},
+          {"error", task.text("error")},
           {"ports", list_of(read_ports(store, visit.id), port_link)},
           {"chosen", {{"attempt", run.attempt}, {"rank", run.rank}, {"latest", latest}}},
           {"ranks", ranks_of(visit, run)},
@@ -152,7 +151,7 @@ Page task_page(const Visit& visit) {
           {"checkpoints", list_of(recent_checkpoints(store, visit.id, most_rows), checkpoint_row)},
           {"events", events_of(visit)},
           {"most_rows", most_rows},
-          {"result", pairs_of(visible_result(visit, task))},
+          {"result", pairs_of(task["result"])},
           {"params", pairs_of(shown_params(task))},
           {"details", details_of(task)}}};
 }

@@ -96,11 +96,7 @@ Data worker_card(Store& store, const WorkerView& worker, Totals& totals) {
           {"gpus", gpus_of(store, worker, totals)}};
 }
 
-/// A provider's or a host's own words may hold anything.
-std::string trouble_of(const Visit& visit, const ViewRow& row) {
-  if (!visit.has_token) {
-    return {};
-  }
+std::string trouble_of(const ViewRow& row) {
   return brief(row.has("trouble") ? row.text("trouble") : row.text("reason"), 400);
 }
 
@@ -115,7 +111,7 @@ Data pool_row(const Visit& visit, const ViewRow& pool) {
           {"spent", pool.number("budget") > 0
                         ? number_text(100 * pool.number("cost") / pool.number("budget"))
                         : ""},
-          {"trouble", trouble_of(visit, pool)}};
+          {"trouble", trouble_of(pool)}};
 }
 
 Data machine_row(const Visit& visit, const ViewRow& machine) {
@@ -127,7 +123,7 @@ Data machine_row(const Visit& visit, const ViewRow& machine) {
           {"price", dollars_in(machine, "price_per_hour")},
           {"cost", dollars_in(machine, "cost")},
           {"created_at", machine.text("created_at")},
-          {"trouble", trouble_of(visit, machine)}};
+          {"trouble", trouble_of(machine)}};
 }
 
 }  // namespace

@@ -10,7 +10,6 @@ import pytest
 from harness import until_exists, wait_until
 from playwright.sync_api import expect
 from sshd import free_port
-from steps_harness import Workflow, step
 
 from web.dashboard import Dashboard, await_update, open_page
 
@@ -70,27 +69,24 @@ def test_logs_and_actions_need_the_whole_token(queue, dashboard):
     assert queue.state(task) == "ready"
 
 
-def test_errors_and_events_that_quote_a_log_need_the_token_too(queue, dashboard):
-    script = "echo $((6 * 7))private >&2; exit 3"
-    failed = queue.shell(script)
-    backing_off = queue.shell(script, "--retries", 1, "--backoff", "1h")
-    queue.worker()
-    queue.await_state(failed, "failed")
-    wait_until(lambda: queue.outcomes(backing_off) == ["failed"], "it has failed once")
+def test_without_the_token_no_page_tells_anything_of_the_queue(queue, dashboard):
+    task = queue.shell("echo private >&2; exit 3", "--group", "private", "--param", "private=1")
+    queue.work("--name", "private")
 
-    for path in f"/tasks/{failed}", f"/tasks/{backing_off}", "/":
-        assert "42private" in dashboard.get(path)
-        assert "42private" not in dashboard.get(path, token=False)
+    for path in "/", f"/tasks/{task}", "/groups", "/group?name=private", "/workers":
+        assert "private" in dashboard.get(path)
+    for path in "/", f"/tasks/{task}", "/tasks/99", "/groups", "/workers", "/api/curves":
+        answer = dashboard.ask("GET", path, token=False)
+        assert answer.status == 401
+        assert "private" not in answer.text
+        assert str(queue.path) not in answer.text
 
 
-def test_what_a_step_printed_needs_the_token_though_it_is_in_its_result(queue, dashboard):
-    printing = {"a": step("jq report --result score=0.125; echo $((6 * 7))private")}
-    task = Workflow(queue, printing).run().task("a")
+def test_without_the_token_the_metrics_are_only_counts(queue, dashboard):
+    queue.jq("pool", "add", "spare", "--provider", "local")
 
-    for path in f"/tasks/{task}", "/":
-        assert "42private" in dashboard.get(path)
-        public = dashboard.get(path, token=False)
-        assert ("42private" in public, "0.125" in public) == (False, True)
+    assert "dollars" in dashboard.get("/metrics")
+    assert "dollars" not in dashboard.get("/metrics", token=False)
 
 
 def test_it_works_through_an_ssh_forward_on_another_port(queue, dashboard, sshd, browser):
@@ -107,21 +103,20 @@ def test_it_works_through_an_ssh_forward_on_another_port(queue, dashboard, sshd,
         expect(page.locator("#heading .badge")).to_have_text("cancelled")
 
 
-def test_a_stranger_looks_but_must_unlock_the_log(queue, dashboard, stranger):
+def test_a_stranger_must_unlock_the_page(queue, dashboard, stranger):
     task = queue.shell("echo $((6 * 7))private")
     queue.work()
     stranger.goto(f"/tasks/{task}")
-    expect(stranger.locator("jq-log")).to_contain_text("needs the token")
 
     for typed, place, expected in [
         ("0123", "#toasts", "not the token"),
         (dashboard.printed, "jq-log .lines", "42private"),
     ]:
-        stranger.click("jq-log [data-unlock]")
+        stranger.click("#locked [data-unlock]")
         stranger.fill("#token-dialog input", typed)
         stranger.keyboard.press("Enter")
         expect(stranger.locator(place)).to_contain_text(expected)
-    expect(stranger.locator("#unlock")).to_be_hidden()
+    expect(stranger.locator(".top .queue")).to_contain_text(str(queue.path))
     assert stranger.context.cookies() == []
 
 
