@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <csignal>
 #include <exception>
+#include <new>
 #include <vector>
 
 #include "queue/command_line/help.hpp"
@@ -14,6 +15,7 @@ namespace jobq {
 
 int run_program(int argc, const char* const* argv,
                 const std::function<int(std::span<const std::string>)>& body) noexcept {
+  std::signal(SIGCHLD, SIG_DFL);  // If it was inherited as ignored, no child's status would arrive.
   try {
     return body(std::vector<std::string>(argv + std::min(argc, 1), argv + argc));
   } catch (const OutputClosed&) {
@@ -21,6 +23,9 @@ int run_program(int argc, const char* const* argv,
   } catch (const UsageError& error) {
     report_error(error.what());
     return 2;
+  } catch (const std::bad_alloc&) {
+    report_error("there is not enough memory; give it less input at once");
+    return 1;
   } catch (const std::exception& error) {
     report_error(error.what());
     return 1;

@@ -1,5 +1,7 @@
 #include "queue/files/storage.hpp"
 
+#include <sys/stat.h>
+
 #include <system_error>
 
 #include "queue/files/claims.hpp"
@@ -25,6 +27,8 @@ std::string attempt_and_rank(const RunId& run) {
 
 void Storage::create() const {
   if (!is_present()) {
+    create_folders_durably(folder_.parent_path());
+    create_folders_durably(folder_, S_IRWXU);  // Uploads and logs may hold secrets.
     create_folders_durably(resolve(output(0)).parent_path());
     replace_file(resolve(marker), queue_id_ + "\n");
   }

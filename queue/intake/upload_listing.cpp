@@ -5,6 +5,7 @@
 #include <map>
 #include <set>
 
+#include "queue/files/capture.hpp"
 #include "queue/files/queue_paths.hpp"
 #include "queue/intake/git_state.hpp"
 #include "queue/intake/ignore_rules.hpp"
@@ -45,6 +46,22 @@ bool is_link_to_open_file(const fs::path& file) {
              [&](const fs::path& open) { return fs::equivalent(open, file, error); });
 }
 
+/// The paths under `folder` that git ignores. Nullopt if git cannot say, or ignores the folder
+/// itself.
+std::optional<std::set<fs::path>> ask_git_for_ignored(const fs::path& folder) {
+  const Captured git = capture({"git", "-C", folder, "ls-files", "-z", "--others", "--ignored",
+                                "--exclude-standard", "--directory"},
+                               std::chrono::minutes(10));
+  std::set<fs::path> ignored;
+  for (const std::string& path : nonempty_parts(git.output, '\0')) {
+    if (path.starts_with("./") || path.starts_with("../")) {
+      return std::nullopt;
+    }
+    ignored.insert(folder / path.substr(0, path.find_last_not_of('/') + 1));
+  }
+  return git.succeeded ? std::optional(std::move(ignored)) : std::nullopt;
+}
+
 class Lister {
  public:
   Lister(const fs::path& folder, fs::path storage, std::int64_t limit)
@@ -61,7 +78,7 @@ class Lister {
       add_rules(rules, above / ".gitignore", above);
       above /= step;
     }
-    walk(folder_, rules);
+    walk(folder_, rules, nullptr);
     return std::move(entries_);
   }
 
@@ -76,7 +93,13 @@ class Lister {
     }
   }
 
-  void walk(const fs::path& folder, IgnoreRules rules) {
+  /// `rules` serve where there is no repository, and so no `ignored_by_git`.
+  void walk(const fs::path& folder, IgnoreRules rules, const std::set<fs::path>* ignored_by_git) {
+    std::optional<std::set<fs::path>> in_own_repository;
+    if ((folder == folder_ && top_ != folder_) || fs::exists(folder / ".git")) {
+      in_own_repository = ask_git_for_ignored(folder);
+      ignored_by_git = in_own_repository ? &*in_own_repository : nullptr;
+    }
     add_rules(rules, folder / ".gitignore", folder);
     std::set<std::string> names;
     for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
@@ -88,13 +111,16 @@ class Lister {
     for (const std::string& name : names) {
       const fs::path path = folder / name;
       const fs::file_status status = fs::symlink_status(path);
-      if (!is_wanted(path, status) || rules.ignores(inside(top_, path), fs::is_directory(status))) {
+      const bool is_ignored = ignored_by_git
+                                  ? ignored_by_git->contains(path)
+                                  : rules.ignores(inside(top_, path), fs::is_directory(status));
+      if (is_ignored || !is_wanted(path, status)) {
         continue;
       }
       entries_.push_back({inside(folder_, path), status});
       count(entries_.back().path, fs::is_regular_file(status) ? fs::file_size(path) : 0);
       if (fs::is_directory(status)) {
-        walk(path, rules);
+        walk(path, rules, ignored_by_git);
       }
     }
   }

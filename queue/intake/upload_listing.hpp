@@ -16,8 +16,8 @@ struct UploadEntry {
 };
 
 /// What an upload of `folder` holds, in a fixed order with folders before their contents. Left out
-/// are `.git`, what .gitignore files name, sockets and devices, `storage`, and the files of any
-/// open queue. Throws UsageError as soon as the files pass `limit` bytes.
+/// are `.git`, what git ignores or would ignore, sockets and devices, `storage`, and the files of
+/// any open queue. Throws UsageError as soon as the files pass `limit` bytes.
 std::vector<UploadEntry> list_upload(const fs::path& folder, const fs::path& storage,
                                      std::int64_t limit);
 

@@ -43,6 +43,10 @@ std::vector<std::int64_t> surplus_checkpoints(std::vector<ScoredCheckpoint> chec
     return {};
   }
   const std::int64_t latest = std::ranges::max(checkpoints, {}, &ScoredCheckpoint::id).id;
+  if (const std::optional<Objective>& best = retention.best) {
+    std::erase_if(checkpoints,
+                  [&](const ScoredCheckpoint& one) { return !one.metrics.contains(best->metric); });
+  }
   std::ranges::sort(checkpoints, best_first(retention.best));
 
   std::vector<std::int64_t> surplus;

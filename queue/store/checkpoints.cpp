@@ -1,5 +1,6 @@
 #include "queue/store/checkpoints.hpp"
 
+#include <limits>
 #include <utility>
 #include <vector>
 
@@ -21,6 +22,31 @@ void sweep(Writer& writer) {
   for (const std::string& path : paths) {
     writer.trash(path);
   }
+}
+
+/// By their ids alone, so that a large --keep does not make each checkpoint dearer than the last.
+bool may_have_more_than(Database& db, TaskId task, int count) {
+  return db.exists(R"sql(
+      SELECT 1 WHERE (SELECT max(id) FROM jq_checkpoint WHERE task = :task)
+                   - (SELECT min(id) FROM jq_checkpoint WHERE task = :task) >= :count)sql",
+                   {{":task", task}, {":count", count}});
+}
+
+/// If it came without that metric, it takes the value that its attempt reported at its step.
+void adopt_reported_score(Database& db, ScoredCheckpoint& checkpoint, const std::string& metric) {
+  if (Rows point = db.query(R"sql(
+          SELECT value FROM jq_checkpoint AS c JOIN jq_metric AS m USING (task, attempt, step)
+          WHERE c.id = :id AND name = :name AND rank = 0 ORDER BY m.id DESC LIMIT 1)sql",
+                            {{":id", checkpoint.id}, {":name", metric}});
+      point.next()) {
+    const Rows::Cell cell = point.cell(0);
+    const double* const number = std::get_if<double>(&cell);
+    checkpoint.metrics[metric] = number ? *number : std::numeric_limits<double>::quiet_NaN();
+  } else {
+    return;
+  }
+  db.run("UPDATE jq_checkpoint SET metrics = :metrics WHERE id = :id",
+         {{":metrics", to_column(checkpoint.metrics)}, {":id", checkpoint.id}});
 }
 
 }  // namespace
@@ -47,7 +73,7 @@ void apply_retention(Writer& writer, TaskId task) {
       row.next()) {
     retention = retention_of(row);
   }
-  if (!retention.keep) {
+  if (!retention.keep || !may_have_more_than(writer.db, task, *retention.keep)) {
     return;
   }
   std::vector<ScoredCheckpoint> checkpoints;
@@ -57,6 +83,11 @@ void apply_retention(Writer& writer, TaskId task) {
        row.next();) {
     checkpoints.push_back(
         {.id = row.integer("id"), .metrics = from_column<Metrics>(row.text("metrics"))});
+  }
+  for (ScoredCheckpoint& checkpoint : checkpoints) {
+    if (retention.best && !checkpoint.metrics.contains(retention.best->metric)) {
+      adopt_reported_score(writer.db, checkpoint, retention.best->metric);
+    }
   }
   for (const std::int64_t id : surplus_checkpoints(std::move(checkpoints), retention)) {
     writer.db.run("UPDATE jq_checkpoint SET discarded = 1 WHERE id = :id", {{":id", id}});

@@ -95,7 +95,8 @@ std::string describe_edit(const TaskSettings& before, const TaskSettings& after)
   };
   list(before.program.command != after.program.command || before.program.job != after.program.job,
        "command");
-  list(before.program.params != after.program.params, "parameters");
+  const std::string parameters = "parameters (they were " + before.program.params + ")";
+  list(before.program.params != after.program.params, parameters.c_str());
   list(before.name != after.name || before.tags != after.tags, "name or tags");
   list(before.cwd != after.cwd || before.env != after.env, "folder or environment");
   list(before.priority != after.priority, "priority");

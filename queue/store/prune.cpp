@@ -1,11 +1,14 @@
 #include "queue/store/prune.hpp"
 
 #include <algorithm>
+#include <charconv>
+#include <map>
 #include <set>
 #include <span>
 #include <system_error>
 
 #include "queue/files/disk_space.hpp"
+#include "queue/model/errors.hpp"
 #include "queue/store/selection_sql.hpp"
 #include "queue/store/writer.hpp"
 
@@ -57,6 +60,7 @@ class Pruner {
   void prune(std::span<const TaskId> tasks) {
     // Each task is judged under the lock that removes it: a dependant may have been added since.
     Writer writer(store_);
+    find_named_files(writer.db);
     for (const TaskId task : tasks) {
       for (const TaskId member : removable_family(writer, task)) {
         if (pruned_.insert(member).second && !options_.dry_run) {
@@ -79,6 +83,26 @@ class Pruner {
   }
 
  private:
+  /// Notes whose files the unfinished tasks name by path. It reads each task once.
+  void find_named_files(Database& db) {
+    const std::string storage = store_.storage().folder().filename().string() + "/";
+    for (Rows row = db.query(R"sql(
+             SELECT id, concat(params, command, cwd) AS text FROM jq_task
+             WHERE id > :last AND finished_at_ms IS NULL AND instr(text, :storage))sql",
+                             {{":last", last_read_}, {":storage", storage}});
+         row.next();) {
+      const std::string text = row.text("text");
+      for (std::size_t at = text.find(storage); at < text.size(); at = text.find(storage, at + 1)) {
+        // As in checkpoints/7/ and outputs/7.
+        const std::size_t id_at = text.find('/', at + storage.size()) + 1;
+        TaskId owner = 0;
+        std::from_chars(text.data() + id_at, text.data() + text.size(), owner);
+        named_by_.emplace(owner, row.integer("id"));
+      }
+    }
+    last_read_ = last_task_id(db);
+  }
+
   std::vector<TaskId> removable_family(Writer& writer, TaskId task) {
     Rows row = writer.db.query("SELECT state, finished_at_ms FROM jq_task WHERE id = :id",
                                {{":id", task}});
@@ -99,7 +123,8 @@ class Pruner {
     std::optional<TaskId> user = unfinished_ancestor_of(writer.db, task);
     std::vector<TaskId> family = family_of(writer.db, task);
     for (auto member = family.begin(); !user && member != family.end(); ++member) {
-      user = unfinished_user_of(writer.db, *member);
+      const auto named = named_by_.find(*member);
+      user = named == named_by_.end() ? unfinished_user_of(writer.db, *member) : named->second;
     }
     return user ? spare("task " + std::to_string(*user) + " has not ended and needs it") : family;
   }
@@ -175,7 +200,24 @@ class Pruner {
   std::set<TaskId> pruned_;
   std::vector<Untouched> spared_;
   std::set<std::string> uploads_;
+  /// For a task, one that has not ended and names a file of its.
+  std::map<TaskId, TaskId> named_by_;
+  TaskId last_read_ = 0;
 };
+
+/// VACUUM holds the write lock while it copies, in memory, all that is still in use.
+void shrink_if_mostly_free(Database& db) {
+  if (!db.exists(R"sql(
+          SELECT 1 FROM pragma_page_count, pragma_freelist_count, pragma_page_size
+          WHERE freelist_count * page_size > 1 << 20 AND 2 * freelist_count > page_count
+            AND (page_count - freelist_count) * page_size < 256 << 20)sql")) {
+    return;
+  }
+  try {
+    db.run_script("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)");
+  } catch (const StoreError&) {  // NOLINT(bugprone-empty-catch): the free pages are reused anyway.
+  }
+}
 
 }  // namespace
 
@@ -191,6 +233,9 @@ Changes prune_tasks(Store& store, const Selection& selection, const PruneOptions
     rest = rest.subspan(count);
   }
   Changes changes = pruner.finish();
+  if (!options.dry_run) {
+    shrink_if_mostly_free(store.database());
+  }
   keep_reserve(store.paths().reserve());
   return changes;
 }

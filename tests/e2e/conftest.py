@@ -1,4 +1,5 @@
 import shutil
+import signal
 
 import pytest
 from far_workers import Far
@@ -6,6 +7,9 @@ from harness import Queue
 from remote_hosts import Network, why_unavailable
 from sshd import SSHD, Sshd
 from torch_index import write_real_wheel
+
+# A shell starts background commands with SIGINT ignored, and the programs under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture

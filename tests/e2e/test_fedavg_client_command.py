@@ -165,4 +165,4 @@ def test_the_example_learns_from_its_upload(queue):
     assert [step for step, _ in curve(queue, task, "accuracy")] == [1, 2]
     assert weights(queue, task)["1.num_batches_tracked"].item() == 200
     storage = Path(queue.task(task)["output"]).parents[1]
-    assert [copy.name for copy in (storage / "work").iterdir()] == [str(task)]
+    assert list((storage / "work").iterdir()) == []

@@ -121,9 +121,8 @@ def test_ranks_share_one_copy_of_an_upload_and_a_busy_output_folder(queue):
     queue.work("--cpus", 4)
 
     assert runs(queue, task, "outcome") == ["succeeded"] * 4
-    work = Path(queue.task(task)["output"]).parents[1] / "work"
-    assert sorted(path.name for path in work.glob("*/.*")) == [".0", ".1", ".2", ".3"]
-    assert [path.name for path in work.iterdir()] == [str(task)]
+    work = Path(queue.task(task)["output"]) / "work"
+    assert sorted(path.name for path in work.iterdir()) == [".0", ".1", ".2", ".3"]
 
 
 @pytest.mark.parametrize(

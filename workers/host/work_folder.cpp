@@ -126,6 +126,7 @@ void WorkFolder::prepare() const {
     }
   }
   write_file(copy.string() + Storage::work_record_suffix, text);
+  record.sync();
 }
 
 void WorkFolder::keep_changes() const {

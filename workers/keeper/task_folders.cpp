@@ -5,6 +5,7 @@
 #include <charconv>
 #include <system_error>
 
+#include "queue/files/storage.hpp"
 #include "queue/model/errors.hpp"
 #include "workers/host/work_folder.hpp"
 
@@ -40,9 +41,18 @@ bool is_superseded(const RunOrder& order) {
 }
 
 void sync_results(const RunOrder& order) {
+  // If the storage has been unmounted, the task has written into the folder beneath it.
+  if (const fs::path storage = fs::path(order.output).parent_path().parent_path();
+      !Storage(storage.parent_path(), storage.filename()).is_present()) {
+    throw std::system_error(std::make_error_code(std::errc::no_such_file_or_directory),
+                            "the storage '" + storage.string() + "' has gone");
+  }
   if (fs::is_directory(order.output) && !fs::is_empty(order.output)) {
     sync_tree(order.output);
     sync_path(fs::path(order.output).parent_path());
+  }
+  if (!order.upload.empty()) {
+    sync_tree(order.cwd);
   }
   if (fs::exists(order.events) && !fs::is_empty(order.events)) {
     sync_path(order.events);

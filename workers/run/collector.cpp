@@ -85,7 +85,7 @@ Collector::Batch Collector::collect(const std::optional<Exit>& exit) {
 }
 
 void Collector::read_line(std::string_view text, std::int64_t end, std::vector<TaskEvent>& events) {
-  EventLine line = text.size() > longest_event_line
+  EventLine line = text.size() > longest_event_line && !text.starts_with(R"({"result")")
                        ? EventLine{.problems = {"an event is longer than 64 MiB"}}
                        : parse_event_line(trim(text));
   if (line.spawn) {
@@ -93,6 +93,9 @@ void Collector::read_line(std::string_view text, std::int64_t end, std::vector<T
   } else if (!line.problems.empty() && text.substr(0, 20).find("\"spawn\"") != std::string::npos) {
     // Succeeding without the children would pass off half the work as all of it.
     testimony_.fault = "cannot spawn: " + line.problems.front();
+  }
+  if (!line.refused_result.empty()) {
+    testimony_.fault = "its result was refused: " + line.refused_result;
   }
   if (!line.gpu_fault.empty()) {
     testimony_.gpu_fault = line.gpu_fault;
@@ -229,7 +232,12 @@ RunEnd Collector::conclude(const Exit& exit) {
   if (!exit.is_plain) {
     remove_tree(workplace_.storage.resolve(Storage::staging(start_.id)));
   }
-  return judge(start_, exit, std::move(testimony_), disk_is_full);
+  RunEnd end = judge(start_, exit, std::move(testimony_), disk_is_full);
+  if (end.outcome == Outcome::failed && !workplace_.storage.is_present()) {
+    end.outcome = Outcome::lost;
+    end.error = "the storage has gone; " + end.error;
+  }
+  return end;
 }
 
 }  // namespace jobq

@@ -99,6 +99,8 @@ class LineReader {
       if (require(member.is(Kind::object) && json.size() <= longest_result, member,
                   "an object of at most 1 MiB (put more in $JQ_OUTPUT)")) {
         event_.result = {.json = std::move(json)};
+      } else {
+        event_.refused_result = event_.problems.back();
       }
     } else if (key == "note") {
       if (require(member.is(Kind::string) && member.text.size() <= longest_note, member,
@@ -178,6 +180,12 @@ class LineReader {
 EventLine parse_event_line(std::string_view line) {
   if (trim(line).empty()) {
     return {};
+  }
+  // Parsed, a list of numbers takes eighty times its size. Escapes explain a few times at most.
+  if (line.starts_with(R"({"result")") && line.size() > 3 * longest_result) {
+    const std::string problem =
+        "'result' must be an object of at most 1 MiB (put more in $JQ_OUTPUT)";
+    return {.refused_result = problem, .problems = {problem}};
   }
   try {
     const JsonValue parsed = parse_json(quote_non_finite(line));

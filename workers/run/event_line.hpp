@@ -23,6 +23,8 @@ struct EventLine {
   /// The checkpoint is only this rank's part of one.
   bool is_part = false;
   std::optional<ResultEvent> result;
+  /// Why its result was left out, if it was.
+  std::string refused_result;
   std::optional<NoteEvent> note;
   std::optional<PortsEvent> ports;
   /// Why the task cannot use its GPU.

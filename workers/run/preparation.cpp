@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
+#include <iterator>
 #include <utility>
 
 #include "queue/files/installation.hpp"
@@ -124,6 +125,12 @@ Environment inherited_environment(const Start& start) {
       environment.insert(*variable);
     }
   }
+  // The task runs in its worker's Slurm job, if in any, and not in its submitter's.
+  const auto describes_slurm_job = [](const auto& variable) {
+    return variable.first.starts_with("SLURM") && variable.first != "SLURM_CONF";
+  };
+  std::erase_if(environment, describes_slurm_job);
+  std::ranges::copy_if(own, std::inserter(environment, environment.end()), describes_slurm_job);
   for (const auto& [name, value] : start.extra_environment) {
     environment[name] = value;
   }

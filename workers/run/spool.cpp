@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <charconv>
@@ -19,6 +20,12 @@ File try_lock(const fs::path& folder) {
   fs::create_directories(folder);
   File lock = File::open(folder / "lock", O_RDWR | O_CREAT);
   return lock.try_lock(LOCK_EX) ? std::move(lock) : File();
+}
+
+std::string inode_of(const File& file) {
+  struct stat status{};
+  ::fstat(file.descriptor(), &status);
+  return std::to_string(status.st_ino);
 }
 
 fs::path unfinished_spool(const fs::path& spools, WorkerId worker) {
@@ -39,6 +46,7 @@ Spool Spool::create(const fs::path& spools, WorkerId worker) {
   const fs::path aside = unfinished_spool(spools, worker);
   Spool spool(spools / std::to_string(worker), try_lock(aside));
   spool.lock_.write(spool.marker_);
+  write_file(aside / "inode", inode_of(spool.lock_));
   write_file(aside / "boot-id", own_identity().boot_id);
   remove_tree(spool.folder_);  // Left by an earlier queue of the same name.
   fs::rename(aside, spool.folder_);
@@ -59,7 +67,12 @@ std::optional<Spool> Spool::take_over(const fs::path& spools, WorkerId worker) {
     return std::nullopt;
   }
   remove_tree(unfinished_spool(spools, worker));  // It may have died as it started.
-  return Spool(folder, std::move(lock));
+  Spool spool(folder, std::move(lock));
+  // In a copy of the queue's folder, the marker is that of tasks that the original still runs.
+  if (const auto inode = read_file(folder / "inode"); inode && *inode != inode_of(spool.lock_)) {
+    spool.marker_ = random_name() + "/";
+  }
+  return spool;
 }
 
 std::vector<WorkerId> Spool::owners(const fs::path& spools) {

@@ -58,6 +58,9 @@ void move_file(const fs::path& file, const fs::path& target, const fs::path& sta
 void take_over_checkpoint(const fs::path& staged, const Storage& storage, const RunId& run,
                           const std::string& relative, const std::vector<fs::path>& precious) {
   const fs::path target = storage.resolve(relative);
+  if (!storage.is_present()) {
+    throw UserError("the storage " + quote(storage.folder().string()) + " has gone");
+  }
   if (!fs::exists(target)) {
     if (!fs::exists(staged)) {
       throw UserError(quote(staged.string()) + " does not exist; write it before announcing it");

@@ -20,9 +20,12 @@ std::string step_text(std::optional<std::int64_t> step) {
   return step ? std::to_string(*step) : "";
 }
 
-std::string csv_field(std::string_view text) {
-  if (text.find_first_of(",\"\r\n") == std::string_view::npos) {
-    return std::string(text);
+std::string csv_field(std::string text) {
+  if (text.find_first_of("=+-@\t\r") == 0) {
+    text.insert(0, "'");  // Or a spreadsheet would run it as a formula.
+  }
+  if (text.find_first_of(",\"\r\n") == std::string::npos) {
+    return text;
   }
   std::string quoted = "\"";
   for (const char letter : text) {

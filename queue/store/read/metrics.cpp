@@ -55,11 +55,24 @@ std::vector<MetricPoint> read_metric(Store& store, TaskId task, const std::strin
 }
 
 std::optional<double> last_value(Store& store, TaskId task, const std::string& name) {
-  Rows row = store.database().query(R"sql(
-      SELECT value FROM jq_metric WHERE task = :task AND name = :name AND rank = 0
+  const Bindings series = {{":task", task}, {":name", name}};
+  Rows furthest = store.database().query(R"sql(
+      SELECT value, attempt < (SELECT attempt FROM jq_task WHERE id = :task) AS is_earlier
+      FROM jq_metric WHERE task = :task AND name = :name AND rank = 0
       ORDER BY step DESC, id DESC LIMIT 1)sql",
-                                    {{":task", task}, {":name", name}});
-  return row.next() ? std::optional(metric_value(row)) : std::nullopt;
+                                         series);
+  if (!furthest.next()) {
+    return std::nullopt;
+  }
+  if (!furthest.flag("is_earlier")) {
+    return metric_value(furthest);
+  }
+  // An abandoned attempt may have got further than the one that counts. No index has this order.
+  Rows latest = store.database().query(R"sql(
+      SELECT value FROM jq_metric WHERE task = :task AND name = :name AND rank = 0
+      ORDER BY attempt DESC, step DESC, id DESC LIMIT 1)sql",
+                                       series);
+  return latest.next() ? std::optional(metric_value(latest)) : std::nullopt;
 }
 
 std::vector<Score> rank_tasks(Store& store, const Selection& selection,

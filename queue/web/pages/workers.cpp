@@ -100,7 +100,7 @@ std::string trouble_of(const ViewRow& row) {
   return brief(row.has("trouble") ? row.text("trouble") : row.text("reason"), 400);
 }
 
-Data pool_row(const Visit& visit, const ViewRow& pool) {
+Data pool_row(const ViewRow& pool) {
   return {{"name", pool.text("name")},
           {"provider", pool.text("provider")},
           {"state", pool.text("state")},
@@ -114,7 +114,7 @@ Data pool_row(const Visit& visit, const ViewRow& pool) {
           {"trouble", trouble_of(pool)}};
 }
 
-Data machine_row(const Visit& visit, const ViewRow& machine) {
+Data machine_row(const ViewRow& machine) {
   return {{"id", machine.integer("id")},
           {"pool", machine.text("pool")},
           {"state", machine.text("state")},
@@ -139,11 +139,9 @@ Page workers_page(const Visit& visit) {
   const List pools = list_of(read_pool_rows(store), [&](const ViewRow& pool) {
     price += pool.number("price_per_hour");
     cost += pool.number("cost");
-    return pool_row(visit, pool);
+    return pool_row(pool);
   });
-  const List machines =
-      list_of(recent_machines(store, most_past_machines),
-              [&](const ViewRow& machine) { return machine_row(visit, machine); });
+  const List machines = list_of(recent_machines(store, most_past_machines), machine_row);
   return {.file = "workers.html",
           .section = "workers",
           .title = "Workers",

@@ -40,12 +40,14 @@ def pages_of(history: History) -> dict[str, str]:
     }
 
 
-def load(address: str, path: str) -> float:
+def load(printed: str, path: str) -> float:
     """Milliseconds to fetch a page and then the points of all its charts, one after another."""
-    with contextlib.closing(http.client.HTTPConnection(address)) as connection:
+    address = urlsplit(printed)
+    token = {"Authorization": f"Bearer {address.fragment.removeprefix('token=')}"}
+    with contextlib.closing(http.client.HTTPConnection(address.netloc)) as connection:
 
         def fetch(wanted: str) -> str:
-            connection.request("GET", wanted)
+            connection.request("GET", wanted, headers=token)
             response = connection.getresponse()
             text = response.read().decode()
             require(response.status == 200 and text != "[]", f"{wanted} gave {text[-500:]}")
@@ -98,7 +100,7 @@ def measure_pages(bench: Bench, queue: Queue, history: History) -> Lines:
     pages = pages_of(history)
     many = bench.many_tasks()
     with queue.start("jq", "web", "--port", 0) as web:
-        address = urlsplit(wait_until(web.stdout.read_text, "jq web listens").strip()).netloc
+        address = wait_until(web.stdout.read_text, "jq web listens").strip()
         loads = [partial(load, address, path) for path in pages.values()]
         lead = f"`jq web`, {many:,} tasks and {many * POINTS_A_TASK:,} points"
         for title, figures in zip(pages, bench.alternate(*loads, rounds=5), strict=True):

@@ -71,7 +71,8 @@ def test_logs_and_actions_need_the_whole_token(queue, dashboard):
 
 def test_without_the_token_no_page_tells_anything_of_the_queue(queue, dashboard):
     task = queue.shell("echo private >&2; exit 3", "--group", "private", "--param", "private=1")
-    queue.work("--name", "private")
+    queue.worker("--name", "private")
+    queue.await_state(task, "failed")
 
     for path in "/", f"/tasks/{task}", "/groups", "/group?name=private", "/workers":
         assert "private" in dashboard.get(path)

@@ -72,7 +72,7 @@ TEST(Retention, AMissingOrNonFiniteScoreNeverRanksBest) {
   EXPECT_EQ(best_checkpoint(checkpoints, {.metric = "loss", .maximise = true}), 2);
   EXPECT_EQ(best_checkpoint(checkpoints, {.metric = "accuracy"}), std::nullopt);
   EXPECT_THAT(surplus_checkpoints(checkpoints, {.keep = 1, .best = lowest_loss}),
-              UnorderedElementsAre(1, 3, 4));
+              UnorderedElementsAre(3, 4));  // The first has no score to be judged by.
 }
 
 }  // namespace
