@@ -8,7 +8,7 @@ from remote_hosts import Network, why_unavailable
 from sshd import SSHD, Sshd
 from torch_index import write_real_wheel
 
-# A shell starts background commands with SIGINT ignored, and the programs under test would inherit that.
+# A shell starts background commands with SIGINT ignored, which their children would inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 

@@ -51,7 +51,7 @@ void sync_results(const RunOrder& order) {
     sync_tree(order.output);
     sync_path(fs::path(order.output).parent_path());
   }
-  if (!order.upload.empty()) {
+  if (!order.upload.empty() && fs::is_directory(order.cwd)) {
     sync_tree(order.cwd);
   }
   if (fs::exists(order.events) && !fs::is_empty(order.events)) {
