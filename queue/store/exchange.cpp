@@ -20,9 +20,13 @@
 namespace jobq {
 namespace {
 
-void record_request(Writer& writer, const WorkerRecord& worker, const Request& request) {
+void record_request(Writer& writer, WorkerRecord& worker, const Request& request) {
   for (const RunReport& report : request.runs) {
     record_report(writer, request.worker, report);
+    if (report.end && report.end->is_gpu_fault) {
+      // The claims of this very exchange must pass that device by.
+      worker.capacity = find_worker(writer.db, worker.id).value_or(worker).capacity;
+    }
   }
   for (const Sample& sample : request.samples) {
     record_sample(writer, request.worker, sample);
@@ -286,10 +290,6 @@ Reply Exchange::transact(const Request& request) {
   }
   if (!is_repeat) {
     record_request(writer, *worker, request);
-    if (std::ranges::any_of(
-            request.runs, [](const RunReport& run) { return run.end && run.end->is_gpu_fault; })) {
-      worker->capacity = find_worker(writer.db, worker->id).value_or(*worker).capacity;
-    }
   }
   Reply reply;
   if (request.leaving) {

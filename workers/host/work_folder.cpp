@@ -60,7 +60,8 @@ bool are_alike(const fs::path& one, const fs::path& other) {
 /// Makes `top / path` a real folder: through a link, files outside `top` would be replaced.
 void make_real_folder(fs::path top, const fs::path& path) {
   for (const fs::path& step : path) {
-    if (!fs::is_directory(fs::symlink_status(top /= step))) {
+    top /= step;
+    if (!fs::is_directory(fs::symlink_status(top))) {
       fs::remove(top);
       fs::create_directory(top);
     }

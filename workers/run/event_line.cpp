@@ -15,6 +15,8 @@ namespace {
 
 using Kind = JsonValue::Kind;
 
+constexpr std::string_view result_rule = "an object of at most 1 MiB (put more in $JQ_OUTPUT)";
+
 /// Turns the bare words for numbers that JSON lacks into strings.
 std::string quote_non_finite(std::string_view line) {
   std::string json;
@@ -95,21 +97,13 @@ class LineReader {
       event_.is_part =
           require(member.is(Kind::boolean), member, "true or false") && member.text == "true";
     } else if (key == "result") {
-      std::string json = member.dump();
-      if (require(member.is(Kind::object) && json.size() <= longest_result, member,
-                  "an object of at most 1 MiB (put more in $JQ_OUTPUT)")) {
-        event_.result = {.json = std::move(json)};
-      } else {
-        event_.refused_result = event_.problems.back();
-      }
+      read_result(member);
     } else if (key == "note") {
-      if (require(member.is(Kind::string) && member.text.size() <= longest_note, member,
-                  "a string of at most 4 KiB")) {
+      if (require_short_text(member)) {
         event_.note = {.text = member.text};
       }
     } else if (key == "gpu_fault") {
-      if (require(member.is(Kind::string) && member.text.size() <= longest_note, member,
-                  "a string of at most 4 KiB")) {
+      if (require_short_text(member)) {
         event_.gpu_fault = member.text;
       }
     } else if (key == "ports") {
@@ -121,6 +115,15 @@ class LineReader {
           "unknown key " + quote(key) +
           did_you_mean(key, {"metrics", "step", "progress", "checkpoint", "part", "result", "note",
                              "gpu_fault", "ports", "spawn"}));
+    }
+  }
+
+  void read_result(const JsonValue& result) {
+    std::string json = result.dump();
+    if (require(result.is(Kind::object) && json.size() <= longest_result, result, result_rule)) {
+      event_.result = {.json = std::move(json)};
+    } else {
+      event_.refused_result = event_.problems.back();
     }
   }
 
@@ -163,6 +166,11 @@ class LineReader {
     require(measured_.step.has_value(), step, "a whole number");
   }
 
+  bool require_short_text(const JsonValue& member) {
+    return require(member.is(Kind::string) && member.text.size() <= longest_note, member,
+                   "a string of at most 4 KiB");
+  }
+
   bool require(bool is_right, const JsonValue& member, std::string_view kind) {
     if (!is_right) {
       event_.problems.push_back(quote(member.key) + " must be " + std::string(kind) + ", not " +
@@ -183,8 +191,7 @@ EventLine parse_event_line(std::string_view line) {
   }
   // Parsed, a list of numbers takes eighty times its size. Escapes explain a few times at most.
   if (line.starts_with(R"({"result")") && line.size() > 3 * longest_result) {
-    const std::string problem =
-        "'result' must be an object of at most 1 MiB (put more in $JQ_OUTPUT)";
+    const std::string problem = "'result' must be " + std::string(result_rule);
     return {.refused_result = problem, .problems = {problem}};
   }
   try {

@@ -75,7 +75,10 @@ class Group::Backends {
     }
   }
 
-  void add_nccl(const Membership& membership) { nccl_ = make_nccl(store_, membership, timeout_); }
+  void add_nccl(const Membership& membership) {
+    // NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): all ranks have voted for it.
+    nccl_ = make_nccl(store_, membership, timeout_);
+  }
 
   /// Runs `collective` in place on `tensor`. Only one is ever under way, so a failure leaves no
   /// thread waiting.

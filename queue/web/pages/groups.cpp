@@ -61,7 +61,7 @@ Columns choose_columns(const Visit& visit, const std::string& group,
         columns.shared.items.push_back(param);
       }
     }
-    const JsonValue result = task["result"];
+    const JsonValue& result = task["result"];
     for (const JsonValue& member : result.items) {
       if (!member.is_container()) {
         add_column(columns.scores, member.key);
@@ -90,7 +90,7 @@ Data group_row(const Visit& visit, const ViewRow& task, const Columns& columns,
             const JsonValue* value = task["params"].find(name);
             return value ? brief(value->word(), 40) : "";
           }));
-  const JsonValue result = task["result"];
+  const JsonValue& result = task["result"];
   row.set("scores", list_of(columns.scores, [&](const std::string& name) {
             return score_of(visit.store, task.integer("id"), result, name);
           }));
