@@ -86,7 +86,8 @@ def test_a_pod_whose_gpu_cannot_train_is_replaced_at_once_and_not_for_ever(runpo
     runpod.finish()
 
     assert (runpod.queue.state(task), runpod.queue.outcomes(task)) == ("failed", ["lost"] * 5)
-    assert runpod.reasons() == ["the job train cannot use its GPU"] * 5
+    *replaced, _ = runpod.reasons()  # The last may leave because the task has ended.
+    assert replaced == ["the job train cannot use its GPU"] * 4
 
 
 @needs_jq_job
