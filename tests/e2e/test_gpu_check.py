@@ -45,3 +45,11 @@ def test_it_does_not_pack_into_a_folder_of_other_files(tmp_path):
 
     assert "holds other files" in installer("gpu-check", tmp_path, code=1).stderr
     assert [path.name for path in tmp_path.iterdir()] == ["bin"]
+
+
+def test_it_does_not_take_a_checkout_for_an_earlier_folder_of_its_own(tmp_path):
+    (tmp_path / "tools/gpu_check").mkdir(parents=True)
+    (tmp_path / "tools/build.sh").touch()
+
+    assert "holds other files" in installer("gpu-check", tmp_path, code=1).stderr
+    assert (tmp_path / "tools/build.sh").exists()

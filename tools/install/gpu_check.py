@@ -19,7 +19,8 @@ CHECKS = Path("tools/gpu_check")
 def pack_gpu_check(tree: Path, folder: Path) -> Path:
     """The tree lies in `folder`, under a name that begins with a dot."""
     earlier = [path for path in folder.iterdir() if not path.name.startswith(".")]
-    if earlier and not (folder / CHECKS).is_dir():
+    # A checkout has CHECKS too, and its tools/ must not be replaced.
+    if earlier and not ((folder / "run").is_file() and (folder / CHECKS).is_dir()):
         raise InstallError(f"{folder} holds other files; name a new folder")
     for name in ("bin", "lib", "share", "tools"):
         shutil.rmtree(folder / name, ignore_errors=True)
