@@ -20,6 +20,9 @@ namespace {
 using Hash = boost::hash2::sha2_256;
 
 BundleFile relocated_copy_of(const fs::path& path) {
+  if (!fs::exists(path)) {
+    throw UserError(quote(path.string()) + " is missing; build or install jobq again");
+  }
   BundleFile file = BundleFile::copy_of(path);
   file.patches = read_linkage(file.source, path).relocation;
   return file;
@@ -84,9 +87,6 @@ std::string BundleFile::read_at(std::int64_t offset, std::int64_t limit) const {
 
 void Bundle::add_programs(const std::vector<fs::path>& programs) {
   for (const fs::path& program : programs) {
-    if (!fs::exists(program)) {
-      throw UserError(quote(program.string()) + " is missing; build or install jobq again");
-    }
     files.emplace("bin" / program.filename(), relocated_copy_of(program));
   }
   main_program = "bin" / programs.front().filename();
@@ -103,9 +103,6 @@ void Bundle::add_programs(const std::vector<fs::path>& programs) {
 }
 
 void Bundle::add_module(const fs::path& place, const fs::path& source) {
-  if (!fs::exists(source)) {
-    throw UserError(quote(source.string()) + " is missing; build or install jobq again");
-  }
   files.emplace(place, relocated_copy_of(source));
 }
 

@@ -66,6 +66,9 @@ void add_mkl_kernels(Libraries& libraries) {
 
 /// cuDNN opens its parts by name, and LibTorch does so with NVRTC and its own linear algebra.
 void add_cuda_parts(const Libraries& loaded, Libraries& libraries) {
+  if (!libraries.contains("libtorch_cuda.so")) {
+    return;
+  }
   constexpr auto parts =
       std::to_array<std::string_view>({"libcaffe2_nvrtc.so", "libcudnn_", "libcusolver.so",
                                        "libnvJitLink.so", "libnvrtc", "libtorch_cuda_linalg.so"});
@@ -75,8 +78,7 @@ void add_cuda_parts(const Libraries& loaded, Libraries& libraries) {
       folders.insert(path.parent_path());
     }
   }
-  for (const fs::path& folder :
-       libraries.contains("libtorch_cuda.so") ? folders : std::set<fs::path>()) {
+  for (const fs::path& folder : folders) {
     for (const fs::path& path : fs::directory_iterator(folder)) {
       const std::string name = path.filename();
       if (name.find(".so") != std::string::npos &&

@@ -190,14 +190,20 @@ void Runs::launch(const Launch& launch) {
 
 void Runs::execute(const Start& start, const std::optional<Launch>& launch) {
   try {
-    if (!launch && begin_libtorch_step(start)) {
-      return;
-    }
-    if (start.needs.ranks > 0 && !launch) {
+    const bool is_job = !start.program.job.empty();
+    const bool must_wait = start.needs.ranks > 0 && !launch;
+    if (must_wait && !is_job) {
       await_launch(start);
       return;
     }
     RunOrder order = prepare_run(start, workplace_, launch);
+    if (is_job && !launch && begin_libtorch_step(start.id, order)) {
+      return;
+    }
+    if (must_wait) {
+      await_launch(start);
+      return;
+    }
     order.continues_log = runs_.at(start.id).has_had_libtorch_step;
     for (const std::string& gpu : start.gpus) {
       order.gpu_locks.push_back(gpus_.use_lock(gpu));
@@ -211,15 +217,12 @@ void Runs::execute(const Start& start, const std::optional<Launch>& launch) {
   }
 }
 
-bool Runs::begin_libtorch_step(const Start& start) {
-  if (start.program.job.empty()) {
-    return false;
-  }
-  Run& run = runs_.at(start.id);
-  run.libtorch_step = libtorch_.step_before(prepare_run(start, workplace_));
+bool Runs::begin_libtorch_step(const RunId& id, const RunOrder& task) {
+  Run& run = runs_.at(id);
+  run.libtorch_step = libtorch_.step_before(task);
   if (run.libtorch_step) {
     run.has_had_libtorch_step = true;
-    keepers_.run(start.id, *run.libtorch_step);
+    keepers_.run(id, *run.libtorch_step);
   }
   return run.libtorch_step.has_value();
 }

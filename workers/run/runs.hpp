@@ -108,7 +108,7 @@ class Runs {
   /// Once its files are here.
   void execute(const Start& start, const std::optional<Launch>& launch = std::nullopt);
   /// False if it needs no such step.
-  bool begin_libtorch_step(const Start& start);
+  bool begin_libtorch_step(const RunId& id, const RunOrder& task);
   void keeper_ended(const RunId& id, Exit exit);
   void await_launch(const Start& start);
   void stop(Run& run, const StopOrder& order);
