@@ -47,7 +47,6 @@ add_library(jobq_worker STATIC
   run/runs.cpp
   run/spool.cpp
   run/staged_checkpoint.cpp
-  run/standby.cpp
   run/step_support.cpp
   run/strays.cpp
   run/tensorboard.cpp

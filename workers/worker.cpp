@@ -113,8 +113,7 @@ void Worker::exchange() {
                   .until_idle = until_idle_,
                   .leaving = (done_ || give_up_at_) && !has_work_left(),
                   .samples = sampler_.backlog().unacknowledged(),
-                  .answers = probes_.answers(),
-                  .standby_wanted = runs_.standby_wanted()};
+                  .answers = probes_.answers()};
   if (request.paused.empty() && is_any_stopped(request.runs)) {
     request.paused = "a task was stopped from outside";
   }
@@ -158,7 +157,7 @@ void Worker::answered(Reply reply, const std::string& trouble, bool has_left) {
     spdlog::info("the queue answers again");
   }
   notices_.clear();
-  runs_.acknowledge();  // First, as a run that it has handed back may be among the starts again.
+  runs_.acknowledge();
   for (Start& start : reply.starts) {
     runs_.start(std::move(start));
   }

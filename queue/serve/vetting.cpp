@@ -217,7 +217,6 @@ void vet(Request& request, const Admission& admission, Store& store) {
       vet_event(event, report.id);
     }
     require(is_duration(report.rank_status.idle_for), "no rank has been idle for that long");
-    report.began_at = report.ended_at = std::nullopt;  // They are by another host's clock.
     if (report.end) {
       vet_end(*report.end, report.id, admission, store);
     }

@@ -47,7 +47,6 @@ add_library(jobq_store STATIC
   schema.cpp
   selection_sql.cpp
   shared_rows.cpp
-  standby.cpp
   starts.cpp
   store.cpp
   task_inserter.cpp

@@ -14,7 +14,6 @@
 #include "queue/store/reports.hpp"
 #include "queue/store/runs.hpp"
 #include "queue/store/samples.hpp"
-#include "queue/store/standby.hpp"
 #include "queue/store/starts.hpp"
 
 namespace jobq {
@@ -46,8 +45,7 @@ void record_request(Writer& writer, WorkerRecord& worker, const Request& request
 std::vector<Stop> stale_runs(const Request& request, const std::vector<OpenRun>& open) {
   std::vector<Stop> stops;
   for (const RunReport& report : request.runs) {
-    if (!report.end && !report.handed_back &&
-        std::ranges::count(open, report.id, &OpenRun::id) == 0) {
+    if (!report.end && std::ranges::count(open, report.id, &OpenRun::id) == 0) {
       stops.push_back({.id = report.id, .stale = true});
     }
   }
@@ -63,8 +61,7 @@ void reconcile(Writer& writer, const Request& request, bool is_repeat, Reply& re
   for (const OpenRun& run : open) {
     const auto held = std::ranges::find(request.runs, run.id, &RunReport::id);
     const bool must_stop = run.cancelling || (run.stop_at && *run.stop_at <= writer.now());
-    // If it was handed back and is open, it has been claimed again, and the reply was lost.
-    if (held == request.runs.end() || held->handed_back) {
+    if (held == request.runs.end()) {
       if (must_stop && request.sequence) {
         if (!is_repeat) {  // A repeat does not list the runs that its first reply started.
           close_run(writer, run.id, {.outcome = Outcome::cancelled});
@@ -80,9 +77,6 @@ void reconcile(Writer& writer, const Request& request, bool is_repeat, Reply& re
       }
     }
   }
-  // Or a run on standby would take the slot of one that comes after it.
-  std::ranges::stable_partition(reply.starts,
-                                [](const Start& start) { return start.standby_slots == 0; });
 }
 
 Claims claim_for(Writer& writer, WorkerRecord& worker, const std::vector<WorkerRecord>& others,
@@ -93,10 +87,7 @@ Claims claim_for(Writer& writer, WorkerRecord& worker, const std::vector<WorkerR
     return {};
   }
   worker.unavailable_gpus = request.unavailable_gpus;
-  Claims claims = claim_tasks(writer, worker, others);
-  std::ranges::move(claim_standby(writer, worker, request.standby_wanted),
-                    std::back_inserter(claims.starts));
-  return claims;
+  return claim_tasks(writer, worker, others);
 }
 
 void set_state(Writer& writer, WorkerId worker, WorkerState state) {

@@ -13,7 +13,6 @@
 #include "queue/store/parts.hpp"
 #include "queue/store/runs.hpp"
 #include "queue/store/selection_sql.hpp"
-#include "queue/store/standby.hpp"
 
 namespace jobq {
 namespace {
@@ -197,10 +196,6 @@ void record_report(Writer& writer, WorkerId worker, const RunReport& report) {
     trash_unrecorded(writer, report, checkpoints_to);
     return;
   }
-  if (report.handed_back) {
-    take_back(writer, run);
-    return;
-  }
   if (report.rank_status.stopping) {
     // First, as the parts that it saved on SIGTERM may be out of step.
     stop_gang(writer, run.task);
@@ -238,9 +233,6 @@ void record_report(Writer& writer, WorkerId worker, const RunReport& report) {
     close_run(writer, run, *report.end);
     if (report.end->outcome == Outcome::lost) {
       trash_nameless(writer, run);
-    }
-    if (report.began_at && report.ended_at && !has_ranks) {
-      record_slot_times(writer, run, *report.began_at, *report.ended_at);
     }
   }
 }

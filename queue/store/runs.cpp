@@ -198,16 +198,15 @@ RunId open_runs(Writer& writer, TaskId task, std::span<const Seat> seats) {
   for (int rank = 0; const Seat& seat : seats) {
     writer.db.run(R"sql(
         INSERT INTO jq_run (
-          task, attempt, rank, local_rank, worker, class, gpus, standby_slots, started_at_ms)
+          task, attempt, rank, local_rank, worker, class, gpus, started_at_ms)
         VALUES (:task, :attempt, :rank, :local_rank, :worker,
-                (SELECT class FROM jq_task WHERE id = :task), :gpus, :standby_slots, :now))sql",
+                (SELECT class FROM jq_task WHERE id = :task), :gpus, :now))sql",
                   {{":task", task},
                    {":attempt", attempt},
                    {":rank", rank++},
                    {":local_rank", seat.local_rank},
                    {":worker", seat.worker},
                    {":gpus", null_if_empty(join_ids(seat.gpus))},
-                   {":standby_slots", seat.standby_slots},
                    {":now", writer.now()}});
   }
   const RunId first{.task = task, .attempt = static_cast<int>(attempt.value())};

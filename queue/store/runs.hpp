@@ -18,8 +18,6 @@ struct Seat {
   WorkerId worker = 0;
   int local_rank = 0;
   std::vector<std::string> gpus;
-  /// As in Start.
-  int standby_slots = 0;
 };
 
 /// Starts the next attempt at a ready task, with a run on each seat. Returns rank 0.

@@ -33,7 +33,7 @@ Start describe_start(Database& db, const RunId& run) {
       SELECT t.name, command, shell, job, params, cwd, cwd_was_given, upload,
              environment, extra_environment,
              retries, backoff_ms, timeout_ms, grace_ms, from_checkpoint,
-             r.class, r.gpus, r.started_at_ms, checkpoints_offset, standby_slots,
+             r.class, r.gpus, r.started_at_ms, checkpoints_offset,
              EXISTS (SELECT 1 FROM jq_gang WHERE task = :task) AS is_pinned,
              environment <> 0 AND (
                w.home = '' OR (SELECT shared_home FROM jq_pool WHERE name = w.pool)) AS is_at_home
@@ -55,8 +55,7 @@ Start describe_start(Database& db, const RunId& run) {
               .checkpoint = pin_latest(db, run.task, run.task, is_pinned),
               .inputs = inputs_of(db, run.task),
               .claimed_at = row.time("started_at_ms"),
-              .checkpoints_recorded = row.integer("checkpoints_offset"),
-              .standby_slots = row.small("standby_slots")};
+              .checkpoints_recorded = row.integer("checkpoints_offset")};
   if (is_at_home) {
     start.environment = load_environment(db, row.integer("environment"));
   }

@@ -19,8 +19,7 @@ BOOST_DESCRIBE_STRUCT(PortsEvent, (), (ports))
 BOOST_DESCRIBE_STRUCT(TaskEvent, (), (offset, what))
 BOOST_DESCRIBE_STRUCT(RunEnd, (), (outcome, exit_code, signal, error, children, at, is_gpu_fault))
 BOOST_DESCRIBE_STRUCT(RankStatus, (), (ready, port, stopping, idle_for))
-BOOST_DESCRIBE_STRUCT(RunReport, (),
-                      (id, pid, events, end, rank_status, handed_back, began_at, ended_at))
+BOOST_DESCRIBE_STRUCT(RunReport, (), (id, pid, events, end, rank_status))
 BOOST_DESCRIBE_STRUCT(Notice, (), (kind, detail, number))
 BOOST_DESCRIBE_STRUCT(GpuSample, (), (id, utilisation, memory))
 BOOST_DESCRIBE_STRUCT(Sample, (), (run, age, cpu, memory, gpus))
@@ -28,10 +27,10 @@ BOOST_DESCRIBE_STRUCT(Probe, (), (id, run, kind, duration))
 BOOST_DESCRIBE_STRUCT(ProbeAnswer, (), (id, text, problem))
 BOOST_DESCRIBE_STRUCT(Request, (),
                       (worker, sequence, runs, notices, paused, unavailable_gpus, until_idle,
-                       leaving, samples, answers, standby_wanted))
+                       leaving, samples, answers))
 BOOST_DESCRIBE_STRUCT(Start, (),
                       (id, name, program, cwd, upload, environment, extra_environment, needs, gpus,
-                       policy, checkpoint, inputs, claimed_at, checkpoints_recorded, standby_slots))
+                       policy, checkpoint, inputs, claimed_at, checkpoints_recorded))
 BOOST_DESCRIBE_STRUCT(Launch, (),
                       (id, local_rank, local_ranks, node, nodes, gpus, address, master_address,
                        master_port))

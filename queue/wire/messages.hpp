@@ -119,11 +119,6 @@ struct RunReport {
   /// Comes with the last of the events, or after them.
   std::optional<RunEnd> end;
   RankStatus rank_status;
-  /// It was on standby and never started, so the queue is to take it back. It has no `end`.
-  bool handed_back = false;
-  /// With its end, from a worker that takes runs on standby: when its slot was taken and left.
-  std::optional<Instant> began_at;
-  std::optional<Instant> ended_at;
 };
 
 /// Something about the worker itself, for the `events` view.
@@ -186,8 +181,6 @@ struct Request {
   /// Each run's, oldest first.
   std::vector<Sample> samples;
   std::vector<ProbeAnswer> answers;
-  /// How many runs it would hold on standby, so that very short tasks need not wait for a commit.
-  int standby_wanted = 0;
 };
 
 struct Start {
@@ -210,8 +203,6 @@ struct Start {
   Instant claimed_at;
   /// Checkpoints up to this offset are recorded. It is above zero only for a dead worker's run.
   std::int64_t checkpoints_recorded = 0;
-  /// If not zero, it is on standby: it begins once fewer runs than this are under way.
-  int standby_slots = 0;
 };
 
 /// With `--ranks`, a Start only asks the worker to get ready. This follows when all ranks are, and

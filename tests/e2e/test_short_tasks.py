@@ -1,4 +1,4 @@
-"""Very short tasks are claimed ahead. Nothing that a user relies on may change by that."""
+"""Tasks that take less time than a commit."""
 
 import signal
 
@@ -35,8 +35,7 @@ def test_those_behind_a_long_task_are_left_to_another_worker(queue):
     behind = burst(queue, 60)
     queue.worker("--cpus", 1)
     queue.await_file("began")
-    running = "select id from tasks where state = 'running'"
-    wait_until(lambda: queue.column(running) == [long], "only the long task is claimed")
+    assert queue.column("select id from tasks where state = 'running'") == [long]
 
     queue.work("--cpus", 1)
 
@@ -68,3 +67,4 @@ def test_a_worker_that_is_killed_amid_them_loses_no_finished_one(queue):
     assert sorted(set(ran(queue))) == tasks
     assert len(ran(queue)) <= len(tasks) + 2  # One in each slot may have been cut short.
     assert queue.column("select distinct state from tasks") == ["succeeded"]
+    assert len(queue.column("select task from attempts where outcome = 'lost'")) <= 2

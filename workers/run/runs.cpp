@@ -103,13 +103,6 @@ void Runs::start(Start given) {
   const Start& start = run.collector.start();
   run.gpus = start.gpus;
   run.grace = start.policy.grace;
-  run.is_from_standby = start.standby_slots > 0;
-  if (run.is_from_standby) {
-    standby_.add({.id = id, .claimed_at = start.claimed_at, .slots = start.standby_slots});
-    fill_slots();
-    return;
-  }
-  run.began_at = system_clock().now();
   if (stopping_) {
     ended(start.id, Exit{.intervention = Outcome::stopped});
     return;
@@ -130,33 +123,6 @@ void Runs::start(Start given) {
                       start](std::optional<Exit> failure) { fetched(start, std::move(failure)); },
           .delivered = [this, &run](Collector::Batch batch) { report(run, std::move(batch)); },
           .tell = tell});
-}
-
-void Runs::fill_slots() {
-  if (stopping_ || !trouble().empty() || standby_.is_stale(system_clock().now())) {
-    hand_back();
-    return;
-  }
-  const auto holds_a_slot = [](const auto& entry) {
-    return entry.second.began_at && !entry.second.has_ended;
-  };
-  while (const std::optional<RunId> next =
-             standby_.take_next(static_cast<int>(std::ranges::count_if(runs_, holds_a_slot)))) {
-    Run& run = runs_.at(*next);
-    run.began_at = system_clock().now();
-    run.started_at = system_clock().uptime();
-    execute(run.collector.start());
-  }
-  standby_expiry_ =
-      standby_.is_empty() ? nullptr : loop_.after(Standby::patience, [this] { hand_back(); });
-}
-
-void Runs::hand_back() {
-  for (const RunId& id : standby_.give_up()) {
-    Run& run = runs_.at(id);
-    run.has_ended = run.report.handed_back = true;
-    on_news_();
-  }
 }
 
 void Runs::fetched(const Start& start, std::optional<Exit> failure) {
@@ -251,7 +217,6 @@ void Runs::stop(const Stop& stop) {
 
 void Runs::stop_all(bool at_once) {
   stopping_ = true;
-  hand_back();
   for (auto& [id, run] : runs_) {
     run.report.rank_status.stopping |= run.report.rank_status.ready && !run.exit;
     stop(run, {.reason = Outcome::stopped, .at_once = at_once});
@@ -264,10 +229,7 @@ void Runs::stop(Run& run, const StopOrder& order) {
   } else if (run.courier && order.reason == Outcome::cancelled) {
     run.courier->lose_patience();
   }
-  if (standby_.remove(run.report.id)) {
-    run.has_ended = run.report.handed_back = true;
-    on_news_();
-  } else if (run.is_fetching) {
+  if (run.is_fetching) {
     run.called_off = order.reason;
     run.courier->stop_fetching();
   } else if (run.waiting) {
@@ -293,7 +255,7 @@ void Runs::poll() {
   for (auto& [id, run] : runs_) {
     collect(run);
     // A short task's pid goes along with its end, and costs no commit of its own.
-    if (run.report.pid && !run.pid_sent && !standby_.is_well_stocked()) {
+    if (run.report.pid && !run.pid_sent) {
       on_news_();
     }
   }
@@ -338,8 +300,6 @@ void Runs::collected(Run& run, Collector::Batch batch) {
   if (batch.end) {
     run.has_ended = true;
     const Millis duration = system_clock().uptime() - run.started_at;
-    run.ended_at = system_clock().now();
-    standby_.note_duration(duration);
     log_end(run.report, *batch.end, duration);
     if (run.report.pid) {
       gpus_.record_run(run.gpus, batch.end->outcome, duration);
@@ -356,9 +316,6 @@ void Runs::collected(Run& run, Collector::Batch batch) {
     }
     hand_over_files(batch, *run.courier);
   }
-  if (batch.end && !standby_.is_empty()) {
-    fill_slots();
-  }
   report(run, std::move(batch));
   if (run.exit || run.dead_keeper || has_more) {
     collect(run);
@@ -369,26 +326,16 @@ void Runs::report(Run& run, Collector::Batch batch) {
   if (batch.end || !batch.events.empty()) {
     std::ranges::move(batch.events, std::back_inserter(run.report.events));
     run.report.end = std::move(batch.end);
-    if (!standby_.is_well_stocked()) {
-      on_news_();
-    }
+    on_news_();
   }
 }
 
 std::vector<RunReport> Runs::reports() {
-  // With runs on standby, the times of the commits would show more runs at once than there were.
-  const bool tells_times =
-      standby_wanted() > 0 ||
-      std::ranges::any_of(runs_, [](const auto& entry) { return entry.second.is_from_standby; });
   std::vector<RunReport> reports;
   for (auto& [id, run] : runs_) {
-    if (tells_times) {
-      run.report.began_at = run.began_at;
-      run.report.ended_at = run.ended_at;
-    }
     run.events_sent = run.report.events.size();
     run.pid_sent = run.report.pid.has_value();
-    run.end_sent = run.report.end || run.report.handed_back;
+    run.end_sent = run.report.end.has_value();
     reports.push_back(run.report);
   }
   return reports;
@@ -444,9 +391,7 @@ bool Runs::is_held_up() const {
 }
 
 bool Runs::is_busy() const {
-  return std::ranges::any_of(runs_, [](const auto& entry) {
-    return !entry.second.report.end && !entry.second.report.handed_back;
-  });
+  return std::ranges::any_of(runs_, [](const auto& entry) { return !entry.second.report.end; });
 }
 
 std::set<std::string> Runs::gpus_in_use() const {

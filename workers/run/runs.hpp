@@ -16,7 +16,6 @@
 #include "workers/run/collector.hpp"
 #include "workers/run/keepers.hpp"
 #include "workers/run/libtorch_fetches.hpp"
-#include "workers/run/standby.hpp"
 
 namespace jobq {
 
@@ -53,7 +52,6 @@ class Runs {
   [[nodiscard]] std::vector<Notice> take_notices() { return std::exchange(notices_, {}); }
   [[nodiscard]] std::set<std::string> gpus_in_use() const;
   [[nodiscard]] Millis longest_grace() const;
-  [[nodiscard]] int standby_wanted() const { return stopping_ ? 0 : standby_.wanted(); }
 
   /// For a while after this host failed to start a task, why; else empty. A broken worker that went
   /// on claiming would use up the losses of every task in the queue within seconds.
@@ -66,12 +64,6 @@ class Runs {
     Millis grace{0};
     Millis received_at = system_clock().uptime();
     Millis started_at{0};
-
-    /// It was claimed ahead.
-    bool is_from_standby = false;
-    /// When it took its slot, and left it.
-    std::optional<Instant> began_at;
-    std::optional<Instant> ended_at;
 
     /// Only where files have to travel.
     std::unique_ptr<Courier> courier;
@@ -101,9 +93,6 @@ class Runs {
     bool end_sent = false;
   };
 
-  /// Begins those on standby that have a slot, and sets the time for the rest to go back.
-  void fill_slots();
-  void hand_back();
   void fetched(const Start& start, std::optional<Exit> failure);
   /// Once its files are here.
   void execute(const Start& start, const std::optional<Launch>& launch = std::nullopt);
@@ -124,8 +113,6 @@ class Runs {
   Keepers keepers_;
   std::map<RunId, Run> runs_;
   LibTorchFetches libtorch_;
-  Standby standby_;
-  EventLoop::Subscription standby_expiry_;
   std::vector<Notice> notices_;
   bool stopping_ = false;
   std::string trouble_;

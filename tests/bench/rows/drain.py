@@ -22,4 +22,4 @@ def measure(bench: Bench) -> Lines:
 
     ours, theirs = bench.alternate(jobq, xargs)
     work = f"Drain {count:,} `{TRUE}` tasks, {SLOTS} slots"
-    yield Line(work, PER_SECOND, ours, f"`xargs -P{SLOTS}`", theirs, Goal(0.75, 0.95))
+    yield Line(work, PER_SECOND, ours, f"`xargs -P{SLOTS}`", theirs, Goal(0.5, 0.95))

@@ -153,8 +153,6 @@ def settle(workload, crew, allowed=()):
         "tasks": "jq_task",
         "checkpoints": "checkpoints",
         "lost attempts": "attempts where outcome = 'lost'",
-        "runs claimed ahead": "jq_run where standby_slots",
-        "of them lost": "jq_run where standby_slots and outcome = 'lost'",
         "warm starts": """events where detail like '%"forked":true%'""",
     }
     print({what: queue.column(f"select count(*) from {rows}")[0] for what, rows in counts.items()})

@@ -8,11 +8,9 @@ from faults import preload
 
 
 class Clocks:
-    def __init__(self, queue, slowness=1):
-        """With a `slowness` of 10, a worker takes a run of 50 ms for one of 5 ms."""
+    def __init__(self, queue):
         self._file = queue.folder / "clock-shifts"
         self._file.touch()
-        self._slowness = slowness
         self._since_boot = 0
         self.calendar = 0
         self.jump(0)
@@ -22,7 +20,7 @@ class Clocks:
     def jump(self, seconds):
         self.calendar += seconds
         with self._file.open("r+b") as file:
-            file.write(struct.pack("qqq", self.calendar, self._since_boot, self._slowness))
+            file.write(struct.pack("qq", self.calendar, self._since_boot))
 
     def sleep(self, seconds):
         self._since_boot += seconds

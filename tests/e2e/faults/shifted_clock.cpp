@@ -9,7 +9,6 @@
 #include <cstdint>
 #include <cstdlib>
 #include <ctime>
-#include <ratio>
 
 namespace {
 
@@ -17,8 +16,6 @@ struct Shifts {
   /// In seconds.
   std::int64_t calendar;
   std::int64_t since_boot;
-  /// Divides the time since boot.
-  std::int64_t slowness;
 };
 
 const volatile Shifts* map_shifts() {
@@ -43,10 +40,7 @@ extern "C" [[gnu::visibility("default")]] int clock_gettime(clockid_t clock, tim
   if (clock == CLOCK_REALTIME) {
     time->tv_sec += shifts->calendar;
   } else if (clock == CLOCK_BOOTTIME) {
-    const std::int64_t nanoseconds =
-        (time->tv_sec * std::nano::den + time->tv_nsec) / shifts->slowness;
-    *time = {.tv_sec = nanoseconds / std::nano::den + shifts->since_boot,
-             .tv_nsec = nanoseconds % std::nano::den};
+    time->tv_sec += shifts->since_boot;
   }
   return 0;
 }

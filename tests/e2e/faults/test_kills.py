@@ -8,7 +8,6 @@ from harness import wait_until
 
 from faults import amount
 from faults.audit import settle
-from faults.clocks import Clocks
 from faults.processes import describe, processes_of
 from faults.workload import ONLY_SHORT, WITH_A_POOL, Workload
 
@@ -56,7 +55,6 @@ def kill_one(queue, kind, chance, family_of=None):
 
 
 def test_random_kills_lose_nothing_and_leave_nothing(queue, crew, chance):
-    Clocks(queue, slowness=4)  # So that some tasks count as short on a loaded machine too.
     workload = Workload(queue, WITH_A_POOL)
     crew.hire(with_pool=True)
     kills = Counter()
@@ -83,21 +81,20 @@ def test_random_kills_lose_nothing_and_leave_nothing(queue, crew, chance):
     settle(workload, crew, allowed=["lost", "stopped"])
 
 
-def test_kills_amid_tasks_that_are_claimed_ahead_lose_none_and_repeat_few(queue, crew, chance):
-    Clocks(queue, slowness=20)  # So that all count as short.
+def test_kills_amid_very_short_tasks_lose_none_and_repeat_few(queue, crew, chance):
     workload = Workload(queue, ONLY_SHORT)
     crew.hire()
     kills = amount(12, soak=300)
 
-    def workers_with_standby():
+    def busy_workers():
         crew.tend()
         workload.feed()
-        return queue.column("""
-            select w.pid from jq_run join workers as w on id = worker
-            where outcome is null and standby_slots""")
+        return queue.column(
+            "select w.pid from attempts join workers as w on id = worker where outcome is null"
+        )
 
     for _ in range(kills):
-        pid = chance.choice(wait_until(workers_with_standby, "tasks are claimed ahead"))
+        pid = chance.choice(wait_until(busy_workers, "a task is running"))
         kind = chance.choice(["a worker", "a keeper", "a worker with its keepers"])
         kill_one(queue, kind, chance, family_of=pid)
         workload.await_progress(chance.randrange(1, 60), crew.tend)

@@ -19,7 +19,6 @@ def warm(name, **options):
     return {"name": name, "job": "warm", "params": {"script": f"sh '{SCRIPT}' write"}, **options}
 
 
-# The short tasks come in a row, since only then does a worker claim ahead.
 AT_HOME = [
     entry("endless", priority=1),
     *[entry("short")] * 80,

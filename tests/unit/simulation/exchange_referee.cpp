@@ -102,7 +102,7 @@ void ExchangeReferee::check_runs(const Request& request, const Reply& reply,
     require(!report.end || !stays_open, "an acknowledged end was not recorded", report.id.task);
     if (were_open.contains(report.id)) {
       check_recorded(report);
-    } else if (!stays_open && !report.end && !report.handed_back) {
+    } else if (!stays_open && !report.end) {
       referee_.saw("stale run");
       require(
           std::ranges::any_of(reply.stops,

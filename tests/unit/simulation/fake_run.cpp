@@ -7,30 +7,16 @@
 namespace jobq::simulation {
 
 FakeRun::FakeRun(Stage& stage, Start start)
-    : stage_(stage),
-      start_(std::move(start)),
-      phase_(start_.standby_slots > 0 ? Phase::on_standby : Phase::fetching),
-      report_{.id = start_.id} {}
+    : stage_(stage), start_(std::move(start)), report_{.id = start_.id} {}
 
 void FakeRun::execute() {
   require(stage_.executed.insert(start_.id).second, "one attempt ran twice", start_.id.task);
   phase_ = Phase::running;
   report_.pid = 1;
-  if (start_.standby_slots > 0) {
-    stage_.referee.saw("start from standby");
-    report_.began_at = stage_.clock.now();
-  }
-}
-
-void FakeRun::hand_back() {
-  phase_ = Phase::over;
-  report_.handed_back = true;
 }
 
 void FakeRun::stop(Outcome reason, bool at_once) {
-  if (phase_ == Phase::on_standby) {
-    hand_back();
-  } else if (phase_ == Phase::running) {
+  if (phase_ == Phase::running) {
     stop_reason_ = reason;
     is_killed_ |= at_once;
     report_.rank_status.stopping |= report_.rank_status.ready && reason == Outcome::stopped;
@@ -123,7 +109,6 @@ void FakeRun::finish() {
 void FakeRun::end(RunEnd end) {
   phase_ = Phase::over;
   report_.end = std::move(end);
-  report_.ended_at = stage_.clock.now();
 }
 
 RunReport FakeRun::report() {

@@ -11,7 +11,7 @@ namespace jobq::simulation {
 /// A run as its worker holds it. Its program reports at random, and writes real files.
 class FakeRun {
  public:
-  enum class Phase : std::uint8_t { on_standby, fetching, awaiting_launch, running, over };
+  enum class Phase : std::uint8_t { fetching, awaiting_launch, running, over };
 
   FakeRun(Stage& stage, Start start);
 
@@ -19,7 +19,6 @@ class FakeRun {
   [[nodiscard]] Phase phase() const { return phase_; }
 
   void execute();
-  void hand_back();
   void stop(Outcome reason, bool at_once);
 
   /// One thing happens.
@@ -42,7 +41,7 @@ class FakeRun {
 
   Stage& stage_;
   Start start_;
-  Phase phase_;
+  Phase phase_ = Phase::fetching;
   RunReport report_;
   std::optional<Outcome> stop_reason_;
   bool is_killed_ = false;

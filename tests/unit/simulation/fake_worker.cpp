@@ -15,8 +15,7 @@ Request FakeWorker::next_request() {
   Request request{.worker = id_,
                   .sequence = ++sequence_,
                   .paused = is_stopping_ || stage_.strikes(30) ? "it is paused" : "",
-                  .leaving = is_leaving_,
-                  .standby_wanted = stage_.dice.below(4)};
+                  .leaving = is_leaving_};
   for (auto& [id, run] : runs_) {
     request.runs.push_back(run.report());
   }
@@ -48,7 +47,6 @@ void FakeWorker::accept(const Reply& reply) {
   if (reply.has_trash) {
     empty_trash(stage_.store);
   }
-  fill_slots();
   check_room();
 }
 
@@ -56,7 +54,6 @@ void FakeWorker::obey(const Reply& reply) {
   for (const Start& start : reply.starts) {
     require(runs_.try_emplace(start.id, stage_, start).second,
             "it was given to a worker that has it", start.id.task);
-    fill_slots();
   }
   for (const Launch& launch : reply.launches) {
     if (FakeRun& run = runs_.at(launch.id); run.phase() == awaiting_launch) {
@@ -69,15 +66,11 @@ void FakeWorker::obey(const Reply& reply) {
 }
 
 void FakeWorker::work() {
-  const bool is_out_of_patience = stage_.dice.one_in(4);
   for (auto& [id, run] : runs_) {
-    if (run.phase() == on_standby && is_out_of_patience) {
-      run.hand_back();
-    } else if (!stage_.dice.one_in(4)) {
+    if (!stage_.dice.one_in(4)) {
       run.advance();
     }
   }
-  fill_slots();
   check_room();
 }
 
@@ -85,18 +78,6 @@ void FakeWorker::stop() {
   is_stopping_ = true;
   for (auto& [id, run] : runs_) {
     run.stop(Outcome::stopped, false);
-  }
-}
-
-void FakeWorker::fill_slots() {
-  const auto holds_a_slot = [](const auto& entry) {
-    return entry.second.phase() != on_standby && entry.second.phase() != over;
-  };
-  for (auto& [id, run] : runs_) {
-    if (run.phase() == on_standby &&
-        std::ranges::count_if(runs_, holds_a_slot) < run.start().standby_slots) {
-      run.execute();
-    }
   }
 }
 

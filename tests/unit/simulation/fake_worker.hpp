@@ -33,7 +33,6 @@ class FakeWorker {
 
  private:
   void obey(const Reply& reply);
-  void fill_slots();
   void check_room() const;
 
   Stage& stage_;

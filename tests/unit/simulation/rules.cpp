@@ -128,9 +128,7 @@ constexpr const char* record_watchers = R"sql(
 
     CREATE TEMP TRIGGER sim_run_removed AFTER DELETE ON jq_run
     WHEN old.task IN (SELECT id FROM jq_task) BEGIN
-      INSERT INTO sim_seen VALUES ('handed back');
-      INSERT INTO sim_breach SELECT old.task, 'an attempt that ran was forgotten', NULL
-      WHERE old.pid OR old.outcome IS NOT NULL;
+      INSERT INTO sim_breach VALUES (old.task, 'an attempt was forgotten', NULL);
     END;
 
     CREATE TEMP TRIGGER sim_measured AFTER INSERT ON jq_metric BEGIN
@@ -189,11 +187,11 @@ constexpr auto rules = std::to_array<std::string_view>({
     SELECT printf('%d tasks of a group run at once', count(*)) AS fault FROM jq_task
     WHERE group_name = 'limited' AND state = 'running' HAVING count(*) > 2)sql",
 
-    // The workers check what really runs, on standby or stale.
+    // The workers check what really runs, stale runs included.
     R"sql(
     SELECT printf('worker %d was given more than it has', worker) AS fault
     FROM jq_run JOIN jq_class AS c ON c.id = class JOIN jq_worker AS w ON w.id = worker
-    WHERE outcome IS NULL AND standby_slots = 0 GROUP BY worker
+    WHERE outcome IS NULL GROUP BY worker
     HAVING sum(c.cpus) > w.cpus OR sum(c.memory) > w.memory OR sum(gpu_millis) > 1000 * gpu_count)sql",
 
     R"sql(

@@ -28,7 +28,7 @@ class Workload {
 
   Dice& dice_;
   Database& db_;
-  /// Nearly all tasks have the same needs, as standby claims require.
+  /// Nearly all tasks have the same needs, as in a sweep.
   bool is_uniform_;
 };
 

@@ -260,21 +260,6 @@ TEST_F(ServeTest, NothingThatItSaysTouchesARunOfItsOwnThatHasEnded) {
   expect_no_file_of(run);
 }
 
-TEST_F(ServeTest, ItGetsNothingOnStandbyAndCanUndoNoClaim) {
-  add_all(std::vector<TaskSpec>(3, {.needs = {.pool = "cloud"}}));
-  const std::vector<Start> starts = std::get<Reply>(ask({.standby_wanted = 9})).starts;
-  ASSERT_EQ(starts.size(), 1);
-  const RunId run = starts[0].id;
-
-  exchange({{.id = run, .handed_back = true}});
-  EXPECT_EQ(field(run.task, "state || attempts"), "running1");
-  exchange({{.id = run,
-             .end = RunEnd{.outcome = Outcome::succeeded},
-             .began_at = Instant(1s),
-             .ended_at = Instant(2s)}});
-  EXPECT_EQ(field(run.task, "started_at LIKE '1970%' OR finished_at LIKE '1970%'"), "0");
-}
-
 TEST_F(ServeTest, ASurveyTellsOnlyOfTasksThatItWasGiven) {
   const TaskId given = finished_elsewhere();
   const TaskId other = finished_elsewhere();

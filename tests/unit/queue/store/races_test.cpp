@@ -7,31 +7,8 @@
 namespace jobq {
 namespace {
 
-using testing::Pair;
-
 class RaceTest : public QueueTest {
  protected:
-  /// The worker does not get the reply.
-  Reply send(int standby_wanted) {
-    Request request = worker.next_request();
-    request.standby_wanted = standby_wanted;
-    return worker.queue.exchange(request);
-  }
-
-  static std::vector<std::pair<TaskId, int>> slots_of(const Reply& reply) {
-    std::vector<std::pair<TaskId, int>> slots;
-    slots.reserve(reply.starts.size());
-    for (const Start& start : reply.starts) {
-      slots.emplace_back(start.id.task, start.standby_slots);
-    }
-    return slots;
-  }
-
-  /// For the invariants, which count runs on standby against the CPUs.
-  void leave() {
-    worker.queue.exchange({.worker = worker.id, .sequence = ++worker.sequence, .leaving = true});
-  }
-
   PaperWorker worker{store};
 };
 
@@ -63,25 +40,6 @@ TEST_F(RaceTest, ALostRunLeavesOnlyTheCheckpointsThatWereRecorded) {
   const fs::path kept = storage.resolve(recorded);
   EXPECT_THAT(std::vector<fs::path>(fs::directory_iterator(kept.parent_path()), {}),
               ElementsAre(kept));
-}
-
-TEST_F(RaceTest, StartsThatAreSentAgainComeBeforeThoseOnStandby) {
-  add_all({{}, {.priority = 1}});
-  send(1);
-
-  EXPECT_THAT(slots_of(send(1)), ElementsAre(Pair(2, 0), Pair(1, 1)));
-  leave();
-}
-
-TEST_F(RaceTest, ARunThatIsHandedBackAndClaimedAgainKeepsItsSlotIfTheReplyIsLost) {
-  add_all({{}, {}, {}});
-  worker.accept(send(1));
-  worker.end(1, Outcome::succeeded);
-  worker.held.at(2).handed_back = true;
-  send(1);
-
-  EXPECT_THAT(slots_of(send(1)), ElementsAre(Pair(2, 0), Pair(3, 1)));
-  leave();
 }
 
 TEST_F(RaceTest, RanksWhoseEmptySpawnIsRefusedDoNotShowAsSucceeded) {

@@ -1,3 +1,3 @@
 jobq_add_tests(run_tests
-  SOURCES event_line_test.cpp orders_test.cpp standby_test.cpp tensorboard_test.cpp verdict_test.cpp
+  SOURCES event_line_test.cpp orders_test.cpp tensorboard_test.cpp verdict_test.cpp
   LIBRARIES jobq_worker)

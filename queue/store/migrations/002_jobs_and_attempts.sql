@@ -37,3 +37,5 @@ DROP TABLE old_class;
 DROP TABLE old_refusal;
 DROP TABLE old_sequence;
 DROP TABLE class_of_job;
+
+ALTER TABLE jq_run DROP COLUMN standby_slots;
