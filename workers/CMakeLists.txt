@@ -27,6 +27,7 @@ add_library(jobq_worker STATIC
   mirror/run_files.cpp
   mirror/sweep.cpp
   mirror/transfers.cpp
+  mirror/undelivered.cpp
   options.cpp
   probe/probes.cpp
   probe/sample_backlog.cpp

@@ -1,6 +1,8 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <system_error>
+#include <thread>
 
 #include <spdlog/spdlog.h>
 
@@ -23,16 +25,27 @@
 namespace jobq {
 namespace {
 
-auto until_unlocked(const auto& call) {
+/// Waits while the queue is locked, or its disk is full.
+auto persistently(const auto& call) {
   for (bool said = false;; said = true) {
+    std::string obstacle;
     try {
       return call();
     } catch (const BusyError& error) {
-      defer_stop_signals(false);
-      if (!said) {
-        spdlog::warn("{}; waiting", error.what());
+      obstacle = error.what();
+    } catch (const DiskFullError& error) {
+      obstacle = error.what();
+    } catch (const std::system_error& error) {
+      if (error.code() != std::errc::no_space_on_device) {
+        throw;
       }
+      obstacle = error.what();
     }
+    defer_stop_signals(false);
+    if (!said) {
+      spdlog::warn("{}; waiting", obstacle);
+    }
+    std::this_thread::sleep_for(Millis(100));
   }
 }
 
@@ -41,11 +54,12 @@ std::int64_t default_log_limit(const Storage& storage) {
   return std::max<std::int64_t>(disk_space(storage.folder()).floor, 1 << 20);
 }
 
-void serve_queue(const Site& site, const WorkerOptions& options, GpuSet& gpus) {
+/// See Worker::run.
+bool serve_queue(const Site& site, const WorkerOptions& options, GpuSet& gpus) {
   // A network may drop out for a minute or two, and running a task twice costs more than waiting.
   const Millis usual_lease = std::chrono::minutes(site.home.empty() ? 1 : 5);
   const Capacity& capacity = options.capacity;
-  const WorkerId id = until_unlocked([&] {
+  const WorkerId id = persistently([&] {
     // Once the queue knows this worker, a signal must make it leave, and not kill it.
     defer_stop_signals(true);
     return site.link->join({.name = options.name,
@@ -57,15 +71,19 @@ void serve_queue(const Site& site, const WorkerOptions& options, GpuSet& gpus) {
                             .home = site.home,
                             .shares_storage = !site.mirror});
   });
+  static const fs::path cgroups = take_delegated_cgroup().value_or("");
   const Workplace workplace{
       .queue = site.queue,
       .worker = id,
       .storage = site.storage,
       .mirror = site.mirror.get(),
-      .spool = Spool::create(site.spools, id),
+      .spool = persistently([&] {
+        defer_stop_signals(true);
+        return Spool::create(site.spools, id);
+      }),
       .volumes = options.volumes,
       .cuda_names = gpus.cuda_names(),
-      .cgroups = take_delegated_cgroup().value_or(""),
+      .cgroups = cgroups,
       .log_limit = options.log_limit.value_or(default_log_limit(site.storage)),
       .container_command = options.container_command,
       .copy_command = options.copy_command};
@@ -75,10 +93,11 @@ void serve_queue(const Site& site, const WorkerOptions& options, GpuSet& gpus) {
                capacity.gpus.size() == 1 ? "" : "s");
 
   EventLoop loop;
-  Worker(loop, site, workplace, gpus, options).run();
+  const bool is_purged = Worker(loop, site, workplace, gpus, options).run();
   if (site.mirror) {
     site.mirror->tidy();
   }
+  return is_purged;
 }
 
 int work(const Arguments& arguments) {
@@ -107,10 +126,15 @@ int work(const Arguments& arguments) {
     } else if (!arguments.has("detach")) {
       throw UserError("another worker lives in " + quote(options.listen.string()));
     }
-  } else if (const auto address = QueueAddress::choose(options.queue, environment)) {
-    serve_queue(dialled_site(options, *address, environment), options, gpus);
-  } else {
-    serve_queue(until_unlocked([&] { return local_site(options, environment); }), options, gpus);
+    return 0;  // If it was purged, its pool starts the next.
+  }
+  const auto address = QueueAddress::choose(options.queue, environment);
+  const auto open_site = [&] {
+    defer_stop_signals(false);
+    return address ? dialled_site(options, *address, environment)
+                   : local_site(options, environment);
+  };
+  while (serve_queue(persistently(open_site), options, gpus)) {
   }
   return 0;
 }

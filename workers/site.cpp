@@ -41,8 +41,9 @@ Site remote_site(const WorkerOptions& options, std::string queue, std::shared_pt
   Storage storage(root, link->queue_id());
   std::unique_ptr<Mirror> mirror;
   if (root.empty() || !storage.is_present()) {
+    const std::string copy = link->copy_name();
     create_folders_durably(folder / "files", private_folder);
-    storage = Storage(folder / "files", link->queue_id());
+    storage = Storage(folder / "files", link->queue_id() + (copy.empty() ? "" : "-" + copy));
     mirror = std::make_unique<Mirror>(storage, open_files_pipe());
     spdlog::log(options.storage.empty() ? spdlog::level::info : spdlog::level::warn,
                 "the queue's storage is not {}, so files travel over the connection, by way of {}",

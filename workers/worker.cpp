@@ -25,10 +25,9 @@ constexpr Millis echo_interval = 300ms;
 /// After a second signal, for another host to hear of the killed tasks.
 constexpr Millis hurried_margin = 5s;
 
-/// Slurm and a shutdown signal processes one by one, so the worker's own turn may be coming.
-bool is_any_stopped(const std::vector<RunReport>& runs) {
+bool has_any_ended_as(Outcome outcome, const std::vector<RunReport>& runs) {
   return std::ranges::any_of(
-      runs, [](const RunReport& run) { return run.end && run.end->outcome == Outcome::stopped; });
+      runs, [&](const RunReport& run) { return run.end && run.end->outcome == outcome; });
 }
 
 void log_departure(const Reply& reply) {
@@ -66,7 +65,7 @@ Worker::~Worker() {
   }
 }
 
-void Worker::run() {
+bool Worker::run() {
   const auto signals = loop_.on_signals(stop_signals(), [this] { stop_by_signal(); });
   defer_stop_signals(false);
   EventLoop::Subscription ringing;
@@ -85,6 +84,7 @@ void Worker::run() {
   loop_.run();
   link_.empty_trash();
   defer_stop_signals(true);  // One that comes now must not turn a clean exit into a kill.
+  return is_purged_ && !give_up_at_;
 }
 
 void Worker::want_exchange() {
@@ -114,14 +114,16 @@ void Worker::exchange() {
                   .leaving = (done_ || give_up_at_) && !has_work_left(),
                   .samples = sampler_.backlog().unacknowledged(),
                   .answers = probes_.answers()};
-  if (request.paused.empty() && is_any_stopped(request.runs)) {
+  // Slurm and a shutdown signal processes one by one, so the worker's own turn may be coming.
+  if (request.paused.empty() && has_any_ended_as(Outcome::stopped, request.runs)) {
     request.paused = "a task was stopped from outside";
   }
+  const bool is_suspect = !trouble_.empty() || has_any_ended_as(Outcome::lost, request.runs);
   loop_.offload(
       EventLoop::Lane::queue,
-      [this, request = std::move(request), trouble = runs_.trouble()]() mutable {
+      [this, is_suspect, request = std::move(request), trouble = runs_.trouble()]() mutable {
         if (trouble.empty()) {
-          trouble = disk_trouble(workplace_.storage, site_.spools.parent_path());
+          trouble = look_for_trouble(is_suspect);
         }
         if (request.paused.empty()) {
           request.paused = trouble;
@@ -132,6 +134,17 @@ void Worker::exchange() {
             };
       },
       [this](const std::string& error) { failed(error); });
+}
+
+std::string Worker::look_for_trouble(bool is_suspect) const {
+  if (!workplace_.spool.is_whole()) {
+    return "its folder has been purged, so it starts again once its tasks have ended";
+  }
+  if (site_.mirror) {
+    site_.mirror->remake_if_purged();
+  }
+  const std::string trouble = disk_trouble(workplace_.storage, site_.spools.parent_path());
+  return trouble.empty() && is_suspect ? write_trouble(workplace_.storage) : trouble;
 }
 
 std::set<std::string> Worker::hold_free_gpus() {
@@ -182,8 +195,9 @@ void Worker::answered(Reply reply, const std::string& trouble, bool has_left) {
 
   // News since the request was made, such as a recovered task, may have ended the idleness.
   const bool is_idle = reply.idle && !wanted_ && !undertaker_.is_busy(peers_);
-  done_ = runs_.size() == 0 && !probes_.is_busy() && (reply.draining || is_idle);
-  if (done_) {
+  is_purged_ = !trouble.empty() && !reply.draining && !workplace_.spool.is_whole();
+  done_ = runs_.size() == 0 && !probes_.is_busy() && (reply.draining || is_idle || is_purged_);
+  if (done_ && !is_purged_) {
     log_departure(reply);
   }
   const bool is_unsettled = !trouble.empty() || !bell_ || (until_idle_ && runs_.size() == 0);

@@ -25,13 +25,16 @@ class Worker {
   Worker& operator=(const Worker&) = delete;
   ~Worker();
 
-  /// Until it is stopped, drained or, if so asked, idle.
-  void run();
+  /// Until it is stopped, drained or, if so asked, idle. Returns true if it left only because its
+  /// spool was purged, and another should take its place.
+  [[nodiscard]] bool run();
 
  private:
   void want_exchange();
   void exchange();
   void answered(Reply reply, const std::string& trouble, bool has_left);
+  /// Any thread may call it. `is_suspect` makes it try a write, which costs more.
+  [[nodiscard]] std::string look_for_trouble(bool is_suspect) const;
   void failed(const std::string& error);
   void exchange_again(Millis at_the_latest);
   void note_trouble(const std::string& trouble);
@@ -80,6 +83,7 @@ class Worker {
 
   /// Drained or idle: the next request is the last.
   bool done_ = false;
+  bool is_purged_ = false;
   /// Set once it is told to stop: until when it keeps trying a queue that does not answer.
   std::optional<Millis> give_up_at_;
   Millis first_signal_at_{0};

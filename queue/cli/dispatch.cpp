@@ -68,6 +68,27 @@ std::vector<std::string> words_to_send(const Syntax& syntax, std::span<const std
   return kept;
 }
 
+/// Turns `--env KEY` into `--env KEY=VALUE`. That is done here, as the queue's host may be another.
+void fill_in_variables(const Syntax& syntax, std::vector<std::string>& words) {
+  if (std::ranges::count(syntax.options, "env", &Option::name) == 0) {
+    return;
+  }
+  const Environment environment = current_environment();
+  const std::size_t parsed = count_parsed_words(syntax, words);
+  for (std::size_t index = 0; index < parsed; ++index) {
+    const bool is_joined = words[index].starts_with("--env=");
+    const bool is_env = is_joined || words[index] == "--env";
+    index += option_awaiting_value(syntax, words[index]) != nullptr ? 1 : 0;
+    if (!is_env || index == parsed) {
+      continue;
+    }
+    const std::string name = words[index].substr(is_joined ? words[index].find('=') + 1 : 0);
+    if (const auto variable = environment.find(name); variable != environment.end()) {
+      words[index] += "=" + variable->second;
+    }
+  }
+}
+
 int run_elsewhere(const QueueAddress& address, const remote::Call& call, const Context& context) {
   if (call.words.front() == "pool" && call.words.at(1) == "run" && !call.arguments.has("dry-run")) {
     note(std::format(
@@ -101,6 +122,9 @@ int run_words(std::span<const std::string> words, const Caller* caller) {
   rest.erase(rest.begin() + static_cast<std::ptrdiff_t>(position));
   const Syntax* action = take_action(command, rest);
   const Syntax& syntax = action ? *action : command.syntax;
+  if (caller == nullptr) {
+    fill_in_variables(syntax, rest);
+  }
   return run_command(syntax, rest, [&](const Arguments& arguments) {
     const std::string queue = arguments.text("queue");
     Context context(queue, current_environment(), caller);

@@ -9,10 +9,12 @@
 #include "queue/cli/display/script_output.hpp"
 #include "queue/cli/read_ahead.hpp"
 #include "queue/cli/remote/caller.hpp"
-#include "queue/intake/git_state.hpp"
+#include "queue/files/git_state.hpp"
+#include "queue/files/process_limits.hpp"
 #include "queue/intake/text_file.hpp"
 #include "queue/model/errors.hpp"
 #include "queue/model/shortfall.hpp"
+#include "queue/model/text.hpp"
 #include "queue/store/batch.hpp"
 #include "queue/store/pools.hpp"
 #include "queue/store/read/pools.hpp"
@@ -51,7 +53,9 @@ Origin origin_of(const Context& context) {
   if (error) {
     throw UsageError("cannot tell the current folder (" + error.message() + "); change to another");
   }
-  return {.cwd = folder, .environment = context.environment()};
+  Origin origin{.cwd = folder, .environment = context.environment(), .umask = describe_own_umask()};
+  origin.environment["JQ_LIMITS"] = describe_own_limits();
+  return origin;
 }
 
 std::string read_task_file(const std::string& file, const Context& context) {
@@ -60,7 +64,7 @@ std::string read_task_file(const std::string& file, const Context& context) {
 
 Submission make_submission(RequestSource requests, const Origin& origin, const Context& context) {
   if (context.caller()) {
-    return {std::move(requests), origin, limits::call, context.caller()->snapshots};
+    return {std::move(requests), origin, limits::call, context.caller()->uploads};
   }
   return {std::move(requests), origin};
 }
@@ -76,7 +80,16 @@ std::vector<TaskId> submit(Submission& submission, Origin origin, Context& conte
   if (git.valid()) {
     origin.git = git.get();
   }
+  store.require_own_storage();
   submission.make_uploads(store.storage());
+  if (const std::string link = submission.outward_link(); !link.empty()) {
+    if (const auto place = place_without_this_folder(submission, origin, store)) {
+      throw UsageError(std::format(
+          "the link {} leads out of the upload, and {} does not share this host's folders; name it "
+          "in .gitignore, put a copy in its place, or make it an absolute path that is right there",
+          quote(link), *place));
+    }
+  }
   std::vector<TaskId> ids;
   try {
     const TaskSource source = [&](const TaskSink& sink) { submission.for_each(sink); };

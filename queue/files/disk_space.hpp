@@ -12,6 +12,8 @@ struct DiskSpace {
   std::int64_t floor = 0;
 
   [[nodiscard]] bool is_low() const { return free < floor; }
+  /// A write may be refused while the last few blocks are still counted as free.
+  [[nodiscard]] bool is_full() const { return is_low() && free < (4 << 20); }
 };
 
 /// Of the file system that holds `path`. Running out of inodes counts as having no space.

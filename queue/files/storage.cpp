@@ -27,8 +27,9 @@ std::string attempt_and_rank(const RunId& run) {
 
 void Storage::create() const {
   if (!is_present()) {
-    create_folders_durably(folder_.parent_path());
-    create_folders_durably(folder_, S_IRWXU);  // Uploads and logs may hold secrets.
+    create_folders_durably(folder_);
+    // Uploads and logs may hold secrets. Some network file systems have no modes.
+    ::chmod(folder_.c_str(), S_IRWXU);
     create_folders_durably(resolve(output(0)).parent_path());
     replace_file(resolve(marker), queue_id_ + "\n");
   }
@@ -37,6 +38,13 @@ void Storage::create() const {
 bool Storage::is_present() const {
   std::error_code unreachable;
   return fs::exists(resolve(marker), unreachable);
+}
+
+void Storage::require_present() const {
+  if (!is_present()) {
+    throw std::system_error(std::make_error_code(std::errc::no_such_device),
+                            "the storage '" + folder_.string() + "' has gone; mount it again");
+  }
 }
 
 // The `tasks` view spells this path too.

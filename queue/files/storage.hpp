@@ -27,6 +27,9 @@ class Storage {
 
   /// Whether the marker is there. If not, the path is wrong or a mount is missing.
   [[nodiscard]] bool is_present() const;
+  /// Throws std::system_error if it is not. Call it before making a folder, which would otherwise
+  /// end up beneath the mount point.
+  void require_present() const;
 
   static std::string output(TaskId task);
   /// Holds the number of the latest attempt to start, from the second one on.

@@ -2,7 +2,6 @@
 add_library(jobq_intake STATIC
   entries.cpp
   entry_request.cpp
-  git_state.cpp
   grid.cpp
   ignore_rules.cpp
   job_catalogue.cpp
@@ -19,6 +18,7 @@ add_library(jobq_intake STATIC
   text_file.cpp
   upload.cpp
   upload_listing.cpp
+  upload_paths.cpp
   values.cpp
 )
 target_link_libraries(jobq_intake PUBLIC jobq_files PRIVATE Boost::headers)

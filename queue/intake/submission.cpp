@@ -6,7 +6,7 @@
 #include "queue/intake/entry_request.hpp"
 #include "queue/intake/plan.hpp"
 #include "queue/intake/spec_checks.hpp"
-#include "queue/intake/upload.hpp"
+#include "queue/intake/upload_paths.hpp"
 #include "queue/intake/values.hpp"
 #include "queue/model/text.hpp"
 #include "queue/model/units.hpp"
@@ -48,10 +48,10 @@ RequestSource requests_in(std::string_view text, TaskRequest defaults) {
 }
 
 Submission::Submission(RequestSource source, const Origin& origin, limits::Batch most,
-                       const std::map<std::string, std::string>& snapshots)
+                       const std::map<std::string, TakenUpload>& uploads)
     : source_(std::move(source)), origin_(origin), most_(most), catalogue_(origin) {
-  for (const auto& [folder, snapshot] : snapshots) {
-    uploads_[absolute_path(folder, origin)].snapshot = snapshot;
+  for (const auto& [folder, taken] : uploads) {
+    uploads_[absolute_path(folder, origin)].taken = taken;
   }
   source_([&](TaskRequest& request, const Position& position) {
     naming_place([&] { return position.prefix(); }, [&] { check(request); });
@@ -112,19 +112,32 @@ void Submission::check_task(const TaskSpec& spec) {
 
 void Submission::make_uploads(const Storage& storage) {
   for (auto& [folder, upload] : uploads_) {
-    if (upload.snapshot.empty()) {
-      upload.snapshot = make_upload(folder, storage, upload.limit);
+    if (upload.taken.snapshot.empty()) {
+      upload.taken = make_upload(folder, origin_, storage, upload.limit);
+    }
+    upload.stored_at = storage.resolve(upload.taken.snapshot);
+  }
+}
+
+std::string Submission::outward_link() const {
+  for (const auto& [folder, upload] : uploads_) {
+    if (!upload.taken.source.outward_link.empty()) {
+      return upload.taken.source.outward_link;
     }
   }
+  return "";
 }
 
 void Submission::for_each(const std::function<void(const TaskSpec&, std::size_t)>& visit) {
   source_([&](TaskRequest& request, const Position& position) {
     settle(request, catalogue_, origin_);
-    if (!request.spec.upload.empty()) {
-      request.spec.upload = uploads_.at(request.spec.upload).snapshot;
-    }
+    const Upload* upload =
+        request.spec.upload.empty() ? nullptr : &uploads_.at(request.spec.upload);
     for_each_task(request, [&](TaskSpec& spec) {
+      if (upload) {
+        spec.upload = upload->taken.snapshot;
+        point_into_upload(spec, upload->taken.source, upload->stored_at);
+      }
       read_ids_in_strings(spec);
       visit(spec, shares_lines_ ? position.entry : position.line);
     });

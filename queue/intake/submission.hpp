@@ -12,6 +12,7 @@
 #include "queue/intake/entries.hpp"
 #include "queue/intake/job_catalogue.hpp"
 #include "queue/intake/task_request.hpp"
+#include "queue/intake/upload.hpp"
 
 namespace jobq {
 
@@ -29,9 +30,9 @@ RequestSource requests_in(std::string_view text, TaskRequest defaults);
 class Submission {
  public:
   /// Checks all that can be checked without the queue, and throws UsageError naming the line.
-  /// `origin` must outlive it. `snapshots` are those taken already, by the folder as it is written.
+  /// `origin` must outlive it. `uploads` are those taken already, by the folder as it is written.
   Submission(RequestSource source, const Origin& origin, limits::Batch most = limits::call,
-             const std::map<std::string, std::string>& snapshots = {});
+             const std::map<std::string, TakenUpload>& uploads = {});
 
   [[nodiscard]] std::size_t size() const { return tasks_; }
   /// Whether some command has neither `--cwd` nor `--upload`.
@@ -42,6 +43,8 @@ class Submission {
 
   /// Takes a snapshot of each folder that an `--upload` names. Call it before `for_each`.
   void make_uploads(const Storage& storage);
+  /// After that, one UploadSource::outward_link, if any upload has one.
+  [[nodiscard]] std::string outward_link() const;
 
   /// Whether two entries are on one line, as in an array written without line breaks.
   [[nodiscard]] bool shares_lines() const { return shares_lines_; }
@@ -52,8 +55,8 @@ class Submission {
  private:
   struct Upload {
     std::int64_t limit = 0;
-    /// Relative to storage.
-    std::string snapshot;
+    TakenUpload taken;
+    fs::path stored_at;
   };
 
   void check(TaskRequest& request);

@@ -97,7 +97,7 @@ constexpr auto table = std::to_array<TaskOption>({
     {"from-checkpoint", "ID", "start from the checkpoint of this task", single, fixed,
      [](To to, Value value) { to.spec.from_checkpoint = task_id_from(value); }},
 
-    {"env", "KEY=VALUE", "a variable, laid over your environment", pairs, editable,
+    {"env", "KEY[=VALUE]", "a variable for any host; with no value, yours", pairs, editable,
      [](To to, Value pair) { add_variable(to.spec.env, pair); }},
     {"cwd", "DIR", "run in this folder (default: the current one)", single, editable,
      [](To to, Value value) { to.spec.cwd = folder_from(value); }},
@@ -111,8 +111,11 @@ JsonValue split_pair(const TaskOption& option, const JsonValue& value) {
   const std::size_t equals = value.text.find('=');
   if (equals == 0 || equals == std::string::npos) {
     // What was meant for a variable may be a secret.
-    throw UsageError((option.name == "env" ? "the value" : quote(value.word())) +
-                     " is not of the form " + std::string(option.value));
+    throw UsageError(option.name == "env"
+                         ? "the value is not of the form KEY=VALUE, and is not the name of a "
+                           "variable that you have exported"
+                         : quote(value.word()) + " is not of the form " +
+                               std::string(option.value));
   }
   JsonValue pair = JsonValue::infer(value.text.substr(equals + 1));
   pair.key = value.text.substr(0, equals);

@@ -1,13 +1,14 @@
 #include "queue/intake/upload.hpp"
 
-#include <fcntl.h>
-
+#include <algorithm>
 #include <cerrno>
 #include <cstdio>
 #include <format>
 
 #include <boost/hash2/sha2.hpp>
 
+#include "queue/files/git_state.hpp"
+#include "queue/files/shared_files.hpp"
 #include "queue/model/errors.hpp"
 #include "queue/model/text.hpp"
 
@@ -23,59 +24,67 @@ fs::perms kept_mode(const fs::file_status& status) {
   return (status.permissions() & fs::perms::all) | needed;
 }
 
-std::string hash_of_file(const fs::path& path) {
-  const File file = File::open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
+/// Gives the entries their hashes, and returns the name of a snapshot of them.
+std::string read_hashes(const fs::path& folder, Entries& entries) {
   Hash hash;
-  std::int64_t offset = 0;
-  for (std::string bytes; !(bytes = file.read_at(offset, 1 << 20)).empty();
-       offset += std::ssize(bytes)) {
-    hash.update(bytes.data(), bytes.size());
-  }
-  return to_string(hash.result());
-}
-
-std::string digest_of(const fs::path& folder, const Entries& entries) {
-  Hash hash;
-  for (const auto& [path, status] : entries) {
+  for (UploadEntry& entry : entries) {
     std::string content = "folder";
-    if (fs::is_symlink(status)) {
-      content = "link " + fs::read_symlink(folder / path).string();
-    } else if (fs::is_regular_file(status)) {
-      content = "file " + hash_of_file(folder / path);
+    if (fs::is_symlink(entry.status)) {
+      content = "link " + entry.link_target;
+    } else if (fs::is_regular_file(entry.status)) {
+      entry.hash = hash_of_file(folder / entry.path);
+      content = "file " + entry.hash;
     }
-    const std::string record = std::format("{1}{0}{2:o}{0}{3}{0}", '\0', path,
-                                           static_cast<int>(status.permissions()), content);
+    const std::string record =
+        std::format("{1}{0}{2:o}{0}{3}{0}", '\0', entry.path, entry.mode(), content);
     hash.update(record.data(), record.size());
   }
-  return to_string(hash.result());
+  return Storage::upload(to_string(hash.result()));
 }
 
-void copy_entries(const fs::path& from, const fs::path& to, const Entries& entries) {
+void copy_entries(const fs::path& from, const fs::path& to, const Entries& entries,
+                  const SharedFiles& shared) {
   fs::create_directory(to);
-  for (const auto& [path, status] : entries) {
-    if (fs::is_symlink(status)) {
-      fs::copy_symlink(from / path, to / path);
-    } else if (fs::is_directory(status)) {
-      fs::create_directory(to / path);
-    } else {
-      fs::copy_file(from / path, to / path);
+  for (const UploadEntry& entry : entries) {
+    if (fs::is_symlink(entry.status)) {
+      fs::create_symlink(entry.link_target, to / entry.path);
+    } else if (fs::is_directory(entry.status)) {
+      fs::create_directory(to / entry.path);
+    } else if (!shared.link(entry.hash, entry.mode(), to / entry.path)) {
+      fs::copy_file(from / entry.path, to / entry.path);
+    }
+  }
+}
+
+/// A shell's $PWD keeps the links by which the user came there.
+void add_other_paths(UploadSource& source, const fs::path& folder, const Origin& origin) {
+  const fs::path from_here = fs::path(source.paths.front()).lexically_relative(origin.cwd);
+  for (fs::path path : {folder, value_of(origin.environment, "PWD") / from_here}) {
+    path = (path / "").lexically_normal().parent_path();
+    if (std::error_code absent; path.is_absolute() && fs::equivalent(path, folder, absent) &&
+                                std::ranges::count(source.paths, path.native()) == 0) {
+      source.paths.push_back(path);
     }
   }
 }
 
 }  // namespace
 
-UploadPlan plan_upload(const fs::path& folder, const fs::path& storage, std::int64_t limit) {
+UploadPlan plan_upload(const fs::path& folder, const Origin& origin, const fs::path& storage,
+                       std::int64_t limit) {
   const auto refusal = [&](const std::string& reason) {
     return UsageError("cannot upload " + quote(folder.native()) + ": " + reason);
   };
   UploadPlan plan;
   try {
-    plan.entries = list_upload(folder, storage, limit);
+    auto [entries, source] = list_upload(folder, storage, limit);
+    plan = {.entries = std::move(entries), .source = std::move(source)};
+    add_other_paths(plan.source, folder, origin);
+    plan.source.git = git_state(plan.source.paths.front());
     for (UploadEntry& entry : plan.entries) {
       entry.status.permissions(kept_mode(entry.status));
     }
-    plan.snapshot = Storage::upload(digest_of(folder, plan.entries));
+    plan.snapshot = read_hashes(folder, plan.entries);
   } catch (const fs::filesystem_error& error) {
     throw refusal("cannot read " + quote(error.path1().native()) + ": " + error.code().message());
   } catch (const std::system_error& error) {
@@ -90,17 +99,22 @@ UploadPlan plan_upload(const fs::path& folder, const fs::path& storage, std::int
 std::string build_upload(const Storage& storage,
                          const std::function<Entries(const fs::path&)>& fill) {
   const fs::path aside = storage.resolve(Storage::upload("partial-" + random_name()));
+  storage.require_present();
   create_folders_durably(aside.parent_path());
   try {
-    const Entries entries = fill(aside);
-    for (const auto& [path, status] : entries) {
-      if (!fs::is_symlink(status)) {
-        fs::permissions(aside / path, status.permissions());
+    Entries entries = fill(aside);
+    for (const UploadEntry& entry : entries) {
+      if (!fs::is_symlink(entry.status)) {
+        fs::permissions(aside / entry.path, entry.status.permissions());
       }
     }
     sync_tree(aside);
     // Named after the copy, since a file may have changed since it was first read.
-    std::string snapshot = Storage::upload(digest_of(aside, entries));
+    std::string snapshot = read_hashes(aside, entries);
+    const SharedFiles shared(storage);
+    for (const UploadEntry& entry : entries) {
+      shared.add(entry.hash, entry.mode(), aside / entry.path);
+    }
     if (::rename(aside.c_str(), storage.resolve(snapshot).c_str()) != 0) {
       if (errno != ENOTEMPTY && errno != EEXIST) {
         throw_errno("store", storage.resolve(snapshot));
@@ -115,16 +129,18 @@ std::string build_upload(const Storage& storage,
   }
 }
 
-std::string make_upload(const fs::path& folder, const Storage& storage, std::int64_t limit) {
-  const UploadPlan plan = plan_upload(folder, storage.folder(), limit);
+TakenUpload make_upload(const fs::path& folder, const Origin& origin, const Storage& storage,
+                        std::int64_t limit) {
+  const UploadPlan plan = plan_upload(folder, origin, storage.folder(), limit);
   if (fs::exists(storage.resolve(plan.snapshot))) {
     sync_path(storage.resolve(plan.snapshot).parent_path());
-    return plan.snapshot;
+    return {.snapshot = plan.snapshot, .source = plan.source};
   }
-  return build_upload(storage, [&](const fs::path& copy) {
-    copy_entries(folder, copy, plan.entries);
+  const auto fill = [&](const fs::path& copy) {
+    copy_entries(folder, copy, plan.entries, SharedFiles(storage));
     return plan.entries;
-  });
+  };
+  return {.snapshot = build_upload(storage, fill), .source = plan.source};
 }
 
 }  // namespace jobq

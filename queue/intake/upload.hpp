@@ -10,10 +10,17 @@
 
 namespace jobq {
 
-/// Takes a snapshot of `folder`, as upload_listing.hpp lists it, with modes and links kept. Returns
-/// its path relative to `storage`, once it is on disk. Equal content gives the same path, and is
-/// stored once. Throws UsageError if the folder is empty, unreadable or over `limit` bytes.
-std::string make_upload(const fs::path& folder, const Storage& storage, std::int64_t limit);
+struct TakenUpload {
+  /// Relative to storage.
+  std::string snapshot;
+  UploadSource source;
+};
+
+/// Takes a snapshot of `folder`, as upload_listing.hpp lists it, with modes and links kept, and
+/// returns once it is on disk. Equal content gives the same path, and each file is stored once.
+/// Throws UsageError if the folder is empty, unreadable or over `limit` bytes.
+TakenUpload make_upload(const fs::path& folder, const Origin& origin, const Storage& storage,
+                        std::int64_t limit);
 
 // Its two halves, for a folder and a storage that are on different hosts.
 
@@ -21,11 +28,13 @@ struct UploadPlan {
   /// With the modes that the snapshot gives them.
   std::vector<UploadEntry> entries;
   std::string snapshot;
+  UploadSource source;
 };
 
-UploadPlan plan_upload(const fs::path& folder, const fs::path& storage, std::int64_t limit);
+UploadPlan plan_upload(const fs::path& folder, const Origin& origin, const fs::path& storage,
+                       std::int64_t limit);
 
-/// `fill` makes the folder that it is given, and returns its entries. The result is as above.
+/// `fill` makes the folder that it is given, and returns its entries. The result is the snapshot.
 std::string build_upload(const Storage& storage,
                          const std::function<std::vector<UploadEntry>(const fs::path&)>& fill);
 

@@ -1,13 +1,17 @@
 #include "queue/intake/upload_listing.hpp"
 
+#include <fcntl.h>
+
 #include <algorithm>
 #include <format>
 #include <map>
 #include <set>
 
 #include "queue/files/capture.hpp"
+#include "queue/files/file_marks.hpp"
+#include "queue/files/git_state.hpp"
 #include "queue/files/queue_paths.hpp"
-#include "queue/intake/git_state.hpp"
+#include "queue/files/storage.hpp"
 #include "queue/intake/ignore_rules.hpp"
 #include "queue/intake/limits.hpp"
 #include "queue/model/errors.hpp"
@@ -18,23 +22,42 @@ namespace jobq {
 namespace {
 
 // Closing any descriptor of an open database drops this process's locks on it, and commits vanish.
-// So its files are told by their names, and never opened.
-void drop_open_queues(const fs::path& folder, std::set<std::string>& names) {
-  constexpr std::string_view mark = "-shm";
+// So a queue that may be open is told by the names beside it, and never opened.
+void drop_queues(const fs::path& folder, std::set<std::string>& names) {
   for (const std::string& name : std::set(names)) {
-    if (!name.ends_with(mark)) {
+    const bool may_be_open = names.contains(name + "-shm");
+    if (!may_be_open && !names.contains(name + ".local")) {
       continue;
     }
-    const std::string database = name.substr(0, name.size() - mark.size());
-    const QueuePaths queue(folder / database);
-    if (names.contains(queue.local().filename()) ||
-        names.contains(queue.default_storage().filename())) {
+    const QueuePaths queue(folder / name);
+    if (fs::exists(queue.reserve()) || fs::exists(queue.owner()) ||
+        names.contains(queue.default_storage().filename()) ||
+        (may_be_open && names.contains(queue.local().filename()))) {
       std::erase_if(names, [&](const fs::path& other) {
-        return other == database || other == name || other == database + "-wal" ||
-               other == queue.local().filename() || other == queue.default_storage().filename();
+        return other == name || other == name + "-shm" || other == name + "-wal" ||
+               other == queue.local().filename() || other == queue.default_storage().filename() ||
+               other.native().starts_with(name + ".replaced-");
       });
     }
   }
+}
+
+/// By SQLite's header. Such a file holds the environments of all its tasks.
+bool is_queue_or_backup(const fs::path& path) {
+  constexpr std::uintmax_t smallest_page = 512;
+  constexpr std::size_t mark_at = 68;
+  if (fs::file_size(path) % smallest_page != 0) {
+    return false;
+  }
+  const std::string header = File::open(path, O_RDONLY).read_at(0, mark_at + 4);
+  if (!header.starts_with("SQLite format 3")) {
+    return false;
+  }
+  std::int64_t mark = 0;
+  for (const unsigned char byte : header.substr(mark_at)) {
+    mark = (mark << 8) + byte;
+  }
+  return mark == queue_mark || mark == backup_mark;
 }
 
 /// Whether `file` is a hard link to one that this process has open, as it has the database.
@@ -70,7 +93,7 @@ class Lister {
         storage_(std::move(storage)),
         limit_(limit) {}
 
-  std::vector<UploadEntry> list() && {
+  UploadListing list() && {
     IgnoreRules rules;
     add_rules(rules, top_ / ".git/info/exclude", top_);
     fs::path above = top_;
@@ -79,7 +102,10 @@ class Lister {
       above /= step;
     }
     walk(folder_, rules, nullptr);
-    return std::move(entries_);
+    source_.paths = {folder_};
+    source_.partial_folders = {partial_.begin(), partial_.end()};
+    aim_links();
+    return {.entries = std::move(entries_), .source = std::move(source_)};
   }
 
  private:
@@ -106,7 +132,7 @@ class Lister {
       names.insert(entry.path().filename());
     }
     names.erase(".git");
-    drop_open_queues(folder, names);
+    drop_queues(folder, names);
 
     for (const std::string& name : names) {
       const fs::path path = folder / name;
@@ -115,9 +141,10 @@ class Lister {
                                   ? ignored_by_git->contains(path)
                                   : rules.ignores(inside(top_, path), fs::is_directory(status));
       if (is_ignored || !is_wanted(path, status)) {
+        note_left_out(inside(folder_, path));
         continue;
       }
-      entries_.push_back({inside(folder_, path), status});
+      entries_.push_back({.path = inside(folder_, path), .status = status});
       count(entries_.back().path, fs::is_regular_file(status) ? fs::file_size(path) : 0);
       if (fs::is_directory(status)) {
         walk(path, rules, ignored_by_git);
@@ -127,9 +154,59 @@ class Lister {
 
   [[nodiscard]] bool is_wanted(const fs::path& path, const fs::file_status& status) const {
     if (std::error_code error; fs::is_directory(status)) {
-      return !fs::equivalent(path, storage_, error);
+      return !fs::equivalent(path, storage_, error) &&
+             !Storage(path.parent_path(), path.filename()).is_present();
     }
-    return fs::is_symlink(status) || (fs::is_regular_file(status) && !is_link_to_open_file(path));
+    return fs::is_symlink(status) || (fs::is_regular_file(status) && !is_link_to_open_file(path) &&
+                                      !is_queue_or_backup(path));
+  }
+
+  void note_left_out(const fs::path& path) {
+    if (path.filename() == "__pycache__" || path.extension() == ".pyc" ||
+        path.extension() == ".egg-info") {
+      return;
+    }
+    for (fs::path above = path.parent_path(); !above.empty(); above = above.parent_path()) {
+      partial_.insert(above);
+    }
+  }
+
+  /// The copy is somewhere else than the folder, so a link may need other words for the same thing.
+  void aim_links() {
+    std::set<std::string_view> listed{"."};
+    for (const UploadEntry& entry : entries_) {
+      listed.insert(entry.path);
+    }
+    for (UploadEntry& entry : entries_) {
+      if (!fs::is_symlink(entry.status)) {
+        continue;
+      }
+      const fs::path link = folder_ / entry.path;
+      const fs::path written = fs::read_symlink(link);
+      std::error_code error;
+      const fs::path target = fs::canonical(link, error);
+      if (error) {
+        entry.link_target = written;  // It may lead to what the task makes, or its host has.
+      } else if (listed.contains(target.lexically_relative(folder_).native())) {
+        entry.link_target = target.lexically_relative(link.parent_path());
+      } else if (written.is_absolute()) {
+        entry.link_target = written;
+      } else {
+        aim_outward(entry, written, target, listed);
+      }
+    }
+  }
+
+  void aim_outward(UploadEntry& entry, const fs::path& written, const fs::path& target,
+                   const std::set<std::string_view>& listed) {
+    // As `python3 -> python` in an environment: the next link is the one that leads out.
+    const fs::path next = (fs::path(entry.path).parent_path() / written).lexically_normal();
+    if (listed.contains(next.native())) {
+      entry.link_target = written;
+    } else {
+      entry.link_target = target;
+      source_.outward_link = folder_ / entry.path;
+    }
   }
 
   void count(const std::string& path, std::uintmax_t size) {
@@ -160,14 +237,15 @@ class Lister {
   std::int64_t limit_;
 
   std::vector<UploadEntry> entries_;
+  UploadSource source_;
+  std::set<std::string> partial_;
   std::uintmax_t bytes_ = 0;
   std::map<std::string, std::uintmax_t> bytes_by_part_;
 };
 
 }  // namespace
 
-std::vector<UploadEntry> list_upload(const fs::path& folder, const fs::path& storage,
-                                     std::int64_t limit) {
+UploadListing list_upload(const fs::path& folder, const fs::path& storage, std::int64_t limit) {
   return Lister(folder, storage, limit).list();
 }
 

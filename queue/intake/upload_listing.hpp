@@ -1,10 +1,12 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "queue/files/file.hpp"
+#include "queue/model/task_spec.hpp"
 
 namespace jobq {
 
@@ -13,12 +15,33 @@ struct UploadEntry {
   std::string path;
   /// A regular file, a folder or a link.
   fs::file_status status;
+  /// As the snapshot has it: relative if it leads to another entry, and otherwise absolute.
+  std::string link_target;
+  /// Of a file, once it has been read.
+  std::string hash;
+
+  [[nodiscard]] int mode() const { return static_cast<int>(status.permissions()); }
+};
+
+/// What is known of an uploaded folder, and cannot be seen in its snapshot.
+struct UploadSource {
+  /// Its real path, and then those by which the user may know it.
+  std::vector<std::string> paths;
+  /// Relative. Something in each, at any depth, was left out that is no cache of Python's.
+  std::vector<std::string> partial_folders;
+  /// A relative link to something that is not uploaded, and so is on this host alone.
+  std::string outward_link;
+  std::optional<GitState> git;
+};
+
+struct UploadListing {
+  std::vector<UploadEntry> entries;
+  UploadSource source;
 };
 
 /// What an upload of `folder` holds, in a fixed order with folders before their contents. Left out
-/// are `.git`, what git ignores or would ignore, sockets and devices, `storage`, and the files of
-/// any open queue. Throws UsageError as soon as the files pass `limit` bytes.
-std::vector<UploadEntry> list_upload(const fs::path& folder, const fs::path& storage,
-                                     std::int64_t limit);
+/// are `.git`, what git ignores or would ignore, sockets and devices, and any queue's files,
+/// storage and backups. Throws UsageError as soon as the files pass `limit` bytes.
+UploadListing list_upload(const fs::path& folder, const fs::path& storage, std::int64_t limit);
 
 }  // namespace jobq

@@ -34,6 +34,12 @@ class NotADatabaseError : public StoreError {
   using StoreError::StoreError;
 };
 
+/// One row holds what jobq cannot have written. The rest of the queue can be used.
+class DamagedRowError : public StoreError {
+ public:
+  using StoreError::StoreError;
+};
+
 /// The queue's disk is full.
 class DiskFullError : public StoreError {
  public:

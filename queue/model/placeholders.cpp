@@ -36,6 +36,12 @@ JsonValue result_value(const Input& input, std::string_view key) {
 }
 
 JsonValue value_of(const RunPlaceholder& placeholder, const RunValues& values) {
+  if (placeholder.field == Field::upload) {
+    if (values.upload.empty()) {
+      throw UserError("the task has no --upload");
+    }
+    return JsonValue::string(values.upload);
+  }
   const bool wants_output = placeholder.field == Field::output;
   if (placeholder.input.empty()) {
     return JsonValue::string(wants_output ? values.output : values.checkpoint);

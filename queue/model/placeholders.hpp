@@ -17,6 +17,8 @@ struct RunValues {
   /// Empty if there is none.
   std::string checkpoint;
   std::span<const Input> inputs;
+  /// The task's copy of its upload; empty if it has none.
+  std::string upload;
 };
 
 struct ExpandedProgram {

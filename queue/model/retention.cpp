@@ -13,16 +13,12 @@ double score(const ScoredCheckpoint& checkpoint, const Objective& objective) {
                                            : found->second;
 }
 
-auto best_first(const std::optional<Objective>& objective) {
-  return [objective](const ScoredCheckpoint& left, const ScoredCheckpoint& right) {
-    if (objective) {
-      const double ours = score(left, *objective);
-      const double theirs = score(right, *objective);
-      if (objective->prefers(ours, theirs) || objective->prefers(theirs, ours)) {
-        return objective->prefers(ours, theirs);
-      }
-    }
-    return left.id > right.id;
+auto best_first(const Objective& objective) {
+  return [&objective](const ScoredCheckpoint& left, const ScoredCheckpoint& right) {
+    const double ours = score(left, objective);
+    const double theirs = score(right, objective);
+    return objective.prefers(ours, theirs) ||
+           (!objective.prefers(theirs, ours) && left.id > right.id);
   };
 }
 
@@ -35,28 +31,6 @@ std::optional<std::int64_t> best_checkpoint(std::span<const ScoredCheckpoint> ch
     return std::nullopt;
   }
   return best->id;
-}
-
-std::vector<std::int64_t> surplus_checkpoints(std::vector<ScoredCheckpoint> checkpoints,
-                                              const Retention& retention) {
-  if (!retention.keep || checkpoints.empty()) {
-    return {};
-  }
-  const std::int64_t latest = std::ranges::max(checkpoints, {}, &ScoredCheckpoint::id).id;
-  if (const std::optional<Objective>& best = retention.best) {
-    std::erase_if(checkpoints,
-                  [&](const ScoredCheckpoint& one) { return !one.metrics.contains(best->metric); });
-  }
-  std::ranges::sort(checkpoints, best_first(retention.best));
-
-  std::vector<std::int64_t> surplus;
-  for (auto place = static_cast<std::size_t>(*retention.keep); place < checkpoints.size();
-       ++place) {
-    if (checkpoints[place].id != latest) {
-      surplus.push_back(checkpoints[place].id);
-    }
-  }
-  return surplus;
 }
 
 }  // namespace jobq

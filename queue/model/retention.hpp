@@ -27,9 +27,4 @@ struct ScoredCheckpoint {
 std::optional<std::int64_t> best_checkpoint(std::span<const ScoredCheckpoint> checkpoints,
                                             const Objective& objective);
 
-/// The checkpoints of one task that `retention` lets go. The latest always stays, and so does any
-/// that lacks the metric to be ranked by.
-std::vector<std::int64_t> surplus_checkpoints(std::vector<ScoredCheckpoint> checkpoints,
-                                              const Retention& retention);
-
 }  // namespace jobq

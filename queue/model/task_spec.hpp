@@ -53,6 +53,13 @@ template <>
 inline constexpr auto names_of<WithParent> =
     std::to_array<std::string_view>({"never", "unless-done", "unless-succeeded", "afresh"});
 
+struct GitState {
+  std::string commit;
+  bool dirty = false;
+
+  bool operator==(const GitState&) const = default;
+};
+
 /// One task as it was asked for, already checked, with grids multiplied out. Empty text is unset.
 struct TaskSpec {
   Program program;
@@ -66,6 +73,8 @@ struct TaskSpec {
   std::string cwd;
   /// A snapshot, relative to storage. The task runs in a copy of it.
   std::string upload;
+  /// Of the folder that the snapshot was taken of.
+  std::optional<GitState> upload_git;
   /// From `--env`, laid over the submitter's environment.
   Environment env;
 
@@ -94,11 +103,6 @@ struct TaskSpec {
   bool operator==(const TaskSpec&) const = default;
 };
 
-struct GitState {
-  std::string commit;
-  bool dirty = false;
-};
-
 /// Where a batch of tasks was enqueued from.
 struct Origin {
   std::string cwd;
@@ -106,6 +110,8 @@ struct Origin {
   std::optional<GitState> git;
   /// On another host, with a home folder of its own: `cwd` and `environment` mean nothing here.
   bool is_foreign = false;
+  /// In octal. Unlike the environment, it goes to every host.
+  std::string umask;
 };
 
 }  // namespace jobq

@@ -8,6 +8,7 @@
 
 #include "queue/files/disk_space.hpp"
 #include "queue/files/log_parts.hpp"
+#include "queue/files/read_only.hpp"
 #include "queue/files/storage_names.hpp"
 #include "queue/model/text.hpp"
 #include "queue/model/units.hpp"
@@ -86,6 +87,11 @@ Message FileDesk::answer(const Fetch& fetch) {
   }
   Tree tree = list_tree(folder);
   leave_out_the_queue(folder, tree);
+  for (TreeEntry& entry : tree) {
+    if (fetch.wants_hashes && entry.kind == EntryKind::file) {
+      entry.hash = hash_of_file(folder / entry.path);
+    }
+  }
   begin(parcel, {.listed = tree});
   return Listing{std::move(tree)};
 }
@@ -161,6 +167,9 @@ Message FileDesk::answer(const TakeMore& more) {
     if (receiver().has_all()) {
       const Storage storage = storage_for(more.parcel.run);  // The fence, as late as it can be.
       receiver().finish();
+      if (read_checkpoint_name(more.parcel.path)) {
+        make_read_only(storage.resolve(more.parcel.path));
+      }
       std::error_code holds_more;
       fs::remove(storage.resolve(Storage::staging(more.parcel.run)), holds_more);
       done.left_out = std::move(transfers_.extract(more.parcel).mapped().left_out);

@@ -59,7 +59,8 @@ void serve(Channel& channel, const QueuePaths& queue, std::optional<MachineId> m
     admission = admit(*store, machine);
     return Welcome{.queue_id = store->id(),
                    .storage_root = admission.is_rented ? "" : store->storage_root().string(),
-                   .pool = admission.pool};
+                   .pool = admission.pool,
+                   .copy_name = store->copy_name()};
   });
   channel.send(pack_message(welcome));
   if (const auto* refusal = std::get_if<Refusal>(&welcome)) {

@@ -1,6 +1,7 @@
 #include "queue/serve/vetting.hpp"
 
 #include <algorithm>
+#include <climits>
 
 #include "queue/files/storage_names.hpp"
 #include "queue/intake/limits.hpp"
@@ -147,6 +148,9 @@ void vet_child(TaskSpec& child, const RunId& parent, const Admission& admission,
   check_needs(child.needs);
   check_size(child);
   // Pruning the child would remove whatever this names.
+  if (child.upload_git) {
+    cut_to(child.upload_git->commit, limits::name_bytes);
+  }
   const bool is_snapshot =
       stays_below(child.upload) &&
       child.upload == Storage::upload(fs::path(child.upload).filename().string());
@@ -172,7 +176,21 @@ void vet_end(RunEnd& end, const RunId& run, const Admission& admission, Store& s
   }
 }
 
-/// Every other worker reads it in each of its exchanges.
+void vet_setting(RunSetting& setting) {
+  cut_to(setting.cwd, PATH_MAX);
+  if (setting.git) {
+    cut_to(setting.git->commit, limits::name_bytes);
+  }
+  // Scripts read them as JSON. A start that Linux allows has no more than this.
+  try {
+    require(setting.params.size() <= limits::word_bytes, "too long");
+    parse_json(setting.params);
+  } catch (const UserError&) {
+    setting.params.clear();
+  }
+}
+
+/// Other workers read it.
 bool is_well_formed(const Capacity& capacity) {
   const auto is_named = [](const Gpu& gpu) {
     return is_name(gpu.id) && is_name(gpu.model) && gpu.unfit_for.empty();
@@ -217,6 +235,9 @@ void vet(Request& request, const Admission& admission, Store& store) {
       vet_event(event, report.id);
     }
     require(is_duration(report.rank_status.idle_for), "no rank has been idle for that long");
+    if (report.setting) {
+      vet_setting(*report.setting);
+    }
     if (report.end) {
       vet_end(*report.end, report.id, admission, store);
     }

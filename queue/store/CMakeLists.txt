@@ -22,6 +22,7 @@ add_library(jobq_store STATIC
   control.cpp
   copies.cpp
   database.cpp
+  damage.cpp
   demand.cpp
   edit.cpp
   ephemeral.cpp
@@ -41,6 +42,7 @@ add_library(jobq_store STATIC
   records.cpp
   reports.cpp
   restore.cpp
+  retention.cpp
   retry.cpp
   runs.cpp
   samples.cpp

@@ -83,7 +83,9 @@ bool has_dealt_with(Store& store, MachineId machine, TaskId task) {
 Standing standing_of(Store& store, TaskId task) {
   Database& db = store.database();
   const Snapshot snapshot(db);
-  Standing standing{.task = task};
+  Standing standing{.task = task,
+                    .is_done = !db.exists("SELECT 1 FROM jq_task WHERE id = :id AND state <> 'succeeded'",
+                                          {{":id", task}})};
   for (Rows row = db.query(R"sql(
            SELECT t.attempt, checkpoints_offset
            FROM jq_task AS t JOIN jq_run AS r ON r.task = t.id AND r.attempt = t.attempt

@@ -34,6 +34,12 @@ constexpr auto recounts = std::to_array<std::string_view>({
     WHERE live_children <> actual LIMIT 3)sql",
 
     R"sql(
+    SELECT printf('task %d counts %d scored checkpoints, but has %d', id, scored, actual) AS fault
+    FROM (SELECT id, scored, (SELECT count(score) FROM jq_checkpoint WHERE task = t.id) AS actual
+          FROM jq_task AS t WHERE scored IS NOT NULL)
+    WHERE scored <> actual LIMIT 3)sql",
+
+    R"sql(
     SELECT printf('task %d is waiting for nothing', id) AS fault FROM jq_task
     WHERE state = 'waiting' AND unmet = 0 AND live_children = 0 AND not_before_ms IS NULL
     LIMIT 3)sql",

@@ -5,10 +5,10 @@
 #include <format>
 #include <system_error>
 
+#include "queue/files/file_marks.hpp"
 #include "queue/model/errors.hpp"
 #include "queue/model/text.hpp"
 #include "queue/store/audit.hpp"
-#include "queue/store/file_marks.hpp"
 
 namespace jobq {
 namespace {

@@ -15,8 +15,9 @@ namespace jobq {
 /// Also applies the task's retention.
 void record_checkpoint(Writer& writer, const RunId& run, const CheckpointEvent& checkpoint);
 
-void apply_retention(Writer& writer, TaskId task);
 void discard_checkpoints(Writer& writer, TaskId task);
+/// Those that nothing pins.
+void remove_discarded(Writer& writer);
 
 std::optional<std::int64_t> latest_checkpoint(Database& db, TaskId task);
 std::string checkpoint_path(Database& db, std::int64_t checkpoint);

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "queue/store/checkpoints.hpp"
+#include "queue/store/damage.hpp"
 #include "queue/store/gang_claims.hpp"
 #include "queue/store/gangs.hpp"
 #include "queue/store/graph.hpp"
@@ -41,7 +42,7 @@ std::vector<Head> head_of_task(Database& db, TaskId task) {
   return {{.class_id = row.integer("class"),
            .gate = row.integer("gate"),
            .place = {.priority = row.small("priority"), .task = task},
-           .needs = needs_of_class(db, row.integer("class"))}};
+           .needs = needs_unless_damaged(db, row.integer("class")).value_or(Needs())}};
 }
 
 /// Fails a task that was to start from another's checkpoint, if there turns out to be none.
@@ -78,8 +79,10 @@ bool may_reserve(Database& db, const Head& head, const WorkerRecord& worker,
 
 /// The starts for this worker; none if the task cannot start now.
 std::vector<Start> claim_one(Writer& writer, const Head& head, const WorkerRecord& worker,
-                             Room& room, std::span<const WorkerRecord> others) {
-  auto gpus = room.offer(head.place, head.needs, may_reserve(writer.db, head, worker, others));
+                             Room& room) {
+  auto gpus = room.offer(
+      head.place, head.needs,
+      may_reserve(writer.db, head, worker, workers_reserving(writer.db, head.place.task)));
   std::vector<Start> starts;
   if (gpus) {
     const Seat seat{.worker = worker.id, .gpus = std::move(*gpus)};
@@ -90,7 +93,8 @@ std::vector<Start> claim_one(Writer& writer, const Head& head, const WorkerRecor
 
 /// The same for a task with ranks. The other workers find theirs at their next exchange.
 std::vector<Start> claim_ranks(Writer& writer, const Head& head, const WorkerRecord& worker,
-                               Room& room, std::span<const WorkerRecord> others) {
+                               Room& room) {
+  const std::vector<WorkerRecord> others = other_workers(writer.db, worker.id);
   const std::vector<WorkerRecord> partners = ready_partners(
       head.needs, worker, fellows_of(writer.db, worker, head.place.task, others), writer.now());
   if (!could_seat_ranks(head.needs, worker, partners)) {
@@ -120,8 +124,9 @@ std::vector<Head> ready_heads(Database& db, const Capacity& capacity) {
   std::vector<Head> heads;
   std::optional<Head> head = head_from(db, 0, 0);
   while (head) {
-    head->needs = needs_of_class(db, head->class_id);
-    if (could_ever_fit(head->needs, capacity)) {
+    const std::optional<Needs> needs = needs_unless_damaged(db, head->class_id);
+    if (!needs || could_ever_fit(*needs, capacity)) {
+      head->needs = needs.value_or(Needs());
       heads.push_back(*head);
       head = head_from(db, head->class_id, head->gate + 1);
     } else {
@@ -131,8 +136,7 @@ std::vector<Head> ready_heads(Database& db, const Capacity& capacity) {
   return heads;
 }
 
-Claims claim_tasks(Writer& writer, const WorkerRecord& worker,
-                   std::span<const WorkerRecord> others) {
+Claims claim_tasks(Writer& writer, const WorkerRecord& worker) {
   const auto is_behind = [](const Head& left, const Head& right) {
     return right.place.is_ahead_of(left.place);
   };
@@ -152,13 +156,12 @@ Claims claim_tasks(Writer& writer, const WorkerRecord& worker,
     heads.pop_back();
     const TaskId task = head.place.task;
 
-    if (!fail_without_seed(writer, task)) {
+    if (!fail_if_damaged(writer, task) && !fail_without_seed(writer, task)) {
       if (gate_room(writer.db, head.gate).value_or(1) <= 0) {
         continue;
       }
-      std::vector<Start> starts = head.needs.ranks > 0
-                                      ? claim_ranks(writer, head, worker, room, others)
-                                      : claim_one(writer, head, worker, room, others);
+      std::vector<Start> starts = head.needs.ranks > 0 ? claim_ranks(writer, head, worker, room)
+                                                       : claim_one(writer, head, worker, room);
       if (starts.empty()) {
         continue;
       }

@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <optional>
-#include <span>
 #include <vector>
 
 #include "queue/store/records.hpp"
@@ -20,7 +19,7 @@ struct Head {
   Needs needs;
 };
 
-/// Of every class that could ever fit `capacity`.
+/// Of every class that could ever fit `capacity`, or that is damaged, so that a claim fails it.
 std::vector<Head> ready_heads(Database& db, const Capacity& capacity);
 
 struct Claims {
@@ -29,7 +28,6 @@ struct Claims {
 };
 
 /// Opens runs for as many ready tasks as `worker` has room for.
-Claims claim_tasks(Writer& writer, const WorkerRecord& worker,
-                   std::span<const WorkerRecord> others);
+Claims claim_tasks(Writer& writer, const WorkerRecord& worker);
 
 }  // namespace jobq

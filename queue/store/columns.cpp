@@ -5,7 +5,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "queue/model/json_value.hpp"
+#include "queue/model/errors.hpp"
 #include "queue/model/text.hpp"
 
 namespace jobq {
@@ -25,6 +25,14 @@ void from_json(const nlohmann::json& json, Gpu& gpu) {
 }
 // NOLINTEND(misc-use-internal-linkage)
 
+namespace {
+
+[[noreturn]] void throw_damaged(std::string_view text) {
+  throw DamagedRowError("a record in the queue is damaged: cannot read " + quote(text));
+}
+
+}  // namespace
+
 template <typename T>
 std::string to_column(const T& value) {
   nlohmann::json json = value;
@@ -43,15 +51,19 @@ T from_column(std::string_view text) {
   if (text.empty() || text == "{}" || text == "[]") {
     return {};
   }
-  nlohmann::json json = nlohmann::json::parse(text);
-  if constexpr (std::is_same_v<T, Metrics>) {
-    for (nlohmann::json& number : json) {
-      if (number.is_string()) {
-        number = non_finite_value(number.get<std::string>()).value_or(0);
+  try {
+    nlohmann::json json = nlohmann::json::parse(text);
+    if constexpr (std::is_same_v<T, Metrics>) {
+      for (nlohmann::json& number : json) {
+        if (number.is_string()) {
+          number = non_finite_value(number.get<std::string>()).value_or(0);
+        }
       }
     }
+    return json.get<T>();
+  } catch (const nlohmann::json::exception&) {
+    throw_damaged(text);
   }
-  return json.get<T>();
 }
 
 template std::string to_column(const std::vector<std::string>&);
@@ -70,11 +82,22 @@ std::vector<std::string> split_ids(std::string_view joined) {
   return nonempty_parts(joined, ',');
 }
 
+JsonValue object_in_column(std::string_view text) {
+  try {
+    // Depth was limited where the value came in; this only bounds the recursion.
+    if (JsonValue value = parse_json(text, 1024); value.is(JsonValue::Kind::object)) {
+      return value;
+    }
+  } catch (const UserError&) {  // NOLINT(bugprone-empty-catch): it is told below.
+  }
+  throw_damaged(text);
+}
+
 std::string merge_objects(std::string_view base, std::string_view more) {
   if (base.empty()) {
     return std::string(more);
   }
-  JsonValue merged = parse_json(base);
+  JsonValue merged = object_in_column(base);
   for (const JsonValue& member : parse_json(more).items) {
     merged.set(member.key, member);
   }

@@ -6,10 +6,12 @@
 #include <vector>
 
 #include "queue/model/ids.hpp"
+#include "queue/model/json_value.hpp"
 #include "queue/model/metrics.hpp"
 #include "queue/model/resources.hpp"
 
-// Values that are kept in one column as text. Equal values give equal text.
+// Values that are kept in one column as text. Equal values give equal text. Reading other text
+// throws DamagedRowError.
 
 namespace jobq {
 
@@ -31,6 +33,8 @@ std::string join_ids(const Ids& ids) {
   return joined;
 }
 std::vector<std::string> split_ids(std::string_view joined);
+
+JsonValue object_in_column(std::string_view text);
 
 /// The JSON object `base` with the keys of `more` laid over it. Empty text is an empty object.
 std::string merge_objects(std::string_view base, std::string_view more);

@@ -22,9 +22,21 @@ void notice_copy(Store& store) {
   Writer writer(store);
   if (writer.db.exists("SELECT 1 FROM jq_queue WHERE file <> :file AND inode <> :inode", here)) {
     leave_pools_alone(writer);
+    Rows queue = writer.db.query("SELECT storage_folder FROM jq_queue");
+    queue.next();
+    mark_as_copy(writer.db, queue.text("storage_folder"), store.storage());
   }
   writer.db.run("UPDATE jq_queue SET file = :file, inode = :inode", here);
   writer.commit();
+}
+
+void mark_as_copy(Database& db, const fs::path& original_storage, const Storage& storage) {
+  // One beside the database may be a link, and a mount may be away just now.
+  std::error_code missing;
+  const bool is_shared = original_storage == storage.folder() ||
+                         fs::equivalent(original_storage, storage.folder(), missing);
+  db.run("UPDATE jq_queue SET copy_name = :name, has_originals_storage = :is_shared",
+         {{":name", random_name()}, {":is_shared", is_shared}});
 }
 
 void leave_pools_alone(Writer& writer) {

@@ -46,9 +46,10 @@ Demand read_demand(Database& db, const PoolSpec& pool) {
   Demand demand;
   for (const std::int64_t class_id :
        db.integers("SELECT id FROM jq_class WHERE pool = :pool", {{":pool", pool.name}})) {
-    for (auto line = read_line(db, class_id, 0, most_tasks); line;
+    const std::optional<Needs> needs = needs_unless_damaged(db, class_id);
+    for (auto line = read_line(db, class_id, 0, most_tasks); line && needs;
          line = read_line(db, class_id, line->gate + 1, most_tasks)) {
-      line->needs = needs_of_class(db, class_id);
+      line->needs = *needs;
       line->is_given_up = find_refusal(db, class_id).value_or(ProviderRefusal()).lasting;
       line->usual = usual_capacity(db, class_id);
       if (const std::optional<std::int64_t> room = gate_room(db, line->gate)) {

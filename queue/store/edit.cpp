@@ -1,12 +1,12 @@
 #include "queue/model/errors.hpp"
 #include "queue/model/placeholders.hpp"
 #include "queue/store/changes.hpp"
-#include "queue/store/checkpoints.hpp"
 #include "queue/store/columns.hpp"
 #include "queue/store/control.hpp"
 #include "queue/store/gangs.hpp"
 #include "queue/store/graph.hpp"
 #include "queue/store/records.hpp"
+#include "queue/store/retention.hpp"
 #include "queue/store/shared_rows.hpp"
 #include "queue/store/starts.hpp"
 
@@ -93,8 +93,8 @@ std::string describe_edit(const TaskSettings& before, const TaskSettings& after)
       parts.append(parts.empty() ? "" : ", ").append(part);
     }
   };
-  list(before.program.command != after.program.command || before.program.job != after.program.job,
-       "command");
+  const std::string command = "command (it was " + to_column(before.program.command) + ")";
+  list(before.program.command != after.program.command, command.c_str());
   const std::string parameters = "parameters (they were " + before.program.params + ")";
   list(before.program.params != after.program.params, parameters.c_str());
   list(before.name != after.name || before.tags != after.tags, "name or tags");
@@ -139,7 +139,9 @@ Changes edit_tasks(Store& store, const Selection& selection,
     if (after.limit) {
       set_limit(writer, task, *after.limit);
     }
-    apply_retention(writer, task);
+    if (after.retention != before.retention) {
+      apply_retention_anew(writer, task);
+    }
     writer.note("edited", describe_edit(before, after), task);
   }
   writer.wake_workers = true;

@@ -4,9 +4,11 @@
 #include <utility>
 
 #include "queue/model/units.hpp"
+#include "queue/store/admission.hpp"
 #include "queue/store/cancel.hpp"
 #include "queue/store/claims.hpp"
 #include "queue/store/columns.hpp"
+#include "queue/store/damage.hpp"
 #include "queue/store/gangs.hpp"
 #include "queue/store/graph.hpp"
 #include "queue/store/outlook.hpp"
@@ -21,7 +23,11 @@ namespace {
 
 void record_request(Writer& writer, WorkerRecord& worker, const Request& request) {
   for (const RunReport& report : request.runs) {
-    record_report(writer, request.worker, report);
+    try {
+      record_report(writer, request.worker, report);
+    } catch (const DamagedRowError& error) {
+      fail_damaged_run(writer, report.id, error);
+    }
     if (report.end && report.end->is_gpu_fault) {
       // The claims of this very exchange must pass that device by.
       worker.capacity = find_worker(writer.db, worker.id).value_or(worker).capacity;
@@ -52,6 +58,14 @@ std::vector<Stop> stale_runs(const Request& request, const std::vector<OpenRun>&
   return stops;
 }
 
+void send_start_again(Writer& writer, const RunId& run, Reply& reply) {
+  try {
+    reply.starts.push_back(describe_start(writer.db, run));
+  } catch (const DamagedRowError& error) {
+    fail_damaged_run(writer, run, error);
+  }
+}
+
 /// Compares what the worker holds with what it should hold.
 void reconcile(Writer& writer, const Request& request, bool is_repeat, Reply& reply) {
   const std::vector<OpenRun> open = open_runs_of(writer.db, request.worker);
@@ -67,7 +81,7 @@ void reconcile(Writer& writer, const Request& request, bool is_repeat, Reply& re
           close_run(writer, run.id, {.outcome = Outcome::cancelled});
         }
       } else if (!run.has_ranks || !has_stale) {
-        reply.starts.push_back(describe_start(writer.db, run.id));
+        send_start_again(writer, run.id, reply);
       }
     } else if (must_stop) {
       reply.stops.push_back({.id = run.id});
@@ -79,15 +93,15 @@ void reconcile(Writer& writer, const Request& request, bool is_repeat, Reply& re
   }
 }
 
-Claims claim_for(Writer& writer, WorkerRecord& worker, const std::vector<WorkerRecord>& others,
-                 const Request& request, const std::vector<Stop>& stops) {
+Claims claim_for(Writer& writer, WorkerRecord& worker, const Request& request,
+                 const std::vector<Stop>& stops) {
   // A stale run holds CPUs and GPUs that the queue no longer counts.
   if (worker.state != WorkerState::live || !request.paused.empty() ||
       std::ranges::any_of(stops, &Stop::stale)) {
     return {};
   }
   worker.unavailable_gpus = request.unavailable_gpus;
-  return claim_tasks(writer, worker, others);
+  return claim_tasks(writer, worker);
 }
 
 void set_state(Writer& writer, WorkerId worker, WorkerState state) {
@@ -117,30 +131,36 @@ void leave(Writer& writer, const WorkerRecord& worker, bool has_died) {
 
 enum class Watched : std::uint8_t { independent_workers, pool_workers };
 
-std::vector<WorkerId> find_silent(const Store& store, LeaseWatch& watch, Watched watched,
-                                  std::span<const WorkerRecord> workers) {
+/// Every exchange reads these, so it takes no more of each row than it needs.
+std::vector<LeaseWatch::Sighting> sightings_of(Database& db, Watched watched, WorkerId except = 0) {
   std::vector<LeaseWatch::Sighting> sightings;
-  for (const WorkerRecord& worker : workers) {
-    if (worker.machine.has_value() == (watched == Watched::pool_workers)) {
-      sightings.push_back(
-          {.worker = worker.id, .sequence = worker.sequence, .lease = worker.lease});
-    }
+  for (Rows row = db.query(R"sql(
+           SELECT id, sequence, lease_ms FROM jq_worker INDEXED BY jq_worker_by_state
+           WHERE state IN ('live', 'draining') AND (machine_id IS NOT NULL) = :of_pools
+             AND id <> :except)sql",
+                           {{":of_pools", watched == Watched::pool_workers}, {":except", except}});
+       row.next();) {
+    sightings.push_back({.worker = row.integer("id"),
+                         .sequence = row.integer("sequence"),
+                         .lease = row.duration("lease_ms")});
   }
-  return watch.observe(store.clock().uptime(), sightings);
+  return sightings;
 }
 
-/// Takes them out of `workers`.
-void give_up_silent(Writer& writer, LeaseWatch& watch, Watched watched,
-                    std::vector<WorkerRecord>& workers) {
-  for (const WorkerId id : find_silent(writer.store(), watch, watched, workers)) {
-    const auto silent = std::ranges::find(workers, id, &WorkerRecord::id);
-    const std::string why = "was silent for " + format_duration(silent->lease);
+void give_up_silent(Writer& writer, LeaseWatch& watch,
+                    std::span<const LeaseWatch::Sighting> sightings) {
+  for (const WorkerId id : watch.observe(writer.store().clock().uptime(), sightings)) {
+    const WorkerRecord silent = find_worker(writer.db, id).value();
+    const std::string why = "was silent for " + format_duration(silent.lease);
     writer.note("worker-lost", "it " + why, std::nullopt, id);
+    const std::string files =
+        has_own_storage(writer.store(), id)
+            ? "; what it had not sent stays on " + silent.host + ", under refused/ among its copies"
+            : "";
     for (const OpenRun& run : open_runs_of(writer.db, id)) {
-      give_up_run(writer, run.id, "its worker " + silent->name + " " + why);
+      give_up_run(writer, run.id, "its worker " + silent.name + " " + why + files);
     }
     set_state(writer, id, WorkerState::lost);
-    workers.erase(silent);
   }
 }
 
@@ -152,12 +172,12 @@ void speak_for_dead(Writer& writer, WorkerId worker) {
       {{":id", worker}});
 }
 
-std::vector<Peer> peers_of(const WorkerRecord& worker, const std::vector<WorkerRecord>& others) {
+/// If each looked at all the others in /proc, an idle host's work would grow with their square.
+std::vector<Peer> peers_of(Database& db, const WorkerRecord& worker) {
+  constexpr int watched_by_each = 4;
   std::vector<Peer> peers;
-  for (const WorkerRecord& other : others) {
-    if (other.home == worker.home && other.machine == worker.machine) {
-      peers.push_back({.id = other.id, .process = other.process});
-    }
+  for (const WorkerRecord& other : ring_neighbours(db, worker, watched_by_each)) {
+    peers.push_back({.id = other.id, .process = other.process});
   }
   return peers;
 }
@@ -178,10 +198,10 @@ void record_heartbeat(Writer& writer, const Request& request, std::optional<Task
 }
 
 Millis time_to_next_call(Writer& writer, const WorkerRecord& worker,
-                         std::span<const WorkerRecord> others) {
+                         std::span<const LeaseWatch::Sighting> others) {
   // To watch a worker with a short lease, one has to look as often as it calls.
   Millis wait = LeaseWatch::heartbeat(worker.lease);
-  for (const WorkerRecord& other : others) {
+  for (const LeaseWatch::Sighting& other : others) {
     wait = std::min(wait, LeaseWatch::heartbeat(other.lease));
   }
   if (const auto due = writer.db.integer(R"sql(
@@ -198,11 +218,13 @@ Millis time_to_next_call(Writer& writer, const WorkerRecord& worker,
 }
 
 /// Whether there may be something for another worker to start or stop.
-bool has_news_for_others(Database& db) {
+bool has_news_for_others(Database& db, WorkerId worker) {
   return db.exists(R"sql(
       SELECT 1 FROM jq_task WHERE state = 'ready'
       UNION ALL SELECT 1 FROM jq_task WHERE not_before_ms IS NOT NULL
-      UNION ALL SELECT 1 FROM jq_gang)sql");
+      UNION ALL SELECT 1 FROM jq_gang)sql") &&
+         db.exists("SELECT 1 FROM jq_worker WHERE state IN ('live', 'draining') AND id <> :id",
+                   {{":id", worker}});
 }
 
 std::int64_t count_unstarted(Database& db) {
@@ -215,10 +237,11 @@ std::int64_t count_unstarted(Database& db) {
 WorkerId Exchange::join(const Hello& hello, std::optional<MachineId> machine) {
   Writer writer(store_);
   // The reply to an earlier call may have been lost on its way down a pipe.
-  for (const WorkerRecord& known : present_workers(writer.db)) {
-    if (!hello.home.empty() && known.home == hello.home && known.machine == machine &&
-        known.process == hello.process) {
-      return known.id;
+  if (!hello.home.empty()) {
+    for (const WorkerRecord& known : present_workers(writer.db)) {
+      if (known.home == hello.home && known.machine == machine && known.process == hello.process) {
+        return known.id;
+      }
     }
   }
   const Capacity& capacity = hello.capacity;
@@ -300,47 +323,46 @@ Reply Exchange::transact(const Request& request) {
     reply.probes = hand_out_probes(writer, worker->id);
   }
 
-  std::vector<WorkerRecord> others = present_workers(writer.db);
-  std::erase_if(others, [&](const WorkerRecord& other) { return other.id == worker->id; });
+  const auto others = sightings_of(writer.db, Watched::independent_workers, worker->id);
   if (request.sequence && !is_repeat) {
     if (worker->state == WorkerState::lost) {
       writer.note("worker-back", "it is answering again", std::nullopt, worker->id);
       worker->state = worker->was_draining ? WorkerState::draining : WorkerState::live;
       set_state(writer, worker->id, worker->state);
     }
-    give_up_silent(writer, watch_, Watched::independent_workers, others);
+    give_up_silent(writer, watch_, others);
     advance_delayed(writer);
 
-    Claims claims = claim_for(writer, *worker, others, request, reply.stops);
+    Claims claims = claim_for(writer, *worker, request, reply.stops);
     std::ranges::move(claims.starts, std::back_inserter(reply.starts));
     record_heartbeat(writer, request, claims.reserved_for);
   }
 
-  reply.peers = peers_of(*worker, others);
+  reply.peers = peers_of(writer.db, *worker);
   reply.draining = worker->state == WorkerState::draining;
   reply.call_again_in = time_to_next_call(writer, *worker, others);
   reply.has_trash = writer.has_trash();
-  writer.wake_workers = writer.wake_workers && !others.empty() && has_news_for_others(writer.db);
+  writer.wake_workers = writer.wake_workers && has_news_for_others(writer.db, worker->id);
   writer.commit();
 
   if (request.until_idle) {
     const Snapshot snapshot(writer.db);  // It may take a while, so not under the write lock.
-    reply.idle =
-        open_runs_of(writer.db, worker->id).empty() && !has_work_coming(store_, *worker, others);
+    reply.idle = open_runs_of(writer.db, worker->id).empty() &&
+                 !has_work_coming(store_, *worker, other_workers(writer.db, worker->id));
     reply.tasks_left = reply.idle ? count_unstarted(writer.db) : 0;
   }
   return reply;
 }
 
 void PoolWatch::look() {
-  std::vector<WorkerRecord> workers = present_workers(store_.database());
   // Nearly always there is nothing to write, and the lock is left to others.
-  if (find_silent(store_, watch_, Watched::pool_workers, workers).empty()) {
+  if (watch_
+          .observe(store_.clock().uptime(), sightings_of(store_.database(), Watched::pool_workers))
+          .empty()) {
     return;
   }
   Writer writer(store_);
-  workers = present_workers(writer.db);
-  give_up_silent(writer, watch_, Watched::pool_workers, workers);
+  give_up_silent(writer, watch_, sightings_of(writer.db, Watched::pool_workers));
   writer.commit();
 }
 

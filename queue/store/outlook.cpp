@@ -41,7 +41,10 @@ bool could_run_among(const Needs& needs, std::span<const WorkerRecord> workers) 
 /// As a JSON array.
 std::string classes_where(Database& db, const auto& holds) {
   std::vector<std::int64_t> classes = db.integers("SELECT id FROM jq_class");
-  std::erase_if(classes, [&](std::int64_t id) { return !holds(needs_of_class(db, id)); });
+  std::erase_if(classes, [&](std::int64_t id) {
+    const std::optional<Needs> needs = needs_unless_damaged(db, id);
+    return !needs || !holds(*needs);
+  });
   return to_column(classes);
 }
 

@@ -4,7 +4,9 @@
 #include <system_error>
 #include <vector>
 
+#include "queue/files/disk_trouble.hpp"
 #include "queue/files/join_folders.hpp"
+#include "queue/files/read_only.hpp"
 #include "queue/files/storage_names.hpp"
 #include "queue/model/text.hpp"
 #include "queue/store/checkpoints.hpp"
@@ -99,11 +101,12 @@ void join_parts(Writer& writer, const RunId& run, int number) {
   const std::string name = describe_checkpoint(whole.step, number);
   std::optional<Clash> clash;
   try {
+    storage.require_present();
     clash = join_folders(folders, storage.resolve(whole.path));
+    make_read_only(storage.resolve(whole.path));
   } catch (const std::system_error& error) {
-    const bool is_full = error.code() == std::errc::no_space_on_device;
     blame_rank(writer, run, "cannot join the parts of " + name + ": " + error.what(),
-               is_full ? Outcome::lost : Outcome::failed);
+               is_storage_fault(error.code()) ? Outcome::lost : Outcome::failed);
     return;
   }
   if (clash) {

@@ -8,6 +8,7 @@
 #include <system_error>
 
 #include "queue/files/disk_space.hpp"
+#include "queue/files/shared_files.hpp"
 #include "queue/model/errors.hpp"
 #include "queue/store/selection_sql.hpp"
 #include "queue/store/writer.hpp"
@@ -78,6 +79,7 @@ class Pruner {
     if (!options_.dry_run) {
       remove_unused();
       empty_trash(store_);
+      SharedFiles(store_.storage()).remove_unused();
     }
     return {.changed = {pruned_.begin(), pruned_.end()}, .untouched = std::move(spared_)};
   }

@@ -68,12 +68,52 @@ std::vector<WorkerRecord> present_workers(Database& database) {
   return workers;
 }
 
+std::vector<WorkerRecord> other_workers(Database& database, WorkerId except) {
+  std::vector<WorkerRecord> workers = present_workers(database);
+  std::erase_if(workers, [&](const WorkerRecord& other) { return other.id == except; });
+  return workers;
+}
+
+std::vector<WorkerRecord> workers_reserving(Database& database, TaskId task) {
+  std::vector<WorkerRecord> workers;
+  for (Rows row =
+           database.query("SELECT * FROM jq_worker WHERE reserved_for = :task", {{":task", task}});
+       row.next();) {
+    workers.push_back(worker_of(row));
+  }
+  return workers;
+}
+
+std::vector<WorkerRecord> ring_neighbours(Database& database, const WorkerRecord& worker,
+                                          int count) {
+  std::vector<WorkerRecord> workers;
+  for (const WorkerId id : database.integers(R"sql(
+           SELECT id FROM jq_worker INDEXED BY jq_worker_by_state
+           WHERE state IN ('live', 'draining') AND id <> :id AND home = :home AND machine_id IS :machine
+           ORDER BY id < :id, id LIMIT :count)sql",
+                                             {{":id", worker.id},
+                                              {":home", worker.home},
+                                              {":machine", worker.machine},
+                                              {":count", count}})) {
+    workers.push_back(find_worker(database, id).value());
+  }
+  return workers;
+}
+
 Needs needs_of_class(Database& database, std::int64_t class_id) {
   Rows row = database.query("SELECT * FROM jq_class WHERE id = :id", {{":id", class_id}});
   if (!row.next()) {
-    throw StoreError("the queue is damaged: a task's resource class is missing");
+    throw DamagedRowError("a record in the queue is damaged: a task's resource class is missing");
   }
   return needs_of(row);
+}
+
+std::optional<Needs> needs_unless_damaged(Database& database, std::int64_t class_id) {
+  try {
+    return needs_of_class(database, class_id);
+  } catch (const DamagedRowError&) {
+    return std::nullopt;
+  }
 }
 
 std::vector<Allotment> allotments_of(Database& database, WorkerId worker) {

@@ -46,9 +46,17 @@ std::optional<WorkerRecord> find_worker(Database& database, WorkerId id);
 
 /// The live and the draining ones. Their processes may have died unnoticed.
 std::vector<WorkerRecord> present_workers(Database& database);
+std::vector<WorkerRecord> other_workers(Database& database, WorkerId except);
+std::vector<WorkerRecord> workers_reserving(Database& database, TaskId task);
+
+/// The present workers of the same home that follow `worker` by id, going round at the end.
+std::vector<WorkerRecord> ring_neighbours(Database& database, const WorkerRecord& worker,
+                                          int count);
 
 /// The needs of jq_task.class.
 Needs needs_of_class(Database& database, std::int64_t class_id);
+/// For what goes through all classes, and must not stop at one.
+std::optional<Needs> needs_unless_damaged(Database& database, std::int64_t class_id);
 
 /// What the open runs on `worker` hold.
 std::vector<Allotment> allotments_of(Database& database, WorkerId worker);

@@ -11,6 +11,7 @@
 #include "queue/store/gangs.hpp"
 #include "queue/store/gpu_faults.hpp"
 #include "queue/store/parts.hpp"
+#include "queue/store/retention.hpp"
 #include "queue/store/runs.hpp"
 #include "queue/store/selection_sql.hpp"
 
@@ -22,10 +23,15 @@ struct EventRecorder {
   const RunId& run;
   WorkerId worker;
   std::string result;
+  /// The metric of `--best`, for rank 0.
+  std::string best_metric;
 
   void operator()(const MetricsEvent& event) const {
     for (const auto& [name, value] : event.metrics) {
       record_point(name, event.step, value);
+    }
+    if (event.step && event.metrics.contains(best_metric)) {
+      apply_retention_at_step(writer, run, *event.step);
     }
   }
 
@@ -114,6 +120,24 @@ struct EventRecorder {
   }
 };
 
+/// A snapshot is no repository, so its commit is the one at which it was taken.
+void record_setting(Database& db, const RunId& run, const RunSetting& setting) {
+  const std::optional<GitState>& git = setting.git;
+  db.run(R"sql(
+      UPDATE OR FAIL jq_run
+      SET run_cwd = :cwd, run_params = :params, (run_git_commit, run_git_dirty) = (
+        SELECT iif(upload IS NULL, :commit, git_commit), iif(upload IS NULL, :dirty, git_dirty)
+        FROM jq_task WHERE id = :task)
+      WHERE task = :task AND attempt = :attempt AND rank = :rank)sql",
+         {{":cwd", setting.cwd},
+          {":params", null_if_empty(setting.params)},
+          {":commit", git ? SqlValue(git->commit) : std::nullopt},
+          {":dirty", git ? SqlValue(git->dirty) : std::nullopt},
+          {":task", run.task},
+          {":attempt", run.attempt},
+          {":rank", run.rank}});
+}
+
 /// The worker has already moved these into place, and no row will ever name them.
 void trash_unrecorded(Writer& writer, const RunReport& report, std::int64_t recorded_to) {
   for (const TaskEvent& event : report.events) {
@@ -175,7 +199,8 @@ void record_report(Writer& writer, WorkerId worker, const RunReport& report) {
   {
     Rows row = writer.db.query(
         R"sql(
-        SELECT outcome, events_offset, checkpoints_offset, pid, result, ranks
+        SELECT outcome, events_offset, checkpoints_offset, pid, result, ranks,
+               (SELECT best_metric FROM jq_task WHERE id = :task AND :rank = 0) AS best_metric
         FROM jq_run JOIN jq_class AS c ON c.id = class
         WHERE task = :task AND attempt = :attempt AND rank = :rank AND worker = :worker)sql",
         {{":task", run.task}, {":attempt", run.attempt}, {":rank", run.rank}, {":worker", worker}});
@@ -191,10 +216,14 @@ void record_report(Writer& writer, WorkerId worker, const RunReport& report) {
     lacks_pid = row.is_null("pid");
     has_ranks = row.flag("ranks");
     recorder.result = row.text("result");
+    recorder.best_metric = row.text("best_metric");
   }
   if (!is_open && !reopen_run(writer, run)) {
     trash_unrecorded(writer, report, checkpoints_to);
     return;
+  }
+  if (lacks_pid && report.setting) {
+    record_setting(writer.db, run, *report.setting);
   }
   if (report.rank_status.stopping) {
     // First, as the parts that it saved on SIGTERM may be out of step.

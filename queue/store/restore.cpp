@@ -8,6 +8,7 @@
 #include <format>
 
 #include "queue/files/disk_space.hpp"
+#include "queue/files/file_marks.hpp"
 #include "queue/files/processes.hpp"
 #include "queue/files/queue_owner.hpp"
 #include "queue/model/errors.hpp"
@@ -15,7 +16,7 @@
 #include "queue/store/audit.hpp"
 #include "queue/store/backup.hpp"
 #include "queue/store/catch_up.hpp"
-#include "queue/store/file_marks.hpp"
+#include "queue/store/copies.hpp"
 
 namespace jobq {
 namespace {
@@ -145,10 +146,18 @@ void overwrite(const File& file, const fs::path& path, const fs::path& draft) {
 
 Restored prepare(const fs::path& draft, const QueuePaths& queue, const fs::path& backup,
                  const std::optional<fs::path>& root, const fs::path& replaced) {
+  fs::path original;
+  fs::path original_storage;
   {
     Database source(backup, {});
+    if (Rows row = source.query("SELECT file, storage_folder FROM jq_queue"); row.next()) {
+      original = row.text("file");
+      original_storage = row.text("storage_folder");
+    }
     copy_database(source, draft, queue_mark);
   }
+  // Whether it is a copy depends on where it ends up, and not on where the draft is.
+  Database(draft, {}).run("UPDATE jq_queue SET file = NULL");
   Store store{QueuePaths(draft)};  // This migrates it.
   const Storage storage(root.value_or(queue.default_storage()), store.id());
   if (!root) {
@@ -156,9 +165,13 @@ Restored prepare(const fs::path& draft, const QueuePaths& queue, const fs::path&
   }
   storage.create();
   Restored restored = catch_up(store, storage, replaced);
-  store.database().run("UPDATE jq_queue SET storage_root = :root, storage_folder = :folder",
-                       {{":root", null_if_empty(root.value_or("").native())},
-                        {":folder", storage.folder().string()}});
+  store.database().run(
+      "UPDATE jq_queue SET file = NULL, storage_root = :root, storage_folder = :folder",
+      {{":root", null_if_empty(root.value_or("").native())},
+       {":folder", storage.folder().string()}});
+  if (original != queue.database() && fs::exists(original)) {
+    mark_as_copy(store.database(), original_storage, storage);
+  }
   store.database().run("PRAGMA wal_checkpoint(TRUNCATE)");
   return restored;
 }

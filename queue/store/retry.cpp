@@ -2,6 +2,7 @@
 #include <set>
 #include <utility>
 
+#include "queue/files/read_only.hpp"
 #include "queue/store/changes.hpp"
 #include "queue/store/checkpoints.hpp"
 #include "queue/store/control.hpp"
@@ -74,6 +75,7 @@ void forget_progress(Writer& writer, TaskId task) {
 /// Under the lock, so that no worker starts the task on its old files.
 void set_files_aside(Writer& writer, TaskId task) {
   const Storage storage = writer.store().storage();
+  storage.require_present();
   const std::int64_t attempt =
       writer.db.integer("SELECT attempt FROM jq_task WHERE id = :id", {{":id", task}}).value();
   const fs::path aside = storage.resolve(Storage::set_aside(task)) / std::to_string(attempt);
@@ -82,6 +84,7 @@ void set_files_aside(Writer& writer, TaskId task) {
     const fs::path folder = storage.resolve(path);
     if (fs::exists(folder) && !fs::is_empty(folder)) {
       create_folders_durably(aside);
+      make_writable(folder);
       fs::rename(folder, aside / name);
       sync_path(aside);
       writer.note("set-aside", "its " + std::string(name) + " is now " + (aside / name).string(),

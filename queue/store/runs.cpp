@@ -148,8 +148,9 @@ void end_attempt(Writer& writer, const RunId& run, const RunningTask& task, RunE
   if (end.outcome == Outcome::spawned || end.outcome == Outcome::succeeded) {
     spend_children(writer, run.task, run.attempt - 1);
   }
-  if (task.has_upload && end.outcome == Outcome::succeeded) {
-    // What it changed there is in its output by now.
+  // One rank cannot speak for the others, unless all have succeeded.
+  if (task.has_upload && has_ended(fate.state) &&
+      (end.outcome == Outcome::succeeded || (end.is_work_kept && !task.has_ranks))) {
     writer.trash(Storage::work(run.task));
     writer.trash(Storage::work(run.task) + Storage::work_record_suffix);
   }

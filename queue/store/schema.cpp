@@ -2,8 +2,8 @@
 
 #include <array>
 
+#include "queue/files/file_marks.hpp"
 #include "queue/model/errors.hpp"
-#include "queue/store/file_marks.hpp"
 
 namespace jobq {
 namespace {

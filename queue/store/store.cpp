@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <format>
 #include <utility>
 
 #include "queue/files/disk_space.hpp"
@@ -69,29 +70,54 @@ void Store::open(const Patience& patience) {
   if (version < schema_version()) {
     migrate(*database_, paths_.database());
   }
-  prepare_folders();
+  prepare_local_folder();
   notice_copy(*this);
+  if (Rows copy = database_->query("SELECT * FROM jq_queue"); copy.next()) {
+    copy_name_ = copy.text("copy_name");
+    originals_storage_ = copy.flag("has_originals_storage") ? copy.text("storage_folder") : "";
+  }
+  prepare_default_storage();
   if (!is_network_file_system(paths_.database().parent_path())) {
     mark_as_on_own_disk(paths_, host_name());
   }
 }
 
-void Store::prepare_folders() {
+void Store::prepare_local_folder() {
+  if (Rows queue = database_->query("SELECT id FROM jq_queue"); queue.next()) {
+    id_ = queue.text("id");
+  }
+  if (!fs::exists(paths_.local())) {
+    create_folders_durably(paths_.local(), private_folder);
+    keep_reserve(paths_.reserve());
+  }
+}
+
+void Store::require_own_storage() const {
+  if (!originals_storage_.empty()) {
+    throw UsageError(std::format(
+        "this queue is a copy, and its storage '{0}' is the original's; copy that folder into "
+        "another, and run 'jq init --storage' with that one, or, if the original is out of use, "
+        "with '{1}'",
+        originals_storage_.string(), originals_storage_.parent_path().string()));
+  }
+}
+
+void Store::prepare_default_storage() {
   std::string recorded_folder;
   {
-    Rows queue = database_->query("SELECT id, storage_root, storage_folder FROM jq_queue");
+    Rows queue = database_->query("SELECT storage_root, storage_folder FROM jq_queue");
     queue.next();
-    id_ = queue.text("id");
-    if (!fs::exists(paths_.local())) {
-      create_folders_durably(paths_.local(), private_folder);
-      keep_reserve(paths_.reserve());
-    }
     if (!queue.is_null("storage_root")) {
       return;  // Never made here: its absence means that a mount is missing.
     }
     recorded_folder = queue.text("storage_folder");
   }
   const Storage beside(paths_.default_storage(), id_);
+  // If its place is there and it is not, that is a mount point, or a link to one.
+  if (recorded_folder == beside.folder().string() &&
+      fs::exists(fs::symlink_status(paths_.default_storage()))) {
+    return;
+  }
   create_folders_durably(paths_.default_storage(), private_folder);
   beside.create();
   if (recorded_folder != beside.folder().string()) {
@@ -114,24 +140,30 @@ void Store::set_storage_root(const fs::path& root) {
   const Storage target(absolute, id_);
   Transaction transaction(*database_);
   const Storage current = storage();
-  if (target.folder() == current.folder()) {
+  const bool is_copy = !originals_storage_.empty();
+  if (target.folder() == current.folder() && !is_copy) {
     return;
   }
   for (const WorkerRecord& worker : present_workers(*database_)) {
-    if (!is_known_dead(worker.process)) {
+    // No worker can have joined such a copy: these are the original's.
+    if (!is_copy && !is_known_dead(worker.process)) {
       throw UserError("cannot change the storage while worker " + worker.name +
                       " is running; stop it first, or run 'jq drain --wait'");
     }
   }
   if (!target.is_present() &&
       database_->exists("SELECT 1 FROM jq_task WHERE attempt > 0 OR upload IS NOT NULL")) {
-    throw UserError("the queue already has files; move the folder '" + current.folder().string() +
-                    "' into '" + absolute.string() + "', then run this again");
+    throw UserError(std::format(
+        "the queue already has files; {} the folder '{}' into '{}', then run this again",
+        is_copy ? "copy" : "move", current.folder().string(), absolute.string()));
   }
   target.create();
-  database_->run("UPDATE jq_queue SET storage_root = :root, storage_folder = :folder",
+  database_->run(R"sql(
+      UPDATE jq_queue
+      SET storage_root = :root, storage_folder = :folder, has_originals_storage = 0)sql",
                  {{":root", absolute.string()}, {":folder", target.folder().string()}});
   transaction.commit();
+  originals_storage_.clear();
 }
 
 }  // namespace jobq

@@ -27,6 +27,12 @@ class Store {
   /// Random, and fixed for the queue's life.
   [[nodiscard]] const std::string& id() const { return id_; }
 
+  /// Empty unless this is a copy of another queue, whose id it has too.
+  [[nodiscard]] const std::string& copy_name() const { return copy_name_; }
+  /// Throws UsageError if this is a copy that has the original's storage. Each would prune and
+  /// overwrite the other's files.
+  void require_own_storage() const;
+
   [[nodiscard]] fs::path storage_root();
   [[nodiscard]] Storage storage() { return {storage_root(), id_}; }
 
@@ -39,12 +45,16 @@ class Store {
 
  private:
   void open(const Patience& patience);
-  void prepare_folders();
+  void prepare_local_folder();
+  void prepare_default_storage();
 
   QueuePaths paths_;
   const Clock& clock_;
   std::unique_ptr<Database> database_;
   std::string id_;
+  std::string copy_name_;
+  /// Empty unless it is the original's.
+  fs::path originals_storage_;
 };
 
 }  // namespace jobq

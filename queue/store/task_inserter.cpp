@@ -13,7 +13,11 @@ TaskInserter::TaskInserter(Writer& writer, const Origin& origin)
                        ? 0
                        : environment_id(writer.db, without_account_keys(origin.environment))),
       cwd_(origin.cwd),
-      git_(origin.git) {}
+      git_(origin.git) {
+  if (!origin.umask.empty()) {
+    extra_environment_["JQ_UMASK"] = origin.umask;
+  }
+}
 
 TaskInserter::TaskInserter(Writer& writer, const RunId& parent) : writer_(writer), parent_(parent) {
   Rows row = writer.db.query(R"sql(
@@ -81,6 +85,9 @@ TaskId TaskInserter::insert(const TaskSpec& spec, bool has_dependencies) {
   const bool runs_like_its_origin = spec.cwd.empty() && spec.upload.empty();
   const Program& program = spec.program;
   const std::optional<Objective>& best = spec.retention.best;
+  // A child's upload comes from its parent's copy, if that has one, and a copy is no repository.
+  const std::optional<GitState>& git =
+      spec.upload.empty() || !upload_.empty() ? git_ : spec.upload_git;
   const SqlValue null = std::nullopt;
 
   // An error undoes the whole batch, so FAIL spares SQLite a journal for undoing this row alone.
@@ -127,8 +134,8 @@ TaskId TaskInserter::insert(const TaskSpec& spec, bool has_dependencies) {
        {":cwd", spec.cwd.empty() ? cwd_ : spec.cwd},
        {":cwd_was_given", cwd_was_given_ || !spec.cwd.empty()},
        {":upload", null_if_empty(runs_like_its_origin ? upload_ : spec.upload)},
-       {":git_commit", git_ ? SqlValue(git_->commit) : null},
-       {":git_dirty", git_ ? SqlValue(git_->dirty) : null},
+       {":git_commit", git ? SqlValue(git->commit) : null},
+       {":git_dirty", git ? SqlValue(git->dirty) : null},
        {":shell", program.shell},
        {":job", null_if_empty(program.job)},
        {":command", program.job.empty() ? SqlValue(to_column(program.command)) : null},

@@ -53,6 +53,7 @@ void Writer::commit() {
 }
 
 void empty_trash(Store& store) {
+  store.require_own_storage();
   Database& db = store.database();
   const Storage storage = store.storage();
   if (!storage.is_present()) {

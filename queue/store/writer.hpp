@@ -13,7 +13,9 @@ namespace jobq {
 class Writer {
  public:
   explicit Writer(Store& store)
-      : db(store.database()), store_(store), transaction_(db), now_(store.clock().now()) {}
+      : db(store.database()), store_(store), transaction_(db), now_(store.clock().now()) {
+    store.require_own_storage();
+  }
 
   Database& db;
 

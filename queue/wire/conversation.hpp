@@ -37,6 +37,8 @@ struct Welcome {
   std::string storage_root;
   /// Of a pool's machine.
   std::string pool;
+  /// See Store::copy_name.
+  std::string copy_name;
 };
 
 struct Refusal {
@@ -70,6 +72,8 @@ struct Parcel {
 /// Begins a download, and is answered with a Listing.
 struct Fetch {
   Parcel parcel;
+  /// For an upload: see TreeEntry::hash.
+  bool wants_hashes = false;
 };
 
 struct Listing {
@@ -136,6 +140,8 @@ struct Standing {
   std::vector<std::int64_t> checkpoints_recorded;
   std::string latest_checkpoint;
   bool has_output = false;
+  /// It has succeeded, or has been pruned.
+  bool is_done = false;
 };
 
 struct Standings {

@@ -21,15 +21,16 @@ BOOST_DESCRIBE_STRUCT(Program, (), (command, shell, job, params))
 BOOST_DESCRIBE_STRUCT(RunPolicy, (), (retries, backoff, timeout, grace))
 BOOST_DESCRIBE_STRUCT(Objective, (), (metric, maximise))
 BOOST_DESCRIBE_STRUCT(Retention, (), (keep, best))
+BOOST_DESCRIBE_STRUCT(GitState, (), (commit, dirty))
 BOOST_DESCRIBE_STRUCT(Dependency, (), (kind, on))
 BOOST_DESCRIBE_STRUCT(TaskSpec, (),
-                      (program, name, group, key, tags, cwd, upload, env, dependencies,
+                      (program, name, group, key, tags, cwd, upload, upload_git, env, dependencies,
                        after_groups, from_checkpoint, priority, delay, deadline, hold, ephemeral,
                        retry_with_parent, skip_code, limit, needs, policy, retention))
 BOOST_DESCRIBE_STRUCT(Input, (),
                       (id, name, job, state, kind, params, result, output, checkpoint, error))
 
-BOOST_DESCRIBE_STRUCT(TreeEntry, (), (path, kind, mode, size, modified_ns, link_target))
+BOOST_DESCRIBE_STRUCT(TreeEntry, (), (path, kind, mode, size, modified_ns, link_target, hash))
 BOOST_DESCRIBE_STRUCT(Want, (), (entry, offset))
 BOOST_DESCRIBE_STRUCT(Piece, (), (entry, offset, checksum))
 

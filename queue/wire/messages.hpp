@@ -97,6 +97,8 @@ struct RunEnd {
   std::optional<Instant> at;
   /// It is lost because its job cannot use its first GPU.
   bool is_gpu_fault = false;
+  /// All that it changed in its copy of an upload is in its output, so the copy can go.
+  bool is_work_kept = false;
 };
 
 /// Of a run whose task has `--ranks`.
@@ -111,6 +113,16 @@ struct RankStatus {
   std::optional<Millis> idle_for;
 };
 
+/// What a run was really started with.
+struct RunSetting {
+  /// On its own host.
+  std::string cwd;
+  /// With their placeholders replaced.
+  std::string params;
+  /// Of `cwd`, unless that is a copy of an upload.
+  std::optional<GitState> git;
+};
+
 /// Sent in every request, with the events not yet acknowledged, until its end is acknowledged.
 struct RunReport {
   RunId id;
@@ -119,6 +131,8 @@ struct RunReport {
   /// Comes with the last of the events, or after them.
   std::optional<RunEnd> end;
   RankStatus rank_status;
+  /// Comes with the first news of its pid.
+  std::optional<RunSetting> setting;
 };
 
 /// Something about the worker itself, for the `events` view.
@@ -241,6 +255,7 @@ struct Reply {
   std::vector<Launch> launches;
   std::vector<Stop> stops;
   std::vector<Probe> probes;
+  /// A few of them. Each is watched by its neighbours in a ring, and not by all.
   std::vector<Peer> peers;
   /// Call again after this long at the latest: for the lease, or for a delay that ends.
   Millis call_again_in{0};

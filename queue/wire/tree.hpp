@@ -28,6 +28,8 @@ struct TreeEntry {
   std::int64_t size = 0;
   std::int64_t modified_ns = 0;
   std::string link_target;
+  /// Of a snapshot's file, so that a receiver that has the same in another need not be sent it.
+  std::string hash;
 
   bool operator==(const TreeEntry&) const = default;
 };

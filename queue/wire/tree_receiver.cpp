@@ -11,6 +11,7 @@
 #include <stdexcept>
 #include <utility>
 
+#include "queue/files/read_only.hpp"
 #include "queue/model/errors.hpp"
 #include "queue/model/text.hpp"
 
@@ -75,7 +76,8 @@ void make_reachable(fs::path top, const fs::path& folder) {
 
 }  // namespace
 
-TreeReceiver::TreeReceiver(fs::path target, fs::path aside, Tree tree, Mode mode)
+TreeReceiver::TreeReceiver(fs::path target, fs::path aside, Tree tree, Mode mode,
+                           const std::optional<SharedFiles>& shared)
     : target_(std::move(target)), aside_(std::move(aside)), tree_(std::move(tree)), mode_(mode) {
   check_entries(tree_);
   lock_ = lock_folder(aside_);
@@ -90,10 +92,13 @@ TreeReceiver::TreeReceiver(fs::path target, fs::path aside, Tree tree, Mode mode
          describe_entry(target_, entry.path) == entry)) {
       continue;
     }
-    std::error_code none_yet;
-    const auto size = static_cast<std::int64_t>(fs::file_size(partial(entry), none_yet));
-    wants_.push_back({.entry = index, .offset = none_yet ? 0 : std::min(size, entry.size)});
+    new_files_.push_back(index);
     partials.insert(partial(entry));
+    if (!shared || !shared->link(entry.hash, entry.mode, partial(entry))) {
+      std::error_code none_yet;
+      const auto size = static_cast<std::int64_t>(fs::file_size(partial(entry), none_yet));
+      wants_.push_back({.entry = index, .offset = none_yet ? 0 : std::min(size, entry.size)});
+    }
   }
   for (const fs::directory_entry& left : fs::directory_iterator(aside_)) {
     if (!partials.contains(left.path())) {
@@ -179,6 +184,7 @@ void TreeReceiver::finish() {
     // Synced first, or a crash could leave a torn file that has the right size and time.
     sync_tree(aside_);
     create_folders_durably(target_);
+    make_writable(target_);
     lay_out(target_);
     sync_tree(target_);
   } else if (!fs::exists(target_)) {
@@ -207,8 +213,8 @@ void TreeReceiver::lay_out(const fs::path& top) const {
       fs::create_symlink(entry.link_target, top / entry.path);
     }
   }
-  for (const Want& want : wants_) {
-    const TreeEntry& entry = tree_[want.entry];
+  for (const std::size_t index : new_files_) {
+    const TreeEntry& entry = tree_[index];
     make_reachable(top, fs::path(entry.path).parent_path());
     if (is_real_folder(top / entry.path)) {
       clear(top / entry.path);

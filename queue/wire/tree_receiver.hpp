@@ -1,9 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string_view>
 #include <vector>
 
+#include "queue/files/shared_files.hpp"
 #include "queue/wire/checksum.hpp"
 #include "queue/wire/tree.hpp"
 
@@ -25,7 +27,9 @@ class TreeReceiver {
 
   /// `aside` is for this target alone, and on the same file system. Throws while another receiver
   /// has it, as one whose line was cut may not have noticed yet.
-  TreeReceiver(fs::path target, fs::path aside, Tree tree, Mode mode);
+  /// What `shared` has by an entry's hash is taken from there.
+  TreeReceiver(fs::path target, fs::path aside, Tree tree, Mode mode,
+               const std::optional<SharedFiles>& shared = std::nullopt);
 
   [[nodiscard]] const std::vector<Want>& wants() const { return wants_; }
   [[nodiscard]] std::int64_t bytes_listed() const;
@@ -48,6 +52,8 @@ class TreeReceiver {
   Tree tree_;
   Mode mode_;
   std::vector<Want> wants_;
+  /// The entries that wait in `aside`, or will: those that are wanted, and those that are shared.
+  std::vector<std::size_t> new_files_;
   std::size_t next_want_ = 0;
   File file_;
   std::int64_t offset_ = 0;

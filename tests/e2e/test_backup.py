@@ -276,3 +276,27 @@ def test_a_full_disk_keeps_the_earlier_backup(queue, backup):
         assert (disk / "backup.db").read_bytes() == backup.read_bytes()
     finally:
         subprocess.run(["umount", "--lazy", disk], check=True)
+
+
+@pytest.mark.parametrize("made_by", ["cp", "restore"])
+def test_a_copy_changes_nothing_until_it_has_a_storage_of_its_own(queue, made_by):
+    queue.jq("init", "--storage", "storage")
+    task = queue.shell('echo original > "$JQ_OUTPUT/model"')
+    queue.work()
+    copy = ("--queue", "copy/queue.db")
+    if made_by == "cp":
+        queue.run("cp", "-a", "state", "copy")
+    else:
+        queue.jq("backup", "backup")
+        queue.jq("restore", *copy, "backup")
+
+    assert queue.jq("list", *copy, "--ids").stdout == f"{task}\n"
+    for words in (["prune", "--all"], ["retry", "--fresh", task], ["enqueue", "true"]):
+        assert "is the original's" in queue.jq(*copy, *words, code=2).stderr
+    queue.work(*copy, code=2)
+    queue.run("cp", "-a", "storage", "own")
+    queue.jq("init", *copy, "--storage", "own")
+    queue.jq("prune", *copy, "--all")
+
+    assert Path(queue.task(task)["output"], "model").read_text() == "original\n"
+    assert list(queue.folder.glob("own/*/outputs/*")) == []

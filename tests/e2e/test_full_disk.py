@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 from harness import until_exists, wait_until
+from protocol_clients import every_client, script
 
 
 @pytest.fixture
@@ -102,3 +103,105 @@ def test_a_task_that_fills_the_disk_can_be_cancelled_and_pruned(queue, disk):
     queue.jq("prune", task)
 
     queue.jq("wait", queue.enqueue("true"))
+
+
+@every_client
+def test_a_save_that_fills_the_disk_uses_no_retry_though_its_file_is_gone(queue, disk, client):
+    (queue.folder / "model").write_bytes(b"x" * (30 << 20))
+    task = queue.shell(f"[ $JQ_ATTEMPT = 2 ] || {script(client, {'checkpoint': 'model'})}")
+
+    queue.work()
+
+    assert queue.outcomes(task) == ["lost", "succeeded"]
+
+
+def test_nor_does_a_script_that_tidies_up_after_filling_it(queue, disk):
+    task = queue.shell("""[ $JQ_ATTEMPT = 2 ] && exit; cd "$JQ_OUTPUT"
+        cat /dev/zero > model.tmp || { sleep 1; rm model.tmp; exit 1; }""")
+
+    queue.work()
+
+    assert queue.outcomes(task) == ["lost", "succeeded"]
+
+
+def test_a_worker_that_starts_on_a_full_disk_waits_for_room(queue, disk):
+    task = queue.enqueue("true")
+    fill(disk)
+    worker = queue.start("jq-worker", "--until-idle", stderr=subprocess.PIPE, text=True)
+    assert "waiting" in worker.stderr.readline()
+
+    (disk / "filler").unlink()
+
+    assert worker.wait() == 0
+    assert queue.outcomes(task) == ["succeeded"]
+
+
+@pytest.fixture
+def mount(queue):
+    """Changes how the storage is mounted; with no options, unmounts it."""
+    real, point = queue.folder / "real", queue.folder / "point"
+    real.mkdir()
+    point.mkdir()
+    if subprocess.run(["mount", "--bind", real, point]).returncode != 0:
+        pytest.skip("mounting needs root")
+    queue.jq("init", "--storage", point)
+
+    def mount(options=None):
+        subprocess.run(["umount", "--lazy", point])
+        if options:
+            subprocess.run(["mount", "-o", options, real, point], check=True)
+
+    yield mount
+    queue.close()
+    mount()
+
+
+def test_read_only_storage_is_waited_for_and_counts_against_no_task(queue, mount):
+    task = queue.shell(f'echo > began; {until_exists("go")}; touch "$JQ_OUTPUT/model"')
+    queue.worker()
+    queue.await_file("began")
+
+    mount("bind,ro")
+    (queue.folder / "go").touch()
+    wait_until(lambda: queue.column("select 1 from workers where paused like '%read-only'"), "so")
+    mount("bind")
+
+    queue.jq("wait", task)
+    assert queue.outcomes(task) == ["lost", "succeeded"]
+
+
+@every_client
+def test_jobq_writes_nothing_beneath_a_storage_that_is_unmounted(queue, mount, client):
+    (queue.folder / "code").mkdir()
+    (queue.folder / "code/train.py").touch()
+    calls = script(client, {"report": {"loss": 1}}, {"checkpoint_values": {"a": 1}})
+    go = until_exists(queue.folder / "go")
+    task = queue.shell(f"echo > {queue.folder}/began; {go}; touch new; {calls}", "--upload", "code")
+    queue.worker()
+    queue.await_file("began")
+
+    mount()
+    (queue.folder / "go").touch()
+    wait_until(lambda: queue.outcomes(task) == ["lost"], "it is lost")
+    for words in (["enqueue", "--upload", "code", "true"], ["retry", "--fresh", "--all"]):
+        queue.jq(*words, code=None)
+
+    assert os.listdir(queue.folder / "point") == []
+    mount("bind")
+    queue.jq("wait", task)
+
+
+def test_a_task_that_writes_beneath_it_does_not_succeed_when_it_is_back(queue, mount):
+    task = queue.shell(f"""echo > began; {until_exists("go")}
+        mkdir -p "$JQ_OUTPUT"; echo w > "$JQ_OUTPUT/model"; {until_exists("back")}""")
+    queue.worker()
+    queue.await_file("began")
+
+    mount()
+    (queue.folder / "go").touch()
+    wait_until(lambda: queue.outcomes(task) == ["lost"], "it is stopped")
+    mount("bind")
+    (queue.folder / "back").touch()
+
+    queue.jq("wait", task)
+    assert os.listdir(queue.task(task)["output"]) == ["model"]

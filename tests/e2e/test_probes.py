@@ -339,7 +339,7 @@ def test_under_yama_each_python_names_its_worker_and_keeps_its_own_customisation
     )
     (queue.folder / "sitecustomize.py").write_text("mine = True")
     code = "import os, sitecustomize; print(sitecustomize.mine); os.fork() and os.wait()"
-    path = f"{BIN.parent}/share/jobq/python/yama:{queue.folder}"
+    path = f"{BIN.parent}/share/jobq/python/startup:{queue.folder}"
 
     done = queue.run(sys.executable, "-uc", code, env={"PYTHONPATH": path, "JQ_PTRACER": "77"})
 

@@ -2,59 +2,13 @@
 
 import json
 import math
-import shlex
-import sys
 from pathlib import Path
 
 import pytest
 from harness import BIN, DEADLINE, until_exists, wait_until
+from protocol_clients import FIXTURES, every_client, library_clients, script
 
-FIXTURES = Path(__file__).parent / "protocol"
 CASES = json.loads((FIXTURES / "cases.json").read_text())
-
-
-def pairs(values):
-    return [f"{k}={v if isinstance(v, str) else json.dumps(v)}" for k, v in values.items()]
-
-
-def shell_client(call):
-    name, argument = next(iter(call.items()))
-    step = ["--step", str(call["step"])] if "step" in call else []
-    match name:
-        case "report":
-            words = pairs(argument)
-        case "progress":
-            words = ["--progress", str(argument)]
-        case "note":
-            words = ["--note", argument]
-        case "port":
-            words = ["--port", f"{argument}={call['number']}"]
-        case "result":
-            words = ["--result", *pairs(argument)]
-        case "checkpoint":
-            words = ["--checkpoint", argument, *pairs(call.get("metrics", {}))]
-        case "checkpoint_part":
-            words = ["--part", "--checkpoint", argument, *pairs(call.get("metrics", {}))]
-        case "checkpoint_values":
-            words = ["--values", *pairs(argument)]
-    return ["jq", "report", *step, *words]
-
-
-def python_client(call):
-    # -S leaves only the standard library.
-    return [sys.executable, "-S", str(FIXTURES / "client.py"), json.dumps(call)]
-
-
-def cpp_client(call):
-    return [str(BIN.parent / "tests/protocol_client"), json.dumps(call)]
-
-
-every_client = pytest.mark.parametrize("client", [shell_client, python_client, cpp_client])
-library_clients = pytest.mark.parametrize("client", [python_client, cpp_client])
-
-
-def script(client, *calls):
-    return " && ".join(shlex.join(client(call)) for call in calls)
 
 
 @pytest.fixture
@@ -66,6 +20,7 @@ def files(tmp_path):
     (folder / "run/.step").write_text("7")
     (folder / "run/adam/moments").write_text("moments")
     (folder / "run/latest.pt").symlink_to("../my model.pt")
+    (folder / "run/best.pt").symlink_to("removed.pt")
     return folder
 
 
@@ -272,3 +227,14 @@ def test_a_stop_that_the_worker_did_not_ask_for_is_no_success(queue, client):
     wait_until(lambda: queue.outcomes(task)[0], "the attempt has ended")
 
     assert queue.outcomes(task) == ["failed"]
+
+
+@every_client
+def test_a_link_in_a_circle_is_refused_by_name(queue, files, client):
+    (files / "run/adam/again").symlink_to("..")
+    task = queue.shell(script(client, {"checkpoint": "run"}), "--cwd", files)
+
+    queue.work()
+
+    assert queue.state(task) == "failed"
+    assert "circle" in queue.log(task)

@@ -175,4 +175,7 @@ def test_a_claim_on_another_host_is_refused_and_not_shown_empty(queue, far):
     (claims,) = queue.folder.glob(f"far/files/*/claims/{workflow.id}")
     os.utime(claims, (0, time.time() - 8 * 86400))
     far.work("--pool", "none")
+    assert claims.exists()
+    queue.jq("prune", workflow.id)
+    far.work("--pool", "none")
     assert not claims.exists()

@@ -90,15 +90,23 @@ def test_a_retry_goes_on_with_it_and_a_fresh_one_sets_it_aside_until_a_prune(que
     assert files_in(storage / "set-aside") == {}
 
 
-def test_the_copy_goes_when_the_task_has_succeeded(queue):
+def test_what_it_removed_stays_removed_in_the_next_attempt(queue, run):
+    task = run("[ $JQ_ATTEMPT = 2 ] || { mv same moved; rm -r src; exit 1; }; ls", code=1)
+    queue.jq("retry", task)
+
+    queue.jq("wait", task)
+
+    assert queue.log(task).split() == ["edited", "moved"]
+
+
+def test_the_copy_goes_when_the_task_has_ended(queue):
     (queue.folder / "project").mkdir()
     (queue.folder / "project/data").touch()
-    good, bad = (queue.enqueue("--upload", "project", command) for command in ("true", "false"))
+    task, _ = (queue.enqueue("--upload", "project", command) for command in ("true", "false"))
 
     queue.work()
 
-    copies = Path(queue.task(good)["output"]).parents[1] / "work"
-    assert [copy.name for copy in copies.iterdir() if copy.is_dir()] == [str(bad)]
+    assert list(Path(queue.task(task)["output"]).parents[1].glob("work/*")) == []
 
 
 def test_an_output_that_the_queue_refuses_stays_on_its_host(queue, sshd):

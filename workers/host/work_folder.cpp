@@ -4,6 +4,7 @@
 #include <sys/file.h>
 
 #include <ranges>
+#include <set>
 #include <string>
 #include <system_error>
 #include <vector>
@@ -107,6 +108,37 @@ bool has_later_change(const WorkFolder& work, const fs::path& path) {
          !are_alike(ours, work.upload / path);
 }
 
+constexpr const char* removals_file = ".work-removed";
+
+void repeat_removals(const WorkFolder& work) {
+  // The list may come from a rented machine, so only what the snapshot has is taken from it.
+  const std::vector<std::string> listed =
+      nonempty_parts(read_file(work.output / removals_file).value_or(""), '\0');
+  if (const std::set<std::string> removed(listed.begin(), listed.end()); !removed.empty()) {
+    for (const fs::path& path : paths_under(work.upload) | std::views::reverse) {
+      if (std::error_code not_empty;
+          removed.contains(path) && are_alike(work.copy / path, work.upload / path)) {
+        fs::remove(work.copy / path, not_empty);
+      }
+    }
+  }
+}
+
+void keep_removals(const WorkFolder& work) {
+  std::string removed;
+  for (const fs::path& path : paths_under(work.upload)) {
+    if (!is_present(work.copy / path)) {
+      removed += path.string() + '\0';
+    }
+  }
+  if (removed.empty()) {
+    fs::remove(work.output / removals_file);
+  } else if (read_file(work.output / removals_file) != removed) {
+    fs::create_directories(work.output);
+    replace_file(work.output / removals_file, removed);
+  }
+}
+
 }  // namespace
 
 void WorkFolder::prepare() const {
@@ -118,6 +150,7 @@ void WorkFolder::prepare() const {
   } else if (record.read_rest().starts_with(text)) {
     return;
   }
+  repeat_removals(*this);
   if (const fs::path kept = output / "work"; fs::is_directory(fs::symlink_status(kept))) {
     for (const fs::path& path : paths_under(kept)) {
       if (!has_later_change(*this, path)) {
@@ -130,14 +163,14 @@ void WorkFolder::prepare() const {
   record.sync();
 }
 
-void WorkFolder::keep_changes() const {
+bool WorkFolder::keep_changes() const {
   if (!fs::is_directory(copy)) {
-    return;
+    return true;
   }
   const File record = lock_record(copy);
   const std::vector<std::string> brought_in = nonempty_parts(record.read_rest(), '\0');
   if (!brought_in.empty() && brought_in.front() != std::to_string(attempt)) {
-    return;  // This attempt never began here, or a later one has the copy now.
+    return false;  // This attempt never began here, or a later one has the copy now.
   }
   const fs::path kept = output / "work";
   for (const std::string& path : brought_in | std::views::drop(1) | std::views::reverse) {
@@ -162,6 +195,10 @@ void WorkFolder::keep_changes() const {
     sync_tree(kept);
     sync_path(output);
   }
+  if (fs::is_directory(upload)) {
+    keep_removals(*this);
+  }
+  return true;
 }
 
 }  // namespace jobq

@@ -7,6 +7,7 @@ add_executable(jq-keeper
   idle_watch.cpp
   launch.cpp
   main.cpp
+  shared_memory.cpp
   supervision.cpp
   task_folders.cpp
   task_output.cpp

@@ -10,6 +10,7 @@
 #include <csignal>
 #include <system_error>
 
+#include "queue/files/process_limits.hpp"
 #include "queue/model/errors.hpp"
 #include "queue/model/text.hpp"
 #include "workers/host/kernel_text.hpp"
@@ -73,7 +74,8 @@ std::vector<char*> pointers_into(std::string& words) {
 
 /// Runs in the child of vfork, in the keeper's memory: system calls only. Returns errno.
 int become_task(const char* program, char* const* arguments, char* const* environment,
-                const TaskDescriptors& descriptors, unsigned long ptracer) {
+                const TaskDescriptors& descriptors, const ProcessLimits& limits,
+                unsigned long ptracer) {
   sigset_t none{};
   sigemptyset(&none);
   ::sigprocmask(SIG_SETMASK, &none, nullptr);
@@ -96,6 +98,7 @@ int become_task(const char* program, char* const* arguments, char* const* enviro
   for (const int descriptor : descriptors.inherited) {
     ::fcntl(descriptor, F_SETFD, 0);
   }
+  limits.apply();
   // Unlike execve, this runs a script without a #! line, as a shell would.
   ::execvpe(program, arguments, environment);
   return errno;
@@ -104,12 +107,12 @@ int become_task(const char* program, char* const* arguments, char* const* enviro
 /// Boost.Process would fork, and would want to be the one that reaps. posix_spawn can neither join
 /// a cgroup nor set a parent-death signal.
 int spawn(const char* program, char* const* arguments, char* const* environment,
-          const TaskDescriptors& descriptors, unsigned long ptracer) {
+          const TaskDescriptors& descriptors, const ProcessLimits& limits, unsigned long ptracer) {
   volatile int error = 0;
   // NOLINTBEGIN(*-unsafe-functions,clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork)
   const pid_t pid = ::vfork();
   if (pid == 0) {
-    error = become_task(program, arguments, environment, descriptors, ptracer);
+    error = become_task(program, arguments, environment, descriptors, limits, ptracer);
     ::_exit(127);
   }
   // NOLINTEND(*-unsafe-functions,clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork)
@@ -139,7 +142,8 @@ int launch(const RunOrder& order, const TaskDescriptors& descriptors) {
   std::vector<std::string> command = order.command;
   std::string variables = pack_environment(order.environment);
   return spawn(program.c_str(), pointers_to(command).data(), pointers_into(variables).data(),
-               descriptors, leading_number(value_of(order.environment, "JQ_PTRACER")).value_or(0));
+               descriptors, ProcessLimits(order.environment),
+               leading_number(value_of(order.environment, "JQ_PTRACER")).value_or(0));
 }
 
 }  // namespace jobq

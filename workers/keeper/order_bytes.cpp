@@ -19,14 +19,15 @@ auto fields_of(Message& it) {
     return std::tie(it.command, it.environment, it.cwd, it.upload, it.attempt, it.stamp, it.output,
                     it.log, it.log_limit, it.events, it.staging, it.exit_record,
                     it.plain_exit_record, it.timeout_ms, it.grace_ms, it.memory, it.cgroups,
-                    it.gpu_locks, it.patience_ms, it.keep_warm_ms, it.continues_log);
+                    it.gpu_locks, it.patience_ms, it.keep_warm_ms, it.continues_log, it.read_only,
+                    it.asks_git);
   } else if constexpr (std::is_same_v<Kind, StopOrder>) {
     return std::tie(it.reason, it.at_once);
   } else if constexpr (std::is_same_v<Kind, Started>) {
-    return std::tie(it.pid);
+    return std::tie(it.pid, it.commit, it.is_dirty);
   } else if constexpr (std::is_same_v<Kind, Exit>) {
     return std::tie(it.code, it.signal, it.intervention, it.detail, it.events_before_stop,
-                    it.stderr_end, it.stuck, it.at_ms, it.is_plain);
+                    it.stderr_end, it.stuck, it.at_ms, it.is_plain, it.was_disk_low);
   } else {
     return std::tie(it.idle_ms);
   }

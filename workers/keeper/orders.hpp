@@ -50,6 +50,10 @@ struct RunOrder {
   std::int64_t keep_warm_ms = 0;
   /// An earlier order of the same run has begun the log.
   bool continues_log = false;
+  /// The checkpoints and outputs that the task is given.
+  std::vector<std::string> read_only;
+  /// For Started::commit.
+  bool asks_git = false;
 };
 
 struct StopOrder {
@@ -60,6 +64,9 @@ struct StopOrder {
 
 struct Started {
   int pid = 0;
+  /// Of the task's folder, just before; empty if it has none.
+  std::string commit;
+  bool is_dirty = false;
 };
 
 /// Sent when it changes.
@@ -86,6 +93,8 @@ struct Exit {
   std::int64_t at_ms = 0;
   /// It exited with 0 by itself, and left no event, staged file or copy to be looked at.
   bool is_plain = false;
+  /// The storage was nearly full shortly before the end, whatever the task has removed since.
+  bool was_disk_low = false;
 };
 
 inline Exit plain_exit() {

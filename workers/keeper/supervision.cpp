@@ -14,6 +14,7 @@
 #include <system_error>
 #include <thread>
 
+#include "queue/files/git_state.hpp"
 #include "queue/model/errors.hpp"
 #include "workers/keeper/launch.hpp"
 #include "workers/keeper/task_folders.hpp"
@@ -32,6 +33,8 @@ constexpr Millis kill_interval = 10ms;
 constexpr Millis kill_patience = 10s;
 /// Slurm signals a job's processes one by one, so the task may be dead before our turn has come.
 constexpr Millis wait_for_own_sigterm = 1s;
+/// A trainer whose save has failed removes the partial file, and takes some seconds to exit.
+constexpr Millis low_disk_memory = 10s;
 
 std::int64_t bytes_reported(const RunOrder& order) {
   std::error_code missing;
@@ -50,14 +53,15 @@ Supervision::Supervision(const RunOrder& order, KeeperChannel& worker, const Chi
       idle_watch_(Millis(order.patience_ms)) {}
 
 std::optional<Exit> Supervision::run() {
+  Started started;
   try {
-    start();
+    started = start();
   } catch (const UserError& error) {
     return Exit{.intervention = Outcome::failed, .detail = error.what()};
   } catch (const std::system_error& error) {
     return Exit{.intervention = Outcome::lost, .detail = error.what()};
   }
-  worker_.send(Started{.pid = pid_});
+  worker_.send(started);
   do {
     wait_for_news();
   } while (!settle());
@@ -65,8 +69,10 @@ std::optional<Exit> Supervision::run() {
   return abandoned_ ? std::nullopt : std::optional(exit_);
 }
 
-void Supervision::start() {
+Started Supervision::start() {
   prepare_folders(order_);
+  const GitState git =
+      (order_.asks_git ? git_state(order_.cwd) : std::nullopt).value_or(GitState());
   LogWriter log(order_.log, order_.log_limit);
   if (order_.continues_log) {
     log.resume();
@@ -105,6 +111,7 @@ void Supervision::start() {
     timeout_at_ = Stopwatch::now() + Millis(order_.timeout_ms);
   }
   obey_worker();  // A stop may have arrived together with the order.
+  return {.pid = pid_, .commit = git.commit, .is_dirty = git.dirty};
 }
 
 void Supervision::wait_for_news() {
@@ -189,8 +196,16 @@ void Supervision::enforce_limits() {
     return;
   }
   next_check_ = now + check_interval;
+  shared_memory_.look(false);
+  if (is_storage_low(order_)) {
+    blames_disk_until_ = now + low_disk_memory;
+  }
   if (memory_ && memory_->exceeded()) {
     stop(Outcome::oom, true);
+  } else if (has_written_beneath_storage(order_)) {
+    // What it writes now would be hidden when the mount is back, and it would succeed without it.
+    stop(Outcome::lost, true);
+    exit_.detail = "the storage has gone";
   } else if (is_superseded(order_)) {
     stop(Outcome::lost, true);
     exit_.detail = "a later attempt has started";
@@ -216,6 +231,7 @@ void Supervision::stop(Outcome reason, bool at_once) {
   if (!main_has_ended_ && exit_.intervention == Outcome::succeeded) {
     exit_.intervention = reason;
     note_time_of_end();
+    shared_memory_.look(true);
     exit_.events_before_stop = bytes_reported(order_);
     kill_at_ = Stopwatch::now() + Millis(order_.grace_ms);
     if (!at_once) {
@@ -247,6 +263,10 @@ void Supervision::finish() {
   if (exit_.code != 0 && exit_.intervention == Outcome::succeeded && memory_ &&
       memory_->exceeded()) {
     exit_.intervention = Outcome::oom;
+  }
+  exit_.was_disk_low = Stopwatch::now() < blames_disk_until_;
+  if (exit_.code != 0 || exit_.intervention != Outcome::succeeded) {
+    shared_memory_.remove();
   }
   if (exit_.code == 0) {
     try {

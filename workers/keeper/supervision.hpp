@@ -9,6 +9,7 @@
 #include "workers/keeper/children.hpp"
 #include "workers/keeper/idle_watch.hpp"
 #include "workers/keeper/orders.hpp"
+#include "workers/keeper/shared_memory.hpp"
 #include "workers/keeper/task_output.hpp"
 #include "workers/keeper/warm_processes.hpp"
 
@@ -33,7 +34,7 @@ class Supervision {
   using Stopwatch = std::chrono::steady_clock;
   using Deadline = Stopwatch::time_point;
 
-  void start();
+  Started start();
   void wait_for_news();
   /// Acts on the news. True once there is nothing left to wait for.
   bool settle();
@@ -55,6 +56,7 @@ class Supervision {
   std::unique_ptr<MemoryLimit> memory_;
   std::vector<File> gpu_locks_;
   File readiness_;
+  SharedMemory shared_memory_;
   IdleWatch idle_watch_;
   bool is_idle_ = false;
 
@@ -68,6 +70,8 @@ class Supervision {
   Deadline timeout_at_ = Deadline::max();
   Deadline kill_at_ = Deadline::max();
   Deadline next_check_;
+  /// Until then, a failure is put down to the storage's having been nearly full.
+  Deadline blames_disk_until_ = Deadline::min();
 };
 
 }  // namespace jobq

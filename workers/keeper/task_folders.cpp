@@ -5,13 +5,24 @@
 #include <charconv>
 #include <system_error>
 
+#include "queue/files/disk_space.hpp"
+#include "queue/files/read_only.hpp"
 #include "queue/files/storage.hpp"
 #include "queue/model/errors.hpp"
 #include "workers/host/work_folder.hpp"
 
 namespace jobq {
+namespace {
+
+Storage storage_of(const RunOrder& order) {
+  const fs::path folder = fs::path(order.output).parent_path().parent_path();
+  return {folder.parent_path(), folder.filename()};
+}
+
+}  // namespace
 
 void prepare_folders(const RunOrder& order) {
+  storage_of(order).require_present();
   if (order.attempt > 1 && fs::exists(order.output) && !fs::is_directory(order.output)) {
     throw UserError("its output folder '" + order.output + "' has become a file; remove that");
   }
@@ -21,6 +32,10 @@ void prepare_folders(const RunOrder& order) {
   // The first attempt has no one to shut out, and most tasks have no other.
   if (order.attempt > 1 && !is_superseded(order)) {
     replace_file(order.stamp, std::to_string(order.attempt));
+    make_writable(order.output);  // It may have been another task's input.
+  }
+  for (const std::string& folder : order.read_only) {
+    make_read_only(folder);
   }
   if (!order.upload.empty()) {
     WorkFolder{
@@ -40,13 +55,24 @@ bool is_superseded(const RunOrder& order) {
   }
 }
 
-void sync_results(const RunOrder& order) {
-  // If the storage has been unmounted, the task has written into the folder beneath it.
-  if (const fs::path storage = fs::path(order.output).parent_path().parent_path();
-      !Storage(storage.parent_path(), storage.filename()).is_present()) {
-    throw std::system_error(std::make_error_code(std::errc::no_such_file_or_directory),
-                            "the storage '" + storage.string() + "' has gone");
+bool has_written_beneath_storage(const RunOrder& order) {
+  const Storage storage = storage_of(order);
+  // The marker is asked for twice, in case the mount has just come back.
+  std::error_code unreachable;
+  return !storage.is_present() && fs::exists(storage.folder(), unreachable) &&
+         !storage.is_present();
+}
+
+bool is_storage_low(const RunOrder& order) {
+  try {
+    return disk_space(order.output).is_low();
+  } catch (const std::system_error&) {
+    return false;
   }
+}
+
+void sync_results(const RunOrder& order) {
+  storage_of(order).require_present();
   if (fs::is_directory(order.output) && !fs::is_empty(order.output)) {
     sync_tree(order.output);
     sync_path(fs::path(order.output).parent_path());

@@ -14,4 +14,9 @@ bool is_superseded(const RunOrder& order);
 /// After this, a crash loses nothing that the task wrote to its output folder or its event file.
 void sync_results(const RunOrder& order);
 
+/// Whether the storage is unmounted, and something has been written beneath its mount point.
+bool has_written_beneath_storage(const RunOrder& order);
+
+bool is_storage_low(const RunOrder& order);
+
 }  // namespace jobq

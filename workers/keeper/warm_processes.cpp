@@ -16,7 +16,7 @@ constexpr std::size_t most_kept = 3;
 bool is_tasks_own(std::string_view name) {
   constexpr auto names = std::to_array<std::string_view>(
       {"JQ_TASK", "JQ_ATTEMPT", "JQ_PARAMS", "JQ_OUTPUT", "JQ_STAGING", "JQ_EVENTS", "JQ_INPUTS",
-       "JQ_CHECKPOINT", "JQ_MARKER", "MASTER_PORT", "TORCHELASTIC_RUN_ID",
+       "JQ_CHECKPOINT", "JQ_MARKER", "JQ_UPLOAD", "MASTER_PORT", "TORCHELASTIC_RUN_ID",
        "TORCHELASTIC_RESTART_COUNT", "PWD", "OLDPWD", "SHLVL", "_"});
   return std::ranges::count(names, name) > 0 || name.starts_with("JQ_VALUE_");
 }

@@ -20,6 +20,7 @@ class FileLink final : public Link {
   }
 
   std::string queue_id() override { return store_.id(); }
+  std::string copy_name() override { return store_.copy_name(); }
   fs::path storage_root() override { return store_.storage_root(); }
 
   WorkerId join(const Hello& hello) override { return exchange_.join(hello); }

@@ -18,6 +18,8 @@ class Link {
   [[nodiscard]] virtual std::unique_ptr<Link> open_another() const = 0;
 
   [[nodiscard]] virtual std::string queue_id() = 0;
+  /// See Store::copy_name.
+  [[nodiscard]] virtual std::string copy_name() = 0;
   /// As the queue's host sees it.
   [[nodiscard]] virtual fs::path storage_root() = 0;
 

@@ -17,6 +17,7 @@ class PipeLink final : public Link {
   }
 
   std::string queue_id() override { return welcome_.queue_id; }
+  std::string copy_name() override { return welcome_.copy_name; }
   fs::path storage_root() override { return welcome_.storage_root; }
 
   WorkerId join(const Hello& hello) override {

@@ -63,15 +63,24 @@ void Courier::work(const std::stop_token& closing) {
     }
     const std::stop_token stop = delivering_.get_token();
     if (!persist(stop, [&] { files_.deliver(batch, stop); })) {
-      batch.events.clear();
-      if (batch.end) {
-        batch.end = {.outcome = Outcome::lost, .error = "the queue had given it up"};
-      }
+      keep(batch);
     }
     // A copy of the callback, as this may be destroyed once the end is known.
     loop_.post([delivered = callbacks_.delivered, batch = std::move(batch)]() mutable {
       delivered(std::move(batch));
     });
+  }
+}
+
+void Courier::keep(Collector::Batch& batch) {
+  try {
+    files_.keep(batch);
+  } catch (const std::exception& error) {
+    // The attempt stays unsettled, so the sweep tries again before it removes anything.
+    tell(std::string("cannot set its files aside: ") + error.what());
+    if (batch.end) {
+      batch.end = {.outcome = Outcome::lost, .error = "the queue had given it up"};
+    }
   }
 }
 

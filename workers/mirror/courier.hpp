@@ -49,6 +49,7 @@ class Courier {
  private:
   void work(const std::stop_token& closing);
   std::optional<Exit> fetch();
+  void keep(Collector::Batch& batch);
   /// False if it was stopped first.
   bool persist(const std::stop_token& stop, const std::function<void()>& step);
   void follow_log(const std::stop_token& stop);

@@ -24,7 +24,16 @@ Mirror::~Mirror() {
   transfers_.pipe().close();
 }
 
+void Mirror::remake_if_purged() const noexcept {
+  try {
+    storage_.create();
+  } catch (const std::exception& error) {
+    spdlog::debug("cannot make the folder of copies again: {}", error.what());
+  }
+}
+
 void Mirror::tidy(std::int64_t bytes) noexcept {
+  remake_if_purged();
   try {
     sweep(*this, bytes);
   } catch (const std::exception& error) {

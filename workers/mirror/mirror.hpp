@@ -29,6 +29,9 @@ class Mirror {
   /// Holds downloads that are not complete.
   static constexpr std::string_view partials = "partials";
 
+  /// Scratch disks are purged. A run that was under way then finds its baseline gone, and is lost.
+  void remake_if_purged() const noexcept;
+
   /// Removes, in the background, the copies that have served their purpose.
   void tidy_soon() const { untidy_.raise(); }
 

@@ -11,6 +11,7 @@
 #include "queue/model/errors.hpp"
 #include "queue/model/text.hpp"
 #include "queue/model/units.hpp"
+#include "workers/mirror/undelivered.hpp"
 
 namespace jobq {
 namespace {
@@ -61,6 +62,7 @@ void RunFiles::use(std::string_view path, const std::stop_token& stop) {
 }
 
 void RunFiles::fetch(const std::stop_token& stop) {
+  storage_.create();  // It may have been purged.
   fetch_own_output(stop);
   fetch_snapshot(start_.upload, stop);
   fetch_snapshot(start_.checkpoint, stop);
@@ -77,9 +79,9 @@ void RunFiles::fetch_snapshot(const std::string& path, const std::stop_token& st
   use(path, stop);
   const PathLocks locks = mirror_.new_locks();
   locks.take(path, Right::transfer, Kind::alone, stop);
-  if (!fs::exists(storage_.resolve(path))) {
-    download(path, TreeReceiver::Mode::whole, stop);
-  }
+  // One that is here may have lost files to a purge. If it has not, only its list travels.
+  const bool is_here = fs::exists(storage_.resolve(path));
+  download(path, is_here ? TreeReceiver::Mode::merge : TreeReceiver::Mode::whole, stop);
 }
 
 void RunFiles::fetch_input(const std::string& output, const std::stop_token& stop) {
@@ -88,6 +90,7 @@ void RunFiles::fetch_input(const std::string& output, const std::stop_token& sto
   locks.take(output, Right::transfer, Kind::alone, stop);
   // If that task has been retried and is running here, this host's copy is the newer.
   if (locks.try_take(output, Right::write, Kind::alone)) {
+    keep_earlier_attempts(task_of_output(output).value_or(0), 0);
     download(output, TreeReceiver::Mode::merge, stop);
   }
 }
@@ -100,11 +103,23 @@ void RunFiles::fetch_own_output(const std::stop_token& stop) {
   writing_->take(output_, Right::write, Kind::shared, stop);
   writing_->take(baseline().native(), Right::write, Kind::shared, stop);  // For this attempt.
   // With a baseline, another rank has been here first, and may be writing already.
-  if (start_.id.attempt > 1 && !fs::exists(baseline())) {
+  if (fs::exists(baseline())) {
+    return;
+  }
+  Tree before;
+  if (start_.id.attempt > 1) {
+    keep_earlier_attempts(start_.id.task, start_.id.attempt);
     download(output_, TreeReceiver::Mode::merge, stop);
     remove_tree(storage_.resolve(Storage::work(start_.id.task)));  // As on any other host.
-    create_folders_durably(baseline().parent_path());
-    replace_file(baseline(), pack_message(Listing{list_tree(storage_.resolve(output_))}));
+    before = list_tree(storage_.resolve(output_));
+  }
+  create_folders_durably(baseline().parent_path());
+  replace_file(baseline(), pack_message(Listing{std::move(before)}));
+}
+
+void RunFiles::keep_earlier_attempts(TaskId task, int open_attempt) {
+  for (std::string& message : keep_unsettled(storage_, task, open_attempt)) {
+    tell_(std::move(message));
   }
 }
 
@@ -114,14 +129,22 @@ void RunFiles::download(const std::string& path, TreeReceiver::Mode mode,
   const std::string aside =
       std::format("{}/{:016x}", Mirror::partials, Checksum().add(path).result());
   use(aside, stop);
+  const SharedFiles shared(storage_);
+  Tree changes;
   const auto receiver_for = [&](const Tree& tree) {
-    TreeReceiver receiver(target, storage_.resolve(aside), changes_between(list_tree(target), tree),
-                          mode);
+    changes = changes_between(list_tree(target), tree);
+    TreeReceiver receiver(target, storage_.resolve(aside), changes, mode, shared);
     require_room(mirror_, receiver.bytes_wanted());
     return receiver;
   };
+  const bool is_new_upload = path == start_.upload && mode == TreeReceiver::Mode::whole;
   try {
-    mirror_.transfers().download({.run = start_.id, .path = path}, receiver_for, stop);
+    mirror_.transfers().download(
+        {.parcel = {.run = start_.id, .path = path}, .wants_hashes = is_new_upload}, receiver_for,
+        stop);
+    for (const TreeEntry& entry : changes) {
+      shared.add(entry.hash, entry.mode, target / entry.path);
+    }
   } catch (const UserError& error) {
     throw UserError("cannot fetch " + quote(path) + " from the queue's storage: " + error.what());
   }
@@ -140,14 +163,17 @@ void RunFiles::deliver(Collector::Batch& batch, const std::stop_token& stop) {
   RunEnd& end = *batch.end;
   log_.finish(stop);
   std::string fault = bad_last_checkpoint_;
+  const bool is_last = is_last_rank_here();
   try {
-    if (is_last_rank_here()) {
-      deliver_output(stop);
+    if (is_last) {
+      if (const Tree changes = changes_to_output(end); !changes.empty()) {
+        upload(output_, storage_.resolve(output_), changes, stop);
+      }
     }
     deliver_uploads(end.children, stop);
   } catch (const UserError& error) {
     fault = std::string("cannot send its output to the queue's host: ") + error.what() +
-            keep_refused(output_);
+            keep_on_host(storage_, start_.id, output_);
     tell_(fault);
   }
   if (!fault.empty() && (end.outcome == Outcome::succeeded || end.outcome == Outcome::spawned)) {
@@ -155,7 +181,36 @@ void RunFiles::deliver(Collector::Batch& batch, const std::stop_token& stop) {
     end.error = fault;
     end.children.clear();
   }
+  if (end.exit_code && !fs::exists(baseline())) {
+    end = {.outcome = Outcome::lost,
+           .error = "its files on " + host_name() + " were removed while it ran"};
+  }
+  if (is_last) {
+    mark_as_settled(storage_, start_.id);
+  }
   writing_.reset();
+}
+
+void RunFiles::keep(Collector::Batch& batch) {
+  for (const TaskEvent& event : std::exchange(batch.events, {})) {
+    if (const auto* checkpoint = std::get_if<CheckpointEvent>(&event.what)) {
+      tell_("a checkpoint was not delivered" + keep_on_host(storage_, start_.id, checkpoint->path));
+    }
+  }
+  if (!batch.end) {
+    return;
+  }
+  const RunEnd end =
+      std::exchange(*batch.end, {.outcome = Outcome::lost, .error = "the queue had given it up"});
+  if (is_last_rank_here()) {
+    if (!changes_to_output(end).empty()) {
+      const std::string fault =
+          "its output was not delivered" + keep_on_host(storage_, start_.id, output_);
+      batch.end->error += ", and " + fault;
+      tell_(fault);
+    }
+    mark_as_settled(storage_, start_.id);
+  }
 }
 
 bool RunFiles::deliver_checkpoint(const std::string& path, const std::stop_token& stop) {
@@ -165,7 +220,7 @@ bool RunFiles::deliver_checkpoint(const std::string& path, const std::stop_token
     bad_last_checkpoint_.clear();
   } catch (const UserError& error) {
     bad_last_checkpoint_ = std::string("cannot send a checkpoint to the queue's host: ") +
-                           error.what() + keep_refused(path);
+                           error.what() + keep_on_host(storage_, start_.id, path);
     tell_(bad_last_checkpoint_);
   }
   return bad_last_checkpoint_.empty();
@@ -185,19 +240,14 @@ bool RunFiles::is_last_rank_here() {
 }
 
 // Only what changed goes, so that ranks on several hosts do not undo each other's work.
-void RunFiles::deliver_output(const std::stop_token& stop) {
-  Tree before;
-  if (start_.id.attempt > 1) {
-    const std::optional<std::string> listed = read_file(baseline());
-    if (!listed) {
-      return;  // It never started, and whatever is here is an earlier attempt's.
-    }
-    before = std::get<Listing>(unpack_message(*listed)).tree;
+Tree RunFiles::changes_to_output(const RunEnd& end) const {
+  // Listed first: what a purge has taken must not pass for what the task has removed.
+  Tree now = list_tree(storage_.resolve(output_));
+  if (const std::optional<std::string> listed = read_file(baseline())) {
+    return changes_between(std::get<Listing>(unpack_message(*listed)).tree, now);
   }
-  const fs::path folder = storage_.resolve(output_);
-  if (const Tree changes = changes_between(before, list_tree(folder)); !changes.empty()) {
-    upload(output_, folder, changes, stop);
-  }
+  // If it never started, whatever is here is an earlier attempt's.
+  return start_.id.attempt == 1 || end.exit_code || end.signal ? now : Tree();
 }
 
 void RunFiles::deliver_uploads(std::vector<TaskSpec>& children, const std::stop_token& stop) {
@@ -227,24 +277,8 @@ void RunFiles::upload(const std::string& path, const fs::path& folder, const Tre
   }
 }
 
-std::string RunFiles::keep_refused(const std::string& path) const {
-  const fs::path folder = storage_.resolve(path);
-  if (!fs::is_directory(folder)) {
-    return "";
-  }
-  // By links and not by a move: a worker that takes over from this one must be refused too.
-  const fs::path kept =
-      storage_.resolve(std::format("refused/{}.{}/{}", start_.id.task, start_.id.attempt, path));
-  remove_tree(kept);
-  create_folders_durably(kept);
-  using Options = fs::copy_options;
-  fs::copy(folder, kept, Options::recursive | Options::copy_symlinks | Options::create_hard_links);
-  return std::format("; it stays on {} as {}, for you to copy with scp and then remove",
-                     host_name(), kept.string());
-}
-
 fs::path RunFiles::baseline() const {
-  return storage_.resolve(Mirror::baselines(start_.id.task)) / std::to_string(start_.id.attempt);
+  return baseline_of(storage_, start_.id);
 }
 
 }  // namespace jobq

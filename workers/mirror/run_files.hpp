@@ -29,6 +29,9 @@ class RunFiles {
   /// never take is struck from the batch, and fails the run if it matters.
   void deliver(Collector::Batch& batch, const std::stop_token& stop);
 
+  /// In place of that, for a run that has been given up. Its files stay on this host.
+  void keep(Collector::Batch& batch);
+
   [[nodiscard]] LogCopier& log() { return log_; }
 
  private:
@@ -36,16 +39,16 @@ class RunFiles {
   void fetch_snapshot(const std::string& path, const std::stop_token& stop);
   void fetch_input(const std::string& output, const std::stop_token& stop);
   void fetch_own_output(const std::stop_token& stop);
+  /// Before a download replaces their files.
+  void keep_earlier_attempts(TaskId task, int open_attempt);
   void download(const std::string& path, TreeReceiver::Mode mode, const std::stop_token& stop);
 
   bool deliver_checkpoint(const std::string& path, const std::stop_token& stop);
   bool is_last_rank_here();
-  void deliver_output(const std::stop_token& stop);
+  [[nodiscard]] Tree changes_to_output(const RunEnd& end) const;
   void deliver_uploads(std::vector<TaskSpec>& children, const std::stop_token& stop);
   void upload(const std::string& path, const fs::path& folder, const Tree& tree,
               const std::stop_token& stop);
-  /// Puts a folder where no sweep removes it. Returns the end of a message that says where.
-  [[nodiscard]] std::string keep_refused(const std::string& path) const;
   [[nodiscard]] fs::path baseline() const;
 
   Mirror& mirror_;

@@ -10,10 +10,15 @@
 #include <utility>
 #include <vector>
 
+#include <spdlog/spdlog.h>
+
 #include "queue/command_line/arguments.hpp"
 #include "queue/files/claims.hpp"
 #include "queue/files/disk_space.hpp"
+#include "queue/files/read_only.hpp"
+#include "queue/files/shared_files.hpp"
 #include "queue/files/storage_names.hpp"
+#include "workers/mirror/undelivered.hpp"
 
 namespace jobq {
 namespace {
@@ -49,7 +54,7 @@ class Sweep {
     std::set<TaskId> tasks;
     for (const fs::path& example :
          {fs::path(Storage::output(0)), fs::path(Storage::work(0)), fs::path(Mirror::baselines(0)),
-          logs_of(0), checkpoints_of(0)}) {
+          logs_of(0), checkpoints_of(0), fs::path(claims_of(0))}) {
       for (const fs::path path : paths_in(storage_, example.parent_path())) {
         if (const std::optional<TaskId> task = read_integer(path.filename().string())) {
           tasks.insert(*task);
@@ -66,8 +71,10 @@ class Sweep {
       }
       const auto answer = Pipe::Turn(mirror_.transfers().pipe()).ask<Standings>(survey);
       for (const Standing& standing : answer.tasks) {
+        keep_what_was_never_delivered(standing);
         judge_checkpoints(standing, checkpoints[standing.task]);
         judge_task(standing);
+        judge_claims(standing);
       }
     }
   }
@@ -86,19 +93,8 @@ class Sweep {
         break;
       }
       remove(copy.path, {copy.path});
-    }
-  }
-
-  /// They are no copies, so lack of room is no reason. A step locks the folder that it uses.
-  void remove_abandoned_claims() {
-    for (const fs::path path : paths_in(storage_, claims_folder)) {
-      const fs::path folder = storage_.resolve(path.string());
-      const File lock = File::open_if_exists(folder, O_RDONLY | O_DIRECTORY);
-      std::error_code missing;
-      if (lock && ::flock(lock.descriptor(), LOCK_EX | LOCK_NB) == 0 &&
-          fs::last_write_time(folder, missing) <
-              fs::file_time_type::clock::now() - longest_unused) {
-        remove_tree(folder);
+      if (above(copy.path) == above(Storage::upload("any"))) {
+        SharedFiles(storage_).remove_unused();
       }
     }
   }
@@ -120,6 +116,17 @@ class Sweep {
            name->event_offset > standing.checkpoints_recorded[rank];
   }
 
+  void keep_what_was_never_delivered(const Standing& standing) {
+    const PathLocks locks = mirror_.new_locks();
+    if (locks.try_take(Storage::output(standing.task), PathLocks::Right::use,
+                       PathLocks::Kind::alone)) {
+      for (const std::string& message :
+           keep_unsettled(storage_, standing.task, standing.open_attempt)) {
+        spdlog::warn("task {}: {}", standing.task, message);
+      }
+    }
+  }
+
   void judge_checkpoints(const Standing& standing, const std::vector<std::string>& paths) {
     for (const std::string& path : paths) {
       if (path == standing.latest_checkpoint) {
@@ -127,6 +134,15 @@ class Sweep {
       } else if (!may_be_undelivered(path, standing)) {
         remove(path, {path});
       }
+    }
+  }
+
+  /// They are no copies, so lack of room is no reason. A step locks the folder that it uses.
+  void judge_claims(const Standing& standing) {
+    const fs::path folder = storage_.resolve(claims_of(standing.task));
+    const File lock = File::open_if_exists(folder, O_RDONLY | O_DIRECTORY);
+    if (standing.is_done && lock && lock.try_lock(LOCK_EX)) {
+      remove_tree(folder);
     }
   }
 
@@ -168,6 +184,7 @@ class Sweep {
       // Aside first: half a checkpoint under its own name would pass for the whole.
       const fs::path aside = storage_.resolve(Mirror::partials) / random_name();
       std::error_code missing;
+      make_writable(storage_.resolve(path));
       fs::rename(storage_.resolve(path), aside, missing);
       if (!missing) {
         remove_tree(aside);
@@ -187,7 +204,6 @@ void sweep(Mirror& mirror, std::int64_t bytes) {
   fs::create_directories(mirror.storage().resolve(Mirror::partials));
   Sweep pass(mirror);
   pass.remove_spent();
-  pass.remove_abandoned_claims();
   pass.make_room(bytes);
 }
 

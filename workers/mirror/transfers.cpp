@@ -43,17 +43,17 @@ void Transfers::learn(std::int64_t carried, Millis began) {
   }
 }
 
-void Transfers::download(const Parcel& parcel,
-                         const std::function<TreeReceiver(Tree)>& receiver_for,
+void Transfers::download(const Fetch& fetch, const std::function<TreeReceiver(Tree)>& receiver_for,
                          const std::stop_token& stop) {
   const Place place(*this, stop);
-  auto listing = Pipe::Turn(*pipe_, stop).ask<Listing>(Fetch{parcel});
+  auto listing = Pipe::Turn(*pipe_, stop).ask<Listing>(fetch);
   TreeReceiver receiver = receiver_for(std::move(listing.tree));
   for (std::vector<Want> wants = receiver.wants(); !receiver.has_all();) {
     throw_if_stopped(stop);
     Pipe::Turn turn(*pipe_, stop);
     const Millis began = system_clock().uptime();
-    turn.send(SendMore{.parcel = parcel, .wants = std::exchange(wants, {}), .bytes = turn_bytes_});
+    turn.send(
+        SendMore{.parcel = fetch.parcel, .wants = std::exchange(wants, {}), .bytes = turn_bytes_});
     std::int64_t carried = 0;
     for (Pipe::Received next = turn.receive(); std::holds_alternative<Piece>(next.message);
          next = turn.receive()) {

@@ -29,7 +29,7 @@ class Transfers {
   [[nodiscard]] std::int64_t turn_bytes() const { return turn_bytes_; }
 
   /// `receiver_for` is given the folder's list.
-  void download(const Parcel& parcel, const std::function<TreeReceiver(Tree)>& receiver_for,
+  void download(const Fetch& fetch, const std::function<TreeReceiver(Tree)>& receiver_for,
                 const std::stop_token& stop);
 
   /// Sends the entries of `folder` that are in `tree`. Returns those that the queue left out.

@@ -2,7 +2,7 @@ find_library(JOBQ_LIBDW dw REQUIRED)
 find_path(JOBQ_LIBDW_INCLUDE elfutils/libdwfl.h REQUIRED)
 find_program(JOBQ_PY_SPY py-spy)
 
-configure_file(sitecustomize.py "${JOBQ_SHARE_DIR}/python/yama/sitecustomize.py" COPYONLY)
+configure_file(sitecustomize.py "${JOBQ_SHARE_DIR}/python/startup/sitecustomize.py" COPYONLY)
 
 add_library(jobq_probe_setup STATIC permission.cpp py_spy_path.cpp)
 target_link_libraries(jobq_probe_setup PUBLIC jobq_files)

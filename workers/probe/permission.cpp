@@ -24,10 +24,14 @@ void allow_probes(Environment& task, int scope) {
     return;
   }
   task["JQ_PTRACER"] = std::to_string(::getpid());
-  const std::string folder = share_folder() / "python/yama";
+  add_python_startup(task);
+}
+
+void add_python_startup(Environment& task) {
+  const std::string folder = share_folder() / "python/startup";
   std::string& python_path = task["PYTHONPATH"];
   if (std::ranges::count(split(python_path, ':'), folder) == 0) {
-    python_path += (python_path.empty() ? "" : ":") + folder;
+    python_path = folder + (python_path.empty() ? "" : ":") + python_path;
   }
 }
 

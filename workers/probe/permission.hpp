@@ -13,4 +13,7 @@ int ptrace_scope();
 /// for each Python under it.
 void allow_probes(Environment& task, int scope);
 
+/// Puts that sitecustomize.py first on PYTHONPATH. It goes on to run the user's own.
+void add_python_startup(Environment& task);
+
 }  // namespace jobq

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "queue/files/disk_space.hpp"
+#include "queue/files/disk_trouble.hpp"
 #include "queue/intake/limits.hpp"
 #include "queue/intake/spawn.hpp"
 #include "queue/model/errors.hpp"
@@ -26,8 +27,7 @@ constexpr std::int64_t most_events_in_a_line = 8;
 
 bool is_full(const fs::path& folder) {
   try {
-    const DiskSpace space = disk_space(folder);
-    return space.free < std::min<std::int64_t>(space.floor, 4 << 20);
+    return disk_space(folder).is_full();
   } catch (const std::system_error&) {
     return false;
   }
@@ -100,6 +100,9 @@ void Collector::read_line(std::string_view text, std::int64_t end, std::vector<T
   if (!line.gpu_fault.empty()) {
     testimony_.gpu_fault = line.gpu_fault;
   }
+  if (!line.storage_fault.empty()) {
+    testimony_.storage_fault = first_line(line.storage_fault);
+  }
   const std::size_t first = events.size();
   if (line.checkpoint && line.is_part && start_.needs.ranks > 0) {
     // Counted even if it cannot be kept, so that the ranks' later parts still belong together.
@@ -146,6 +149,7 @@ void Collector::take_checkpoint(EventLine& line, std::int64_t end) {
   const fs::path staged =
       cwd / std::exchange(line.checkpoint->path, Storage::checkpoint(start_.id, end));
   testimony_.bad_last_checkpoint.clear();
+  testimony_.storage_fault.clear();
   // Its event has an offset a little before the end of its line.
   if (end - most_events_in_a_line < start_.checkpoints_recorded) {
     return;  // Retention may have removed it since, and the staged name may be in use again.
@@ -162,6 +166,7 @@ void Collector::take_checkpoint(EventLine& line, std::int64_t end) {
         staged, workplace_.storage, start_.id, line.checkpoint->path,
         {cwd, file_, workplace_.queue, workplace_.queue + "-wal", workplace_.queue + "-shm"});
   } catch (const std::runtime_error& error) {
+    note_if_storage_fault(error);
     testimony_.bad_last_checkpoint = std::string("cannot keep a checkpoint: ") + error.what();
     line.problems.insert(line.problems.begin(), testimony_.bad_last_checkpoint);
     line.metrics = {.step = line.checkpoint->step, .metrics = line.checkpoint->metrics};
@@ -183,6 +188,7 @@ void Collector::take_spawn(const std::string& json) {
     }
     std::ranges::move(children, std::back_inserter(*testimony_.children));
   } catch (const std::runtime_error& error) {
+    note_if_storage_fault(error);
     testimony_.fault = std::string("cannot spawn: ") + error.what();
   }
 }
@@ -199,6 +205,9 @@ void Collector::plot(MetricsEvent measured, bool is_checkpoints,
   }
   try {
     if (!measured.metrics.empty()) {
+      if (!tensorboard_.is_open()) {
+        workplace_.storage.require_present();
+      }
       tensorboard_.add(measured, system_clock().now());
     }
   } catch (const std::system_error& error) {
@@ -206,37 +215,52 @@ void Collector::plot(MetricsEvent measured, bool is_checkpoints,
   }
 }
 
-void Collector::keep_work() {
+void Collector::note_if_storage_fault(const std::exception& error) {
+  if (const auto* refusal = dynamic_cast<const std::system_error*>(&error);
+      refusal != nullptr && is_storage_fault(refusal->code())) {
+    testimony_.storage_fault = "the storage could not be written";
+  }
+}
+
+std::string Collector::find_storage_fault(const Exit& exit) const {
+  if (exit.was_disk_low || is_full(workplace_.storage.folder()) || is_full(file_.parent_path())) {
+    return "the disk was full";
+  }
+  const std::string trouble = write_trouble(workplace_.storage);
+  return trouble.empty() ? testimony_.storage_fault : trouble;
+}
+
+bool Collector::keep_work() {
   const WorkFolder work{.upload = workplace_.storage.resolve(start_.upload),
                         .copy = workplace_.cwd_of(start_),
                         .output = workplace_.storage.resolve(Storage::output(start_.id.task)),
                         .attempt = start_.id.attempt};
   try {
-    work.keep_changes();
+    workplace_.storage.require_present();
+    return work.keep_changes();
   } catch (const std::system_error& error) {
+    note_if_storage_fault(error);
     testimony_.fault =
         "cannot keep what it wrote in " + quote(work.copy.string()) + ": " + error.what();
+    return false;
   }
 }
 
 RunEnd Collector::conclude(const Exit& exit) {
   clean_up_after(start_.id, workplace_.spool);
-  if (!start_.upload.empty()) {
-    keep_work();
+  const bool is_work_kept = !start_.upload.empty() && keep_work();
+  if (!fs::exists(file_.parent_path())) {
+    return {.outcome = Outcome::lost, .error = "its worker's folder was removed while it ran"};
   }
   // Asked first: removing a half-written checkpoint frees the room whose lack was the trouble.
-  const bool has_trouble =
-      exit.code != 0 || !testimony_.bad_last_checkpoint.empty() || !testimony_.fault.empty();
-  const bool disk_is_full =
-      has_trouble && (is_full(workplace_.storage.folder()) || is_full(file_.parent_path()));
+  if (exit.code != 0 || !testimony_.bad_last_checkpoint.empty() || !testimony_.fault.empty()) {
+    testimony_.storage_fault = find_storage_fault(exit);
+  }
   if (!exit.is_plain) {
     remove_tree(workplace_.storage.resolve(Storage::staging(start_.id)));
   }
-  RunEnd end = judge(start_, exit, std::move(testimony_), disk_is_full);
-  if (end.outcome == Outcome::failed && !workplace_.storage.is_present()) {
-    end.outcome = Outcome::lost;
-    end.error = "the storage has gone; " + end.error;
-  }
+  RunEnd end = judge(start_, exit, std::move(testimony_));
+  end.is_work_kept = is_work_kept;
   return end;
 }
 

@@ -42,7 +42,10 @@ class Collector {
   void take_checkpoint(EventLine& line, std::int64_t end);
   void take_spawn(const std::string& json);
   void plot(MetricsEvent measured, bool is_checkpoints, std::vector<std::string>& problems);
-  void keep_work();
+  /// Returns whether all is kept.
+  bool keep_work();
+  void note_if_storage_fault(const std::exception& error);
+  [[nodiscard]] std::string find_storage_fault(const Exit& exit) const;
   RunEnd conclude(const Exit& exit);
 
   Start start_;

@@ -102,9 +102,9 @@ class LineReader {
       if (require_short_text(member)) {
         event_.note = {.text = member.text};
       }
-    } else if (key == "gpu_fault") {
+    } else if (key == "gpu_fault" || key == "storage_fault") {
       if (require_short_text(member)) {
-        event_.gpu_fault = member.text;
+        (key == "gpu_fault" ? event_.gpu_fault : event_.storage_fault) = member.text;
       }
     } else if (key == "ports") {
       read_ports(member);
@@ -114,7 +114,7 @@ class LineReader {
       event_.problems.push_back(
           "unknown key " + quote(key) +
           did_you_mean(key, {"metrics", "step", "progress", "checkpoint", "part", "result", "note",
-                             "gpu_fault", "ports", "spawn"}));
+                             "gpu_fault", "storage_fault", "ports", "spawn"}));
     }
   }
 

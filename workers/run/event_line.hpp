@@ -29,6 +29,7 @@ struct EventLine {
   std::optional<PortsEvent> ports;
   /// Why the task cannot use its GPU.
   std::string gpu_fault;
+  std::string storage_fault;
   /// A JSON array.
   std::optional<std::string> spawn;
   /// Parts that were left out, and why. The rest of the line stands.

@@ -28,7 +28,7 @@ void Keepers::listen(std::list<Keeper>::iterator keeper) {
   KeeperChannel& channel = keeper->process.channel;
   while (std::optional<KeeperMessage> message = channel.receive()) {
     if (const auto* started = std::get_if<Started>(&*message)) {
-      listener_.started(keeper->run.value(), started->pid);
+      listener_.started(keeper->run.value(), *started);
     } else if (const auto* idleness = std::get_if<Idleness>(&*message)) {
       listener_.idleness_changed(keeper->run.value(), *idleness);
     } else if (auto* exit = std::get_if<Exit>(&*message)) {

@@ -14,7 +14,7 @@ namespace jobq {
 class Keepers {
  public:
   struct Listener {
-    std::function<void(const RunId&, int pid)> started;
+    std::function<void(const RunId&, const Started&)> started;
     std::function<void(const RunId&, Exit)> ended;
     /// The task's processes may still be there, in this session among others.
     std::function<void(const RunId&, int session)> keeper_died;

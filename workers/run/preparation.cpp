@@ -26,7 +26,8 @@ using namespace std::chrono_literals;
 /// A task may enqueue tasks, and a service may: these describe the submitter, not the new task.
 bool is_submitters_own(std::string_view name) {
   constexpr auto names = std::to_array<std::string_view>(
-      {"JQ_CHECKPOINT", "JQ_PASSED_THROUGH", "NOTIFY_SOCKET", "WATCHDOG_PID", "WATCHDOG_USEC"});
+      {"JQ_CHECKPOINT", "JQ_PASSED_THROUGH", "JQ_UPLOAD", "JQ_UPLOADED_FROM", "NOTIFY_SOCKET",
+       "WATCHDOG_PID", "WATCHDOG_USEC"});
   return std::ranges::count(names, name) > 0 || name.starts_with("JQ_VOLUME_") ||
          name.starts_with("JQ_VALUE_");
 }
@@ -40,7 +41,12 @@ std::string inputs_json(const std::vector<Input>& inputs) {
     return value.empty() ? JsonValue() : JsonValue::string(value);
   };
   const auto json = [](const std::string& value) {
-    return value.empty() ? JsonValue() : parse_json(value);
+    try {
+      return value.empty() ? JsonValue() : parse_json(value);
+    } catch (const UserError& error) {
+      throw UserError("the record of one of its inputs is damaged, at " + quote(value) + ": " +
+                      error.what());
+    }
   };
   JsonValue list = JsonValue::array();
   for (const Input& input : inputs) {
@@ -88,6 +94,25 @@ void offer_clients(Environment& environment, const Workplace& workplace) {
   }
   // Python holds back what it prints to a pipe, and `jq logs -f` would show nothing for minutes.
   environment.try_emplace("PYTHONUNBUFFERED", "1");
+}
+
+/// Has programs and modules found in the task's copy, and not in the folder that was uploaded.
+void search_the_copy(Environment& environment, const RunOrder& order) {
+  environment["JQ_UPLOAD"] = order.cwd;
+  const std::string original = value_of(environment, "JQ_UPLOADED_FROM");
+  if (original.empty()) {
+    return;
+  }
+  add_python_startup(environment);
+  std::vector<std::string> folders;
+  for (const std::string& folder : split(environment["PATH"], ':')) {
+    // The original stays behind it, for the programs that are built there and that git ignores.
+    if ((folder + "/").starts_with(original + "/")) {
+      folders.push_back(order.cwd + folder.substr(original.size()));
+    }
+    folders.push_back(folder);
+  }
+  environment["PATH"] = join(folders, ":");
 }
 
 Millis duration_in(const Environment& environment, const std::string& name, Millis fallback) {
@@ -163,8 +188,14 @@ RunOrder prepare_run(const Start& start, const Workplace& workplace,
   for (Input& input : inputs) {
     input.output = resolve_if_set(storage, input.output);
     input.checkpoint = resolve_if_set(storage, input.checkpoint);
+    // One that has been retried since this task first started may be writing there.
+    order.read_only.push_back(has_ended(input.state) ? input.output : "");
+    order.read_only.push_back(input.checkpoint);
   }
   const std::string checkpoint = resolve_if_set(storage, start.checkpoint);
+  order.read_only.push_back(checkpoint);
+  std::erase(order.read_only, "");
+  order.asks_git = start.upload.empty() && !start.cwd.empty();
   Environment& environment = order.environment;
   Program written = start.program;
   if (!written.job.empty()) {
@@ -172,8 +203,11 @@ RunOrder prepare_run(const Start& start, const Workplace& workplace,
     written.command = std::move(job.words);
     order.keep_warm_ms = job.is_warm ? duration_in(environment, "JQ_KEEP_WARM", 1min).count() : 0;
   }
-  ExpandedProgram program = expand_placeholders(
-      written, {.output = order.output, .checkpoint = checkpoint, .inputs = inputs});
+  ExpandedProgram program =
+      expand_placeholders(written, {.output = order.output,
+                                    .checkpoint = checkpoint,
+                                    .inputs = inputs,
+                                    .upload = start.upload.empty() ? "" : order.cwd});
   order.command = std::move(program.command);
 
   if (!inputs.empty()) {
@@ -196,6 +230,9 @@ RunOrder prepare_run(const Start& start, const Workplace& workplace,
   set_allotment(environment, start, launch ? launch->gpus : start.gpus, workplace);
   allow_probes(environment, ptrace_scope());
   offer_clients(environment, workplace);
+  if (!start.upload.empty()) {
+    search_the_copy(environment, order);
+  }
   set_step_variables(environment, run, workplace);
   if (launch) {
     set_rank_variables(environment, start, *launch);

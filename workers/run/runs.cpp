@@ -73,12 +73,8 @@ Runs::Runs(EventLoop& loop, const Workplace& workplace, GpuSet& gpus, std::funct
       gpus_(gpus),
       on_news_(std::move(on_news)),
       keepers_(loop, workplace.spool.lock(),
-               {.started =
-                    [this](const RunId& id, int pid) {
-                      if (Run& run = runs_.at(id); !run.libtorch_step) {
-                        run.report.pid = pid;
-                      }
-                    },
+               {.started = [this](const RunId& id,
+                                  const Started& started) { keeper_started(id, started); },
                 .ended = [this](const RunId& id, Exit exit) { keeper_ended(id, std::move(exit)); },
                 .keeper_died =
                     [this](const RunId& id, int session) {
@@ -170,6 +166,7 @@ void Runs::execute(const Start& start, const std::optional<Launch>& launch) {
       await_launch(start);
       return;
     }
+    runs_.at(start.id).setting = {.cwd = order.cwd, .params = order.environment.at("JQ_PARAMS")};
     order.continues_log = runs_.at(start.id).has_had_libtorch_step;
     for (const std::string& gpu : start.gpus) {
       order.gpu_locks.push_back(gpus_.use_lock(gpu));
@@ -191,6 +188,18 @@ bool Runs::begin_libtorch_step(const RunId& id, const RunOrder& task) {
     keepers_.run(id, *run.libtorch_step);
   }
   return run.libtorch_step.has_value();
+}
+
+void Runs::keeper_started(const RunId& id, const Started& started) {
+  Run& run = runs_.at(id);
+  if (run.libtorch_step) {
+    return;
+  }
+  run.report.pid = started.pid;
+  run.report.setting = std::move(run.setting);
+  if (!started.commit.empty()) {
+    run.report.setting->git = {.commit = started.commit, .dirty = started.is_dirty};
+  }
 }
 
 void Runs::keeper_ended(const RunId& id, Exit exit) {
@@ -356,6 +365,9 @@ void Runs::acknowledge() {
     return run.end_sent;
   });
   for (auto& [id, run] : runs_) {
+    if (run.pid_sent) {
+      run.report.setting.reset();
+    }
     std::vector<TaskEvent>& events = run.report.events;
     const bool was_held_back = events.size() > most_unsent_events;
     events.erase(events.begin(),

@@ -78,6 +78,8 @@ class Runs {
     std::optional<Start> waiting;
     PortClaim master_port;
 
+    /// Until its pid is known.
+    RunSetting setting;
     RunReport report;
     std::optional<Exit> exit;
     /// Its session, if it died without sending an Exit.
@@ -98,6 +100,7 @@ class Runs {
   void execute(const Start& start, const std::optional<Launch>& launch = std::nullopt);
   /// False if it needs no such step.
   bool begin_libtorch_step(const RunId& id, const RunOrder& task);
+  void keeper_started(const RunId& id, const Started& started);
   void keeper_ended(const RunId& id, Exit exit);
   void await_launch(const Start& start);
   void stop(Run& run, const StopOrder& order);

@@ -44,20 +44,27 @@ Spool::Spool(fs::path folder, File lock)
 Spool Spool::create(const fs::path& spools, WorkerId worker) {
   // Locked before it has its name, or another worker could take it for an abandoned one.
   const fs::path aside = unfinished_spool(spools, worker);
-  Spool spool(spools / std::to_string(worker), try_lock(aside));
+  remove_tree(aside);  // An earlier try may have met a full disk.
+  Spool spool(aside, try_lock(aside));
   spool.lock_.write(spool.marker_);
   write_file(aside / "inode", inode_of(spool.lock_));
   write_file(aside / "boot-id", own_identity().boot_id);
-  remove_tree(spool.folder_);  // Left by an earlier queue of the same name.
-  fs::rename(aside, spool.folder_);
-
   write_file(spool.no_inputs(), "[]\n");
   write_file(spool.plain_exit_record(), encode(plain_exit()));
   fs::create_directory(spool.bin());
   for (const char* name : {"jq", "jobq"}) {
     fs::create_symlink(bin_folder() / "jobq", spool.bin() / name);
   }
+
+  spool.folder_ = spools / std::to_string(worker);
+  remove_tree(spool.folder_);  // Left by an earlier queue of the same name.
+  fs::rename(aside, spool.folder_);
   return spool;
+}
+
+bool Spool::is_whole() const {
+  std::error_code unreachable;  // A disk that does not answer says nothing.
+  return fs::exists(no_inputs(), unreachable) || unreachable;
 }
 
 std::optional<Spool> Spool::take_over(const fs::path& spools, WorkerId worker) {

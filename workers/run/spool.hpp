@@ -43,6 +43,9 @@ class Spool {
   /// Holds only `jq` and `jobq`, so that putting it first on a task's PATH hides nothing else.
   [[nodiscard]] fs::path bin() const { return folder_ / "bin"; }
 
+  /// False once it has been purged, whole or in part.
+  [[nodiscard]] bool is_whole() const;
+
   void forget(const RunId& run) const;
   void remove() const { remove_tree(folder_); }
 

@@ -3,17 +3,13 @@
 #include <algorithm>
 #include <system_error>
 
+#include "queue/files/follow_links.hpp"
+#include "queue/files/read_only.hpp"
 #include "queue/model/errors.hpp"
 #include "queue/model/text.hpp"
 
 namespace jobq {
 namespace {
-
-/// Also if they are the same.
-bool holds(const fs::path& outer, const fs::path& inner) {
-  const fs::path real_outer = fs::weakly_canonical(outer);
-  return std::ranges::mismatch(real_outer, fs::weakly_canonical(inner)).in1 == real_outer.end();
-}
 
 void refuse_if_precious(const fs::path& staged, const Storage& storage, const RunId& run,
                         std::vector<fs::path> precious) {
@@ -26,6 +22,41 @@ void refuse_if_precious(const fs::path& staged, const Storage& storage, const Ru
       std::ranges::any_of(precious, [&](const fs::path& path) { return holds(staged, path); })) {
     throw UserError(quote(staged.string()) +
                     " cannot be given away; stage a copy in a new folder under $JQ_STAGING");
+  }
+}
+
+/// Closing the database would drop this process's locks on it, so nothing `precious` is opened.
+void replace_links(const fs::path& folder, const fs::path& staging,
+                   const std::vector<fs::path>& precious) {
+  const auto refuse_precious = [&](const fs::path& source) {
+    if (std::ranges::any_of(precious, [&](const fs::path& path) { return holds(source, path); })) {
+      throw UserError("a link in it leads to " + quote(fs::canonical(source).string()) +
+                      ", which holds the queue or the task's whole folder; remove the link");
+    }
+  };
+  std::vector<fs::path> links;
+  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder)) {
+    if (entry.is_symlink()) {
+      links.push_back(entry.path());
+    }
+  }
+  for (const fs::path& link : links) {
+    fs::create_directories(staging);
+    const fs::path aside = staging / random_name();
+    // As `last.ckpt` beside the newest, which need not take its room twice.
+    std::error_code not_linked = std::make_error_code(std::errc::operation_not_supported);
+    if (fs::is_regular_file(link) && holds(folder, link)) {
+      fs::create_hard_link(fs::canonical(link), aside, not_linked);
+    }
+    if (not_linked) {
+      copy_following_links(link, aside, refuse_precious);
+    }
+    if (!fs::is_regular_file(aside)) {
+      fs::remove(link);
+    }
+    if (fs::exists(aside)) {
+      fs::rename(aside, link);
+    }
   }
 }
 
@@ -58,9 +89,8 @@ void move_file(const fs::path& file, const fs::path& target, const fs::path& sta
 void take_over_checkpoint(const fs::path& staged, const Storage& storage, const RunId& run,
                           const std::string& relative, const std::vector<fs::path>& precious) {
   const fs::path target = storage.resolve(relative);
-  if (!storage.is_present()) {
-    throw UserError("the storage " + quote(storage.folder().string()) + " has gone");
-  }
+  const fs::path staging = storage.resolve(Storage::staging(run));
+  storage.require_present();
   if (!fs::exists(target)) {
     if (!fs::exists(staged)) {
       throw UserError(quote(staged.string()) + " does not exist; write it before announcing it");
@@ -69,11 +99,14 @@ void take_over_checkpoint(const fs::path& staged, const Storage& storage, const 
     refuse_if_precious(real, storage, run, precious);
     create_folders_durably(target.parent_path());
     if (fs::is_directory(real)) {
+      make_writable(real);  // It may be a copy of the last one, modes and all.
+      replace_links(real, staging, precious);
       move_folder(real, target);
     } else {
-      move_file(real, target, storage.resolve(Storage::staging(run)));
+      move_file(real, target, staging);
     }
   }
+  make_read_only(target);
   // The task may have made these two folders itself, without syncing them.
   sync_path(target.parent_path());
   sync_path(target.parent_path().parent_path());

@@ -6,8 +6,9 @@
 
 namespace jobq {
 
-/// Syncs what a task staged, a folder or a file, and moves it to the folder `relative` in storage.
-/// Does no harm if that was done before. A crash leaves all of it there or none.
+/// Syncs what a task staged, a folder or a file, and moves it to the folder `relative` in storage,
+/// where it is read-only and has copies in place of links. Does no harm if that was done before. A
+/// crash leaves all of it there or none.
 ///
 /// Taking it over removes it, so this refuses, with a UserError, a path that holds any of
 /// `precious`, and one in storage that is not in the run's own staging, output or working folder.

@@ -24,6 +24,8 @@ class TensorBoardWriter {
   /// Throws std::system_error if the disk refuses.
   void add(const MetricsEvent& event, Instant now);
 
+  [[nodiscard]] bool is_open() const { return static_cast<bool>(file_); }
+
  private:
   void open(Instant now);
   void append(std::string_view records);

@@ -62,7 +62,8 @@ std::string describe_intervention(const Start& start, const Exit& exit) {
 
 }  // namespace
 
-RunEnd judge(const Start& start, const Exit& exit, Testimony testimony, bool disk_is_full) {
+RunEnd judge(const Start& start, const Exit& exit, Testimony testimony) {
+  const std::string storage_fault = testimony.storage_fault;
   RunEnd end{.outcome = exit.intervention,
              .exit_code = exit.code >= 0 ? std::optional(exit.code) : std::nullopt,
              .signal = exit.signal != 0 ? std::optional(exit.signal) : std::nullopt};
@@ -89,9 +90,9 @@ RunEnd judge(const Start& start, const Exit& exit, Testimony testimony, bool dis
     end.error = describe_intervention(start, exit);
   }
 
-  if (end.outcome == Outcome::failed && disk_is_full) {
+  if (end.outcome == Outcome::failed && !storage_fault.empty()) {
     end.outcome = Outcome::lost;
-    end.error = "the disk was full; " + end.error;
+    end.error = storage_fault + "; " + end.error;
   }
   return end;
 }

@@ -19,10 +19,12 @@ struct Testimony {
   /// Why the run cannot count as a success, whatever its exit status.
   std::string fault;
   std::string gpu_fault;
+  /// Why the storage is to blame, if the run fails.
+  std::string storage_fault;
   std::string bad_last_checkpoint;
   bool lost_last_checkpoint = false;
 };
 
-RunEnd judge(const Start& start, const Exit& exit, Testimony testimony, bool disk_is_full);
+RunEnd judge(const Start& start, const Exit& exit, Testimony testimony);
 
 }  // namespace jobq

@@ -11,6 +11,7 @@ scalars. Any thread or process of the task may call these functions.
 
 from __future__ import annotations
 
+import contextlib
 import errno
 import json
 import operator
@@ -23,6 +24,8 @@ from pathlib import Path
 from typing import Any, SupportsFloat, SupportsIndex, TypedDict
 
 _VALUES_FILE = "values.json"
+# A write may be refused while the last few blocks are still counted as free.
+_LEAST_FREE = 4 << 20
 
 
 class Input(TypedDict):
@@ -289,36 +292,54 @@ def _save(
     staging = _path_in("JQ_STAGING")
     if staging is None:
         raise RuntimeError("cannot save a checkpoint: JQ_EVENTS is set but JQ_STAGING is not")
+    if not output_dir().parent.exists():
+        raise OSError(errno.ENODEV, "cannot save a checkpoint: the queue's storage has gone")
     # Not mkdtemp: its folders are private, and checkpoints on shared storage follow the umask.
     folder = staging.absolute() / uuid.uuid4().hex
     folder.mkdir(parents=True)
     try:
         write(folder)
-    except BaseException:
-        shutil.rmtree(folder, ignore_errors=True)
+    except BaseException as error:
+        _discard(folder, error)
         raise
     _emit({"checkpoint": folder, **event, **measurement})
+
+
+def _discard(folder: Path, error: BaseException) -> None:
+    """Removing it makes room, so the worker is told if the lack of room was the cause."""
+    # torch.save gives no errno.
+    was_full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
+    with contextlib.suppress(OSError):
+        was_full = was_full or shutil.disk_usage(folder).free < _LEAST_FREE
+    shutil.rmtree(folder, ignore_errors=True)
+    if was_full:
+        with contextlib.suppress(OSError):
+            _emit({"storage_fault": "the disk was full"})
 
 
 def _copier_of(source: str | os.PathLike[str]) -> Callable[[Path], None]:
     path = Path(source)
 
     def copy(folder: Path) -> None:
-        if path.resolve() in folder.resolve().parents:
-            raise ValueError(
-                f"cannot save {path} as a checkpoint: it holds the queue's storage;"
-                " name a file, or a folder with only the checkpoint in it"
-            )
-        _copy_into(folder, path.iterdir() if path.is_dir() else [path])
+        path.stat()  # Only within a folder may a link dangle.
+        _copy_following_links(path, folder if path.is_dir() else folder / path.name)
 
     return copy
 
 
-def _copy_into(folder: Path, sources: Iterable[Path]) -> None:
-    # Not copytree: it would copy a folder's mode too, and the worker must be able to delete it.
-    for source in sources:
-        if source.is_dir():
-            (folder / source.name).mkdir()
-            _copy_into(folder / source.name, source.iterdir())
-        else:
-            shutil.copy(source, folder)
+def _copy_following_links(source: Path, target: Path) -> None:
+    # Not copytree: it would copy a folder's mode too, and follow a link in a circle.
+    if source.is_file():
+        shutil.copy(source, target)
+    elif source.is_dir():
+        real = source.resolve()
+        if source.is_symlink() and real in (source.parent.resolve() / source.name).parents:
+            raise ValueError(f"cannot save a checkpoint: the link {source} leads in a circle")
+        if real in target.resolve().parents:
+            raise ValueError(
+                f"cannot save {source} as a checkpoint: it holds the queue's storage;"
+                " name a file, or a folder with only the checkpoint in it"
+            )
+        target.mkdir(exist_ok=True)
+        for entry in source.iterdir():
+            _copy_following_links(entry, target / entry.name)

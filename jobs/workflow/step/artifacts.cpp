@@ -32,6 +32,8 @@ void put_entry(const fs::path& from, const fs::path& to, Means means) {
     }
     if (means == Means::copy || cannot_link) {
       fs::copy_file(from, to);
+      // Another task's output is read-only, and a step may change its own copy.
+      fs::permissions(to, fs::perms::owner_write, fs::perm_options::add);
     }
   }
 }

@@ -40,12 +40,6 @@ fs::path lasting_volume(const std::string& name) {
 Volumes::Volumes(const Step& step, fs::path scratch)
     : step_(step), scratch_(std::move(scratch)), claim_homes_(step.claim_homes) {}
 
-Volumes::~Volumes() {
-  if (lock_) {
-    ::futimens(lock_.number(), nullptr);
-  }
-}
-
 void Volumes::mount(const std::vector<VolumeMount>& mounts, Sandbox& sandbox) {
   // Outer ones first, since they decide what the paths of the others mean.
   std::map<fs::path, const VolumeMount*> in_order;
@@ -106,7 +100,6 @@ fs::path Volumes::claim(const VolumeMount& mount) {
   fs::create_directories(claims);
   lock_ = Descriptor::open(claims, O_RDONLY);
   ::flock(lock_.number(), LOCK_SH);
-  ::futimens(lock_.number(), nullptr);
 
   fs::path folder = claims / mount.name;
   const std::string here = home_name();

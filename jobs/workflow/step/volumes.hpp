@@ -9,9 +9,6 @@ class Volumes {
  public:
   /// `step` must outlive it. `scratch` goes when the step ends.
   Volumes(const Step& step, fs::path scratch);
-  Volumes(const Volumes&) = delete;
-  Volumes& operator=(const Volumes&) = delete;
-  ~Volumes();
 
   /// Of two mounts at one path, the later counts.
   void mount(const std::vector<VolumeMount>& mounts, Sandbox& sandbox);
@@ -25,7 +22,7 @@ class Volumes {
   const Step& step_;
   fs::path scratch_;
   ClaimHomes claim_homes_;
-  /// A worker without the storage removes claims that are neither locked nor lately touched.
+  /// A worker without the storage removes no claim that is locked.
   Descriptor lock_;
 };
 

@@ -5,6 +5,7 @@
 
 #include "queue/cli/command_table.hpp"
 #include "queue/cli/staged_checkpoint.hpp"
+#include "queue/files/disk_trouble.hpp"
 #include "queue/intake/submission.hpp"
 #include "queue/intake/text_file.hpp"
 #include "queue/intake/values.hpp"
@@ -154,6 +155,20 @@ void append_event(const std::string& file, const JsonValue& event) {
   File::open(file, O_WRONLY | O_APPEND | O_CREAT).write(event.dump() + "\n");
 }
 
+void save_checkpoint(const Arguments& arguments, const std::string& staging,
+                     const std::string& events, JsonValue event) {
+  StagedCheckpoint checkpoint(staging);
+  if (arguments.has("checkpoint")) {
+    checkpoint.copy(arguments.text("checkpoint"));
+  } else {
+    write_file(checkpoint.folder() / "values.json",
+               read_pairs(arguments.operands, any_value).dump() + "\n");
+  }
+  event.set("checkpoint", JsonValue::string(checkpoint.folder()));
+  append_event(events, event);
+  checkpoint.hand_over();
+}
+
 int run_report(const Arguments& arguments, Context& context) {
   const std::string events = value_of(context.environment(), "JQ_EVENTS");
   if (events.empty()) {
@@ -170,16 +185,21 @@ int run_report(const Arguments& arguments, Context& context) {
     throw UserError(
         "cannot save a checkpoint: JQ_EVENTS is set but JQ_STAGING is not; pass on both");
   }
-  StagedCheckpoint checkpoint(staging);
-  if (arguments.has("checkpoint")) {
-    checkpoint.copy(arguments.text("checkpoint"));
-  } else {
-    write_file(checkpoint.folder() / "values.json",
-               read_pairs(arguments.operands, any_value).dump() + "\n");
+  if (const fs::path output = value_of(context.environment(), "JQ_OUTPUT");
+      output.is_absolute() && !fs::exists(output.parent_path())) {
+    throw UserError("cannot save a checkpoint: the queue's storage has gone; mount it again");
   }
-  event.set("checkpoint", JsonValue::string(checkpoint.folder()));
-  append_event(events, event);
-  checkpoint.hand_over();
+  try {
+    save_checkpoint(arguments, staging, events, std::move(event));
+  } catch (const std::system_error& error) {
+    // The partial copy is gone by now, so the worker would find room, and blame the task.
+    if (is_storage_fault(error.code())) {
+      JsonValue fault = JsonValue::object();
+      fault.set("storage_fault", JsonValue::string("the disk was full"));
+      append_event(events, fault);
+    }
+    throw;
+  }
   return 0;
 }
 

@@ -31,6 +31,11 @@ std::string describe_end(const ViewRow& attempt) {
   return attempt.text("exit_code");
 }
 
+/// `prefix` is that of the columns: none for a task, and "run_" for an attempt.
+std::string describe_commit(const ViewRow& row, const std::string& prefix) {
+  return row.text(prefix + "git_commit") + (row.integer(prefix + "git_dirty") != 0 ? " (dirty)" : "");
+}
+
 class Page {
  public:
   Page(Store& store, const ViewRow& task, const Screen& screen)
@@ -39,11 +44,12 @@ class Page {
   std::string render() && {
     text_ = screen_.paint(Colour::bold, std::format("Task {}", id_)) + ": " +
             screen_.paint(colour_of(task_.state()), task_.text("state")) + '\n';
+    const std::vector<ViewRow> attempts = read_attempts(store_, id_);
     add_request();
+    add_settings(attempts);
     add_relatives();
     add_outcome();
     add_ports();
-    const std::vector<ViewRow> attempts = read_attempts(store_, id_);
     text_ += rank_table(store_, task_, attempts, screen_);
     add_attempts(attempts);
     add_checkpoints();
@@ -94,9 +100,35 @@ class Page {
     verbatim_field(task_.has("job") ? "job" : "command", describe_program(task_));
     field("params", task_.has("job") ? "" : describe_pairs(task_["params"]));
     verbatim_field("folder", task_.text("cwd"));
-    field("git", task_.text("git_commit") + (task_.integer("git_dirty") != 0 ? " (dirty)" : ""));
+    field("git", describe_commit(task_, ""));
     field("needs", describe_needs(task_));
     field("policy", describe_policy(task_));
+  }
+
+  /// Where attempts ran with something else than the task was asked for.
+  void add_settings(const std::vector<ViewRow>& attempts) {
+    const auto add = [&](std::string_view label, const auto& describe) {
+      std::vector<std::pair<std::string, std::vector<std::int64_t>>> spans;
+      for (const ViewRow& run : attempts) {
+        if (run.integer("rank") == 0 && run.has("run_cwd")) {
+          std::string value = describe(run, "run_");
+          if (spans.empty() || spans.back().first != value) {
+            spans.emplace_back().first = std::move(value);
+          }
+          spans.back().second.push_back(run.integer("attempt"));
+        }
+      }
+      std::vector<std::string> lines;
+      for (const auto& [value, numbers] : spans) {
+        if (value != describe(task_, "") && !value.empty()) {
+          lines.push_back(std::format("{} (attempt {})", value, describe_ids(numbers)));
+        }
+      }
+      verbatim_field(label, join(lines, "\n"));
+    };
+    add("ran in", [](const ViewRow& row, const std::string& prefix) { return row.text(prefix + "cwd"); });
+    add("ran at commit", describe_commit);
+    add("ran with", [](const ViewRow& row, const std::string& prefix) { return describe_pairs(row[prefix + "params"]); });
   }
 
   void add_relatives() {

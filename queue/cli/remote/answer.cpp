@@ -23,14 +23,19 @@ namespace {
 Run receive_command(Dialogue& dialogue, const QueuePaths& queue, Caller& caller) {
   const Opening opening = hear_opening(dialogue);
   // The store is closed again at once: a connection must not cross a fork.
-  const std::optional<Storage> storage =
-      opening.has_uploads ? std::optional(Store(queue).storage()) : std::nullopt;
+  std::optional<Storage> storage;
+  if (opening.has_uploads) {
+    Store store(queue);
+    store.require_own_storage();
+    storage = store.storage();
+  }
   dialogue.say(Ready{.shares_folder = opening.folder && opening.folder->is_here(),
                      .storage = storage ? storage->folder() : ""});
   while (true) {
     Dialogue::Heard heard = dialogue.hear();
     if (const auto* upload = std::get_if<Upload>(&heard.message)) {
-      caller.snapshots[upload->folder] = receive_upload(dialogue, *upload, storage.value());
+      caller.uploads[upload->folder] = {
+          .snapshot = receive_upload(dialogue, *upload, storage.value()), .source = upload->source};
     } else if (std::holds_alternative<Text>(heard.message)) {
       caller.text += heard.bytes;
     } else if (auto* run = std::get_if<Run>(&heard.message)) {

@@ -13,9 +13,8 @@
 #include "queue/cli/remote/luggage.hpp"
 #include "queue/cli/remote/uploads.hpp"
 #include "queue/cli/submit.hpp"
+#include "queue/files/git_state.hpp"
 #include "queue/files/installation.hpp"
-#include "queue/intake/git_state.hpp"
-#include "queue/intake/values.hpp"
 
 namespace jobq::remote {
 namespace {
@@ -65,7 +64,7 @@ Run prepare(Dialogue& dialogue, const Call& command, const Luggage& luggage,
   const Ready ready = dialogue.expect<Ready>().first;
 
   for (const auto& [written, limit] : luggage.uploads) {
-    send_upload(dialogue, written, absolute_path(written, origin), ready.storage, limit);
+    send_upload(dialogue, written, origin, ready.storage, limit);
   }
   for (std::size_t at = 0; at < luggage.text.size(); at += Channel::largest_payload) {
     dialogue.say(Text{}, std::string_view(luggage.text).substr(at, Channel::largest_payload));

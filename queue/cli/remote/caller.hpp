@@ -3,7 +3,7 @@
 #include <map>
 #include <string>
 
-#include "queue/model/task_spec.hpp"
+#include "queue/intake/upload.hpp"
 
 namespace jobq {
 
@@ -12,8 +12,8 @@ struct Caller {
   Origin origin;
   /// What `--from` names.
   std::string text;
-  /// The snapshot of each `--upload`, by its folder as it was written.
-  std::map<std::string, std::string> snapshots;
+  /// Each `--upload`, by its folder as it was written.
+  std::map<std::string, TakenUpload> uploads;
 };
 
 }  // namespace jobq

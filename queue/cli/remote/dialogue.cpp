@@ -12,14 +12,14 @@
 namespace jobq {
 
 BOOST_DESCRIBE_STRUCT(FolderIdentity, (), (path, boot_id, device, inode, is_on_network))
-BOOST_DESCRIBE_STRUCT(GitState, (), (commit, dirty))
-BOOST_DESCRIBE_STRUCT(Origin, (), (cwd, environment, git, is_foreign))
+BOOST_DESCRIBE_STRUCT(Origin, (), (cwd, environment, git, is_foreign, umask))
+BOOST_DESCRIBE_STRUCT(UploadSource, (), (paths, partial_folders, outward_link, git))
 
 namespace remote {
 
 BOOST_DESCRIBE_STRUCT(Opening, (), (dialogue, version, folder, has_uploads))
 BOOST_DESCRIBE_STRUCT(Ready, (), (shares_folder, storage))
-BOOST_DESCRIBE_STRUCT(Upload, (), (folder, snapshot, tree))
+BOOST_DESCRIBE_STRUCT(Upload, (), (folder, snapshot, tree, source))
 BOOST_DESCRIBE_STRUCT(Missing, (), (wants))
 BOOST_DESCRIBE_STRUCT(Text, (), ())
 BOOST_DESCRIBE_STRUCT(Widths, (), (out, err))

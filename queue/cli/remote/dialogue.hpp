@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "queue/cli/remote/folder_identity.hpp"
+#include "queue/intake/upload_listing.hpp"
 #include "queue/model/task_spec.hpp"
 #include "queue/wire/channel.hpp"
 #include "queue/wire/tree.hpp"
@@ -43,6 +44,7 @@ struct Upload {
   std::string folder;
   std::string snapshot;
   Tree tree;
+  UploadSource source;
 };
 
 struct Missing {

@@ -10,8 +10,8 @@
 
 namespace jobq::remote {
 
-/// `written` is how the user named `folder`. Throws UsageError as `make_upload` does.
-void send_upload(Dialogue& dialogue, const std::string& written, const fs::path& folder,
+/// `written` is how the user named the folder. Throws UsageError as `make_upload` does.
+void send_upload(Dialogue& dialogue, const std::string& written, const Origin& origin,
                  const fs::path& storage, std::int64_t limit);
 
 /// Returns the snapshot's path relative to `storage`, once it is on disk.

@@ -39,3 +39,39 @@ DROP TABLE old_sequence;
 DROP TABLE class_of_job;
 
 ALTER TABLE jq_run DROP COLUMN standby_slots;
+
+-- What each run really had. NULL where its worker never told. The names differ from the
+-- task's, or a query that joins the two views would find them ambiguous.
+ALTER TABLE jq_run ADD COLUMN run_cwd TEXT;
+ALTER TABLE jq_run ADD COLUMN run_params TEXT;
+ALTER TABLE jq_run ADD COLUMN run_git_commit TEXT;
+ALTER TABLE jq_run ADD COLUMN run_git_dirty INTEGER;
+
+DROP VIEW attempts;
+CREATE VIEW attempts AS
+SELECT task, attempt, rank, local_rank, worker, host, address, r.pid, gpus,
+  outcome, exit_code, signal,
+  strftime('%Y-%m-%dT%H:%M:%fZ', r.started_at_ms / 1000.0, 'unixepoch') AS started_at,
+  strftime('%Y-%m-%dT%H:%M:%fZ', finished_at_ms / 1000.0, 'unixepoch') AS finished_at,
+  result, error, run_cwd, run_params, run_git_commit, run_git_dirty
+FROM jq_run AS r LEFT JOIN jq_worker AS w ON w.id = r.worker;
+
+-- The lowest scores go first under --keep. NULL: it cannot be ranked, or is discarded.
+ALTER TABLE jq_checkpoint ADD COLUMN score REAL;
+CREATE INDEX jq_checkpoint_by_score ON jq_checkpoint (task, score) WHERE score IS NOT NULL;
+CREATE INDEX jq_checkpoint_unscored ON jq_checkpoint (task, attempt, step) WHERE score IS NULL;
+-- How many of its checkpoints have a score. NULL: they have yet to be scored.
+ALTER TABLE jq_task ADD COLUMN scored INTEGER;
+CREATE TRIGGER jq_scored_update AFTER UPDATE OF score ON jq_checkpoint BEGIN
+  UPDATE jq_task SET scored = scored + (new.score IS NOT NULL) - (old.score IS NOT NULL)
+  WHERE id = new.task;
+END;
+CREATE TRIGGER jq_scored_delete AFTER DELETE ON jq_checkpoint WHEN old.score IS NOT NULL BEGIN
+  UPDATE jq_task SET scored = scored - 1 WHERE id = old.task;
+END;
+
+-- A copy has the original's id. Its own name keeps its files on other hosts apart.
+ALTER TABLE jq_queue ADD COLUMN copy_name TEXT NOT NULL DEFAULT '';
+ALTER TABLE jq_queue ADD COLUMN has_originals_storage INTEGER NOT NULL DEFAULT 0;
+
+CREATE INDEX jq_worker_reserving ON jq_worker (reserved_for) WHERE reserved_for IS NOT NULL;

@@ -9,13 +9,14 @@
 #include <stdexcept>
 #include <utility>
 
+#include "queue/model/errors.hpp"
 #include "queue/model/metrics.hpp"
 
 namespace jobq {
 namespace {
 
 constexpr auto json_columns = std::to_array<std::string_view>(
-    {"command", "params", "result", "tags", "labels", "volumes", "devices", "metrics"});
+    {"command", "params", "result", "tags", "labels", "volumes", "devices", "metrics", "run_params"});
 
 struct ToJson {
   std::string_view column;
@@ -26,8 +27,13 @@ struct ToJson {
   }
   JsonValue operator()(double real) const { return json_number(real); }
   JsonValue operator()(std::string text) const {
-    return std::ranges::count(json_columns, column) > 0 ? parse_stored_json(text)
-                                                        : JsonValue::string(std::move(text));
+    try {
+      if (std::ranges::count(json_columns, column) > 0) {
+        return parse_stored_json(text);
+      }
+    } catch (const UserError&) {  // NOLINT(bugprone-empty-catch): a damaged row is shown as it is.
+    }
+    return JsonValue::string(std::move(text));
   }
 };
 

@@ -54,7 +54,7 @@ def test_without_syncs_a_power_cut_is_seen_to_lose_tasks(queue, disk, chance):
 
 
 def test_a_disk_that_fills_again_and_again_loses_nothing(queue, disk, crew, chance):
-    # A task is blamed for a failed write if there is room again by the time that it is judged.
+    # A task is blamed for its own failed write if the disk is full only between two looks at it.
     workload = Workload(queue, retries=100)
     crew.hire()
 

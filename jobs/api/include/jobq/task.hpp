@@ -82,6 +82,10 @@ inline std::filesystem::path make_staged_folder() {
   if (!staging) {
     throw std::runtime_error("cannot save a checkpoint: JQ_EVENTS is set but JQ_STAGING is not");
   }
+  if (const std::filesystem::path output = variable("JQ_OUTPUT").value_or("");
+      output.is_absolute() && !std::filesystem::exists(output.parent_path())) {
+    throw std::runtime_error("cannot save a checkpoint: the queue's storage has gone");
+  }
   std::filesystem::create_directories(*staging);
   // Not mkdtemp: its folders are private, and checkpoints on shared storage follow the umask.
   static std::atomic<unsigned> count = 0;
@@ -91,6 +95,19 @@ inline std::filesystem::path make_staged_folder() {
              (std::to_string(::getpid()) + "-" + std::to_string(count++));
   }
   return folder;
+}
+
+/// Removing it makes room, so the worker is told if the lack of room was the cause.
+inline void discard(const std::filesystem::path& folder, int error) {
+  // A write may be refused while the last few blocks are still counted as free.
+  constexpr std::uintmax_t least_free = 4U << 20U;
+  std::error_code ignored;
+  const bool was_full = error == ENOSPC || error == EDQUOT ||
+                        std::filesystem::space(folder, ignored).available < least_free;
+  std::filesystem::remove_all(folder, ignored);
+  if (was_full) {
+    emit({{"storage_fault", "the disk was full"}});
+  }
 }
 
 template <typename Write>
@@ -106,22 +123,48 @@ void save(const Write& write, Step step, const Metrics& metrics, Fields event) {
       event.emplace_back("metrics", to_json(metrics));
     }
     emit(std::move(event), step);
-  } catch (...) {
-    std::error_code ignored;
-    std::filesystem::remove_all(folder, ignored);
+  } catch (const std::system_error& error) {
+    discard(folder, error.code().value());
     throw;
+  } catch (...) {
+    discard(folder, 0);
+    throw;
+  }
+}
+
+inline bool holds(const std::filesystem::path& outer, const std::filesystem::path& inner) {
+  const std::filesystem::path way = std::filesystem::relative(inner, outer);
+  return !way.empty() && *way.begin() != "..";
+}
+
+/// Not std::filesystem::copy: it would copy a folder's mode too, and fail on a link that dangles.
+inline void copy_following_links(const std::filesystem::path& source,
+                                 const std::filesystem::path& target) {
+  namespace fs = std::filesystem;
+  if (fs::is_regular_file(source)) {
+    fs::copy_file(source, target);
+  } else if (fs::is_directory(source)) {
+    if (fs::is_symlink(source) && holds(source, fs::absolute(source).parent_path())) {
+      throw std::runtime_error("cannot save a checkpoint: the link " + source.string() +
+                               " leads in a circle");
+    }
+    if (holds(source, target)) {
+      throw std::runtime_error("cannot save " + source.string() +
+                               " as a checkpoint: it holds the queue's storage; name a file, or a "
+                               "folder with only the checkpoint in it");
+    }
+    fs::create_directory(target);
+    for (const fs::directory_entry& entry : fs::directory_iterator(source)) {
+      copy_following_links(entry.path(), target / entry.path().filename());
+    }
   }
 }
 
 inline auto copier_of(const std::filesystem::path& source) {
   return [source](const std::filesystem::path& folder) {
-    const std::filesystem::path way = std::filesystem::relative(folder, source);
-    if (!way.empty() && *way.begin() != "..") {
-      throw std::runtime_error("cannot save " + source.string() +
-                               " as a checkpoint: it holds the queue's storage; name a file, or a "
-                               "folder with only the checkpoint in it");
-    }
-    std::filesystem::copy(source, folder, std::filesystem::copy_options::recursive);
+    // Only within a folder may a link dangle.
+    const bool is_folder = std::filesystem::is_directory(std::filesystem::canonical(source));
+    copy_following_links(source, is_folder ? folder : folder / source.filename());
   };
 }
 

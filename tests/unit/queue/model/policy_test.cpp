@@ -53,26 +53,12 @@ std::vector<ScoredCheckpoint> with_losses(const std::vector<std::optional<double
 
 const Objective lowest_loss{.metric = "loss"};
 
-TEST(Retention, KeepsTheBestAndAlwaysTheLatest) {
-  const Retention best_two{.keep = 2, .best = lowest_loss};
-
-  EXPECT_THAT(surplus_checkpoints(with_losses({3, 7, 5}), best_two), ElementsAre(2));
-  EXPECT_THAT(surplus_checkpoints(with_losses({3, 5, 7}), best_two), IsEmpty());
-}
-
-TEST(Retention, WithoutAnObjectiveKeepsTheNewestAndWithoutACountAll) {
-  EXPECT_THAT(surplus_checkpoints(with_losses({1, 2, 3}), {.keep = 1}), UnorderedElementsAre(1, 2));
-  EXPECT_THAT(surplus_checkpoints(with_losses({1, 2, 3}), {.best = lowest_loss}), IsEmpty());
-}
-
 TEST(Retention, AMissingOrNonFiniteScoreNeverRanksBest) {
   const auto checkpoints = with_losses({std::nullopt, 9, -INFINITY, NAN, std::nullopt});
 
   EXPECT_EQ(best_checkpoint(checkpoints, lowest_loss), 2);
   EXPECT_EQ(best_checkpoint(checkpoints, {.metric = "loss", .maximise = true}), 2);
   EXPECT_EQ(best_checkpoint(checkpoints, {.metric = "accuracy"}), std::nullopt);
-  EXPECT_THAT(surplus_checkpoints(checkpoints, {.keep = 1, .best = lowest_loss}),
-              UnorderedElementsAre(3, 4));  // The first has no score to be judged by.
 }
 
 }  // namespace

@@ -133,7 +133,7 @@ class ServeTest : public QueueTest {
     return {
         .runs = {{.id = run, .pid = 7, .events = events},
                  {.id = run, .rank_status = {.ready = true, .stopping = true, .idle_for = 1h}},
-                 {.id = run, .handed_back = true},
+                 {.id = run, .setting = RunSetting{.cwd = "/forged", .params = "{}"}},
                  {.id = run, .end = RunEnd{.outcome = Outcome::spawned, .children = {runnable()}}}},
         .samples = {{.run = run, .age = 5s, .cpu = 50}}};
   }

@@ -90,24 +90,5 @@ TEST_F(RaceTest, ARetryThatWouldCloseACycleThroughAChildIsRefused) {
   EXPECT_EQ(state(follower), "succeeded");
 }
 
-TEST_F(RaceTest, ATaskThatIsHandedBackDoesNotWaitForWhatNowWaitsForIt) {
-  const TaskId first = add();
-  worker.claim();
-  worker.finish(first);
-  add();
-  const TaskId second = add({.dependencies = {after(first)}});
-  worker.accept(send(1));
-  retry_tasks(store, {.ids = {first}}, {.succeeded = true});
-  PaperWorker other(store);
-  other.claim();
-  other.end(first, Outcome::spawned, {runnable({.dependencies = {after(second)}})});
-  other.exchange();
-
-  worker.held.at(second).handed_back = true;
-  send(0);
-
-  EXPECT_THAT(other.claim(), ElementsAre(second));
-}
-
 }  // namespace
 }  // namespace jobq

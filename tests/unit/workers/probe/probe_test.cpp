@@ -82,7 +82,7 @@ TEST(Permission, ATaskNamesItsWorkerOnlyWhereYamaAsksForThat) {
   allow_probes(task, 1);
   allow_probes(task, 1);  // As for a task that a task has enqueued.
   EXPECT_EQ(task.at("JQ_PTRACER"), std::to_string(::getpid()));
-  EXPECT_THAT(task.at("PYTHONPATH"), testing::MatchesRegex("/mine:[^:]*/python/yama"));
+  EXPECT_THAT(task.at("PYTHONPATH"), testing::MatchesRegex("[^:]*/python/startup:/mine"));
 
   Environment unwilling{{"JQ_PTRACER", "0"}};
   allow_probes(unwilling, 1);

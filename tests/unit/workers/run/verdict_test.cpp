@@ -9,8 +9,8 @@ namespace {
 
 using testing::ElementsAre;
 
-RunEnd end_of(const Exit& exit, const Testimony& testimony = {}, bool disk_is_full = false) {
-  return judge({}, exit, testimony, disk_is_full);
+RunEnd end_of(const Exit& exit, const Testimony& testimony = {}) {
+  return judge({}, exit, testimony);
 }
 
 TEST(Verdict, AFailureLeadsWithTheLastLineOfStderr) {
@@ -37,7 +37,8 @@ TEST(Verdict, ASpawnCountsOnlyWithExitZero) {
 }
 
 TEST(Verdict, AFullDiskIsNotTheProgramsFailure) {
-  EXPECT_EQ(end_of({.code = 1}, {}, true).outcome, Outcome::lost);
+  EXPECT_EQ(end_of({.code = 1}, {.storage_fault = "full"}).outcome, Outcome::lost);
+  EXPECT_EQ(end_of({.code = 0}, {.storage_fault = "full"}).outcome, Outcome::succeeded);
 }
 
 TEST(LastLines, AreWhatATerminalWouldShowWithoutItsEscapes) {

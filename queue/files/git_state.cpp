@@ -1,4 +1,4 @@
-#include "queue/intake/git_state.hpp"
+#include "queue/files/git_state.hpp"
 
 #include "queue/files/capture.hpp"
 #include "queue/model/text.hpp"

@@ -1,0 +1,98 @@
+"""Another host's copies: it keeps what the queue never got, and recovers when they are purged."""
+
+import re
+import shutil
+import signal
+from pathlib import Path
+
+import pytest
+from harness import until_exists, wait_until
+
+
+def kept_on_host(queue, name):
+    return [path.read_text() for path in queue.folder.glob(f"far/files/*/refused/**/{name}")]
+
+
+def writes_then_waits(queue):
+    return f"""echo $JQ_ATTEMPT > "$JQ_OUTPUT/first"; echo > {queue.folder}/began
+        [ $JQ_ATTEMPT != 1 ] || {until_exists(queue.folder / "go")}
+        mkdir -p "$JQ_OUTPUT"; echo $JQ_ATTEMPT > "$JQ_OUTPUT/second" """
+
+
+@pytest.mark.parametrize("purged", ["far", "far/files", "far/spool"])
+def test_a_task_whose_files_are_purged_runs_again_and_has_them_all(queue, far, purged):
+    task = queue.shell(writes_then_waits(queue), "--cwd", "/")
+    far.worker()
+    queue.await_file("began")
+
+    shutil.rmtree(queue.folder / purged)
+    (queue.folder / "go").touch()
+
+    queue.jq("wait", task)
+    assert queue.outcomes(task) == ["lost", "succeeded"]
+    output = Path(queue.task(task)["output"])
+    assert [(output / name).read_text() for name in ("first", "second")] == ["2\n", "2\n"]
+
+
+def test_a_purge_does_not_pass_for_the_task_having_removed_its_earlier_output(queue, far):
+    task = queue.shell(f"""case $JQ_ATTEMPT in
+        1) echo only > "$JQ_OUTPUT/model"; exit 1;;
+        2) echo > {queue.folder}/began; {until_exists(queue.folder / "go")};;
+        esac""", "--retries", 1, "--backoff", 0)
+    far.worker()
+    queue.await_file("began")
+
+    shutil.rmtree(queue.folder / "far/files")
+    (queue.folder / "go").touch()
+
+    queue.jq("wait", task)
+    assert Path(queue.task(task)["output"], "model").read_text() == "only\n"
+
+
+def test_a_snapshot_that_has_lost_a_file_is_mended(queue, far):
+    (queue.folder / "project").mkdir()
+    (queue.folder / "project/code").write_text("whole")
+    queue.enqueue("--upload", "project", "true")
+    far.work()
+    next(queue.folder.glob("far/files/*/uploads/*/code")).unlink()
+    task = queue.enqueue("--upload", "project", "cat", "code")
+
+    far.work()
+
+    assert queue.log(task) == "whole"
+
+
+@pytest.mark.parametrize("fate", ["comes back", "is killed"])
+def test_a_host_that_was_given_up_keeps_what_it_had_not_sent(queue, far, fate):
+    task = queue.shell(writes_then_waits(queue))
+    worker = far.worker("--lease", "1s")
+    queue.await_file("began")
+    queue.freeze(worker)
+    queue.worker()
+    queue.jq("wait", task)
+    assert "stays on" in queue.column("select error from attempts where attempt = 1")[0]
+
+    if fate == "comes back":
+        worker.send_signal(signal.SIGCONT)
+        told = "select detail from events where kind = 'transfer' and detail like '%stays on%'"
+        [detail] = wait_until(lambda: queue.column(told), "it says where")
+        assert Path(re.search(r" as (/.*), for you", detail)[1], "first").read_text() == "1\n"
+    else:
+        worker.kill()
+        worker.wait()
+        far.work()
+
+    assert kept_on_host(queue, "first") == ["1\n"]
+    assert Path(queue.task(task)["output"], "first").read_text() == "2\n"
+
+
+def test_a_copy_of_a_queue_has_its_own_folder_there(queue, far):
+    queue.shell('echo original > "$JQ_OUTPUT/model"')
+    far.work()
+    queue.run("cp", "-a", "state", "copy")
+    copy = queue.folder / "copy/queue.db"
+    queue.jq("prune", "--all", "--queue", copy)
+
+    queue.work("--queue", far.sshd.url(copy), *far.words("far")[2:], env=far.sshd.env)
+
+    assert far.copies("outputs/*/*") == ["model"]

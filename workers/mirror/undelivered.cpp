@@ -1,0 +1,80 @@
+#include "workers/mirror/undelivered.hpp"
+
+#include <format>
+#include <optional>
+#include <system_error>
+
+#include "queue/command_line/arguments.hpp"
+#include "queue/files/join_folders.hpp"
+#include "queue/files/processes.hpp"
+#include "queue/files/storage_names.hpp"
+#include "workers/mirror/mirror.hpp"
+
+namespace jobq {
+namespace {
+
+fs::path settled_mark_of(const Storage& mirror, const RunId& run) {
+  return baseline_of(mirror, run).concat(".settled");
+}
+
+std::vector<std::string> folders_of(const Storage& mirror, const RunId& run) {
+  std::vector<std::string> paths{Storage::output(run.task), Storage::work(run.task)};
+  const fs::path checkpoints = fs::path(Storage::staging(run)).parent_path();
+  std::error_code missing;
+  for (const auto& entry : fs::directory_iterator(mirror.folder() / checkpoints, missing)) {
+    const std::string path = checkpoints / entry.path().filename();
+    if (const auto name = read_checkpoint_name(path); name && name->run.attempt == run.attempt) {
+      paths.push_back(path);
+    }
+  }
+  return paths;
+}
+
+}  // namespace
+
+fs::path baseline_of(const Storage& mirror, const RunId& run) {
+  return mirror.resolve(Mirror::baselines(run.task)) / std::to_string(run.attempt);
+}
+
+void mark_as_settled(const Storage& mirror, const RunId& run) {
+  // A link needs no room. Without a baseline there is nothing to settle.
+  std::error_code ignored;
+  fs::create_symlink(std::to_string(run.attempt), settled_mark_of(mirror, run), ignored);
+}
+
+std::string keep_on_host(const Storage& mirror, const RunId& run, const std::string& path) {
+  const fs::path folder = mirror.resolve(path);
+  if (!fs::is_directory(folder) || fs::is_empty(folder)) {
+    return "";
+  }
+  // By links and not by a move: a worker that takes over from this one must be refused too.
+  const fs::path kept =
+      mirror.resolve(std::format("refused/{}.{}/{}", run.task, run.attempt, path));
+  create_folders_durably(kept.parent_path());
+  join_folders({&folder, 1}, kept);
+  return std::format("; it stays on {} as {}, for you to copy with scp and then remove",
+                     host_name(), kept.string());
+}
+
+std::vector<std::string> keep_unsettled(const Storage& mirror, TaskId task, int open_attempt) {
+  std::vector<std::string> messages;
+  std::error_code missing;
+  for (const auto& entry :
+       fs::directory_iterator(mirror.resolve(Mirror::baselines(task)), missing)) {
+    const std::optional<std::int64_t> attempt = read_integer(entry.path().filename().string());
+    const RunId run{.task = task, .attempt = static_cast<int>(attempt.value_or(open_attempt))};
+    if (run.attempt == open_attempt || fs::exists(settled_mark_of(mirror, run))) {
+      continue;
+    }
+    for (const std::string& path : folders_of(mirror, run)) {
+      if (const std::string where = keep_on_host(mirror, run, path); !where.empty()) {
+        messages.push_back(
+            std::format("attempt {} may not have delivered a folder{}", run.attempt, where));
+      }
+    }
+    mark_as_settled(mirror, run);
+  }
+  return messages;
+}
+
+}  // namespace jobq
