@@ -42,7 +42,9 @@ void LogWriter::start_part() {
     remove_tree(later_parts_.front());
     later_parts_.pop_front();
   }
-  fs::create_directories(log_.parent_path());
+  // No higher than logs/, or they would be made beneath a storage that is unmounted.
+  fs::create_directory(log_.parent_path().parent_path());
+  fs::create_directory(log_.parent_path());
   const fs::path path = log_part_path(log_, written_);
   part_ = File::open(path, O_WRONLY | O_CREAT | O_TRUNC);
   if (written_ > 0) {

@@ -72,26 +72,46 @@ void forget_progress(Writer& writer, TaskId task) {
   spend_children(writer, task, last_attempt.value());
 }
 
-/// Under the lock, so that no worker starts the task on its old files.
-void set_files_aside(Writer& writer, TaskId task) {
-  const Storage storage = writer.store().storage();
-  storage.require_present();
-  const std::int64_t attempt =
-      writer.db.integer("SELECT attempt FROM jq_task WHERE id = :id", {{":id", task}}).value();
-  const fs::path aside = storage.resolve(Storage::set_aside(task)) / std::to_string(attempt);
-  for (const auto& [name, path] :
-       {std::pair("output", Storage::output(task)), {"copy", Storage::work(task)}}) {
-    const fs::path folder = storage.resolve(path);
-    if (fs::exists(folder) && !fs::is_empty(folder)) {
-      create_folders_durably(aside);
-      make_writable(folder);
-      fs::rename(folder, aside / name);
-      sync_path(aside);
-      writer.note("set-aside", "its " + std::string(name) + " is now " + (aside / name).string(),
-                  task);
+/// Moves files under the lock, so that no worker starts a task on its old ones. Unless the
+/// transaction then commits, they go back.
+class FilesSetAside {
+ public:
+  FilesSetAside() = default;
+  FilesSetAside(const FilesSetAside&) = delete;
+  FilesSetAside& operator=(const FilesSetAside&) = delete;
+  ~FilesSetAside() {
+    for (const auto& [from, to] : moves_) {
+      std::error_code stays_aside;
+      fs::rename(to, from, stays_aside);
     }
   }
-}
+
+  void add(Writer& writer, TaskId task) {
+    const Storage storage = writer.store().storage();
+    storage.require_present();
+    const std::int64_t attempt =
+        writer.db.integer("SELECT attempt FROM jq_task WHERE id = :id", {{":id", task}}).value();
+    const fs::path aside = storage.resolve(Storage::set_aside(task)) / std::to_string(attempt);
+    for (const auto& [name, path] :
+         {std::pair("output", Storage::output(task)), {"copy", Storage::work(task)}}) {
+      const fs::path folder = storage.resolve(path);
+      if (fs::exists(folder) && !fs::is_empty(folder)) {
+        create_folders_durably(aside);
+        make_writable(folder);
+        fs::rename(folder, aside / name);
+        moves_.emplace_back(folder, aside / name);
+        sync_path(aside);
+        writer.note("set-aside", "its " + std::string(name) + " is now " + (aside / name).string(),
+                    task);
+      }
+    }
+  }
+
+  void commit() { moves_.clear(); }
+
+ private:
+  std::vector<std::pair<fs::path, fs::path>> moves_;
+};
 
 struct Revival {
   /// The retried tasks, then the children and skipped dependants that came back with them.
@@ -187,6 +207,7 @@ Changes retry_tasks(Store& store, const Selection& selection, const RetryOptions
   recount(writer, waiting);
   refuse_cycle(writer.db, waiting);
 
+  FilesSetAside set_aside;
   for (const TaskId task : revival.reopened) {
     const bool is_selected = std::ranges::binary_search(selected, task);
     if (const std::optional<std::string> reason = reason_skipped(writer.db, task)) {
@@ -199,7 +220,7 @@ Changes retry_tasks(Store& store, const Selection& selection, const RetryOptions
     }
     if (revival.fresh.contains(task)) {
       forget_progress(writer, task);
-      set_files_aside(writer, task);
+      set_aside.add(writer, task);
     }
     const char* by_user = options.fresh ? "by jq retry --fresh" : "by jq retry";
     const char* with_other =
@@ -210,6 +231,7 @@ Changes retry_tasks(Store& store, const Selection& selection, const RetryOptions
   std::ranges::sort(changes.changed);
   writer.wake_waiters = true;
   writer.commit();
+  set_aside.commit();
   empty_trash(store);
   return changes;
 }

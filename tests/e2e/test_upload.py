@@ -69,7 +69,8 @@ def test_modes_links_and_empty_folders_are_kept(queue, project):
 
     assert {path.name for path in snapshot.iterdir()} == {"run.sh", "data", "empty", "sets", "up"}
     assert stat.S_IMODE((snapshot / "run.sh").stat().st_mode) == 0o750
-    assert [str((snapshot / link).readlink()) for link in ("sets", "up")] == ["/no/such/data", ".."]
+    targets = [str((snapshot / link).readlink()) for link in ("sets", "up")]
+    assert targets == ["/no/such/data", str(project.parent)]
 
 
 def test_gitignore_counts_outside_a_repository(queue, project):

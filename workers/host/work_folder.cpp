@@ -135,7 +135,10 @@ void keep_removals(const WorkFolder& work) {
     fs::remove(work.output / removals_file);
   } else if (read_file(work.output / removals_file) != removed) {
     fs::create_directories(work.output);
-    replace_file(work.output / removals_file, removed);
+    // In place: a kill would leave a temporary file in the output, and this is done again anyway.
+    write_file(work.output / removals_file, removed);
+    sync_path(work.output / removals_file);
+    sync_path(work.output);
   }
 }
 
