@@ -28,6 +28,11 @@ add_library(jobq_ml_data STATIC
   ranks/membership.cpp)
 target_link_libraries(jobq_ml_data
   PRIVATE CURL::libcurl nlohmann_json::nlohmann_json OpenSSL::Crypto ZLIB::ZLIB)
+# glibc has iconv, but where GNU libiconv is installed, its header hides glibc's.
+find_library(ICONV_LIBRARY iconv)
+if(ICONV_LIBRARY)
+  target_link_libraries(jobq_ml_data PRIVATE "${ICONV_LIBRARY}")
+endif()
 
 add_subdirectory(kernels)
 

@@ -25,7 +25,7 @@ class Choices {
     const bool same_data =
         !params_.has("data") || same_source(params_.json("data"), earlier["data"]);
     for (const auto& [name, value] : earlier.fields()) {
-      const bool describes_file = name == "decimal" || name == "holdout";
+      const bool describes_file = name == "decimal" || name == "encoding" || name == "holdout";
       if (!params_.has(name) && (same_data || !describes_file)) {
         params_.set(name, value);
       }
@@ -72,6 +72,10 @@ ml::DataSpec choose_data(Choices& choices, double default_holdout) {
   if (const auto mark = choices.given().find<std::string>("decimal")) {
     choices.keep("decimal", *mark);
     spec.csv.decimal = mark == "comma" ? ml::DecimalMark::comma : ml::DecimalMark::point;
+  }
+  if (const auto encoding = choices.given().find<std::string>("encoding")) {
+    choices.keep("encoding", *encoding);
+    spec.csv.encoding = *encoding;
   }
   return spec;
 }

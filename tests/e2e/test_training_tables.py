@@ -100,3 +100,21 @@ def test_a_column_of_identifiers_is_pointed_out_and_can_be_excluded(tmp_path):
     assert "Features: 'x'\n" in clean.stdout
     assert "Warning" not in clean.stdout
     assert Task(tmp_path, "evaluate", after=[clean]).run().result["loss"] == clean.result["loss"]
+
+
+def test_a_table_is_read_in_its_stated_encoding_and_no_other(tmp_path):
+    text = "x,note,target\n" + "1,café,grün\n-1,x,weiß\n" * 10
+    clean, excel, damaged = (tmp_path / f"{name}.csv" for name in ("clean", "excel", "damaged"))
+    clean.write_text(text)
+    excel.write_text(text, encoding="utf-16", newline="\r\n")
+    damaged.write_bytes(text.encode() + b"1,caf\xe9,gr\xc3\xbcn\n")
+
+    trained = Task(tmp_path, data=excel, exclude="note", encoding="utf-16").run()
+
+    assert "Classes: 'grün', 'weiß'\n" in trained.stdout
+    assert trained.result["loss"] == Task(tmp_path, data=clean, exclude="note").run().result["loss"]
+    assert "line 22 is not UTF-8" in Task(tmp_path, data=damaged, exclude="note").error()
+    # The encoding belongs to the file, so other data does not inherit it.
+    for data in {}, {"data": clean, "holdout": 0.2}:
+        evaluated = Task(tmp_path, "evaluate", after=[trained], **data).run()
+        assert evaluated.result["loss"] == trained.result["loss"]

@@ -43,8 +43,10 @@ Error no_header(std::string_view column, std::string_view first_line) {
 }  // namespace
 
 CsvRows CsvRows::at_header(std::string_view text, std::string_view column) {
-  if (text.starts_with("PK\x03\x04") || text.find('\0') != std::string_view::npos) {
-    throw Error("it is not a text file; save it as CSV, or give the folder that holds IDX files");
+  if (text.find('\0') != std::string_view::npos) {
+    throw Error(
+        "it holds zero bytes; save it as CSV, or if it is UTF-16, set the parameter "
+        "'encoding' to utf-16le or utf-16be");
   }
   const std::string wanted = name_key(column);
   const auto names_column = [&](const std::string& cell) { return name_key(cell) == wanted; };

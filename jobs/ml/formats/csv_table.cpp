@@ -181,7 +181,11 @@ std::vector<std::string> lone_classes(const std::vector<Cell>& cells, const CsvT
 }  // namespace
 
 CsvTable parse_csv_table(std::string bytes, const CsvOptions& options) {
-  const std::string text = to_utf8(std::move(bytes));
+  // How a workbook and an IDX file start. No encoding would help with those.
+  if (bytes.starts_with("PK\x03\x04") || bytes.starts_with(std::string_view("\0\0\x08", 3))) {
+    throw Error("it is not a text file; save it as CSV, or give the folder that holds IDX files");
+  }
+  const std::string text = to_utf8(std::move(bytes), options.encoding);
   CsvRows rows = CsvRows::at_header(text, options.target);
   CsvColumns columns(rows, options.target, options.features, options.exclude);
   NumberReader numbers(options.decimal);

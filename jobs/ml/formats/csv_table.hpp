@@ -13,6 +13,7 @@ struct CsvOptions {
   std::vector<std::string> labels;    ///< The target's class names; none means those found.
   std::vector<std::string> exclude;   ///< Columns to pass over.
   DecimalMark decimal = DecimalMark::detect;
+  std::string encoding = "UTF-8";
 };
 
 struct CsvTable {

@@ -1,88 +1,56 @@
 #include "jobs/ml/formats/text.hpp"
 
-#include <algorithm>
-#include <array>
-#include <bit>
-#include <cstdint>
+#include <iconv.h>
 
-#include "jobs/ml/formats/bytes.hpp"
+#include <array>
+#include <cerrno>
+#include <cstdint>
+#include <memory>
+#include <type_traits>
+
+#include "jobs/ml/error.hpp"
 
 namespace jobq::ml {
 namespace {
 
-/// The first codes that take 2, 3 and 4 bytes.
-constexpr std::array<unsigned, 3> first_of_longer_form = {0x80, 0x800, 0x10000};
-
-bool is_character(std::uint64_t code) {
-  return code < 0xD800 || (code >= 0xE000 && code <= 0x10FFFF);
-}
-
-void append_utf8(std::string& text, std::uint64_t code) {
-  constexpr std::array<unsigned, 4> leads = {0x00, 0xC0, 0xE0, 0xF0};
-  auto more = static_cast<unsigned>(std::ranges::upper_bound(first_of_longer_form, code) -
-                                    first_of_longer_form.begin());
-  text += static_cast<char>(leads.at(more) | (code >> (6 * more)));
-  while (more-- > 0) {
-    text += static_cast<char>(0x80U | ((code >> (6 * more)) & 0x3FU));
+/// The number of the line that `text` ends in.
+std::size_t last_line_number(std::string_view text) {
+  std::size_t number = 1;
+  for (char previous = 0; const char letter : text) {
+    number += letter == '\r' || (letter == '\n' && previous != '\r') ? 1 : 0;
+    previous = letter;
   }
-}
-
-bool is_utf8(std::string_view text) {
-  int awaited = 0;
-  std::uint64_t code = 0;
-  std::uint64_t least = 0;
-  for (const unsigned char byte : text) {
-    const int ones = std::countl_one(byte);
-    if ((ones == 1) != (awaited > 0) || ones > 4) {
-      return false;
-    }
-    if (ones > 1) {
-      awaited = ones - 1;
-      code = byte & (0x7FU >> static_cast<unsigned>(ones));
-      least = first_of_longer_form.at(ones - 2);
-    } else if (ones == 1) {
-      code = (code << 6U) | (byte & 0x3FU);
-      --awaited;
-      if (awaited == 0 && (code < least || !is_character(code))) {
-        return false;
-      }
-    }
-  }
-  return awaited == 0;
-}
-
-std::string from_utf16(std::string_view bytes) {
-  constexpr std::uint64_t replacement = 0xFFFD;
-  const auto unit_in = bytes.starts_with("\xFF\xFE") ? little_endian : big_endian;
-  std::string text;
-  for (std::size_t at = 2; at < bytes.size(); at += 2) {
-    std::uint64_t code = unit_in(bytes.substr(at, 2));
-    const std::uint64_t next = unit_in(bytes.substr(std::min(at + 2, bytes.size()), 2));
-    if ((code & 0xFC00U) == 0xD800 && (next & 0xFC00U) == 0xDC00) {
-      at += 2;
-      code = 0x10000 + ((code & 0x3FFU) << 10U) + (next & 0x3FFU);
-    }
-    append_utf8(text, is_character(code) ? code : replacement);
-  }
-  return text;
+  return number;
 }
 
 }  // namespace
 
-std::string to_utf8(std::string bytes) {
-  if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) {
-    return from_utf16(bytes);
+std::string to_utf8(std::string bytes, const std::string& encoding) {
+  iconv_t opened = iconv_open("UTF-8", encoding.c_str());
+  if (reinterpret_cast<std::intptr_t>(opened) == -1) {
+    throw Error("the encoding ", excerpt(encoding),
+                " is unknown; give a name that 'iconv -l' lists, such as windows-1252 or utf-16");
   }
-  if (bytes.starts_with("\xEF\xBB\xBF")) {
-    bytes.erase(0, 3);
-  }
-  if (is_utf8(bytes)) {
-    return bytes;
-  }
+  const std::unique_ptr<std::remove_pointer_t<iconv_t>, int (*)(iconv_t)> converter(opened,
+                                                                                    iconv_close);
   std::string text;
-  for (const char byte : bytes) {
-    append_utf8(text, static_cast<unsigned char>(byte));
+  text.reserve(bytes.size());
+  std::array<char, 65536> buffer{};
+  char* unread = bytes.data();
+  for (std::size_t left = bytes.size(); left > 0;) {
+    char* end = buffer.data();
+    std::size_t room = buffer.size();
+    const bool is_stuck =
+        iconv(converter.get(), &unread, &left, &end, &room) == SIZE_MAX && errno != E2BIG;
+    text.append(buffer.data(), end);
+    if (is_stuck) {
+      throw Error("line ", last_line_number(text), " is not ", encoding,
+                  " text; mend that line, or name the file's encoding in the parameter 'encoding', "
+                  "such as windows-1252 (Excel's CSV) or utf-16 (its Unicode text)");
+    }
   }
+  constexpr std::string_view byte_order_mark = "\uFEFF";
+  text.erase(0, text.starts_with(byte_order_mark) ? byte_order_mark.size() : 0);
   return text;
 }
 

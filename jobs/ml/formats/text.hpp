@@ -5,9 +5,9 @@
 
 namespace jobq::ml {
 
-/// Text as UTF-8 without a byte-order mark. It may be UTF-8, UTF-16 with a mark (Excel's "Unicode
-/// text"), or else is taken for Latin-1.
-std::string to_utf8(std::string bytes);
+/// Text as UTF-8 without a byte-order mark. `encoding` is a name of iconv's. Throws Error, naming
+/// the line of the first bytes that are not in it.
+std::string to_utf8(std::string bytes, const std::string& encoding);
 
 /// Without the spaces, tabs and no-break spaces at either end.
 std::string_view trimmed(std::string_view text);

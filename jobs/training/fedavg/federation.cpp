@@ -151,8 +151,9 @@ Params Federation::training(std::int64_t round, const Json& setup) const {
   Params train(train_description);
   for (const task::Fields& source : {setup.fields(), params_.fields()}) {
     for (const auto& [name, value] : source) {
-      const bool is_of_servers_data = !data_.empty() && (name == "data" || name == "holdout" ||
-                                                         name == "decimal" || name == "exclude");
+      const bool is_of_servers_data =
+          !data_.empty() && (name == "data" || name == "holdout" || name == "decimal" ||
+                             name == "encoding" || name == "exclude");
       const bool is_of_clients_data = !server_tests() && params_.has(name);
       if (train.knows(name) && name != "init" && (!is_of_servers_data || is_of_clients_data)) {
         train.set(name, value);

@@ -48,7 +48,7 @@ TEST(CsvTable, EveryWayOfSavingATableGivesTheSameNumbers) {
            ",a,y,b\n0,1.5,7,-2\n1,1234.5,8,0.25\n"s,
            ",,a,y,b\n,,1.5,7,-2\n,,1234.5,8,0.25\n"s,
            "a,y,b\n1.5,7,-2\na,y,b\n1234.5,8,0.25\n"s,
-           utf16("a\ty\tb\r\n1.5\t7\t-2\r\n1234.5\t8\t0.25\r\n"),
+           "a\ty\tb\r\n1.5\t7\t-2\r\n1234.5\t8\t0.25\r\n"s,
        }) {
     SCOPED_TRACE(text);
     const CsvTable table = read(text);
@@ -100,23 +100,33 @@ TEST(CsvTable, AClassOfOneRowAmongLargeOnesIsPointedOut) {
               ElementsAre(HasSubstr("row 2, column 'y': no other row has the class 'low.'")));
 }
 
-TEST(CsvTable, ALatin1HeaderMatchesItsName) {
-  EXPECT_THAT(read("x,h\xF6he\n1,2\n", {.target = "höhe"}).targets, ElementsAre(2));
+TEST(CsvTable, NamesAreReadInTheGivenEncoding) {
+  const auto name_in = [](const std::string& bytes, const std::string& encoding) {
+    return read(bytes, {.encoding = encoding}).features.at(0);
+  };
+  EXPECT_EQ(name_in("é€😀,y\n1,2\n", "UTF-8"), "é€😀");
+  EXPECT_EQ(name_in("h\xF6he \x80,y\n1,2\n", "windows-1252"), "höhe €");
+  EXPECT_EQ(name_in(utf16("\ty\r\n1\t2\r\n").insert(2, "\x3D\xD8\x00\xDE"s), "utf-16"), "😀");
+  EXPECT_EQ(name_in("\xFE\xFF\0\xE9\0,\0y\0\n\0001\0,\0002"s, "utf-16"), "é");
+  EXPECT_EQ(name_in(std::string(100'000, '\xE9') + ",y\n1,2\n", "latin1").size(), 200'000);
 }
 
-TEST(CsvTable, NamesAreUtf8WhateverTheFileHolds) {
-  const auto name_for = [](const std::string& bytes) {
-    return read(bytes + ",y\n1,2\n").features.at(0);
-  };
-  EXPECT_EQ(name_for("é€😀"), "é€😀");
-  // These only have the shape of UTF-8: too long a form, a surrogate, and past the last code.
-  EXPECT_EQ(name_for("\xC1\xBB"), "Á»");
-  EXPECT_EQ(name_for("\xED\xB0\xB0"), "í°°");
-  EXPECT_EQ(name_for("\xF7\xB0\xB0\xB0"), "÷°°°");
-
-  const std::string pair_and_a_half = "\x3D\xD8\x00\xDE\x3D\xD8"s;
-  EXPECT_THAT(read(utf16(",y\n1,2\n").insert(2, pair_and_a_half)).features,
-              ElementsAre("😀\uFFFD"));
+TEST(CsvTable, BytesThatAreNotInTheEncodingAreNamedWithTheirLine) {
+  // The last four only have the shape of UTF-8: too long a form, a surrogate, past the last code,
+  // and cut short.
+  for (const std::string bad :
+       {"caf\xE9\n", "\xC1\xBB", "\xED\xB0\xB0", "\xF7\xB0\xB0\xB0", "\xC3"}) {
+    for (const std::string end : {"\n", "\r\n", "\r"}) {
+      EXPECT_THAT(
+          refusal_of("x,y" + end + "1,grün" + end + "2," + bad),
+          HasSubstr("line 3 is not UTF-8 text; mend that line, or name the file's encoding"));
+    }
+  }
+  EXPECT_THAT(refusal_of(utf16("x,y\n1,2\n")), HasSubstr("line 1 is not UTF-8 text"));
+  EXPECT_THAT(refusal_of(utf16("x,y\n1,2\n").substr(2)), HasSubstr("'encoding' to utf-16le"));
+  EXPECT_THAT(refusal_of(utf16("x,y\n1,") + "\x3D\xD8", {.encoding = "utf-16"}),
+              HasSubstr("line 2 is not utf-16 text"));
+  EXPECT_THAT(refusal_of("x,y\n1,2\n", {.encoding = "ansi"}), HasSubstr("'ansi' is unknown"));
 }
 
 TEST(CsvTable, WhatCannotBeReadForCertainIsNamedWithItsRow) {
@@ -142,7 +152,8 @@ TEST(CsvTable, WhatCannotBeReadForCertainIsNamedWithItsRow) {
            {"x,z\n1,2\n", "no header with a column 'y' beside others was found (it starts 'x,z')"},
            {"\n", "it is empty"},
            {"x,y\n", "no rows below its header"},
-           {"PK\x03\x04", "not a text file"},
+           {"PK\x03\x04\xFF", "not a text file"},
+           {"\0\0\x08\x01\xFF"s, "give the folder that holds IDX files"},
        }) {
     EXPECT_THAT(refusal_of(text), HasSubstr(message));
   }
