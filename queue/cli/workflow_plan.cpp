@@ -1,7 +1,6 @@
 #include "queue/cli/workflow_plan.hpp"
 
 #include <algorithm>
-#include <format>
 
 #include "queue/cli/enqueue_options.hpp"
 #include "queue/files/capture.hpp"
@@ -11,16 +10,6 @@
 
 namespace jobq {
 namespace {
-
-void check_lines(const std::string& text, const std::string& file) {
-  for (std::size_t number = 1; const std::string& line : split(text, '\n')) {
-    if (!is_utf8(line) || line.find('\0') != std::string::npos) {
-      throw UsageError(
-          std::format("{}:{}: this is not UTF-8 text; save the file as UTF-8", file, number));
-    }
-    ++number;
-  }
-}
 
 JsonValue checked_string(const std::string& text) {
   check_text(text);
@@ -48,7 +37,6 @@ TaskRequest read_workflow_request(const Arguments& arguments) {
 WorkflowPlan plan_workflow(const std::string& text, const Arguments& arguments) {
   const std::string& path = arguments.operands.at(0);
   const std::string file = is_utf8(path) ? path : quote(path);
-  check_lines(text, file);
   JsonValue request = JsonValue::object();
   request.set("file", JsonValue::string(file));
   request.set("text", JsonValue::string(text));

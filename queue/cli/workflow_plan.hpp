@@ -10,7 +10,7 @@
 
 namespace jobq {
 
-/// Twice jq-workflow's own limit, for a file in UTF-16.
+/// Above jq-workflow's own limit, whose message says what to do.
 inline constexpr std::size_t workflow_file_bytes = 1536 * limits::kibibyte;
 
 /// The options of `jq submit` that are those of `jq enqueue`. Throws UsageError.

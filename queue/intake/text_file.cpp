@@ -4,11 +4,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
+#include <format>
 #include <system_error>
-
-#include <boost/locale/encoding_utf.hpp>
 
 #include "queue/model/errors.hpp"
 #include "queue/model/text.hpp"
@@ -41,20 +41,16 @@ std::string read_bytes(int descriptor, const fs::path& path, std::size_t most_by
   return bytes;
 }
 
-std::string from_utf16(std::string_view bytes, const fs::path& path) {
-  const std::size_t high = bytes.starts_with("\xFE\xFF") ? 0 : 1;
-  std::u16string units;
-  for (std::size_t at = 2; at + 1 < bytes.size(); at += 2) {
-    units += static_cast<char16_t>(static_cast<unsigned char>(bytes[at + high]) << 8U |
-                                   static_cast<unsigned char>(bytes[at + 1 - high]));
-  }
-  try {
-    if (bytes.size() % 2 != 0) {
-      throw boost::locale::conv::conversion_error();
+void require_utf8(std::string_view text, const fs::path& path) {
+  for (std::size_t number = 1; !text.empty(); ++number) {
+    const std::string_view line = text.substr(0, text.find('\n'));
+    if (!is_utf8(line) || line.find('\0') != std::string_view::npos) {
+      throw UsageError(std::format(
+          "{}, line {}: this is not UTF-8 text; save the file as UTF-8, or convert it, as with "
+          "'iconv -f utf-16 -t utf-8'",
+          quote(path.string()), number));
     }
-    return boost::locale::conv::utf_to_utf<char>(units, boost::locale::conv::stop);
-  } catch (const boost::locale::conv::conversion_error&) {
-    throw UsageError(quote(path.string()) + " starts as UTF-16 but is not; save it as UTF-8");
+    text.remove_prefix(std::min(line.size() + 1, text.size()));
   }
 }
 
@@ -65,10 +61,7 @@ std::string read_text_file(const fs::path& path, std::size_t most_bytes) {
     std::string bytes = path == "-"
                             ? read_bytes(STDIN_FILENO, path, most_bytes)
                             : read_bytes(File::open(path, O_RDONLY).descriptor(), path, most_bytes);
-    // Windows PowerShell's `>` writes UTF-16.
-    if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) {
-      return from_utf16(bytes, path);
-    }
+    require_utf8(bytes, path);
     return bytes;
   } catch (const std::system_error& error) {
     throw UsageError(error.what());

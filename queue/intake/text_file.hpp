@@ -7,8 +7,8 @@
 
 namespace jobq {
 
-/// The text of a file as editors save it, in UTF-8: UTF-16 is converted. `-` is standard input.
-/// Throws UsageError if it cannot be read, or is longer than `most_bytes`.
+/// The bytes of a file, or of standard input for `-`. Throws UsageError if it cannot be read, is
+/// longer than `most_bytes`, or has a line that is not UTF-8 text.
 std::string read_text_file(const fs::path& path, std::size_t most_bytes);
 
 }  // namespace jobq

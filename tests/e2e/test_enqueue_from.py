@@ -18,8 +18,6 @@ AS_PEOPLE_SAVE_IT = {
     "byte-order mark and CRLF": CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
     "files joined with cat": b"".join(f"{line}\n".encode("utf-8-sig") for line in LINES),
     "blank lines": f"\n{CLEAN}".replace("\n", "\n \t\n").encode(),
-    "PowerShell's UTF-16": CLEAN.replace("\n", "\r\n").encode("utf-16"),
-    "big-endian UTF-16": f"\ufeff{CLEAN}".encode("utf-16-be"),
     "an array on one line": json.dumps(TASKS).encode(),
     "an indented array": json.dumps(TASKS, indent=2).encode(),
     "indented objects": "\n".join(json.dumps(task, indent=2) for task in TASKS).encode(),
@@ -49,7 +47,7 @@ def test_every_form_gives_the_same_tasks(queue, form):
     [
         (b'{"command": ["a"]', "line 3: not valid JSON"),
         (b"{'command': ['a']}", "line 3: not valid JSON"),
-        (b'{"command": ["caf\xe9"]}', "line 3: not valid JSON: invalid string: ill-formed UTF-8"),
+        (b'{"command": ["caf\xe9"]}', "line 3: this is not UTF-8 text"),
         (b'{"comand": ["a"]}', "line 3: unknown key 'comand'; did you mean 'command'?"),
         (b'{"command": "a b"}', "line 3: 'command' must be an array"),
         (b'{"command": ["a\\u0000"]}', r"line 3: in the command, 'a\x00' holds a zero byte"),
@@ -70,6 +68,16 @@ def test_a_bad_line_is_named_and_nothing_is_added(queue, line, message):
     assert message in done.stderr.decode()
     assert done.stdout == b""
     assert queue.column("select id from tasks") == [1]
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be", "cp1252"])
+@pytest.mark.parametrize("command", ["enqueue --from", "report --spawn", "submit"])
+def test_a_file_in_another_encoding_is_refused_with_the_cure(queue, command, encoding):
+    (queue.folder / "file").write_text('{"command": ["café"]}\n', encoding=encoding)
+
+    done = queue.jq(*command.split(), "file", env={"JQ_EVENTS": "events"}, code=2)
+
+    assert "'file', line 1: this is not UTF-8 text; save the file as UTF-8" in done.stderr
 
 
 def test_the_command_line_gives_the_defaults(queue):

@@ -145,10 +145,9 @@ def test_a_worker_finds_a_job_in_a_relative_folder(queue, jobs):
     assert queue.log(task).startswith("fitting")
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-def test_a_description_may_be_saved_on_windows(queue, jobs, encoding):
+def test_a_description_may_be_saved_on_windows(queue, jobs):
     clean = queue.json("job-types", "fit")
-    (jobs / "fit.json").write_text(json.dumps(FIT, indent=2), encoding=encoding, newline="\r\n")
+    (jobs / "fit.json").write_text(json.dumps(FIT, indent=2), encoding="utf-8-sig", newline="\r\n")
 
     assert queue.json("job-types", "fit") == clean
 

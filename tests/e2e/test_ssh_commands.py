@@ -302,7 +302,7 @@ def test_an_upload_is_the_same_snapshot_as_a_local_one(queue, far):
 
 def test_a_long_file_of_tasks_arrives_whole(queue, far):
     lines = [json.dumps({"command": ["echo", "x" * 1000, str(n)]}) for n in range(2500)]
-    (queue.folder / "tasks.jsonl").write_text("\n".join(lines), encoding="utf-16")
+    (queue.folder / "tasks.jsonl").write_text("\n".join(lines), encoding="utf-8-sig")
     assert queue.jq("enqueue", "--from", "tasks.jsonl", env=far).stdout.split()[-1] == "2500"
     assert json.loads(queue.task(2500)["command"])[-1] == "2499"
 

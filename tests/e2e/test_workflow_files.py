@@ -212,7 +212,7 @@ TOO_MUCH = {
     "pasted": (GOOD.replace(": ", ":\xa0", 1), "replace its no-break spaces"),
     "cron": ("kind: CronWorkflow\nspec: {}", "the kind 'CronWorkflow' is not supported"),
     "two": (GOOD + "---\n" + GOOD, "w.yaml:28: a second document"),
-    "latin": (b"a: b\n# caf\xe9\n", "w.yaml:2: this is not UTF-8"),
+    "latin": (b"a: b\n# caf\xe9\n", "'w.yaml', line 2: this is not UTF-8"),
     "large": (GOOD + "#" * 800_000, "larger than the limit of 768K"),
     "aliases": (LAUGHS + GOOD, "aliases expand past the limit"),
     "own alias": ("a: &a [*a]", "inside the value that it names"),
@@ -265,10 +265,9 @@ templates:
     [
         AS_TYPED.encode(),
         AS_TYPED.replace("\n", "\r\n").encode("utf-8-sig"),
-        AS_TYPED.replace("\n", "\r\n").encode("utf-16"),
         AS_TYPED.replace("\n", "\r").encode(),
     ],
-    ids=["plain", "notepad", "powershell", "cr"],
+    ids=["plain", "notepad", "cr"],
 )
 def test_a_file_is_read_as_people_save_it(queue, saved):
     (queue.folder / "w.yaml").write_bytes(saved)

@@ -31,7 +31,7 @@ def gaps(requests):
     [
         (VAST_FILE, "{}", "ascii"),
         (VAST_FILE, ' "{}"\r\n', "utf-8-sig"),
-        (VAST_FILE, "{}\r\n", "utf-16"),
+        (VAST_FILE, "{}\r\n", "ascii"),
         (OLD_VAST_FILE, "{}\n\n", "ascii"),
     ],
 )
