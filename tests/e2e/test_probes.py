@@ -294,6 +294,26 @@ def test_no_signal_is_lost_or_added_by_a_recording(queue, env):
     assert (queue.folder / "heard").read_bytes() == bytes([signal.SIGRTMIN]) * sent
 
 
+def test_a_task_that_signals_itself_all_the_time_hears_every_signal(queue):
+    # So one is under way at nearly every sample, which a sender that needs a core seldom achieves.
+    code = """if True:
+        import os, signal, sys
+        heard = []
+        signal.signal(signal.SIGRTMIN, lambda *_: heard.append(1))
+        print("ready")
+        while not os.path.exists(sys.argv[1]):
+            signal.raise_signal(signal.SIGRTMIN)
+            heard.pop()"""
+    task, _ = started(queue, f"exec {trainer(queue, [sys.executable, '-c', code])}")
+
+    flame = queue.jq("flame", task, "-d", "2s", "--folded")
+    stack = queue.jq("stack", task)
+
+    finish(queue, task)
+    assert "<module> (<string>)" in flame.stdout
+    assert "<module> (<string>:" in stack.stdout
+
+
 def test_what_cannot_be_probed_is_refused_with_the_reason(queue):
     task = queue.shell("echo ready; exec sleep 600")
     assert f"its state is ready; see 'jq why {task}'" in queue.jq("stack", task, code=1).stderr

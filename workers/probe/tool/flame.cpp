@@ -143,6 +143,11 @@ class Subject {
     for (const auto& [frames, time] : stacks) {
       sampled += time;
     }
+    if (thread == 0) {
+      findings_.add(label_,
+                    "py-spy cannot tell when a thread of this Python waits, so waiting may count "
+                    "as CPU time; Python 3.11 or later has no such trouble");
+    }
     double share = 1;
     for (const auto& [id, account] : accounts_) {
       if (id == thread || account.inner_id == thread) {

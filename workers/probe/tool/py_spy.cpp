@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <format>
 
 #include "queue/files/memory_file.hpp"
@@ -18,7 +19,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// py-spy pauses the process for each sample, so it takes half as many as it would by default.
+/// Half as many samples as py-spy takes by default, since it shares the task's cores.
 constexpr Millis py_spy_interval = 20ms;
 constexpr Millis py_spy_patience = 15s;
 constexpr Millis longest_overrun = 2s;
@@ -35,13 +36,27 @@ std::string without_shims(const std::string& folded) {
   return join(frames, ";");
 }
 
-ChildProcess start(std::vector<std::string> arguments, const File& output) {
+/// If a real-time signal arrives just as py-spy pauses a thread, it drops the signal and leaves the
+/// thread paused. But before Python 3.11, only a pause tells it which threads are at work.
+bool should_pause(int pid) {
+  const std::string files = code_files_of(pid);
+  const bool is_old = std::ranges::any_of(
+      std::array{"python2.7", "python3.6", "python3.7", "python3.8", "python3.9", "python3.10"},
+      [&](const char* name) { return files.find(name) != std::string::npos; });
+  return is_old && !expects_real_time_signals(pid);
+}
+
+ChildProcess start(int pid, bool pauses, std::vector<std::string> arguments, const File& output) {
   static const fs::path program = find_py_spy();
   if (program.empty()) {
     throw UserError(only_native +
                     "py-spy is missing on the worker's host; run 'pip install py-spy' there, and "
                     "have it on the worker's PATH, or name it in the worker's JQ_PY_SPY");
   }
+  if (!pauses) {
+    arguments.emplace_back("--nonblocking");
+  }
+  arguments.insert(arguments.end(), {"--pid", std::to_string(pid)});
   arguments.insert(arguments.begin(), program);
   return {arguments, output, {}};
 }
@@ -70,12 +85,9 @@ std::string text_in(const JsonValue& object, std::string_view key) {
 
 std::vector<PythonThread> dump_once(int pid) {
   const File output = memory_file();
-  std::vector<std::string> arguments{"dump", "--json", "--pid", std::to_string(pid)};
   // It would keep the other threads paused while it waits for one that is stuck in the kernel.
-  if (std::ranges::count(threads_of(pid), 'D', &Thread::state) > 0) {
-    arguments.emplace_back("--nonblocking");
-  }
-  ChildProcess process = start(std::move(arguments), output);
+  const bool is_stuck = std::ranges::count(threads_of(pid), 'D', &Thread::state) > 0;
+  ChildProcess process = start(pid, should_pause(pid) && !is_stuck, {"dump", "--json"}, output);
   require_success(process);
   const JsonValue dump = parse_json(output.read_at(0, longest_output));
   std::vector<PythonThread> threads;
@@ -98,8 +110,8 @@ std::vector<PythonThread> dump_once(int pid) {
 }  // namespace
 
 std::vector<PythonThread> dump_python(int pid) {
-  // It fails while another probe holds one of the threads.
-  for (int tries_left = 2;; --tries_left) {
+  // It fails if a stack changes while it is read, or while another probe holds a thread.
+  for (int tries_left = 9;; --tries_left) {
     const Millis began = system_clock().uptime();
     try {
       return dump_once(pid);
@@ -116,11 +128,12 @@ std::vector<PythonThread> dump_python(int pid) {
 PythonRecording::PythonRecording(int pid, std::chrono::seconds duration)
     : console_(memory_file()),
       output_(memory_file()),
-      process_(start({"record", "--pid", std::to_string(pid), "--format", "raw", "--nolineno",
-                      "--threads", "--rate", std::to_string(1s / py_spy_interval), "--duration",
-                      std::to_string(duration.count()), "--output",
-                      std::format("/proc/{}/fd/{}", ::getpid(), output_.descriptor())},
-                     console_)) {}
+      process_(start(
+          pid, should_pause(pid),
+          {"record", "--format", "raw", "--nolineno", "--threads", "--rate",
+           std::to_string(1s / py_spy_interval), "--duration", std::to_string(duration.count()),
+           "--output", std::format("/proc/{}/fd/{}", ::getpid(), output_.descriptor())},
+          console_)) {}
 
 std::map<int, std::map<std::string, Millis>> PythonRecording::stacks() {
   // It counts samples and not time, so with many threads it falls ever further behind.

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <csignal>
 #include <format>
 
 #include "queue/files/file.hpp"
@@ -79,6 +80,14 @@ PythonRole role_of_python(const std::string& code_files) {
     role = name.starts_with("libpython") ? PythonRole::library : role;
   }
   return role;
+}
+
+bool expects_real_time_signals(int pid) {
+  return std::ranges::any_of(
+      split(read_process_file(pid, "status"), '\n'), [](const std::string& line) {
+        return (line.starts_with("SigCgt:") || line.starts_with("SigIgn:")) &&
+               std::stoull(line.substr(line.find(':') + 1), nullptr, 16) >> (SIGRTMIN - 1) != 0;
+      });
 }
 
 std::string obstacle_to_attaching(int pid) {

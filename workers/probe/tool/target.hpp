@@ -36,6 +36,9 @@ std::string code_files_of(int pid);
 enum class PythonRole : std::uint8_t { none, library, program };
 PythonRole role_of_python(const std::string& code_files);
 
+/// Whether it handles or ignores any, which would otherwise end it.
+bool expects_real_time_signals(int pid);
+
 /// Why we may not attach to it, and what to do; empty if nothing is known to stand in the way.
 std::string obstacle_to_attaching(int pid);
 
