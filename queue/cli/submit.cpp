@@ -76,6 +76,7 @@ std::vector<TaskId> submit(Submission& submission, Origin origin, Context& conte
   if (git.valid()) {
     origin.git = git.get();
   }
+  check_dependencies(store.database(), submission.dependencies());
   submission.make_uploads(store.storage());
   std::vector<TaskId> ids;
   try {

@@ -105,6 +105,7 @@ void Submission::check_task(const TaskSpec& spec) {
                      format_size(static_cast<std::int64_t>(most_.bytes)) +
                      " at a time; add them in parts");
   }
+  dependencies_.add(spec, tasks_);  // That number tells the requests apart.
   if (is_digits(spec.name)) {
     numeric_names_.push_back(spec.name);
   }

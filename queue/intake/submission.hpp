@@ -12,6 +12,7 @@
 #include "queue/intake/entries.hpp"
 #include "queue/intake/job_catalogue.hpp"
 #include "queue/intake/task_request.hpp"
+#include "queue/model/dependency_count.hpp"
 
 namespace jobq {
 
@@ -34,6 +35,7 @@ class Submission {
              const std::map<std::string, std::string>& snapshots = {});
 
   [[nodiscard]] std::size_t size() const { return tasks_; }
+  [[nodiscard]] DependencyCount& dependencies() { return dependencies_; }
   /// Whether some command has neither `--cwd` nor `--upload`.
   [[nodiscard]] bool relies_on_origin() const { return relies_on_origin_; }
   /// A few of each, for warnings.
@@ -67,6 +69,7 @@ class Submission {
 
   std::size_t tasks_ = 0;
   std::size_t bytes_ = 0;
+  DependencyCount dependencies_;
   bool shares_lines_ = false;
   bool relies_on_origin_ = false;
   std::vector<Needs> needs_;

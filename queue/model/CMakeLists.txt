@@ -2,6 +2,7 @@ add_library(jobq_model STATIC
   blame.cpp
   clock.cpp
   container_command.cpp
+  dependency_count.cpp
   environment.cpp
   fate.cpp
   json_value.cpp

@@ -4,6 +4,7 @@
 #include <string>
 #include <utility>
 
+#include "queue/model/dependency_count.hpp"
 #include "queue/model/errors.hpp"
 #include "queue/model/placeholders.hpp"
 #include "queue/store/checkpoints.hpp"
@@ -149,7 +150,7 @@ class Batch {
         VALUES (:task, :target, :kind))sql",
                    {{":task", task}, {":target", target}, {":kind", kind}});
     has_forward_edge_ |= target >= task;
-    count_edge();
+    check_dependency_limit(++edges_);  // A group may have grown since it was counted.
   }
 
   /// The tasks of one line, such as a grid, do not wait for each other. False if no task is in it.
@@ -172,16 +173,6 @@ class Batch {
     }
     for (const auto& [name, target] : named) {
       link(edge.task, target, edge.kind);
-    }
-  }
-
-  void count_edge() {
-    // A sweep that waits for a sweep multiplies out, and would hold the lock for hours.
-    constexpr std::size_t most_edges = 5'000'000;
-    if (++edges_ > most_edges) {
-      throw UsageError(
-          "this makes more than 5,000,000 dependencies; put one task between the two sets, "
-          "which waits for the first and is waited for by the second");
     }
   }
 
@@ -223,6 +214,14 @@ class Batch {
 
 }  // namespace
 
+void check_dependencies(Database& db, DependencyCount& count) {
+  count.check([&](const std::string& group) {
+    return static_cast<std::size_t>(
+        db.integer("SELECT count(*) FROM jq_task WHERE group_name = :group", {{":group", group}})
+            .value_or(0));
+  });
+}
+
 std::vector<TaskId> enqueue(Store& store, const Origin& origin, const TaskSource& source) {
   Writer writer(store);
   Batch batch(writer, TaskInserter(writer, origin), false);
@@ -233,6 +232,13 @@ std::vector<TaskId> enqueue(Store& store, const Origin& origin, const TaskSource
 }
 
 void enqueue_children(Writer& writer, const RunId& parent, const std::vector<TaskSpec>& children) {
+  // The worker has counted too, but it cannot see the groups of the queue.
+  DependencyCount count;
+  for (std::size_t index = 0; index < children.size(); ++index) {
+    count.add(children[index], index + 1);
+  }
+  check_dependencies(writer.db, count);
+
   Batch batch(writer, TaskInserter(writer, parent), true);
   for (std::size_t index = 0; index < children.size(); ++index) {
     batch.add(children[index], index + 1);

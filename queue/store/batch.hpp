@@ -3,6 +3,7 @@
 #include <functional>
 #include <vector>
 
+#include "queue/model/dependency_count.hpp"
 #include "queue/model/task_spec.hpp"
 #include "queue/store/writer.hpp"
 
@@ -14,6 +15,9 @@ using TaskSink = std::function<void(const TaskSpec& spec, std::size_t line)>;
 /// Hands every task of a batch to the sink, one at a time, so that a million need not be in memory.
 /// It runs under the write lock: read files and make uploads first.
 using TaskSource = std::function<void(const TaskSink&)>;
+
+/// Throws UsageError if the batch would make too many. It only reads, so call it before `enqueue`.
+void check_dependencies(Database& db, DependencyCount& count);
 
 /// Adds all the tasks or none, and returns their ids in order once they are on disk. A task whose
 /// key is taken adds nothing, and gives the id of the task that has it.
