@@ -5,6 +5,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <iostream>
+#include <new>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -148,6 +149,8 @@ int run_and_report(int argc, char** argv) {
     print_error(error.what());
     task::gpu_fault(error.what());
     return 3;
+  } catch (const std::bad_alloc&) {
+    print_error("there is not enough memory; use less data or a smaller model, or give it more");
   } catch (const std::exception& error) {
     print_error(error.what());
   }

@@ -105,7 +105,7 @@ class EntryReader {
     const std::string_view most = rest_.substr(0, limits::entry_bytes);
     const std::string_view object = most.substr(0, object_length(most));
     try {
-      JsonValue entry = parse_json(object);
+      JsonValue entry = parse_json(object, deepest_json, most_json_values);
       advance(object.size());
       return entry;
     } catch (const JsonError& error) {

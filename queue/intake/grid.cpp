@@ -24,6 +24,7 @@ std::vector<JsonValue> split_values(std::string_view list) {
       if (value.empty()) {
         throw UsageError(quote(list) + " has an empty value; write values as in lr=0.1,0.01");
       }
+      check_grid_size(values.size() + 1);
       values.push_back(JsonValue::infer(std::string(value)));
       start = at + 1;
     }
@@ -47,6 +48,13 @@ void visit_points(std::span<const Axis> axes, JsonValue& params,
 }
 
 }  // namespace
+
+void check_grid_size(std::size_t values) {
+  if (values > most_json_values) {
+    throw UsageError("the grid has more values than the limit of " +
+                     std::to_string(most_json_values) + "; add the tasks in parts");
+  }
+}
 
 JsonValue Axis::at(std::size_t index) const {
   return values.empty()

@@ -23,6 +23,9 @@ struct Axis {
   [[nodiscard]] JsonValue at(std::size_t index) const;
 };
 
+/// Throws UsageError if one task's grids may not list that many values together.
+void check_grid_size(std::size_t values);
+
 /// From a JSON array, or from `V1,V2`, where commas inside brackets or braces do not separate.
 Axis read_grid(std::string name, const JsonValue& values);
 

@@ -33,7 +33,7 @@ JsonValue as_json(const JsonValue& value) {
   const bool is_structured = text.starts_with('[') || text.starts_with('{') || text == "null";
   const bool is_text = value.is(Kind::string) && leading_run_placeholder(text) == 0;
   // Two levels are left for the parameters, and for the entry that holds them.
-  return is_text && is_structured ? parse_json(text, deepest_json - 2) : value;
+  return is_text && is_structured ? parse_json(text, deepest_json - 2, most_json_values) : value;
 }
 
 JsonValue converted(ParameterType type, const JsonValue& value) {

@@ -120,6 +120,11 @@ void add_axis(TaskRequest& request, Axis axis) {
   std::erase_if(request.params.items, [&](const JsonValue& old) { return old.key == axis.name; });
   std::erase_if(request.axes, [&](const Axis& old) { return old.name == axis.name; });
   request.axes.push_back(std::move(axis));
+  std::size_t values = 0;
+  for (const Axis& each : request.axes) {
+    values += each.values.size();
+  }
+  check_grid_size(values);
   check_count(request.params.items.size() + request.axes.size());
 }
 

@@ -1,6 +1,7 @@
 #include "queue/intake/plan.hpp"
 
 #include <algorithm>
+#include <format>
 
 #include "queue/intake/job_parameters.hpp"
 #include "queue/intake/spec_checks.hpp"
@@ -89,9 +90,20 @@ void for_each_task(TaskRequest& request, const std::function<void(TaskSpec&)>& v
 }
 
 std::string with_parameters(std::string_view text, const JsonValue& params) {
-  return replace_braces(text, [&](std::string_view name) {
+  std::size_t bytes = 0;
+  return replace_braces(text, [&](std::string_view name) -> std::optional<std::string> {
     const JsonValue* value = params.find(name);
-    return value ? std::optional(value->word()) : std::nullopt;
+    if (value == nullptr) {
+      return std::nullopt;
+    }
+    std::string word = value->word();
+    bytes += word.size();
+    if (bytes > limits::name_bytes) {
+      throw UsageError(std::format(
+          "with its parameters, {} is over the limit of {} bytes; leave the long ones out of it",
+          quote(text), limits::name_bytes));
+    }
+    return word;
   });
 }
 

@@ -17,7 +17,7 @@ void settle(TaskRequest& request, JobCatalogue& catalogue, const Origin& origin)
 /// each time, and what `visit` changes in it stays changed, but for its dependencies.
 void for_each_task(TaskRequest& request, const std::function<void(TaskSpec&)>& visit);
 
-/// `text` with each `{KEY}` of `params` replaced.
+/// A name or a key, with each `{KEY}` of `params` replaced. Throws UsageError if that is too long.
 std::string with_parameters(std::string_view text, const JsonValue& params);
 
 }  // namespace jobq

@@ -35,7 +35,8 @@ std::string reason_of(const Json::exception& error) {
 /// Takes the events of nlohmann's parser.
 class TreeBuilder {
  public:
-  explicit TreeBuilder(std::size_t deepest) : deepest_(deepest) {}
+  TreeBuilder(std::size_t deepest, std::size_t most_values)
+      : deepest_(deepest), most_values_(most_values) {}
 
   JsonValue take() { return std::move(root_); }
 
@@ -71,6 +72,11 @@ class TreeBuilder {
 
  private:
   bool add(Kind kind, std::string_view text) {
+    if (++values_ > most_values_) {
+      throw JsonError("JSON holds more values than the limit of " + std::to_string(most_values_) +
+                          "; put the data in a file of its own",
+                      0);
+    }
     JsonValue& value = open_.empty() ? root_ : open_.back()->items.emplace_back();
     value.kind = kind;
     value.text = text;
@@ -105,6 +111,8 @@ class TreeBuilder {
   static constexpr std::size_t usual_items = 8;
 
   std::size_t deepest_;
+  std::size_t most_values_;
+  std::size_t values_ = 0;
   std::size_t opened_ = 0;
   JsonValue root_;
   /// Only the last of them grows, so the pointers stay good.
@@ -178,12 +186,12 @@ void JsonValue::dump_to(std::string& json) const {
   json += is(Kind::object) ? '}' : ']';
 }
 
-JsonValue parse_json(std::string_view json, std::size_t deepest) {
+JsonValue parse_json(std::string_view json, std::size_t deepest, std::size_t most_values) {
   // The library would take a zero byte for the end, and drop what follows.
   if (const std::size_t zero = json.find('\0'); zero != std::string_view::npos) {
     throw JsonError("not valid JSON: it holds a zero byte", zero + 1);
   }
-  TreeBuilder builder(deepest);
+  TreeBuilder builder(deepest, most_values);
   Json::sax_parse(json, &builder);
   return builder.take();
 }

@@ -65,8 +65,11 @@ class JsonError : public UsageError {
 };
 
 inline constexpr std::size_t deepest_json = 64;
+/// For what a user or a task writes. A value takes a hundred bytes, however short its text.
+inline constexpr std::size_t most_json_values = 1'000'000;
 
-/// Throws JsonError, also for a repeated key and for nesting beyond `deepest`.
-JsonValue parse_json(std::string_view json, std::size_t deepest = deepest_json);
+/// Throws JsonError, also for a repeated key and for going past either limit.
+JsonValue parse_json(std::string_view json, std::size_t deepest = deepest_json,
+                     std::size_t most_values = SIZE_MAX);
 
 }  // namespace jobq

@@ -59,22 +59,34 @@ std::optional<JsonValue> run_value(std::string_view name, const RunValues& value
   }
 }
 
-void expand_parameter(JsonValue& value, const RunValues& values) {
+/// A long value that is named many times must not take all the worker's memory.
+std::string counted_word(const JsonValue& value, std::size_t& bytes_filled_in) {
+  std::string word = value.word();
+  bytes_filled_in += word.size();
+  if (bytes_filled_in > 8 << 20) {
+    throw UsageError(
+        "the values of its placeholders take more than the limit of 8M; put them in a file");
+  }
+  return word;
+}
+
+void expand_parameter(JsonValue& value, const RunValues& values, std::size_t& bytes_filled_in) {
   for (JsonValue& item : value.items) {
-    expand_parameter(item, values);
+    expand_parameter(item, values, bytes_filled_in);
   }
   if (!value.is(JsonValue::Kind::string) || value.text.empty()) {
     return;
   }
   if (leading_run_placeholder(value.text) == value.text.size()) {
     JsonValue whole = run_value(value.text.substr(1, value.text.size() - 2), values).value();
+    counted_word(whole, bytes_filled_in);
     whole.key = value.key;
     value = std::move(whole);
     return;
   }
   value.text = replace_braces(value.text, [&](std::string_view name) {
     const std::optional<JsonValue> found = run_value(name, values);
-    return found ? std::optional(found->word()) : std::nullopt;
+    return found ? std::optional(counted_word(*found, bytes_filled_in)) : std::nullopt;
   });
 }
 
@@ -128,7 +140,8 @@ const Input* only_input(std::span<const Input> inputs, std::string_view name, au
 
 ExpandedProgram expand_placeholders(const Program& program, const RunValues& values) {
   JsonValue params = parse_json(program.params);
-  expand_parameter(params, values);
+  std::size_t bytes_filled_in = 0;
+  expand_parameter(params, values, bytes_filled_in);
 
   const Lookup lookup = [&](std::string_view name) -> std::optional<std::string> {
     const JsonValue* parameter = params.find(name);
@@ -137,7 +150,7 @@ ExpandedProgram expand_placeholders(const Program& program, const RunValues& val
       throw UsageError(
           std::format("cannot replace {}: its value holds a zero byte", quote_placeholder(name)));
     }
-    return value ? std::optional(value->word()) : std::nullopt;
+    return value ? std::optional(counted_word(*value, bytes_filled_in)) : std::nullopt;
   };
   ExpandedProgram expanded{.params = params.dump()};
   for (const std::string& word : program.command) {

@@ -9,6 +9,8 @@
 #include "queue/files/disk_space.hpp"
 #include "queue/intake/limits.hpp"
 #include "queue/intake/spawn.hpp"
+#include "queue/intake/spec_checks.hpp"
+#include "queue/model/dependency_count.hpp"
 #include "queue/model/errors.hpp"
 #include "queue/model/text.hpp"
 #include "workers/host/work_folder.hpp"
@@ -85,17 +87,12 @@ Collector::Batch Collector::collect(const std::optional<Exit>& exit) {
 }
 
 void Collector::read_line(std::string_view text, std::int64_t end, std::vector<TaskEvent>& events) {
-  EventLine line = text.size() > longest_event_line && !text.starts_with(R"({"result")")
-                       ? EventLine{.problems = {"an event is longer than 64 MiB"}}
-                       : parse_event_line(trim(text));
+  EventLine line = parse_event_line(text);
   if (line.spawn) {
     take_spawn(*line.spawn);
-  } else if (!line.problems.empty() && text.substr(0, 20).find("\"spawn\"") != std::string::npos) {
-    // Succeeding without the children would pass off half the work as all of it.
-    testimony_.fault = "cannot spawn: " + line.problems.front();
   }
-  if (!line.refused_result.empty()) {
-    testimony_.fault = "its result was refused: " + line.refused_result;
+  if (!line.fault.empty()) {
+    testimony_.fault = line.fault;
   }
   if (!line.gpu_fault.empty()) {
     testimony_.gpu_fault = line.gpu_fault;
@@ -181,8 +178,27 @@ void Collector::take_spawn(const std::string& json) {
       throw UsageError("more than " + std::to_string(limits::spawn.tasks) +
                        " children in one attempt; spawn the rest in the next");
     }
+    for (const TaskSpec& child : children) {
+      bytes_of_children_ += check_size(child);
+    }
+    if (bytes_of_children_ > limits::spawn.bytes) {
+      throw UsageError(
+          "the children take more than 256M in one attempt; spawn the rest in the next");
+    }
     std::ranges::move(children, std::back_inserter(*testimony_.children));
   } catch (const std::runtime_error& error) {
+    testimony_.fault = std::string("cannot spawn: ") + error.what();
+  }
+}
+
+void Collector::check_dependencies_of_children() {
+  try {
+    DependencyCount count;
+    for (std::size_t entry = 0; const TaskSpec& child : *testimony_.children) {
+      count.add(child, ++entry);
+    }
+    count.check([](const std::string&) { return 0; });
+  } catch (const UsageError& error) {
     testimony_.fault = std::string("cannot spawn: ") + error.what();
   }
 }
@@ -223,6 +239,9 @@ RunEnd Collector::conclude(const Exit& exit) {
   clean_up_after(start_.id, workplace_.spool);
   if (!start_.upload.empty()) {
     keep_work();
+  }
+  if (testimony_.children) {
+    check_dependencies_of_children();
   }
   // Asked first: removing a half-written checkpoint frees the room whose lack was the trouble.
   const bool has_trouble =

@@ -41,6 +41,7 @@ class Collector {
   void read_line(std::string_view text, std::int64_t end, std::vector<TaskEvent>& events);
   void take_checkpoint(EventLine& line, std::int64_t end);
   void take_spawn(const std::string& json);
+  void check_dependencies_of_children();
   void plot(MetricsEvent measured, bool is_checkpoints, std::vector<std::string>& problems);
   void keep_work();
   RunEnd conclude(const Exit& exit);
@@ -54,6 +55,7 @@ class Collector {
   std::string partial_line_;
   int problems_told_ = 0;
   int parts_ = 0;
+  std::size_t bytes_of_children_ = 0;
 
   TensorBoardWriter tensorboard_;
   std::map<std::string, std::int64_t> last_steps_;

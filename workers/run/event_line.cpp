@@ -15,8 +15,6 @@ namespace {
 
 using Kind = JsonValue::Kind;
 
-constexpr std::string_view result_rule = "an object of at most 1 MiB (put more in $JQ_OUTPUT)";
-
 /// Turns the bare words for numbers that JSON lacks into strings.
 std::string quote_non_finite(std::string_view line) {
   std::string json;
@@ -36,6 +34,47 @@ std::string quote_non_finite(std::string_view line) {
     line.remove_prefix(std::min(length, line.size()));
   }
   return json;
+}
+
+/// The text of a member's value, going by quotes and brackets alone, so that nothing is built. It
+/// is empty if there is no such member, and runs to the end of a line that is cut short.
+std::string_view value_text(std::string_view object, std::string_view quoted_key) {
+  std::size_t member = 0;
+  std::size_t value = std::string_view::npos;
+  std::size_t at = 0;
+  for (int depth = 0; at < object.size(); ++at) {
+    const char letter = object[at];
+    if (letter == '"') {
+      for (++at; at < object.size() && object[at] != '"';) {
+        at += object[at] == '\\' ? 2 : 1;
+      }
+    } else if (letter == '{' || letter == '[') {
+      member = ++depth == 1 ? at + 1 : member;
+    } else if (depth == 1 && letter == ':') {
+      value = trim(object.substr(member, at - member)) == quoted_key ? at + 1 : value;
+    } else if (depth == 1 && (letter == ',' || letter == '}')) {
+      if (value != std::string_view::npos) {
+        break;
+      }
+      member = at + 1;
+    } else if (letter == '}' || letter == ']') {
+      --depth;
+    }
+  }
+  return value == std::string_view::npos ? "" : trim(object.substr(value, at - value));
+}
+
+/// Succeeding without its children, result or checkpoint would pass off a part of the work as all.
+EventLine refused(std::string_view line, const std::string& problem) {
+  EventLine event{.problems = {problem}};
+  if (!value_text(line, R"("spawn")").empty()) {
+    event.fault = "cannot spawn: " + problem;
+  } else if (!value_text(line, R"("result")").empty()) {
+    event.fault = "its result was refused: " + problem;
+  } else if (!value_text(line, R"("checkpoint")").empty()) {
+    event.fault = "cannot keep a checkpoint: " + problem;
+  }
+  return event;
 }
 
 template <typename Number>
@@ -120,15 +159,17 @@ class LineReader {
 
   void read_result(const JsonValue& result) {
     std::string json = result.dump();
-    if (require(result.is(Kind::object) && json.size() <= longest_result, result, result_rule)) {
+    if (require(result.is(Kind::object) && json.size() <= longest_result, result,
+                "an object of at most 1 MiB (put more in $JQ_OUTPUT)")) {
       event_.result = {.json = std::move(json)};
     } else {
-      event_.refused_result = event_.problems.back();
+      event_.fault = "its result was refused: " + event_.problems.back();
     }
   }
 
   void read_metrics(const JsonValue& metrics) {
-    if (!require(metrics.is(Kind::object), metrics, "an object of numbers")) {
+    if (!require(metrics.is(Kind::object) && metrics.items.size() <= most_metrics, metrics,
+                 "an object of at most 100,000 numbers")) {
       return;
     }
     for (const JsonValue& metric : metrics.items) {
@@ -186,22 +227,37 @@ class LineReader {
 }  // namespace
 
 EventLine parse_event_line(std::string_view line) {
-  if (trim(line).empty()) {
+  if (line.size() > longest_event_line) {
+    // Its end was not kept, so it may have held anything.
+    const std::string problem = "an event is longer than the limit of 64 MiB; report it in parts";
+    return {.problems = {problem}, .fault = problem};
+  }
+  line = trim(line);
+  if (line.empty()) {
     return {};
   }
-  // Parsed, a list of numbers takes eighty times its size. Escapes explain a few times at most.
-  if (line.starts_with(R"({"result")") && line.size() > 3 * longest_result) {
-    const std::string problem = "'result' must be " + std::string(result_rule);
-    return {.refused_result = problem, .problems = {problem}};
+  // A list of children is set aside, since parsed whole it would take fifty times its size.
+  std::string_view children = value_text(line, R"("spawn")");
+  children = children.starts_with('[') ? children : line.substr(0, 0);
+  if (line.size() - children.size() > longest_event) {
+    return refused(line,
+                   "an event is longer than the limit of 4 MiB; put large data in $JQ_OUTPUT");
   }
+  const std::string rest = std::string(line.begin(), children.begin())
+                               .append(children.empty() ? "" : "[]")
+                               .append(children.end(), line.end());
   try {
-    const JsonValue parsed = parse_json(quote_non_finite(line));
-    if (parsed.is(Kind::object)) {
-      return LineReader().read(parsed);
+    const JsonValue parsed = parse_json(quote_non_finite(rest), deepest_json, most_json_values);
+    if (!parsed.is(Kind::object)) {
+      return refused(line, "an event must be a JSON object, not " + quote(line));
     }
-    return {.problems = {"an event must be a JSON object, not " + quote(line)}};
+    EventLine event = LineReader().read(parsed);
+    if (!children.empty()) {
+      event.spawn = quote_non_finite(children);
+    }
+    return event;
   } catch (const JsonError& error) {
-    return {.problems = {quote(line) + " is not JSON: " + error.what()}};
+    return refused(line, quote(line) + " is not JSON: " + error.what());
   }
 }
 

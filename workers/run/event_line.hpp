@@ -11,6 +11,9 @@
 namespace jobq {
 
 inline constexpr std::size_t longest_event_line = 64 << 20;
+/// Apart from its spawn, whose entries are parsed one at a time.
+inline constexpr std::size_t longest_event = 4 << 20;
+inline constexpr std::size_t most_metrics = 100'000;
 inline constexpr std::size_t longest_result = 1 << 20;
 inline constexpr std::size_t longest_note = 4 << 10;
 
@@ -23,16 +26,16 @@ struct EventLine {
   /// The checkpoint is only this rank's part of one.
   bool is_part = false;
   std::optional<ResultEvent> result;
-  /// Why its result was left out, if it was.
-  std::string refused_result;
   std::optional<NoteEvent> note;
   std::optional<PortsEvent> ports;
   /// Why the task cannot use its GPU.
   std::string gpu_fault;
-  /// A JSON array.
+  /// As it was written, and not yet checked.
   std::optional<std::string> spawn;
   /// Parts that were left out, and why. The rest of the line stands.
   std::vector<std::string> problems;
+  /// Set if what was left out is something without which the task must not succeed.
+  std::string fault;
 };
 
 /// Accepts the bare NaN, Infinity and -Infinity that Python writes. Never throws on bad input.

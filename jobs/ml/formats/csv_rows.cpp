@@ -107,6 +107,9 @@ bool CsvRows::try_read_row() {
     read_row();
     return true;
   } catch (const Error&) {
+    if (cells_.size() == max_csv_columns) {
+      throw;
+    }
     return false;
   }
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <format>
+#include <set>
 
 #include "queue/cli/command_table.hpp"
 #include "queue/cli/staged_checkpoint.hpp"
@@ -48,6 +49,7 @@ JsonValue any_value(const std::string& text) {
 
 JsonValue read_pairs(const std::vector<std::string>& words, JsonValue (*read)(const std::string&)) {
   JsonValue pairs = JsonValue::object();
+  std::set<std::string> keys;
   for (const std::string& word : words) {
     check_text(word);
     const std::size_t equals = word.find('=');
@@ -55,8 +57,13 @@ JsonValue read_pairs(const std::vector<std::string>& words, JsonValue (*read)(co
       throw UsageError(quote(word) + " is not of the form KEY=VALUE");
     }
     const std::string key = word.substr(0, equals);
-    pairs.set(key, naming_place([&] { return quote(key) + ": "; },
-                                [&] { return read(word.substr(equals + 1)); }));
+    JsonValue value = naming_place([&] { return quote(key) + ": "; },
+                                   [&] { return read(word.substr(equals + 1)); });
+    if (keys.insert(key).second) {  // set() would search all the others.
+      pairs.items.emplace_back(std::move(value)).key = key;
+    } else {
+      pairs.set(key, std::move(value));
+    }
   }
   return pairs;
 }
@@ -92,10 +99,12 @@ JsonValue read_port(const std::string& pair) {
 JsonValue read_children(const std::string& file) {
   const std::string text = read_text_file(file, limits::entry_bytes);
   requests_in(text, {})([](TaskRequest&, const Position&) {});
-  JsonValue children = JsonValue::array();
-  for_each_entry(text,
-                 [&](const JsonValue& entry, const Position&) { children.items.push_back(entry); });
-  return children;
+  // Kept as text, like a number's literal: parsed together they would take fifty times their size.
+  std::string children;
+  for_each_entry(text, [&](const JsonValue& entry, const Position&) {
+    entry.dump_to(children.append(children.empty() ? "" : ","));
+  });
+  return JsonValue::number("[" + children + "]");
 }
 
 void check_form(const Arguments& arguments) {

@@ -1,6 +1,5 @@
 #include <string>
 
-#include "queue/model/json_value.hpp"
 #include "queue/model/text.hpp"
 #include "tests/fuzz/target.hpp"
 #include "workers/run/event_line.hpp"
@@ -14,7 +13,7 @@ void try_input(std::string_view input) {
   }
   check(!line.progress || (line.progress->fraction >= 0 && line.progress->fraction <= 1));
   check(!line.note || is_utf8(line.note->text));
-  check(!line.spawn || parse_json(*line.spawn).dump() == *line.spawn);
+  check(line.fault.empty() || (is_message(line.fault) && is_utf8(line.fault)));
   if (line.checkpoint) {
     // The system would end the path at a zero byte, and so open another than was checked.
     check(!line.checkpoint->path.empty() && line.checkpoint->path.find('\0') == std::string::npos);

@@ -150,6 +150,7 @@ TEST(CsvTable, WhatCannotBeReadForCertainIsNamedWithItsRow) {
            {"1,2\nx,y\n3,4\n", "row 1 holds numbers but lies above the header in row 2"},
            {"x,y,y\n1,2,3\n", "has 2 columns named 'y'"},
            {"x,z\n1,2\n", "no header with a column 'y' beside others was found (it starts 'x,z')"},
+           {"y" + std::string(1'000'000, ','), "row 1 has more than the limit of 1000000 columns"},
            {"\n", "it is empty"},
            {"x,y\n", "no rows below its header"},
            {"PK\x03\x04\xFF", "not a text file"},
