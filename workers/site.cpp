@@ -6,6 +6,7 @@
 
 #include <spdlog/spdlog.h>
 
+#include "queue/files/plain_path.hpp"
 #include "queue/files/processes.hpp"
 #include "queue/files/user_folders.hpp"
 #include "queue/model/errors.hpp"
@@ -17,7 +18,8 @@ namespace {
 constexpr mode_t private_folder = 0700;
 
 fs::path storage_root(const WorkerOptions& options, Link& link) {
-  return options.storage.empty() ? link.storage_root() : fs::absolute(options.storage);
+  return path_for_text(options.storage.empty() ? link.storage_root()
+                                               : fs::absolute(options.storage));
 }
 
 /// By the host's name, since many hosts may share one home folder.
@@ -42,7 +44,7 @@ Site remote_site(const WorkerOptions& options, std::string queue, std::shared_pt
   std::unique_ptr<Mirror> mirror;
   if (root.empty() || !storage.is_present()) {
     create_folders_durably(folder / "files", private_folder);
-    storage = Storage(folder / "files", link->queue_id());
+    storage = Storage(path_for_text(folder / "files"), link->queue_id());
     mirror = std::make_unique<Mirror>(storage, open_files_pipe());
     spdlog::log(options.storage.empty() ? spdlog::level::info : spdlog::level::warn,
                 "the queue's storage is not {}, so files travel over the connection, by way of {}",

@@ -84,7 +84,7 @@ void load_cuda(const fs::path& torch) {
   }
   preload_cuda_libraries(torch);
   // Without it, ranks use Gloo.
-  ::dlopen((share_folder() / "nccl.so").c_str(), RTLD_NOW | RTLD_GLOBAL);
+  ::dlopen("$ORIGIN/../share/jobq/nccl.so", RTLD_NOW | RTLD_GLOBAL);
 }
 
 /// CUDA's libraries take time and memory to load, which a task on the CPU is spared.
@@ -110,8 +110,9 @@ RunJob& load_jobs() {
     load_cuda(torch);
   }
   // Bound now, or each task that is forked from a warm process would look up the same symbols.
+  // Not by share_folder(), since the loader would expand a $LIB or the like in that path.
   return *reinterpret_cast<RunJob*>(
-      ::dlsym(load(share_folder() / "jobs.so", RTLD_NOW), "jobq_run_job"));
+      ::dlsym(load("$ORIGIN/../share/jobq/jobs.so", RTLD_NOW), "jobq_run_job"));
 }
 
 }  // namespace jobq::training

@@ -99,9 +99,11 @@ Libraries ask_loader(const std::string& loader, const fs::path& program) {
                     listed.complaint);
   }
   Libraries loaded;
-  // Its lines read "NAME => PATH (ADDRESS)".
-  for (const std::string& line : split(listed.output, '\n')) {
-    const std::string_view entry = trim(std::string_view(line).substr(0, line.rfind(" (0x")));
+  // Its entries read "\tNAME => PATH (0xADDRESS)\n", and a path may hold line breaks.
+  for (std::string_view rest = listed.output; rest.find(" (0x") != std::string_view::npos;) {
+    const std::size_t address = rest.find(" (0x");
+    const std::string_view entry = trim(rest.substr(0, address));
+    rest.remove_prefix(std::min(rest.find('\n', address), rest.size()));
     const std::size_t arrow = entry.find(" => ");
     loaded.emplace(entry.substr(0, arrow),
                    arrow == std::string_view::npos ? entry : entry.substr(arrow + 4));

@@ -8,6 +8,7 @@ add_library(jobq_files STATIC
   join_folders.cpp
   log_file.cpp
   log_parts.cpp
+  plain_path.cpp
   processes.cpp
   queue_owner.cpp
   queue_paths.cpp
@@ -15,6 +16,6 @@ add_library(jobq_files STATIC
   storage_names.cpp
   user_folders.cpp
 )
-target_link_libraries(jobq_files PUBLIC jobq_model)
+target_link_libraries(jobq_files PUBLIC jobq_model PRIVATE Boost::headers)
 set_source_files_properties(installation.cpp PROPERTIES
   COMPILE_DEFINITIONS JOBQ_VERSION="${PROJECT_VERSION}")

@@ -5,6 +5,7 @@
 #include "queue/files/installation.hpp"
 #include "queue/intake/job_catalogue.hpp"
 #include "queue/intake/values.hpp"
+#include "queue/model/placeholder_syntax.hpp"
 
 namespace jobq {
 
@@ -13,7 +14,9 @@ JobCommand job_command(std::string_view name, const Environment& environment) {
   JobCatalogue catalogue(origin);
   const JobDescription& job = catalogue.find(name);
 
-  JobCommand command{.words = job.command, .is_warm = job.warm};
+  JobCommand command{.words = job.command,
+                     .has_placeholder_in_program = !find_braces(job.command.front()).empty(),
+                     .is_warm = job.warm};
   std::string& program = command.words.front();
   if (program.find('/') != std::string::npos) {
     program = absolute_path(program, {.cwd = job.file.parent_path(), .environment = environment});

@@ -10,6 +10,8 @@ namespace jobq {
 
 struct JobCommand {
   std::vector<std::string> words;
+  /// If not, braces in the first word belong to the folder where the program was found.
+  bool has_placeholder_in_program = false;
   bool is_warm = false;
 };
 

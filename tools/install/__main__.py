@@ -23,8 +23,14 @@ def say(text: str) -> None:
 def place_for_tree(folder: Path) -> Iterator[Path]:
     """On the disk that it is meant for, since /tmp may be too small."""
     folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".jobq-", dir=folder) as scratch:
-        yield Path(scratch) / "tree"
+    with (
+        tempfile.TemporaryDirectory(prefix=".jobq-", dir=folder) as scratch,
+        tempfile.TemporaryDirectory(prefix="jobq-") as elsewhere,
+    ):
+        # By way of a link, since CMake takes a backslash in a path for a slash.
+        link = Path(elsewhere) / "link"
+        link.symlink_to(scratch)
+        yield link / "tree"
 
 
 def about_licences(packages: list[str]) -> str:

@@ -6,6 +6,7 @@
 #include <fstream>
 
 #include "queue/files/installation.hpp"
+#include "queue/files/plain_path.hpp"
 #include "queue/model/text.hpp"
 
 namespace jobq {
@@ -24,7 +25,7 @@ void allow_probes(Environment& task, int scope) {
     return;
   }
   task["JQ_PTRACER"] = std::to_string(::getpid());
-  const std::string folder = share_folder() / "python/yama";
+  const std::string folder = path_for_list(share_folder() / "python/yama");
   std::string& python_path = task["PYTHONPATH"];
   if (std::ranges::count(split(python_path, ':'), folder) == 0) {
     python_path += (python_path.empty() ? "" : ":") + folder;

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "queue/files/installation.hpp"
+#include "queue/files/plain_path.hpp"
 #include "queue/intake/job_command.hpp"
 #include "queue/model/errors.hpp"
 #include "queue/model/json_value.hpp"
@@ -79,9 +80,13 @@ void set_allotment(Environment& environment, const Start& start,
 
 void offer_clients(Environment& environment, const Workplace& workplace) {
   const auto path = environment.try_emplace("PATH", "/usr/local/bin:/usr/bin:/bin").first;
-  path->second = workplace.spool.bin().string() + ":" + path->second;
+  // One link serves all the queue's workers.
+  const fs::path bin = workplace.spool.bin();
+  const fs::path spools = bin.parent_path().parent_path();
+  path->second =
+      (path_for_list(spools) / bin.lexically_relative(spools)).string() + ":" + path->second;
 
-  const std::string python = (share_folder() / "python").string();
+  const std::string python = path_for_list(share_folder() / "python");
   std::string& python_path = environment["PYTHONPATH"];
   if (!python_path.ends_with(python)) {
     python_path += (python_path.empty() ? "" : ":") + python;
@@ -167,14 +172,19 @@ RunOrder prepare_run(const Start& start, const Workplace& workplace,
   const std::string checkpoint = resolve_if_set(storage, start.checkpoint);
   Environment& environment = order.environment;
   Program written = start.program;
+  bool is_program_final = false;
   if (!written.job.empty()) {
     JobCommand job = job_command(written.job, environment);
+    is_program_final = !job.has_placeholder_in_program;
     written.command = std::move(job.words);
     order.keep_warm_ms = job.is_warm ? duration_in(environment, "JQ_KEEP_WARM", 1min).count() : 0;
   }
   ExpandedProgram program = expand_placeholders(
       written, {.output = order.output, .checkpoint = checkpoint, .inputs = inputs});
   order.command = std::move(program.command);
+  if (is_program_final) {
+    order.command.front() = written.command.front();
+  }
 
   if (!inputs.empty()) {
     write_file(spool.inputs(run), inputs_json(inputs));

@@ -62,12 +62,9 @@ std::string word(std::string_view text) {
   return is_plain ? escaped : '"' + escaped + '"';
 }
 
-void require_plain(const std::string& text, std::string_view forbidden, std::string_view remedy) {
-  if (std::ranges::any_of(text, is_control) || !is_utf8(text) ||
-      text.find_first_of(forbidden) != std::string::npos) {
-    throw UsageError(
-        std::format("systemd cannot take the characters in {}; {}", quote(text), remedy));
-  }
+bool is_plain_text(const std::string& text, std::string_view forbidden) {
+  return std::ranges::none_of(text, is_control) && is_utf8(text) &&
+         text.find_first_of(forbidden) == std::string::npos;
 }
 
 }  // namespace
@@ -84,8 +81,13 @@ std::string unit_file_text(const Unit& unit) {
     text += "Wants=network-online.target\nAfter=network-online.target\n";
   }
 
-  require_plain(unit.program, "\"'\\", "move jobq to a folder with a plainer name");
-  text += "\n[Service]\nExecStart=" + word(unit.program.string());
+  text += "\n[Service]\nExecStart=";
+  if (is_plain_text(unit.program, "\"'\\*?[")) {
+    text += word(unit.program.string());
+  } else {
+    // systemd takes any bytes in an argument, but not in the program's path.
+    text += R"(/bin/sh -c 'exec "$$0" "$$@"' )" + word(doubling('$', unit.program.string()));
+  }
   for (const std::string& argument : unit.arguments) {
     text += ' ' + word(doubling('$', argument));
   }
@@ -94,7 +96,10 @@ std::string unit_file_text(const Unit& unit) {
     text += "User=" + doubling('%', unit.account) + '\n';
   }
   if (!unit.folder.empty()) {
-    require_plain(unit.folder, "", "run this from another folder");
+    if (!is_plain_text(unit.folder, "")) {
+      throw UsageError("systemd cannot take the characters in " + quote(unit.folder.string()) +
+                       "; run this from another folder");
+    }
     // The dash lets the folder be gone, and the slash keeps a space or backslash at its end.
     text += "WorkingDirectory=-" + doubling('%', (unit.folder / "").string()) + '\n';
   }
