@@ -51,7 +51,8 @@ templates:
     outputs: {artifacts: [{name: file, path: /work/file}]}
   - name: show
     inputs: {artifacts: [{name: file, path: /work/in}]}
-    container: {command: [sh, -c, "jq report --result read=$(cat /work/in); python3 -c 'import jobq'"]}
+    container:
+      command: [sh, -c, "jq report --result read=$(cat /work/in); python3 -c 'import jobq'"]
 """
 
 

@@ -36,6 +36,13 @@ std::string quote_non_finite(std::string_view line) {
   return json;
 }
 
+std::size_t closing_quote(std::string_view text, std::size_t at) {
+  for (++at; at < text.size() && text[at] != '"';) {
+    at += text[at] == '\\' ? 2 : 1;
+  }
+  return at;
+}
+
 /// The text of a member's value, going by quotes and brackets alone, so that nothing is built. It
 /// is empty if there is no such member, and runs to the end of a line that is cut short.
 std::string_view value_text(std::string_view object, std::string_view quoted_key) {
@@ -45,9 +52,7 @@ std::string_view value_text(std::string_view object, std::string_view quoted_key
   for (int depth = 0; at < object.size(); ++at) {
     const char letter = object[at];
     if (letter == '"') {
-      for (++at; at < object.size() && object[at] != '"';) {
-        at += object[at] == '\\' ? 2 : 1;
-      }
+      at = closing_quote(object, at);
     } else if (letter == '{' || letter == '[') {
       member = ++depth == 1 ? at + 1 : member;
     } else if (depth == 1 && letter == ':') {
