@@ -81,6 +81,7 @@ std::vector<TaskId> submit(Submission& submission, Origin origin, Context& conte
     origin.git = git.get();
   }
   store.require_own_storage();
+  check_dependencies(store.database(), submission.dependencies());
   submission.make_uploads(store.storage());
   if (const std::string link = submission.outward_link(); !link.empty()) {
     if (const auto place = place_without_this_folder(submission, origin, store)) {

@@ -11,6 +11,7 @@ add_library(jobq_files STATIC
   log_file.cpp
   log_parts.cpp
   process_limits.cpp
+  plain_path.cpp
   processes.cpp
   queue_owner.cpp
   queue_paths.cpp

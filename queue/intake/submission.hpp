@@ -13,6 +13,7 @@
 #include "queue/intake/job_catalogue.hpp"
 #include "queue/intake/task_request.hpp"
 #include "queue/intake/upload.hpp"
+#include "queue/model/dependency_count.hpp"
 
 namespace jobq {
 
@@ -35,6 +36,7 @@ class Submission {
              const std::map<std::string, TakenUpload>& uploads = {});
 
   [[nodiscard]] std::size_t size() const { return tasks_; }
+  [[nodiscard]] DependencyCount& dependencies() { return dependencies_; }
   /// Whether some command has neither `--cwd` nor `--upload`.
   [[nodiscard]] bool relies_on_origin() const { return relies_on_origin_; }
   /// A few of each, for warnings.
@@ -70,6 +72,7 @@ class Submission {
 
   std::size_t tasks_ = 0;
   std::size_t bytes_ = 0;
+  DependencyCount dependencies_;
   bool shares_lines_ = false;
   bool relies_on_origin_ = false;
   std::vector<Needs> needs_;

@@ -60,7 +60,8 @@ BOOST_DESCRIBE_STRUCT(LogPiece, (), (run, part, offset, sync))
 BOOST_DESCRIBE_STRUCT(LogSize, (), (size))
 BOOST_DESCRIBE_STRUCT(Survey, (), (tasks))
 BOOST_DESCRIBE_STRUCT(Standing, (),
-                      (task, open_attempt, checkpoints_recorded, latest_checkpoint, has_output, is_done))
+                      (task, open_attempt, checkpoints_recorded, latest_checkpoint, has_output,
+                       is_done))
 BOOST_DESCRIBE_STRUCT(Standings, (), (tasks))
 
 std::string pack_message(const Message& message) {

@@ -128,7 +128,9 @@ def test_the_shared_memory_of_a_killed_attempt_is_removed_and_no_other(queue, li
     with open(f"/dev/shm/{name}-theirs", "wb") as theirs:
         theirs.write(b"x")
     try:
-        task = queue.enqueue(*limit, "--retries", 1, "--backoff", 0, "python", "-c", SHARES_MEMORY, name)
+        task = queue.enqueue(
+            *limit, "--retries", 1, "--backoff", 0, "python", "-c", SHARES_MEMORY, name
+        )
         queue.work()
     finally:
         os.unlink(theirs.name)

@@ -35,10 +35,16 @@ def test_a_task_whose_files_are_purged_runs_again_and_has_them_all(queue, far, p
 
 
 def test_a_purge_does_not_pass_for_the_task_having_removed_its_earlier_output(queue, far):
-    task = queue.shell(f"""case $JQ_ATTEMPT in
+    task = queue.shell(
+        f"""case $JQ_ATTEMPT in
         1) echo only > "$JQ_OUTPUT/model"; exit 1;;
         2) echo > {queue.folder}/began; {until_exists(queue.folder / "go")};;
-        esac""", "--retries", 1, "--backoff", 0)
+        esac""",
+        "--retries",
+        1,
+        "--backoff",
+        0,
+    )
     far.worker()
     queue.await_file("began")
 

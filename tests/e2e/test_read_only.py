@@ -44,7 +44,9 @@ def test_a_task_can_only_read_what_it_is_given(queue, work):
 
 @pytest.mark.parametrize("options", [[], ["--fresh"]])
 def test_a_task_that_has_been_an_input_can_be_retried_and_pruned(queue, work, options):
-    base = queue.shell(f'{SAVE}; echo $JQ_ATTEMPT >> "$JQ_OUTPUT/model"', "--name", "base", "--keep", 1)
+    base = queue.shell(
+        f'{SAVE}; echo $JQ_ATTEMPT >> "$JQ_OUTPUT/model"', "--name", "base", "--keep", 1
+    )
     user = queue.shell("cat {jq.input.base.output}/model", "--after", base)
     work()
 
@@ -70,7 +72,9 @@ def test_links_in_a_staged_folder_become_what_they_lead_to(queue, work):
     folder = Path(queue.jq("checkpoint", task).stdout.strip())
     paths = list(folder.rglob("*"))
     assert not any(path.is_symlink() for path in paths)
-    assert {str(path.relative_to(folder)): path.read_text() for path in paths if path.is_file()} == {
+    assert {
+        str(path.relative_to(folder)): path.read_text() for path in paths if path.is_file()
+    } == {
         **dict.fromkeys(["epoch3", "relative", "absolute", "sub/up"], "3\n"),
         "outside/vocabulary": "t\n",
     }

@@ -63,13 +63,17 @@ def test_also_by_the_link_through_which_the_user_came(queue, project):
     (way := queue.folder / "way").symlink_to(project)
     env = {"PWD": str(way), "PYTHONPATH": f"{way}/src"}
 
-    log = run_after_an_edit(queue, project, "--shell", f"python train.py; cat {way}/configs/a.yaml", env=env)
+    log = run_after_an_edit(
+        queue, project, "--shell", f"python train.py; cat {way}/configs/a.yaml", env=env
+    )
 
     assert log == "queued\nqueued\n"
 
 
 def test_a_path_to_what_was_left_out_still_leads_to_the_original(queue, project):
-    script = f"cat {project}/data/rows.bin {project}/data/*.bin; ls {project}/data; touch {project}/new"
+    script = (
+        f"cat {project}/data/rows.bin {project}/data/*.bin; ls {project}/data; touch {project}/new"
+    )
 
     log = run_after_an_edit(queue, project, "--shell", script)
 
@@ -78,7 +82,9 @@ def test_a_path_to_what_was_left_out_still_leads_to_the_original(queue, project)
 
 
 @pytest.mark.parametrize("layout", ["src", "mapped"])
-def test_an_editable_install_leads_to_the_snapshot_and_to_the_parts_that_are_built(queue, project, layout):
+def test_an_editable_install_leads_to_the_snapshot_and_to_the_parts_that_are_built(
+    queue, project, layout
+):
     # setuptools adds `src` to sys.path, and for any other layout installs a finder.
     folders = {"src": '"" = "src"', "mapped": 'renamed = "src/pkg"'}[layout]
     package = "pkg" if layout == "src" else "renamed"
@@ -133,7 +139,9 @@ def test_no_queue_backup_or_storage_is_uploaded(queue, project):
     queue.jq("restore", *other, "--force", project / "monday")
     queue.run("cp", "-a", project / "other/queue.db.storage", project / "saved")
 
-    log = run_after_an_edit(queue, project, "--shell", "find monday other saved -type f 2>/dev/null")
+    log = run_after_an_edit(
+        queue, project, "--shell", "find monday other saved -type f 2>/dev/null"
+    )
 
     assert log == ""
 

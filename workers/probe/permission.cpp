@@ -6,6 +6,7 @@
 #include <fstream>
 
 #include "queue/files/installation.hpp"
+#include "queue/files/plain_path.hpp"
 #include "queue/model/text.hpp"
 
 namespace jobq {
@@ -28,7 +29,7 @@ void allow_probes(Environment& task, int scope) {
 }
 
 void add_python_startup(Environment& task) {
-  const std::string folder = share_folder() / "python/startup";
+  const std::string folder = path_for_list(share_folder() / "python/startup");
   std::string& python_path = task["PYTHONPATH"];
   if (std::ranges::count(split(python_path, ':'), folder) == 0) {
     python_path = folder + (python_path.empty() ? "" : ":") + python_path;

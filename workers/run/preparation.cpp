@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "queue/files/installation.hpp"
+#include "queue/files/plain_path.hpp"
 #include "queue/intake/job_command.hpp"
 #include "queue/model/errors.hpp"
 #include "queue/model/json_value.hpp"
@@ -85,9 +86,13 @@ void set_allotment(Environment& environment, const Start& start,
 
 void offer_clients(Environment& environment, const Workplace& workplace) {
   const auto path = environment.try_emplace("PATH", "/usr/local/bin:/usr/bin:/bin").first;
-  path->second = workplace.spool.bin().string() + ":" + path->second;
+  // One link serves all the queue's workers.
+  const fs::path bin = workplace.spool.bin();
+  const fs::path spools = bin.parent_path().parent_path();
+  path->second =
+      (path_for_list(spools) / bin.lexically_relative(spools)).string() + ":" + path->second;
 
-  const std::string python = (share_folder() / "python").string();
+  const std::string python = path_for_list(share_folder() / "python");
   std::string& python_path = environment["PYTHONPATH"];
   if (!python_path.ends_with(python)) {
     python_path += (python_path.empty() ? "" : ":") + python;
@@ -108,7 +113,7 @@ void search_the_copy(Environment& environment, const RunOrder& order) {
   for (const std::string& folder : split(environment["PATH"], ':')) {
     // The original stays behind it, for the programs that are built there and that git ignores.
     if ((folder + "/").starts_with(original + "/")) {
-      folders.push_back(order.cwd + folder.substr(original.size()));
+      folders.push_back(path_for_list(order.cwd).string() + folder.substr(original.size()));
     }
     folders.push_back(folder);
   }
@@ -198,8 +203,10 @@ RunOrder prepare_run(const Start& start, const Workplace& workplace,
   order.asks_git = start.upload.empty() && !start.cwd.empty();
   Environment& environment = order.environment;
   Program written = start.program;
+  bool is_program_final = false;
   if (!written.job.empty()) {
     JobCommand job = job_command(written.job, environment);
+    is_program_final = !job.has_placeholder_in_program;
     written.command = std::move(job.words);
     order.keep_warm_ms = job.is_warm ? duration_in(environment, "JQ_KEEP_WARM", 1min).count() : 0;
   }
@@ -209,6 +216,9 @@ RunOrder prepare_run(const Start& start, const Workplace& workplace,
                                     .inputs = inputs,
                                     .upload = start.upload.empty() ? "" : order.cwd});
   order.command = std::move(program.command);
+  if (is_program_final) {
+    order.command.front() = written.command.front();
+  }
 
   if (!inputs.empty()) {
     write_file(spool.inputs(run), inputs_json(inputs));

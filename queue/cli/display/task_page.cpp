@@ -33,7 +33,8 @@ std::string describe_end(const ViewRow& attempt) {
 
 /// `prefix` is that of the columns: none for a task, and "run_" for an attempt.
 std::string describe_commit(const ViewRow& row, const std::string& prefix) {
-  return row.text(prefix + "git_commit") + (row.integer(prefix + "git_dirty") != 0 ? " (dirty)" : "");
+  return row.text(prefix + "git_commit") +
+         (row.integer(prefix + "git_dirty") != 0 ? " (dirty)" : "");
 }
 
 class Page {
@@ -126,9 +127,12 @@ class Page {
       }
       verbatim_field(label, join(lines, "\n"));
     };
-    add("ran in", [](const ViewRow& row, const std::string& prefix) { return row.text(prefix + "cwd"); });
+    add("ran in",
+        [](const ViewRow& row, const std::string& prefix) { return row.text(prefix + "cwd"); });
     add("ran at commit", describe_commit);
-    add("ran with", [](const ViewRow& row, const std::string& prefix) { return describe_pairs(row[prefix + "params"]); });
+    add("ran with", [](const ViewRow& row, const std::string& prefix) {
+      return describe_pairs(row[prefix + "params"]);
+    });
   }
 
   void add_relatives() {

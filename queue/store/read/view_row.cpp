@@ -15,8 +15,9 @@
 namespace jobq {
 namespace {
 
-constexpr auto json_columns = std::to_array<std::string_view>(
-    {"command", "params", "result", "tags", "labels", "volumes", "devices", "metrics", "run_params"});
+constexpr auto json_columns =
+    std::to_array<std::string_view>({"command", "params", "result", "tags", "labels", "volumes",
+                                     "devices", "metrics", "run_params"});
 
 struct ToJson {
   std::string_view column;

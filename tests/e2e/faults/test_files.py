@@ -52,7 +52,14 @@ class Scene:
     def enqueue(self, version):
         (self.project / "version").write_text(version)
         task = self.queue.enqueue(
-            *("--upload", self.project, "--env", f"LEDGER={self.ledger}", "--param", "to={jq.output}"),
+            *(
+                "--upload",
+                self.project,
+                "--env",
+                f"LEDGER={self.ledger}",
+                "--param",
+                "to={jq.output}",
+            ),
             *("sh", self.project / "ordinary.sh"),
         )
         self.versions[task] = version
@@ -86,7 +93,9 @@ class Scene:
 
     def lines(self, kind):
         split = [line.split(maxsplit=5) for line in self.ledger.read_text().splitlines()]
-        return [(int(task), int(attempt), rest) for task, attempt, word, *rest in split if word == kind]
+        return [
+            (int(task), int(attempt), rest) for task, attempt, word, *rest in split if word == kind
+        ]
 
 
 def check_no_file_is_lost(scene):
@@ -96,7 +105,9 @@ def check_no_file_is_lost(scene):
 
 def check_the_record(scene):
     for task, attempt, (version, folder, params) in scene.lines("began"):
-        [run] = scene.queue.sql("select * from attempts where task = ? and attempt = ?", task, attempt)
+        [run] = scene.queue.sql(
+            "select * from attempts where task = ? and attempt = ?", task, attempt
+        )
         assert version == scene.versions[task]
         # A worker that is killed at once has told nothing, and then nothing is claimed.
         told = (folder, json.loads(params)) if run["pid"] else (None, None)

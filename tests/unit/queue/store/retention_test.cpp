@@ -47,8 +47,9 @@ TEST_F(RetentionTest, WithoutAnObjectiveKeepsTheNewestAndWithoutACountAll) {
 }
 
 TEST_F(RetentionTest, AScoreThatIsNotFiniteIsTheWorstAndAMissingOneIsNotJudged) {
-  EXPECT_THAT(kept_of({std::nullopt, 9, -INFINITY, NAN, std::nullopt}, {.keep = 1, .best = lowest_loss}),
-              ElementsAre(1, 2, 5));
+  EXPECT_THAT(
+      kept_of({std::nullopt, 9, -INFINITY, NAN, std::nullopt}, {.keep = 1, .best = lowest_loss}),
+      ElementsAre(1, 2, 5));
 }
 
 TEST_F(RetentionTest, AgreesWithSortingThemAll) {
@@ -64,7 +65,8 @@ TEST_F(RetentionTest, AgreesWithSortingThemAll) {
     std::set<int> best(places.begin(), places.begin() + keep);
     best.insert(12);
 
-    EXPECT_THAT(kept_of(losses, {.keep = keep, .best = lowest_loss}), testing::ElementsAreArray(best));
+    EXPECT_THAT(kept_of(losses, {.keep = keep, .best = lowest_loss}),
+                testing::ElementsAreArray(best));
   }
 }
 
