@@ -1,6 +1,7 @@
 #include "queue/model/json_value.hpp"
 
 #include <algorithm>
+#include <map>
 
 #include <nlohmann/json.hpp>
 
@@ -154,6 +155,17 @@ void JsonValue::set(std::string name, JsonValue value) {
     items.push_back(std::move(value));
   } else {
     *member = std::move(value);
+  }
+}
+
+void JsonValue::set_all(std::vector<JsonValue> members) {
+  std::map<std::string, std::size_t> places;
+  for (std::size_t place = 0; place < items.size(); ++place) {
+    places.emplace(items[place].key, place);
+  }
+  for (JsonValue& member : members) {
+    const auto [entry, is_new] = places.emplace(member.key, items.size());
+    (is_new ? items.emplace_back() : items[entry->second]) = std::move(member);
   }
 }
 

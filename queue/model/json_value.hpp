@@ -42,6 +42,8 @@ struct JsonValue {
   [[nodiscard]] const JsonValue* find(std::string_view name) const;
   /// Replaces the member, or adds it at the end.
   void set(std::string name, JsonValue value);
+  /// The same for each of `members` in turn, without a search through all for each.
+  void set_all(std::vector<JsonValue> members);
 
   /// Compact JSON.
   [[nodiscard]] std::string dump() const;

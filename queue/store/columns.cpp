@@ -75,9 +75,7 @@ std::string merge_objects(std::string_view base, std::string_view more) {
     return std::string(more);
   }
   JsonValue merged = parse_json(base);
-  for (const JsonValue& member : parse_json(more).items) {
-    merged.set(member.key, member);
-  }
+  merged.set_all(parse_json(more).items);
   return merged.dump();
 }
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <format>
-#include <set>
 
 #include "queue/cli/command_table.hpp"
 #include "queue/cli/staged_checkpoint.hpp"
@@ -48,8 +47,7 @@ JsonValue any_value(const std::string& text) {
 }
 
 JsonValue read_pairs(const std::vector<std::string>& words, JsonValue (*read)(const std::string&)) {
-  JsonValue pairs = JsonValue::object();
-  std::set<std::string> keys;
+  std::vector<JsonValue> members;
   for (const std::string& word : words) {
     check_text(word);
     const std::size_t equals = word.find('=');
@@ -57,14 +55,12 @@ JsonValue read_pairs(const std::vector<std::string>& words, JsonValue (*read)(co
       throw UsageError(quote(word) + " is not of the form KEY=VALUE");
     }
     const std::string key = word.substr(0, equals);
-    JsonValue value = naming_place([&] { return quote(key) + ": "; },
-                                   [&] { return read(word.substr(equals + 1)); });
-    if (keys.insert(key).second) {  // set() would search all the others.
-      pairs.items.emplace_back(std::move(value)).key = key;
-    } else {
-      pairs.set(key, std::move(value));
-    }
+    members.push_back(naming_place([&] { return quote(key) + ": "; },
+                                   [&] { return read(word.substr(equals + 1)); }));
+    members.back().key = key;
   }
+  JsonValue pairs = JsonValue::object();
+  pairs.set_all(std::move(members));
   return pairs;
 }
 
