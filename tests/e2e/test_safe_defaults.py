@@ -58,6 +58,15 @@ def test_a_task_whose_result_is_refused_fails(queue, numbers):
     assert "result was refused" in queue.task(task)["error"]
 
 
+@pytest.mark.parametrize(("key", "state"), [("'same'", "succeeded"), ("str(i)", "failed")])
+def test_the_limit_on_a_result_is_on_what_its_parts_merge_into(queue, key, state):
+    code = f"import jobq\nfor i in range(3): jobq.result({{{key}: 'x' * 400_000}})"
+    task = queue.enqueue("python", "-c", code)
+
+    queue.work()
+
+    assert queue.state(task) == state
+
 @pytest.mark.parametrize("command", ["output", "checkpoint"])
 def test_prune_spares_what_a_queued_task_names(queue, command):
     named, _ = (queue.shell("jq report --values a=1") for _ in range(2))

@@ -13,6 +13,7 @@
 #include "queue/intake/spec_checks.hpp"
 #include "queue/model/dependency_count.hpp"
 #include "queue/model/errors.hpp"
+#include "queue/model/json_value.hpp"
 #include "queue/model/text.hpp"
 #include "workers/host/work_folder.hpp"
 #include "workers/run/preparation.hpp"
@@ -127,7 +128,7 @@ void Collector::read_line(std::string_view text, std::int64_t end, std::vector<T
   if (line.ports) {
     events.push_back({.what = std::move(*line.ports)});
   }
-  if (line.result) {
+  if (line.result && has_room_for(*line.result)) {
     testimony_.last_result_at = end;
     events.push_back({.what = std::move(*line.result)});
   }
@@ -169,6 +170,18 @@ void Collector::take_checkpoint(EventLine& line, std::int64_t end) {
     line.metrics = {.step = line.checkpoint->step, .metrics = line.checkpoint->metrics};
     line.checkpoint.reset();
   }
+}
+
+bool Collector::has_room_for(const ResultEvent& result) {
+  for (const JsonValue& member : parse_json(result.json).items) {
+    const std::size_t size = member.key.size() + member.dump().size();
+    result_bytes_ += size - std::exchange(result_members_[member.key], size);
+    if (result_bytes_ > longest_result) {
+      testimony_.fault = "its result was refused: its parts together pass 1 MiB; put more in $JQ_OUTPUT";
+      return false;
+    }
+  }
+  return true;
 }
 
 void Collector::take_spawn(const std::string& json) {

@@ -40,6 +40,8 @@ class Collector {
   std::string read_more();
   void read_line(std::string_view text, std::int64_t end, std::vector<TaskEvent>& events);
   void take_checkpoint(EventLine& line, std::int64_t end);
+  /// Results merge, so their limit is on all the members that stand.
+  bool has_room_for(const ResultEvent& result);
   void take_spawn(const std::string& json);
   void check_dependencies_of_children();
   void plot(MetricsEvent measured, bool is_checkpoints, std::vector<std::string>& problems);
@@ -58,6 +60,8 @@ class Collector {
   std::string partial_line_;
   int problems_told_ = 0;
   int parts_ = 0;
+  std::map<std::string, std::size_t> result_members_;
+  std::size_t result_bytes_ = 0;
   std::size_t bytes_of_children_ = 0;
 
   TensorBoardWriter tensorboard_;
