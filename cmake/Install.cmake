@@ -29,6 +29,6 @@ install(FILES "${PROJECT_BINARY_DIR}/jobqConfigVersion.cmake" DESTINATION share/
 
 # `./dev install` adds the libraries with this.
 add_executable(copy_programs tools/install/copy_programs.cpp)
-target_link_libraries(copy_programs PRIVATE jobq_command_line jobq_tether)
+target_link_libraries(copy_programs PRIVATE jobq_command_line jobq_machine_connection)
 set_target_properties(copy_programs PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${CMAKE_BINARY_DIR}/tools")
 jobq_use_precompiled(jobq_precompiled copy_programs)

@@ -13,7 +13,7 @@ add_library(jobq_provisioners STATIC
 )
 target_link_libraries(jobq_provisioners
   PUBLIC jobq_provider_clouds jobq_worker
-  PRIVATE jobq_provider_slurm jobq_remote_shell jobq_tether
+  PRIVATE jobq_provider_slurm jobq_remote_shell jobq_machine_connection
           nlohmann_json::nlohmann_json Threads::Threads)
 
 # What decides when to.
@@ -26,9 +26,9 @@ add_library(jobq_reconciler STATIC
   reconcile/placement.cpp
   reconcile/plan.cpp
   reconcile/pool_driver.cpp
-  reconcile/provider_line.cpp
+  reconcile/async_call.cpp
   reconcile/reconciler.cpp
-  reconcile/supplier.cpp
+  reconcile/provider_client.cpp
   reconcile/wakeup.cpp
 )
 target_link_libraries(jobq_reconciler

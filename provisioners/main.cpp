@@ -4,7 +4,7 @@
 #include <map>
 
 #include "provisioners/commands/commands.hpp"
-#include "queue/command_line/program.hpp"
+#include "base/command_line/program.hpp"
 #include "queue/pools/providers.hpp"
 #include "queue/pools/syntax.hpp"
 

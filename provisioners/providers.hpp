@@ -12,7 +12,7 @@ ProvisionerContext make_context(const Store& store, const PoolSpec& pool, Enviro
 
 std::unique_ptr<Provisioner> make_provisioner(const ProvisionerContext& context);
 
-/// For the Tether of a machine that was made for `needs`. It holds no account key.
+/// For the MachineConnection of a machine that was made for `needs`. It holds no account key.
 ProvisionerContext context_for_worker(ProvisionerContext context, const Needs& needs);
 
 /// How many CPUs every machine of the pool is known to have.

@@ -18,7 +18,7 @@ use_sanitized_build() {
         find tests/unit -path tests/unit/jobs -prune -o -name CMakeLists.txt -printf '%h\n')
       ;;
     thread)
-      unit_suites=(tests/unit/queue/{cli,serve})
+      unit_suites=(tests/unit/{clients/cli,queue/serve})
       borrowed+=(jq-keeper) # It has one thread, and TSan would turn its vfork into a fork.
       ;;
     *) misuse "sanitize takes 'address' or 'thread' first, not '$1'" ;;

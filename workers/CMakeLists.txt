@@ -20,7 +20,7 @@ add_library(jobq_worker STATIC
   link/pipe.cpp
   link/pipe_link.cpp
   logging.cpp
-  mirror/courier.cpp
+  mirror/run_file_transfer.cpp
   mirror/log_copier.cpp
   mirror/mirror.cpp
   mirror/path_locks.cpp
@@ -32,10 +32,10 @@ add_library(jobq_worker STATIC
   probe/probes.cpp
   probe/sample_backlog.cpp
   probe/sampler.cpp
-  resident/detachment.cpp
-  resident/handover.cpp
-  resident/residence.cpp
-  resident/vital_signs.cpp
+  detached/detachment.cpp
+  detached/handover.cpp
+  detached/detached_worker.cpp
+  detached/status_files.cpp
   run/collector.cpp
   run/event_line.cpp
   run/keeper_process.cpp
@@ -54,12 +54,12 @@ add_library(jobq_worker STATIC
   run/verdict.cpp
   site.cpp
   stop_signals.cpp
-  undertaker.cpp
+  dead_worker_recovery.cpp
   worker.cpp
 )
 target_link_libraries(jobq_worker
   PUBLIC jobq_child_process jobq_command_line jobq_host jobq_intake jobq_keeper_orders
-         jobq_probe_setup jobq_remote_shell jobq_store jobq_wire spdlog::spdlog
+         jobq_probe_setup jobq_remote_shell jobq_store jobq_protocol spdlog::spdlog
   PRIVATE Boost::process nlohmann_json::nlohmann_json Threads::Threads)
 
 add_executable(jq-worker main.cpp)

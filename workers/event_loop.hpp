@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "queue/model/clock.hpp"
+#include "base/clock.hpp"
 
 namespace jobq {
 

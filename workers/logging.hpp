@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "queue/model/environment.hpp"
+#include "base/environment.hpp"
 
 namespace jobq {
 

@@ -6,14 +6,14 @@
 
 #include <spdlog/spdlog.h>
 
-#include "queue/command_line/program.hpp"
-#include "queue/files/disk_space.hpp"
-#include "queue/files/installation.hpp"
-#include "queue/files/processes.hpp"
-#include "queue/model/errors.hpp"
-#include "queue/model/text.hpp"
-#include "queue/model/units.hpp"
-#include "queue/terminal/console.hpp"
+#include "base/command_line/program.hpp"
+#include "base/disk_space.hpp"
+#include "base/installation.hpp"
+#include "base/processes.hpp"
+#include "base/errors.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
+#include "base/terminal/console.hpp"
 #include "workers/description.hpp"
 #include "workers/host/machine.hpp"
 #include "workers/host/memory_limit.hpp"
@@ -121,8 +121,8 @@ int work(const Arguments& arguments) {
   std::signal(SIGPIPE, SIG_IGN);  // Losing the reader of the log must not lose the tasks.
 
   if (!options.listen.empty()) {
-    if (const auto residence = Residence::move_into(fs::absolute(options.listen))) {
-      serve_queue(attached_site(options, *residence, detachment, environment), options, gpus);
+    if (const auto detached = DetachedWorker::occupy(fs::absolute(options.listen))) {
+      serve_queue(attached_site(options, *detached, detachment, environment), options, gpus);
     } else if (!arguments.has("detach")) {
       throw UserError("another worker lives in " + quote(options.listen.string()));
     }
@@ -153,7 +153,7 @@ int dispatch(const Arguments& arguments) {
     return nobody_listens;
   }
   if (arguments.has("stop")) {
-    stop_resident(arguments.text("stop"));
+    stop_detached(arguments.text("stop"));
     return 0;
   }
   return work(arguments);

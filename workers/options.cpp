@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <cctype>
 
-#include "queue/files/processes.hpp"
+#include "base/processes.hpp"
 #include "queue/model/container_command.hpp"
-#include "queue/model/errors.hpp"
-#include "queue/model/text.hpp"
+#include "base/errors.hpp"
+#include "base/text.hpp"
 #include "workers/host/machine.hpp"
 
 namespace jobq {

@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "queue/command_line/arguments.hpp"
-#include "queue/command_line/syntax.hpp"
-#include "queue/files/file.hpp"
+#include "base/command_line/arguments.hpp"
+#include "base/command_line/syntax.hpp"
+#include "base/file.hpp"
 
 namespace jobq {
 

@@ -6,11 +6,11 @@
 
 #include <spdlog/spdlog.h>
 
-#include "queue/files/plain_path.hpp"
-#include "queue/files/processes.hpp"
-#include "queue/files/user_folders.hpp"
-#include "queue/model/errors.hpp"
-#include "queue/model/text.hpp"
+#include "base/plain_path.hpp"
+#include "base/processes.hpp"
+#include "base/user_folders.hpp"
+#include "base/errors.hpp"
+#include "base/text.hpp"
 
 namespace jobq {
 namespace {
@@ -100,17 +100,17 @@ Site dialled_site(const WorkerOptions& options, const QueueAddress& address,
                      folder / "spool", [&] { return dial(Purpose::files); });
 }
 
-Site attached_site(const WorkerOptions& options, const Residence& residence, Detachment& detachment,
+Site attached_site(const WorkerOptions& options, const DetachedWorker& detached, Detachment& detachment,
                    const Environment& environment) {
   const auto listen = [&](Purpose purpose) {
-    return std::make_shared<Pipe>(residence.listen(purpose), purpose);
+    return std::make_shared<Pipe>(detached.listen(purpose), purpose);
   };
   std::shared_ptr<Pipe> files = listen(Purpose::files);
   const std::shared_ptr<Pipe> exchanges = listen(Purpose::exchanges);
-  detachment.settle(residence.folder() / "log");
+  detachment.settle(detached.folder() / "log");
   const Welcome welcome = exchanges->await_welcome(true);
   Site site = remote_site(options, "pool://" + welcome.pool, open_pipe_link(exchanges, welcome),
-                          own_folder(options, environment), residence.folder() / "spool",
+                          own_folder(options, environment), detached.folder() / "spool",
                           [&] { return std::move(files); });
   site.unused_pipe = std::move(files);
   return site;

@@ -3,12 +3,12 @@
 #include <memory>
 #include <string>
 
-#include "queue/wire/queue_address.hpp"
+#include "queue/protocol/queue_address.hpp"
 #include "workers/link/link.hpp"
 #include "workers/mirror/mirror.hpp"
 #include "workers/options.hpp"
-#include "workers/resident/detachment.hpp"
-#include "workers/resident/residence.hpp"
+#include "workers/detached/detachment.hpp"
+#include "workers/detached/detached_worker.hpp"
 
 namespace jobq {
 
@@ -36,7 +36,7 @@ Site dialled_site(const WorkerOptions& options, const QueueAddress& address,
                   const Environment& environment);
 
 /// Listens, settles `detachment`, and waits until a pool attaches.
-Site attached_site(const WorkerOptions& options, const Residence& residence, Detachment& detachment,
+Site attached_site(const WorkerOptions& options, const DetachedWorker& detached, Detachment& detachment,
                    const Environment& environment);
 
 }  // namespace jobq

@@ -5,8 +5,8 @@
 
 #include <spdlog/spdlog.h>
 
-#include "queue/files/disk_trouble.hpp"
-#include "queue/model/errors.hpp"
+#include "queue/storage/disk_trouble.hpp"
+#include "base/errors.hpp"
 #include "workers/stop_signals.hpp"
 
 namespace jobq {
@@ -21,7 +21,7 @@ constexpr Millis recheck_interval = 500ms;
 /// Beyond the tasks' grace, for their checkpoints to be synced and their ends recorded.
 constexpr Millis stop_margin = 20s;
 /// `timeout` and a closing terminal both signal twice, and do not mean "kill the tasks" by it.
-constexpr Millis echo_interval = 300ms;
+constexpr Millis double_signal_interval = 300ms;
 /// After a second signal, for another host to hear of the killed tasks.
 constexpr Millis hurried_margin = 5s;
 
@@ -49,17 +49,17 @@ Worker::Worker(EventLoop& loop, const Site& site, const Workplace& workplace, Gp
       workplace_(workplace),
       gpus_(gpus),
       until_idle_(options.until_idle),
-      is_resident_(!options.listen.empty()),
+      is_detached_(!options.listen.empty()),
       service_(current_environment()),
-      vital_signs_(options.listen),
+      status_files_(options.listen),
       bell_(link_.bell()),
       runs_(loop, workplace, gpus, [this] { want_exchange(); }),
       sampler_(loop, gpus, [this] { want_exchange(); }),
       probes_(loop, [this] { want_exchange(); }),
-      undertaker_(loop, link_, site.spools, workplace, [this] { want_exchange(); }) {}
+      recovery_(loop, link_, site.spools, workplace, [this] { want_exchange(); }) {}
 
 Worker::~Worker() {
-  // A run's courier may be waiting for a line that has died.
+  // A run's transfer may be waiting for a line that has died.
   if (site_.mirror && runs_.size() > 0) {
     site_.mirror->transfers().pipe().close();
   }
@@ -78,7 +78,7 @@ bool Worker::run() {
     spdlog::warn("no inotify instance is free, so new tasks are noticed only twice a second");
   }
   service_.ready();
-  undertaker_.clear_old_spools();
+  recovery_.clear_old_spools();
   want_exchange();
   tick();
   loop_.run();
@@ -108,7 +108,7 @@ void Worker::exchange() {
                   .sequence = ++sequence_,
                   .runs = runs_.reports(),
                   .notices = notices_,
-                  .paused = give_up_at_ ? "it is stopping" : undertaker_.reason_to_pause(),
+                  .paused = give_up_at_ ? "it is stopping" : recovery_.reason_to_pause(),
                   .unavailable_gpus = unavailable_gpus_,
                   .until_idle = until_idle_,
                   .leaving = (done_ || give_up_at_) && !has_work_left(),
@@ -159,10 +159,10 @@ void Worker::answered(Reply reply, const std::string& trouble, bool has_left) {
   if (reply.refused && !may_be_repeat) {
     throw UserError("the queue was removed or replaced under this worker; start the worker again");
   }
-  vital_signs_.heard_from_queue();
+  status_files_.heard_from_queue();
   if (has_left) {
     workplace_.spool.remove();
-    vital_signs_.holds(false, undertaker_.is_busy(peers_));
+    status_files_.holds(false, recovery_.is_busy(peers_));
     loop_.stop();
     return;
   }
@@ -190,11 +190,11 @@ void Worker::answered(Reply reply, const std::string& trouble, bool has_left) {
   has_trash_ |= reply.has_trash;
   empty_trash();
   peers_ = reply.peers;
-  undertaker_.watch(peers_);
-  show_vital_signs();
+  recovery_.watch(peers_);
+  write_status_files();
 
   // News since the request was made, such as a recovered task, may have ended the idleness.
-  const bool is_idle = reply.idle && !wanted_ && !undertaker_.is_busy(peers_);
+  const bool is_idle = reply.idle && !wanted_ && !recovery_.is_busy(peers_);
   is_purged_ = !trouble.empty() && !reply.draining && !workplace_.spool.is_whole();
   done_ = runs_.size() == 0 && !probes_.is_busy() && (reply.draining || is_idle || is_purged_);
   if (done_ && !is_purged_) {
@@ -266,7 +266,7 @@ void Worker::tick() {
   service_.alive();
   runs_.poll();
   sampler_.poll(runs_.live());
-  undertaker_.watch(peers_);
+  recovery_.watch(peers_);
   // A GPU that comes free rings no bell.
   if (!exchanging_ && !unavailable_gpus_.empty()) {
     if (hold_free_gpus() != unavailable_gpus_) {
@@ -274,23 +274,23 @@ void Worker::tick() {
     }
     gpus_.keep_only(runs_.gpus_in_use());
   }
-  show_vital_signs();
+  write_status_files();
   if (should_give_up()) {
     give_up();
   } else if (give_up_at_ && system_clock().uptime() >= *give_up_at_ && has_work_left()) {
     service_.stopping(stop_margin);
   }
-  const Millis interval = runs_.size() > 0 || undertaker_.is_busy(peers_) ? busy_tick : idle_tick;
+  const Millis interval = runs_.size() > 0 || recovery_.is_busy(peers_) ? busy_tick : idle_tick;
   next_tick_ = loop_.after(std::min(interval, service_.watchdog_interval().value_or(interval)),
                            [this] { tick(); });
 }
 
-void Worker::show_vital_signs() {
-  vital_signs_.holds(runs_.is_running(), runs_.size() > 0 || undertaker_.is_busy(peers_));
+void Worker::write_status_files() {
+  status_files_.holds(runs_.is_running(), runs_.size() > 0 || recovery_.is_busy(peers_));
 }
 
 bool Worker::has_work_left() const {
-  return runs_.is_busy() || undertaker_.is_recovering();
+  return runs_.is_busy() || recovery_.is_recovering();
 }
 
 bool Worker::can_deliver() const {
@@ -318,7 +318,7 @@ void Worker::stop_by_signal() {
   const bool again = give_up_at_.has_value();
   const Millis now = system_clock().uptime();
   // A pool's worker may be told by Slurm, by its batch script and by the pool, all for one stop.
-  if (again && (is_resident_ || now - first_signal_at_ < echo_interval)) {
+  if (again && (is_detached_ || now - first_signal_at_ < double_signal_interval)) {
     return;
   }
   is_hurried_ = again;
@@ -326,7 +326,7 @@ void Worker::stop_by_signal() {
   give_up_at_ = again ? now : now + runs_.longest_grace() + stop_margin;
   if (runs_.is_busy()) {
     spdlog::info("{}{}", again ? "killing the tasks" : "stopping: tasks may checkpoint first",
-                 again || is_resident_ ? "" : "; signal again to kill them");
+                 again || is_detached_ ? "" : "; signal again to kill them");
   }
   service_.stopping(runs_.longest_grace() + 2 * stop_margin);
   runs_.stop_all(again);

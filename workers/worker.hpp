@@ -8,10 +8,10 @@
 #include "workers/host/service_notifier.hpp"
 #include "workers/probe/probes.hpp"
 #include "workers/probe/sampler.hpp"
-#include "workers/resident/vital_signs.hpp"
+#include "workers/detached/status_files.hpp"
 #include "workers/run/runs.hpp"
 #include "workers/site.hpp"
-#include "workers/undertaker.hpp"
+#include "workers/dead_worker_recovery.hpp"
 
 namespace jobq {
 
@@ -43,7 +43,7 @@ class Worker {
 
   void empty_trash();
   void tick();
-  void show_vital_signs();
+  void write_status_files();
   [[nodiscard]] bool has_work_left() const;
   [[nodiscard]] bool can_deliver() const;
   [[nodiscard]] bool should_give_up() const;
@@ -56,15 +56,15 @@ class Worker {
   const Workplace& workplace_;
   GpuSet& gpus_;
   bool until_idle_;
-  bool is_resident_;
+  bool is_detached_;
 
   ServiceNotifier service_;
-  VitalSigns vital_signs_;
+  StatusFiles status_files_;
   std::optional<int> bell_;
   Runs runs_;
   Sampler sampler_;
   Probes probes_;
-  Undertaker undertaker_;
+  DeadWorkerRecovery recovery_;
   EventLoop::Subscription next_exchange_;
   EventLoop::Subscription next_tick_;
 

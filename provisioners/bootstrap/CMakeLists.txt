@@ -1,7 +1,7 @@
 find_package(Boost 1.88 CONFIG REQUIRED)
 
 add_library(jobq_machine_folder STATIC machine_folder.cpp passed_environment.cpp)
-target_link_libraries(jobq_machine_folder PUBLIC jobq_files)
+target_link_libraries(jobq_machine_folder PUBLIC jobq_storage)
 
 # Compiles NAME.sh into `target`: its sources get a string literal by including the script's path
 # from the repository root, with ".inc" added.
@@ -15,8 +15,8 @@ function(jobq_embed_scripts target)
   target_include_directories(${target} PRIVATE "${PROJECT_BINARY_DIR}")
 endfunction()
 
-add_library(jobq_tether STATIC
-  ../tether.cpp
+add_library(jobq_machine_connection STATIC
+  ../machine_connection.cpp
   bundle.cpp
   bundles.cpp
   elf.cpp
@@ -26,7 +26,7 @@ add_library(jobq_tether STATIC
   scripts.cpp
   shell_session.cpp
 )
-jobq_embed_scripts(jobq_tether machine set_up)
-target_link_libraries(jobq_tether
+jobq_embed_scripts(jobq_machine_connection machine set_up)
+target_link_libraries(jobq_machine_connection
   PUBLIC jobq_machine_folder
   PRIVATE jobq_child_process jobq_pools jobq_worker Boost::headers Threads::Threads)

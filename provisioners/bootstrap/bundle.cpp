@@ -11,8 +11,8 @@
 #include <boost/hash2/sha2.hpp>
 
 #include "provisioners/bootstrap/libraries.hpp"
-#include "queue/model/errors.hpp"
-#include "queue/model/text.hpp"
+#include "base/errors.hpp"
+#include "base/text.hpp"
 
 namespace jobq {
 namespace {

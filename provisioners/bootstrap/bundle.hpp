@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "provisioners/bootstrap/elf.hpp"
-#include "queue/files/file.hpp"
+#include "base/file.hpp"
 
 namespace jobq {
 

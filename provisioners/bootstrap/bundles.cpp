@@ -6,10 +6,10 @@
 
 #include "provisioners/bootstrap/libtorch.hpp"
 #include "provisioners/bootstrap/machine_folder.hpp"
-#include "queue/files/installation.hpp"
+#include "base/installation.hpp"
 #include "queue/intake/job_catalogue.hpp"
-#include "queue/model/errors.hpp"
-#include "queue/model/text.hpp"
+#include "base/errors.hpp"
+#include "base/text.hpp"
 #include "workers/probe/py_spy_path.hpp"
 
 namespace jobq {

@@ -4,7 +4,7 @@
 
 #include "provisioners/bootstrap/bundle.hpp"
 #include "provisioners/provisioner.hpp"
-#include "queue/files/queue_paths.hpp"
+#include "queue/storage/queue_paths.hpp"
 
 // What is sent to machines. Each is made once in a process, from its own installation, and shared
 // by its threads. All throw UserError.

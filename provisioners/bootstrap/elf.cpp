@@ -8,8 +8,8 @@
 #include <cstddef>
 #include <cstring>
 
-#include "queue/model/errors.hpp"
-#include "queue/model/text.hpp"
+#include "base/errors.hpp"
+#include "base/text.hpp"
 
 namespace jobq {
 namespace {

@@ -6,9 +6,9 @@
 #include <format>
 
 #include "provisioners/bootstrap/machine_folder.hpp"
-#include "queue/command_line/arguments.hpp"
-#include "queue/model/text.hpp"
-#include "queue/model/units.hpp"
+#include "base/command_line/arguments.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
 
 namespace jobq {
 namespace {

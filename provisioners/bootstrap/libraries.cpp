@@ -7,9 +7,9 @@
 #include <set>
 
 #include "provisioners/bootstrap/elf.hpp"
-#include "queue/files/capture.hpp"
-#include "queue/model/errors.hpp"
-#include "queue/model/text.hpp"
+#include "base/capture.hpp"
+#include "base/errors.hpp"
+#include "base/text.hpp"
 
 namespace jobq {
 namespace {

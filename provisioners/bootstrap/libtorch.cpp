@@ -8,10 +8,10 @@
 
 #include "provisioners/bootstrap/elf.hpp"
 #include "provisioners/bootstrap/libraries.hpp"
-#include "queue/files/capture.hpp"
-#include "queue/files/installation.hpp"
-#include "queue/model/errors.hpp"
-#include "queue/model/text.hpp"
+#include "base/capture.hpp"
+#include "base/installation.hpp"
+#include "base/errors.hpp"
+#include "base/text.hpp"
 
 namespace jobq {
 namespace {

@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# What a Tether has a machine do, in POSIX sh and without root.
+# What a MachineConnection has a machine do, in POSIX sh and without root.
 #
 #   $root/programs/KIND-DIGEST/   a bundle, shared by all who share $root
 #   $dir/                         this machine's own: the worker's --listen folder, and

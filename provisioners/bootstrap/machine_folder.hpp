@@ -3,7 +3,7 @@
 #include <string>
 
 #include "provisioners/provisioner.hpp"
-#include "queue/model/sh_word.hpp"
+#include "base/sh_word.hpp"
 
 // Where jobq keeps things on a machine. Only a shell there knows the home folder, so these are
 // words for `sh`, ready to be put in a script.
@@ -17,7 +17,7 @@ std::string jobq_folder(const PoolSpec& pool);
 std::string machine_name(const ProvisionerContext& context, MachineId machine);
 
 /// The DIR of the machine's `jq-worker --listen DIR`, with its `state`, `contact` and `log`. It
-/// exists from the Tether's first connection until the machine has been retired.
+/// exists from the MachineConnection's first connection until the machine has been retired.
 std::string machine_folder(const ProvisionerContext& context, MachineId machine);
 
 }  // namespace jobq

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "queue/model/environment.hpp"
+#include "base/environment.hpp"
 
 // The environment of `jq pool run` holds account keys, so its children get only a part.
 

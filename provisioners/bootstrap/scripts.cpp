@@ -4,8 +4,8 @@
 
 #include "provisioners/bootstrap/bundle.hpp"
 #include "provisioners/bootstrap/machine_folder.hpp"
-#include "queue/files/installation.hpp"
-#include "queue/model/text.hpp"
+#include "base/installation.hpp"
+#include "base/text.hpp"
 #include "queue/pools/providers.hpp"
 
 namespace jobq {

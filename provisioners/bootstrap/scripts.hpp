@@ -4,7 +4,7 @@
 
 #include "provisioners/provisioner.hpp"
 
-// The sh that a Tether sends. machine.sh has the functions that these call.
+// The sh that a MachineConnection sends. machine.sh has the functions that these call.
 
 namespace jobq {
 

@@ -9,8 +9,8 @@
 #include <cerrno>
 #include <format>
 
-#include "queue/model/text.hpp"
-#include "queue/model/units.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
 #include "workers/run/last_lines.hpp"
 
 namespace jobq {

@@ -5,8 +5,8 @@
 #include "queue/pools/checks.hpp"
 #include "queue/pools/lock.hpp"
 #include "queue/pools/providers.hpp"
-#include "queue/store/machines.hpp"
-#include "queue/terminal/console.hpp"
+#include "queue/store/pools/machines.hpp"
+#include "base/terminal/console.hpp"
 
 namespace jobq {
 namespace {

@@ -3,9 +3,9 @@
 #include <string>
 #include <vector>
 
-#include "queue/command_line/arguments.hpp"
-#include "queue/model/environment.hpp"
-#include "queue/store/pools.hpp"
+#include "base/command_line/arguments.hpp"
+#include "base/environment.hpp"
+#include "queue/store/pools/pools.hpp"
 
 // The subcommands of jq-pool. queue/pools/syntax.cpp says what each takes.
 

@@ -6,11 +6,11 @@
 #include "provisioners/reconcile/budget.hpp"
 #include "provisioners/reconcile/pool_driver.hpp"
 #include "queue/model/shortfall.hpp"
-#include "queue/model/units.hpp"
+#include "base/units.hpp"
 #include "queue/pools/fit.hpp"
 #include "queue/pools/providers.hpp"
-#include "queue/terminal/console.hpp"
-#include "queue/terminal/text.hpp"
+#include "base/terminal/console.hpp"
+#include "base/terminal/text.hpp"
 
 namespace jobq {
 namespace {

@@ -8,8 +8,8 @@
 #include "queue/model/shortfall.hpp"
 #include "queue/pools/lock.hpp"
 #include "queue/pools/providers.hpp"
-#include "queue/store/copies.hpp"
-#include "queue/terminal/console.hpp"
+#include "queue/store/upkeep/copies.hpp"
+#include "base/terminal/console.hpp"
 
 namespace jobq {
 namespace {

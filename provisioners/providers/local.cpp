@@ -1,13 +1,13 @@
 #include <format>
 
 #include "provisioners/provisioner.hpp"
-#include "queue/command_line/arguments.hpp"
-#include "queue/files/processes.hpp"
+#include "base/command_line/arguments.hpp"
+#include "base/processes.hpp"
 
 namespace jobq {
 namespace {
 
-/// A machine is an empty file, named by its id. The Tether starts and stops its worker.
+/// A machine is an empty file, named by its id. The MachineConnection starts and stops its worker.
 class LocalProvisioner : public Provisioner {
  public:
   explicit LocalProvisioner(const ProvisionerContext& context)

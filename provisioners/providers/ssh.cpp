@@ -1,14 +1,14 @@
 #include <algorithm>
 
 #include "provisioners/provisioner.hpp"
-#include "queue/command_line/arguments.hpp"
-#include "queue/wire/remote_shell.hpp"
+#include "base/command_line/arguments.hpp"
+#include "queue/protocol/remote_shell.hpp"
 
 namespace jobq {
 namespace {
 
 /// A machine is a file, named by its id, that holds one of the pool's hosts. Nothing here connects,
-/// so a dead host delays no other: each machine's Tether does that.
+/// so a dead host delays no other: each machine's MachineConnection does that.
 class SshProvisioner : public Provisioner {
  public:
   explicit SshProvisioner(const ProvisionerContext& context)

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "provisioners/provisioner.hpp"
-#include "queue/store/machines.hpp"
+#include "queue/store/pools/machines.hpp"
 
 namespace jobq {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <format>
 
-#include "queue/model/units.hpp"
+#include "base/units.hpp"
 #include "queue/pools/providers.hpp"
 
 namespace jobq {
@@ -115,7 +115,7 @@ class Judge {
   }
 
   [[nodiscard]] bool has_retired() const {
-    if (machine_.link && machine_.link->phase == Tether::Status::Phase::retired) {
+    if (machine_.link && machine_.link->phase == MachineConnection::Status::Phase::retired) {
       return true;
     }
     if (has_standing_hosts(pool_)) {

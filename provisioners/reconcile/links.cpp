@@ -20,15 +20,15 @@ void Links::tend(const ProvisionerContext& context, const Situation& situation,
     }
     Link link = std::move(links_[record.id]);
     const bool is_retiring = record.state == MachineState::retiring;
-    if (!link.tether || link.access != *machine->access) {
-      link.tether.reset();
+    if (!link.connection || link.access != *machine->access) {
+      link.connection.reset();
       const Needs needs = needs_of_ranks(record.purpose.needs, record.purpose.ranks);
       link = {.access = *machine->access,
-              .tether = std::make_unique<Tether>(queue_, context_for_worker(context, needs),
+              .connection = std::make_unique<MachineConnection>(queue_, context_for_worker(context, needs),
                                                  record.id, *machine->access)};
     }
     if (is_retiring && !std::exchange(link.is_retiring, true)) {
-      link.tether->retire();
+      link.connection->retire();
     }
     kept[record.id] = std::move(link);
   }
@@ -39,9 +39,9 @@ void Links::describe(Situation& situation) {
   const std::map<MachineId, Instant> before = std::exchange(cut_since_, {});
   for (MachineFacts& facts : situation.machines) {
     const MachineId id = facts.record.id;
-    if (links_.contains(id) && links_.at(id).tether) {
+    if (links_.contains(id) && links_.at(id).connection) {
       const Link& link = links_.at(id);
-      facts.link = link.tether->status();
+      facts.link = link.connection->status();
       // A machine whose set-up failed, or whose worker has left, can still be cleared up.
       if (facts.record.state == MachineState::retiring && !link.is_retiring &&
           (facts.link->is_hopeless || facts.record.worker)) {
@@ -59,7 +59,7 @@ void Links::describe(Situation& situation) {
 bool Links::is_any_retiring() const {
   return std::ranges::any_of(links_, [](const auto& entry) {
     const Link& link = entry.second;
-    return link.tether && link.is_retiring && link.tether->status().trouble.empty();
+    return link.connection && link.is_retiring && link.connection->status().trouble.empty();
   });
 }
 

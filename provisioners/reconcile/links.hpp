@@ -9,7 +9,7 @@
 
 namespace jobq {
 
-/// The Tethers of one pool's machines.
+/// The MachineConnections of one pool's machines.
 class Links {
  public:
   explicit Links(QueuePaths queue) : queue_(std::move(queue)) {}
@@ -28,7 +28,7 @@ class Links {
  private:
   struct Link {
     Access access;
-    std::unique_ptr<Tether> tether;
+    std::unique_ptr<MachineConnection> connection;
     bool is_retiring = false;
   };
 

@@ -7,7 +7,7 @@
 #include "provisioners/reconcile/life_cycle.hpp"
 #include "provisioners/reconcile/placement.hpp"
 #include "queue/model/shortfall.hpp"
-#include "queue/model/units.hpp"
+#include "base/units.hpp"
 #include "queue/pools/fit.hpp"
 #include "queue/pools/providers.hpp"
 

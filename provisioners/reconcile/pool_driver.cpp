@@ -7,7 +7,7 @@
 #include "provisioners/providers.hpp"
 #include "provisioners/reconcile/placement.hpp"
 #include "queue/pools/providers.hpp"
-#include "queue/store/pool_history.hpp"
+#include "queue/store/pools/pool_history.hpp"
 #include "queue/store/read/workers.hpp"
 
 namespace jobq {
@@ -97,13 +97,13 @@ Situation read_situation(Store& store, const PoolRecord& pool) {
 PoolDriver::PoolDriver(Store& store, Environment environment, Wakeup wakeup)
     : store_(store),
       environment_(std::move(environment)),
-      supplier_(store, std::move(wakeup)),
+      provider_(store, std::move(wakeup)),
       links_(store.paths()) {}
 
 void PoolDriver::step(const PoolRecord& pool, Instant watching_since, bool is_finishing) {
-  supplier_.collect();
+  provider_.collect();
   if (last_seen_ && (last_seen_->spec != pool.spec || last_seen_->state != pool.state)) {
-    supplier_.start_afresh();
+    provider_.start_afresh();
   }
   last_seen_ = pool;
 
@@ -132,25 +132,25 @@ void PoolDriver::step(const PoolRecord& pool, Instant watching_since, bool is_fi
   }
   // Before `act`, as a listing that is under way unsettles nothing that was known.
   is_empty_ = situation.machines.empty() &&
-              (supplier_.is_settled() ||
-               (supplier_.has_failed_for(Millis(0)) && !has_had_machines(store_.database(), pool)));
+              (provider_.is_settled() ||
+               (provider_.has_failed_for(Millis(0)) && !has_had_machines(store_.database(), pool)));
   const ProvisionerContext context = make_context(store_, pool.spec, environment_);
-  links_.tend(context, situation, supplier_.inventory());
+  links_.tend(context, situation, provider_.inventory());
   if (!is_empty_ || pool.state != PoolState::removing) {
-    supplier_.act(context, situation, plan);
+    provider_.act(context, situation, plan);
   }
   record_troubles(pool, situation);
 }
 
 bool PoolDriver::has_prospects(const PoolRecord& pool, Instant watching_since) {
-  return !supplier_.has_failed_for(pool.spec.scaling.boot_timeout) &&
+  return !provider_.has_failed_for(pool.spec.scaling.boot_timeout) &&
          decide(look(pool, watching_since)).has_prospects;
 }
 
 Situation PoolDriver::look(const PoolRecord& pool, Instant watching_since) {
   Situation situation = read_situation(store_, pool);
   situation.watching_since = watching_since;
-  supplier_.describe(situation);
+  provider_.describe(situation);
   links_.describe(situation);
   for (MachineFacts& machine : situation.machines) {
     if (const auto since = wanted_since_.find(machine.record.id); since != wanted_since_.end()) {
@@ -165,12 +165,12 @@ bool PoolDriver::record_news(const Situation& situation) {
   bool has_news = false;
   for (const MachineFacts& facts : situation.machines) {
     const MachineRecord& record = facts.record;
-    const Machine* machine = supplier_.inventory().find(record.id);
+    const Machine* machine = provider_.inventory().find(record.id);
     if (!machine) {
       continue;
     }
     const Particulars particulars =
-        particulars_of(*machine, record, supplier_.inventory().is_listed(record.id));
+        particulars_of(*machine, record, provider_.inventory().is_listed(record.id));
     const bool is_queued = machine->state == Machine::State::queued;
     const bool has_moved =
         record.state < MachineState::resuming &&
@@ -184,7 +184,7 @@ bool PoolDriver::record_news(const Situation& situation) {
 }
 
 void PoolDriver::record_troubles(const PoolRecord& pool, const Situation& situation) {
-  if (const std::string trouble = supplier_.trouble(); trouble != pool.trouble) {
+  if (const std::string trouble = provider_.trouble(); trouble != pool.trouble) {
     set_pool_trouble(store_, pool.spec.name, trouble);
   }
   for (const MachineFacts& machine : situation.machines) {
@@ -192,7 +192,7 @@ void PoolDriver::record_troubles(const PoolRecord& pool, const Situation& situat
       continue;  // Its worker leaves, which the link takes for a cut.
     }
     std::string trouble =
-        supplier_.trouble_with(machine.record.id, machine.record.particulars.instance);
+        provider_.trouble_with(machine.record.id, machine.record.particulars.instance);
     if (trouble.empty() && machine.record.state == MachineState::queued) {
       trouble = machine.detail;
     } else if (trouble.empty() && machine.link &&
@@ -247,7 +247,7 @@ void PoolDriver::remember(const Situation& situation, const Plan& plan) {
   for (const MachineId machine : plan.wanted) {
     wanted_since_.try_emplace(machine, situation.now);
   }
-  is_stuck_ = supplier_.has_failed_for(patience) ||
+  is_stuck_ = provider_.has_failed_for(patience) ||
               (has_standing_hosts(situation.pool) && !situation.machines.empty() &&
                std::ranges::all_of(situation.machines, [&](const MachineFacts& machine) {
                  return machine.cut_since && situation.now - *machine.cut_since >= patience;

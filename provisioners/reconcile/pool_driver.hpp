@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "provisioners/reconcile/links.hpp"
-#include "provisioners/reconcile/supplier.hpp"
+#include "provisioners/reconcile/provider_client.hpp"
 
 namespace jobq {
 
@@ -28,7 +28,7 @@ class PoolDriver {
   [[nodiscard]] bool expects_news() const { return links_.is_any_retiring(); }
 
   /// Forgets when things are due, after the clock has jumped.
-  void start_afresh() { supplier_.start_afresh(); }
+  void start_afresh() { provider_.start_afresh(); }
 
  private:
   Situation look(const PoolRecord& pool, Instant watching_since);
@@ -39,7 +39,7 @@ class PoolDriver {
 
   Store& store_;
   Environment environment_;
-  Supplier supplier_;
+  ProviderClient provider_;
   Links links_;
   std::optional<PoolRecord> last_seen_;
   std::map<MachineId, Instant> wanted_since_;

@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "queue/pools/lock.hpp"
-#include "queue/store/copies.hpp"
-#include "queue/store/outlook.hpp"
+#include "queue/store/upkeep/copies.hpp"
+#include "queue/store/runs/pending_work.hpp"
 
 namespace jobq {
 namespace {

@@ -7,7 +7,7 @@
 #include <string>
 
 #include "provisioners/reconcile/pool_driver.hpp"
-#include "queue/store/exchange.hpp"
+#include "queue/store/runs/exchange.hpp"
 
 namespace jobq {
 

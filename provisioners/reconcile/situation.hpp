@@ -7,10 +7,10 @@
 #include <vector>
 
 #include "provisioners/provisioner.hpp"
-#include "provisioners/tether.hpp"
-#include "queue/store/demand.hpp"
-#include "queue/store/machines.hpp"
-#include "queue/store/pools.hpp"
+#include "provisioners/machine_connection.hpp"
+#include "queue/store/pools/demand.hpp"
+#include "queue/store/pools/machines.hpp"
+#include "queue/store/pools/pools.hpp"
 
 // All that is known of one pool at one moment, as plain values.
 
@@ -26,7 +26,7 @@ struct MachineFacts {
   bool is_gone = false;
 
   /// Unset while there is no way to reach it.
-  std::optional<Tether::Status> link;
+  std::optional<MachineConnection::Status> link;
   /// Since when it has had no link, or one that fails.
   std::optional<Instant> cut_since;
   /// Since when every plan has counted on it to take a task.

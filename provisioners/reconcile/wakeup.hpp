@@ -3,7 +3,7 @@
 #include <memory>
 #include <span>
 
-#include "queue/files/bell.hpp"
+#include "queue/storage/bell.hpp"
 
 namespace jobq {
 

@@ -21,4 +21,4 @@ add_library(jobq_intake STATIC
   upload_paths.cpp
   values.cpp
 )
-target_link_libraries(jobq_intake PUBLIC jobq_files PRIVATE Boost::headers)
+target_link_libraries(jobq_intake PUBLIC jobq_storage PRIVATE Boost::headers)

@@ -3,7 +3,7 @@
 #include <format>
 
 #include "queue/intake/limits.hpp"
-#include "queue/model/text.hpp"
+#include "base/text.hpp"
 
 namespace jobq {
 namespace {

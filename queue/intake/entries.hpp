@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "queue/model/json_value.hpp"
+#include "base/json_value.hpp"
 
 namespace jobq {
 

@@ -7,8 +7,8 @@
 #include "queue/intake/option_values.hpp"
 #include "queue/intake/task_options.hpp"
 #include "queue/intake/values.hpp"
-#include "queue/model/suggest.hpp"
-#include "queue/model/text.hpp"
+#include "base/suggest.hpp"
+#include "base/text.hpp"
 
 namespace jobq {
 namespace {

@@ -4,7 +4,7 @@
 #include <span>
 
 #include "queue/intake/values.hpp"
-#include "queue/model/text.hpp"
+#include "base/text.hpp"
 
 namespace jobq {
 namespace {

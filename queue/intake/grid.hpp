@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "queue/model/json_value.hpp"
+#include "base/json_value.hpp"
 
 namespace jobq {
 

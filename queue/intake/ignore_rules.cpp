@@ -6,7 +6,7 @@
 #include <ranges>
 #include <span>
 
-#include "queue/model/text.hpp"
+#include "base/text.hpp"
 
 namespace jobq {
 namespace {

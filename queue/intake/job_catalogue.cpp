@@ -2,11 +2,11 @@
 
 #include <set>
 
-#include "queue/files/installation.hpp"
-#include "queue/files/user_folders.hpp"
+#include "base/installation.hpp"
+#include "base/user_folders.hpp"
 #include "queue/intake/values.hpp"
-#include "queue/model/suggest.hpp"
-#include "queue/model/text.hpp"
+#include "base/suggest.hpp"
+#include "base/text.hpp"
 
 namespace jobq {
 namespace {

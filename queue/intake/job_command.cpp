@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "queue/files/installation.hpp"
+#include "base/installation.hpp"
 #include "queue/intake/job_catalogue.hpp"
 #include "queue/intake/values.hpp"
 #include "queue/model/placeholder_syntax.hpp"

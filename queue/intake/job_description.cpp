@@ -8,8 +8,8 @@
 #include "queue/intake/option_values.hpp"
 #include "queue/intake/text_file.hpp"
 #include "queue/intake/values.hpp"
-#include "queue/model/suggest.hpp"
-#include "queue/model/text.hpp"
+#include "base/suggest.hpp"
+#include "base/text.hpp"
 
 namespace jobq {
 namespace {

@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
-#include "queue/files/file.hpp"
-#include "queue/model/json_value.hpp"
+#include "base/file.hpp"
+#include "base/json_value.hpp"
 #include "queue/model/state.hpp"
 
 namespace jobq {

@@ -6,8 +6,8 @@
 
 #include "queue/intake/values.hpp"
 #include "queue/model/placeholder_syntax.hpp"
-#include "queue/model/suggest.hpp"
-#include "queue/model/text.hpp"
+#include "base/suggest.hpp"
+#include "base/text.hpp"
 
 namespace jobq {
 namespace {

@@ -3,7 +3,7 @@
 #include <string_view>
 #include <vector>
 
-#include "queue/files/storage.hpp"
+#include "queue/storage/storage.hpp"
 #include "queue/model/task_spec.hpp"
 
 namespace jobq {

@@ -6,7 +6,7 @@
 #include "queue/intake/limits.hpp"
 #include "queue/intake/values.hpp"
 #include "queue/model/placeholder_syntax.hpp"
-#include "queue/model/text.hpp"
+#include "base/text.hpp"
 
 namespace jobq {
 namespace {

@@ -8,8 +8,8 @@
 #include "queue/intake/spec_checks.hpp"
 #include "queue/intake/upload_paths.hpp"
 #include "queue/intake/values.hpp"
-#include "queue/model/text.hpp"
-#include "queue/model/units.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
 
 namespace jobq {
 namespace {

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "queue/files/storage.hpp"
+#include "queue/storage/storage.hpp"
 #include "queue/intake/entries.hpp"
 #include "queue/intake/job_catalogue.hpp"
 #include "queue/intake/task_request.hpp"

@@ -4,7 +4,7 @@
 #include "queue/intake/plan.hpp"
 #include "queue/intake/spec_checks.hpp"
 #include "queue/intake/values.hpp"
-#include "queue/model/text.hpp"
+#include "base/text.hpp"
 
 namespace jobq {
 namespace {

@@ -5,8 +5,8 @@
 
 #include "queue/intake/option_values.hpp"
 #include "queue/intake/values.hpp"
-#include "queue/model/text.hpp"
-#include "queue/model/units.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
 
 namespace jobq {
 namespace {

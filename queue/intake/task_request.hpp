@@ -6,7 +6,7 @@
 
 #include "queue/intake/grid.hpp"
 #include "queue/intake/limits.hpp"
-#include "queue/model/json_value.hpp"
+#include "base/json_value.hpp"
 #include "queue/model/task_spec.hpp"
 
 namespace jobq {

@@ -10,9 +10,9 @@
 #include <format>
 #include <system_error>
 
-#include "queue/model/errors.hpp"
-#include "queue/model/text.hpp"
-#include "queue/model/units.hpp"
+#include "base/errors.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
 
 namespace jobq {
 namespace {

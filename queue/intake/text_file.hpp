@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <string>
 
-#include "queue/files/file.hpp"
+#include "base/file.hpp"
 
 namespace jobq {
 

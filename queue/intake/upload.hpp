@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "queue/files/storage.hpp"
+#include "queue/storage/storage.hpp"
 #include "queue/intake/upload_listing.hpp"
 
 namespace jobq {

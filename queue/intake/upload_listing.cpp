@@ -7,16 +7,16 @@
 #include <map>
 #include <set>
 
-#include "queue/files/capture.hpp"
-#include "queue/files/file_marks.hpp"
-#include "queue/files/git_state.hpp"
-#include "queue/files/queue_paths.hpp"
-#include "queue/files/storage.hpp"
+#include "base/capture.hpp"
+#include "queue/storage/file_marks.hpp"
+#include "queue/storage/git_state.hpp"
+#include "queue/storage/queue_paths.hpp"
+#include "queue/storage/storage.hpp"
 #include "queue/intake/ignore_rules.hpp"
 #include "queue/intake/limits.hpp"
-#include "queue/model/errors.hpp"
-#include "queue/model/text.hpp"
-#include "queue/model/units.hpp"
+#include "base/errors.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
 
 namespace jobq {
 namespace {

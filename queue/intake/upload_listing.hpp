@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "queue/files/file.hpp"
+#include "base/file.hpp"
 #include "queue/model/task_spec.hpp"
 
 namespace jobq {

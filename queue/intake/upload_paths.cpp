@@ -4,7 +4,7 @@
 #include <string_view>
 #include <system_error>
 
-#include "queue/model/json_value.hpp"
+#include "base/json_value.hpp"
 
 namespace jobq {
 namespace {

@@ -8,7 +8,7 @@
 namespace jobq {
 namespace {
 
-enum class Cause : std::uint8_t { machine, program, echo, none };
+enum class Cause : std::uint8_t { machine, program, secondary, none };
 
 Cause cause_of(const RankEnd& end) {
   if (!end.failed_at) {
@@ -17,7 +17,7 @@ Cause cause_of(const RankEnd& end) {
   if (end.outcome == Outcome::lost || end.outcome == Outcome::stopped) {
     return Cause::machine;
   }
-  return is_echo(end.error) ? Cause::echo : Cause::program;
+  return is_secondary_failure(end.error) ? Cause::secondary : Cause::program;
 }
 
 std::string name(const RankEnd& end) {
@@ -26,7 +26,7 @@ std::string name(const RankEnd& end) {
 
 }  // namespace
 
-bool is_echo(std::string_view error) {
+bool is_secondary_failure(std::string_view error) {
   // From Gloo, NCCL, PyTorch's store and watchdog, and jq-job.
   constexpr auto phrases = std::to_array<std::string_view>(
       {"Connection closed by peer", "Connection reset by peer", "Timed out waiting",
@@ -48,12 +48,12 @@ std::optional<Blame> find_blame(std::span<const RankEnd> ends) {
   }
   Blame blame{.rank = first.rank, .outcome = first.outcome, .error = name(first)};
   const auto early = std::ranges::find_if(ends, is_clean, &RankEnd::outcome);
-  if (early != ends.end() && cause == Cause::echo) {
+  if (early != ends.end() && cause == Cause::secondary) {
     blame.rank = early->rank;
     blame.error = name(*early) + " exited with 0 while the others still needed it; " + blame.error;
   } else if (early != ends.end() && cause == Cause::program) {
     blame.error += " (" + name(*early) + " exited with 0)";
-  } else if (cause == Cause::echo && std::ranges::count(ends, Cause::none, cause_of) == 1) {
+  } else if (cause == Cause::secondary && std::ranges::count(ends, Cause::none, cause_of) == 1) {
     // Most likely the one that all the others gave up waiting for.
     const RankEnd& last = *std::ranges::find(ends, Cause::none, cause_of);
     blame.error += " (only " + name(last) + " was still running)";

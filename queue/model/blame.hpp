@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "queue/model/clock.hpp"
+#include "base/clock.hpp"
 #include "queue/model/state.hpp"
 
 // When one rank goes down, the others fail within moments for want of it, and their reports come
@@ -34,9 +34,9 @@ constexpr bool is_clean(Outcome outcome) {
 }
 
 /// Whether an error reads like that of a rank that has lost, or waited in vain for, another.
-bool is_echo(std::string_view error);
+bool is_secondary_failure(std::string_view error);
 
-/// A machine's failure comes before a program's, and an echo last; among equals, the earliest.
+/// A machine's failure comes before a program's, and a secondary one last; among equals, the earliest.
 /// Nullopt if all ended cleanly. `ends` is in the order in which they were reported.
 std::optional<Blame> find_blame(std::span<const RankEnd> ends);
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "queue/model/errors.hpp"
-#include "queue/model/text.hpp"
+#include "base/errors.hpp"
+#include "base/text.hpp"
 
 namespace jobq {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <variant>
 
-#include "queue/model/errors.hpp"
+#include "base/errors.hpp"
 
 namespace jobq {
 

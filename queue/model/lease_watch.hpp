@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "queue/model/clock.hpp"
+#include "base/clock.hpp"
 #include "queue/model/ids.hpp"
 
 namespace jobq {

@@ -1,6 +1,6 @@
 #include "queue/model/placeholder_syntax.hpp"
 
-#include "queue/model/text.hpp"
+#include "base/text.hpp"
 
 namespace jobq {
 

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <format>
 
-#include "queue/model/errors.hpp"
-#include "queue/model/json_value.hpp"
+#include "base/errors.hpp"
+#include "base/json_value.hpp"
 #include "queue/model/placeholder_syntax.hpp"
 #include "queue/model/shell_script.hpp"
-#include "queue/model/suggest.hpp"
-#include "queue/model/text.hpp"
+#include "base/suggest.hpp"
+#include "base/text.hpp"
 
 namespace jobq {
 namespace {

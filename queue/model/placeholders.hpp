@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "queue/model/environment.hpp"
+#include "base/environment.hpp"
 #include "queue/model/input.hpp"
 #include "queue/model/task_spec.hpp"
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "queue/model/clock.hpp"
+#include "base/clock.hpp"
 #include "queue/model/resources.hpp"
 
 // What `jq pool add` was told. Empty text is unset. None of it is secret.

@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "queue/model/clock.hpp"
+#include "base/clock.hpp"
 #include "queue/model/state.hpp"
 
 // A probe is a look into a running task, which its worker takes for whoever asks the queue.

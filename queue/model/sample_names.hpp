@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "queue/model/text.hpp"
+#include "base/text.hpp"
 
 // The metrics that workers measure, and that no task may report.
 

@@ -1,8 +1,8 @@
 #include "queue/model/shell_script.hpp"
 
-#include "queue/model/errors.hpp"
+#include "base/errors.hpp"
 #include "queue/model/shell_scanner.hpp"
-#include "queue/model/text.hpp"
+#include "base/text.hpp"
 
 namespace jobq {
 namespace {

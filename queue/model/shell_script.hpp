@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "queue/model/environment.hpp"
+#include "base/environment.hpp"
 #include "queue/model/placeholder_syntax.hpp"
 
 namespace jobq {

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "queue/model/schedule.hpp"
-#include "queue/model/text.hpp"
-#include "queue/model/units.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
 
 namespace jobq {
 namespace {

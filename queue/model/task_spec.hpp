@@ -5,8 +5,8 @@
 #include <variant>
 #include <vector>
 
-#include "queue/model/clock.hpp"
-#include "queue/model/environment.hpp"
+#include "base/clock.hpp"
+#include "base/environment.hpp"
 #include "queue/model/ids.hpp"
 #include "queue/model/resources.hpp"
 #include "queue/model/retention.hpp"

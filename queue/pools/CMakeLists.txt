@@ -6,4 +6,4 @@ add_library(jobq_pools STATIC
   providers.cpp
   syntax.cpp
 )
-target_link_libraries(jobq_pools PUBLIC jobq_command_line jobq_files)
+target_link_libraries(jobq_pools PUBLIC jobq_command_line jobq_storage)

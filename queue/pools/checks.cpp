@@ -4,12 +4,12 @@
 #include <cctype>
 #include <format>
 
-#include "queue/command_line/arguments.hpp"
-#include "queue/files/file.hpp"
+#include "base/command_line/arguments.hpp"
+#include "base/file.hpp"
 #include "queue/model/container_command.hpp"
-#include "queue/model/errors.hpp"
-#include "queue/model/text.hpp"
-#include "queue/model/units.hpp"
+#include "base/errors.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
 #include "queue/pools/providers.hpp"
 
 namespace jobq {

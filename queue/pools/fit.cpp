@@ -4,8 +4,8 @@
 #include <format>
 
 #include "queue/model/shortfall.hpp"
-#include "queue/model/text.hpp"
-#include "queue/model/units.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
 #include "queue/pools/providers.hpp"
 
 namespace jobq {

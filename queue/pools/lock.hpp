@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "queue/files/queue_paths.hpp"
+#include "queue/storage/queue_paths.hpp"
 
 namespace jobq {
 

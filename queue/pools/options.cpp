@@ -6,10 +6,10 @@
 #include <format>
 #include <set>
 
-#include "queue/files/file.hpp"
-#include "queue/model/errors.hpp"
-#include "queue/model/text.hpp"
-#include "queue/model/units.hpp"
+#include "base/file.hpp"
+#include "base/errors.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
 #include "queue/pools/providers.hpp"
 
 namespace jobq {

@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "queue/command_line/arguments.hpp"
-#include "queue/command_line/syntax.hpp"
+#include "base/command_line/arguments.hpp"
+#include "base/command_line/syntax.hpp"
 #include "queue/model/pool.hpp"
 
 // A pool is kept as the options that it was given, so that one table reads, changes and shows it.

@@ -3,8 +3,8 @@
 #include <format>
 #include <vector>
 
-#include "queue/model/errors.hpp"
-#include "queue/model/text.hpp"
+#include "base/errors.hpp"
+#include "base/text.hpp"
 
 namespace jobq {
 

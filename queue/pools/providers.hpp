@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "queue/model/environment.hpp"
+#include "base/environment.hpp"
 #include "queue/model/pool.hpp"
 #include "queue/model/state.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "queue/command_line/syntax.hpp"
+#include "base/command_line/syntax.hpp"
 
 namespace jobq {
 

@@ -1,7 +1,7 @@
 add_library(jobq_serve STATIC
-  exchange_desk.cpp
-  file_desk.cpp
+  exchange_handler.cpp
+  file_handler.cpp
   serve.cpp
-  vetting.cpp
+  validation.cpp
 )
-target_link_libraries(jobq_serve PUBLIC jobq_intake jobq_store jobq_wire)
+target_link_libraries(jobq_serve PUBLIC jobq_intake jobq_store jobq_protocol)

@@ -2,8 +2,8 @@
 
 #include <exception>
 
-#include "queue/model/errors.hpp"
-#include "queue/wire/conversation.hpp"
+#include "base/errors.hpp"
+#include "queue/protocol/conversation.hpp"
 
 namespace jobq {
 

@@ -2,11 +2,11 @@
 
 #include <format>
 
-#include "queue/files/bell.hpp"
-#include "queue/files/installation.hpp"
-#include "queue/model/text.hpp"
-#include "queue/serve/exchange_desk.hpp"
-#include "queue/serve/file_desk.hpp"
+#include "queue/storage/bell.hpp"
+#include "base/installation.hpp"
+#include "base/text.hpp"
+#include "queue/serve/exchange_handler.hpp"
+#include "queue/serve/file_handler.hpp"
 #include "queue/serve/refusal.hpp"
 
 namespace jobq {
@@ -28,7 +28,7 @@ Purpose read_greeting(Channel& channel) {
 }
 
 [[noreturn]] void serve_exchanges(Channel& channel, Store& store, const Admission& admission) {
-  ExchangeDesk desk(store, admission);
+  ExchangeHandler handler(store, admission);
   const BellListener bell(store.paths().work_bell());
   // One ring is enough until the worker calls.
   for (bool has_rung = false;;) {
@@ -38,7 +38,7 @@ Purpose read_greeting(Channel& channel) {
     bell.clear();
     Message answer = Ring{};
     if (frame) {
-      answer = answer_or_refuse([&] { return desk.answer(unpack_message(frame->message)); });
+      answer = answer_or_refuse([&] { return handler.answer(unpack_message(frame->message)); });
     }
     if (auto* reply = std::get_if<Reply>(&answer); reply != nullptr && !bell.file()) {
       reply->call_again_in = std::min(reply->call_again_in, Millis(500));
@@ -69,8 +69,8 @@ void serve(Channel& channel, const QueuePaths& queue, std::optional<MachineId> m
   if (purpose == Purpose::exchanges) {
     serve_exchanges(channel, *store, admission);
   }
-  for (FileDesk desk(channel, *store, admission);;) {
-    desk.answer_next();
+  for (FileHandler handler(channel, *store, admission);;) {
+    handler.answer_next();
   }
 }
 

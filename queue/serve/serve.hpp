@@ -2,9 +2,9 @@
 
 #include <optional>
 
-#include "queue/files/queue_paths.hpp"
+#include "queue/storage/queue_paths.hpp"
 #include "queue/model/ids.hpp"
-#include "queue/wire/channel.hpp"
+#include "queue/protocol/channel.hpp"
 
 namespace jobq {
 

@@ -9,56 +9,56 @@ endforeach()
 file(CONFIGURE OUTPUT migrations.inc CONTENT "@literals@" @ONLY)
 
 add_library(jobq_store STATIC
-  admission.cpp
-  audit.cpp
-  backup.cpp
-  batch.cpp
-  cancel.cpp
-  catch_up.cpp
-  changes.cpp
-  checkpoints.cpp
-  claims.cpp
   columns.cpp
-  control.cpp
-  copies.cpp
   database.cpp
-  damage.cpp
-  demand.cpp
-  edit.cpp
-  ephemeral.cpp
-  exchange.cpp
-  gang_claims.cpp
-  gang_ends.cpp
-  gangs.cpp
-  gpu_faults.cpp
-  graph.cpp
-  machines.cpp
-  outlook.cpp
-  parts.cpp
-  pool_history.cpp
-  pools.cpp
-  probes.cpp
-  prune.cpp
+  pools/demand.cpp
+  pools/machines.cpp
+  pools/pool_history.cpp
+  pools/pools.cpp
   records.cpp
-  reports.cpp
-  restore.cpp
-  retention.cpp
-  retry.cpp
-  runs.cpp
-  samples.cpp
+  runs/admission.cpp
+  runs/checkpoints.cpp
+  runs/claims.cpp
+  runs/damage.cpp
+  runs/exchange.cpp
+  runs/gang_claims.cpp
+  runs/gang_ends.cpp
+  runs/gangs.cpp
+  runs/gpu_faults.cpp
+  runs/parts.cpp
+  runs/pending_work.cpp
+  runs/probes.cpp
+  runs/reports.cpp
+  runs/retention.cpp
+  runs/runs.cpp
+  runs/samples.cpp
+  runs/starts.cpp
   schema.cpp
-  selection_sql.cpp
   shared_rows.cpp
-  starts.cpp
   store.cpp
-  task_inserter.cpp
+  tasks/batch.cpp
+  tasks/cancel.cpp
+  tasks/changes.cpp
+  tasks/control.cpp
+  tasks/edit.cpp
+  tasks/ephemeral.cpp
+  tasks/graph.cpp
+  tasks/retry.cpp
+  tasks/selection_sql.cpp
+  tasks/task_inserter.cpp
+  upkeep/after_restore.cpp
+  upkeep/audit.cpp
+  upkeep/backup.cpp
+  upkeep/copies.cpp
+  upkeep/prune.cpp
+  upkeep/restore.cpp
   writer.cpp
 )
 # The simulation links changed copies in its place.
-set_source_files_properties(reports.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(runs/reports.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(jobq_store PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
 target_link_libraries(jobq_store
-  PUBLIC jobq_files jobq_pools
-  PRIVATE jobq_wire SQLiteCpp nlohmann_json::nlohmann_json Boost::headers)
+  PUBLIC jobq_storage jobq_pools
+  PRIVATE jobq_protocol SQLiteCpp nlohmann_json::nlohmann_json Boost::headers)
 
 add_subdirectory(read)

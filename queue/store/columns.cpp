@@ -5,8 +5,8 @@
 
 #include <nlohmann/json.hpp>
 
-#include "queue/model/errors.hpp"
-#include "queue/model/text.hpp"
+#include "base/errors.hpp"
+#include "base/text.hpp"
 
 namespace jobq {
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "queue/model/ids.hpp"
-#include "queue/model/json_value.hpp"
+#include "base/json_value.hpp"
 #include "queue/model/metrics.hpp"
 #include "queue/model/resources.hpp"
 

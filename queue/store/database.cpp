@@ -10,7 +10,7 @@
 #include <SQLiteCpp/Statement.h>
 #include <sqlite3.h>
 
-#include "queue/model/errors.hpp"
+#include "base/errors.hpp"
 
 namespace jobq {
 namespace {

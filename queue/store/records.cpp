@@ -1,6 +1,6 @@
 #include "queue/store/records.hpp"
 
-#include "queue/model/errors.hpp"
+#include "base/errors.hpp"
 #include "queue/store/columns.hpp"
 
 namespace jobq {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "queue/model/process_identity.hpp"
+#include "base/process_identity.hpp"
 #include "queue/model/schedule.hpp"
 #include "queue/model/task_spec.hpp"
 #include "queue/store/database.hpp"

@@ -2,8 +2,8 @@
 
 #include <array>
 
-#include "queue/files/file_marks.hpp"
-#include "queue/model/errors.hpp"
+#include "queue/storage/file_marks.hpp"
+#include "base/errors.hpp"
 
 namespace jobq {
 namespace {

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string_view>
 
-#include "queue/model/environment.hpp"
+#include "base/environment.hpp"
 #include "queue/model/task_spec.hpp"
 #include "queue/store/writer.hpp"
 

@@ -6,11 +6,11 @@
 #include <format>
 #include <utility>
 
-#include "queue/files/disk_space.hpp"
-#include "queue/files/processes.hpp"
-#include "queue/files/queue_owner.hpp"
-#include "queue/model/errors.hpp"
-#include "queue/store/copies.hpp"
+#include "base/disk_space.hpp"
+#include "base/processes.hpp"
+#include "queue/storage/queue_owner.hpp"
+#include "base/errors.hpp"
+#include "queue/store/upkeep/copies.hpp"
 #include "queue/store/records.hpp"
 
 namespace jobq {

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "queue/files/bell.hpp"
-#include "queue/model/errors.hpp"
+#include "queue/storage/bell.hpp"
+#include "base/errors.hpp"
 #include "queue/store/columns.hpp"
 
 namespace jobq {

@@ -3,7 +3,7 @@
 #include <optional>
 #include <string_view>
 
-#include "queue/model/errors.hpp"
+#include "base/errors.hpp"
 #include "queue/model/ids.hpp"
 #include "queue/store/store.hpp"
 

@@ -10,7 +10,7 @@ from clouds import CLOUDS, needs_containers
 from harness import until_exists, wait_until
 from slurm import Slurm, why_no_slurm
 from sshd import SSHD, Sshd, command_of, joint_config
-from tethered import worker_among
+from pool_harness import worker_among
 
 
 def count_workers(processes):

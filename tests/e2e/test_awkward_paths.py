@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from installing import installer
 from newcomer import needs_dev
-from tethered import LAB, add_lab, run_pools
+from pool_harness import LAB, add_lab, run_pools
 from training_harness import needs_jq_job
 from user_systemd import UserSystemd
 from web.dashboard import Dashboard

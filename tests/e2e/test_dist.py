@@ -14,7 +14,7 @@ from harness import ROOT, until_exists
 from installing import installer, make_packages
 from manual import blocks
 from newcomer import HOME, Newcomer, needs_dev
-from tethered import LAB, add_lab, output_of, run_pools
+from pool_harness import LAB, add_lab, output_of, run_pools
 from torch_index import Index
 from training_harness import needs_jq_job, write_images
 from user_systemd import UserSystemd

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from harness import BIN, ROOT, wait_until
-from tethered import LAB, add_lab, run_pools
+from pool_harness import LAB, add_lab, run_pools
 from training_harness import needs_jq_job
 
 

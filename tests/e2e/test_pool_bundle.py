@@ -6,7 +6,7 @@ import shutil
 import pytest
 from harness import BIN, until_exists, wait_until
 from sshd import joint_config
-from tethered import (
+from pool_harness import (
     LAB,
     add_lab,
     await_metric,

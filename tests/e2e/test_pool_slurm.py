@@ -6,7 +6,7 @@ import signal
 import pytest
 from harness import until_exists, wait_until
 from slurm import Slurm, why_no_slurm
-from tethered import (
+from pool_harness import (
     SAVES_ON_SIGTERM,
     await_metric,
     await_trouble,

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from harness import until_exists, wait_until
 from sshd import command_of, descendants_of, joint_config
-from tethered import (
+from pool_harness import (
     LAB,
     SAVES_ON_SIGTERM,
     add_lab,

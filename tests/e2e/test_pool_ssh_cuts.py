@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from harness import is_alive, until_exists, wait_until
 from sshd import descendants_of, send_signal
-from tethered import (
+from pool_harness import (
     LAB,
     add_lab,
     await_metric,

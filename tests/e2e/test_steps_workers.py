@@ -8,7 +8,7 @@ import pytest
 from harness import BIN, is_alive, wait_until
 from stand_in_docker import Daemon
 from steps_harness import Workflow, step
-from tethered import add_lab, jobq_folder, run_pools
+from pool_harness import add_lab, jobq_folder, run_pools
 
 needs_rclone = pytest.mark.skipif(not shutil.which("rclone"), reason="needs rclone")
 

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from tethered import LAB, add_lab
+from pool_harness import LAB, add_lab
 
 FILES = {
     ".gitignore": "*.bin\n_built.py\n.venv\n",

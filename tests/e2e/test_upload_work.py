@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
-from tethered import LAB, add_lab, run_pools
+from pool_harness import LAB, add_lab, run_pools
 
 
 @pytest.fixture(params=["here", "on another host"])

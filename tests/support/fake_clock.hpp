@@ -1,6 +1,6 @@
 #pragma once
 
-#include "queue/model/clock.hpp"
+#include "base/clock.hpp"
 
 namespace jobq {
 

@@ -7,10 +7,10 @@
 
 #include <gmock/gmock.h>
 
-#include "queue/model/errors.hpp"
-#include "queue/store/batch.hpp"
-#include "queue/store/control.hpp"
-#include "queue/store/exchange.hpp"
+#include "base/errors.hpp"
+#include "queue/store/tasks/batch.hpp"
+#include "queue/store/tasks/control.hpp"
+#include "queue/store/runs/exchange.hpp"
 #include "tests/support/fake_clock.hpp"
 #include "tests/support/refusal.hpp"
 #include "tests/support/scratch_folder.hpp"

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from tools.install.errors import InstallError
 from tools.install.gpu_check import pack_gpu_check
-from tools.install.prefix import has_another_jq, move_into
+from tools.install.prefix import has_another_jq, occupy
 from tools.install.tarball import pack_tarball
 from tools.install.tree import ENVIRONMENT, make_tree
 from tools.install.wheel import pack_wheel
@@ -44,7 +44,7 @@ def install(build: Path, prefix: Path) -> None:
     with place_for_tree(prefix) as tree:
         if missing := make_tree(build, tree):
             say(f"warning: {about_licences(missing)}")
-        move_into(prefix, tree)
+        occupy(prefix, tree)
     say(f"installed; the programs are in {prefix / 'bin'}")
     if has_another_jq(prefix):
         say(f"{prefix} has another jq, which stays; type 'jobq' where the manual says 'jq'")

@@ -7,9 +7,9 @@
 
 #include "provisioners/bootstrap/bundle.hpp"
 #include "provisioners/bootstrap/libraries.hpp"
-#include "queue/command_line/program.hpp"
-#include "queue/model/errors.hpp"
-#include "queue/terminal/console.hpp"
+#include "base/command_line/program.hpp"
+#include "base/errors.hpp"
+#include "base/terminal/console.hpp"
 
 namespace jobq {
 namespace {

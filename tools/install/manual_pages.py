@@ -41,7 +41,7 @@ def _commands(tree: Path, overview: str) -> Iterator[tuple[str, str]]:
 
 
 def _render(name: str, text: str) -> str:
-    """`text` is laid out by queue/command_line/help.cpp."""
+    """`text` is laid out by base/command_line/help.cpp."""
     title, usage, *blocks = text.strip().split("\n\n")
     parts = [_name(name, title.partition(": ")[2])]
     parts.append(f".SH SYNOPSIS\n{_escape(usage.removeprefix('Usage: '))}")

@@ -13,7 +13,7 @@ def has_another_jq(prefix: Path) -> bool:
     return any(os.path.lexists(link) and not _is_our_link(link) for link in links)
 
 
-def move_into(prefix: Path, tree: Path) -> None:
+def occupy(prefix: Path, tree: Path) -> None:
     """Files are replaced by renaming, which leaves running programs alone."""
     names = {p.relative_to(tree) for p in tree.rglob("*") if p.is_symlink() or not p.is_dir()}
     if has_another_jq(prefix):

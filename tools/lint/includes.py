@@ -6,10 +6,12 @@ from pathlib import PurePath
 
 # For each part, the other parts that it may include. Tests may include anything.
 MAY_INCLUDE = {
-    "provisioners": {"workers", "queue"},
-    "workers": {"queue"},
-    "queue": set[str](),
-    "jobs": set[str](),
+    "provisioners": {"workers", "queue", "base"},
+    "workers": {"queue", "base"},
+    "clients": {"queue", "base"},
+    "queue": {"base"},
+    "jobs": {"base"},
+    "base": set[str](),
     "examples": set[str](),
 }
 _PARTS = {*MAY_INCLUDE, "tests"}
@@ -41,6 +43,12 @@ def _objection(path: PurePath, header: PurePath) -> str | None:
         return None
     if other != part and other not in MAY_INCLUDE[part]:
         return f"{part}/ may not depend on {other}/"
-    if path.is_relative_to("queue/model") and not header.is_relative_to("queue/model"):
-        return "queue/model/ may not depend on another layer"
+    if part == other == "queue":
+        return _objection_within_queue(path.parts[1], header.parts[1])
+    return None
+
+
+def _objection_within_queue(layer: str, other: str) -> str | None:
+    if layer in QUEUE_LAYERS and other not in QUEUE_LAYERS[: QUEUE_LAYERS.index(layer) + 1]:
+        return f"queue/{layer}/ may not depend on queue/{other}/"
     return None

@@ -14,4 +14,4 @@ add_library(jobq_host STATIC
   service_notifier.cpp
   work_folder.cpp
 )
-target_link_libraries(jobq_host PUBLIC jobq_files PRIVATE ${CMAKE_DL_LIBS})
+target_link_libraries(jobq_host PUBLIC jobq_storage PRIVATE ${CMAKE_DL_LIBS})

@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "queue/files/file.hpp"
+#include "base/file.hpp"
 
 namespace jobq {
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "queue/model/clock.hpp"
+#include "base/clock.hpp"
 #include "queue/model/state.hpp"
 
 namespace jobq {

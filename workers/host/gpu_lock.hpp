@@ -2,8 +2,8 @@
 
 #include <string_view>
 
-#include "queue/files/file.hpp"
-#include "queue/model/environment.hpp"
+#include "base/file.hpp"
+#include "base/environment.hpp"
 
 namespace jobq {
 

@@ -5,8 +5,8 @@
 #include <system_error>
 #include <thread>
 
-#include "queue/model/errors.hpp"
-#include "queue/model/units.hpp"
+#include "base/errors.hpp"
+#include "base/units.hpp"
 #include "workers/host/gpu_discovery.hpp"
 
 namespace jobq {

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "queue/files/file.hpp"
-#include "queue/wire/messages.hpp"
+#include "base/file.hpp"
+#include "queue/protocol/messages.hpp"
 #include "workers/host/gpu_health.hpp"
 #include "workers/host/gpu_lock.hpp"
 #include "workers/host/nvml.hpp"

@@ -12,7 +12,7 @@
 #include <memory>
 #include <sstream>
 
-#include "queue/files/file.hpp"
+#include "base/file.hpp"
 #include "workers/host/cgroup.hpp"
 
 namespace jobq {

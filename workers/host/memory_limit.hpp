@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "queue/files/file.hpp"
+#include "base/file.hpp"
 
 namespace jobq {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "queue/files/processes.hpp"
+#include "base/processes.hpp"
 #include "workers/host/kernel_text.hpp"
 #include "workers/host/process_tree.hpp"
 #include "workers/host/warm_name.hpp"

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "queue/files/file.hpp"
+#include "base/file.hpp"
 
 namespace jobq {
 

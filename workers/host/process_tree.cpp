@@ -3,7 +3,7 @@
 #include <set>
 #include <sstream>
 
-#include "queue/files/file.hpp"
+#include "base/file.hpp"
 #include "workers/host/warm_name.hpp"
 
 namespace jobq {

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "queue/files/processes.hpp"
+#include "base/processes.hpp"
 
 namespace jobq {
 

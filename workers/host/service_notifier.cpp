@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <cstddef>
 
-#include "queue/files/file.hpp"
+#include "base/file.hpp"
 #include "workers/host/kernel_text.hpp"
 
 namespace jobq {

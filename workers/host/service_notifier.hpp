@@ -4,8 +4,8 @@
 #include <string>
 #include <string_view>
 
-#include "queue/model/clock.hpp"
-#include "queue/model/environment.hpp"
+#include "base/clock.hpp"
+#include "base/environment.hpp"
 
 namespace jobq {
 

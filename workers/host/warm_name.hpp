@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "queue/files/processes.hpp"
+#include "base/processes.hpp"
 
 namespace jobq {
 

@@ -9,8 +9,8 @@
 #include <system_error>
 #include <vector>
 
-#include "queue/files/storage.hpp"
-#include "queue/model/text.hpp"
+#include "queue/storage/storage.hpp"
+#include "base/text.hpp"
 
 namespace jobq {
 namespace {

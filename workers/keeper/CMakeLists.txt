@@ -1,5 +1,5 @@
 add_library(jobq_keeper_orders STATIC order_bytes.cpp orders.cpp)
-target_link_libraries(jobq_keeper_orders PUBLIC jobq_files)
+target_link_libraries(jobq_keeper_orders PUBLIC jobq_storage)
 
 add_executable(jq-keeper
   children.cpp

@@ -11,7 +11,7 @@
 #include <iterator>
 #include <sstream>
 
-#include "queue/files/processes.hpp"
+#include "base/processes.hpp"
 #include "workers/keeper/helpers.hpp"
 
 namespace jobq {

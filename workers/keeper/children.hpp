@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "queue/files/file.hpp"
+#include "base/file.hpp"
 
 namespace jobq {
 

@@ -4,8 +4,8 @@
 #include <string>
 #include <system_error>
 
-#include "queue/files/file.hpp"
-#include "queue/files/processes.hpp"
+#include "base/file.hpp"
+#include "base/processes.hpp"
 
 namespace jobq {
 namespace {

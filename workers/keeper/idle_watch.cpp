@@ -6,7 +6,7 @@
 #include <cstdlib>
 #include <sstream>
 
-#include "queue/files/processes.hpp"
+#include "base/processes.hpp"
 
 namespace jobq {
 

@@ -3,7 +3,7 @@
 #include <chrono>
 #include <cstdint>
 
-#include "queue/model/clock.hpp"
+#include "base/clock.hpp"
 
 namespace jobq {
 

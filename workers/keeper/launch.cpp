@@ -10,9 +10,9 @@
 #include <csignal>
 #include <system_error>
 
-#include "queue/files/process_limits.hpp"
-#include "queue/model/errors.hpp"
-#include "queue/model/text.hpp"
+#include "base/process_limits.hpp"
+#include "base/errors.hpp"
+#include "base/text.hpp"
 #include "workers/host/kernel_text.hpp"
 
 namespace jobq {

@@ -9,8 +9,8 @@
 #include <utility>
 #include <vector>
 
-#include "queue/files/processes.hpp"
-#include "queue/model/text.hpp"
+#include "base/processes.hpp"
+#include "base/text.hpp"
 
 namespace jobq {
 namespace {

@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "queue/model/clock.hpp"
+#include "base/clock.hpp"
 #include "workers/host/memory_limit.hpp"
 #include "workers/keeper/children.hpp"
 #include "workers/keeper/idle_watch.hpp"

@@ -5,10 +5,10 @@
 #include <charconv>
 #include <system_error>
 
-#include "queue/files/disk_space.hpp"
-#include "queue/files/read_only.hpp"
-#include "queue/files/storage.hpp"
-#include "queue/model/errors.hpp"
+#include "base/disk_space.hpp"
+#include "base/read_only.hpp"
+#include "queue/storage/storage.hpp"
+#include "base/errors.hpp"
 #include "workers/host/work_folder.hpp"
 
 namespace jobq {

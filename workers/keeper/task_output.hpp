@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string>
 
-#include "queue/files/log_file.hpp"
+#include "queue/storage/log_file.hpp"
 
 namespace jobq {
 

@@ -12,9 +12,9 @@
 #include <utility>
 #include <vector>
 
-#include "queue/files/processes.hpp"
-#include "queue/files/socket_pair.hpp"
-#include "queue/model/text.hpp"
+#include "base/processes.hpp"
+#include "base/socket_pair.hpp"
+#include "base/text.hpp"
 #include "workers/host/cgroup.hpp"
 #include "workers/host/warm_name.hpp"
 

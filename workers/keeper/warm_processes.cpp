@@ -4,7 +4,7 @@
 #include <array>
 #include <utility>
 
-#include "queue/model/text.hpp"
+#include "base/text.hpp"
 
 namespace jobq {
 namespace {

@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "queue/model/clock.hpp"
+#include "base/clock.hpp"
 #include "workers/keeper/warm_process.hpp"
 
 namespace jobq {

@@ -14,10 +14,10 @@
 #include <boost/process/v2/process.hpp>
 #include <boost/process/v2/stdio.hpp>
 
-#include "queue/files/quiet_thread.hpp"
-#include "queue/model/errors.hpp"
-#include "queue/model/text.hpp"
-#include "queue/terminal/text.hpp"
+#include "base/quiet_thread.hpp"
+#include "base/errors.hpp"
+#include "base/text.hpp"
+#include "base/terminal/text.hpp"
 
 namespace jobq {
 namespace {

@@ -6,11 +6,11 @@
 #include <thread>
 #include <vector>
 
-#include "queue/files/file.hpp"
-#include "queue/files/flag.hpp"
-#include "queue/files/socket_pair.hpp"
-#include "queue/model/clock.hpp"
-#include "queue/model/environment.hpp"
+#include "base/file.hpp"
+#include "base/flag.hpp"
+#include "base/socket_pair.hpp"
+#include "base/clock.hpp"
+#include "base/environment.hpp"
 
 namespace jobq {
 

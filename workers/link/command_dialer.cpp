@@ -1,8 +1,8 @@
 #include <optional>
 #include <utility>
 
-#include "queue/wire/channel.hpp"
-#include "queue/wire/remote_shell.hpp"
+#include "queue/protocol/channel.hpp"
+#include "queue/protocol/remote_shell.hpp"
 #include "workers/link/child_process.hpp"
 #include "workers/link/dialer.hpp"
 

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "queue/files/file.hpp"
-#include "queue/files/flag.hpp"
+#include "base/file.hpp"
+#include "base/flag.hpp"
 
 namespace jobq {
 

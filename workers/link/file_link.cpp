@@ -1,7 +1,7 @@
-#include "queue/files/bell.hpp"
-#include "queue/files/disk_space.hpp"
-#include "queue/model/errors.hpp"
-#include "queue/store/exchange.hpp"
+#include "queue/storage/bell.hpp"
+#include "base/disk_space.hpp"
+#include "base/errors.hpp"
+#include "queue/store/runs/exchange.hpp"
 #include "workers/link/link.hpp"
 
 namespace jobq {

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <deque>
 
-#include "queue/files/installation.hpp"
-#include "queue/files/quiet_thread.hpp"
-#include "queue/model/errors.hpp"
+#include "base/installation.hpp"
+#include "base/quiet_thread.hpp"
+#include "base/errors.hpp"
 
 namespace jobq {
 namespace {

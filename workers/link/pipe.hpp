@@ -9,7 +9,7 @@
 #include <thread>
 #include <utility>
 
-#include "queue/wire/conversation.hpp"
+#include "queue/protocol/conversation.hpp"
 #include "workers/link/dialer.hpp"
 
 namespace jobq {

@@ -1,6 +1,6 @@
 #include <utility>
 
-#include "queue/model/errors.hpp"
+#include "base/errors.hpp"
 #include "workers/link/link.hpp"
 #include "workers/link/pipe.hpp"
 

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "queue/files/log_parts.hpp"
-#include "queue/model/errors.hpp"
+#include "queue/storage/log_parts.hpp"
+#include "base/errors.hpp"
 
 namespace jobq {
 

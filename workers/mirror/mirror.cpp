@@ -5,7 +5,7 @@
 
 #include <spdlog/spdlog.h>
 
-#include "queue/files/quiet_thread.hpp"
+#include "base/quiet_thread.hpp"
 #include "workers/mirror/sweep.hpp"
 
 namespace jobq {

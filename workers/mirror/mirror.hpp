@@ -5,7 +5,7 @@
 #include <string>
 #include <thread>
 
-#include "queue/files/storage.hpp"
+#include "queue/storage/storage.hpp"
 #include "workers/mirror/path_locks.hpp"
 #include "workers/mirror/transfers.hpp"
 

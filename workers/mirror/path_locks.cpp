@@ -4,7 +4,7 @@
 
 #include <thread>
 
-#include "queue/wire/checksum.hpp"
+#include "queue/protocol/checksum.hpp"
 #include "workers/mirror/transfers.hpp"
 
 namespace jobq {

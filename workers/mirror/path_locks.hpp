@@ -4,7 +4,7 @@
 #include <stop_token>
 #include <string_view>
 
-#include "queue/files/file.hpp"
+#include "base/file.hpp"
 
 namespace jobq {
 

@@ -5,12 +5,12 @@
 #include <system_error>
 #include <utility>
 
-#include "queue/files/disk_space.hpp"
-#include "queue/files/processes.hpp"
-#include "queue/files/storage_names.hpp"
-#include "queue/model/errors.hpp"
-#include "queue/model/text.hpp"
-#include "queue/model/units.hpp"
+#include "base/disk_space.hpp"
+#include "base/processes.hpp"
+#include "queue/storage/storage_names.hpp"
+#include "base/errors.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
 #include "workers/mirror/undelivered.hpp"
 
 namespace jobq {

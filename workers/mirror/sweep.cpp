@@ -12,12 +12,12 @@
 
 #include <spdlog/spdlog.h>
 
-#include "queue/command_line/arguments.hpp"
-#include "queue/files/claims.hpp"
-#include "queue/files/disk_space.hpp"
-#include "queue/files/read_only.hpp"
-#include "queue/files/shared_files.hpp"
-#include "queue/files/storage_names.hpp"
+#include "base/command_line/arguments.hpp"
+#include "queue/storage/claims.hpp"
+#include "base/disk_space.hpp"
+#include "base/read_only.hpp"
+#include "queue/storage/shared_files.hpp"
+#include "queue/storage/storage_names.hpp"
 #include "workers/mirror/undelivered.hpp"
 
 namespace jobq {

@@ -4,7 +4,7 @@
 #include <stdexcept>
 #include <utility>
 
-#include "queue/wire/tree_sender.hpp"
+#include "queue/protocol/tree_sender.hpp"
 
 namespace jobq {
 

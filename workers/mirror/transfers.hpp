@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "queue/wire/tree_receiver.hpp"
+#include "queue/protocol/tree_receiver.hpp"
 #include "workers/link/pipe.hpp"
 
 namespace jobq {

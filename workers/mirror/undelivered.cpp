@@ -4,10 +4,10 @@
 #include <optional>
 #include <system_error>
 
-#include "queue/command_line/arguments.hpp"
-#include "queue/files/join_folders.hpp"
-#include "queue/files/processes.hpp"
-#include "queue/files/storage_names.hpp"
+#include "base/command_line/arguments.hpp"
+#include "base/join_folders.hpp"
+#include "base/processes.hpp"
+#include "queue/storage/storage_names.hpp"
 #include "workers/mirror/mirror.hpp"
 
 namespace jobq {

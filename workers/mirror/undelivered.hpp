@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "queue/files/storage.hpp"
+#include "queue/storage/storage.hpp"
 
 // What the queue has refused, or never received, is the only copy. It is linked into refused/, from
 // which jobq removes nothing.

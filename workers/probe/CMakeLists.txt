@@ -5,7 +5,7 @@ find_program(JOBQ_PY_SPY py-spy)
 configure_file(sitecustomize.py "${JOBQ_SHARE_DIR}/python/startup/sitecustomize.py" COPYONLY)
 
 add_library(jobq_probe_setup STATIC permission.cpp py_spy_path.cpp)
-target_link_libraries(jobq_probe_setup PUBLIC jobq_files)
+target_link_libraries(jobq_probe_setup PUBLIC jobq_storage)
 set_source_files_properties(py_spy_path.cpp PROPERTIES
   COMPILE_DEFINITIONS "JOBQ_PY_SPY=\"$<$<BOOL:${JOBQ_PY_SPY}>:${JOBQ_PY_SPY}>\"")
 

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "queue/model/clock.hpp"
+#include "base/clock.hpp"
 #include "queue/model/ids.hpp"
 
 namespace jobq {

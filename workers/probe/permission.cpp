@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <fstream>
 
-#include "queue/files/installation.hpp"
-#include "queue/files/plain_path.hpp"
-#include "queue/model/text.hpp"
+#include "base/installation.hpp"
+#include "base/plain_path.hpp"
+#include "base/text.hpp"
 
 namespace jobq {
 

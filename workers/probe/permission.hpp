@@ -1,6 +1,6 @@
 #pragma once
 
-#include "queue/model/environment.hpp"
+#include "base/environment.hpp"
 
 namespace jobq {
 

@@ -4,8 +4,8 @@
 #include <format>
 #include <stdexcept>
 
-#include "queue/files/installation.hpp"
-#include "queue/files/memory_file.hpp"
+#include "base/installation.hpp"
+#include "base/memory_file.hpp"
 
 namespace jobq {
 namespace {

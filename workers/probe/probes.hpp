@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "queue/wire/messages.hpp"
+#include "queue/protocol/messages.hpp"
 #include "workers/event_loop.hpp"
 #include "workers/link/child_process.hpp"
 #include "workers/probe/live_run.hpp"

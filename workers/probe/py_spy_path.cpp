@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <vector>
 
-#include "queue/files/installation.hpp"
-#include "queue/model/environment.hpp"
-#include "queue/model/text.hpp"
+#include "base/installation.hpp"
+#include "base/environment.hpp"
+#include "base/text.hpp"
 
 namespace jobq {
 namespace {

@@ -4,7 +4,7 @@
 #include <map>
 #include <vector>
 
-#include "queue/wire/messages.hpp"
+#include "queue/protocol/messages.hpp"
 
 namespace jobq {
 

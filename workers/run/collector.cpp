@@ -6,15 +6,15 @@
 #include <system_error>
 #include <utility>
 
-#include "queue/files/disk_space.hpp"
-#include "queue/files/disk_trouble.hpp"
+#include "base/disk_space.hpp"
+#include "queue/storage/disk_trouble.hpp"
 #include "queue/intake/limits.hpp"
 #include "queue/intake/spawn.hpp"
 #include "queue/intake/spec_checks.hpp"
 #include "queue/model/dependency_count.hpp"
-#include "queue/model/errors.hpp"
-#include "queue/model/json_value.hpp"
-#include "queue/model/text.hpp"
+#include "base/errors.hpp"
+#include "base/json_value.hpp"
+#include "base/text.hpp"
 #include "workers/host/work_folder.hpp"
 #include "workers/run/preparation.hpp"
 #include "workers/run/staged_checkpoint.hpp"

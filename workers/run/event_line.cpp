@@ -4,11 +4,11 @@
 #include <charconv>
 #include <cmath>
 
-#include "queue/model/json_value.hpp"
+#include "base/json_value.hpp"
 #include "queue/model/ports.hpp"
 #include "queue/model/sample_names.hpp"
-#include "queue/model/suggest.hpp"
-#include "queue/model/text.hpp"
+#include "base/suggest.hpp"
+#include "base/text.hpp"
 
 namespace jobq {
 namespace {

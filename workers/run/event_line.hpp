@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "queue/wire/messages.hpp"
+#include "queue/protocol/messages.hpp"
 
 namespace jobq {
 

@@ -11,8 +11,8 @@
 #include <boost/process/v2/process.hpp>
 #include <boost/process/v2/stdio.hpp>
 
-#include "queue/files/installation.hpp"
-#include "queue/files/socket_pair.hpp"
+#include "base/installation.hpp"
+#include "base/socket_pair.hpp"
 
 namespace jobq {
 namespace {

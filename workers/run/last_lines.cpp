@@ -4,7 +4,7 @@
 
 #include <boost/nowide/convert.hpp>
 
-#include "queue/model/text.hpp"
+#include "base/text.hpp"
 
 namespace jobq {
 namespace {

@@ -3,7 +3,7 @@
 #include <limits>
 #include <system_error>
 
-#include "queue/model/text.hpp"
+#include "base/text.hpp"
 #include "workers/run/last_lines.hpp"
 
 namespace jobq {

@@ -6,14 +6,14 @@
 #include <iterator>
 #include <utility>
 
-#include "queue/files/installation.hpp"
-#include "queue/files/plain_path.hpp"
+#include "base/installation.hpp"
+#include "base/plain_path.hpp"
 #include "queue/intake/job_command.hpp"
-#include "queue/model/errors.hpp"
-#include "queue/model/json_value.hpp"
+#include "base/errors.hpp"
+#include "base/json_value.hpp"
 #include "queue/model/placeholders.hpp"
-#include "queue/model/text.hpp"
-#include "queue/model/units.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
 #include "workers/probe/permission.hpp"
 #include "workers/run/rank_variables.hpp"
 #include "workers/run/step_support.hpp"

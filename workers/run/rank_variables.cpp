@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "queue/model/text.hpp"
+#include "base/text.hpp"
 #include "workers/host/network.hpp"
 
 namespace jobq {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "queue/wire/messages.hpp"
+#include "queue/protocol/messages.hpp"
 
 // What torchrun would put in a rank's environment.
 

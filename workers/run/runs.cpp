@@ -7,10 +7,10 @@
 #include <spdlog/spdlog.h>
 
 #include "queue/model/blame.hpp"
-#include "queue/model/errors.hpp"
-#include "queue/model/text.hpp"
-#include "queue/model/units.hpp"
-#include "queue/terminal/text.hpp"
+#include "base/errors.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
+#include "base/terminal/text.hpp"
 #include "workers/run/preparation.hpp"
 #include "workers/run/recovery.hpp"
 #include "workers/run/strays.hpp"
@@ -45,23 +45,23 @@ void log_end(const RunReport& run, const RunEnd& end, Millis duration) {
               format_duration(duration), is_fine ? "" : ": " + first_line(end.error));
 }
 
-/// After an echo, the rank that it tells of is left to end with an error of its own.
+/// If it only lost a peer, that rank is left to end with an error of its own.
 bool dooms_other_ranks(const RunReport& report, const RunEnd& end) {
-  return report.rank_status.ready && report.pid && !is_clean(end.outcome) && !is_echo(end.error);
+  return report.rank_status.ready && report.pid && !is_clean(end.outcome) && !is_secondary_failure(end.error);
 }
 
 /// Takes out of the batch what the queue must not hear of before its files have arrived. The rest
 /// goes ahead, so that metrics are live however large a checkpoint is.
-void hand_over_files(Collector::Batch& batch, Courier& courier) {
+void hand_over_files(Collector::Batch& batch, RunFileTransfer& transfer) {
   std::erase_if(batch.events, [&](const TaskEvent& event) {
     const bool has_files = std::holds_alternative<CheckpointEvent>(event.what);
     if (has_files) {
-      courier.deliver({.events = {event}});
+      transfer.deliver({.events = {event}});
     }
     return has_files;
   });
   if (batch.end) {
-    courier.deliver({.end = std::exchange(batch.end, std::nullopt)});
+    transfer.deliver({.end = std::exchange(batch.end, std::nullopt)});
   }
 }
 
@@ -112,9 +112,9 @@ void Runs::start(Start given) {
     on_news_();
   };
   run.is_fetching = true;
-  run.courier = std::make_unique<Courier>(
+  run.transfer = std::make_unique<RunFileTransfer>(
       loop_, *workplace_.mirror, start,
-      Courier::Callbacks{
+      RunFileTransfer::Callbacks{
           .fetched = [this,
                       start](std::optional<Exit> failure) { fetched(start, std::move(failure)); },
           .delivered = [this, &run](Collector::Batch batch) { report(run, std::move(batch)); },
@@ -233,14 +233,14 @@ void Runs::stop_all(bool at_once) {
 }
 
 void Runs::stop(Run& run, const StopOrder& order) {
-  if (run.courier && order.reason == Outcome::lost) {
-    run.courier->abandon();
-  } else if (run.courier && order.reason == Outcome::cancelled) {
-    run.courier->lose_patience();
+  if (run.transfer && order.reason == Outcome::lost) {
+    run.transfer->abandon();
+  } else if (run.transfer && order.reason == Outcome::cancelled) {
+    run.transfer->lose_patience();
   }
   if (run.is_fetching) {
     run.called_off = order.reason;
-    run.courier->stop_fetching();
+    run.transfer->stop_fetching();
   } else if (run.waiting) {
     run.waiting.reset();
     run.called_off = order.reason;
@@ -317,13 +317,13 @@ void Runs::collected(Run& run, Collector::Batch batch) {
       trouble_until_ = system_clock().uptime() + pause_after_trouble;
     }
   }
-  if (run.courier) {
+  if (run.transfer) {
     // Its end waits for its files, and the other ranks should not.
     if (batch.end && dooms_other_ranks(run.report, *batch.end)) {
       run.report.rank_status.stopping = true;
       on_news_();
     }
-    hand_over_files(batch, *run.courier);
+    hand_over_files(batch, *run.transfer);
   }
   report(run, std::move(batch));
   if (run.exit || run.dead_keeper || has_more) {
@@ -398,7 +398,7 @@ bool Runs::is_running() const {
 
 bool Runs::is_held_up() const {
   return std::ranges::any_of(runs_, [](const auto& entry) {
-    return entry.second.courier && entry.second.courier->is_held_up();
+    return entry.second.transfer && entry.second.transfer->is_held_up();
   });
 }
 

@@ -11,7 +11,7 @@
 
 #include "workers/host/gpu_set.hpp"
 #include "workers/host/network.hpp"
-#include "workers/mirror/courier.hpp"
+#include "workers/mirror/run_file_transfer.hpp"
 #include "workers/probe/live_run.hpp"
 #include "workers/run/collector.hpp"
 #include "workers/run/keepers.hpp"
@@ -66,7 +66,7 @@ class Runs {
     Millis started_at{0};
 
     /// Only where files have to travel.
-    std::unique_ptr<Courier> courier;
+    std::unique_ptr<RunFileTransfer> transfer;
     bool is_fetching = false;
     /// While a keeper runs this in place of the task.
     std::optional<RunOrder> libtorch_step;
@@ -86,7 +86,7 @@ class Runs {
     std::optional<int> dead_keeper;
     /// While set, the collector belongs to another thread.
     bool collecting = false;
-    /// Its end is in the report, or with the courier.
+    /// Its end is in the report, or with the transfer.
     bool has_ended = false;
 
     /// How much of `report` the last request carried.

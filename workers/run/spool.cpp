@@ -8,8 +8,8 @@
 #include <charconv>
 #include <system_error>
 
-#include "queue/files/installation.hpp"
-#include "queue/files/processes.hpp"
+#include "base/installation.hpp"
+#include "base/processes.hpp"
 #include "workers/keeper/orders.hpp"
 
 namespace jobq {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "queue/files/file.hpp"
+#include "base/file.hpp"
 #include "queue/model/ids.hpp"
 
 namespace jobq {

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <system_error>
 
-#include "queue/files/follow_links.hpp"
-#include "queue/files/read_only.hpp"
-#include "queue/model/errors.hpp"
-#include "queue/model/text.hpp"
+#include "base/follow_links.hpp"
+#include "base/read_only.hpp"
+#include "base/errors.hpp"
+#include "base/text.hpp"
 
 namespace jobq {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "queue/files/storage.hpp"
+#include "queue/storage/storage.hpp"
 
 namespace jobq {
 

@@ -4,8 +4,8 @@
 
 #include <spdlog/spdlog.h>
 
-#include "queue/files/capture.hpp"
-#include "queue/files/claims.hpp"
+#include "base/capture.hpp"
+#include "queue/storage/claims.hpp"
 
 namespace jobq {
 namespace {

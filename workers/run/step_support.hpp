@@ -1,6 +1,6 @@
 #pragma once
 
-#include "queue/model/environment.hpp"
+#include "base/environment.hpp"
 #include "workers/run/workplace.hpp"
 
 // What a worker does for the steps of workflows. It offers the same to every task.

@@ -8,7 +8,7 @@
 #include <thread>
 #include <vector>
 
-#include "queue/files/processes.hpp"
+#include "base/processes.hpp"
 
 namespace jobq {
 namespace {

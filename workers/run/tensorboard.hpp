@@ -5,8 +5,8 @@
 #include <string>
 #include <utility>
 
-#include "queue/files/file.hpp"
-#include "queue/wire/messages.hpp"
+#include "base/file.hpp"
+#include "queue/protocol/messages.hpp"
 
 namespace jobq {
 

@@ -4,8 +4,8 @@
 #include <cstring>
 #include <utility>
 
-#include "queue/model/text.hpp"
-#include "queue/model/units.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
 #include "workers/run/last_lines.hpp"
 
 namespace jobq {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "queue/wire/messages.hpp"
+#include "queue/protocol/messages.hpp"
 #include "workers/keeper/orders.hpp"
 
 namespace jobq {

@@ -12,11 +12,11 @@
 #include <memory>
 #include <system_error>
 
-#include "queue/files/argv.hpp"
-#include "queue/files/socket_pair.hpp"
-#include "queue/model/errors.hpp"
-#include "queue/model/text.hpp"
-#include "queue/terminal/console.hpp"
+#include "base/argv.hpp"
+#include "base/socket_pair.hpp"
+#include "base/errors.hpp"
+#include "base/text.hpp"
+#include "base/terminal/console.hpp"
 
 namespace jobq::ssh {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "queue/files/file.hpp"
+#include "base/file.hpp"
 #include "workers/ssh/settings.hpp"
 
 namespace jobq::ssh {

@@ -6,7 +6,7 @@
 #include <openssl/evp.h>
 #include <openssl/sha.h>
 
-#include "queue/model/text.hpp"
+#include "base/text.hpp"
 
 namespace jobq::ssh {
 namespace {

@@ -9,7 +9,7 @@
 #include <openssl/hmac.h>
 #include <openssl/sha.h>
 
-#include "queue/model/text.hpp"
+#include "base/text.hpp"
 #include "workers/ssh/key_text.hpp"
 
 namespace jobq::ssh {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "queue/files/file.hpp"
+#include "base/file.hpp"
 
 // libssh2's own reader knows no wildcards, passes over `@revoked`, and stops at an odd line.
 

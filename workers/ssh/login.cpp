@@ -6,9 +6,9 @@
 #include <cstring>
 #include <memory>
 
-#include "queue/model/errors.hpp"
-#include "queue/model/sh_word.hpp"
-#include "queue/model/text.hpp"
+#include "base/errors.hpp"
+#include "base/sh_word.hpp"
+#include "base/text.hpp"
 #include "workers/ssh/key_text.hpp"
 
 namespace jobq::ssh {

@@ -8,8 +8,8 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "queue/command_line/program.hpp"
-#include "queue/model/text.hpp"
+#include "base/command_line/program.hpp"
+#include "base/text.hpp"
 #include "workers/ssh/dial.hpp"
 #include "workers/ssh/host_check.hpp"
 #include "workers/ssh/login.hpp"

@@ -6,9 +6,9 @@
 #include <cerrno>
 #include <utility>
 
-#include "queue/model/errors.hpp"
-#include "queue/model/text.hpp"
-#include "queue/model/units.hpp"
+#include "base/errors.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
 
 namespace jobq::ssh {
 namespace {

@@ -8,12 +8,12 @@
 #include <cstdlib>
 #include <map>
 
-#include "queue/command_line/arguments.hpp"
-#include "queue/files/capture.hpp"
-#include "queue/files/processes.hpp"
-#include "queue/model/errors.hpp"
-#include "queue/model/sh_word.hpp"
-#include "queue/model/text.hpp"
+#include "base/command_line/arguments.hpp"
+#include "base/capture.hpp"
+#include "base/processes.hpp"
+#include "base/errors.hpp"
+#include "base/sh_word.hpp"
+#include "base/text.hpp"
 
 namespace jobq::ssh {
 namespace {

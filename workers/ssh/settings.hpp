@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "queue/files/file.hpp"
-#include "queue/model/clock.hpp"
-#include "queue/wire/remote_shell.hpp"
+#include "base/file.hpp"
+#include "base/clock.hpp"
+#include "queue/protocol/remote_shell.hpp"
 
 namespace jobq::ssh {
 

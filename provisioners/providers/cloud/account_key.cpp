@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <format>
 
-#include "queue/files/user_folders.hpp"
+#include "base/user_folders.hpp"
 #include "queue/intake/text_file.hpp"
-#include "queue/model/errors.hpp"
-#include "queue/model/text.hpp"
+#include "base/errors.hpp"
+#include "base/text.hpp"
 
 namespace jobq {
 namespace {

@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "queue/files/file.hpp"
-#include "queue/model/environment.hpp"
+#include "base/file.hpp"
+#include "base/environment.hpp"
 
 namespace jobq {
 

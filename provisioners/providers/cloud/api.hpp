@@ -5,8 +5,8 @@
 
 #include "provisioners/providers/cloud/account_key.hpp"
 #include "provisioners/providers/cloud/http.hpp"
-#include "queue/model/clock.hpp"
-#include "queue/model/json_value.hpp"
+#include "base/clock.hpp"
+#include "base/json_value.hpp"
 
 namespace jobq {
 
@@ -53,7 +53,7 @@ class Api {
   /// False, at once, if the service has asked for a longer pause than is worth blocking for.
   bool await_turn(const std::string& purpose);
   [[nodiscard]] std::string rate_limited(const std::string& purpose) const;
-  std::pair<HttpReply::Fate, ApiReply> send(const ApiRequest& request);
+  std::pair<HttpReply::NextState, ApiReply> send(const ApiRequest& request);
 
   std::string vendor_;
   std::string url_;

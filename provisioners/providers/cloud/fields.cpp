@@ -5,7 +5,7 @@
 #include <charconv>
 #include <cmath>
 
-#include "queue/model/text.hpp"
+#include "base/text.hpp"
 
 namespace jobq {
 

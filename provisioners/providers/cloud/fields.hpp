@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "queue/model/json_value.hpp"
+#include "base/json_value.hpp"
 
 // The fields of a service's reply, any of which may be null, missing or of another type than its
 // documents say. Dots in `path` lead into objects.

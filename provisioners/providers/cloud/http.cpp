@@ -10,9 +10,9 @@
 
 #include <curl/curl.h>
 
-#include "queue/model/errors.hpp"
-#include "queue/model/text.hpp"
-#include "queue/model/units.hpp"
+#include "base/errors.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
 
 namespace jobq {
 namespace {
@@ -73,20 +73,20 @@ std::size_t add_to_body(char* bytes, std::size_t /*one*/, std::size_t count, voi
   return count;
 }
 
-HttpReply::Fate fate_of(CURLcode code) {
+HttpReply::NextState next_state_of(CURLcode code) {
   switch (code) {
     case CURLE_OK:
-      return HttpReply::Fate::answered;
+      return HttpReply::NextState::answered;
     case CURLE_COULDNT_RESOLVE_PROXY:
     case CURLE_COULDNT_RESOLVE_HOST:
     case CURLE_COULDNT_CONNECT:
     case CURLE_SSL_CONNECT_ERROR:
-      return HttpReply::Fate::unsent;
+      return HttpReply::NextState::unsent;
     case CURLE_PEER_FAILED_VERIFICATION:
     case CURLE_SSL_CACERT_BADFILE:
-      return HttpReply::Fate::untrusted;
+      return HttpReply::NextState::untrusted;
     default:
-      return HttpReply::Fate::lost;
+      return HttpReply::NextState::lost;
   }
 }
 
@@ -164,7 +164,7 @@ HttpReply Http::send(const std::string& method, const std::string& path, const s
   }
 
   const CURLcode code = curl_easy_perform(curl);
-  reply.fate = fate_of(code);
+  reply.next = next_state_of(code);
   if (code == CURLE_OK) {
     long status = 0;
     curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);

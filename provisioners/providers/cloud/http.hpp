@@ -6,8 +6,8 @@
 #include <string>
 #include <string_view>
 
-#include "queue/model/clock.hpp"
-#include "queue/model/environment.hpp"
+#include "base/clock.hpp"
+#include "base/environment.hpp"
 
 namespace jobq {
 
@@ -23,7 +23,7 @@ BaseUrl read_base_url(const Environment& environment, std::string_view variable,
                       std::string_view usual);
 
 struct HttpReply {
-  enum class Fate : std::uint8_t {
+  enum class NextState : std::uint8_t {
     answered,
     /// No connection was made, so nothing was done.
     unsent,
@@ -33,7 +33,7 @@ struct HttpReply {
     lost
   };
 
-  Fate fate = Fate::answered;
+  NextState next = NextState::answered;
   /// libcurl's words, unless it was answered.
   std::string failure;
   int status = 0;

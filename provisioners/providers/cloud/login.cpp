@@ -2,9 +2,9 @@
 
 #include <fcntl.h>
 
-#include "queue/model/errors.hpp"
-#include "queue/model/text.hpp"
-#include "queue/wire/remote_shell.hpp"
+#include "base/errors.hpp"
+#include "base/text.hpp"
+#include "queue/protocol/remote_shell.hpp"
 #include "workers/link/child_process.hpp"
 
 namespace jobq {

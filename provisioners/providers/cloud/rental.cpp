@@ -4,8 +4,8 @@
 #include <cmath>
 #include <format>
 
-#include "queue/command_line/arguments.hpp"
-#include "queue/model/text.hpp"
+#include "base/command_line/arguments.hpp"
+#include "base/text.hpp"
 
 namespace jobq {
 namespace {

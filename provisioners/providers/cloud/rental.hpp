@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "provisioners/provisioner.hpp"
-#include "queue/model/errors.hpp"
+#include "base/errors.hpp"
 
 // What the providers of rented machines have in common.
 

@@ -4,7 +4,7 @@
 #include <format>
 
 #include "provisioners/bootstrap/machine_folder.hpp"
-#include "queue/model/text.hpp"
+#include "base/text.hpp"
 
 namespace jobq {
 namespace {

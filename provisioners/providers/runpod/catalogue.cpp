@@ -6,7 +6,7 @@
 #include <format>
 
 #include "provisioners/providers/cloud/fields.hpp"
-#include "queue/model/text.hpp"
+#include "base/text.hpp"
 
 namespace jobq {
 namespace {

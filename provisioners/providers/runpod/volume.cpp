@@ -7,7 +7,7 @@
 
 #include "provisioners/providers/cloud/fields.hpp"
 #include "provisioners/providers/runpod/catalogue.hpp"
-#include "queue/model/text.hpp"
+#include "base/text.hpp"
 
 namespace jobq {
 namespace {

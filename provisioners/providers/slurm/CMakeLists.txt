@@ -1,3 +1,3 @@
 add_library(jobq_provider_slurm STATIC commands.cpp request.cpp slurm.cpp)
 jobq_embed_scripts(jobq_provider_slurm batch_job)
-target_link_libraries(jobq_provider_slurm PRIVATE jobq_child_process jobq_command_line jobq_tether)
+target_link_libraries(jobq_provider_slurm PRIVATE jobq_child_process jobq_command_line jobq_machine_connection)

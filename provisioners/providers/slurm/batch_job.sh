@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# Ends the batch script of an allocation, after the functions of machine.sh. The Tether prepares the
+# Ends the batch script of an allocation, after the functions of machine.sh. The MachineConnection prepares the
 # node through srun, and asks for a worker with the file `wanted`. The worker is a child of this
 # script, so it has the allocation's resources and outlives any connection.
 : "${dir:?}" "${boot_seconds:?}" "${cut_off_seconds:?}"

@@ -10,9 +10,9 @@
 
 #include "provisioners/bootstrap/passed_environment.hpp"
 #include "provisioners/provisioner.hpp"
-#include "queue/model/errors.hpp"
-#include "queue/model/text.hpp"
-#include "queue/model/units.hpp"
+#include "base/errors.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
 #include "workers/link/child_process.hpp"
 
 namespace jobq {

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "queue/model/environment.hpp"
+#include "base/environment.hpp"
 
 namespace jobq {
 

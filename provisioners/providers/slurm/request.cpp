@@ -4,7 +4,7 @@
 #include <format>
 
 #include "provisioners/bootstrap/scripts.hpp"
-#include "queue/model/text.hpp"
+#include "base/text.hpp"
 
 namespace jobq {
 namespace {

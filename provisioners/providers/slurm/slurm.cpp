@@ -5,8 +5,8 @@
 #include <format>
 
 #include "provisioners/providers/slurm/request.hpp"
-#include "queue/command_line/arguments.hpp"
-#include "queue/model/text.hpp"
+#include "base/command_line/arguments.hpp"
+#include "base/text.hpp"
 
 namespace jobq {
 namespace {

@@ -8,8 +8,8 @@
 #include <nlohmann/json.hpp>
 
 #include "provisioners/providers/cloud/fields.hpp"
-#include "queue/command_line/arguments.hpp"
-#include "queue/model/text.hpp"
+#include "base/command_line/arguments.hpp"
+#include "base/text.hpp"
 
 namespace jobq {
 namespace {

@@ -75,3 +75,7 @@ ALTER TABLE jq_queue ADD COLUMN copy_name TEXT NOT NULL DEFAULT '';
 ALTER TABLE jq_queue ADD COLUMN has_originals_storage INTEGER NOT NULL DEFAULT 0;
 
 CREATE INDEX jq_worker_reserving ON jq_worker (reserved_for) WHERE reserved_for IS NOT NULL;
+
+DROP INDEX jq_task_reprieved;
+ALTER TABLE jq_task RENAME COLUMN reprieve TO reclaimable;
+CREATE INDEX jq_task_reclaimable ON jq_task (id) WHERE reclaimable;

@@ -3,15 +3,15 @@
 #include <algorithm>
 #include <format>
 
-#include "queue/files/processes.hpp"
+#include "base/processes.hpp"
 #include "queue/model/shortfall.hpp"
-#include "queue/model/text.hpp"
-#include "queue/model/units.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
 #include "queue/pools/lock.hpp"
 #include "queue/store/read/explain_line.hpp"
 #include "queue/store/read/pools.hpp"
 #include "queue/store/read/workers.hpp"
-#include "queue/store/selection_sql.hpp"
+#include "queue/store/tasks/selection_sql.hpp"
 
 namespace jobq {
 namespace {

@@ -6,10 +6,10 @@
 #include <utility>
 
 #include "queue/model/shortfall.hpp"
-#include "queue/model/text.hpp"
-#include "queue/model/units.hpp"
-#include "queue/store/claims.hpp"
-#include "queue/store/gang_claims.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
+#include "queue/store/runs/claims.hpp"
+#include "queue/store/runs/gang_claims.hpp"
 #include "queue/store/read/workers.hpp"
 #include "queue/store/shared_rows.hpp"
 

@@ -3,7 +3,7 @@
 #include <limits>
 #include <string_view>
 
-#include "queue/model/text.hpp"
+#include "base/text.hpp"
 #include "queue/store/columns.hpp"
 
 namespace jobq {

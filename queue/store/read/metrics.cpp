@@ -5,7 +5,7 @@
 #include <limits>
 
 #include "queue/store/read/view_row.hpp"
-#include "queue/store/selection_sql.hpp"
+#include "queue/store/tasks/selection_sql.hpp"
 
 namespace jobq {
 namespace {

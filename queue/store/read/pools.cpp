@@ -4,11 +4,11 @@
 #include <format>
 
 #include "queue/model/shortfall.hpp"
-#include "queue/model/text.hpp"
+#include "base/text.hpp"
 #include "queue/pools/fit.hpp"
 #include "queue/pools/lock.hpp"
 #include "queue/pools/providers.hpp"
-#include "queue/store/pool_history.hpp"
+#include "queue/store/pools/pool_history.hpp"
 #include "queue/store/read/workers.hpp"
 
 namespace jobq {

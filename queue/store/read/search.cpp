@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "queue/store/columns.hpp"
-#include "queue/store/selection_sql.hpp"
+#include "queue/store/tasks/selection_sql.hpp"
 
 namespace jobq {
 namespace {

@@ -9,7 +9,7 @@
 #include <stdexcept>
 #include <utility>
 
-#include "queue/model/errors.hpp"
+#include "base/errors.hpp"
 #include "queue/model/metrics.hpp"
 
 namespace jobq {

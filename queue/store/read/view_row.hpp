@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "queue/model/json_value.hpp"
+#include "base/json_value.hpp"
 #include "queue/store/database.hpp"
 
 // This folder reads the queue for people and their scripts. Every call returns plain values and

@@ -1,6 +1,6 @@
 #include "queue/store/read/watch.hpp"
 
-#include "queue/store/selection_sql.hpp"
+#include "queue/store/tasks/selection_sql.hpp"
 
 namespace jobq {
 

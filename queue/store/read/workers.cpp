@@ -4,7 +4,7 @@
 #include <set>
 #include <utility>
 
-#include "queue/files/processes.hpp"
+#include "base/processes.hpp"
 
 namespace jobq {
 

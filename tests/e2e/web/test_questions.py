@@ -7,7 +7,7 @@ import pytest
 from harness import wait_until
 from playwright.sync_api import expect
 from stand_in_gpus import RTX, driver_says
-from tethered import LAB, run_lab_of_four_gpus
+from pool_harness import LAB, run_lab_of_four_gpus
 
 TRAINING = """
 import os, pathlib, sys, time

@@ -5,7 +5,7 @@
 
 #include "jobs/ml/error.hpp"
 #include "jobs/ml/formats/csv_table.hpp"
-#include "queue/model/text.hpp"
+#include "base/text.hpp"
 #include "tests/fuzz/target.hpp"
 
 namespace jobq::fuzz {

@@ -1,6 +1,6 @@
 #include <string>
 
-#include "queue/model/text.hpp"
+#include "base/text.hpp"
 #include "tests/fuzz/target.hpp"
 #include "workers/run/event_line.hpp"
 

@@ -4,7 +4,7 @@
 #include <utility>
 #include <vector>
 
-#include "queue/wire/channel.hpp"
+#include "queue/protocol/channel.hpp"
 #include "tests/fuzz/memory_file.hpp"
 #include "tests/fuzz/target.hpp"
 

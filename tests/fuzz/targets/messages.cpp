@@ -1,6 +1,6 @@
 #include <string>
 
-#include "queue/wire/conversation.hpp"
+#include "queue/protocol/conversation.hpp"
 #include "tests/fuzz/target.hpp"
 
 namespace jobq::fuzz {

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "queue/model/json_value.hpp"
+#include "base/json_value.hpp"
 #include "queue/model/placeholder_syntax.hpp"
 #include "tests/fuzz/target.hpp"
 

@@ -32,7 +32,7 @@ endfunction()
 
 jobq_add_simulation(simulation 12000)
 
-jobq_add_mutant(simulation_without_fence reports.cpp
+jobq_add_mutant(simulation_without_fence runs/reports.cpp
   "if (!is_open && " "if (false && !is_open && " "a stale run recorded")
-jobq_add_mutant(simulation_without_offsets reports.cpp
+jobq_add_mutant(simulation_without_offsets runs/reports.cpp
   "if (event.offset > recorded_to)" "if (event.offset > 0)" "an event was recorded twice")

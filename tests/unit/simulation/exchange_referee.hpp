@@ -5,7 +5,7 @@
 #include <optional>
 #include <set>
 
-#include "queue/store/exchange.hpp"
+#include "queue/store/runs/exchange.hpp"
 #include "tests/unit/simulation/referee.hpp"
 
 namespace jobq::simulation {

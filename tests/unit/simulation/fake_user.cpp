@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "queue/store/batch.hpp"
-#include "queue/store/control.hpp"
-#include "queue/store/prune.hpp"
+#include "queue/store/tasks/batch.hpp"
+#include "queue/store/tasks/control.hpp"
+#include "queue/store/upkeep/prune.hpp"
 
 namespace jobq::simulation {
 namespace {

@@ -1,9 +1,9 @@
 #include <array>
 #include <format>
 
-#include "queue/command_line/program.hpp"
-#include "queue/model/errors.hpp"
-#include "queue/terminal/console.hpp"
+#include "base/command_line/program.hpp"
+#include "base/errors.hpp"
+#include "base/terminal/console.hpp"
 #include "tests/support/scratch_folder.hpp"
 #include "tests/unit/simulation/simulation.hpp"
 

@@ -2,8 +2,8 @@
 
 #include <utility>
 
-#include "queue/model/errors.hpp"
-#include "queue/store/audit.hpp"
+#include "base/errors.hpp"
+#include "queue/store/upkeep/audit.hpp"
 #include "tests/unit/simulation/rules.hpp"
 
 namespace jobq::simulation {

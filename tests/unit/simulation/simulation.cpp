@@ -4,8 +4,8 @@
 #include <string>
 #include <utility>
 
-#include "queue/store/control.hpp"
-#include "queue/store/prune.hpp"
+#include "queue/store/tasks/control.hpp"
+#include "queue/store/upkeep/prune.hpp"
 #include "tests/unit/simulation/fake_user.hpp"
 
 namespace jobq::simulation {

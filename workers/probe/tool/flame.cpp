@@ -7,7 +7,7 @@
 #include <optional>
 #include <utility>
 
-#include "queue/model/errors.hpp"
+#include "base/errors.hpp"
 #include "queue/model/probe.hpp"
 #include "workers/host/process_tree.hpp"
 #include "workers/probe/permission.hpp"

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "queue/model/clock.hpp"
+#include "base/clock.hpp"
 #include "workers/probe/tool/findings.hpp"
 
 namespace jobq {

@@ -4,7 +4,7 @@
 #include <map>
 #include <string>
 
-#include "queue/model/clock.hpp"
+#include "base/clock.hpp"
 #include "workers/probe/tool/frame.hpp"
 
 namespace jobq {

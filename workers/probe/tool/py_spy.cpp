@@ -6,10 +6,10 @@
 #include <array>
 #include <format>
 
-#include "queue/files/memory_file.hpp"
-#include "queue/model/errors.hpp"
-#include "queue/model/json_value.hpp"
-#include "queue/model/text.hpp"
+#include "base/memory_file.hpp"
+#include "base/errors.hpp"
+#include "base/json_value.hpp"
+#include "base/text.hpp"
 #include "workers/host/kernel_text.hpp"
 #include "workers/probe/py_spy_path.hpp"
 #include "workers/probe/tool/target.hpp"

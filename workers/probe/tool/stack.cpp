@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <format>
 
-#include "queue/files/processes.hpp"
-#include "queue/model/errors.hpp"
+#include "base/processes.hpp"
+#include "base/errors.hpp"
 #include "queue/model/probe.hpp"
-#include "queue/model/text.hpp"
-#include "queue/terminal/text.hpp"
+#include "base/text.hpp"
+#include "base/terminal/text.hpp"
 #include "workers/host/process_tree.hpp"
 #include "workers/probe/permission.hpp"
 #include "workers/probe/tool/py_spy.hpp"

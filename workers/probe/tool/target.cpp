@@ -7,9 +7,9 @@
 #include <csignal>
 #include <format>
 
-#include "queue/files/file.hpp"
-#include "queue/files/processes.hpp"
-#include "queue/model/text.hpp"
+#include "base/file.hpp"
+#include "base/processes.hpp"
+#include "base/text.hpp"
 #include "workers/host/kernel_text.hpp"
 #include "workers/probe/permission.hpp"
 

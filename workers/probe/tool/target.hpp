@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "queue/model/clock.hpp"
+#include "base/clock.hpp"
 
 // What /proc says about a process that is to be probed. One that has gone gives empty answers.
 

@@ -6,7 +6,7 @@
 #include <csignal>
 #include <ctime>
 
-#include "queue/files/processes.hpp"
+#include "base/processes.hpp"
 
 namespace jobq {
 namespace {

@@ -4,7 +4,7 @@
 #include <functional>
 #include <set>
 
-#include "queue/model/clock.hpp"
+#include "base/clock.hpp"
 
 namespace jobq {
 

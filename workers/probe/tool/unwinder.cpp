@@ -6,7 +6,7 @@
 
 #include <elfutils/libdwfl.h>
 
-#include "queue/files/file.hpp"
+#include "base/file.hpp"
 
 namespace jobq {
 namespace {

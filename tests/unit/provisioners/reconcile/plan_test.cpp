@@ -51,7 +51,7 @@ class PlanTest : public testing::Test {
                                                               .state_since = pool.now,
                                                               .purpose = purpose},
                                                    .reported = Machine::State::running,
-                                                   .link = Tether::Status()});
+                                                   .link = MachineConnection::Status()});
   }
 
   MachineFacts& idle(Capacity capacity = {}, const MachinePurpose& purpose = {}) {
@@ -331,7 +331,7 @@ TEST_F(PlanTest, TheBootDeadlineCountsOnlyTimeThatWasWatched) {
 }
 
 TEST_F(PlanTest, EveryWayOfNotBootingIsAFailedBoot) {
-  booting().link = Tether::Status{.trouble = "set-up failed", .is_hopeless = true};
+  booting().link = MachineConnection::Status{.trouble = "set-up failed", .is_hopeless = true};
   booting().reported = Machine::State::broken;
   booting().is_gone = true;
   idle().is_gone = true;
@@ -377,7 +377,7 @@ TEST_F(PlanTest, ARetiringMachineIsDestroyedOnceItHasDelivered) {
   pool.now += 10min;
   EXPECT_THAT(changes(), IsEmpty());
 
-  machine.link->phase = Tether::Status::Phase::retired;
+  machine.link->phase = MachineConnection::Status::Phase::retired;
   EXPECT_THAT(changes(), ElementsAre("1 destroying: why"));
 }
 

@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "queue/model/errors.hpp"
+#include "base/errors.hpp"
 
 namespace jobq {
 namespace {

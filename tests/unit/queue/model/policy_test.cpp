@@ -3,7 +3,7 @@
 
 #include <gmock/gmock.h>
 
-#include "queue/model/fate.hpp"
+#include "queue/model/next_state.hpp"
 #include "queue/model/retention.hpp"
 
 namespace jobq {
@@ -15,7 +15,7 @@ using testing::IsEmpty;
 using testing::UnorderedElementsAre;
 
 Millis delay_after(int failures, TaskId task = 1, Millis backoff = 1s) {
-  return fate_after({.task = task}, Outcome::failed, {.failures = failures - 1},
+  return next_state_after({.task = task}, Outcome::failed, {.failures = failures - 1},
                     {.retries = 10'000, .backoff = backoff})
       .delay;
 }

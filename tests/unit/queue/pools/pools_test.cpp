@@ -1,14 +1,14 @@
-#include "queue/store/pools.hpp"
+#include "queue/store/pools/pools.hpp"
 
 #include <list>
 
-#include "queue/command_line/parse.hpp"
+#include "base/command_line/parse.hpp"
 #include "queue/pools/lock.hpp"
 #include "queue/pools/syntax.hpp"
-#include "queue/store/demand.hpp"
-#include "queue/store/outlook.hpp"
-#include "queue/store/pool_history.hpp"
-#include "queue/store/prune.hpp"
+#include "queue/store/pools/demand.hpp"
+#include "queue/store/runs/pending_work.hpp"
+#include "queue/store/pools/pool_history.hpp"
+#include "queue/store/upkeep/prune.hpp"
 #include "queue/store/read/explain.hpp"
 #include "tests/support/queue_fixture.hpp"
 

@@ -3,7 +3,7 @@
 
 #include <gmock/gmock.h>
 
-#include "queue/wire/conversation.hpp"
+#include "queue/protocol/conversation.hpp"
 #include "tests/support/refusal.hpp"
 #include "tests/unit/queue/serve/joined_sockets.hpp"
 

@@ -6,7 +6,7 @@
 #include <csignal>
 #include <memory>
 
-#include "queue/wire/channel.hpp"
+#include "queue/protocol/channel.hpp"
 
 namespace jobq {
 

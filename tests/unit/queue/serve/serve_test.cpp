@@ -2,10 +2,10 @@
 
 #include <format>
 
-#include "queue/files/storage_names.hpp"
-#include "queue/store/probes.hpp"
-#include "queue/wire/checksum.hpp"
-#include "queue/wire/conversation.hpp"
+#include "queue/storage/storage_names.hpp"
+#include "queue/store/runs/probes.hpp"
+#include "queue/protocol/checksum.hpp"
+#include "queue/protocol/conversation.hpp"
 #include "tests/support/queue_fixture.hpp"
 #include "tests/unit/queue/serve/joined_sockets.hpp"
 

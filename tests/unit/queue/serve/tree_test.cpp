@@ -4,9 +4,9 @@
 
 #include <gmock/gmock.h>
 
-#include "queue/model/errors.hpp"
-#include "queue/wire/tree_receiver.hpp"
-#include "queue/wire/tree_sender.hpp"
+#include "base/errors.hpp"
+#include "queue/protocol/tree_receiver.hpp"
+#include "queue/protocol/tree_sender.hpp"
 #include "tests/support/refusal.hpp"
 #include "tests/support/scratch_folder.hpp"
 

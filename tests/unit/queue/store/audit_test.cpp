@@ -1,4 +1,4 @@
-#include "queue/store/audit.hpp"
+#include "queue/store/upkeep/audit.hpp"
 
 #include <gtest/gtest.h>
 

@@ -1,10 +1,10 @@
-#include "queue/store/backup.hpp"
+#include "queue/store/upkeep/backup.hpp"
 
-#include "queue/store/audit.hpp"
-#include "queue/store/copies.hpp"
-#include "queue/store/pools.hpp"
-#include "queue/store/prune.hpp"
-#include "queue/store/restore.hpp"
+#include "queue/store/upkeep/audit.hpp"
+#include "queue/store/upkeep/copies.hpp"
+#include "queue/store/pools/pools.hpp"
+#include "queue/store/upkeep/prune.hpp"
+#include "queue/store/upkeep/restore.hpp"
 #include "tests/support/queue_fixture.hpp"
 
 namespace jobq {

@@ -1,6 +1,6 @@
 // What a parent whose children are its parts relies on: retry_with_parent, and skip codes.
 
-#include "queue/store/starts.hpp"
+#include "queue/store/runs/starts.hpp"
 #include "tests/support/queue_fixture.hpp"
 
 namespace jobq {

@@ -1,4 +1,4 @@
-#include "queue/store/probes.hpp"
+#include "queue/store/runs/probes.hpp"
 
 #include "tests/support/queue_fixture.hpp"
 

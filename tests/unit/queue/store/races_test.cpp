@@ -1,5 +1,5 @@
-#include "queue/files/storage_names.hpp"
-#include "queue/store/prune.hpp"
+#include "queue/storage/storage_names.hpp"
+#include "queue/store/upkeep/prune.hpp"
 #include "tests/support/queue_fixture.hpp"
 
 // Rare orders of events, of the kind that the simulation draws.

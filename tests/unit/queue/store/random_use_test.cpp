@@ -1,7 +1,7 @@
 #include <list>
 #include <random>
 
-#include "queue/store/prune.hpp"
+#include "queue/store/upkeep/prune.hpp"
 #include "tests/support/queue_fixture.hpp"
 
 namespace jobq {

@@ -1,6 +1,6 @@
 #include <list>
 
-#include "queue/store/gangs.hpp"
+#include "queue/store/runs/gangs.hpp"
 #include "tests/support/queue_fixture.hpp"
 
 namespace jobq {

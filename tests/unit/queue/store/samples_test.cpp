@@ -1,4 +1,4 @@
-#include "queue/store/samples.hpp"
+#include "queue/store/runs/samples.hpp"
 
 #include "queue/model/ports.hpp"
 #include "queue/store/read/usage.hpp"

@@ -7,7 +7,7 @@
 
 #include <gmock/gmock.h>
 
-#include "queue/model/errors.hpp"
+#include "base/errors.hpp"
 #include "tests/support/fake_clock.hpp"
 #include "tests/support/scratch_folder.hpp"
 

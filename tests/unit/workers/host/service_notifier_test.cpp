@@ -6,7 +6,7 @@
 
 #include <gtest/gtest.h>
 
-#include "queue/files/file.hpp"
+#include "base/file.hpp"
 
 namespace jobq {
 namespace {

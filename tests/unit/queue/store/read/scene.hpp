@@ -3,7 +3,7 @@
 #include <utility>
 #include <vector>
 
-#include "queue/files/processes.hpp"
+#include "base/processes.hpp"
 #include "tests/support/queue_fixture.hpp"
 
 namespace jobq {

@@ -1,0 +1,26 @@
+add_library(jobq_base STATIC
+  capture.cpp
+  clock.cpp
+  disk_space.cpp
+  environment.cpp
+  file.cpp
+  follow_links.cpp
+  installation.cpp
+  join_folders.cpp
+  json_value.cpp
+  plain_path.cpp
+  process_limits.cpp
+  processes.cpp
+  read_only.cpp
+  sh_word.cpp
+  suggest.cpp
+  text.cpp
+  units.cpp
+  user_folders.cpp
+)
+target_link_libraries(jobq_base PRIVATE nlohmann_json::nlohmann_json Boost::headers)
+set_source_files_properties(installation.cpp PROPERTIES
+  COMPILE_DEFINITIONS JOBQ_VERSION="${PROJECT_VERSION}")
+
+add_subdirectory(terminal)
+add_subdirectory(command_line)

@@ -1,0 +1,4 @@
+add_subdirectory(display)
+add_subdirectory(cli)
+add_subdirectory(web)
+add_subdirectory(top)

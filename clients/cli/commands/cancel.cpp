@@ -1,0 +1,51 @@
+#include <format>
+
+#include "clients/cli/command_table.hpp"
+#include "clients/cli/display/formats.hpp"
+#include "clients/cli/display/report_changes.hpp"
+#include "clients/cli/follow/waiter.hpp"
+#include "clients/cli/selection_options.hpp"
+
+namespace jobq {
+namespace {
+
+/// Beyond the grace, for the worker to hear of it, to kill, and to say so.
+constexpr std::chrono::seconds allowance{5};
+
+int cancel(const Arguments& arguments, Context& context) {
+  const Selection selection = require_selection(arguments, context);
+  Store& store = context.store();
+  Changes changes = cancel_tasks(store, selection);
+  std::erase_if(changes.untouched,
+                [](const Untouched& task) { return task.state == TaskState::cancelled; });
+  const int status = report_changes(changes, selection, {"cancel", "cancelled"});
+
+  Watch watch(store, changes.changed);
+  if (!arguments.has("no-wait") &&
+      !await_end(store, watch, longest_grace_of_cancelling(store) + allowance)) {
+    warn(
+        std::format("the cancel is recorded, but no worker has confirmed the end of task {}; "
+                    "see 'jq workers'",
+                    describe_ids(watch.first_in(TaskState::running, 1000))));
+  }
+  return status;
+}
+
+}  // namespace
+
+Command cancel_command() {
+  return {
+      .syntax = {.name = "cancel",
+                 .summary = "cancel tasks, and stop the running ones",
+                 .details = "A running task gets SIGTERM, and SIGKILL after its grace. This waits "
+                            "until its processes are gone. Children are cancelled too, and tasks "
+                            "that needed a cancelled one to succeed are skipped.",
+                 .operands = selection_operands(),
+                 .options = selection_options() +
+                            Options{{.name = "no-wait", .help = "return once it is recorded"}},
+                 .examples = {{"jq cancel 7 10-20", ""},
+                              {"jq cancel --group sweep --state ready", "Spare what has started"}}},
+      .run = cancel};
+}
+
+}  // namespace jobq

@@ -1,0 +1,61 @@
+#include "clients/cli/command_table.hpp"
+#include "clients/cli/enqueue_options.hpp"
+#include "clients/cli/submit.hpp"
+#include "base/terminal/console.hpp"
+
+namespace jobq {
+namespace {
+
+int run_enqueue(const Arguments& arguments, Context& context) {
+  // Tasks with one key are one task.
+  arguments.refuse_together("from", "key");
+  TaskRequest request = read_task_request(arguments);
+  const Origin origin = origin_of(context);
+  const std::string file = arguments.text("from");
+  const std::string text = file.empty() ? "" : read_task_file(file, context);
+
+  Submission submission = make_submission(
+      file.empty() ? one_request(std::move(request)) : requests_in(text, std::move(request)),
+      origin, context);
+  if (submission.size() == 0) {
+    warn("there is no task in " + (file == "-" ? "the input" : file));
+    return 0;
+  }
+  print_added(submit(submission, origin, context));
+  if (is_terminal(Stream::err)) {
+    warn_of_misfits(submission.needs(), context);
+  }
+  return 0;
+}
+
+}  // namespace
+
+Command enqueue_command() {
+  return {
+      {.name = "enqueue",
+       .summary = "add tasks, and print their ids",
+       .details =
+           "The command runs word for word, in this folder and with this environment. In it {KEY} "
+           "is replaced by a parameter, {jq.output} by the task's own folder, {jq.checkpoint} by "
+           "the checkpoint to resume from, and {jq.input.NAME.output}, .checkpoint and .result.KEY "
+           "by those of a task that it runs after.\n"
+           "Durations read as 90s, 5m or 2h, and sizes as 512M or 8G.",
+       .operands = {.usage = "[--] [COMMAND...]", .are_command = true},
+       .options =
+           enqueue_options() +
+           Options{{.name = "from",
+                    .value = "FILE",
+                    .help = "many tasks, all or none, from JSON Lines (- is stdin): the keys "
+                            "are these options and \"command\"; options given here are "
+                            "the defaults"}},
+       .examples = {{"jq enqueue --gpus 1 -- python train.py --out '{jq.output}'",
+                     "Run a script on a GPU"},
+                    {"jq enqueue --job train --param epochs=3", "Run a registered job"},
+                    {"jq enqueue --job evaluate --after 7", "Start when task 7 has succeeded"},
+                    {"jq enqueue --group sweep --grid lr=0.1,0.01 -- python train.py --lr '{lr}'",
+                     "Add a task for each value"},
+                    {"jq enqueue --from tasks.jsonl", "Add a whole graph"}}},
+      run_enqueue};
+}
+
+}  // namespace jobq

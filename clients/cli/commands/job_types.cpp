@@ -1,0 +1,148 @@
+#include <algorithm>
+#include <format>
+
+#include "clients/cli/command_table.hpp"
+#include "clients/cli/display/script_output.hpp"
+#include "clients/cli/submit.hpp"
+#include "base/command_line/help.hpp"
+#include "queue/intake/job_catalogue.hpp"
+#include "base/text.hpp"
+#include "base/terminal/console.hpp"
+#include "base/terminal/text.hpp"
+
+namespace jobq {
+namespace {
+
+JsonValue to_json(const std::vector<std::string>& words) {
+  JsonValue array = JsonValue::array();
+  std::ranges::transform(words, std::back_inserter(array.items), JsonValue::string);
+  return array;
+}
+
+JsonValue to_json(const JobParameter& parameter) {
+  JsonValue json = JsonValue::object();
+  json.set("type", JsonValue::string(std::string(name_of(parameter.type))));
+  json.set("description", JsonValue::string(parameter.description));
+  json.set("required", JsonValue::boolean(parameter.required));
+  json.set("default", parameter.default_value.value_or(JsonValue()));
+  json.set("choices", JsonValue::array(parameter.choices));
+  json.set("minimum", parameter.minimum.value_or(JsonValue()));
+  json.set("maximum", parameter.maximum.value_or(JsonValue()));
+  return json;
+}
+
+JsonValue to_json(const JobDescription& job) {
+  JsonValue params = JsonValue::object();
+  for (const JobParameter& parameter : job.params) {
+    params.set(parameter.name, to_json(parameter));
+  }
+  JsonValue exclusive = JsonValue::array();
+  for (const std::vector<std::string>& names : job.exclusive) {
+    exclusive.items.push_back(to_json(names));
+  }
+  JsonValue json = JsonValue::object();
+  json.set("name", JsonValue::string(job.name));
+  json.set("description", JsonValue::string(job.description));
+  json.set("file", JsonValue::string(job.file));
+  json.set("command", to_json(job.command));
+  json.set("params", std::move(params));
+  json.set("exclusive", std::move(exclusive));
+  json.set("keep", job.keep ? JsonValue::number(std::to_string(*job.keep)) : JsonValue());
+  json.set("warm", JsonValue::boolean(job.warm));
+  return json;
+}
+
+std::string describe(const JobParameter& parameter) {
+  std::vector<std::string> facts;
+  if (!parameter.choices.empty()) {
+    std::vector<std::string> choices;
+    std::ranges::transform(parameter.choices, std::back_inserter(choices), &JsonValue::word);
+    facts.push_back(join(choices, ", ") +
+                    (parameter.type == ParameterType::path ? ", or a path" : ""));
+  }
+  const auto add = [&](std::string_view label, const std::optional<JsonValue>& value) {
+    if (value) {
+      facts.push_back(std::format("{} {}", label, value->word()));
+    }
+  };
+  add("at least", parameter.minimum);
+  add("at most", parameter.maximum);
+  add("default", parameter.default_value);
+  if (parameter.required) {
+    facts.emplace_back("required");
+  }
+  const std::string limits = facts.empty() ? "" : " [" + join(facts, "; ") + "]";
+  return printable(trim(parameter.description + limits));
+}
+
+std::string describe(const JobDescription& job, const Screen& screen) {
+  Definitions params;
+  for (const JobParameter& parameter : job.params) {
+    params.emplace_back(printable(std::format("{}={}", parameter.name, name_of(parameter.type))),
+                        describe(parameter));
+  }
+  std::string notes;
+  for (const std::vector<std::string>& names : job.exclusive) {
+    notes += printable("Give at most one of " + join(names, ", ") + ".") + "\n";
+  }
+  if (job.keep) {
+    notes += std::format("The default of --keep is {}.\n", *job.keep);
+  }
+  notes += printable("Runs " + join(job.command, " ") + ", as " + job.file.string() + " says.");
+  return printable(job.name + ": " + job.description) + "\n" +
+         (params.empty() ? "" : help_section("Parameters:", params, screen)) +
+         help_paragraphs(notes, screen);
+}
+
+void list_jobs(JobCatalogue& catalogue, bool as_json) {
+  JsonValue json = JsonValue::array();
+  Definitions lines;
+  for (const std::string& name : catalogue.names()) {
+    try {
+      const JobDescription& job = catalogue.find(name);
+      json.items.push_back(to_json(job));
+      lines.emplace_back(printable(name), printable(job.description));
+    } catch (const UsageError& error) {
+      warn("job " + quote(name) + " is left out: " + error.what());
+    }
+  }
+  if (as_json) {
+    print_json(json);
+  } else if (lines.empty()) {
+    note("no job is registered; see 'jq job-types --help'");
+  } else {
+    print(help_section("Jobs:", lines, Screen::of(Stream::out)).substr(1));
+  }
+}
+
+int run_job_types(const Arguments& arguments, Context& context) {
+  const Origin origin = origin_of(context);
+  JobCatalogue catalogue(origin);
+  if (arguments.operands.empty()) {
+    list_jobs(catalogue, arguments.has("json"));
+    return 0;
+  }
+  const JobDescription& job = catalogue.find(arguments.operands.front());
+  if (arguments.has("json")) {
+    print_json(to_json(job));
+  } else {
+    print(describe(job, Screen::of(Stream::out)));
+  }
+  return 0;
+}
+
+}  // namespace
+
+Command job_types_command() {
+  return {{.name = "job-types",
+           .summary = "list the registered jobs, or the parameters of one",
+           .details = "A job is a program and a description, NAME.json, in one of the folders of "
+                      "$JQ_JOBS_PATH, in ~/.config/jobq/jobs.d, in /etc/jobq/jobs.d, or among the "
+                      "built-in ones. The first found is used.",
+           .operands = {.usage = "[NAME]", .most = 1},
+           .options = {json_option()},
+           .examples = {{"jq job-types train", "See what 'jq enqueue --job train' takes"}}},
+          run_job_types};
+}
+
+}  // namespace jobq

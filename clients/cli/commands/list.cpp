@@ -1,0 +1,131 @@
+#include <format>
+
+#include "clients/cli/command_table.hpp"
+#include "clients/cli/display/formats.hpp"
+#include "clients/cli/display/script_output.hpp"
+#include "clients/cli/selection_options.hpp"
+#include "base/text.hpp"
+#include "base/terminal/table.hpp"
+#include "base/terminal/text.hpp"
+
+namespace jobq {
+namespace {
+
+constexpr int default_limit = 40;
+constexpr std::size_t tasks_per_page = 1000;
+
+std::string detail_of(const ViewRow& task) {
+  if (task.integer("cancelling") != 0) {
+    return "being cancelled";
+  }
+  if (task.has("error")) {
+    return first_line(task.text("error"));
+  }
+  if (task.state() == TaskState::running && task.has("progress")) {
+    return std::format("{}%", static_cast<int>(task.number("progress") * 100));
+  }
+  return describe_pairs(task["result"], true);
+}
+
+std::vector<Cell> cells_of(const ViewRow& task, Instant now) {
+  // One huge cell would pad every row of a file.
+  const auto bounded = [](const std::string& text) { return shortened(printable(text), 200); };
+  return {{task.text("id")},
+          {task.text("state"), colour_of(task.state())},
+          {task.text("name")},
+          {task.text("group_name")},
+          {describe_run_time(task, now)},
+          {task.text("ranks")},
+          {bounded(describe_program(task))},
+          {bounded(detail_of(task))}};
+}
+
+/// Each page is read whole before any of it is printed.
+void for_each_page(Store& store, std::span<const TaskId> ids,
+                   const std::function<void(const std::vector<ViewRow>&)>& use) {
+  for (std::size_t start = 0; start < ids.size(); start += tasks_per_page) {
+    use(read_tasks(store, ids.subspan(start, std::min(tasks_per_page, ids.size() - start))));
+  }
+}
+
+void print_as_table(Store& store, const std::vector<TaskId>& ids) {
+  Table table({{.title = "ID", .align_right = true},
+               {.title = "STATE"},
+               {.title = "NAME", .shrinks_to = 8, .drop_order = 1},
+               {.title = "GROUP", .shrinks_to = 8, .drop_order = 4},
+               {.title = "TIME", .align_right = true, .drop_order = 2},
+               {.title = "RANKS", .align_right = true, .drop_order = 5},
+               {.title = "COMMAND", .shrinks_to = 18},
+               {.title = "DETAIL", .shrinks_to = 14, .drop_order = 3}},
+              Screen::of(Stream::out));
+  for_each_page(store, ids, [&](const std::vector<ViewRow>& page) {
+    for (const ViewRow& task : page) {
+      table.add(cells_of(task, store.clock().now()));
+    }
+    print(ids.size() > tasks_per_page ? table.render_page() : table.render());
+  });
+}
+
+void print_as_json(Store& store, const std::vector<TaskId>& ids) {
+  JsonArrayPrinter array;
+  for_each_page(store, ids, [&](const std::vector<ViewRow>& page) {
+    for (const ViewRow& task : page) {
+      array.add(task.json);
+    }
+  });
+  array.finish();
+}
+
+int list(const Arguments& arguments, Context& context) {
+  arguments.refuse_together("json", "ids");
+  const Selection selection = read_selection(arguments, context);
+  const bool for_people = !arguments.has("json") && !arguments.has("ids");
+  std::optional<int> limit = arguments.integer("limit", 1);
+  if (!limit && for_people && !arguments.has("all") && selection.ids.empty()) {
+    limit = default_limit;
+  }
+  Store& store = context.store();
+  const std::vector<TaskId> ids =
+      limit ? sample_tasks(store, selection, *limit) : read_ids(store, selection);
+
+  if (arguments.has("ids")) {
+    print_ids(ids);
+  } else if (arguments.has("json")) {
+    print_as_json(store, ids);
+  } else if (ids.empty()) {
+    note(count_tasks(store, {}).empty() ? "the queue is empty; add a task with 'jq enqueue'"
+                                        : "no task matches");
+  } else {
+    print_as_table(store, ids);
+  }
+  if (std::ssize(ids) == limit) {
+    if (const StateCounts counts = count_tasks(store, selection); total_of(counts) > *limit) {
+      note(std::format("showing {} of {} tasks ({}); {} shows every one", *limit, total_of(counts),
+                       describe_counts(counts),
+                       arguments.has("limit") ? "--all without --limit" : "--all"));
+    }
+  }
+  return 0;
+}
+
+}  // namespace
+
+Command list_command() {
+  return {
+      .syntax = {.name = "list",
+                 .summary = "list tasks",
+                 .details = "The table stops at 40 tasks and says what it left out. It shows the "
+                            "running ones, the oldest unfinished and the newest ended. Tasks named "
+                            "by id, --all, --json and --ids are cut only by --limit.",
+                 .operands = selection_operands(),
+                 .options = selection_options() +
+                            Options{{"limit", "N", "show at most so many", 'n'},
+                                    {.name = "ids", .help = "print only the ids, one a line"},
+                                    json_option()},
+                 .examples = {{"jq list --group sweep --state failed",
+                               "What went wrong in a sweep"},
+                              {"jq list --json | jq '.[].result'", "Every result"}}},
+      .run = list};
+}
+
+}  // namespace jobq

@@ -1,0 +1,38 @@
+#include <format>
+
+#include "clients/cli/command_table.hpp"
+#include "base/errors.hpp"
+#include "base/text.hpp"
+#include "queue/pools/syntax.hpp"
+
+namespace jobq {
+namespace {
+
+/// A call that starts with an action never gets here.
+int pool(const Arguments& /*arguments*/, Context& /*context*/) {
+  throw UsageError("the action comes first, as in 'jq pool list'; see 'jq pool --help'");
+}
+
+}  // namespace
+
+Command pool_command() {
+  Command command{
+      .syntax = {.name = "pool",
+                 .summary = "keep workers on SSH hosts, Slurm or rented GPUs",
+                 .operands = {.most = any_number},
+                 .examples = {{"jq pool add lab --provider ssh --host gpu1 --host gpu2", ""},
+                              {"jq pool run &", ""},
+                              {"jq enqueue --pool lab --gpus 1 --job train", ""}}},
+      .run = pool,
+      .actions = pool_syntaxes()};
+  Syntax& syntax = command.syntax;
+  for (const Syntax& action : command.actions) {
+    syntax.operands.suggestions.push_back(action.name.substr(syntax.name.size() + 1));
+    syntax.details += std::format("'jq {}': {}.\n", action.name, action.summary);
+  }
+  syntax.operands.usage = join(syntax.operands.suggestions, "|") + " ...";
+  syntax.details += "Each has a --help of its own.";
+  return command;
+}
+
+}  // namespace jobq

@@ -1,0 +1,73 @@
+#include <algorithm>
+#include <format>
+
+#include "clients/cli/command_table.hpp"
+#include "clients/cli/display/formats.hpp"
+#include "clients/cli/follow/waiter.hpp"
+#include "clients/cli/selection_options.hpp"
+#include "queue/model/shortfall.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
+
+namespace jobq {
+namespace {
+
+/// Returns the exit status.
+int report_outcome(Store& store, Watch& watch) {
+  const Watch::Census census = watch.census();
+  StateCounts bad = census.counts;
+  bad.erase(TaskState::succeeded);
+  bad[TaskState::skipped] -= census.unneeded;
+
+  std::vector<TaskId> examples;
+  for (const auto& [state, count] : bad) {
+    std::ranges::copy(watch.first_in(state, 5 - examples.size()), std::back_inserter(examples));
+  }
+  for (const ViewRow& task : read_tasks(store, examples)) {
+    note(std::format("task {} {}{}", task.text("id"), task.text("state"),
+                     task.has("error") ? ": " + first_line(task.text("error")) : ""));
+  }
+  if (total_of(bad) > std::ssize(examples)) {
+    note(std::format("{} of {} tasks did not succeed: {}", total_of(bad), watch.size(),
+                     describe_counts(bad)));
+  }
+  const std::int64_t pruned = watch.size() - total_of(census.counts);
+  if (pruned > 0) {
+    note(std::format("cannot tell how {} ended: pruned meanwhile", counted(pruned, "task")));
+  }
+  return total_of(bad) + pruned == 0 ? 0 : 1;
+}
+
+int wait(const Arguments& arguments, Context& context) {
+  const Selection selection = require_selection(arguments, context);
+  const std::optional<Millis> timeout = arguments.duration("timeout");
+  Store& store = context.store();
+  Watch watch(store, selection);
+  if (watch.size() == 0) {
+    throw UsageError("no task matches; 'jq list' shows the tasks");
+  }
+  if (!await_end(store, watch, timeout)) {
+    note(std::format("timed out after {} ({})", format_duration(*timeout),
+                     describe_counts(watch.census().counts)));
+    return timed_out;
+  }
+  return report_outcome(store, watch);
+}
+
+}  // namespace
+
+Command wait_command() {
+  return {.syntax = {.name = "wait",
+                     .summary = "wait until tasks have ended",
+                     .details = "It waits for the tasks that are selected when it starts. It exits "
+                                "0 if all succeeded (an unneeded --after-failure task counts as "
+                                "fine), 1 if not, 124 on a time-out, and 2 if nothing matches.",
+                     .operands = selection_operands(),
+                     .options = selection_options() +
+                                Options{{"timeout", "DURATION", "give up after this long"}},
+                     .examples = {{"jq wait 7 && jq result 7", ""},
+                                  {"jq wait --group sweep --timeout 8h", ""}}},
+          .run = wait};
+}
+
+}  // namespace jobq

@@ -1,0 +1,175 @@
+#include "clients/cli/dispatch.hpp"
+
+#include <algorithm>
+#include <array>
+#include <format>
+
+#include "clients/cli/command_table.hpp"
+#include "clients/cli/hand_over.hpp"
+#include "clients/cli/pass_on.hpp"
+#include "clients/cli/remote/answer.hpp"
+#include "clients/cli/remote/call.hpp"
+#include "clients/cli/remote/dialogue.hpp"
+#include "base/command_line/parse.hpp"
+#include "base/command_line/program.hpp"
+#include "base/errors.hpp"
+#include "base/suggest.hpp"
+#include "base/text.hpp"
+#include "base/terminal/console.hpp"
+
+namespace jobq {
+namespace {
+
+bool is_ours(std::span<const std::string> words) {
+  return !words.empty() && (count_leading_options(words) > 0 || words[0] == "--help" ||
+                            find_command(words[0]) != nullptr);
+}
+
+[[noreturn]] void refuse_foreign(std::span<const std::string> words) {
+  if (words.empty()) {
+    throw UsageError(
+        "no command given, and there is no other jq on PATH to read JSON; see 'jq --help'");
+  }
+  const auto nearest = nearest_name(words[0], command_names());
+  throw UsageError(
+      std::format("{} is not a jobq command, and there is no other jq on PATH to pass it to; {}",
+                  quote(words[0]),
+                  nearest ? std::format("did you mean 'jq {}'?", *nearest)
+                          : "install jq to process JSON, or see 'jq --help'"));
+}
+
+std::string_view command_name(std::string_view word) {
+  if (word == "--help" || word == "-h") {
+    return "help";
+  }
+  return word == "--version" ? "version" : word;
+}
+
+/// Whether it is about this host, or needs no queue, so that an address does not take it elsewhere.
+bool stays_here(const Syntax& syntax, const Arguments& arguments) {
+  constexpr std::array names{"backup",  "completion", "doctor",  "help", "pool", "report",
+                             "restore", "serve",      "service", "top",  "web"};
+  return std::ranges::count(names, syntax.name) > 0 ||
+         (syntax.name == "version" && !arguments.has("queue"));
+}
+
+/// The command's name, and then `words` without `--queue`.
+std::vector<std::string> words_to_send(const Syntax& syntax, std::span<const std::string> words) {
+  std::vector<std::string> kept = split(syntax.name, ' ');
+  const std::size_t parsed = count_parsed_words(syntax, words);
+  for (std::size_t index = 0; index < words.size();) {
+    const bool has_value = index < parsed && option_awaiting_value(syntax, words[index]) != nullptr;
+    const auto taken = words.subspan(index, has_value ? 2 : 1);
+    if (index >= parsed || count_leading_options(taken) == 0) {
+      kept.insert(kept.end(), taken.begin(), taken.end());
+    }
+    index += taken.size();
+  }
+  return kept;
+}
+
+/// Turns `--env KEY` into `--env KEY=VALUE`. That is done here, as the queue's host may be another.
+void fill_in_variables(const Syntax& syntax, std::vector<std::string>& words) {
+  if (std::ranges::count(syntax.options, "env", &Option::name) == 0) {
+    return;
+  }
+  const Environment environment = current_environment();
+  const std::size_t parsed = count_parsed_words(syntax, words);
+  for (std::size_t index = 0; index < parsed; ++index) {
+    const bool is_joined = words[index].starts_with("--env=");
+    const bool is_env = is_joined || words[index] == "--env";
+    index += option_awaiting_value(syntax, words[index]) != nullptr ? 1 : 0;
+    if (!is_env || index == parsed) {
+      continue;
+    }
+    const std::string name = words[index].substr(is_joined ? words[index].find('=') + 1 : 0);
+    if (const auto variable = environment.find(name); variable != environment.end()) {
+      words[index] += "=" + variable->second;
+    }
+  }
+}
+
+int run_elsewhere(const QueueAddress& address, const remote::Call& call, const Context& context) {
+  if (call.words.front() == "pool" && call.words.at(1) == "run" && !call.arguments.has("dry-run")) {
+    note(std::format(
+        "this runs on {0}, with the SSH and account keys there, until the connection ends; to keep "
+        "it running, run 'jq service install --pools' on {0}",
+        address.target.host));
+  }
+  try {
+    return remote::call(address, call, context);
+  } catch (const remote::CallFailed& failure) {
+    report_error(failure.what());
+    return failure.status;
+  }
+}
+
+int fetch_from_elsewhere(const QueueAddress& address, const Command& command, remote::Call call,
+                         const Context& context) {
+  std::string output;
+  call.output = [&](std::string_view bytes) { output += bytes; };
+  const int status = run_elsewhere(address, call, context);
+  if (status == 0) {
+    command.deliver(call.arguments, output);
+  }
+  return status;
+}
+
+int run_words(std::span<const std::string> words, const Caller* caller) {
+  const std::size_t position = count_leading_options(words);
+  const Command& command = require_command(command_name(words[position]));
+  std::vector<std::string> rest(words.begin(), words.end());
+  rest.erase(rest.begin() + static_cast<std::ptrdiff_t>(position));
+  const Syntax* action = take_action(command, rest);
+  const Syntax& syntax = action ? *action : command.syntax;
+  if (caller == nullptr) {
+    fill_in_variables(syntax, rest);
+  }
+  return run_command(syntax, rest, [&](const Arguments& arguments) {
+    const std::string queue = arguments.text("queue");
+    Context context(queue, current_environment(), caller);
+    if (const auto address = stays_here(syntax, arguments)
+                                 ? std::nullopt
+                                 : QueueAddress::choose(queue, context.environment())) {
+      const remote::Call call{words_to_send(syntax, rest), arguments};
+      return command.deliver ? fetch_from_elsewhere(*address, command, call, context)
+                             : run_elsewhere(*address, call, context);
+    }
+    if (action || !command.run) {
+      hand_over(syntax, rest);
+    }
+    return command.run(arguments, context);
+  });
+}
+
+int answer_caller(std::span<const std::string> options) {
+  const Arguments arguments = parse_arguments({.options = {queue_option()}}, options);
+  return remote::answer(QueuePaths::choose(arguments.text("queue"), current_environment()),
+                        [](auto words, const Caller& caller) { return run_words(words, &caller); });
+}
+
+}  // namespace
+
+std::size_t count_leading_options(std::span<const std::string> words) {
+  std::size_t count = 0;
+  while (count < words.size() &&
+         (words[count] == "--queue" || words[count].starts_with("--queue="))) {
+    count += words[count] == "--queue" ? 2 : 1;
+  }
+  return std::min(count, words.size());
+}
+
+int dispatch(std::span<const std::string> words) {
+  if (program_name() == "jq" && !is_ours(words)) {
+    pass_on_to_next_jq(words);
+    refuse_foreign(words);
+  }
+  const std::size_t position = count_leading_options(words);
+  if (position == words.size()) {
+    throw UsageError(std::format("no command given; see '{} --help'", program_name()));
+  }
+  return words[position] == remote::answer_word ? answer_caller(words.first(position))
+                                                : run_words(words, nullptr);
+}
+
+}  // namespace jobq

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "queue/store/read/tasks.hpp"
+#include "base/terminal/console.hpp"
+
+// Values as people read them. None of this is made printable yet.
+
+namespace jobq {
+
+Colour colour_of(TaskState state);
+
+/// As one would type it, with the parameters filled in. A job, and parameters that the command does
+/// not mention, read `train lr=0.1`.
+std::string describe_program(const ViewRow& task);
+
+/// A JSON object as `a=1 b=two`. `rounded` cuts fractions to a few digits.
+std::string describe_pairs(const JsonValue& object, bool rounded = false);
+
+/// "3 running, 120 ready".
+std::string describe_counts(const StateCounts& counts);
+
+/// From the start of a task or an attempt to its end, or to now; empty before it starts.
+std::string describe_run_time(const ViewRow& row, Instant now);
+
+/// In the user's time zone, to the second; empty if unset.
+std::string format_time(std::optional<Instant> time);
+
+/// To six significant digits.
+std::string format_number(double number);
+
+/// "3, 4, 10-20", cut off after a few.
+std::string describe_ids(const std::vector<TaskId>& ids);
+
+}  // namespace jobq

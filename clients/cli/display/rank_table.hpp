@@ -1,0 +1,17 @@
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "queue/store/read/view_row.hpp"
+#include "queue/store/store.hpp"
+#include "base/terminal/console.hpp"
+
+namespace jobq {
+
+/// The section of `jq show` on where the ranks of the latest attempt are, and what they use. Empty
+/// for a task without ranks that has no samples.
+std::string rank_table(Store& store, const ViewRow& task, std::span<const ViewRow> attempts,
+                       const Screen& screen);
+
+}  // namespace jobq

@@ -1,0 +1,264 @@
+#include "clients/cli/display/task_page.hpp"
+
+#include <algorithm>
+#include <format>
+#include <span>
+
+#include "clients/cli/display/formats.hpp"
+#include "clients/cli/display/rank_table.hpp"
+#include "clients/cli/display/task_terms.hpp"
+#include "queue/model/sample_names.hpp"
+#include "queue/model/shortfall.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
+#include "queue/store/read/explain.hpp"
+#include "queue/store/read/history.hpp"
+#include "queue/store/read/metrics.hpp"
+#include "queue/store/read/usage.hpp"
+#include "base/terminal/table.hpp"
+#include "base/terminal/text.hpp"
+
+namespace jobq {
+namespace {
+
+constexpr int most_rows = 10;
+constexpr std::size_t margin = 17;
+
+std::string describe_end(const ViewRow& attempt) {
+  if (attempt.has("signal")) {
+    return "signal " + attempt.text("signal");
+  }
+  return attempt.text("exit_code");
+}
+
+/// `prefix` is that of the columns: none for a task, and "run_" for an attempt.
+std::string describe_commit(const ViewRow& row, const std::string& prefix) {
+  return row.text(prefix + "git_commit") +
+         (row.integer(prefix + "git_dirty") != 0 ? " (dirty)" : "");
+}
+
+class Page {
+ public:
+  Page(Store& store, const ViewRow& task, const Screen& screen)
+      : store_(store), task_(task), id_(task.integer("id")), screen_(screen) {}
+
+  std::string render() && {
+    text_ = screen_.paint(Colour::bold, std::format("Task {}", id_)) + ": " +
+            screen_.paint(colour_of(task_.state()), task_.text("state")) + '\n';
+    const std::vector<ViewRow> attempts = read_attempts(store_, id_);
+    add_request();
+    add_settings(attempts);
+    add_relatives();
+    add_outcome();
+    add_ports();
+    text_ += rank_table(store_, task_, attempts, screen_);
+    add_attempts(attempts);
+    add_checkpoints();
+    add_events();
+    return std::move(text_);
+  }
+
+ private:
+  /// Never cut, since this is where one comes to see all of it. Commands and paths are not broken
+  /// either, so that they can be copied.
+  void verbatim_field(std::string_view label, std::string_view value) {
+    if (!value.empty()) {
+      text_ += screen_.paint(Colour::dim, std::format("  {:<{}}", label, margin - 2)) +
+               join(split(printable_lines(value), '\n'), '\n' + std::string(margin, ' ')) + '\n';
+    }
+  }
+
+  void field(std::string_view label, std::string_view value) {
+    const std::size_t width = std::max(screen_.width.value_or(std::string::npos), 2 * margin);
+    std::vector<std::string> lines = split(printable_lines(value), '\n');
+    for (std::string& line : lines) {
+      line = join(wrapped(line, width - margin), "\n");
+    }
+    verbatim_field(label, join(lines, "\n"));
+  }
+
+  void section(std::string_view title, std::vector<Column> columns, std::span<const ViewRow> rows,
+               const std::function<std::vector<Cell>(const ViewRow&)>& cells_of,
+               std::string_view rest_is_in) {
+    Table table(std::move(columns), screen_, "  ");
+    for (const ViewRow& row : rows.last(std::min<std::size_t>(rows.size(), most_rows))) {
+      table.add(cells_of(row));
+    }
+    if (!rows.empty()) {
+      text_ += '\n' + screen_.paint(Colour::bold, title);
+      if (rows.size() > most_rows) {
+        text_ += std::format(" (the last {}; {} has all)", most_rows, rest_is_in);
+      }
+      text_ += '\n' + table.render();
+    }
+  }
+
+  void add_request() {
+    field("name", task_.text("name"));
+    field("group", task_.text("group_name"));
+    field("key", task_.text("key"));
+    field("tags", describe_pairs(task_["tags"]));
+    verbatim_field(task_.has("job") ? "job" : "command", describe_program(task_));
+    field("params", task_.has("job") ? "" : describe_pairs(task_["params"]));
+    verbatim_field("folder", task_.text("cwd"));
+    field("git", describe_commit(task_, ""));
+    field("needs", describe_needs(task_));
+    field("policy", describe_policy(task_));
+  }
+
+  /// Where attempts ran with something else than the task was asked for.
+  void add_settings(const std::vector<ViewRow>& attempts) {
+    const auto add = [&](std::string_view label, const auto& describe) {
+      std::vector<std::pair<std::string, std::vector<std::int64_t>>> spans;
+      for (const ViewRow& run : attempts) {
+        if (run.integer("rank") == 0 && run.has("run_cwd")) {
+          std::string value = describe(run, "run_");
+          if (spans.empty() || spans.back().first != value) {
+            spans.emplace_back().first = std::move(value);
+          }
+          spans.back().second.push_back(run.integer("attempt"));
+        }
+      }
+      std::vector<std::string> lines;
+      for (const auto& [value, numbers] : spans) {
+        if (value != describe(task_, "") && !value.empty()) {
+          lines.push_back(std::format("{} (attempt {})", value, describe_ids(numbers)));
+        }
+      }
+      verbatim_field(label, join(lines, "\n"));
+    };
+    add("ran in",
+        [](const ViewRow& row, const std::string& prefix) { return row.text(prefix + "cwd"); });
+    add("ran at commit", describe_commit);
+    add("ran with", [](const ViewRow& row, const std::string& prefix) {
+      return describe_pairs(row[prefix + "params"]);
+    });
+  }
+
+  void add_relatives() {
+    for (const std::string_view kind : names_of<DependencyKind>) {
+      field(kind, describe_ids(read_dependencies(store_, id_, *from_name<DependencyKind>(kind))));
+    }
+    if (task_.has("from_checkpoint")) {
+      field("starts from", "the checkpoint of task " + task_.text("from_checkpoint"));
+    }
+    field("parent", task_.text("parent"));
+    field("children", describe_counts(count_children(store_, id_)));
+  }
+
+  void add_outcome() {
+    field("created", format_time(task_.time("created_at")));
+    field("started", format_time(task_.time("started_at")));
+    field("finished", format_time(task_.time("finished_at")));
+    if (!has_ended(task_.state())) {
+      std::vector<std::string> details;
+      for (const Reason& reason : explain_task(store_, id_).reasons) {
+        details.push_back(reason.detail);
+      }
+      field("status", join(details, "\n"));
+    }
+    if (task_.has("progress") && task_.state() != TaskState::succeeded) {
+      field("progress", std::format("{}%", static_cast<int>(task_.number("progress") * 100)));
+    }
+    std::vector<std::string> latest;
+    for (const std::string& name : metric_names(store_, id_)) {
+      if (const auto value = last_value(store_, id_, name); value && !is_sample_name(name)) {
+        latest.push_back(name + '=' + format_number(*value));
+      }
+    }
+    field("metrics", join(latest, " "));
+    field("result", describe_pairs(task_["result"]));
+    field("error", task_.text("error"));
+    verbatim_field("output", task_.text("output"));
+  }
+
+  void add_ports() {
+    std::vector<std::string> lines;
+    for (const ViewRow& port : read_ports(store_, id_)) {
+      const std::string url = url_of(port);
+      std::string line =
+          port.text("name") + " " + (url.empty() ? "on port " + port.text("port") : url);
+      if (port.integer("task") != id_) {
+        line += " (task " + port.text("task") + ")";
+      } else if (task_.has("ranks")) {
+        line += " (rank " + port.text("rank") + ")";
+      }
+      lines.push_back(line);
+    }
+    verbatim_field("ports", join(lines, "\n"));
+  }
+
+  void add_attempts(const std::vector<ViewRow>& attempts) {
+    const bool has_ranks =
+        std::ranges::any_of(attempts, [](const ViewRow& run) { return run.integer("rank") > 0; });
+    const auto cells_of = [&](const ViewRow& run) -> std::vector<Cell> {
+      return {{run.text("attempt")},
+              {has_ranks ? run.text("rank") : ""},
+              {run.has("outcome") ? run.text("outcome") : "running"},
+              {describe_end(run)},
+              {format_time(run.time("started_at"))},
+              {describe_run_time(run, store_.clock().now())},
+              {run.text("worker")},
+              {run.text("host")},
+              {run.text("pid")},
+              {run.text("gpus")}};
+    };
+    section("Attempts",
+            {{.title = "#", .align_right = true},
+             {.title = "RANK", .align_right = true},
+             {.title = "OUTCOME"},
+             {.title = "EXIT"},
+             {.title = "STARTED", .drop_order = 3},
+             {.title = "TIME", .align_right = true},
+             {.title = "WORKER", .align_right = true},
+             {.title = "HOST", .shrinks_to = 8, .drop_order = 1},
+             {.title = "PID", .align_right = true, .drop_order = 2},
+             {.title = "GPUS", .shrinks_to = 7}},
+            attempts, cells_of, "the attempts view");
+  }
+
+  void add_checkpoints() {
+    const auto cells_of = [](const ViewRow& checkpoint) -> std::vector<Cell> {
+      return {{checkpoint.text("step")},
+              {checkpoint.text("attempt")},
+              {format_time(checkpoint.time("at"))},
+              {describe_pairs(checkpoint["metrics"], true)}};
+    };
+    section("Checkpoints",
+            {{.title = "STEP", .align_right = true},
+             {.title = "ATTEMPT", .align_right = true, .drop_order = 1},
+             {.title = "AT", .drop_order = 2},
+             {.title = "METRICS", .shrinks_to = 16}},
+            read_checkpoints(store_, id_), cells_of, "the checkpoints view");
+  }
+
+  void add_events() {
+    const EventFilter filter{.task = id_};
+    // One more than is shown, so that `section` knows that there are more.
+    const std::int64_t after = before_newest_events(store_, filter, most_rows + 1);
+    const auto cells_of = [](const ViewRow& event) -> std::vector<Cell> {
+      return {{format_time(event.time("at"))}, {event.text("kind")}, {event.text("detail")}};
+    };
+    section("Events",
+            {{.title = "AT", .drop_order = 1},
+             {.title = "KIND"},
+             {.title = "DETAIL", .shrinks_to = 30}},
+            read_events(store_, filter, after, most_rows + 1), cells_of,
+            std::format("'jq events {} --all'", id_));
+  }
+
+  Store& store_;
+  const ViewRow& task_;
+  TaskId id_;
+  Screen screen_;
+  std::string text_;
+};
+
+}  // namespace
+
+std::string task_page(Store& store, const ViewRow& task, const Screen& screen) {
+  const Snapshot snapshot(store.database());
+  return Page(store, task, screen).render();
+}
+
+}  // namespace jobq

@@ -1,0 +1,57 @@
+#include "clients/cli/display/task_terms.hpp"
+
+#include "clients/cli/display/formats.hpp"
+#include "queue/model/shortfall.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
+
+namespace jobq {
+namespace {
+
+std::string seconds_text(double seconds) {
+  return format_duration(std::chrono::round<Millis>(std::chrono::duration<double>(seconds)));
+}
+
+}  // namespace
+
+std::string describe_needs(const ViewRow& task) {
+  std::vector<std::string> needs{counted(task.integer("cpus"), "CPU")};
+  if (task.number("gpus") > 0) {
+    needs.push_back(task.text("gpus") + (task.number("gpus") > 1 ? " GPUs" : " GPU") +
+                    (task.has("gpu_type") ? " of type " + task.text("gpu_type") : ""));
+  }
+  if (task.has("memory")) {
+    needs.push_back(format_size(task.integer("memory")) + " of memory");
+  }
+  if (task.text("pool") != default_pool) {
+    needs.push_back("pool " + task.text("pool"));
+  }
+  if (!task["labels"].items.empty()) {
+    needs.push_back("labels " + describe_pairs(task["labels"]));
+  }
+  for (const JsonValue& volume : task["volumes"].items) {
+    needs.push_back("volume " + volume.text);
+  }
+  return (task.has("ranks") ? counted(task.integer("ranks"), "rank") + ", each with " : "") +
+         join(needs, ", ");
+}
+
+std::string describe_policy(const ViewRow& task) {
+  std::vector<std::string> policy{"priority " + task.text("priority"),
+                                  "retries " + task.text("retries")};
+  if (task.integer("retries") > 0) {
+    policy.push_back("backoff " + seconds_text(task.number("backoff_seconds")));
+  }
+  if (task.has("timeout_seconds")) {
+    policy.push_back("timeout " + seconds_text(task.number("timeout_seconds")));
+  }
+  policy.push_back("grace " + seconds_text(task.number("grace_seconds")));
+  for (const char* column : {"keep", "best"}) {
+    if (task.has(column)) {
+      policy.push_back(std::string(column) + ' ' + task.text(column));
+    }
+  }
+  return join(policy, ", ");
+}
+
+}  // namespace jobq

@@ -1,0 +1,48 @@
+#include <nlohmann/json.hpp>
+
+#include "clients/cli/doctor/checks.hpp"
+#include "clients/cli/remote/call.hpp"
+
+namespace jobq {
+namespace {
+
+using enum Severity;
+
+Finding finding_from(const nlohmann::json& found) {
+  const nlohmann::json& next_step = found.at("next_step");
+  const Severity if_not_ok = found.at("status") == "warning" ? warning : problem;
+  return {.check = found.at("check"),
+          .severity = found.at("status") == "ok" ? ok : if_not_ok,
+          .detail = found.at("detail"),
+          .next_step = next_step.is_null() ? "" : next_step};
+}
+
+}  // namespace
+
+void check_address(const QueueAddress& address, const Context& context, Findings& findings) {
+  std::string text;
+  try {
+    remote::call(
+        address,
+        {.words = {"doctor", "--json"}, .output = [&](std::string_view bytes) { text += bytes; }},
+        context);
+  } catch (const remote::CallFailed& failure) {
+    findings.push_back({"connection", problem, failure.what(), "mend that, and run this again"});
+    return;
+  }
+  const auto list = nlohmann::json::parse(text, nullptr, false);
+  if (!list.is_array()) {
+    findings.push_back({"connection", problem, address.text + " sent no findings",
+                        "run 'jq doctor' on " + address.target.host});
+    return;
+  }
+  const std::string& transport = address.target.transport;
+  findings.push_back(
+      {"connection", ok,
+       address.text + " answers, over " + (transport.empty() ? "libssh2" : transport)});
+  for (const nlohmann::json& found : list) {
+    findings.push_back(finding_from(found));
+  }
+}
+
+}  // namespace jobq

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "clients/cli/context.hpp"
+#include "clients/cli/doctor/finding.hpp"
+#include "queue/protocol/queue_address.hpp"
+
+// Each adds at least one finding. What goes wrong becomes a finding too, so the rest still run.
+
+namespace jobq {
+
+/// The database, its disk, its storage and its workers. A queue that does not exist is not made.
+void check_queue(Context& context, Findings& findings);
+
+/// The connection, and what the queue's host finds of the queue and of its SQLite.
+void check_address(const QueueAddress& address, const Context& context, Findings& findings);
+
+void check_sqlite(Findings& findings);
+
+/// What a worker started here would find.
+void check_host(Findings& findings);
+
+void check_path(const Environment& environment, Findings& findings);
+
+/// Part of `check_queue`. It finds nothing in a queue without pools.
+void check_pools(Store& store, Findings& findings);
+
+}  // namespace jobq

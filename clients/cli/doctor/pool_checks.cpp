@@ -1,0 +1,58 @@
+#include <format>
+
+#include "clients/cli/doctor/checks.hpp"
+#include "queue/model/shortfall.hpp"
+#include "queue/pools/lock.hpp"
+#include "queue/pools/providers.hpp"
+#include "queue/store/pools/demand.hpp"
+#include "queue/store/pools/machines.hpp"
+#include "queue/store/pools/pools.hpp"
+#include "queue/store/read/pools.hpp"
+
+namespace jobq {
+namespace {
+
+Finding check_pool_at_work(Store& store, const PoolRecord& pool) {
+  const std::string& name = pool.spec.name;
+  const std::string see = std::format("see 'jq pool list {}'", name);
+  const std::vector<MachineRecord> machines = read_machines(store.database(), name);
+  const std::string has =
+      std::format("pool {} has {}", name, counted(std::ssize(machines), "machine"));
+  if (!machines.empty() && !is_reconciler_running(store.paths())) {
+    const bool is_paid = is_rented(pool.spec);
+    return {
+        "pools", is_paid ? Severity::problem : Severity::warning,
+        std::format("{}{}, and nothing is looking after it", has, is_paid ? " on the bill" : ""),
+        "run 'jq pool run', or 'jq service install --pools' to keep it running"};
+  }
+  for (const ReadyClass& line : read_demand(store.database(), pool.spec).lines) {
+    if (const auto reason = explain_task(store, line.place.task).obstacle()) {
+      return {"pools", Severity::warning,
+              std::format("task {} cannot start: {}", line.place.task, reason->detail), see};
+    }
+  }
+  if (pool.state != PoolState::active || !pool.trouble.empty()) {
+    return {"pools", Severity::warning,
+            std::format("pool {}: {}", name, pool.trouble.empty() ? pool.reason : pool.trouble),
+            see};
+  }
+  for (const MachineRecord& machine : machines) {
+    if (!machine.trouble.empty() && machine.state != MachineState::queued) {
+      return {"pools", Severity::warning,
+              std::format("pool {}, {}: {}", name, describe(machine), machine.trouble), see};
+    }
+  }
+  return {"pools", Severity::ok, has};
+}
+
+}  // namespace
+
+void check_pools(Store& store, Findings& findings) {
+  for (const PoolRecord& pool : read_pools(store.database())) {
+    if (!is_dial_in(pool.spec)) {
+      findings.push_back(check_pool_at_work(store, pool));
+    }
+  }
+}
+
+}  // namespace jobq

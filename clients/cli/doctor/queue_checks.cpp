@@ -1,0 +1,150 @@
+#include <unistd.h>
+
+#include <format>
+
+#include "clients/cli/doctor/checks.hpp"
+#include "base/disk_space.hpp"
+#include "base/processes.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
+#include "queue/store/upkeep/audit.hpp"
+#include "queue/store/read/pools.hpp"
+#include "queue/store/read/workers.hpp"
+#include "queue/store/records.hpp"
+#include "queue/store/store.hpp"
+
+namespace jobq {
+namespace {
+
+using enum Severity;
+
+constexpr const char* restore_advice =
+    "stop the workers, and go back to your latest backup with 'jq restore --force FILE'";
+
+Finding check_space(const std::string& check, const fs::path& folder) {
+  const DiskSpace space = disk_space(folder);
+  const std::string free = std::format("{} free in {}", format_size(space.free), folder.string());
+  if (!space.is_low()) {
+    return {check, ok, free};
+  }
+  return {check, problem,
+          std::format("{}; workers take no task below {}", free, format_size(space.floor)),
+          "free some space, for instance with 'jq prune'"};
+}
+
+Finding check_file_system(const fs::path& database) {
+  if (is_network_file_system(database.parent_path())) {
+    return {
+        "file-system", warning,
+        "the queue is on a network file system, so only the host that made it can open it",
+        "keep the queue on a local disk, and share only its files with 'jq init --storage DIR'"};
+  }
+  return {"file-system", ok, "local"};
+}
+
+/// The queue holds submitters' environments.
+Finding check_privacy(const fs::path& database) {
+  const auto allows = [](const fs::path& path, fs::perms bits) {
+    return (fs::status(path).permissions() & bits) != fs::perms::none;
+  };
+  if (allows(database, fs::perms::others_read) &&
+      allows(database.parent_path(), fs::perms::others_exec)) {
+    return {"privacy", warning,
+            "other users can read the queue, and any secret in a task's environment",
+            std::format("chmod o= {} and its -wal file", database.string())};
+  }
+  return {"privacy", ok, "other users cannot read the queue"};
+}
+
+Finding check_storage(Store& store) {
+  const Storage storage = store.storage();
+  const std::string folder = storage.folder().string();
+  if (!storage.is_present()) {
+    return {"storage", problem, folder + " is missing, or has lost its marker file",
+            "mount it, or say where it has moved with 'jq init --storage DIR'"};
+  }
+  if (::access(folder.c_str(), W_OK) != 0) {
+    return {"storage", problem, folder + " cannot be written",
+            "check its owner, and whether it is mounted read-only"};
+  }
+  return {"storage", ok, folder};
+}
+
+void check_workers(Store& store, Findings& findings) {
+  int live = 0;
+  for (const WorkerRecord& worker : present_workers(store.database())) {
+    const std::string name = std::format("worker {} ({})", worker.id, worker.name);
+    const Millis silence = store.clock().now() - worker.seen_at;
+    if (worker.machine &&
+        (is_known_dead(worker.process) || is_silent(worker, store.clock().now()))) {
+      findings.push_back({"workers", warning,
+                          std::format("{} has been silent for {}", name, format_duration(silence)),
+                          "see 'jq pool list'"});
+    } else if (is_known_dead(worker.process)) {
+      findings.push_back(
+          {"workers", warning, name + " has died", "start a worker, which requeues its tasks"});
+    } else if (is_silent(worker, store.clock().now())) {
+      findings.push_back({"workers", warning,
+                          std::format("{} has been silent for {}", name, format_duration(silence)),
+                          std::format("see whether process {} is stopped", worker.process.pid)});
+    } else if (!worker.paused.empty()) {
+      findings.push_back({"workers", warning, name + " takes no task: " + worker.paused,
+                          "it goes on by itself once that is mended"});
+    } else if (worker.state == WorkerState::live) {
+      ++live;
+    }
+  }
+  const std::int64_t ready = count_ready_tasks(store.database()) - count_ready_for_pools(store);
+  if (live == 0 && ready > 0) {
+    findings.push_back({"workers", warning, std::format("none takes tasks, with {} ready", ready),
+                        "run 'jq-worker', or 'jq service install' to keep one running"});
+  } else {
+    findings.push_back({"workers", ok, std::format("{} taking tasks", live)});
+  }
+}
+
+void check_contents(Store& store, Findings& findings) {
+  if (const auto damage = find_damage(store.database()); !damage.empty()) {
+    findings.push_back({"integrity", problem, join(damage, "; "), restore_advice});
+    return;
+  }
+  findings.push_back({"integrity", ok, "SQLite finds no damage"});
+  const auto miscounts = find_miscounts(store.database());
+  findings.push_back(
+      miscounts.empty()
+          ? Finding{"counters", ok, "they equal their recounts"}
+          : Finding{"counters", problem, join(miscounts, "; "),
+                    std::format("{}; unless the tables were edited by hand, report this as a bug",
+                                restore_advice)});
+  findings.push_back(check_storage(store));
+  if (findings.back().severity == ok) {
+    findings.push_back(check_space("storage-space", store.storage().folder()));
+  }
+  check_workers(store, findings);
+  check_pools(store, findings);
+}
+
+}  // namespace
+
+void check_queue(Context& context, Findings& findings) {
+  const fs::path database = context.paths().database();
+  try {
+    if (!fs::exists(database)) {
+      findings.push_back({"queue", warning, "there is no queue at " + database.string(),
+                          "'jq enqueue' makes it; --queue or JQ_QUEUE names another"});
+      return;
+    }
+    findings.push_back(check_space("queue-space", database.parent_path()));
+    findings.push_back(check_file_system(database));
+    findings.push_back(check_privacy(database));
+    Store& store = context.store();
+    findings.push_back({"queue", ok, database.string()});
+    check_contents(store, findings);
+  } catch (const std::exception& error) {
+    findings.push_back(
+        {"queue", problem, error.what(),
+         std::format("if this is your queue and it is damaged, {}", restore_advice)});
+  }
+}
+
+}  // namespace jobq

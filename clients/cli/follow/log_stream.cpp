@@ -1,0 +1,114 @@
+#include "clients/cli/follow/log_stream.hpp"
+
+#include <algorithm>
+#include <deque>
+#include <format>
+
+#include "clients/cli/follow/task_bell.hpp"
+#include "queue/storage/log_file.hpp"
+#include "base/errors.hpp"
+#include "base/units.hpp"
+#include "queue/store/read/history.hpp"
+#include "queue/store/read/tasks.hpp"
+#include "base/terminal/console.hpp"
+
+namespace jobq {
+namespace {
+
+// A log may be on a network file system, where nothing announces a write.
+constexpr Millis poll_interval{100};
+
+void print_chunk(const LogReader::Chunk& chunk) {
+  if (chunk.dropped > 0) {
+    note("the log's size limit dropped " + format_size(chunk.dropped) + " here");
+  }
+  print(chunk.bytes);
+}
+
+void print_rest(LogReader& log) {
+  for (LogReader::Chunk chunk = log.read(); !chunk.bytes.empty(); chunk = log.read()) {
+    print_chunk(chunk);
+  }
+}
+
+void print_last_lines(LogReader& log, int lines) {
+  const auto newlines_in = [](const LogReader::Chunk& chunk) {
+    return std::ranges::count(chunk.bytes, '\n');
+  };
+  std::deque<LogReader::Chunk> kept;
+  std::int64_t newlines = 0;
+  for (LogReader::Chunk chunk = log.read(); !chunk.bytes.empty(); chunk = log.read()) {
+    newlines += newlines_in(kept.emplace_back(std::move(chunk)));
+    while (newlines - newlines_in(kept.front()) > lines) {
+      newlines -= newlines_in(kept.front());
+      kept.pop_front();
+    }
+  }
+  const bool is_unfinished = !kept.empty() && !kept.back().bytes.ends_with('\n');
+  std::int64_t surplus = newlines + (is_unfinished ? 1 : 0) - lines;
+  for (const LogReader::Chunk& chunk : kept) {
+    std::size_t start = 0;
+    while (surplus > 0 && start < chunk.bytes.size()) {
+      start = std::min(chunk.bytes.find('\n', start), chunk.bytes.size() - 1) + 1;
+      surplus -= chunk.bytes[start - 1] == '\n' ? 1 : 0;
+    }
+    print_chunk({.dropped = start > 0 ? 0 : chunk.dropped, .bytes = chunk.bytes.substr(start)});
+  }
+}
+
+class Follower {
+ public:
+  explicit Follower(Store& store) : store_(store), bell_(store) {}
+
+  void follow(const RunId& run, LogReader& log, bool later_attempts) {
+    // A lost attempt may come back to life, so only a new one or the task's end is final.
+    const auto is_over = [&] {
+      const ViewRow task = read_task(store_, run.task);
+      return has_ended(task.state()) || task.integer("attempts") > run.attempt ||
+             (!later_attempts && has_run_ended(store_, run));
+    };
+    // Asked before each read: a worker writes the last byte before it records the end.
+    for (bool over = false; !over;) {
+      over = is_over();
+      print_rest(log);
+      if (!over) {
+        require_open_output();
+        bell_.wait(poll_interval);
+      }
+    }
+  }
+
+ private:
+  Store& store_;
+  TaskBell bell_;
+};
+
+}  // namespace
+
+void stream_log(Store& store, const LogRequest& request) {
+  const Storage storage = store.storage();
+  if (!storage.is_present()) {
+    throw UserError(std::format("the queue's storage is missing from '{}'; is it mounted?",
+                                storage.folder().string()));
+  }
+  RunId run = request.run;
+  LogReader log(storage.resolve(Storage::log(run)));
+  if (request.last_lines) {
+    print_last_lines(log, *request.last_lines);
+  }
+  if (!request.follow) {
+    print_rest(log);
+    return;
+  }
+  Follower follower(store);
+  follower.follow(run, log, request.later_attempts);
+  while (request.later_attempts && read_task(store, run.task).integer("attempts") > run.attempt) {
+    if (++run.attempt > 1) {
+      note(std::format("task {}, attempt {}:", run.task, run.attempt));
+    }
+    log = LogReader(storage.resolve(Storage::log(run)));
+    follower.follow(run, log, true);
+  }
+}
+
+}  // namespace jobq

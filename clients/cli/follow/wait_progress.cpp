@@ -1,0 +1,50 @@
+#include "clients/cli/follow/wait_progress.hpp"
+
+#include <algorithm>
+#include <format>
+
+#include "clients/cli/display/formats.hpp"
+#include "base/units.hpp"
+
+namespace jobq {
+
+std::string WaitProgress::describe(const Watch::Census& census, Millis uptime) {
+  constexpr std::size_t bar_width = 10;
+  const std::int64_t ended = census.ended() + tasks_ - total_of(census.counts);
+  const double done = static_cast<double>(ended) + census.progress;
+  const double fraction = std::clamp(done / static_cast<double>(tasks_), 0.0, 1.0);
+  const std::optional<Millis> left =
+      time_left({.at = uptime, .done = done}, census.counts.contains(TaskState::running));
+
+  StateCounts notable = census.counts;
+  notable.erase(TaskState::succeeded);
+  return std::format("[{:-<{}}] {}%  {} of {} ended{} ({})",
+                     std::string(static_cast<std::size_t>(fraction * bar_width), '#'), bar_width,
+                     static_cast<int>(fraction * 100), ended, tasks_,
+                     left ? ", about " + format_duration(*left) + " left" : "",
+                     describe_counts(notable));
+}
+
+std::optional<Millis> WaitProgress::time_left(const Mark& now, bool is_running) {
+  // Time spent waiting for a worker says nothing about the pace, and a retry undoes work.
+  if (!start_ || now.done < start_->done || (now.done <= start_->done && !is_running)) {
+    start_ = last_move_ = now;
+  }
+  if (now.done > last_move_.done) {
+    last_move_ = now;
+  }
+  const std::chrono::duration<double> watched = last_move_.at - start_->at;
+  if (watched < std::chrono::seconds(1)) {
+    return std::nullopt;
+  }
+  // Reckoned at the last move, so that the estimate counts down between moves and does not grow.
+  const auto left =
+      watched * (static_cast<double>(tasks_) - last_move_.done) / (last_move_.done - start_->done) -
+      (now.at - last_move_.at);
+  if (left <= Millis(0) || left > std::chrono::years(1)) {
+    return std::nullopt;
+  }
+  return std::chrono::ceil<std::chrono::seconds>(left);
+}
+
+}  // namespace jobq

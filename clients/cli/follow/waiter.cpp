@@ -1,0 +1,93 @@
+#include "clients/cli/follow/waiter.hpp"
+
+#include <algorithm>
+#include <format>
+
+#include "clients/cli/follow/task_bell.hpp"
+#include "clients/cli/follow/wait_progress.hpp"
+#include "queue/store/read/explain.hpp"
+#include "base/terminal/console.hpp"
+#include "base/terminal/status_line.hpp"
+
+namespace jobq {
+namespace {
+
+using std::chrono_literals::operator""ms;
+
+/// Runs a chore at intervals, and more rarely if it would take over a twentieth of the time.
+class Pacer {
+ public:
+  Pacer(const Clock& clock, Millis interval)
+      : clock_(clock), interval_(interval), due_(clock.uptime() + interval) {}
+
+  void run_if_due(const std::function<void()>& chore) {
+    if (const Millis start = clock_.uptime(); start >= due_) {
+      chore();
+      due_ = start + std::max(interval_, 20 * (clock_.uptime() - start));
+    }
+  }
+
+ private:
+  const Clock& clock_;
+  Millis interval_;
+  Millis due_;
+};
+
+/// Of each state. Each costs what `jq why` does, so a huge selection is judged by its oldest.
+constexpr std::size_t most_tasks_judged = 200;
+
+/// Empty if a task is on its way.
+std::string describe_standstill(Store& store, Watch& watch) {
+  const Snapshot snapshot(store.database());
+  std::string message;
+  for (const TaskState state :
+       {TaskState::running, TaskState::ready, TaskState::held, TaskState::waiting}) {
+    for (const TaskId task : watch.first_in(state, most_tasks_judged)) {
+      const std::optional<Reason> obstacle = explain_task(store, task).obstacle();
+      if (!obstacle) {
+        return {};
+      }
+      if (message.empty()) {
+        message = std::format("still waiting, but task {} cannot move: {}", task, obstacle->detail);
+      }
+    }
+  }
+  return message;
+}
+
+}  // namespace
+
+bool await_end(Store& store, Watch& watch, std::optional<Millis> limit) {
+  const Clock& clock = store.clock();
+  const Millis start = clock.uptime();
+  TaskBell bell(store);
+  StatusLine status;
+  WaitProgress progress(watch.size());
+  Pacer drawing(clock, 250ms);
+  // Long enough for a worker that was started just before to have joined.
+  Pacer checking(clock, 2000ms);
+  bool has_warned = false;
+
+  while (!watch.have_all_ended()) {
+    const Millis left = limit ? *limit - (clock.uptime() - start) : Millis::max();
+    if (left <= 0ms) {
+      return false;
+    }
+    checking.run_if_due([&] {
+      if (const std::string standstill = has_warned ? "" : describe_standstill(store, watch);
+          !standstill.empty()) {
+        status.clear();
+        note(standstill);
+        has_warned = true;
+      }
+    });
+    const bool draws = StatusLine::is_visible();
+    if (draws) {
+      drawing.run_if_due([&] { status.show(progress.describe(watch.census(), clock.uptime())); });
+    }
+    bell.wait(std::min(left, draws ? 250ms : 1000ms));
+  }
+  return true;
+}
+
+}  // namespace jobq

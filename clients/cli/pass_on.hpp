@@ -1,0 +1,18 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/file.hpp"
+#include "base/environment.hpp"
+
+namespace jobq {
+
+/// Every program called `jq`, in the order in which a shell would try them.
+std::vector<fs::path> jq_programs_on_path(const Environment& environment);
+
+/// Becomes the next `jq` on PATH, called with `words`. Returns only if there is none.
+void pass_on_to_next_jq(std::span<const std::string> words);
+
+}  // namespace jobq

@@ -1,0 +1,116 @@
+#include "clients/cli/remote/answer.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <csignal>
+#include <cstdlib>
+
+#include "clients/cli/remote/caller.hpp"
+#include "clients/cli/remote/child.hpp"
+#include "clients/cli/remote/output_relay.hpp"
+#include "clients/cli/remote/uploads.hpp"
+#include "base/command_line/program.hpp"
+#include "base/quiet_thread.hpp"
+#include "queue/store/store.hpp"
+#include "queue/protocol/remote_shell.hpp"
+
+namespace jobq::remote {
+namespace {
+
+/// Takes in what the caller sends ahead of the command.
+Run receive_command(Dialogue& dialogue, const QueuePaths& queue, Caller& caller) {
+  const Opening opening = hear_opening(dialogue);
+  // The store is closed again at once: a connection must not cross a fork.
+  std::optional<Storage> storage;
+  if (opening.has_uploads) {
+    Store store(queue);
+    store.require_own_storage();
+    storage = store.storage();
+  }
+  dialogue.say(Ready{.shares_folder = opening.folder && opening.folder->is_here(),
+                     .storage = storage ? storage->folder() : ""});
+  while (true) {
+    Dialogue::Heard heard = dialogue.hear();
+    if (const auto* upload = std::get_if<Upload>(&heard.message)) {
+      caller.uploads[upload->folder] = {
+          .snapshot = receive_upload(dialogue, *upload, storage.value()), .source = upload->source};
+    } else if (std::holds_alternative<Text>(heard.message)) {
+      caller.text += heard.bytes;
+    } else if (auto* run = std::get_if<Run>(&heard.message)) {
+      return std::move(*run);
+    }
+  }
+}
+
+int run_as_asked(Run& run, const QueuePaths& queue, Caller& caller, const Runner& run_words) {
+  // NOLINTNEXTLINE(clang-analyzer-core.StackAddressEscape): this process never leaves `Child`.
+  program_invocation_short_name = run.program.data();
+  return run_program(0, nullptr, [&](std::span<const std::string> /*none*/) {
+    for (const auto& [name, value] : run.display) {
+      ::setenv(name.c_str(), value.c_str(), 1);
+    }
+    ::tzset();
+    caller.origin = run.origin;
+    if (caller.origin.is_foreign) {
+      caller.origin.environment = current_environment();
+    } else {
+      fs::current_path(caller.origin.cwd);
+    }
+    run.words.insert(run.words.begin(), {"--queue", queue.database()});
+    return run_words(run.words, caller);
+  });
+}
+
+[[noreturn]] void obey(Dialogue& dialogue, const Child& command, const OutputRelay& relay) {
+  while (true) {
+    const Message message = dialogue.hear().message;
+    if (const auto* widths = std::get_if<Widths>(&message)) {
+      relay.resize(*widths);
+    } else if (std::holds_alternative<CtrlC>(message)) {
+      command.signal(SIGINT);
+    } else if (std::holds_alternative<ReaderGone>(message)) {
+      relay.close_stdout();
+    }
+  }
+}
+
+[[noreturn]] void attend(Dialogue& dialogue, const QueuePaths& queue, const Runner& run_words) {
+  Caller caller;
+  Run run = receive_command(dialogue, queue, caller);
+  OutputRelay relay(run);
+  const File no_input = File::open("/dev/null", O_RDONLY);
+  const Child command({&no_input, &relay.out(), &relay.err()}, [&] {
+    relay.close_outer_ends();
+    return run_as_asked(run, queue, caller, run_words);
+  });
+  caller = {};
+
+  // Whichever thread is done first ends the process, since the other may be blocked for good.
+  quiet_thread([&] {
+    try {
+      obey(dialogue, command, relay);
+    } catch (const PipeError&) {
+      ::_exit(ssh_failed);
+    }
+  }).detach();
+  try {
+    relay.forward(dialogue);
+    const auto [status, signal] = command.wait();
+    dialogue.say(Exit{.status = status, .signal = signal});
+  } catch (const PipeError&) {
+    ::_exit(ssh_failed);
+  }
+  ::_exit(0);
+}
+
+}  // namespace
+
+int answer(const QueuePaths& queue, const Runner& run_words) {
+  std::signal(SIGPIPE, SIG_IGN);
+  Dialogue dialogue(duplicate(STDIN_FILENO), duplicate(STDOUT_FILENO));
+  attend(dialogue, queue, run_words);
+}
+
+}  // namespace jobq::remote

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <functional>
+#include <span>
+#include <string>
+
+#include "clients/cli/context.hpp"
+
+namespace jobq::remote {
+
+/// Runs the words of a command, as `dispatch` does.
+using Runner = std::function<int(std::span<const std::string>, const Caller&)>;
+
+/// The other end of `call`, on stdin and stdout. The command runs in a process of its own, which is
+/// hung up on if the caller goes.
+int answer(const QueuePaths& queue, const Runner& run_words);
+
+}  // namespace jobq::remote

@@ -1,0 +1,148 @@
+#include "clients/cli/remote/call.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <format>
+#include <system_error>
+
+#include "clients/cli/interrupt.hpp"
+#include "clients/cli/remote/connection.hpp"
+#include "clients/cli/remote/display.hpp"
+#include "clients/cli/remote/caller_files.hpp"
+#include "clients/cli/remote/uploads.hpp"
+#include "clients/cli/submit.hpp"
+#include "queue/storage/git_state.hpp"
+#include "base/installation.hpp"
+
+namespace jobq::remote {
+namespace {
+
+bool adds_tasks(const Call& command) {
+  const std::string& name = command.words.front();
+  return name == "enqueue" || name == "run" || name == "submit";
+}
+
+/// What the user must know if the command was started, and its end is unknown.
+std::string what_may_have_happened(const Call& command) {
+  const std::string& name = command.words.front();
+  if (name == "enqueue" || name == "submit") {
+    return "the tasks may have been added, all or none: look at 'jq list' before you add them "
+           "again, or give each a --key";
+  }
+  if (name == "run") {
+    return "the task may have been added, and if so it goes on: look at 'jq list', then use "
+           "'jq logs -f' or 'jq cancel'";
+  }
+  if (name == "pool") {
+    return "machines and their tasks may still be running; see 'jq pool list', then run this again";
+  }
+  return name == "wait" || name == "logs" ? "the tasks go on; run this again"
+                                          : "the command may or may not have finished there";
+}
+
+/// Stdout if it is a pipe, on which `poll` reports the reader's end and nothing else; else -1.
+int watchable_output() {
+  const bool is_write_only = (::fcntl(STDOUT_FILENO, F_GETFL) & O_ACCMODE) == O_WRONLY;
+  return is_write_only && ::fcntl(STDOUT_FILENO, F_GETPIPE_SZ) > 0 ? STDOUT_FILENO : -1;
+}
+
+/// Does all that comes before the start of the command.
+Run prepare(Dialogue& dialogue, const Call& command, const CallerFiles& files,
+            const Context& context) {
+  std::error_code no_folder;
+  Origin origin = adds_tasks(command) ? origin_of(context)
+                                      : Origin{.cwd = fs::current_path(no_folder),
+                                               .environment = context.environment()};
+  dialogue.say(Opening{.version = std::string(jobq_version()),
+                       .folder = no_folder ? std::nullopt : FolderIdentity::of(origin.cwd),
+                       .has_uploads = !files.uploads.empty()});
+  if (adds_tasks(command)) {
+    origin.git = git_state(origin.cwd);
+  }
+  const Ready ready = dialogue.expect<Ready>().first;
+
+  for (const auto& [written, limit] : files.uploads) {
+    send_upload(dialogue, written, origin, ready.storage, limit);
+  }
+  for (std::size_t at = 0; at < files.text.size(); at += Channel::largest_payload) {
+    dialogue.say(Text{}, std::string_view(files.text).substr(at, Channel::largest_payload));
+  }
+  origin.is_foreign = !ready.shares_folder;
+  if (origin.is_foreign) {
+    origin.environment.clear();
+  }
+  Run run{.program = std::string(program_name()), .words = command.words, .origin = origin};
+  describe_display(run, context.environment());
+  return run;
+}
+
+/// The command may have ended meanwhile, and its last words may be waiting to be read.
+void mention(Dialogue& dialogue, const Message& message) {
+  try {
+    dialogue.say(message);
+  } catch (const PipeError&) {  // NOLINT(bugprone-empty-catch): reading will find the end.
+  }
+}
+
+Exit follow(Dialogue& dialogue, const Call& command, Widths widths) {
+  for (int watched = watchable_output();;) {
+    const std::optional<Dialogue::Heard> heard = dialogue.hear_unless(watched);
+    if (!heard) {
+      mention(dialogue, ReaderGone{});
+      watched = -1;
+    } else if (const auto* exit = std::get_if<Exit>(&heard->message)) {
+      return *exit;
+    } else if (const auto* output = std::get_if<Output>(&heard->message)) {
+      output->is_stderr ? print_to_stderr(heard->bytes) : command.output(heard->bytes);
+    }
+    if (const Widths now = current_widths(); now.out != widths.out || now.err != widths.err) {
+      mention(dialogue, widths = now);
+    }
+  }
+}
+
+}  // namespace
+
+int call(const QueueAddress& address, const Call& command, const Context& context) {
+  const CallerFiles files =
+      adds_tasks(command) ? CallerFiles::of(command.words.front(), command.arguments) : CallerFiles();
+  const Connection connection(address);
+  Dialogue& dialogue = *connection.dialogue();
+
+  Run run;
+  try {
+    run = prepare(dialogue, command, files, context);
+  } catch (const PipeError& error) {
+    auto [status, complaint] = connection.failure();
+    if (complaint.empty()) {
+      complaint = std::format("{}; check that 'ssh {} jobq version' works", error.what(),
+                              address.target.host);
+    }
+    throw CallFailed(
+        std::format("{} {}: {}", adds_tasks(command) ? "no task was added to" : "cannot use",
+                    address.text, complaint),
+        status);
+  }
+
+  const Interrupt interrupt([shared = connection.dialogue()] { mention(*shared, CtrlC{}); });
+  try {
+    dialogue.say(run);
+    const Exit exit = follow(dialogue, command, run.widths);
+    if (exit.signal == SIGINT) {
+      interrupt.pass_on();
+    }
+    return exit.status;
+  } catch (const PipeError& error) {
+    const std::string complaint = connection.failure().complaint;
+    throw CallFailed(
+        std::format("cut off from {} ({}); {}", address.text,
+                    complaint.empty() ? error.what() : complaint, what_may_have_happened(command)),
+        ssh_failed);
+  } catch (const std::system_error& error) {
+    throw UserError(std::format("{}; {}", error.what(), what_may_have_happened(command)));
+  }
+}
+
+}  // namespace jobq::remote

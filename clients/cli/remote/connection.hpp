@@ -1,0 +1,38 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "clients/cli/remote/child.hpp"
+#include "clients/cli/remote/dialogue.hpp"
+#include "queue/protocol/queue_address.hpp"
+
+namespace jobq::remote {
+
+/// The SSH program, with a jobq on the queue's host at its other end.
+class Connection {
+ public:
+  /// `words` name the command that answers, if that is not jq itself.
+  explicit Connection(QueueAddress address, std::vector<std::string> words = {});
+
+  /// Shared, since the thread that passes on Ctrl-C outlives everything.
+  [[nodiscard]] const std::shared_ptr<Dialogue>& dialogue() const { return dialogue_; }
+
+  struct Failure {
+    int status = ssh_failed;
+    /// What SSH, the login shell and jobq wrote to stderr.
+    std::string complaint;
+  };
+
+  /// For when the dialogue has broken off.
+  [[nodiscard]] Failure failure() const;
+
+ private:
+  File errors_;
+  std::optional<Child> ssh_;
+  std::shared_ptr<Dialogue> dialogue_;
+};
+
+}  // namespace jobq::remote

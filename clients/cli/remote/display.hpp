@@ -1,0 +1,15 @@
+#pragma once
+
+#include "clients/cli/remote/dialogue.hpp"
+#include "base/environment.hpp"
+
+// What the queue's host must know to make output look as if it were made here.
+
+namespace jobq::remote {
+
+Widths current_widths();
+
+/// Fills in `display`, `widths` and `has_one_stream`.
+void describe_display(Run& run, const Environment& environment);
+
+}  // namespace jobq::remote

@@ -1,0 +1,155 @@
+#include "clients/cli/submit.hpp"
+
+#include <format>
+#include <future>
+#include <set>
+#include <system_error>
+
+#include "clients/cli/display/formats.hpp"
+#include "clients/cli/display/script_output.hpp"
+#include "clients/cli/read_ahead.hpp"
+#include "clients/cli/remote/caller.hpp"
+#include "queue/storage/git_state.hpp"
+#include "base/process_limits.hpp"
+#include "queue/intake/text_file.hpp"
+#include "base/errors.hpp"
+#include "queue/model/shortfall.hpp"
+#include "base/text.hpp"
+#include "queue/store/tasks/batch.hpp"
+#include "queue/store/pools/pools.hpp"
+#include "queue/store/read/pools.hpp"
+#include "queue/store/read/workers.hpp"
+#include "base/terminal/console.hpp"
+
+namespace jobq {
+namespace {
+
+/// Worth a second thread.
+constexpr std::size_t large_batch = 2000;
+
+std::optional<std::string> place_without_this_folder(const Submission& submission,
+                                                     const Origin& origin, Store& store) {
+  if (origin.is_foreign) {
+    return "the queue's host";
+  }
+  for (const Needs& needs : submission.needs()) {
+    const std::string name = needs.pool.empty() ? std::string(default_pool) : needs.pool;
+    if (const auto pool = find_pool(store.database(), name);
+        pool && !pool->spec.worker.shared_home) {
+      return "pool " + name;
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+Origin origin_of(const Context& context) {
+  if (context.caller()) {
+    return context.caller()->origin;
+  }
+  std::error_code error;
+  const fs::path folder = fs::current_path(error);
+  if (error) {
+    throw UsageError("cannot tell the current folder (" + error.message() + "); change to another");
+  }
+  Origin origin{.cwd = folder, .environment = context.environment(), .umask = describe_own_umask()};
+  origin.environment["JQ_LIMITS"] = describe_own_limits();
+  return origin;
+}
+
+std::string read_task_file(const std::string& file, const Context& context) {
+  return context.caller() ? context.caller()->text : read_text_file(file, limits::file_bytes);
+}
+
+Submission make_submission(RequestSource requests, const Origin& origin, const Context& context) {
+  if (context.caller()) {
+    return {std::move(requests), origin, limits::call, context.caller()->uploads};
+  }
+  return {std::move(requests), origin};
+}
+
+std::vector<TaskId> submit(Submission& submission, Origin origin, Context& context) {
+  anchor_jobs_path(origin);
+  // Asking git takes longer than opening the queue, so the two go side by side.
+  std::future<std::optional<GitState>> git;
+  if (context.caller() == nullptr && repository_root(origin.cwd)) {
+    git = std::async(std::launch::async, git_state, origin.cwd);
+  }
+  Store& store = context.store();
+  if (git.valid()) {
+    origin.git = git.get();
+  }
+  store.require_own_storage();
+  check_dependencies(store.database(), submission.dependencies());
+  submission.make_uploads(store.storage());
+  if (const std::string link = submission.outward_link(); !link.empty()) {
+    if (const auto place = place_without_this_folder(submission, origin, store)) {
+      throw UsageError(std::format(
+          "the link {} leads out of the upload, and {} does not share this host's folders; name it "
+          "in .gitignore, put a copy in its place, or make it an absolute path that is right there",
+          quote(link), *place));
+    }
+  }
+  std::vector<TaskId> ids;
+  try {
+    const TaskSource source = [&](const TaskSink& sink) { submission.for_each(sink); };
+    ids = enqueue(store, origin, submission.size() > large_batch ? read_ahead(source) : source);
+  } catch (const UsageError& error) {
+    if (!submission.shares_lines()) {
+      throw;
+    }
+    throw UsageError(std::string(error.what()) + " (each entry counts as a line here)");
+  }
+  for (const std::string& doubt : submission.doubts()) {
+    warn(doubt);
+  }
+  if (submission.relies_on_origin() && is_terminal(Stream::err)) {
+    if (const auto place = place_without_this_folder(submission, origin, store)) {
+      note(*place +
+           " does not share this folder, so the command runs in its output folder and without "
+           "your environment; see --upload, --cwd and --env");
+    }
+  }
+  return ids;
+}
+
+// Told only that the call failed, a user would add the tasks again.
+void print_added(const std::vector<TaskId>& ids) {
+  try {
+    print_ids(ids);
+  } catch (const std::system_error& error) {
+    throw UserError(std::format("{}; the tasks are in the queue all the same: {}", error.what(),
+                                describe_ids(ids)));
+  }
+}
+
+void warn_of_misfits(const std::vector<Needs>& needs, Context& context) {
+  std::vector<Capacity> capacities;
+  for (const WorkerRecord& worker : running_workers(context.store())) {
+    if (worker.state == WorkerState::live) {
+      capacities.push_back(worker.capacity);
+    }
+  }
+  std::set<std::string> told;
+  for (Needs wanted : needs) {
+    wanted.pool = wanted.pool.empty() ? default_pool : wanted.pool;
+    const std::optional<std::string> shortfall = explain_shortfall(wanted, capacities);
+    std::string warning;
+    if (const std::optional<Reason> pool = explain_pool(context.store(), wanted)) {
+      warning =
+          pool->lasting && (shortfall || pool->kind == "pool-not-running") ? pool->detail : "";
+    } else if (capacities.empty()) {
+      warning = "no worker is running; start one with 'jq-worker'" +
+                hint_at_pools(context.store(), wanted);
+    } else if (shortfall) {
+      warning = "no worker that is running can take the task: it " + *shortfall +
+                hint_at_pools(context.store(), wanted);
+    }
+    if (!warning.empty() && told.insert(warning).second) {
+      warn(warning);
+    }
+  }
+}
+
+}  // namespace jobq

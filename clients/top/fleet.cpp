@@ -1,0 +1,125 @@
+#include "clients/top/fleet.hpp"
+
+#include <algorithm>
+#include <format>
+#include <map>
+#include <set>
+
+#include "clients/cli/display/formats.hpp"
+#include "queue/model/shortfall.hpp"
+#include "base/text.hpp"
+#include "queue/store/read/usage.hpp"
+#include "clients/top/figures.hpp"
+
+namespace jobq::top {
+namespace {
+
+/// Why it takes no task; empty if it does.
+std::string trouble_of(const WorkerView& worker) {
+  if (worker.silent) {
+    return "silent";
+  }
+  if (const std::string state = worker.row.text("state"); state != "live") {
+    return state;
+  }
+  return worker.row.has("paused") ? "paused" : "";
+}
+
+Span tasks_on(Store& store, const WorkerView& worker, const std::string& gpu) {
+  std::set<TaskId> holders;
+  for (const Allotment& run : worker.allotments) {
+    if (std::ranges::count(run.gpus, gpu) > 0) {
+      holders.insert(run.place.task);
+    }
+  }
+  std::vector<std::string> names;
+  for (const ViewRow& task : read_tasks(store, std::vector(holders.begin(), holders.end()))) {
+    names.push_back(holders.size() > 1 && !task.has("name")
+                        ? task.text("id")
+                        : task.text("id") + ' ' + title_of(task));
+  }
+  if (!names.empty()) {
+    return {join(names, ", ")};
+  }
+  if (const std::string trouble = trouble_of(worker); !trouble.empty()) {
+    return {"its worker is " + trouble, Colour::yellow};
+  }
+  return worker.unavailable_gpus.contains(gpu) ? Span{"unavailable", Colour::yellow}
+                                               : Span{"free", Colour::dim};
+}
+
+}  // namespace
+
+Line summarise_workers(const std::vector<WorkerView>& workers) {
+  if (workers.empty()) {
+    return {{"no worker", Colour::yellow}};
+  }
+  std::int64_t cpus = 0;
+  std::int64_t busy_cpus = 0;
+  double busy_gpu_millis = 0;
+  std::map<std::string, int> troubles;
+  for (const WorkerView& worker : workers) {
+    cpus += worker.row.integer("cpus");
+    ++troubles[trouble_of(worker)];
+    for (const Allotment& run : worker.allotments) {
+      busy_cpus += run.needs.cpus;
+      busy_gpu_millis += run.needs.gpu_millis;
+    }
+  }
+  troubles.erase("");
+  Line line{{counted(std::ssize(workers), "worker")}};
+  for (const auto& [trouble, count] : troubles) {
+    line.push_back({std::format(" ({} {})", count, trouble), Colour::yellow});
+  }
+  line.push_back({std::format(", {}/{} CPUs", busy_cpus, cpus)});
+  if (const std::size_t gpus = count_gpus(workers); gpus > 0) {
+    line.push_back({std::format(", {}/{} GPUs", format_number(busy_gpu_millis / whole_gpu), gpus)});
+  }
+  return line;
+}
+
+std::size_t count_gpus(const std::vector<WorkerView>& workers) {
+  std::size_t count = 0;
+  for (const WorkerView& worker : workers) {
+    count += worker.row["devices"].items.size();
+  }
+  return count;
+}
+
+std::vector<Column> gpu_columns() {
+  return {{.title = "WORKER", .shrinks_to = 8},
+          {.title = "GPU", .align_right = true, .shrinks_to = 8},
+          {.title = "MODEL", .shrinks_to = 24, .drop_order = 2},
+          {.title = "UTIL", .shrinks_to = 4},
+          {.title = "VRAM", .align_right = true, .drop_order = 1},
+          {.title = "TASKS", .shrinks_to = 10}};
+}
+
+std::vector<Line> gpu_rows(Store& store, const std::vector<WorkerView>& workers, int first,
+                           int count) {
+  std::vector<Line> rows;
+  for (const WorkerView& worker : workers) {
+    std::optional<std::map<std::string, Usage>> samples;
+    for (const JsonValue& device : worker.row["devices"].items) {
+      if (first-- > 0 || std::ssize(rows) >= count) {
+        continue;
+      }
+      if (!samples) {
+        samples = gpu_usage(store, worker.row.integer("id"));
+      }
+      const std::string& id = device.find("id")->text;
+      const Usage usage = (*samples)[id];
+      rows.push_back({{worker.row.text("name")},
+                      {id},
+                      {device.find("model")->text},
+                      usage.gpu_util ? Span{format_percent(usage.gpu_util), Colour::green,
+                                            *usage.gpu_util / 100}
+                                     : Span(),
+                      {format_bytes(usage.gpu_memory)},
+                      tasks_on(store, worker, id)});
+    }
+  }
+  return rows;
+}
+
+}  // namespace jobq::top

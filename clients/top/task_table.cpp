@@ -1,0 +1,181 @@
+#include "clients/top/task_table.hpp"
+
+#include <algorithm>
+#include <format>
+
+#include "clients/cli/display/formats.hpp"
+#include "queue/model/sample_names.hpp"
+#include "base/text.hpp"
+#include "queue/store/read/explain.hpp"
+#include "queue/store/read/metrics.hpp"
+#include "queue/store/read/usage.hpp"
+#include "clients/top/cpu_watch.hpp"
+#include "clients/top/figures.hpp"
+
+namespace jobq::top {
+namespace {
+
+constexpr std::size_t most_metrics = 8;
+
+// Why a task waits can take milliseconds to find. It is kept for so many times its cost.
+constexpr int waiting_detail_rest = 5000;
+constexpr int running_detail_rest = 200;
+constexpr std::chrono::seconds longest_detail_rest{10};
+
+/// Sums over the ranks, but the mean of their GPUs' utilisation.
+Usage usage_of(Store& store, const ViewRow& task) {
+  const auto add = [](std::optional<double>& sum, std::optional<double> part) {
+    sum = part ? sum.value_or(0) + *part : sum;
+  };
+  Usage all;
+  int with_gpus = 0;
+  for (RunId run = latest_run(task); run.rank < count_ranks(task); ++run.rank) {
+    const Usage one = latest_usage(store, run);
+    add(all.cpu, one.cpu);
+    add(all.memory, one.memory);
+    add(all.gpu_util, one.gpu_util);
+    add(all.gpu_memory, one.gpu_memory);
+    with_gpus += one.gpu_util ? 1 : 0;
+  }
+  if (all.gpu_util) {
+    *all.gpu_util /= with_gpus;
+  }
+  return all;
+}
+
+std::string latest_metrics(Store& store, TaskId task) {
+  std::vector<std::string> names = metric_names(store, task);
+  std::erase_if(names, [](const std::string& name) { return is_sample_name(name); });
+  // The column is narrow, and the loss is what one looks for first.
+  std::ranges::stable_partition(names,
+                                [](const std::string& name) { return name.ends_with("loss"); });
+  names.resize(std::min(names.size(), most_metrics));
+  std::vector<std::string> pairs;
+  for (const std::string& name : names) {
+    if (const std::optional<double> value = last_value(store, task, name)) {
+      pairs.push_back(name + '=' + format_number(*value));
+    }
+  }
+  return join(pairs, " ");
+}
+
+Span unfinished_detail(Store& store, const ViewRow& task) {
+  Explanation why = explain_task(store, task.integer("id"));
+  std::erase_if(why.reasons, [](const Reason& reason) {
+    return reason.kind == "running" || reason.kind == "rank-ended";
+  });
+  if (why.reasons.empty()) {
+    return {latest_metrics(store, task.integer("id"))};
+  }
+  const Reason reason = why.obstacle().value_or(why.reasons.front());
+  return {first_line(reason.detail),
+          reason.lasting || why.state == TaskState::running ? Colour::yellow : Colour::dim};
+}
+
+}  // namespace
+
+std::vector<Column> TaskTable::columns() {
+  return {{.title = "ID", .align_right = true},
+          {.title = "STATE"},
+          {.title = "TASK", .shrinks_to = 12},
+          {.title = "GROUP", .shrinks_to = 8, .drop_order = 10},
+          {.title = "RANKS", .align_right = true, .drop_order = 11},
+          {.title = "PROGRESS", .shrinks_to = 11, .drop_order = 1},
+          {.title = "TIME", .align_right = true, .drop_order = 8},
+          {.title = "LEFT", .align_right = true, .drop_order = 3},
+          {.title = "CPU", .align_right = true, .drop_order = 5},
+          {.title = "MEM", .align_right = true, .drop_order = 6},
+          {.title = "GPU", .align_right = true, .drop_order = 4},
+          {.title = "VRAM", .align_right = true, .drop_order = 9},
+          {.title = "DETAIL", .shrinks_to = 20, .drop_order = 2}};
+}
+
+std::vector<Line> TaskTable::rows(std::span<const TaskId> tasks) {
+  const Snapshot snapshot(store_.database());
+  std::erase_if(memories_,
+                [&](const auto& entry) { return std::ranges::count(tasks, entry.first) == 0; });
+  std::vector<Line> lines;
+  lines.reserve(tasks.size());
+  for (const TaskId id : tasks) {
+    Line& line = lines.emplace_back(columns().size());
+    line[0].text = std::to_string(id);
+    line[1].text = "pruned";
+  }
+  for (const ViewRow& task : read_tasks(store_, tasks)) {
+    const auto row = std::ranges::find(tasks, task.integer("id")) - tasks.begin();
+    lines.at(static_cast<std::size_t>(row)) = row_of(task);
+  }
+  return lines;
+}
+
+Line TaskTable::row_of(const ViewRow& task) {
+  const TaskState state = task.state();
+  const Usage usage = state == TaskState::running ? usage_of(store_, task) : Usage();
+  Span progress;
+  if (task.has("progress") && !has_ended(state)) {
+    const double done = task.number("progress");
+    progress = {std::format("{:3}%", static_cast<int>(done * 100)), Colour::cyan, done};
+  }
+  const std::optional<Millis> left = time_left(task);
+  const std::optional<Instant> start = task.time("started_at");
+  return {
+      {task.text("id")},
+      {task.text("state"), colour_of(state)},
+      {title_of(task)},
+      {task.text("group_name")},
+      {task.text("ranks")},
+      progress,
+      {start ? format_clock(task.time("finished_at").value_or(store_.clock().now()) - *start) : ""},
+      {left ? format_clock(*left) : ""},
+      {format_percent(usage.cpu)},
+      {format_bytes(usage.memory)},
+      {format_percent(usage.gpu_util)},
+      {format_bytes(usage.gpu_memory)},
+      detail_of(task)};
+}
+
+// A first attempt began at 0. A later one resumed at some point after a wait of some length, so its
+// pace is known only from watching it.
+std::optional<Millis> TaskTable::time_left(const ViewRow& task) {
+  Memory& memory = memories_[task.integer("id")];
+  const Instant now = store_.clock().now();
+  const double done = task.number("progress");
+  // One that has begun and waits, but for no delay, advances through its children.
+  const bool is_under_way = task.state() == TaskState::running ||
+                            (task.state() == TaskState::waiting && !task.has("not_before"));
+  if (!task.has("progress") || !is_under_way) {
+    memory.baseline.reset();
+    return std::nullopt;
+  }
+  if (!memory.baseline || done < *memory.baseline) {
+    const bool is_first = task.integer("attempts") == 1;
+    memory.baseline = is_first ? 0 : done;
+    memory.baseline_at = is_first ? task.time("started_at").value_or(now) : now;
+  }
+  const double gained = done - *memory.baseline;
+  if (gained < 1e-6) {
+    return std::nullopt;
+  }
+  return std::chrono::round<Millis>((now - memory.baseline_at) * ((1 - done) / gained));
+}
+
+Span TaskTable::detail_of(const ViewRow& task) {
+  if (has_ended(task.state())) {
+    return {task.has("error") ? first_line(task.text("error"))
+                              : describe_pairs(task["result"], true)};
+  }
+  Memory& memory = memories_[task.integer("id")];
+  const Millis now = store_.clock().uptime();
+  std::string standing = task.text("state") + task.text("cancelling") + task.text("attempts");
+  if (now >= memory.detail_expires || standing != memory.detail_is_of) {
+    const CpuWatch watch;
+    memory.detail = unfinished_detail(store_, task);
+    memory.detail_is_of = std::move(standing);
+    const int rest = task.state() == TaskState::running ? running_detail_rest : waiting_detail_rest;
+    memory.detail_expires = now + std::min<Millis>(std::chrono::floor<Millis>(rest * watch.used()),
+                                                   longest_detail_rest);
+  }
+  return memory.detail;
+}
+
+}  // namespace jobq::top

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "queue/store/read/tasks.hpp"
+#include "clients/web/data.hpp"
+
+// Drawings for graph.html. Of many tasks they show the most telling few.
+
+namespace jobq::web {
+
+/// What a task depends on and what depends on it, a few steps each way; null if there is nothing.
+Data dependency_graph(Store& store, TaskId task);
+
+/// A task's children, with the dependencies among them; null if there are none.
+Data children_graph(Store& store, TaskId parent, const StateCounts& counts);
+
+}  // namespace jobq::web

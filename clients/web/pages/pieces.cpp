@@ -1,0 +1,123 @@
+#include "clients/web/pages/pieces.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <ranges>
+
+#include "clients/cli/display/formats.hpp"
+#include "queue/model/shortfall.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
+#include "base/terminal/text.hpp"
+
+namespace jobq::web {
+namespace {
+
+std::string brief_needs(const ViewRow& task) {
+  const double gpus = task.number("gpus");
+  const std::string each = gpus > 0 ? task.text("gpus") + (gpus > 1 ? " GPUs" : " GPU")
+                                    : counted(task.integer("cpus"), "CPU");
+  return task.integer("ranks") > 1 ? task.text("ranks") + " × " + each : each;
+}
+
+/// What it runs, as far as its title does not say.
+std::string subtitle_of(const ViewRow& task) {
+  if (task.has("name")) {
+    return brief(describe_program(task));
+  }
+  return task.has("job") ? brief(describe_pairs(shown_params(task))) : "";
+}
+
+}  // namespace
+
+std::string brief(std::string_view text, std::size_t width) {
+  constexpr std::size_t most_bytes_a_column = 8;
+  return shortened(printable(text.substr(0, width * most_bytes_a_column)), width);
+}
+
+std::string grouped_digits(std::int64_t number) {
+  std::string text = std::to_string(number);
+  for (std::size_t end = text.size(); end > 3; end -= 3) {
+    text.insert(end - 3, ",");
+  }
+  return text;
+}
+
+std::string number_text(std::optional<double> number) {
+  return number ? format_number(*number) : "";
+}
+
+std::string percent_text(std::optional<double> percent) {
+  return percent ? format_number(std::round(*percent)) + '%' : "";
+}
+
+std::string bytes_text(std::optional<double> bytes) {
+  return bytes ? format_size(std::llround(*bytes)) : "";
+}
+
+std::string title_of(const ViewRow& task) {
+  if (task.has("name")) {
+    return brief(task.text("name"));
+  }
+  return brief(task.has("job") ? task.text("job") : describe_program(task));
+}
+
+JsonValue shown_params(const ViewRow& task) {
+  JsonValue params = task["params"];
+  if (task.has("job")) {
+    std::erase_if(params.items, [](const JsonValue& param) { return param.key.starts_with('_'); });
+  }
+  return params;
+}
+
+Data task_summary(const Visit& visit, const ViewRow& task) {
+  const TaskId id = task.integer("id");
+  const bool shows_error = task.state() == TaskState::failed;
+  const bool shows_progress = task.has("progress") && !has_ended(task.state());
+  return {
+      {"id", id},
+      {"url", task_url(id).str()},
+      {"title", title_of(task)},
+      {"program", subtitle_of(task)},
+      {"state", task.text("state")},
+      {"is_over", has_ended(task.state())},
+      {"status", task.integer("cancelling") != 0 ? "cancelling" : task.text("state")},
+      {"progress", shows_progress ? number_text(std::floor(task.number("progress") * 100)) : ""},
+      {"group", task.text("group_name")},
+      {"group_url", group_url(task.text("group_name")).str()},
+      {"needs", brief_needs(task)},
+      {"started_at", task.text("started_at")},
+      {"duration", describe_run_time(task, visit.store.clock().now())},
+      {"error", shows_error ? brief(first_line(task.text("error"))) : ""},
+      {"result", brief(describe_pairs(task["result"], true))}};
+}
+
+Data state_shares(const StateCounts& counts, const Url& list) {
+  // A single failure among a million must still be seen.
+  const auto total = static_cast<double>(total_of(counts));
+  const auto weight_of = [&](std::int64_t count) {
+    return std::max(static_cast<double>(count), total / 100);
+  };
+  double weights = 0;
+  for (const auto& [state, count] : counts) {
+    weights += weight_of(count);
+  }
+  List shares;
+  double start = 0;
+  for (const auto& [state, count] : std::views::reverse(counts)) {
+    const double width = 100 * weight_of(count) / weights;
+    shares.push_back({{"state", name_of(state)},
+                      {"count", grouped_digits(count)},
+                      {"url", list.with("state", name_of(state)).str()},
+                      {"x", format_number(start)},
+                      {"width", format_number(width)}});
+    start += width;
+  }
+  return shares;
+}
+
+bool has_unfinished(const StateCounts& counts) {
+  return !counts.empty() && !has_ended(counts.begin()->first);
+}
+
+}  // namespace jobq::web

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "queue/store/read/tasks.hpp"
+#include "clients/web/data.hpp"
+#include "clients/web/pages/pages.hpp"
+#include "clients/web/url.hpp"
+
+// What several pages show.
+
+namespace jobq::web {
+
+/// On one line, and cut to `width`.
+std::string brief(std::string_view text, std::size_t width = 200);
+
+/// "1,234,567".
+std::string grouped_digits(std::int64_t number);
+
+// These are empty for an unset value.
+std::string number_text(std::optional<double> number);
+std::string percent_text(std::optional<double> percent);
+std::string bytes_text(std::optional<double> bytes);
+
+/// Its name, else its job, else its command.
+std::string title_of(const ViewRow& task);
+
+/// Without those that a job keeps for itself, whose names start with an underscore.
+JsonValue shown_params(const ViewRow& task);
+
+/// For a row of a table, or a page's heading.
+Data task_summary(const Visit& visit, const ViewRow& task);
+
+/// For states.html: a bar, and a link to `list` for each state.
+Data state_shares(const StateCounts& counts, const Url& list);
+
+bool has_unfinished(const StateCounts& counts);
+
+}  // namespace jobq::web

@@ -1,0 +1,159 @@
+#include <algorithm>
+
+#include "clients/cli/display/formats.hpp"
+#include "clients/cli/display/task_terms.hpp"
+#include "queue/store/read/explain.hpp"
+#include "queue/store/read/history.hpp"
+#include "queue/store/read/recent.hpp"
+#include "queue/store/read/usage.hpp"
+#include "clients/web/pages/charts.hpp"
+#include "clients/web/pages/graphs.hpp"
+#include "clients/web/pages/pages.hpp"
+#include "clients/web/pages/pieces.hpp"
+#include "clients/web/pages/ranks.hpp"
+
+namespace jobq::web {
+namespace {
+
+constexpr int most_rows = 20;
+constexpr std::size_t most_ancestors = 6;
+constexpr std::size_t most_pairs = 200;
+constexpr std::size_t longest_value = 4000;
+
+List reasons_of(const Visit& visit, const ViewRow& task) {
+  List reasons;
+  if (has_ended(task.state())) {
+    return reasons;
+  }
+  for (const Reason& reason : explain_task(visit.store, visit.id).reasons) {
+    // The ranks say where it runs.
+    if (reason.kind != "running") {
+      reasons.push_back({{"text", reason.detail}, {"is_lasting", reason.lasting}});
+    }
+  }
+  return reasons;
+}
+
+/// From the top down.
+List ancestors_of(Store& store, const ViewRow& task) {
+  List ancestors;
+  for (TaskId parent = task.integer("parent"); ancestors.size() < most_ancestors;) {
+    const std::vector<ViewRow> found = read_tasks(store, std::vector{parent});
+    if (found.empty()) {
+      break;
+    }
+    ancestors.push_back(
+        {{"url", task_url(parent).str()}, {"title", brief(title_of(found[0]), 32)}});
+    parent = found[0].integer("parent");
+  }
+  std::ranges::reverse(ancestors);
+  return ancestors;
+}
+
+List pairs_of(const JsonValue& object) {
+  List pairs;
+  for (const JsonValue& member : object.items) {
+    if (pairs.size() == most_pairs) {
+      pairs.push_back({{"key", "…"}, {"value", "'jq show' has the rest"}});
+      break;
+    }
+    pairs.push_back({{"key", brief(member.key)}, {"value", brief(member.word(), longest_value)}});
+  }
+  return pairs;
+}
+
+List details_of(const ViewRow& task) {
+  List details;
+  const auto add = [&](const char* key, const std::string& value) {
+    if (!value.empty()) {
+      details.push_back({{"key", key}, {"value", brief(value, longest_value)}});
+    }
+  };
+  add(task.has("job") ? "Job" : "Command", describe_program(task));
+  add("Folder", task.text("cwd"));
+  add("Git", task.text("git_commit") + (task.integer("git_dirty") != 0 ? " (dirty)" : ""));
+  add("Needs", describe_needs(task));
+  add("Policy", describe_policy(task));
+  add("Tags", describe_pairs(task["tags"]));
+  add("Key", task.text("key"));
+  add("From the checkpoint of", task.text("from_checkpoint"));
+  add("Output", task.text("output"));
+  return details;
+}
+
+Data checkpoint_row(const ViewRow& checkpoint) {
+  return {{"id", checkpoint.integer("id")},
+          {"step", checkpoint.text("step")},
+          {"attempt", checkpoint.text("attempt")},
+          {"at", checkpoint.text("at")},
+          {"metrics", brief(describe_pairs(checkpoint["metrics"], true))},
+          {"path", checkpoint.text("path")}};
+}
+
+List events_of(const Visit& visit) {
+  const EventFilter filter{.task = visit.id};
+  const std::int64_t after = before_newest_events(visit.store, filter, most_rows);
+  List events = list_of(read_events(visit.store, filter, after, most_rows),
+                        [&](const ViewRow& event) -> Data {
+                          return {{"id", event.integer("id")},
+                                  {"at", event.text("at")},
+                                  {"kind", event.text("kind")},
+                                  {"detail", brief(event.text("detail"), longest_value)}};
+                        });
+  std::ranges::reverse(events);
+  return events;
+}
+
+Data port_link(const ViewRow& port) {
+  return {{"name", port.text("name")},
+          {"rank", port.integer("rank")},
+          {"place", brief(port.text("address"), 60) + ':' + port.text("port")},
+          {"url", url_of(port)}};
+}
+
+}  // namespace
+
+Page task_page(const Visit& visit) {
+  Store& store = visit.store;
+  const ViewRow task = read_task(store, visit.id);
+  const RunId run = chosen_run(visit, task);
+  const auto latest = static_cast<int>(task.integer("attempts"));
+  const bool is_over = has_ended(task.state());
+  const bool has_rounds = task.text("job") == "fedavg";
+  const ChartScope scope{
+      .tasks = {visit.id}, .first_rank = first_rank_beside(run.rank), .may_grow = !is_over};
+  const Url log = Url{.path = "/api" + task_url(visit.id, "/log").path}
+                      .with("attempt", run.attempt)
+                      .with("rank", run.rank);
+  return {
+      .file = "task.html",
+      .section = "tasks",
+      .title = title_of(task),
+      .data = {
+          {"task", task_summary(visit, task)},
+          {"ancestors", ancestors_of(store, task)},
+          {"has_rounds", has_rounds},
+          {"created_at", task.text("created_at")},
+          {"finished_at", task.text("finished_at")},
+          {"reasons", reasons_of(visit, task)},
+          {"has_error", is_over && task.has("error")},
+          {"error", task.text("error")},
+          {"ports", list_of(read_ports(store, visit.id), port_link)},
+          {"chosen", {{"attempt", run.attempt}, {"rank", run.rank}, {"latest", latest}}},
+          {"ranks", ranks_of(visit, run)},
+          {"log_source", log.str()},
+          {"metrics", metric_charts(visit, scope).data},
+          {"samples", sample_charts(visit, scope)},
+          {"dependencies", dependency_graph(store, visit.id)},
+          {"children",
+           has_rounds ? Data() : children_graph(store, visit.id, count_children(store, visit.id))},
+          {"attempts", attempts_of(visit, run, latest)},
+          {"checkpoints", list_of(recent_checkpoints(store, visit.id, most_rows), checkpoint_row)},
+          {"events", events_of(visit)},
+          {"most_rows", most_rows},
+          {"result", pairs_of(task["result"])},
+          {"params", pairs_of(shown_params(task))},
+          {"details", details_of(task)}}};
+}
+
+}  // namespace jobq::web

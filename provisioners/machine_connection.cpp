@@ -1,0 +1,302 @@
+#include "provisioners/machine_connection.hpp"
+
+#include <poll.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <list>
+#include <mutex>
+#include <thread>
+
+#include "provisioners/bootstrap/bundles.hpp"
+#include "provisioners/bootstrap/install.hpp"
+#include "provisioners/bootstrap/libtorch.hpp"
+#include "provisioners/bootstrap/machine_folder.hpp"
+#include "provisioners/bootstrap/passed_environment.hpp"
+#include "provisioners/bootstrap/scripts.hpp"
+#include "base/flag.hpp"
+#include "base/installation.hpp"
+#include "base/errors.hpp"
+#include "base/text.hpp"
+
+namespace jobq {
+namespace {
+
+using namespace std::chrono_literals;
+using Phase = MachineConnection::Status::Phase;
+
+constexpr Millis first_pause = 250ms;
+constexpr Millis longest_pause = 10s;
+constexpr Millis first_hopeless_pause = 5s;
+constexpr Millis longest_hopeless_pause = 5min;
+/// A connection that lasted this long was a success, however it ended.
+constexpr Millis steady = 5s;
+
+void wait_for_any(const std::vector<int>& descriptors) {
+  std::vector<pollfd> watched;
+  watched.reserve(descriptors.size());
+  for (const int descriptor : descriptors) {
+    watched.push_back({.fd = descriptor, .events = POLLIN});
+  }
+  TEMP_FAILURE_RETRY(::poll(watched.data(), watched.size(), -1));
+}
+
+/// The processes that carry a worker's two pipes. The bytes pass straight between them.
+struct Pipes {
+  std::list<ShellSession> sessions;
+  std::list<ChildProcess> servers;
+
+  [[nodiscard]] std::vector<ChildProcess*> processes() {
+    std::vector<ChildProcess*> all;
+    for (ChildProcess& server : servers) {
+      all.push_back(&server);
+    }
+    for (ShellSession& session : sessions) {
+      all.push_back(&session.process());
+    }
+    return all;
+  }
+
+  [[nodiscard]] bool has_broken() {
+    return std::ranges::any_of(processes(), [](auto* one) { return one->wait(0ms).has_value(); });
+  }
+
+  /// When one end of a pipe fails, the other only notices that, and exits 0.
+  [[nodiscard]] std::string why_broken() {
+    for (ChildProcess* process : processes()) {
+      if (process->wait(50ms).value_or(0) != 0 && !process->complaint().empty()) {
+        return "the connection was lost: " + process->complaint();
+      }
+    }
+    const bool has_hung_up = std::ranges::any_of(
+        sessions, [](ShellSession& session) { return session.process().wait(0ms) == 0; });
+    return has_hung_up ? "its worker has ended, or has hung up" : "the connection was lost";
+  }
+};
+
+}  // namespace
+
+class MachineConnection::Thread {
+ public:
+  Thread(QueuePaths queue, ProvisionerContext context, MachineId machine, Access access)
+      : queue_(std::move(queue)),
+        context_(std::move(context)),
+        machine_(machine),
+        access_(std::move(access)),
+        thread_([this](const std::stop_token& hang_up) { run(hang_up); }) {}
+
+  [[nodiscard]] Status status() const {
+    const std::scoped_lock lock(mutex_);
+    return status_;
+  }
+
+  void retire() {
+    const std::scoped_lock lock(mutex_);
+    if (!retiring_.exchange(true)) {
+      status_ = {.phase = status_.phase};  // What kept a worker from starting no longer matters.
+      alarm_.raise();
+    }
+  }
+
+ private:
+  void report(Status status) {
+    const std::scoped_lock lock(mutex_);
+    status_ = std::move(status);
+  }
+
+  /// The trouble of the last try stays in view until this one has succeeded.
+  void enter(Phase phase) {
+    const std::scoped_lock lock(mutex_);
+    status_.phase = phase;
+  }
+
+  void run(const std::stop_token& hang_up) {
+    const std::stop_callback on_hang_up(hang_up, [this] { alarm_.raise(); });
+    for (Millis pause = 0ms; !hang_up.stop_requested() && status().phase != Phase::retired;) {
+      if (alarm_.await(pause)) {
+        alarm_.lower();
+      }
+      if (hang_up.stop_requested()) {
+        return;
+      }
+      attached_at_.reset();
+      try_once(hang_up);
+      if (status().is_hopeless && !retiring_) {
+        pause = std::clamp(2 * pause, first_hopeless_pause, longest_hopeless_pause);
+      } else if (attached_at_ && system_clock().uptime() - *attached_at_ > steady) {
+        pause = 0ms;
+      } else {
+        pause = std::clamp(2 * pause, first_pause, longest_pause);
+      }
+    }
+  }
+
+  void try_once(const std::stop_token& hang_up) {
+    const auto fail = [this, was_retiring = retiring_.load()](Status status) {
+      const std::scoped_lock lock(mutex_);
+      // A try that `retire` has overtaken must not bring back the trouble that it cleared.
+      status_ = was_retiring == retiring_ ? std::move(status) : Status{};
+    };
+    try {
+      connect(hang_up);
+    } catch (const Interrupted&) {
+      enter(Phase::connecting);
+    } catch (const HopelessError& error) {
+      fail({.trouble = error.what(), .is_hopeless = true});
+    } catch (const UserError& error) {
+      fail({.trouble = error.what(), .is_hopeless = true});
+    } catch (const std::exception& error) {
+      fail({.trouble = error.what(), .is_hopeless = is_shut_out(error.what())});
+    }
+  }
+
+  /// Hosts ban an address that keeps failing to log in. A rented one refuses logins as it boots.
+  [[nodiscard]] bool is_shut_out(std::string_view trouble) const {
+    return !context_.pool.ssh.hosts.empty() &&
+           (trouble.find("cannot log in to ") != std::string_view::npos ||
+            trouble.find("Permission denied (") != std::string_view::npos);
+  }
+
+  void connect(const std::stop_token& hang_up) {
+    Pipes pipes;
+    bool is_outdated = false;
+    ShellSession& first = open(pipes.sessions, {alarm_.descriptor()});
+    if (!retiring_) {
+      is_outdated = prepare(first, pipes);
+    } else if (clear_away(first)) {
+      return;
+    } else {
+      open(pipes.sessions, {alarm_.descriptor()});
+    }
+    attach(pipes);
+
+    std::vector<int> interrupts{alarm_.descriptor()};
+    for (const ChildProcess* process : pipes.processes()) {
+      interrupts.push_back(process->end_descriptor());
+    }
+    if (!is_outdated && !retiring_) {
+      wait_for_any(interrupts);
+      if (pipes.has_broken()) {
+        throw MachineError(pipes.why_broken());
+      }
+    }
+    alarm_.lower();
+    if (!hang_up.stop_requested()) {
+      stop_worker(std::move(interrupts));
+    }
+  }
+
+  ShellSession& open(std::list<ShellSession>& sessions, std::vector<int> interrupts) const {
+    const Environment& own = context_.environment;
+    return sessions.emplace_back(
+        access_.shell,
+        access_.has_programs ? local_worker_environment(own) : login_environment(own),
+        machine_prelude(context_, machine_, access_), std::move(interrupts));
+  }
+
+  /// Has a worker listen. True if it is one from before an upgrade or a change of settings.
+  bool prepare(ShellSession& session, Pipes& pipes) {
+    const WorkerSetup& setup = context_.pool.worker;
+    Bundles bundles;
+    ProgramPlaces places{.worker = sh_word(bin_folder().parent_path().native()),
+                         .jobs = setup.jobs_prefix.empty() ? "" : sh_path(setup.jobs_prefix)};
+    const auto use = [&](std::shared_ptr<const Bundle> bundle) {
+      places.bundles.push_back(bundles.emplace_back(std::move(bundle))->name);
+      return R"("$root"/programs/)" + places.bundles.back();
+    };
+    if (!access_.has_programs) {
+      places.worker = use(worker_bundle(queue_, context_));
+    }
+    if (!access_.has_programs && places.jobs.empty()) {
+      if (!loads_pinned_libtorch()) {
+        places.jobs = setup.send_jobs ? use(jobs_bundle(queue_)) : "";
+      } else if (setup.send_jobs) {
+        places.jobs = places.worker;
+        places.libtorch = use(libtorch_bundle(queue_, ask_for_build(session))) + "/torch";
+      } else if (needs_uv(session)) {
+        places.uv = use(uv_bundle(queue_)) + "/bin/uv";
+      }
+    }
+    const Bundles missing = claim(bundles, session);
+    enter(Phase::preparing);
+    for (const auto& bundle : missing) {
+      install(*bundle, session);
+    }
+    open(pipes.sessions, {alarm_.descriptor()});  // It connects while the worker starts.
+    return std::ranges::count(session.run(start_up_script(context_.pool, access_, places)),
+                              "outdated") > 0;
+  }
+
+  bool needs_uv(ShellSession& session) const {
+    // Such a machine uses this installation's jq-job if it sees it, and so this one's uv.
+    const bool may_see_ours = access_.starts_worker || context_.pool.worker.shared_home;
+    const fs::path ours = may_see_ours ? share_folder() / "uv" : "";
+    return !session.run("needs_uv " + sh_word(ours.native())).empty();
+  }
+
+  /// Which build of LibTorch suits the machine's GPUs.
+  std::string ask_for_build(ShellSession& session) const {
+    if (context_.pool.worker.devices == "none") {
+      return "cpu";
+    }
+    const std::string script = sh_word(read_file(libtorch_script()).value_or(""));
+    return join(session.run("sh -c " + script + " sh choose </dev/null"), " ");
+  }
+
+  void attach(Pipes& pipes) {
+    const std::vector<std::string> serve{bin_folder() / "jobq", "--queue",
+                                         queue_.database(),     "serve",
+                                         "--machine",           std::to_string(machine_)};
+    for (ShellSession& session : pipes.sessions) {
+      const File socket = session.hand_over(pipes.servers.empty() ? "attach" : "attach --files");
+      pipes.servers.emplace_back(serve, socket, login_environment(context_.environment));
+    }
+    attached_at_ = system_clock().uptime();
+    report({.phase = Phase::attached});
+  }
+
+  /// The pipes end with the worker, which interrupts this. The next connection sees what is left.
+  void stop_worker(std::vector<int> interrupts) {
+    std::list<ShellSession> sessions;
+    open(sessions, std::move(interrupts)).run(retiring_ ? "stop_worker" : "stop_worker_when_idle");
+    enter(Phase::connecting);
+  }
+
+  /// False if a worker runs, which has to deliver first.
+  bool clear_away(ShellSession& session) {
+    const bool is_gone = std::ranges::count(session.run("clear_away"), "gone") > 0;
+    if (is_gone) {
+      report({.phase = Phase::retired});
+    }
+    return is_gone;
+  }
+
+  const QueuePaths queue_;
+  const ProvisionerContext context_;
+  const MachineId machine_;
+  const Access access_;
+  /// Raised when the thread is to hang up or to retire the worker.
+  const Flag alarm_;
+  std::atomic<bool> retiring_ = false;
+  std::optional<Millis> attached_at_;
+  mutable std::mutex mutex_;
+  Status status_;
+  std::jthread thread_;
+};
+
+MachineConnection::MachineConnection(const QueuePaths& queue, const ProvisionerContext& context, MachineId machine,
+               Access access)
+    : thread_(std::make_unique<Thread>(queue, context, machine, std::move(access))) {}
+
+MachineConnection::~MachineConnection() = default;
+
+MachineConnection::Status MachineConnection::status() const {
+  return thread_->status();
+}
+
+void MachineConnection::retire() {
+  thread_->retire();
+}
+
+}  // namespace jobq

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "provisioners/provisioner.hpp"
+#include "queue/storage/queue_paths.hpp"
+
+namespace jobq {
+
+/// Keeps a worker running on one machine, and its pipes joined to `jq serve`. It sends the
+/// programs, runs the set-up commands, and tries again after any failure. All that happens on a
+/// thread of its own, so no call blocks, and a slow machine delays no other.
+class MachineConnection {
+ public:
+  struct Status {
+    enum class Phase : std::uint8_t { connecting, preparing, attached, retired };
+
+    Phase phase = Phase::connecting;
+    /// Why the last try failed, with the next step; empty once attached.
+    std::string trouble;
+    /// Trying again is unlikely to help: a set-up command failed, or the programs cannot run there.
+    bool is_hopeless = false;
+  };
+
+  MachineConnection(const QueuePaths& queue, const ProvisionerContext& context, MachineId machine,
+         Access access);
+  /// Hangs up. The worker goes on, and a later MachineConnection finds it.
+  ~MachineConnection();
+
+  [[nodiscard]] Status status() const;
+
+  /// Stops the worker, which has its tasks checkpoint and delivers what they leave, and starts no
+  /// other. The phase becomes `retired` when nothing of it runs there any more.
+  void retire();
+
+ private:
+  class Thread;
+  std::unique_ptr<Thread> thread_;
+};
+
+}  // namespace jobq

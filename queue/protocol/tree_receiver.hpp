@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "queue/storage/shared_files.hpp"
+#include "queue/protocol/checksum.hpp"
+#include "queue/protocol/tree.hpp"
+
+namespace jobq {
+
+/// Takes in a tree from a sender that it need not trust: nothing is written outside `target` and
+/// `aside`, or through a link. Files collect in `aside`, where a later receiver goes on after a
+/// cut, and reach `target` only when all are there, checked and synced.
+///
+/// UserError means that the sender is at fault. After any other exception, try a new receiver.
+class TreeReceiver {
+ public:
+  enum class Mode : std::uint8_t {
+    /// `target` appears all at once, and never changes.
+    whole,
+    /// The entries are laid over what `target` holds.
+    merge
+  };
+
+  /// `aside` is for this target alone, and on the same file system. Throws while another receiver
+  /// has it, as one whose line was cut may not have noticed yet.
+  /// What `shared` has by an entry's hash is taken from there.
+  TreeReceiver(fs::path target, fs::path aside, Tree tree, Mode mode,
+               const std::optional<SharedFiles>& shared = std::nullopt);
+
+  [[nodiscard]] const std::vector<Want>& wants() const { return wants_; }
+  [[nodiscard]] std::int64_t bytes_listed() const;
+  [[nodiscard]] std::int64_t bytes_wanted() const;
+  [[nodiscard]] bool has_all() const { return next_want_ == wants_.size(); }
+
+  void take(const Piece& piece, std::string_view bytes);
+
+  /// Puts everything in place, durably.
+  void finish();
+
+ private:
+  [[nodiscard]] fs::path partial(const TreeEntry& entry) const;
+  void close_file(const TreeEntry& entry, std::uint64_t checksum);
+  void lay_out(const fs::path& top) const;
+
+  fs::path target_;
+  fs::path aside_;
+  File lock_;
+  Tree tree_;
+  Mode mode_;
+  std::vector<Want> wants_;
+  /// The entries that wait in `aside`, or will: those that are wanted, and those that are shared.
+  std::vector<std::size_t> new_files_;
+  std::size_t next_want_ = 0;
+  File file_;
+  std::int64_t offset_ = 0;
+  Checksum checksum_;
+};
+
+}  // namespace jobq

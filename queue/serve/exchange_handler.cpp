@@ -1,0 +1,76 @@
+#include "queue/serve/exchange_handler.hpp"
+
+#include <utility>
+
+#include "base/disk_space.hpp"
+#include "queue/storage/disk_trouble.hpp"
+#include "base/quiet_thread.hpp"
+#include "queue/serve/validation.hpp"
+
+namespace jobq {
+
+ExchangeHandler::ExchangeHandler(Store& store, const Admission& admission)
+    : store_(store),
+      admission_(admission),
+      exchange_(store),
+      janitor_(
+          quiet_thread([this](const std::stop_token& stop) { empty_trash_when_asked(stop); })) {
+  has_trash_.raise();  // An earlier pipe may have ended before it was done.
+}
+
+Message ExchangeHandler::answer(Message message) {
+  if (auto* hello = std::get_if<Hello>(&message)) {
+    validate(*hello, admission_);
+    return Joined{.worker = exchange_.join(*hello, admission_.machine)};
+  }
+  if (auto* request = std::get_if<Request>(&message)) {
+    return exchange(std::move(*request));
+  }
+  throw PipeError("the other end said something that is no exchange");
+}
+
+Reply ExchangeHandler::exchange(Request request) {
+  if (store_.database().has_moved() || !speaks_for(store_, admission_, request.worker)) {
+    return {.refused = true};
+  }
+  validate(request, admission_, store_);
+  const Storage storage = store_.storage();
+  if (const std::string trouble = disk_trouble(storage, store_.paths().local()); trouble.empty()) {
+    keep_reserve(store_.paths().reserve());
+  } else if (request.paused.empty()) {
+    request.paused = "on the queue's host, " + trouble;
+  }
+
+  Reply reply = exchange_.exchange(request);
+  if (std::exchange(reply.has_trash, false)) {
+    has_trash_.raise();
+  }
+  // Every task that has started has an output folder, and an empty one is never sent.
+  if (!reply.starts.empty() && has_own_storage(store_, request.worker)) {
+    for (const Start& start : reply.starts) {
+      std::error_code made_on_delivery;
+      fs::create_directory(storage.resolve(Storage::output(start.id.task)), made_on_delivery);
+    }
+  }
+  return reply;
+}
+
+void ExchangeHandler::empty_trash_when_asked(const std::stop_token& stop) const {
+  const std::stop_callback wake(stop, [this] { has_trash_.raise(); });
+  for (bool is_last = false; !is_last;) {
+    if (!has_trash_.await(std::chrono::hours(1))) {
+      continue;
+    }
+    has_trash_.lower();
+    is_last = stop.stop_requested();
+    try {
+      if (fs::exists(store_.paths().database())) {  // Opening it would make a new one.
+        Store own_connection(store_.paths(), {.limit = std::chrono::seconds(1)});
+        empty_trash(own_connection);
+      }
+    } catch (const std::runtime_error&) {  // NOLINT(bugprone-empty-catch): it stays listed.
+    }
+  }
+}
+
+}  // namespace jobq

@@ -1,0 +1,264 @@
+#include "queue/serve/file_handler.hpp"
+
+#include <algorithm>
+#include <exception>
+#include <format>
+#include <system_error>
+#include <utility>
+
+#include "base/disk_space.hpp"
+#include "queue/storage/log_parts.hpp"
+#include "base/read_only.hpp"
+#include "queue/storage/storage_names.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
+#include "queue/serve/refusal.hpp"
+
+namespace jobq {
+namespace {
+
+bool may_write(const Parcel& parcel) {
+  const std::optional<CheckpointName> checkpoint = read_checkpoint_name(parcel.path);
+  return (checkpoint && checkpoint->run == parcel.run) ||
+         parcel.path == Storage::output(parcel.run.task) || is_upload_of(parcel.run, parcel.path);
+}
+
+/// Programs on this host would follow a stranger's link to the user's own files. One that only
+/// leads down, as `latest -> epoch-3`, cannot leave its folder.
+std::vector<std::string> take_out_outward_links(Tree& tree) {
+  std::vector<std::string> paths;
+  std::erase_if(tree, [&](const TreeEntry& entry) {
+    const bool leads_out = entry.kind == EntryKind::link && !stays_below(entry.link_target);
+    if (leads_out) {
+      paths.push_back(entry.path);
+    }
+    return leads_out;
+  });
+  return paths;
+}
+
+void require_within(std::int64_t bytes, std::optional<std::int64_t> limit) {
+  if (limit && bytes > *limit) {
+    throw UserError(std::format("it holds {}, and the pool's --transfer-limit is {}",
+                                format_size(bytes), format_size(*limit)));
+  }
+}
+
+/// Whether the storage will never take such an entry, so that the worker should not try again.
+bool is_lasting(const std::error_code& error) {
+  return error == std::errc::filename_too_long || error == std::errc::illegal_byte_sequence ||
+         error == std::errc::invalid_argument || error == std::errc::operation_not_supported ||
+         error == std::errc::operation_not_permitted || error == std::errc::file_too_large;
+}
+
+void require_room(const Storage& storage, std::int64_t bytes) {
+  // Half the floor: below the whole of it no task starts, and those that run should still end.
+  const DiskSpace space = disk_space(storage.folder());
+  if (space.free - bytes < space.floor / 2) {
+    throw std::runtime_error("the queue's storage has no room; free some, as with 'jq prune'");
+  }
+}
+
+}  // namespace
+
+void FileHandler::answer_next() {
+  const Frame frame = channel_.receive();
+  Message message = unpack_message(frame.message);
+  const auto dispatch = [&](auto& question) -> Message {
+    if constexpr (requires { this->answer(question); }) {
+      return answer(question);
+    } else if constexpr (requires { this->answer(question, frame.payload); }) {
+      return answer(question, frame.payload);
+    } else {
+      throw PipeError("the other end said something that is not about files");
+    }
+  };
+  channel_.send(pack_message(answer_or_refuse([&] { return std::visit(dispatch, message); })));
+}
+
+Message FileHandler::answer(const Fetch& fetch) {
+  const Parcel& parcel = fetch.parcel;
+  const fs::path folder = storage_for(parcel.run).resolve(parcel.path);
+  if (!may_read(store_, parcel.run.task, parcel.path)) {
+    throw UserError("the task was not given it");
+  }
+  if (!task_of_output(parcel.path) && !fs::is_directory(folder)) {
+    throw UserError("it has been removed from the queue's storage");
+  }
+  Tree tree = list_tree(folder);
+  leave_out_the_queue(folder, tree);
+  for (TreeEntry& entry : tree) {
+    if (fetch.wants_hashes && entry.kind == EntryKind::file) {
+      entry.hash = hash_of_file(folder / entry.path);
+    }
+  }
+  begin(parcel, {.listed = tree});
+  return Listing{std::move(tree)};
+}
+
+Message FileHandler::answer(SendMore& more) {
+  const fs::path folder = storage_for(more.parcel.run).resolve(more.parcel.path);
+  Transfer& transfer = resume(more.parcel);
+  if (!transfer.sender) {
+    transfer.sender.emplace(folder, std::move(transfer.listed), std::move(more.wants));
+  }
+  for (std::int64_t sent = 0; sent < more.bytes && !transfer.sender->is_done();) {
+    const auto [piece, bytes] = transfer.sender->next();
+    channel_.send(pack_message(piece), bytes);
+    sent += weight_of_piece(bytes);
+  }
+  if (transfer.sender->is_done()) {
+    transfers_.erase(more.parcel);
+  }
+  return Done{};
+}
+
+Message FileHandler::answer(Deliver& delivery) {
+  const auto& [run, path] = delivery.parcel;
+  const Storage storage = storage_for(run);
+  if (!may_write(delivery.parcel)) {
+    throw UserError("it is not this run's");
+  }
+  transfers_.erase(delivery.parcel);  // An earlier try would keep this one out.
+  Transfer transfer;
+  if (admission_.is_rented) {
+    transfer.left_out = take_out_outward_links(delivery.tree);
+  }
+  const TreeReceiver& receiver = transfer.receiver.emplace(
+      storage.resolve(path), storage.resolve(Storage::staging(run)) / fs::path(path).filename(),
+      std::move(delivery.tree),
+      task_of_output(path) ? TreeReceiver::Mode::merge : TreeReceiver::Mode::whole);
+  require_within(receiver.bytes_listed(), admission_.transfer_limit);
+  require_room(storage, receiver.bytes_wanted());
+  Wanted wanted{receiver.wants()};
+  begin(delivery.parcel, std::move(transfer));
+  return wanted;
+}
+
+Message FileHandler::answer(const TakeMore& more) {
+  // The pieces are on their way, and have to be read whatever goes wrong.
+  std::exception_ptr failure;
+  const auto unless_failed = [&](const auto& step) {
+    try {
+      if (!failure) {
+        step();
+      }
+    } catch (const std::system_error& error) {
+      failure = is_lasting(error.code()) ? std::make_exception_ptr(UserError(error.what()))
+                                         : std::current_exception();
+    } catch (const std::exception&) {
+      failure = std::current_exception();
+    }
+  };
+  const auto receiver = [&]() -> TreeReceiver& { return resume(more.parcel).receiver.value(); };
+  unless_failed([&] { require_room(storage_for(more.parcel.run), 0); });
+  for (;;) {
+    const Frame frame = channel_.receive();
+    const Message message = unpack_message(frame.message);
+    const auto* piece = std::get_if<Piece>(&message);
+    if (piece == nullptr) {
+      break;
+    }
+    unless_failed([&] { receiver().take(*piece, frame.payload); });
+  }
+
+  Done done;
+  unless_failed([&] {
+    if (receiver().has_all()) {
+      const Storage storage = storage_for(more.parcel.run);  // The fence, as late as it can be.
+      receiver().finish();
+      if (read_checkpoint_name(more.parcel.path)) {
+        make_read_only(storage.resolve(more.parcel.path));
+      }
+      std::error_code holds_more;
+      fs::remove(storage.resolve(Storage::staging(more.parcel.run)), holds_more);
+      done.left_out = std::move(transfers_.extract(more.parcel).mapped().left_out);
+    }
+  });
+  if (failure) {
+    transfers_.erase(more.parcel);
+    std::rethrow_exception(failure);
+  }
+  return done;
+}
+
+Message FileHandler::answer(const LogPiece& piece, std::string_view bytes) {
+  const Storage storage = storage_for(piece.run);
+  if (piece.part < 0 || piece.offset < 0) {
+    throw UserError("it is no part of a log");
+  }
+  require_within(piece.offset, admission_.transfer_limit);
+  require_room(storage, 0);
+  const fs::path log = storage.resolve(Storage::log(piece.run));
+  const std::int64_t size = copy_into_log(log, piece.part, piece.offset, bytes);
+  if (piece.sync) {
+    sync_path(log_part_path(log, piece.part));
+  }
+  return LogSize{size};
+}
+
+Message FileHandler::answer(const Survey& survey) {
+  const Storage storage = store_.storage();
+  if (survey.tasks.size() > Survey::most_tasks) {
+    throw UserError("too many tasks were asked about");
+  }
+  Standings standings;
+  for (const TaskId task : survey.tasks) {
+    // Other hosts keep their copies from one machine to the next, and must hear of them all.
+    if (admission_.is_rented && !has_dealt_with(store_, admission_.machine.value_or(0), task)) {
+      standings.tasks.push_back({.task = task});
+      continue;
+    }
+    std::error_code missing;
+    Standing& standing = standings.tasks.emplace_back(standing_of(store_, task));
+    standing.has_output =
+        !fs::is_empty(storage.resolve(Storage::output(task)), missing) && !missing;
+  }
+  return standings;
+}
+
+Storage FileHandler::storage_for(const RunId& run) {
+  // Neither is final: a run that was given up may be taken up again, and a mount may come back.
+  if (!holds_open_run(store_, admission_, run)) {
+    throw std::runtime_error("the attempt is not this worker's just now");
+  }
+  Storage storage = store_.storage();
+  if (!storage.is_present()) {
+    throw std::runtime_error("the queue's storage is missing on its own host");
+  }
+  return storage;
+}
+
+// Closing any descriptor of the database drops this process's locks on it, and commits vanish.
+void FileHandler::leave_out_the_queue(const fs::path& folder, Tree& tree) const {
+  for (const char* suffix : {"", "-wal", "-shm"}) {
+    const fs::path file = store_.paths().database().string() + suffix;
+    std::error_code missing;
+    if (fs::hard_link_count(file, missing) > 1 && !missing) {
+      std::erase_if(tree, [&](const TreeEntry& entry) {
+        return entry.kind == EntryKind::file && fs::equivalent(folder / entry.path, file, missing);
+      });
+    }
+  }
+}
+
+void FileHandler::begin(const Parcel& parcel, Transfer transfer) {
+  // Beyond those under way are those that the worker has given up, or had no need of.
+  if (transfers_.size() >= 4 * most_transfers_at_once) {
+    transfers_.erase(std::ranges::min_element(
+        transfers_, {}, [](const auto& entry) { return entry.second.last_used; }));
+  }
+  transfer.last_used = ++uses_;
+  transfers_.insert_or_assign(parcel, std::move(transfer));
+}
+
+FileHandler::Transfer& FileHandler::resume(const Parcel& parcel) {
+  const auto found = transfers_.find(parcel);
+  if (found == transfers_.end()) {
+    throw std::runtime_error("the transfer was cut off");
+  }
+  found->second.last_used = ++uses_;
+  return found->second;
+}
+
+}  // namespace jobq

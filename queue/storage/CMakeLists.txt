@@ -1,0 +1,13 @@
+add_library(jobq_storage STATIC
+  bell.cpp
+  disk_trouble.cpp
+  git_state.cpp
+  log_file.cpp
+  log_parts.cpp
+  queue_owner.cpp
+  queue_paths.cpp
+  shared_files.cpp
+  storage.cpp
+  storage_names.cpp
+)
+target_link_libraries(jobq_storage PUBLIC jobq_model PRIVATE Boost::headers)

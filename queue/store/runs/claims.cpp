@@ -1,0 +1,182 @@
+#include "queue/store/runs/claims.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "queue/store/runs/checkpoints.hpp"
+#include "queue/store/runs/damage.hpp"
+#include "queue/store/runs/gang_claims.hpp"
+#include "queue/store/runs/gangs.hpp"
+#include "queue/store/tasks/graph.hpp"
+#include "queue/store/pools/machines.hpp"
+#include "queue/store/runs/runs.hpp"
+#include "queue/store/shared_rows.hpp"
+#include "queue/store/runs/starts.hpp"
+
+namespace jobq {
+namespace {
+
+/// The first head at or after this class and gate in the index, without its needs.
+std::optional<Head> head_from(Database& db, std::int64_t class_id, std::int64_t gate) {
+  Rows row = db.query(R"sql(
+      SELECT class, gate, priority, id FROM jq_task INDEXED BY jq_task_ready
+      WHERE state = 'ready' AND (class, gate) >= (:class, :gate)
+      ORDER BY class, gate, priority DESC, id LIMIT 1)sql",
+                      {{":class", class_id}, {":gate", gate}});
+  if (!row.next()) {
+    return std::nullopt;
+  }
+  return Head{.class_id = row.integer("class"),
+              .gate = row.integer("gate"),
+              .place = {.priority = row.small("priority"), .task = row.integer("id")}};
+}
+
+/// For a dedicated machine, whose task need not be the next in line. Empty unless it is ready.
+std::vector<Head> head_of_task(Database& db, TaskId task) {
+  Rows row =
+      db.query("SELECT class, gate, priority FROM jq_task WHERE id = :id AND state = 'ready'",
+               {{":id", task}});
+  if (!row.next()) {
+    return {};
+  }
+  return {{.class_id = row.integer("class"),
+           .gate = row.integer("gate"),
+           .place = {.priority = row.small("priority"), .task = task},
+           .needs = needs_unless_damaged(db, row.integer("class")).value_or(Needs())}};
+}
+
+/// Fails a task that was to start from another's checkpoint, if there turns out to be none.
+bool fail_without_seed(Writer& writer, TaskId task) {
+  const std::optional<TaskId> source =
+      writer.db.integer("SELECT from_checkpoint FROM jq_task WHERE id = :id", {{":id", task}});
+  if (!source || latest_checkpoint(writer.db, task) || latest_checkpoint(writer.db, *source)) {
+    return false;
+  }
+  end_task(writer, task, TaskState::failed,
+           "task " + std::to_string(*source) + " has no checkpoint to start from");
+  return true;
+}
+
+/// Only as many workers keep room for a task as it needs, so that the others go on working. Another
+/// joins in once all its own runs have started since then, which shows that it would have had the
+/// room sooner.
+bool may_reserve(Database& db, const Head& head, const WorkerRecord& worker,
+                 std::span<const WorkerRecord> others) {
+  if (worker.reserved_for == head.place.task) {
+    return true;
+  }
+  int kept = 0;
+  for (const WorkerRecord& other : others) {
+    if (other.reserved_for == head.place.task &&
+        db.exists(R"sql(
+        SELECT 1 FROM jq_run WHERE worker = :worker AND outcome IS NULL AND started_at_ms <= :since)sql",
+                  {{":worker", worker.id}, {":since", other.reserved_at}})) {
+      kept += ranks_that_fit(head.needs, other.capacity, other.unavailable_gpus);
+    }
+  }
+  return kept < head.needs.processes();
+}
+
+/// The starts for this worker; none if the task cannot start now.
+std::vector<Start> claim_one(Writer& writer, const Head& head, const WorkerRecord& worker,
+                             Room& room) {
+  auto gpus = room.offer(
+      head.place, head.needs,
+      may_reserve(writer.db, head, worker, workers_reserving(writer.db, head.place.task)));
+  std::vector<Start> starts;
+  if (gpus) {
+    const Seat seat{.worker = worker.id, .gpus = std::move(*gpus)};
+    starts.push_back(describe_start(writer.db, open_runs(writer, head.place.task, {&seat, 1})));
+  }
+  return starts;
+}
+
+/// The same for a task with ranks. The other workers find theirs at their next exchange.
+std::vector<Start> claim_ranks(Writer& writer, const Head& head, const WorkerRecord& worker,
+                               Room& room) {
+  const std::vector<WorkerRecord> others = other_workers(writer.db, worker.id);
+  const std::vector<WorkerRecord> partners = ready_partners(
+      head.needs, worker, fellows_of(writer.db, worker, head.place.task, others), writer.now());
+  if (!could_seat_ranks(head.needs, worker, partners)) {
+    return {};
+  }
+  const std::vector<Seat> seats =
+      seat_ranks(writer.db, head.place, head.needs, worker, room, partners);
+  if (seats.empty()) {
+    if (may_reserve(writer.db, head, worker, partners)) {
+      room.reserve_ranks(head.place, head.needs);
+    }
+    return {};
+  }
+  std::vector<Start> starts;
+  for (RunId run = open_gang(writer, head.place.task, seats); const Seat& seat : seats) {
+    if (seat.worker == worker.id) {
+      starts.push_back(describe_start(writer.db, run));
+    }
+    ++run.rank;
+  }
+  return starts;
+}
+
+}  // namespace
+
+std::vector<Head> ready_heads(Database& db, const Capacity& capacity) {
+  std::vector<Head> heads;
+  std::optional<Head> head = head_from(db, 0, 0);
+  while (head) {
+    const std::optional<Needs> needs = needs_unless_damaged(db, head->class_id);
+    if (!needs || could_ever_fit(*needs, capacity)) {
+      head->needs = needs.value_or(Needs());
+      heads.push_back(*head);
+      head = head_from(db, head->class_id, head->gate + 1);
+    } else {
+      head = head_from(db, head->class_id + 1, 0);
+    }
+  }
+  return heads;
+}
+
+Claims claim_tasks(Writer& writer, const WorkerRecord& worker) {
+  const auto is_behind = [](const Head& left, const Head& right) {
+    return right.place.is_ahead_of(left.place);
+  };
+  const std::optional<TaskId> only = dedicated_task(writer.db, worker);
+  std::vector<Head> heads =
+      only ? head_of_task(writer.db, *only) : ready_heads(writer.db, worker.capacity);
+  if (heads.empty()) {
+    return {};
+  }
+  std::ranges::make_heap(heads, is_behind);
+  Room room(worker.capacity, allotments_of(writer.db, worker.id), worker.unavailable_gpus);
+
+  Claims claims;
+  while (!heads.empty()) {
+    std::ranges::pop_heap(heads, is_behind);
+    Head head = std::move(heads.back());
+    heads.pop_back();
+    const TaskId task = head.place.task;
+
+    if (!fail_if_damaged(writer, task) && !fail_without_seed(writer, task)) {
+      if (gate_room(writer.db, head.gate).value_or(1) <= 0) {
+        continue;
+      }
+      std::vector<Start> starts = head.needs.ranks > 0 ? claim_ranks(writer, head, worker, room)
+                                                       : claim_one(writer, head, worker, room);
+      if (starts.empty()) {
+        continue;
+      }
+      std::ranges::move(starts, std::back_inserter(claims.starts));
+    }
+
+    const std::optional<Head> next = head_from(writer.db, head.class_id, head.gate);
+    if (!only && next && next->class_id == head.class_id && next->gate == head.gate) {
+      head.place = next->place;
+      heads.push_back(std::move(head));
+      std::ranges::push_heap(heads, is_behind);
+    }
+  }
+  claims.reserved_for = room.reserved_for();
+  return claims;
+}
+
+}  // namespace jobq

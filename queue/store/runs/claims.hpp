@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "queue/store/records.hpp"
+#include "queue/store/writer.hpp"
+#include "queue/protocol/messages.hpp"
+
+namespace jobq {
+
+/// The next in line among the ready tasks that have the same needs and the same group limit. If it
+/// cannot start, none of them can, so a claim costs the same with a million waiting as with ten.
+struct Head {
+  std::int64_t class_id = 0;
+  std::int64_t gate = 0;
+  Place place;
+  Needs needs;
+};
+
+/// Of every class that could ever fit `capacity`, or that is damaged, so that a claim fails it.
+std::vector<Head> ready_heads(Database& db, const Capacity& capacity);
+
+struct Claims {
+  std::vector<Start> starts;
+  std::optional<TaskId> reserved_for;
+};
+
+/// Opens runs for as many ready tasks as `worker` has room for.
+Claims claim_tasks(Writer& writer, const WorkerRecord& worker);
+
+}  // namespace jobq

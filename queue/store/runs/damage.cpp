@@ -1,0 +1,41 @@
+#include "queue/store/runs/damage.hpp"
+
+#include <format>
+
+#include "queue/store/columns.hpp"
+#include "queue/store/tasks/graph.hpp"
+#include "queue/store/records.hpp"
+#include "queue/store/runs/runs.hpp"
+
+namespace jobq {
+namespace {
+
+std::string with_next_step(TaskId task, const DamagedRowError& error) {
+  return std::format("{}; run 'jq doctor', and enqueue task {} anew", error.what(), task);
+}
+
+}  // namespace
+
+bool fail_if_damaged(Writer& writer, TaskId task) {
+  try {
+    Rows row = writer.db.query(
+        "SELECT command, shell, job, params, class FROM jq_task WHERE id = :id", {{":id", task}});
+    row.next();
+    const Program program = program_of(row);
+    if (program.command.empty() && program.job.empty()) {
+      throw DamagedRowError("a record in the queue is damaged: it has no command");
+    }
+    object_in_column(program.params);
+    needs_of_class(writer.db, row.integer("class"));
+    return false;
+  } catch (const DamagedRowError& error) {
+    end_task(writer, task, TaskState::failed, with_next_step(task, error));
+    return true;
+  }
+}
+
+void fail_damaged_run(Writer& writer, const RunId& run, const DamagedRowError& error) {
+  close_run(writer, run, {.outcome = Outcome::failed, .error = with_next_step(run.task, error)});
+}
+
+}  // namespace jobq

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "queue/store/writer.hpp"
+#include "queue/protocol/messages.hpp"
+
+// How the ends of a gang's ranks become the end of one attempt.
+
+namespace jobq {
+
+/// Has the ranks that are left asked to stop, `delay` from now at the latest.
+void stop_gang(Writer& writer, TaskId task, Millis delay = Millis(0));
+
+/// Fails a rank, open or not, for what it did to the others, and stops them all. Does nothing if
+/// they are being stopped already, when they cannot be expected to keep in step.
+void blame_rank(Writer& writer, const RunId& run, const std::string& error,
+                Outcome outcome = Outcome::failed);
+
+/// Closes an open rank. If that leaves none open, returns the end of the whole attempt, and
+/// `disband` must follow.
+std::optional<RunEnd> close_rank(Writer& writer, const RunId& run, RunEnd end, bool cancelling);
+
+/// Clears up after a gang whose attempt has had this end.
+void disband(Writer& writer, const RunId& run, const RunEnd& end);
+
+}  // namespace jobq

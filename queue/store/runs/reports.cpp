@@ -1,0 +1,269 @@
+#include "queue/store/runs/reports.hpp"
+
+#include <cmath>
+#include <system_error>
+
+#include "queue/storage/storage_names.hpp"
+#include "queue/model/ports.hpp"
+#include "queue/store/runs/checkpoints.hpp"
+#include "queue/store/columns.hpp"
+#include "queue/store/runs/gang_ends.hpp"
+#include "queue/store/runs/gangs.hpp"
+#include "queue/store/runs/gpu_faults.hpp"
+#include "queue/store/runs/parts.hpp"
+#include "queue/store/runs/retention.hpp"
+#include "queue/store/runs/runs.hpp"
+#include "queue/store/tasks/selection_sql.hpp"
+
+namespace jobq {
+namespace {
+
+struct EventRecorder {
+  Writer& writer;
+  const RunId& run;
+  WorkerId worker;
+  std::string result;
+  /// The metric of `--best`, for rank 0.
+  std::string best_metric;
+
+  void operator()(const MetricsEvent& event) const {
+    for (const auto& [name, value] : event.metrics) {
+      record_point(name, event.step, value);
+    }
+    if (event.step && event.metrics.contains(best_metric)) {
+      apply_retention_at_step(writer, run, *event.step);
+    }
+  }
+
+  void operator()(const ProgressEvent& event) const {
+    writer.db.run("UPDATE jq_task SET progress = :progress WHERE id = :id",
+                  {{":progress", event.fraction}, {":id", run.task}});
+  }
+
+  void operator()(const CheckpointEvent& event) const {
+    if (event.part > 0) {
+      record_part(writer, run, event);
+    } else {
+      record_checkpoint(writer, run, event);
+    }
+    for (const auto& [name, value] : event.metrics) {
+      if (!event.step || !has_point(name, *event.step)) {
+        record_point(name, event.step, value);
+      }
+    }
+  }
+
+  void operator()(const PartEvent& event) const { announce_part(writer, run, event); }
+
+  void operator()(const ResultEvent& event) { result = merge_objects(result, event.json); }
+
+  void operator()(const NoteEvent& event) const {
+    writer.note("note", event.text, run.task, worker);
+  }
+
+  void operator()(const PortsEvent& event) const {
+    writer.db.run("DELETE FROM jq_port WHERE task = :task AND attempt < :attempt",
+                  {{":task", run.task}, {":attempt", run.attempt}});
+    for (const auto& [name, port] : event.ports) {
+      writer.db.run(R"sql(
+          INSERT OR REPLACE INTO jq_port (task, attempt, rank, name, port)
+          SELECT :task, :attempt, :rank, :name, :port
+          WHERE :most > (
+            SELECT count(*) FROM jq_port WHERE task = :task AND rank = :rank AND name <> :name))sql",
+                    {{":task", run.task},
+                     {":attempt", run.attempt},
+                     {":rank", run.rank},
+                     {":name", name},
+                     {":port", port},
+                     {":most", most_ports}});
+    }
+  }
+
+  void operator()(const ProblemEvent& event) const {
+    writer.note("bad-event", event.message, run.task, worker);
+  }
+
+  [[nodiscard]] bool has_point(const std::string& name, std::int64_t step) const {
+    return writer.db.exists(R"sql(
+        SELECT 1 FROM jq_metric
+        WHERE task = :task AND name = :name AND rank = :rank AND step = :step AND attempt = :attempt)sql",
+                            {{":task", run.task},
+                             {":name", name},
+                             {":rank", run.rank},
+                             {":step", step},
+                             {":attempt", run.attempt}});
+  }
+
+  void record_point(const std::string& name, std::optional<std::int64_t> step, double value) const {
+    // A resumed task goes over some steps again, and its curve should show each once.
+    if (step && run.attempt > 1) {
+      writer.db.run(R"sql(
+          DELETE FROM jq_metric
+          WHERE task = :task AND name = :name AND rank = :rank AND step = :step
+            AND attempt < :attempt)sql",
+                    {{":task", run.task},
+                     {":name", name},
+                     {":rank", run.rank},
+                     {":step", step},
+                     {":attempt", run.attempt}});
+    }
+    writer.db.run(R"sql(
+        INSERT INTO jq_metric (task, attempt, rank, step, name, value, at_ms)
+        VALUES (:task, :attempt, :rank, :step, :name, :value, :now))sql",
+                  {{":task", run.task},
+                   {":attempt", run.attempt},
+                   {":rank", run.rank},
+                   {":step", step},
+                   {":name", name},
+                   {":value", std::isnan(value) ? SqlValue("NaN") : SqlValue(value)},
+                   {":now", writer.now()}});
+  }
+};
+
+/// A snapshot is no repository, so its commit is the one at which it was taken.
+void record_setting(Database& db, const RunId& run, const RunSetting& setting) {
+  const std::optional<GitState>& git = setting.git;
+  db.run(R"sql(
+      UPDATE OR FAIL jq_run
+      SET run_cwd = :cwd, run_params = :params, (run_git_commit, run_git_dirty) = (
+        SELECT iif(upload IS NULL, :commit, git_commit), iif(upload IS NULL, :dirty, git_dirty)
+        FROM jq_task WHERE id = :task)
+      WHERE task = :task AND attempt = :attempt AND rank = :rank)sql",
+         {{":cwd", setting.cwd},
+          {":params", null_if_empty(setting.params)},
+          {":commit", git ? SqlValue(git->commit) : std::nullopt},
+          {":dirty", git ? SqlValue(git->dirty) : std::nullopt},
+          {":task", run.task},
+          {":attempt", run.attempt},
+          {":rank", run.rank}});
+}
+
+/// The worker has already moved these into place, and no row will ever name them.
+void trash_unrecorded(Writer& writer, const RunReport& report, std::int64_t recorded_to) {
+  for (const TaskEvent& event : report.events) {
+    const auto* checkpoint = std::get_if<CheckpointEvent>(&event.what);
+    // A run that has ended must not remove what it left, by naming that under a later offset.
+    if (checkpoint != nullptr && event.offset > recorded_to &&
+        !writer.db.exists("SELECT 1 FROM jq_checkpoint WHERE task = :task AND path = :path",
+                          {{":task", report.id.task}, {":path", checkpoint->path}})) {
+      writer.trash(checkpoint->path);
+    }
+  }
+}
+
+/// A power cut can keep a checkpoint's folder, and lose the event that would have named it.
+void trash_nameless(Writer& writer, const RunId& run) {
+  // While another rank goes on, a join may yet be made again under the same name.
+  const bool can_join = writer.db.exists(
+      "SELECT 1 FROM jq_run WHERE task = :task AND outcome IS NULL", {{":task", run.task}});
+  const fs::path folder = fs::path(Storage::checkpoint(run, 0)).parent_path();
+  std::error_code absent;
+  for (const auto& entry :
+       fs::directory_iterator(writer.store().storage().folder() / folder, absent)) {
+    const std::string path = folder / entry.path().filename();
+    const std::optional<CheckpointName> name = read_checkpoint_name(path);
+    const bool is_final = name ? name->run == run : !can_join && is_joined_checkpoint(path);
+    if (is_final && !writer.db.exists(R"sql(
+            SELECT 1 FROM jq_checkpoint WHERE task = :task AND path = :path
+            UNION ALL SELECT 1 FROM jq_part WHERE task = :task AND path = :path)sql",
+                                      {{":task", run.task}, {":path", path}})) {
+      writer.trash(path);
+    }
+  }
+}
+
+/// A worker that was given up may have written to storage after the task was pruned.
+void trash_if_pruned(Writer& writer, WorkerId worker, TaskId task) {
+  if (task <= last_task_id(writer.db) && writer.db.exists(R"sql(
+          SELECT 1 FROM jq_worker AS w
+          WHERE id = :worker AND shares_storage
+            AND NOT EXISTS (SELECT 1 FROM jq_pool WHERE name = w.pool AND rented)
+            AND NOT EXISTS (SELECT 1 FROM jq_task WHERE id = :task))sql",
+                                                          {{":worker", worker}, {":task", task}})) {
+    for (const std::string& path : Storage::all_of(task)) {
+      writer.trash(path);
+    }
+  }
+}
+
+}  // namespace
+
+void record_report(Writer& writer, WorkerId worker, const RunReport& report) {
+  const RunId& run = report.id;
+  EventRecorder recorder{.writer = writer, .run = run, .worker = worker};
+  std::int64_t events_to = 0;
+  std::int64_t checkpoints_to = 0;
+  bool is_open = false;
+  bool lacks_pid = false;
+  bool has_ranks = false;
+  {
+    Rows row = writer.db.query(
+        R"sql(
+        SELECT outcome, events_offset, checkpoints_offset, pid, result, ranks,
+               (SELECT best_metric FROM jq_task WHERE id = :task AND :rank = 0) AS best_metric
+        FROM jq_run JOIN jq_class AS c ON c.id = class
+        WHERE task = :task AND attempt = :attempt AND rank = :rank AND worker = :worker)sql",
+        {{":task", run.task}, {":attempt", run.attempt}, {":rank", run.rank}, {":worker", worker}});
+    if (!row.next()) {
+      if (report.end) {
+        trash_if_pruned(writer, worker, run.task);
+      }
+      return;
+    }
+    is_open = row.is_null("outcome");
+    events_to = row.integer("events_offset");
+    checkpoints_to = row.integer("checkpoints_offset");
+    lacks_pid = row.is_null("pid");
+    has_ranks = row.flag("ranks");
+    recorder.result = row.text("result");
+    recorder.best_metric = row.text("best_metric");
+  }
+  if (!is_open && !reopen_run(writer, run)) {
+    trash_unrecorded(writer, report, checkpoints_to);
+    return;
+  }
+  if (lacks_pid && report.setting) {
+    record_setting(writer.db, run, *report.setting);
+  }
+  if (report.rank_status.stopping) {
+    // First, as the parts that it saved on SIGTERM may be out of step.
+    stop_gang(writer, run.task);
+  }
+
+  for (const TaskEvent& event : report.events) {
+    std::int64_t& recorded_to =
+        std::holds_alternative<CheckpointEvent>(event.what) ? checkpoints_to : events_to;
+    if (event.offset > recorded_to) {
+      std::visit(recorder, event.what);
+      recorded_to = event.offset;
+    }
+  }
+  if (!report.events.empty() || (lacks_pid && report.pid)) {
+    writer.db.run(R"sql(
+        UPDATE jq_run
+        SET events_offset = :events_to, checkpoints_offset = :checkpoints_to, result = :result,
+            pid = coalesce(pid, :pid)
+        WHERE task = :task AND attempt = :attempt AND rank = :rank)sql",
+                  {{":events_to", events_to},
+                   {":checkpoints_to", checkpoints_to},
+                   {":result", null_if_empty(recorder.result)},
+                   {":pid", report.pid},
+                   {":task", run.task},
+                   {":attempt", run.attempt},
+                   {":rank", run.rank}});
+  }
+  if (has_ranks) {
+    record_rank_status(writer, report);
+  }
+  if (report.end) {
+    if (report.end->is_gpu_fault) {
+      record_gpu_fault(writer, worker, run, report.end->error);
+    }
+    close_run(writer, run, *report.end);
+    if (report.end->outcome == Outcome::lost) {
+      trash_nameless(writer, run);
+    }
+  }
+}
+
+}  // namespace jobq

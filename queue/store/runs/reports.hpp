@@ -1,0 +1,11 @@
+#pragma once
+
+#include "queue/store/writer.hpp"
+#include "queue/protocol/messages.hpp"
+
+namespace jobq {
+
+/// Records what is new in a report, if the run is open and is this worker's.
+void record_report(Writer& writer, WorkerId worker, const RunReport& report);
+
+}  // namespace jobq

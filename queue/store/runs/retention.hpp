@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstdint>
+
+#include "queue/store/writer.hpp"
+#include "queue/protocol/messages.hpp"
+
+// `--keep` and `--best`. Each checkpoint is scored once, so that the cost of the next one does not
+// grow with the number that are kept. The latest always stays, and so does one without a score.
+
+namespace jobq {
+
+/// For a checkpoint that has just been recorded.
+void apply_retention_after(Writer& writer, TaskId task, std::int64_t checkpoint);
+
+/// For the checkpoints that were saved at `step` before rank 0 reported the metric of `--best`.
+void apply_retention_at_step(Writer& writer, const RunId& run, std::int64_t step);
+
+/// For a task whose options may have changed.
+void apply_retention_anew(Writer& writer, TaskId task);
+
+}  // namespace jobq

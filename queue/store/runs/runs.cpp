@@ -1,0 +1,342 @@
+#include "queue/store/runs/runs.hpp"
+
+#include <utility>
+
+#include "base/errors.hpp"
+#include "queue/model/next_state.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
+#include "queue/store/tasks/batch.hpp"
+#include "queue/store/runs/checkpoints.hpp"
+#include "queue/store/columns.hpp"
+#include "queue/store/tasks/ephemeral.hpp"
+#include "queue/store/runs/gang_ends.hpp"
+#include "queue/store/tasks/graph.hpp"
+#include "queue/store/records.hpp"
+#include "queue/store/tasks/selection_sql.hpp"
+#include "queue/store/shared_rows.hpp"
+#include "queue/store/runs/starts.hpp"
+
+namespace jobq {
+namespace {
+
+struct RunningTask {
+  RunPolicy policy;
+  Setbacks setbacks;
+  std::optional<int> skip_code;
+  bool cancelling = false;
+  bool gated = false;
+  bool has_ranks = false;
+  bool has_upload = false;
+  WorkerId worker = 0;
+  std::string result;
+};
+
+std::optional<RunningTask> load(Database& db, const RunId& run) {
+  Rows row = db.query(R"sql(
+      SELECT retries, backoff_ms, timeout_ms, grace_ms, failures, losses, cancelling, gate, skip_code,
+             upload IS NOT NULL AS has_upload,
+             worker, EXISTS (SELECT 1 FROM jq_gang WHERE task = :task) AS has_ranks,
+             (SELECT result FROM jq_run
+              WHERE task = :task AND attempt = :attempt AND rank = 0) AS result
+      FROM jq_run AS r JOIN jq_task AS t ON t.id = r.task
+      WHERE r.task = :task AND r.attempt = :attempt AND rank = :rank AND outcome IS NULL)sql",
+                      {{":task", run.task}, {":attempt", run.attempt}, {":rank", run.rank}});
+  if (!row.next()) {
+    return std::nullopt;
+  }
+  return RunningTask{.policy = policy_of(row),
+                     .setbacks = {.failures = row.small("failures"), .losses = row.small("losses")},
+                     .skip_code = row.maybe(&Rows::small, "skip_code"),
+                     .cancelling = row.flag("cancelling"),
+                     .gated = row.flag("gate"),
+                     .has_ranks = row.flag("has_ranks"),
+                     .has_upload = row.flag("has_upload"),
+                     .worker = row.integer("worker"),
+                     .result = row.text("result")};
+}
+
+bool spawned_nothing(Database& db, TaskId task, int attempt) {
+  return db.exists(R"sql(
+      SELECT 1 FROM jq_run WHERE task = :task AND attempt = :attempt AND outcome = 'spawned'
+        AND NOT EXISTS (SELECT 1 FROM jq_task WHERE parent = :task AND parent_attempt = :attempt))sql",
+                   {{":task", task}, {":attempt", attempt}});
+}
+
+/// Returns how many children it added. A spawn that the queue refuses is the program's failure, and
+/// leaves no child behind.
+std::int64_t spawn_or_fail(Writer& writer, const RunId& run, RunEnd& end) {
+  const TaskId last_before = last_task_id(writer.db);
+  writer.db.run("SAVEPOINT spawn");
+  try {
+    enqueue_children(writer, run, end.children);
+    // Once is a list that happened to be empty. Twice is a parent that would be woken for ever.
+    if (last_task_id(writer.db) == last_before &&
+        spawned_nothing(writer.db, run.task, run.attempt - 1)) {
+      throw UserError("twice in a row it added no child: its list is empty, or its keys are taken");
+    }
+  } catch (const UserError& error) {
+    writer.db.run("ROLLBACK TO spawn");
+    end.outcome = Outcome::failed;
+    end.error = std::string("cannot spawn: ") + error.what();
+  }
+  writer.db.run("RELEASE spawn");
+  return last_task_id(writer.db) - last_before;
+}
+
+std::string requeue_reason(const RunId& run, const RunEnd& end, const NextState& next,
+                           const RunPolicy& policy, std::int64_t children) {
+  std::string reason =
+      "attempt " + std::to_string(run.attempt) + " " + std::string(name_of(end.outcome)) + ": ";
+  if (end.outcome == Outcome::spawned) {
+    return reason + "it runs again when its " + std::to_string(children) +
+           (children == 1 ? " child has ended" : " children have ended");
+  }
+  reason += first_line(end.error);
+  if (end.outcome == Outcome::stopped || end.outcome == Outcome::lost) {
+    return reason + "; no retry used";
+  }
+  return reason + "; retry " + std::to_string(next.setbacks.failures) + " of " +
+         std::to_string(policy.retries) + " in " + format_duration(next.delay);
+}
+
+void requeue(Writer& writer, TaskId task, Millis delay, std::string_view error) {
+  writer.db.run(R"sql(
+      UPDATE jq_task SET state = 'waiting', not_before_ms = :not_before, error = :error
+      WHERE id = :id AND state = 'running')sql",
+                {{":not_before", delay > Millis(0) ? SqlValue(writer.now() + delay) : std::nullopt},
+                 {":error", null_if_empty(error)},
+                 {":id", task}});
+  advance(writer, task);
+  writer.wake_workers = true;
+  writer.wake_waiters = true;
+}
+
+/// If it exited with its skip code, makes a success of the attempt and returns its last words.
+std::optional<std::string> take_skip(const RunningTask& task, RunEnd& end) {
+  if (end.outcome != Outcome::failed || !task.skip_code || end.exit_code != task.skip_code) {
+    return std::nullopt;
+  }
+  const std::string line = first_line(end.error);
+  end.outcome = Outcome::succeeded;
+  end.error.clear();
+  const std::size_t colon = line.find(": ");
+  return colon == std::string::npos ? line : line.substr(colon + 2);
+}
+
+void end_attempt(Writer& writer, const RunId& run, const RunningTask& task, RunEnd end) {
+  const std::optional<std::string> skipped = take_skip(task, end);
+  const std::int64_t children =
+      end.outcome == Outcome::spawned ? spawn_or_fail(writer, run, end) : 0;
+  if (task.has_ranks) {
+    disband(writer, run, end);
+  } else {
+    record_end(writer, run, end);
+  }
+  const NextState next = next_state_after(run, end.outcome, task.setbacks, task.policy);
+  writer.db.run(R"sql(
+      UPDATE jq_task
+      SET failures = :failures, losses = :losses, result = :result,
+          progress = CASE WHEN :succeeded AND progress IS NOT NULL THEN 1 ELSE progress END
+      WHERE id = :id)sql",
+                {{":failures", next.setbacks.failures},
+                 {":losses", next.setbacks.losses},
+                 {":result", null_if_empty(task.result)},
+                 {":succeeded", next.state == TaskState::succeeded},
+                 {":id", run.task}});
+  drop_pins(writer, run.task);
+  if (end.outcome == Outcome::spawned || end.outcome == Outcome::succeeded) {
+    spend_children(writer, run.task, run.attempt - 1);
+  }
+  // One rank cannot speak for the others, unless all have succeeded.
+  if (task.has_upload && has_ended(next.state) &&
+      (end.outcome == Outcome::succeeded || (end.is_work_kept && !task.has_ranks))) {
+    writer.trash(Storage::work(run.task));
+    writer.trash(Storage::work(run.task) + Storage::work_record_suffix);
+  }
+  writer.wake_workers |= task.gated;
+
+  if (!has_ended(next.state)) {
+    writer.note("requeued", requeue_reason(run, end, next, task.policy, children), run.task,
+                task.worker);
+    requeue(writer, run.task, next.delay, end.error);
+  } else if (skipped) {
+    skip_unneeded(writer, run.task, *skipped);
+  } else if (end.outcome == Outcome::lost) {
+    end_task(
+        writer, run.task, next.state,
+        "lost " + std::to_string(most_losses) + " times in a row; the last time, " + end.error);
+  } else {
+    end_task(writer, run.task, next.state, end.error);
+  }
+}
+
+/// Half a checkpoint may lie there, which was kept for as long as its worker could come back.
+void trash_staging_of_lost_runs(Writer& writer, TaskId task, int attempt) {
+  std::vector<int> ranks;
+  for (Rows row = writer.db.query(
+           "SELECT rank FROM jq_run WHERE task = :task AND attempt = :attempt AND outcome = 'lost'",
+           {{":task", task}, {":attempt", attempt}});
+       row.next();) {
+    ranks.push_back(row.small("rank"));
+  }
+  for (const int rank : ranks) {
+    writer.trash(Storage::staging({.task = task, .attempt = attempt, .rank = rank}));
+  }
+}
+
+}  // namespace
+
+RunId open_runs(Writer& writer, TaskId task, std::span<const Seat> seats) {
+  writer.db.run(R"sql(
+      UPDATE OR FAIL jq_task
+      SET state = 'running', attempt = attempt + 1, started_at_ms = coalesce(started_at_ms, :now),
+          reclaimable = 0, result = NULL, error = NULL
+      WHERE id = :id AND state = 'ready')sql",
+                {{":now", writer.now()}, {":id", task}});
+  const std::optional<std::int64_t> attempt =
+      writer.db.integer("SELECT attempt FROM jq_task WHERE id = :id", {{":id", task}});
+  for (int rank = 0; const Seat& seat : seats) {
+    writer.db.run(R"sql(
+        INSERT INTO jq_run (
+          task, attempt, rank, local_rank, worker, class, gpus, started_at_ms)
+        VALUES (:task, :attempt, :rank, :local_rank, :worker,
+                (SELECT class FROM jq_task WHERE id = :task), :gpus, :now))sql",
+                  {{":task", task},
+                   {":attempt", attempt},
+                   {":rank", rank++},
+                   {":local_rank", seat.local_rank},
+                   {":worker", seat.worker},
+                   {":gpus", null_if_empty(join_ids(seat.gpus))},
+                   {":now", writer.now()}});
+  }
+  const RunId first{.task = task, .attempt = static_cast<int>(attempt.value())};
+  if (first.attempt > 1) {
+    trash_staging_of_lost_runs(writer, task, first.attempt - 1);
+  }
+  writer.wake_waiters = true;
+  return first;
+}
+
+void close_run(Writer& writer, const RunId& run, RunEnd end) {
+  const std::optional<RunningTask> task = load(writer.db, run);
+  if (!task) {
+    return;
+  }
+  if (task->cancelling) {
+    // The user was told that it is cancelled, so its dependants must not run, however it ended.
+    end.outcome = Outcome::cancelled;
+    end.error.clear();
+  }
+  if (!task->has_ranks) {
+    end_attempt(writer, run, *task, std::move(end));
+  } else if (auto whole = close_rank(writer, run, std::move(end), task->cancelling)) {
+    end_attempt(writer, run, *task, std::move(*whole));
+  }
+}
+
+void record_end(Writer& writer, const RunId& run, const RunEnd& end) {
+  writer.db.run(R"sql(
+      UPDATE OR FAIL jq_run
+      SET outcome = :outcome, exit_code = :exit_code, signal = :signal, error = :error,
+          finished_at_ms = :now
+      WHERE task = :task AND attempt = :attempt AND rank = :rank)sql",
+                {{":outcome", end.outcome},
+                 {":exit_code", end.exit_code},
+                 {":signal", end.signal},
+                 {":error", null_if_empty(end.error)},
+                 {":now", writer.now()},
+                 {":task", run.task},
+                 {":attempt", run.attempt},
+                 {":rank", run.rank}});
+}
+
+void give_up_run(Writer& writer, const RunId& run, const std::string& why) {
+  // Ranks that were about to start, or whose parts or children are dropped now, cannot go on.
+  const bool is_final = writer.db.exists(
+      R"sql(
+      SELECT 1 FROM jq_gang JOIN jq_run AS r USING (task, attempt)
+      WHERE task = :task AND (
+        NOT launched OR children IS NOT NULL OR verdict IS NOT NULL
+        OR EXISTS (SELECT 1 FROM jq_part WHERE task = :task)
+        OR outcome <> 'succeeded' AND (error IS NOT :why OR finished_at_ms <> :now))
+      UNION ALL
+      SELECT 1 FROM jq_run WHERE task = :task AND attempt = :attempt
+      GROUP BY task HAVING min(worker) <> max(worker))sql",
+      {{":task", run.task}, {":attempt", run.attempt}, {":why", why}, {":now", writer.now()}});
+  if (load(writer.db, run)) {
+    close_run(writer, run, {.outcome = Outcome::lost, .error = why});
+    writer.db.run("UPDATE jq_task SET reclaimable = :reclaimable WHERE id = :id AND state = 'ready'",
+                  {{":reclaimable", !is_final}, {":id", run.task}});
+  }
+}
+
+bool reopen_run(Writer& writer, const RunId& run) {
+  // There is one chance: a refusal drops the events that came with the request.
+  const std::optional<std::int64_t> gate =
+      writer.db.integer(R"sql(
+      UPDATE jq_task SET reclaimable = 0
+      WHERE id = :id AND attempt = :attempt AND state = 'ready' AND reclaimable AND EXISTS (
+        SELECT 1 FROM jq_run
+        WHERE task = :id AND attempt = :attempt AND rank = :rank AND outcome = 'lost')
+      RETURNING gate)sql",
+                        {{":id", run.task}, {":attempt", run.attempt}, {":rank", run.rank}});
+  if (!gate || gate_room(writer.db, *gate).value_or(1) <= 0) {
+    return false;
+  }
+  writer.db.run(R"sql(
+      UPDATE jq_task
+      SET state = 'running', losses = losses - 1, result = NULL, error = NULL
+      WHERE id = :id)sql",
+                {{":id", run.task}});
+  writer.db.run(R"sql(
+      UPDATE jq_run SET outcome = NULL, error = NULL, finished_at_ms = NULL, failed_at_ms = NULL
+      WHERE task = :task AND attempt = :attempt AND outcome = 'lost')sql",
+                {{":task", run.task}, {":attempt", run.attempt}});
+  describe_start(writer.db, run);  // To pin its checkpoints again.
+  writer.db.run(R"sql(
+      INSERT INTO jq_gang (task, attempt, launched)
+      SELECT task, attempt, 1 FROM jq_run
+      WHERE task = :task AND attempt = :attempt AND rank = 0 AND is_ready)sql",
+                {{":task", run.task}, {":attempt", run.attempt}});
+  writer.note("reclaimed", "attempt " + std::to_string(run.attempt) + " is taken up again",
+              run.task);
+  writer.wake_waiters = true;
+  return true;
+}
+
+void reopen_runs_of(Writer& writer, WorkerId worker) {
+  std::vector<RunId> runs;
+  for (Rows row = writer.db.query(R"sql(
+           SELECT id, t.attempt, rank FROM jq_task AS t INDEXED BY jq_task_reclaimable
+           JOIN jq_run AS r ON r.task = t.id AND r.attempt = t.attempt
+           WHERE reclaimable AND worker = :worker)sql",
+                                  {{":worker", worker}});
+       row.next();) {
+    runs.push_back(
+        {.task = row.integer("id"), .attempt = row.small("attempt"), .rank = row.small("rank")});
+  }
+  for (const RunId& run : runs) {
+    reopen_run(writer, run);
+  }
+}
+
+std::vector<OpenRun> open_runs_of(Database& db, WorkerId worker) {
+  std::vector<OpenRun> runs;
+  Rows row = db.query(R"sql(
+      SELECT r.task, r.attempt, rank, cancelling, g.task AS has_ranks, stop_at_ms
+      FROM jq_run AS r JOIN jq_task AS t ON t.id = r.task LEFT JOIN jq_gang AS g ON g.task = r.task
+      WHERE worker = :worker AND outcome IS NULL)sql",
+                      {{":worker", worker}});
+  while (row.next()) {
+    runs.push_back({.id = {.task = row.integer("task"),
+                           .attempt = row.small("attempt"),
+                           .rank = row.small("rank")},
+                    .cancelling = row.flag("cancelling"),
+                    .has_ranks = row.flag("has_ranks"),
+                    .stop_at = row.maybe(&Rows::time, "stop_at_ms")});
+  }
+  return runs;
+}
+
+}  // namespace jobq

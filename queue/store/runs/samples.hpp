@@ -1,0 +1,12 @@
+#pragma once
+
+#include "queue/store/writer.hpp"
+#include "queue/protocol/messages.hpp"
+
+namespace jobq {
+
+/// Adds a point to each of the run's `sys/` metrics, and thins their older ones. A repeat, and a
+/// sample of a run that is not this worker's or had ended before this transaction, add nothing.
+void record_sample(Writer& writer, WorkerId worker, const Sample& sample);
+
+}  // namespace jobq

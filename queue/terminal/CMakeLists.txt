@@ -1,9 +1,0 @@
-add_library(jobq_terminal STATIC
-  chart.cpp
-  console.cpp
-  log_text.cpp
-  status_line.cpp
-  table.cpp
-  text.cpp
-)
-target_link_libraries(jobq_terminal PUBLIC jobq_files PRIVATE Boost::headers)

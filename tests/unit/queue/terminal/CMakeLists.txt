@@ -1,3 +1,0 @@
-jobq_add_tests(terminal_tests
-  SOURCES chart_test.cpp log_text_test.cpp table_test.cpp text_test.cpp
-  LIBRARIES jobq_terminal)
