@@ -3,8 +3,8 @@
 #include <poll.h>
 #include <sys/eventfd.h>
 
-#include "base/file.hpp"
 #include "base/clock.hpp"
+#include "base/file.hpp"
 
 namespace jobq {
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "base/file.hpp"
 #include "base/environment.hpp"
+#include "base/file.hpp"
 
 namespace jobq {
 

@@ -9,16 +9,16 @@
 #include <mutex>
 #include <thread>
 
+#include "base/errors.hpp"
+#include "base/flag.hpp"
+#include "base/installation.hpp"
+#include "base/text.hpp"
 #include "provisioners/bootstrap/bundles.hpp"
 #include "provisioners/bootstrap/install.hpp"
 #include "provisioners/bootstrap/libtorch.hpp"
 #include "provisioners/bootstrap/machine_folder.hpp"
 #include "provisioners/bootstrap/passed_environment.hpp"
 #include "provisioners/bootstrap/scripts.hpp"
-#include "base/flag.hpp"
-#include "base/installation.hpp"
-#include "base/errors.hpp"
-#include "base/text.hpp"
 
 namespace jobq {
 namespace {
@@ -285,8 +285,8 @@ class MachineConnection::Thread {
   std::jthread thread_;
 };
 
-MachineConnection::MachineConnection(const QueuePaths& queue, const ProvisionerContext& context, MachineId machine,
-               Access access)
+MachineConnection::MachineConnection(const QueuePaths& queue, const ProvisionerContext& context,
+                                     MachineId machine, Access access)
     : thread_(std::make_unique<Thread>(queue, context, machine, std::move(access))) {}
 
 MachineConnection::~MachineConnection() = default;

@@ -25,7 +25,7 @@ class MachineConnection {
   };
 
   MachineConnection(const QueuePaths& queue, const ProvisionerContext& context, MachineId machine,
-         Access access);
+                    Access access);
   /// Hangs up. The worker goes on, and a later MachineConnection finds it.
   ~MachineConnection();
 

@@ -3,8 +3,8 @@
 #include <cstdlib>
 #include <map>
 
-#include "provisioners/commands/commands.hpp"
 #include "base/command_line/program.hpp"
+#include "provisioners/commands/commands.hpp"
 #include "queue/pools/providers.hpp"
 #include "queue/pools/syntax.hpp"
 

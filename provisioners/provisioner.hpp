@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "base/file.hpp"
 #include "base/environment.hpp"
+#include "base/file.hpp"
 #include "queue/model/ids.hpp"
 #include "queue/model/pool.hpp"
 

@@ -39,7 +39,7 @@ add_library(jobq_worker STATIC
   run/collector.cpp
   run/event_line.cpp
   run/keeper_process.cpp
-  run/keepers.cpp
+  run/keeper_pool.cpp
   run/last_lines.cpp
   run/libtorch_fetches.cpp
   run/preparation.cpp

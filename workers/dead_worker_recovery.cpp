@@ -15,8 +15,8 @@ constexpr Millis pause_after_failure = std::chrono::seconds(1);
 
 }  // namespace
 
-DeadWorkerRecovery::DeadWorkerRecovery(EventLoop& loop, const Link& link, fs::path spools, const Workplace& own,
-                       std::function<void()> on_recovered)
+DeadWorkerRecovery::DeadWorkerRecovery(EventLoop& loop, const Link& link, fs::path spools,
+                                       const Workplace& own, std::function<void()> on_recovered)
     : loop_(loop),
       link_(link),
       spools_(std::move(spools)),
@@ -46,7 +46,7 @@ std::string DeadWorkerRecovery::reason_to_pause() const {
 }
 
 void DeadWorkerRecovery::note_failure(WorkerId worker, const std::string& error) {
-  if (failed_.insert_or_assign(worker, system_clock().uptime() + pause_after_failure).second) {
+  if (failed_.insert_or_assign(worker, loop_.clock().uptime() + pause_after_failure).second) {
     spdlog::warn("cannot yet clear up after worker {}: {}", worker, error);
   }
 }
@@ -59,7 +59,7 @@ void DeadWorkerRecovery::watch(const std::vector<Peer>& peers) {
     }
   }
   for (const auto& [worker, next_try] : failed_) {
-    if (system_clock().uptime() >= next_try) {
+    if (loop_.clock().uptime() >= next_try) {
       try_to_recover(worker);
     }
   }

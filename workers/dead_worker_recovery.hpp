@@ -18,7 +18,7 @@ class DeadWorkerRecovery {
  public:
   /// `on_recovered` is called when tasks may have come back to the queue.
   DeadWorkerRecovery(EventLoop& loop, const Link& link, fs::path spools, const Workplace& own,
-             std::function<void()> on_recovered);
+                     std::function<void()> on_recovered);
 
   /// Call it before the first claim, which could rerun what one of them has finished. It blocks,
   /// unless files have to travel: then there is a reason to pause until it is done.

@@ -50,91 +50,92 @@ void mask_suspend(int how) {
   pthread_sigmask(how, &suspend, nullptr);
 }
 
-}  // namespace
+class AsioLoop final : public EventLoop {
+ public:
+  AsioLoop() {
+    asio::post(queue_, [] { mask_suspend(SIG_UNBLOCK); });
+  }
 
-struct EventLoop::Asio {
-  asio::io_context main{1};
-  asio::thread_pool queue{1};
-  asio::thread_pool files{4};
+  [[nodiscard]] const Clock& clock() const override { return system_clock(); }
+
+  void run() override {
+    std::exception_ptr failure;
+    try {
+      const auto until_stopped = asio::make_work_guard(main_);
+      main_.run();
+    } catch (...) {
+      failure = std::current_exception();
+    }
+    for (asio::thread_pool* lane : {&queue_, &files_}) {
+      lane->stop();
+      lane->join();
+    }
+    if (failure) {
+      std::rethrow_exception(failure);
+    }
+  }
+
+  void stop() override { main_.stop(); }
+
+  void post(Callback callback) override { asio::post(main_, std::move(callback)); }
+
+  Subscription after(Millis delay, Callback callback) override {
+    auto watch = std::make_shared<Watch<asio::steady_timer>>(asio::steady_timer(main_, delay),
+                                                             std::move(callback));
+    watch->source.async_wait([weak = std::weak_ptr(watch)](boost::system::error_code error) {
+      if (const auto alive = weak.lock(); alive && !error) {
+        alive->callback();
+      }
+    });
+    return watch;
+  }
+
+  Subscription when_readable(int descriptor, Callback callback) override {
+    using Descriptor = asio::posix::stream_descriptor;
+    const std::shared_ptr<Watch<Descriptor>> watch(
+        new Watch<Descriptor>{Descriptor(main_, descriptor), std::move(callback)},
+        [](Watch<Descriptor>* done) {
+          done->source.release();
+          delete done;
+        });
+    wait_readable(watch);
+    return watch;
+  }
+
+  Subscription on_signals(const std::vector<int>& signals, Callback callback) override {
+    const std::shared_ptr<Watch<asio::signal_set>> watch(
+        new Watch<asio::signal_set>{asio::signal_set(main_), std::move(callback)});
+    for (const int signal : signals) {
+      watch->source.add(signal, asio::signal_set::flags::restart);
+    }
+    wait_signal(watch);
+    return watch;
+  }
+
+  void offload(Lane lane, std::function<Callback()> work,
+               std::function<void(const std::string&)> on_error) override {
+    asio::post(lane == Lane::queue ? queue_ : files_,
+               [this, work = std::move(work), on_error = std::move(on_error)] {
+                 try {
+                   post(work());
+                 } catch (const std::exception& error) {
+                   post([on_error, message = std::string(error.what())] { on_error(message); });
+                 }
+               });
+  }
+
+ private:
+  asio::io_context main_{1};
+  asio::thread_pool queue_{1};
+  asio::thread_pool files_{4};
 };
 
-EventLoop::EventLoop() {
+}  // namespace
+
+std::unique_ptr<EventLoop> make_event_loop() {
   // Only the queue's thread takes Ctrl-Z, since it can put that off during a transaction.
   mask_suspend(SIG_BLOCK);
-  asio_ = std::make_unique<Asio>();
-  asio::post(asio_->queue, [] { mask_suspend(SIG_UNBLOCK); });
-}
-
-EventLoop::~EventLoop() = default;
-
-void EventLoop::run() {
-  std::exception_ptr failure;
-  try {
-    const auto until_stopped = asio::make_work_guard(asio_->main);
-    asio_->main.run();
-  } catch (...) {
-    failure = std::current_exception();
-  }
-  for (asio::thread_pool* lane : {&asio_->queue, &asio_->files}) {
-    lane->stop();
-    lane->join();
-  }
-  if (failure) {
-    std::rethrow_exception(failure);
-  }
-}
-
-void EventLoop::stop() {
-  asio_->main.stop();
-}
-
-void EventLoop::post(Callback callback) {
-  asio::post(asio_->main, std::move(callback));
-}
-
-EventLoop::Subscription EventLoop::after(Millis delay, Callback callback) {
-  auto watch = std::make_shared<Watch<asio::steady_timer>>(asio::steady_timer(asio_->main, delay),
-                                                           std::move(callback));
-  watch->source.async_wait([weak = std::weak_ptr(watch)](boost::system::error_code error) {
-    if (const auto alive = weak.lock(); alive && !error) {
-      alive->callback();
-    }
-  });
-  return watch;
-}
-
-EventLoop::Subscription EventLoop::when_readable(int descriptor, Callback callback) {
-  using Descriptor = asio::posix::stream_descriptor;
-  const std::shared_ptr<Watch<Descriptor>> watch(
-      new Watch<Descriptor>{Descriptor(asio_->main, descriptor), std::move(callback)},
-      [](Watch<Descriptor>* done) {
-        done->source.release();
-        delete done;
-      });
-  wait_readable(watch);
-  return watch;
-}
-
-EventLoop::Subscription EventLoop::on_signals(const std::vector<int>& signals, Callback callback) {
-  const std::shared_ptr<Watch<asio::signal_set>> watch(
-      new Watch<asio::signal_set>{asio::signal_set(asio_->main), std::move(callback)});
-  for (const int signal : signals) {
-    watch->source.add(signal, asio::signal_set::flags::restart);
-  }
-  wait_signal(watch);
-  return watch;
-}
-
-void EventLoop::offload(Lane lane, std::function<Callback()> work,
-                        std::function<void(const std::string&)> on_error) {
-  asio::post(lane == Lane::queue ? asio_->queue : asio_->files,
-             [this, work = std::move(work), on_error = std::move(on_error)] {
-               try {
-                 post(work());
-               } catch (const std::exception& error) {
-                 post([on_error, message = std::string(error.what())] { on_error(message); });
-               }
-             });
+  return std::make_unique<AsioLoop>();
 }
 
 }  // namespace jobq

@@ -8,17 +8,18 @@
 
 #include "base/command_line/program.hpp"
 #include "base/disk_space.hpp"
+#include "base/errors.hpp"
 #include "base/installation.hpp"
 #include "base/processes.hpp"
-#include "base/errors.hpp"
+#include "base/terminal/console.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
-#include "base/terminal/console.hpp"
 #include "workers/description.hpp"
 #include "workers/host/machine.hpp"
 #include "workers/host/memory_limit.hpp"
 #include "workers/logging.hpp"
 #include "workers/options.hpp"
+#include "workers/run/keeper_pool.hpp"
 #include "workers/stop_signals.hpp"
 #include "workers/worker.hpp"
 
@@ -54,7 +55,19 @@ std::int64_t default_log_limit(const Storage& storage) {
   return std::max<std::int64_t>(disk_space(storage.folder()).floor, 1 << 20);
 }
 
-/// See Worker::run.
+bool run_worker(EventLoop& loop, const Site& site, const Workplace& workplace, GpuSet& gpus,
+                const WorkerOptions& options) {
+  KeeperPool keepers(loop, workplace.spool.lock());
+  Worker worker(loop, keepers, site, workplace, gpus, options);
+  defer_stop_signals(false);
+  worker.start();
+  loop.run();
+  site.link->empty_trash();
+  defer_stop_signals(true);  // One that comes now must not turn a clean exit into a kill.
+  return worker.wants_a_successor();
+}
+
+/// Returns Worker::wants_a_successor.
 bool serve_queue(const Site& site, const WorkerOptions& options, GpuSet& gpus) {
   // A network may drop out for a minute or two, and running a task twice costs more than waiting.
   const Millis usual_lease = std::chrono::minutes(site.home.empty() ? 1 : 5);
@@ -92,8 +105,8 @@ bool serve_queue(const Site& site, const WorkerOptions& options, GpuSet& gpus) {
                format_size(capacity.memory), capacity.gpus.size(),
                capacity.gpus.size() == 1 ? "" : "s");
 
-  EventLoop loop;
-  const bool is_purged = Worker(loop, site, workplace, gpus, options).run();
+  const std::unique_ptr<EventLoop> loop = make_event_loop();
+  const bool is_purged = run_worker(*loop, site, workplace, gpus, options);
   if (site.mirror) {
     site.mirror->tidy();
   }

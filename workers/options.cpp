@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <cctype>
 
-#include "base/processes.hpp"
-#include "queue/model/container_command.hpp"
 #include "base/errors.hpp"
+#include "base/processes.hpp"
 #include "base/text.hpp"
+#include "queue/model/container_command.hpp"
 #include "workers/host/machine.hpp"
 
 namespace jobq {

@@ -6,11 +6,11 @@
 
 #include <spdlog/spdlog.h>
 
+#include "base/errors.hpp"
 #include "base/plain_path.hpp"
 #include "base/processes.hpp"
-#include "base/user_folders.hpp"
-#include "base/errors.hpp"
 #include "base/text.hpp"
+#include "base/user_folders.hpp"
 
 namespace jobq {
 namespace {
@@ -100,8 +100,8 @@ Site dialled_site(const WorkerOptions& options, const QueueAddress& address,
                      folder / "spool", [&] { return dial(Purpose::files); });
 }
 
-Site attached_site(const WorkerOptions& options, const DetachedWorker& detached, Detachment& detachment,
-                   const Environment& environment) {
+Site attached_site(const WorkerOptions& options, const DetachedWorker& detached,
+                   Detachment& detachment, const Environment& environment) {
   const auto listen = [&](Purpose purpose) {
     return std::make_shared<Pipe>(detached.listen(purpose), purpose);
   };

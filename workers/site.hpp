@@ -4,11 +4,11 @@
 #include <string>
 
 #include "queue/protocol/queue_address.hpp"
+#include "workers/detached/detached_worker.hpp"
+#include "workers/detached/detachment.hpp"
 #include "workers/link/link.hpp"
 #include "workers/mirror/mirror.hpp"
 #include "workers/options.hpp"
-#include "workers/detached/detachment.hpp"
-#include "workers/detached/detached_worker.hpp"
 
 namespace jobq {
 
@@ -36,7 +36,7 @@ Site dialled_site(const WorkerOptions& options, const QueueAddress& address,
                   const Environment& environment);
 
 /// Listens, settles `detachment`, and waits until a pool attaches.
-Site attached_site(const WorkerOptions& options, const DetachedWorker& detached, Detachment& detachment,
-                   const Environment& environment);
+Site attached_site(const WorkerOptions& options, const DetachedWorker& detached,
+                   Detachment& detachment, const Environment& environment);
 
 }  // namespace jobq

@@ -5,8 +5,8 @@
 
 #include <spdlog/spdlog.h>
 
-#include "queue/storage/disk_trouble.hpp"
 #include "base/errors.hpp"
+#include "queue/storage/disk_trouble.hpp"
 #include "workers/stop_signals.hpp"
 
 namespace jobq {
@@ -41,8 +41,8 @@ void log_departure(const Reply& reply) {
 
 }  // namespace
 
-Worker::Worker(EventLoop& loop, const Site& site, const Workplace& workplace, GpuSet& gpus,
-               const WorkerOptions& options)
+Worker::Worker(EventLoop& loop, Keepers& keepers, const Site& site, const Workplace& workplace,
+               GpuSet& gpus, const WorkerOptions& options)
     : loop_(loop),
       link_(*site.link),
       site_(site),
@@ -53,10 +53,11 @@ Worker::Worker(EventLoop& loop, const Site& site, const Workplace& workplace, Gp
       service_(current_environment()),
       status_files_(options.listen),
       bell_(link_.bell()),
-      runs_(loop, workplace, gpus, [this] { want_exchange(); }),
+      runs_(loop, keepers, workplace, gpus, [this] { want_exchange(); }),
       sampler_(loop, gpus, [this] { want_exchange(); }),
       probes_(loop, [this] { want_exchange(); }),
-      recovery_(loop, link_, site.spools, workplace, [this] { want_exchange(); }) {}
+      recovery_(loop, link_, site.spools, workplace, [this] { want_exchange(); }),
+      signals_(loop.on_signals(stop_signals(), [this] { stop_by_signal(); })) {}
 
 Worker::~Worker() {
   // A run's transfer may be waiting for a line that has died.
@@ -65,12 +66,9 @@ Worker::~Worker() {
   }
 }
 
-bool Worker::run() {
-  const auto signals = loop_.on_signals(stop_signals(), [this] { stop_by_signal(); });
-  defer_stop_signals(false);
-  EventLoop::Subscription ringing;
+void Worker::start() {
   if (bell_) {
-    ringing = loop_.when_readable(*bell_, [this] {
+    ringing_ = loop_.when_readable(*bell_, [this] {
       link_.clear_bell();
       want_exchange();
     });
@@ -81,10 +79,6 @@ bool Worker::run() {
   recovery_.clear_old_spools();
   want_exchange();
   tick();
-  loop_.run();
-  link_.empty_trash();
-  defer_stop_signals(true);  // One that comes now must not turn a clean exit into a kill.
-  return is_purged_ && !give_up_at_;
 }
 
 void Worker::want_exchange() {
@@ -108,10 +102,10 @@ void Worker::exchange() {
                   .sequence = ++sequence_,
                   .runs = runs_.reports(),
                   .notices = notices_,
-                  .paused = give_up_at_ ? "it is stopping" : recovery_.reason_to_pause(),
+                  .paused = shutdown_ ? "it is stopping" : recovery_.reason_to_pause(),
                   .unavailable_gpus = unavailable_gpus_,
                   .until_idle = until_idle_,
-                  .leaving = (done_ || give_up_at_) && !has_work_left(),
+                  .leaving = (leaving_ != Leaving::no || shutdown_) && !has_work_left(),
                   .samples = sampler_.backlog().unacknowledged(),
                   .answers = probes_.answers()};
   // Slurm and a shutdown signal processes one by one, so the worker's own turn may be coming.
@@ -193,18 +187,29 @@ void Worker::answered(Reply reply, const std::string& trouble, bool has_left) {
   recovery_.watch(peers_);
   write_status_files();
 
-  // News since the request was made, such as a recovered task, may have ended the idleness.
-  const bool is_idle = reply.idle && !wanted_ && !recovery_.is_busy(peers_);
-  is_purged_ = !trouble.empty() && !reply.draining && !workplace_.spool.is_whole();
-  done_ = runs_.size() == 0 && !probes_.is_busy() && (reply.draining || is_idle || is_purged_);
-  if (done_ && !is_purged_) {
+  leaving_ = reason_to_leave(reply);
+  if (leaving_ == Leaving::done) {
     log_departure(reply);
   }
   const bool is_unsettled = !trouble.empty() || !bell_ || (until_idle_ && runs_.size() == 0);
   exchange_again(
-      done_ || (give_up_at_ && !has_work_left())
+      leaving_ != Leaving::no || (shutdown_ && !has_work_left())
           ? 0ms
           : std::min(reply.call_again_in, is_unsettled ? recheck_interval : Millis::max()));
+}
+
+Worker::Leaving Worker::reason_to_leave(const Reply& reply) const {
+  if (runs_.size() > 0 || probes_.is_busy()) {
+    return Leaving::no;
+  }
+  if (reply.draining) {
+    return Leaving::done;
+  }
+  if (!trouble_.empty() && !workplace_.spool.is_whole()) {
+    return Leaving::purged;
+  }
+  // News since the request was made, such as a recovered task, may have ended the idleness.
+  return reply.idle && !wanted_ && !recovery_.is_busy(peers_) ? Leaving::done : Leaving::no;
 }
 
 void Worker::failed(const std::string& error) {
@@ -277,7 +282,7 @@ void Worker::tick() {
   write_status_files();
   if (should_give_up()) {
     give_up();
-  } else if (give_up_at_ && system_clock().uptime() >= *give_up_at_ && has_work_left()) {
+  } else if (shutdown_ && loop_.clock().uptime() >= shutdown_->give_up_at && has_work_left()) {
     service_.stopping(stop_margin);
   }
   const Millis interval = runs_.size() > 0 || recovery_.is_busy(peers_) ? busy_tick : idle_tick;
@@ -309,21 +314,22 @@ void Worker::give_up() {
 
 // While the queue takes them, files on their way are waited for, unless the user insists.
 bool Worker::should_give_up() const {
-  const Millis now = system_clock().uptime();
-  return give_up_at_ && now >= *give_up_at_ && !runs_.is_running() &&
-         (!can_deliver() || (is_hurried_ && now >= *give_up_at_ + hurried_margin));
+  const Millis now = loop_.clock().uptime();
+  return shutdown_ && now >= shutdown_->give_up_at && !runs_.is_running() &&
+         (!can_deliver() ||
+          (shutdown_->is_hurried && now >= shutdown_->give_up_at + hurried_margin));
 }
 
 void Worker::stop_by_signal() {
-  const bool again = give_up_at_.has_value();
-  const Millis now = system_clock().uptime();
+  const bool again = shutdown_.has_value();
+  const Millis now = loop_.clock().uptime();
   // A pool's worker may be told by Slurm, by its batch script and by the pool, all for one stop.
-  if (again && (is_detached_ || now - first_signal_at_ < double_signal_interval)) {
+  if (again && (is_detached_ || now - shutdown_->began_at < double_signal_interval)) {
     return;
   }
-  is_hurried_ = again;
-  first_signal_at_ = again ? first_signal_at_ : now;
-  give_up_at_ = again ? now : now + runs_.longest_grace() + stop_margin;
+  shutdown_ =
+      again ? Shutdown{.began_at = shutdown_->began_at, .give_up_at = now, .is_hurried = true}
+            : Shutdown{.began_at = now, .give_up_at = now + runs_.longest_grace() + stop_margin};
   if (runs_.is_busy()) {
     spdlog::info("{}{}", again ? "killing the tasks" : "stopping: tasks may checkpoint first",
                  again || is_detached_ ? "" : "; signal again to kill them");

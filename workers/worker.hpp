@@ -5,13 +5,13 @@
 #include <string>
 #include <vector>
 
+#include "workers/dead_worker_recovery.hpp"
+#include "workers/detached/status_files.hpp"
 #include "workers/host/service_notifier.hpp"
 #include "workers/probe/probes.hpp"
 #include "workers/probe/sampler.hpp"
-#include "workers/detached/status_files.hpp"
 #include "workers/run/runs.hpp"
 #include "workers/site.hpp"
-#include "workers/dead_worker_recovery.hpp"
 
 namespace jobq {
 
@@ -19,22 +19,37 @@ namespace jobq {
 /// meanwhile rides on the next, so a busy worker shares its commits between tasks.
 class Worker {
  public:
-  Worker(EventLoop& loop, const Site& site, const Workplace& workplace, GpuSet& gpus,
-         const WorkerOptions& options);
+  Worker(EventLoop& loop, Keepers& keepers, const Site& site, const Workplace& workplace,
+         GpuSet& gpus, const WorkerOptions& options);
   Worker(const Worker&) = delete;
   Worker& operator=(const Worker&) = delete;
   ~Worker();
 
-  /// Until it is stopped, drained or, if so asked, idle. Returns true if it left only because its
-  /// spool was purged, and another should take its place.
-  [[nodiscard]] bool run();
+  /// It then works in the loop, which it stops once it is stopped, drained or, if so asked, idle.
+  void start();
+
+  /// Whether it left only because its spool was purged.
+  [[nodiscard]] bool wants_a_successor() const { return leaving_ == Leaving::purged && !shutdown_; }
 
  private:
+  /// Why its next request is the last, apart from a signal.
+  enum class Leaving : std::uint8_t { no, done, purged };
+
+  /// From the first signal on. Times are uptimes.
+  struct Shutdown {
+    Millis began_at{0};
+    /// Until when it keeps trying a queue that does not answer.
+    Millis give_up_at{0};
+    /// By a second signal.
+    bool is_hurried = false;
+  };
+
   void want_exchange();
   void exchange();
   void answered(Reply reply, const std::string& trouble, bool has_left);
   /// Any thread may call it. `is_suspect` makes it try a write, which costs more.
   [[nodiscard]] std::string look_for_trouble(bool is_suspect) const;
+  [[nodiscard]] Leaving reason_to_leave(const Reply& reply) const;
   void failed(const std::string& error);
   void exchange_again(Millis at_the_latest);
   void note_trouble(const std::string& trouble);
@@ -65,6 +80,8 @@ class Worker {
   Sampler sampler_;
   Probes probes_;
   DeadWorkerRecovery recovery_;
+  EventLoop::Subscription signals_;
+  EventLoop::Subscription ringing_;
   EventLoop::Subscription next_exchange_;
   EventLoop::Subscription next_tick_;
 
@@ -81,13 +98,8 @@ class Worker {
   bool has_trash_ = true;
   bool emptying_trash_ = false;
 
-  /// Drained or idle: the next request is the last.
-  bool done_ = false;
-  bool is_purged_ = false;
-  /// Set once it is told to stop: until when it keeps trying a queue that does not answer.
-  std::optional<Millis> give_up_at_;
-  Millis first_signal_at_{0};
-  bool is_hurried_ = false;
+  Leaving leaving_ = Leaving::no;
+  std::optional<Shutdown> shutdown_;
 };
 
 }  // namespace jobq

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "base/text.hpp"
 #include "base/terminal/text.hpp"
+#include "base/text.hpp"
 
 namespace jobq {
 namespace {

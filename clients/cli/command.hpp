@@ -1,8 +1,8 @@
 #pragma once
 
-#include "clients/cli/context.hpp"
 #include "base/command_line/arguments.hpp"
 #include "base/command_line/syntax.hpp"
+#include "clients/cli/context.hpp"
 
 namespace jobq {
 

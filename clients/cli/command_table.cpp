@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <format>
 
-#include "clients/cli/commands/top.hpp"
-#include "clients/cli/commands/web.hpp"
 #include "base/errors.hpp"
 #include "base/suggest.hpp"
-#include "base/text.hpp"
 #include "base/terminal/console.hpp"
+#include "base/text.hpp"
+#include "clients/cli/commands/top.hpp"
+#include "clients/cli/commands/web.hpp"
 
 namespace jobq {
 namespace {

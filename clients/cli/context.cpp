@@ -1,7 +1,7 @@
 #include "clients/cli/context.hpp"
 
-#include "queue/store/store.hpp"
 #include "base/terminal/console.hpp"
+#include "queue/store/store.hpp"
 
 namespace jobq {
 

@@ -4,8 +4,8 @@
 #include <string>
 #include <utility>
 
-#include "queue/storage/queue_paths.hpp"
 #include "base/environment.hpp"
+#include "queue/storage/queue_paths.hpp"
 
 namespace jobq {
 

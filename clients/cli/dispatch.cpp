@@ -4,18 +4,18 @@
 #include <array>
 #include <format>
 
+#include "base/command_line/parse.hpp"
+#include "base/command_line/program.hpp"
+#include "base/errors.hpp"
+#include "base/suggest.hpp"
+#include "base/terminal/console.hpp"
+#include "base/text.hpp"
 #include "clients/cli/command_table.hpp"
 #include "clients/cli/hand_over.hpp"
 #include "clients/cli/pass_on.hpp"
 #include "clients/cli/remote/answer.hpp"
 #include "clients/cli/remote/call.hpp"
 #include "clients/cli/remote/dialogue.hpp"
-#include "base/command_line/parse.hpp"
-#include "base/command_line/program.hpp"
-#include "base/errors.hpp"
-#include "base/suggest.hpp"
-#include "base/text.hpp"
-#include "base/terminal/console.hpp"
 
 namespace jobq {
 namespace {

@@ -5,9 +5,9 @@
 #include <map>
 #include <utility>
 
+#include "base/text.hpp"
 #include "clients/cli/selection_options.hpp"
 #include "queue/intake/values.hpp"
-#include "base/text.hpp"
 
 namespace jobq {
 namespace {

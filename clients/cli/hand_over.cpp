@@ -5,14 +5,14 @@
 #include <format>
 #include <system_error>
 
+#include "base/argv.hpp"
+#include "base/errors.hpp"
+#include "base/installation.hpp"
+#include "base/suggest.hpp"
+#include "base/terminal/console.hpp"
+#include "base/text.hpp"
 #include "clients/cli/command_table.hpp"
 #include "clients/cli/dispatch.hpp"
-#include "base/argv.hpp"
-#include "base/installation.hpp"
-#include "base/errors.hpp"
-#include "base/suggest.hpp"
-#include "base/text.hpp"
-#include "base/terminal/console.hpp"
 
 namespace jobq {
 

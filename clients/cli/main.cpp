@@ -3,8 +3,8 @@
 #include <string_view>
 #include <utility>
 
-#include "clients/cli/dispatch.hpp"
 #include "base/command_line/program.hpp"
+#include "clients/cli/dispatch.hpp"
 
 namespace {
 

@@ -8,10 +8,10 @@
 #include <vector>
 
 #include "base/argv.hpp"
-#include "base/file.hpp"
 #include "base/environment.hpp"
-#include "base/text.hpp"
+#include "base/file.hpp"
 #include "base/terminal/text.hpp"
+#include "base/text.hpp"
 
 namespace jobq {
 namespace {

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "base/file.hpp"
 #include "base/environment.hpp"
+#include "base/file.hpp"
 
 namespace jobq {
 

@@ -2,12 +2,12 @@
 
 #include <format>
 
-#include "clients/cli/follow/task_bell.hpp"
-#include "clients/cli/selection_options.hpp"
+#include "base/terminal/console.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "clients/cli/follow/task_bell.hpp"
+#include "clients/cli/selection_options.hpp"
 #include "queue/store/read/tasks.hpp"
-#include "base/terminal/console.hpp"
 
 namespace jobq {
 

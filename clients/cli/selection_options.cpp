@@ -5,9 +5,9 @@
 
 #include "base/errors.hpp"
 #include "base/suggest.hpp"
+#include "base/terminal/text.hpp"
 #include "base/text.hpp"
 #include "queue/store/read/tasks.hpp"
-#include "base/terminal/text.hpp"
 
 namespace jobq {
 namespace {

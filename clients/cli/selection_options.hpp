@@ -4,9 +4,9 @@
 #include <string_view>
 #include <vector>
 
-#include "clients/cli/context.hpp"
 #include "base/command_line/arguments.hpp"
 #include "base/command_line/syntax.hpp"
+#include "clients/cli/context.hpp"
 #include "queue/model/selection.hpp"
 
 // Everything here throws UsageError for what it cannot read.

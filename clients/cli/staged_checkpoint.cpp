@@ -1,7 +1,7 @@
 #include "clients/cli/staged_checkpoint.hpp"
 
-#include "base/follow_links.hpp"
 #include "base/errors.hpp"
+#include "base/follow_links.hpp"
 #include "base/text.hpp"
 
 namespace jobq {

@@ -5,21 +5,21 @@
 #include <set>
 #include <system_error>
 
+#include "base/errors.hpp"
+#include "base/process_limits.hpp"
+#include "base/terminal/console.hpp"
+#include "base/text.hpp"
 #include "clients/cli/display/formats.hpp"
 #include "clients/cli/display/script_output.hpp"
 #include "clients/cli/read_ahead.hpp"
 #include "clients/cli/remote/caller.hpp"
-#include "queue/storage/git_state.hpp"
-#include "base/process_limits.hpp"
 #include "queue/intake/text_file.hpp"
-#include "base/errors.hpp"
 #include "queue/model/shortfall.hpp"
-#include "base/text.hpp"
-#include "queue/store/tasks/batch.hpp"
+#include "queue/storage/git_state.hpp"
 #include "queue/store/pools/pools.hpp"
 #include "queue/store/read/pools.hpp"
 #include "queue/store/read/workers.hpp"
-#include "base/terminal/console.hpp"
+#include "queue/store/tasks/batch.hpp"
 
 namespace jobq {
 namespace {

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "clients/cli/enqueue_options.hpp"
 #include "base/capture.hpp"
 #include "base/installation.hpp"
-#include "queue/intake/values.hpp"
 #include "base/text.hpp"
+#include "clients/cli/enqueue_options.hpp"
+#include "queue/intake/values.hpp"
 
 namespace jobq {
 namespace {

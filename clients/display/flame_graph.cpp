@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <format>
 
-#include "clients/display/flame_layout.hpp"
-#include "base/units.hpp"
 #include "base/terminal/text.hpp"
+#include "base/units.hpp"
+#include "clients/display/flame_layout.hpp"
 
 namespace jobq {
 namespace {

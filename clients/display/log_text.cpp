@@ -6,10 +6,10 @@
 #include <cstring>
 #include <utility>
 
-#include "queue/storage/log_parts.hpp"
+#include "base/terminal/text.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
-#include "base/terminal/text.hpp"
+#include "queue/storage/log_parts.hpp"
 
 namespace jobq {
 namespace {

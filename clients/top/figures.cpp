@@ -4,8 +4,8 @@
 #include <cmath>
 #include <format>
 
-#include "clients/cli/display/formats.hpp"
 #include "base/units.hpp"
+#include "clients/cli/display/formats.hpp"
 
 namespace jobq::top {
 

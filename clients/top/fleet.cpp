@@ -5,11 +5,11 @@
 #include <map>
 #include <set>
 
-#include "clients/cli/display/formats.hpp"
-#include "queue/model/shortfall.hpp"
 #include "base/text.hpp"
-#include "queue/store/read/usage.hpp"
+#include "clients/cli/display/formats.hpp"
 #include "clients/top/figures.hpp"
+#include "queue/model/shortfall.hpp"
+#include "queue/store/read/usage.hpp"
 
 namespace jobq::top {
 namespace {

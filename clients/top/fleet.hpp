@@ -3,8 +3,8 @@
 #include <cstddef>
 #include <vector>
 
-#include "queue/store/read/workers.hpp"
 #include "clients/top/page.hpp"
+#include "queue/store/read/workers.hpp"
 
 // The workers and their GPUs.
 

@@ -1,12 +1,12 @@
-#include "clients/cli/commands/top.hpp"
-#include "clients/cli/remote/dialogue.hpp"
-#include "clients/cli/selection_options.hpp"
 #include "base/command_line/parse.hpp"
 #include "base/command_line/program.hpp"
 #include "base/errors.hpp"
-#include "queue/store/tasks/selection_sql.hpp"
+#include "clients/cli/commands/top.hpp"
+#include "clients/cli/remote/dialogue.hpp"
+#include "clients/cli/selection_options.hpp"
 #include "clients/top/remote.hpp"
 #include "clients/top/terminal.hpp"
+#include "queue/store/tasks/selection_sql.hpp"
 
 namespace jobq::top {
 namespace {

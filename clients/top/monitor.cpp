@@ -5,9 +5,9 @@
 #include <format>
 #include <utility>
 
-#include "clients/cli/display/formats.hpp"
 #include "base/errors.hpp"
 #include "base/text.hpp"
+#include "clients/cli/display/formats.hpp"
 #include "clients/top/fleet.hpp"
 #include "clients/top/help.hpp"
 

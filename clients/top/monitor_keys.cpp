@@ -3,12 +3,12 @@
 #include <stdexcept>
 #include <utility>
 
-#include "clients/cli/display/formats.hpp"
 #include "base/errors.hpp"
-#include "queue/store/tasks/control.hpp"
 #include "base/terminal/text.hpp"
+#include "clients/cli/display/formats.hpp"
 #include "clients/top/figures.hpp"
 #include "clients/top/monitor.hpp"
+#include "queue/store/tasks/control.hpp"
 
 namespace jobq::top {
 namespace {

@@ -9,9 +9,9 @@
 #include <format>
 #include <utility>
 
+#include "base/installation.hpp"
 #include "clients/cli/remote/connection.hpp"
 #include "clients/cli/remote/display.hpp"
-#include "base/installation.hpp"
 #include "clients/top/terminal.hpp"
 
 namespace jobq::top {

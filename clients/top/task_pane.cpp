@@ -4,13 +4,13 @@
 #include <format>
 #include <system_error>
 
-#include "clients/cli/display/task_page.hpp"
 #include "base/errors.hpp"
+#include "base/terminal/text.hpp"
 #include "base/text.hpp"
+#include "clients/cli/display/task_page.hpp"
+#include "clients/top/figures.hpp"
 #include "queue/store/read/explain.hpp"
 #include "queue/store/read/history.hpp"
-#include "base/terminal/text.hpp"
-#include "clients/top/figures.hpp"
 
 namespace jobq::top {
 namespace {

@@ -4,11 +4,11 @@
 #include <optional>
 #include <string>
 
-#include "queue/store/runs/probes.hpp"
-#include "queue/store/read/tasks.hpp"
 #include "clients/top/log_view.hpp"
 #include "clients/top/page.hpp"
 #include "clients/top/window.hpp"
+#include "queue/store/read/tasks.hpp"
+#include "queue/store/runs/probes.hpp"
 
 namespace jobq::top {
 

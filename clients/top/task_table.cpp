@@ -3,14 +3,14 @@
 #include <algorithm>
 #include <format>
 
-#include "clients/cli/display/formats.hpp"
-#include "queue/model/sample_names.hpp"
 #include "base/text.hpp"
+#include "clients/cli/display/formats.hpp"
+#include "clients/top/cpu_watch.hpp"
+#include "clients/top/figures.hpp"
+#include "queue/model/sample_names.hpp"
 #include "queue/store/read/explain.hpp"
 #include "queue/store/read/metrics.hpp"
 #include "queue/store/read/usage.hpp"
-#include "clients/top/cpu_watch.hpp"
-#include "clients/top/figures.hpp"
 
 namespace jobq::top {
 namespace {

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "queue/store/read/tasks.hpp"
 #include "clients/top/page.hpp"
+#include "queue/store/read/tasks.hpp"
 
 namespace jobq::top {
 

@@ -3,16 +3,16 @@
 #include <memory>
 #include <system_error>
 
-#include "clients/cli/command_table.hpp"
 #include "base/command_line/program.hpp"
 #include "base/errors.hpp"
 #include "base/sh_word.hpp"
-#include "base/text.hpp"
-#include "queue/store/store.hpp"
 #include "base/terminal/console.hpp"
+#include "base/text.hpp"
+#include "clients/cli/command_table.hpp"
 #include "clients/web/server.hpp"
 #include "clients/web/site.hpp"
 #include "queue/protocol/queue_address.hpp"
+#include "queue/store/store.hpp"
 
 namespace jobq::web {
 namespace {

@@ -6,14 +6,14 @@
 #include <variant>
 
 #include "base/command_line/arguments.hpp"
-#include "base/processes.hpp"
 #include "base/errors.hpp"
-#include "base/text.hpp"
-#include "queue/store/read/tasks.hpp"
+#include "base/processes.hpp"
 #include "base/terminal/text.hpp"
+#include "base/text.hpp"
 #include "clients/web/embedded.hpp"
 #include "clients/web/pages/pages.hpp"
 #include "clients/web/templates.hpp"
+#include "queue/store/read/tasks.hpp"
 
 namespace jobq::web {
 namespace {

@@ -3,9 +3,9 @@
 #include <string>
 #include <utility>
 
-#include "queue/storage/queue_paths.hpp"
 #include "clients/web/guard.hpp"
 #include "clients/web/http.hpp"
+#include "queue/storage/queue_paths.hpp"
 
 namespace jobq::web {
 

@@ -10,9 +10,9 @@
 
 #include <boost/hash2/sha2.hpp>
 
-#include "provisioners/bootstrap/libraries.hpp"
 #include "base/errors.hpp"
 #include "base/text.hpp"
+#include "provisioners/bootstrap/libraries.hpp"
 
 namespace jobq {
 namespace {

@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
-#include "provisioners/bootstrap/elf.hpp"
 #include "base/file.hpp"
+#include "provisioners/bootstrap/elf.hpp"
 
 namespace jobq {
 

@@ -4,12 +4,12 @@
 #include <map>
 #include <mutex>
 
+#include "base/errors.hpp"
+#include "base/installation.hpp"
+#include "base/text.hpp"
 #include "provisioners/bootstrap/libtorch.hpp"
 #include "provisioners/bootstrap/machine_folder.hpp"
-#include "base/installation.hpp"
 #include "queue/intake/job_catalogue.hpp"
-#include "base/errors.hpp"
-#include "base/text.hpp"
 #include "workers/probe/py_spy_path.hpp"
 
 namespace jobq {

@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <format>
 
-#include "provisioners/bootstrap/machine_folder.hpp"
 #include "base/command_line/arguments.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "provisioners/bootstrap/machine_folder.hpp"
 
 namespace jobq {
 namespace {

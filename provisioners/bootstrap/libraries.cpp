@@ -6,10 +6,10 @@
 #include <array>
 #include <set>
 
-#include "provisioners/bootstrap/elf.hpp"
 #include "base/capture.hpp"
 #include "base/errors.hpp"
 #include "base/text.hpp"
+#include "provisioners/bootstrap/elf.hpp"
 
 namespace jobq {
 namespace {

@@ -6,12 +6,12 @@
 #include <system_error>
 #include <vector>
 
+#include "base/capture.hpp"
+#include "base/errors.hpp"
+#include "base/installation.hpp"
+#include "base/text.hpp"
 #include "provisioners/bootstrap/elf.hpp"
 #include "provisioners/bootstrap/libraries.hpp"
-#include "base/capture.hpp"
-#include "base/installation.hpp"
-#include "base/errors.hpp"
-#include "base/text.hpp"
 
 namespace jobq {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "provisioners/provisioner.hpp"
 #include "base/sh_word.hpp"
+#include "provisioners/provisioner.hpp"
 
 // Where jobq keeps things on a machine. Only a shell there knows the home folder, so these are
 // words for `sh`, ready to be put in a script.

@@ -2,10 +2,10 @@
 
 #include <format>
 
-#include "provisioners/bootstrap/bundle.hpp"
-#include "provisioners/bootstrap/machine_folder.hpp"
 #include "base/installation.hpp"
 #include "base/text.hpp"
+#include "provisioners/bootstrap/bundle.hpp"
+#include "provisioners/bootstrap/machine_folder.hpp"
 #include "queue/pools/providers.hpp"
 
 namespace jobq {

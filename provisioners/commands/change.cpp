@@ -1,12 +1,12 @@
 #include <format>
 
+#include "base/terminal/console.hpp"
 #include "provisioners/commands/commands.hpp"
 #include "provisioners/commands/scratch_folder.hpp"
 #include "queue/pools/checks.hpp"
 #include "queue/pools/lock.hpp"
 #include "queue/pools/providers.hpp"
 #include "queue/store/pools/machines.hpp"
-#include "base/terminal/console.hpp"
 
 namespace jobq {
 namespace {

@@ -1,16 +1,16 @@
 #include <format>
 
+#include "base/terminal/console.hpp"
+#include "base/terminal/text.hpp"
+#include "base/units.hpp"
 #include "provisioners/commands/commands.hpp"
 #include "provisioners/commands/scratch_folder.hpp"
 #include "provisioners/providers.hpp"
 #include "provisioners/reconcile/budget.hpp"
 #include "provisioners/reconcile/pool_driver.hpp"
 #include "queue/model/shortfall.hpp"
-#include "base/units.hpp"
 #include "queue/pools/fit.hpp"
 #include "queue/pools/providers.hpp"
-#include "base/terminal/console.hpp"
-#include "base/terminal/text.hpp"
 
 namespace jobq {
 namespace {

@@ -3,13 +3,13 @@
 
 #include <spdlog/spdlog.h>
 
+#include "base/terminal/console.hpp"
 #include "provisioners/commands/commands.hpp"
 #include "provisioners/reconcile/reconciler.hpp"
 #include "queue/model/shortfall.hpp"
 #include "queue/pools/lock.hpp"
 #include "queue/pools/providers.hpp"
 #include "queue/store/upkeep/copies.hpp"
-#include "base/terminal/console.hpp"
 
 namespace jobq {
 namespace {

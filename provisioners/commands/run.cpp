@@ -3,16 +3,16 @@
 
 #include <spdlog/spdlog.h>
 
+#include "base/terminal/console.hpp"
+#include "base/terminal/text.hpp"
 #include "provisioners/commands/commands.hpp"
 #include "provisioners/reconcile/reconciler.hpp"
 #include "queue/model/shortfall.hpp"
 #include "queue/pools/lock.hpp"
 #include "queue/pools/providers.hpp"
-#include "queue/store/upkeep/copies.hpp"
 #include "queue/store/read/explain.hpp"
 #include "queue/store/read/pools.hpp"
-#include "base/terminal/console.hpp"
-#include "base/terminal/text.hpp"
+#include "queue/store/upkeep/copies.hpp"
 #include "workers/host/service_notifier.hpp"
 #include "workers/logging.hpp"
 

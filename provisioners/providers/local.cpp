@@ -1,8 +1,8 @@
 #include <format>
 
-#include "provisioners/provisioner.hpp"
 #include "base/command_line/arguments.hpp"
 #include "base/processes.hpp"
+#include "provisioners/provisioner.hpp"
 
 namespace jobq {
 namespace {

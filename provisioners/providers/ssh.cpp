@@ -1,7 +1,7 @@
 #include <algorithm>
 
-#include "provisioners/provisioner.hpp"
 #include "base/command_line/arguments.hpp"
+#include "provisioners/provisioner.hpp"
 #include "queue/protocol/remote_shell.hpp"
 
 namespace jobq {

@@ -3,8 +3,8 @@
 #include <thread>
 #include <utility>
 
-#include "provisioners/providers.hpp"
 #include "base/errors.hpp"
+#include "provisioners/providers.hpp"
 
 namespace jobq {
 namespace {

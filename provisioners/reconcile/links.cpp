@@ -24,8 +24,8 @@ void Links::tend(const ProvisionerContext& context, const Situation& situation,
       link.connection.reset();
       const Needs needs = needs_of_ranks(record.purpose.needs, record.purpose.ranks);
       link = {.access = *machine->access,
-              .connection = std::make_unique<MachineConnection>(queue_, context_for_worker(context, needs),
-                                                 record.id, *machine->access)};
+              .connection = std::make_unique<MachineConnection>(
+                  queue_, context_for_worker(context, needs), record.id, *machine->access)};
     }
     if (is_retiring && !std::exchange(link.is_retiring, true)) {
       link.connection->retire();

@@ -4,10 +4,10 @@
 #include <array>
 #include <format>
 
+#include "base/units.hpp"
 #include "provisioners/reconcile/life_cycle.hpp"
 #include "provisioners/reconcile/placement.hpp"
 #include "queue/model/shortfall.hpp"
-#include "base/units.hpp"
 #include "queue/pools/fit.hpp"
 #include "queue/pools/providers.hpp"
 

@@ -28,7 +28,7 @@ Millis lag_of(const PoolSpec& pool) {
 }  // namespace
 
 void ProviderClient::act(const ProvisionerContext& context, const Situation& situation,
-                   const Plan& plan) {
+                         const Plan& plan) {
   if (line_.is_busy()) {
     return;
   }
@@ -165,7 +165,8 @@ bool ProviderClient::act_on_a_machine(const Situation& situation) {
   });
 }
 
-bool ProviderClient::call_if_due(const Machine& machine, void (Provisioner::*call)(const Machine&)) {
+bool ProviderClient::call_if_due(const Machine& machine,
+                                 void (Provisioner::*call)(const Machine&)) {
   const std::pair key(machine.id, machine.instance);
   // Calls that fail slowly must not crowd out the listing, which may show them to be needless.
   if (calls_.contains(key) && (now() < calls_.at(key).due || now() >= listing_.due)) {
@@ -244,7 +245,8 @@ void ProviderClient::create(const MachinePurpose& purpose, Order order, double p
   });
 }
 
-void ProviderClient::after_order(const MachinePurpose& purpose, const Answer& answer, bool is_lasting) {
+void ProviderClient::after_order(const MachinePurpose& purpose, const Answer& answer,
+                                 bool is_lasting) {
   const std::int64_t class_id = purpose.class_id.value_or(no_class);
   std::optional<ProviderRefusal> refusal;
   if (answer.failure == Failure::none) {

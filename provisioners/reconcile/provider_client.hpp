@@ -4,9 +4,9 @@
 #include <optional>
 #include <string>
 
+#include "provisioners/reconcile/async_call.hpp"
 #include "provisioners/reconcile/inventory.hpp"
 #include "provisioners/reconcile/plan.hpp"
-#include "provisioners/reconcile/async_call.hpp"
 
 namespace jobq {
 

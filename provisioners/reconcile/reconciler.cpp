@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "queue/pools/lock.hpp"
-#include "queue/store/upkeep/copies.hpp"
 #include "queue/store/runs/pending_work.hpp"
+#include "queue/store/upkeep/copies.hpp"
 
 namespace jobq {
 namespace {

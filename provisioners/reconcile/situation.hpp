@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "provisioners/provisioner.hpp"
 #include "provisioners/machine_connection.hpp"
+#include "provisioners/provisioner.hpp"
 #include "queue/store/pools/demand.hpp"
 #include "queue/store/pools/machines.hpp"
 #include "queue/store/pools/pools.hpp"

@@ -2,8 +2,8 @@
 
 #include <format>
 
-#include "queue/intake/limits.hpp"
 #include "base/text.hpp"
+#include "queue/intake/limits.hpp"
 
 namespace jobq {
 namespace {

@@ -4,11 +4,11 @@
 #include <array>
 #include <format>
 
+#include "base/suggest.hpp"
+#include "base/text.hpp"
 #include "queue/intake/option_values.hpp"
 #include "queue/intake/task_options.hpp"
 #include "queue/intake/values.hpp"
-#include "base/suggest.hpp"
-#include "base/text.hpp"
 
 namespace jobq {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <span>
 
-#include "queue/intake/values.hpp"
 #include "base/text.hpp"
+#include "queue/intake/values.hpp"
 
 namespace jobq {
 namespace {

@@ -3,10 +3,10 @@
 #include <set>
 
 #include "base/installation.hpp"
-#include "base/user_folders.hpp"
-#include "queue/intake/values.hpp"
 #include "base/suggest.hpp"
 #include "base/text.hpp"
+#include "base/user_folders.hpp"
+#include "queue/intake/values.hpp"
 
 namespace jobq {
 namespace {

@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <format>
 
+#include "base/suggest.hpp"
+#include "base/text.hpp"
 #include "queue/intake/job_parameters.hpp"
 #include "queue/intake/limits.hpp"
 #include "queue/intake/option_values.hpp"
 #include "queue/intake/text_file.hpp"
 #include "queue/intake/values.hpp"
-#include "base/suggest.hpp"
-#include "base/text.hpp"
 
 namespace jobq {
 namespace {

@@ -4,10 +4,10 @@
 #include <cmath>
 #include <format>
 
-#include "queue/intake/values.hpp"
-#include "queue/model/placeholder_syntax.hpp"
 #include "base/suggest.hpp"
 #include "base/text.hpp"
+#include "queue/intake/values.hpp"
+#include "queue/model/placeholder_syntax.hpp"
 
 namespace jobq {
 namespace {

@@ -4,9 +4,9 @@
 #include <cmath>
 #include <format>
 
-#include "queue/intake/values.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "queue/intake/values.hpp"
 
 namespace jobq {
 namespace {

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <format>
 
+#include "base/text.hpp"
 #include "queue/intake/job_parameters.hpp"
 #include "queue/intake/spec_checks.hpp"
 #include "queue/intake/values.hpp"
 #include "queue/model/placeholder_syntax.hpp"
-#include "base/text.hpp"
 
 namespace jobq {
 namespace {

@@ -3,8 +3,8 @@
 #include <string_view>
 #include <vector>
 
-#include "queue/storage/storage.hpp"
 #include "queue/model/task_spec.hpp"
+#include "queue/storage/storage.hpp"
 
 namespace jobq {
 

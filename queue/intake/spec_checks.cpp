@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <format>
 
+#include "base/text.hpp"
 #include "queue/intake/limits.hpp"
 #include "queue/intake/values.hpp"
 #include "queue/model/placeholder_syntax.hpp"
-#include "base/text.hpp"
 
 namespace jobq {
 namespace {

@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <format>
 
+#include "base/text.hpp"
+#include "base/units.hpp"
 #include "queue/intake/entry_request.hpp"
 #include "queue/intake/plan.hpp"
 #include "queue/intake/spec_checks.hpp"
 #include "queue/intake/upload_paths.hpp"
 #include "queue/intake/values.hpp"
-#include "base/text.hpp"
-#include "base/units.hpp"
 
 namespace jobq {
 namespace {

@@ -8,12 +8,12 @@
 #include <string_view>
 #include <vector>
 
-#include "queue/storage/storage.hpp"
 #include "queue/intake/entries.hpp"
 #include "queue/intake/job_catalogue.hpp"
 #include "queue/intake/task_request.hpp"
 #include "queue/intake/upload.hpp"
 #include "queue/model/dependency_count.hpp"
+#include "queue/storage/storage.hpp"
 
 namespace jobq {
 

@@ -1,10 +1,10 @@
 #include "queue/intake/task_edit.hpp"
 
+#include "base/text.hpp"
 #include "queue/intake/job_parameters.hpp"
 #include "queue/intake/plan.hpp"
 #include "queue/intake/spec_checks.hpp"
 #include "queue/intake/values.hpp"
-#include "base/text.hpp"
 
 namespace jobq {
 namespace {

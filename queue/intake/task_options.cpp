@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <array>
 
-#include "queue/intake/option_values.hpp"
-#include "queue/intake/values.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "queue/intake/option_values.hpp"
+#include "queue/intake/values.hpp"
 
 namespace jobq {
 namespace {

@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
+#include "base/json_value.hpp"
 #include "queue/intake/grid.hpp"
 #include "queue/intake/limits.hpp"
-#include "base/json_value.hpp"
 #include "queue/model/task_spec.hpp"
 
 namespace jobq {

@@ -7,10 +7,10 @@
 
 #include <boost/hash2/sha2.hpp>
 
-#include "queue/storage/git_state.hpp"
-#include "queue/storage/shared_files.hpp"
 #include "base/errors.hpp"
 #include "base/text.hpp"
+#include "queue/storage/git_state.hpp"
+#include "queue/storage/shared_files.hpp"
 
 namespace jobq {
 namespace {

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "queue/storage/storage.hpp"
 #include "queue/intake/upload_listing.hpp"
+#include "queue/storage/storage.hpp"
 
 namespace jobq {
 

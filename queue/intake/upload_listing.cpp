@@ -8,15 +8,15 @@
 #include <set>
 
 #include "base/capture.hpp"
+#include "base/errors.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
+#include "queue/intake/ignore_rules.hpp"
+#include "queue/intake/limits.hpp"
 #include "queue/storage/file_marks.hpp"
 #include "queue/storage/git_state.hpp"
 #include "queue/storage/queue_paths.hpp"
 #include "queue/storage/storage.hpp"
-#include "queue/intake/ignore_rules.hpp"
-#include "queue/intake/limits.hpp"
-#include "base/errors.hpp"
-#include "base/text.hpp"
-#include "base/units.hpp"
 
 namespace jobq {
 namespace {

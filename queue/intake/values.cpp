@@ -4,8 +4,8 @@
 #include <cmath>
 #include <format>
 
-#include "queue/intake/limits.hpp"
 #include "base/text.hpp"
+#include "queue/intake/limits.hpp"
 
 namespace jobq {
 namespace {

@@ -5,8 +5,8 @@
 #include <string>
 #include <string_view>
 
-#include "base/file.hpp"
 #include "base/errors.hpp"
+#include "base/file.hpp"
 #include "queue/model/task_spec.hpp"
 
 // Single values as people write them. What cannot be read throws UsageError.

@@ -36,8 +36,8 @@ constexpr bool is_clean(Outcome outcome) {
 /// Whether an error reads like that of a rank that has lost, or waited in vain for, another.
 bool is_secondary_failure(std::string_view error);
 
-/// A machine's failure comes before a program's, and a secondary one last; among equals, the earliest.
-/// Nullopt if all ended cleanly. `ends` is in the order in which they were reported.
+/// A machine's failure comes before a program's, and a secondary one last; among equals, the
+/// earliest. Nullopt if all ended cleanly. `ends` is in the order in which they were reported.
 std::optional<Blame> find_blame(std::span<const RankEnd> ends);
 
 }  // namespace jobq

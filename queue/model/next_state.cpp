@@ -21,7 +21,8 @@ Millis backoff(const RunId& run, int failures, Millis first) {
 
 }  // namespace
 
-NextState next_state_after(const RunId& run, Outcome outcome, Setbacks before, const RunPolicy& policy) {
+NextState next_state_after(const RunId& run, Outcome outcome, Setbacks before,
+                           const RunPolicy& policy) {
   switch (outcome) {
     case Outcome::succeeded:
       return {.state = TaskState::succeeded, .setbacks = before};

@@ -25,6 +25,7 @@ struct NextState {
   Millis delay{0};
 };
 
-NextState next_state_after(const RunId& run, Outcome outcome, Setbacks before, const RunPolicy& policy);
+NextState next_state_after(const RunId& run, Outcome outcome, Setbacks before,
+                           const RunPolicy& policy);
 
 }  // namespace jobq

@@ -5,10 +5,10 @@
 
 #include "base/errors.hpp"
 #include "base/json_value.hpp"
-#include "queue/model/placeholder_syntax.hpp"
-#include "queue/model/shell_script.hpp"
 #include "base/suggest.hpp"
 #include "base/text.hpp"
+#include "queue/model/placeholder_syntax.hpp"
+#include "queue/model/shell_script.hpp"
 
 namespace jobq {
 namespace {

@@ -1,8 +1,8 @@
 #include "queue/model/shell_script.hpp"
 
 #include "base/errors.hpp"
-#include "queue/model/shell_scanner.hpp"
 #include "base/text.hpp"
+#include "queue/model/shell_scanner.hpp"
 
 namespace jobq {
 namespace {
@@ -12,7 +12,7 @@ constexpr std::string_view plain_characters =
 constexpr std::string_view name_characters =
     plain_characters.substr(0, plain_characters.find('_') + 1);
 
-bool is_plain(std::string_view value) {
+bool needs_no_quotes(std::string_view value) {
   return !value.empty() && value.find_first_not_of(plain_characters) == std::string_view::npos;
 }
 
@@ -56,7 +56,7 @@ std::string fill_script(std::string_view script, const Lookup& lookup, Environme
     // In arithmetic, bash runs a command that it finds in a variable's value.
     const bool takes_variables =
         quoting != Quoting::arithmetic && quoting != Quoting::literal_here_document;
-    if (is_plain(*value) && !(takes_variables && would_fuse(filled, script.substr(copied)))) {
+    if (needs_no_quotes(*value) && !(takes_variables && would_fuse(filled, script.substr(copied)))) {
       filled += *value;
     } else if (takes_variables) {
       const std::string variable = "JQ_VALUE_" + std::to_string(variables.size() + 1);

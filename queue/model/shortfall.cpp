@@ -5,9 +5,9 @@
 #include <set>
 #include <vector>
 
-#include "queue/model/schedule.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "queue/model/schedule.hpp"
 
 namespace jobq {
 namespace {

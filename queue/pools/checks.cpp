@@ -5,11 +5,11 @@
 #include <format>
 
 #include "base/command_line/arguments.hpp"
-#include "base/file.hpp"
-#include "queue/model/container_command.hpp"
 #include "base/errors.hpp"
+#include "base/file.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "queue/model/container_command.hpp"
 #include "queue/pools/providers.hpp"
 
 namespace jobq {

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <format>
 
-#include "queue/model/shortfall.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "queue/model/shortfall.hpp"
 #include "queue/pools/providers.hpp"
 
 namespace jobq {

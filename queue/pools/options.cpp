@@ -6,8 +6,8 @@
 #include <format>
 #include <set>
 
-#include "base/file.hpp"
 #include "base/errors.hpp"
+#include "base/file.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "queue/pools/providers.hpp"

@@ -12,8 +12,8 @@
 #include <utility>
 
 #include "base/quiet_thread.hpp"
-#include "base/wide_pipe.hpp"
 #include "base/units.hpp"
+#include "base/wide_pipe.hpp"
 
 namespace jobq {
 namespace {

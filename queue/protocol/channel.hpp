@@ -9,9 +9,9 @@
 #include <string_view>
 #include <thread>
 
+#include "base/clock.hpp"
 #include "base/file.hpp"
 #include "base/flag.hpp"
-#include "base/clock.hpp"
 
 namespace jobq {
 

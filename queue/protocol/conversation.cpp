@@ -18,7 +18,8 @@ BOOST_DESCRIBE_STRUCT(ProblemEvent, (), (message))
 BOOST_DESCRIBE_STRUCT(PortsEvent, (), (ports))
 BOOST_DESCRIBE_STRUCT(TaskEvent, (), (offset, what))
 BOOST_DESCRIBE_STRUCT(RunEnd, (),
-                      (outcome, exit_code, signal, error, children, at, is_gpu_fault, is_work_kept))
+                      (outcome, exit_code, signal, error, children, at, is_gpu_fault, is_work_kept,
+                       last_words))
 BOOST_DESCRIBE_STRUCT(RunSetting, (), (cwd, params, git))
 BOOST_DESCRIBE_STRUCT(RankStatus, (), (ready, port, stopping, idle_for))
 BOOST_DESCRIBE_STRUCT(RunReport, (), (id, pid, events, end, rank_status, setting))

@@ -2,8 +2,8 @@
 
 #include <boost/describe/class.hpp>
 
-#include "queue/model/input.hpp"
 #include "base/process_identity.hpp"
+#include "queue/model/input.hpp"
 #include "queue/model/task_spec.hpp"
 #include "queue/protocol/tree.hpp"
 

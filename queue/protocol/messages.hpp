@@ -8,9 +8,9 @@
 #include <variant>
 #include <vector>
 
+#include "base/process_identity.hpp"
 #include "queue/model/input.hpp"
 #include "queue/model/probe.hpp"
-#include "base/process_identity.hpp"
 #include "queue/model/task_spec.hpp"
 
 // All that a worker and the queue say to each other. Paths are relative to storage.
@@ -99,6 +99,8 @@ struct RunEnd {
   bool is_gpu_fault = false;
   /// All that it changed in its copy of an upload is in its output, so the copy can go.
   bool is_work_kept = false;
+  /// Of one that failed: its last line on stderr, which is the reason if that was a skip.
+  std::string last_words;
 };
 
 /// Of a run whose task has `--ranks`.

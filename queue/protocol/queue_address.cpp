@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "base/installation.hpp"
 #include "base/errors.hpp"
+#include "base/installation.hpp"
 #include "base/sh_word.hpp"
 #include "base/text.hpp"
 

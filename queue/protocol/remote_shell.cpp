@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <charconv>
 
-#include "base/installation.hpp"
 #include "base/errors.hpp"
+#include "base/installation.hpp"
 #include "base/text.hpp"
 
 namespace jobq {

@@ -11,8 +11,8 @@
 #include <stdexcept>
 #include <utility>
 
-#include "base/read_only.hpp"
 #include "base/errors.hpp"
+#include "base/read_only.hpp"
 #include "base/text.hpp"
 
 namespace jobq {

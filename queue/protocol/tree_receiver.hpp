@@ -5,9 +5,9 @@
 #include <string_view>
 #include <vector>
 
-#include "queue/storage/shared_files.hpp"
 #include "queue/protocol/checksum.hpp"
 #include "queue/protocol/tree.hpp"
+#include "queue/storage/shared_files.hpp"
 
 namespace jobq {
 

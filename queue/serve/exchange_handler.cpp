@@ -3,9 +3,9 @@
 #include <utility>
 
 #include "base/disk_space.hpp"
-#include "queue/storage/disk_trouble.hpp"
 #include "base/quiet_thread.hpp"
 #include "queue/serve/validation.hpp"
+#include "queue/storage/disk_trouble.hpp"
 
 namespace jobq {
 

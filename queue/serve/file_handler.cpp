@@ -7,12 +7,12 @@
 #include <utility>
 
 #include "base/disk_space.hpp"
-#include "queue/storage/log_parts.hpp"
 #include "base/read_only.hpp"
-#include "queue/storage/storage_names.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "queue/serve/refusal.hpp"
+#include "queue/storage/log_parts.hpp"
+#include "queue/storage/storage_names.hpp"
 
 namespace jobq {
 namespace {

@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "queue/store/runs/admission.hpp"
 #include "queue/protocol/tree_receiver.hpp"
 #include "queue/protocol/tree_sender.hpp"
+#include "queue/store/runs/admission.hpp"
 
 namespace jobq {
 

@@ -2,12 +2,12 @@
 
 #include <format>
 
-#include "queue/storage/bell.hpp"
 #include "base/installation.hpp"
 #include "base/text.hpp"
 #include "queue/serve/exchange_handler.hpp"
 #include "queue/serve/file_handler.hpp"
 #include "queue/serve/refusal.hpp"
+#include "queue/storage/bell.hpp"
 
 namespace jobq {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <optional>
 
-#include "queue/storage/queue_paths.hpp"
 #include "queue/model/ids.hpp"
 #include "queue/protocol/channel.hpp"
+#include "queue/storage/queue_paths.hpp"
 
 namespace jobq {
 

@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <climits>
 
-#include "queue/storage/storage_names.hpp"
+#include "base/json_value.hpp"
+#include "base/text.hpp"
 #include "queue/intake/limits.hpp"
 #include "queue/intake/spec_checks.hpp"
-#include "base/json_value.hpp"
 #include "queue/model/ports.hpp"
 #include "queue/model/sample_names.hpp"
-#include "base/text.hpp"
+#include "queue/storage/storage_names.hpp"
 
 namespace jobq {
 namespace {
@@ -142,7 +142,8 @@ bool is_well_formed(const TaskSpec& child) {
          is_duration(policy.timeout) && is_duration(policy.grace);
 }
 
-void validate_child(TaskSpec& child, const RunId& parent, const Admission& admission, Store& store) {
+void validate_child(TaskSpec& child, const RunId& parent, const Admission& admission,
+                    Store& store) {
   require(is_well_formed(child), "a child is malformed");
   rewrite_object(child.program.params, "a child's parameters must be an object");
   check_needs(child.needs);
@@ -164,6 +165,7 @@ void validate_child(TaskSpec& child, const RunId& parent, const Admission& admis
 
 void validate_end(RunEnd& end, const RunId& run, const Admission& admission, Store& store) {
   cut_to(end.error, longest_error);
+  cut_to(end.last_words, longest_error);
   try {
     require(end.children.size() <= limits::spawn.tasks, "there are too many children");
     for (TaskSpec& child : end.children) {

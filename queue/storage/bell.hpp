@@ -1,7 +1,7 @@
 #pragma once
 
-#include "base/file.hpp"
 #include "base/clock.hpp"
+#include "base/file.hpp"
 
 // A bell is a file that one process touches to wake others on the same host. It is only a hint: a
 // ringer may die between its commit and its ring, so listeners also look from time to time.

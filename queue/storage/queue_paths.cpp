@@ -1,8 +1,8 @@
 #include "queue/storage/queue_paths.hpp"
 
-#include "base/user_folders.hpp"
 #include "base/errors.hpp"
 #include "base/text.hpp"
+#include "base/user_folders.hpp"
 
 namespace jobq {
 

@@ -5,8 +5,8 @@
 #include <string_view>
 #include <vector>
 
-#include "queue/model/ids.hpp"
 #include "base/json_value.hpp"
+#include "queue/model/ids.hpp"
 #include "queue/model/metrics.hpp"
 #include "queue/model/resources.hpp"
 

@@ -13,8 +13,8 @@
 #include <variant>
 #include <vector>
 
-#include "base/file.hpp"
 #include "base/clock.hpp"
+#include "base/file.hpp"
 #include "queue/model/state.hpp"
 
 namespace SQLite {  // NOLINT(readability-identifier-naming)

@@ -2,8 +2,8 @@
 
 #include <array>
 
-#include "queue/storage/file_marks.hpp"
 #include "base/errors.hpp"
+#include "queue/storage/file_marks.hpp"
 
 namespace jobq {
 namespace {

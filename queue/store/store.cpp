@@ -7,11 +7,11 @@
 #include <utility>
 
 #include "base/disk_space.hpp"
+#include "base/errors.hpp"
 #include "base/processes.hpp"
 #include "queue/storage/queue_owner.hpp"
-#include "base/errors.hpp"
-#include "queue/store/upkeep/copies.hpp"
 #include "queue/store/records.hpp"
+#include "queue/store/upkeep/copies.hpp"
 
 namespace jobq {
 namespace {

@@ -3,9 +3,9 @@
 #include <memory>
 #include <string>
 
+#include "base/clock.hpp"
 #include "queue/storage/queue_paths.hpp"
 #include "queue/storage/storage.hpp"
-#include "base/clock.hpp"
 #include "queue/store/database.hpp"
 #include "queue/store/schema.hpp"
 

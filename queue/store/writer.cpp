@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "queue/storage/bell.hpp"
 #include "base/errors.hpp"
+#include "queue/storage/bell.hpp"
 #include "queue/store/columns.hpp"
 
 namespace jobq {

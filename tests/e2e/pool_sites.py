@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 from clouds import CLOUDS, needs_containers
 from harness import until_exists, wait_until
+from pool_harness import worker_among
 from slurm import Slurm, why_no_slurm
 from sshd import SSHD, Sshd, command_of, joint_config
-from pool_harness import worker_among
 
 
 def count_workers(processes):

@@ -5,7 +5,6 @@ import shutil
 
 import pytest
 from harness import BIN, until_exists, wait_until
-from sshd import joint_config
 from pool_harness import (
     LAB,
     add_lab,
@@ -16,6 +15,7 @@ from pool_harness import (
     output_of,
     run_pools,
 )
+from sshd import joint_config
 
 TRAIN = ("--job", "train", "--param", "data=line", "--param", "steps=5", *LAB)
 needs_jq_job = pytest.mark.skipif(not (BIN / "jq-job").exists(), reason="built without LibTorch")

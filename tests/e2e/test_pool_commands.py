@@ -8,9 +8,9 @@ import subprocess
 import pytest
 from clouds import Vast
 from harness import DEADLINE, ROOT, is_alive, until_exists, wait_until
+from pool_harness import SAVES_ON_SIGTERM, await_metric, output_of, run_pools
 from pool_sites import open_site
 from terminal import on_terminal
-from pool_harness import SAVES_ON_SIGTERM, await_metric, output_of, run_pools
 
 P = ("--pool", "p")
 

@@ -2,8 +2,8 @@
 
 import pytest
 from harness import Queue, wait_until
-from pool_sites import PROVIDERS, open_site
 from pool_harness import SAVES_ON_SIGTERM, await_metric, await_trouble, run_pools
+from pool_sites import PROVIDERS, open_site
 
 P = ("--pool", "p")
 ON_DEMAND = ("--min", 0)

@@ -5,7 +5,6 @@ import signal
 
 import pytest
 from harness import until_exists, wait_until
-from slurm import Slurm, why_no_slurm
 from pool_harness import (
     SAVES_ON_SIGTERM,
     await_metric,
@@ -16,6 +15,7 @@ from pool_harness import (
     run_pools,
     worker_among,
 )
+from slurm import Slurm, why_no_slurm
 
 HPC = ("--pool", "hpc")
 

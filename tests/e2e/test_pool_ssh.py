@@ -7,7 +7,6 @@ from pathlib import Path
 
 import pytest
 from harness import until_exists, wait_until
-from sshd import command_of, descendants_of, joint_config
 from pool_harness import (
     LAB,
     SAVES_ON_SIGTERM,
@@ -19,6 +18,7 @@ from pool_harness import (
     output_of,
     run_pools,
 )
+from sshd import command_of, descendants_of, joint_config
 
 
 @pytest.mark.parametrize("transport", ["libssh2", "openssh"])

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import pytest
 from harness import is_alive, until_exists, wait_until
-from sshd import descendants_of, send_signal
 from pool_harness import (
     LAB,
     add_lab,
@@ -19,6 +18,7 @@ from pool_harness import (
     run_pools,
     worker_among,
 )
+from sshd import descendants_of, send_signal
 
 RESUMES = """
     if [ -n "$JQ_CHECKPOINT" ]; then cat "$JQ_CHECKPOINT/weights"; exit; fi

@@ -5,9 +5,9 @@ import sys
 
 import pytest
 from harness import until_exists, wait_until
+from pool_harness import LAB, run_lab_of_four_gpus
 from probing import PYTHON, await_ready, finish, shares_in, trainer
 from stand_in_gpus import RTX, driver_says
-from pool_harness import LAB, run_lab_of_four_gpus
 
 MEGABYTE = 1 << 20
 

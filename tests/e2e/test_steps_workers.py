@@ -6,9 +6,9 @@ import time
 
 import pytest
 from harness import BIN, is_alive, wait_until
+from pool_harness import add_lab, jobq_folder, run_pools
 from stand_in_docker import Daemon
 from steps_harness import Workflow, step
-from pool_harness import add_lab, jobq_folder, run_pools
 
 needs_rclone = pytest.mark.skipif(not shutil.which("rclone"), reason="needs rclone")
 

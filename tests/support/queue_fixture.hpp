@@ -8,9 +8,9 @@
 #include <gmock/gmock.h>
 
 #include "base/errors.hpp"
+#include "queue/store/runs/exchange.hpp"
 #include "queue/store/tasks/batch.hpp"
 #include "queue/store/tasks/control.hpp"
-#include "queue/store/runs/exchange.hpp"
 #include "tests/support/fake_clock.hpp"
 #include "tests/support/refusal.hpp"
 #include "tests/support/scratch_folder.hpp"

@@ -5,11 +5,11 @@
 
 #include <fcntl.h>
 
-#include "provisioners/bootstrap/bundle.hpp"
-#include "provisioners/bootstrap/libraries.hpp"
 #include "base/command_line/program.hpp"
 #include "base/errors.hpp"
 #include "base/terminal/console.hpp"
+#include "provisioners/bootstrap/bundle.hpp"
+#include "provisioners/bootstrap/libraries.hpp"
 
 namespace jobq {
 namespace {

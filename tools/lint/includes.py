@@ -16,6 +16,9 @@ MAY_INCLUDE = {
 }
 _PARTS = {*MAY_INCLUDE, "tests"}
 
+# The layers of queue/, lowest first. Each may include those before it.
+QUEUE_LAYERS = ["model", "storage", "protocol", "intake", "pools", "store", "serve"]
+
 _INCLUDE = re.compile(r'\s*#\s*include\s*[<"]([^>"]+)[>"]')
 
 

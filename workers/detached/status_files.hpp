@@ -4,8 +4,8 @@
 #include <string_view>
 #include <utility>
 
-#include "base/file.hpp"
 #include "base/clock.hpp"
+#include "base/file.hpp"
 
 namespace jobq {
 

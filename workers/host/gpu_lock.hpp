@@ -2,8 +2,8 @@
 
 #include <string_view>
 
-#include "base/file.hpp"
 #include "base/environment.hpp"
+#include "base/file.hpp"
 
 namespace jobq {
 

@@ -9,8 +9,8 @@
 #include <system_error>
 #include <vector>
 
-#include "queue/storage/storage.hpp"
 #include "base/text.hpp"
+#include "queue/storage/storage.hpp"
 
 namespace jobq {
 namespace {

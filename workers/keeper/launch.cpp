@@ -10,8 +10,8 @@
 #include <csignal>
 #include <system_error>
 
-#include "base/process_limits.hpp"
 #include "base/errors.hpp"
+#include "base/process_limits.hpp"
 #include "base/text.hpp"
 #include "workers/host/kernel_text.hpp"
 

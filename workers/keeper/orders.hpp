@@ -7,8 +7,8 @@
 #include <variant>
 #include <vector>
 
-#include "base/file.hpp"
 #include "base/environment.hpp"
+#include "base/file.hpp"
 #include "queue/model/state.hpp"
 
 // What a worker and its keepers say to each other. Paths are absolute, and empty when unused.

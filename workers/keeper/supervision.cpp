@@ -14,8 +14,8 @@
 #include <system_error>
 #include <thread>
 
-#include "queue/storage/git_state.hpp"
 #include "base/errors.hpp"
+#include "queue/storage/git_state.hpp"
 #include "workers/keeper/launch.hpp"
 #include "workers/keeper/task_folders.hpp"
 

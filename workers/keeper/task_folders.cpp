@@ -6,9 +6,9 @@
 #include <system_error>
 
 #include "base/disk_space.hpp"
+#include "base/errors.hpp"
 #include "base/read_only.hpp"
 #include "queue/storage/storage.hpp"
-#include "base/errors.hpp"
 #include "workers/host/work_folder.hpp"
 
 namespace jobq {

@@ -14,10 +14,10 @@
 #include <boost/process/v2/process.hpp>
 #include <boost/process/v2/stdio.hpp>
 
-#include "base/quiet_thread.hpp"
 #include "base/errors.hpp"
-#include "base/text.hpp"
+#include "base/quiet_thread.hpp"
 #include "base/terminal/text.hpp"
+#include "base/text.hpp"
 
 namespace jobq {
 namespace {

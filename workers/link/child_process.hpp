@@ -6,11 +6,11 @@
 #include <thread>
 #include <vector>
 
+#include "base/clock.hpp"
+#include "base/environment.hpp"
 #include "base/file.hpp"
 #include "base/flag.hpp"
 #include "base/socket_pair.hpp"
-#include "base/clock.hpp"
-#include "base/environment.hpp"
 
 namespace jobq {
 

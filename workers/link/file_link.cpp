@@ -1,6 +1,6 @@
-#include "queue/storage/bell.hpp"
 #include "base/disk_space.hpp"
 #include "base/errors.hpp"
+#include "queue/storage/bell.hpp"
 #include "queue/store/runs/exchange.hpp"
 #include "workers/link/link.hpp"
 

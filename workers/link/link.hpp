@@ -4,8 +4,8 @@
 #include <optional>
 #include <string>
 
-#include "queue/storage/queue_paths.hpp"
 #include "queue/protocol/messages.hpp"
+#include "queue/storage/queue_paths.hpp"
 
 namespace jobq {
 

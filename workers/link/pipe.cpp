@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <deque>
 
+#include "base/errors.hpp"
 #include "base/installation.hpp"
 #include "base/quiet_thread.hpp"
-#include "base/errors.hpp"
 
 namespace jobq {
 namespace {

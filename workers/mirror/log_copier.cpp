@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "queue/storage/log_parts.hpp"
 #include "base/errors.hpp"
+#include "queue/storage/log_parts.hpp"
 
 namespace jobq {
 

@@ -3,8 +3,8 @@
 #include <system_error>
 #include <utility>
 
-#include "base/quiet_thread.hpp"
 #include "base/errors.hpp"
+#include "base/quiet_thread.hpp"
 
 namespace jobq {
 namespace {
@@ -24,7 +24,8 @@ bool rest(Millis time, const std::stop_token& stop) {
 
 }  // namespace
 
-RunFileTransfer::RunFileTransfer(EventLoop& loop, Mirror& mirror, const Start& start, Callbacks callbacks)
+RunFileTransfer::RunFileTransfer(EventLoop& loop, Mirror& mirror, const Start& start,
+                                 Callbacks callbacks)
     : loop_(loop),
       callbacks_(std::move(callbacks)),
       files_(mirror, start, [this](const std::string& text) { tell(text); }),

@@ -6,11 +6,11 @@
 #include <utility>
 
 #include "base/disk_space.hpp"
-#include "base/processes.hpp"
-#include "queue/storage/storage_names.hpp"
 #include "base/errors.hpp"
+#include "base/processes.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "queue/storage/storage_names.hpp"
 #include "workers/mirror/undelivered.hpp"
 
 namespace jobq {

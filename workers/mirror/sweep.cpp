@@ -13,9 +13,9 @@
 #include <spdlog/spdlog.h>
 
 #include "base/command_line/arguments.hpp"
-#include "queue/storage/claims.hpp"
 #include "base/disk_space.hpp"
 #include "base/read_only.hpp"
+#include "queue/storage/claims.hpp"
 #include "queue/storage/shared_files.hpp"
 #include "queue/storage/storage_names.hpp"
 #include "workers/mirror/undelivered.hpp"

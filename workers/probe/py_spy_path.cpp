@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <vector>
 
-#include "base/installation.hpp"
 #include "base/environment.hpp"
+#include "base/installation.hpp"
 #include "base/text.hpp"
 
 namespace jobq {

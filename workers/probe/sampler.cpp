@@ -35,7 +35,7 @@ void Sampler::poll(const std::vector<LiveRun>& runs) {
   if (is_measuring_) {
     return;
   }
-  const Millis now = system_clock().uptime();
+  const Millis now = loop_.clock().uptime();
   std::map<RunId, Watched> still_running;
   std::vector<Watched> due;
   for (const LiveRun& run : runs) {
@@ -94,7 +94,7 @@ std::optional<Sample> Sampler::measure(Watched& watched) const {
   if (processes.empty()) {
     return std::nullopt;
   }
-  const Millis now = system_clock().uptime();
+  const Millis now = loop_.clock().uptime();
   std::vector<int> pids;
   Millis cpu{0};
   for (const ProcessStatus& process : processes) {
@@ -115,7 +115,7 @@ std::optional<Sample> Sampler::measure(Watched& watched) const {
         {.id = id, .utilisation = load.utilisation, .memory = memory_on(load.use, pids)});
   }
 
-  const Millis effort = system_clock().uptime() - now;
+  const Millis effort = loop_.clock().uptime() - now;
   watched.measured_at = now;
   watched.cpu = cpu;
   watched.due_at =

@@ -7,14 +7,14 @@
 #include <utility>
 
 #include "base/disk_space.hpp"
-#include "queue/storage/disk_trouble.hpp"
+#include "base/errors.hpp"
+#include "base/json_value.hpp"
+#include "base/text.hpp"
 #include "queue/intake/limits.hpp"
 #include "queue/intake/spawn.hpp"
 #include "queue/intake/spec_checks.hpp"
 #include "queue/model/dependency_count.hpp"
-#include "base/errors.hpp"
-#include "base/json_value.hpp"
-#include "base/text.hpp"
+#include "queue/storage/disk_trouble.hpp"
 #include "workers/host/work_folder.hpp"
 #include "workers/run/preparation.hpp"
 #include "workers/run/staged_checkpoint.hpp"
@@ -177,7 +177,8 @@ bool Collector::has_room_for(const ResultEvent& result) {
     const std::size_t size = member.key.size() + member.dump().size();
     result_bytes_ += size - std::exchange(result_members_[member.key], size);
     if (result_bytes_ > longest_result) {
-      testimony_.fault = "its result was refused: its parts together pass 1 MiB; put more in $JQ_OUTPUT";
+      testimony_.fault =
+          "its result was refused: its parts together pass 1 MiB; put more in $JQ_OUTPUT";
       return false;
     }
   }

@@ -5,10 +5,10 @@
 #include <cmath>
 
 #include "base/json_value.hpp"
-#include "queue/model/ports.hpp"
-#include "queue/model/sample_names.hpp"
 #include "base/suggest.hpp"
 #include "base/text.hpp"
+#include "queue/model/ports.hpp"
+#include "queue/model/sample_names.hpp"
 
 namespace jobq {
 namespace {

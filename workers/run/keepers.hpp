@@ -1,16 +1,14 @@
 #pragma once
 
 #include <functional>
-#include <list>
-#include <optional>
+#include <utility>
 
 #include "queue/model/ids.hpp"
-#include "workers/event_loop.hpp"
-#include "workers/run/keeper_process.hpp"
+#include "workers/keeper/orders.hpp"
 
 namespace jobq {
 
-/// A worker's keepers: as many as have ever been busy at once, each used again and again.
+/// Where a worker's runs become processes. Tests put a pretence in its place.
 class Keepers {
  public:
   struct Listener {
@@ -21,29 +19,22 @@ class Keepers {
     std::function<void(const RunId&, Idleness)> idleness_changed;
   };
 
-  Keepers(EventLoop& loop, const File& spool_lock, Listener listener)
-      : loop_(loop), spool_lock_(spool_lock), listener_(std::move(listener)) {}
+  virtual ~Keepers() = default;
+
+  /// Call it before the first `run`.
+  void report_to(Listener listener) { listener_ = std::move(listener); }
 
   /// Throws std::runtime_error if a keeper is needed and cannot be started.
-  void run(const RunId& run, const RunOrder& order);
+  virtual void run(const RunId& run, const RunOrder& order) = 0;
 
   /// Does nothing if the run has ended.
-  void stop(const RunId& run, const StopOrder& order);
+  virtual void stop(const RunId& run, const StopOrder& order) = 0;
+
+ protected:
+  [[nodiscard]] const Listener& listener() const { return listener_; }
 
  private:
-  struct Keeper {
-    KeeperProcess process;
-    EventLoop::Subscription readable;
-    std::optional<RunId> run;
-    bool retired = false;
-  };
-
-  void listen(std::list<Keeper>::iterator keeper);
-
-  EventLoop& loop_;
-  const File& spool_lock_;
   Listener listener_;
-  std::list<Keeper> keepers_;
 };
 
 }  // namespace jobq

@@ -6,14 +6,14 @@
 #include <iterator>
 #include <utility>
 
-#include "base/installation.hpp"
-#include "base/plain_path.hpp"
-#include "queue/intake/job_command.hpp"
 #include "base/errors.hpp"
+#include "base/installation.hpp"
 #include "base/json_value.hpp"
-#include "queue/model/placeholders.hpp"
+#include "base/plain_path.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "queue/intake/job_command.hpp"
+#include "queue/model/placeholders.hpp"
 #include "workers/probe/permission.hpp"
 #include "workers/run/rank_variables.hpp"
 #include "workers/run/step_support.hpp"

@@ -6,11 +6,11 @@
 
 #include <spdlog/spdlog.h>
 
-#include "queue/model/blame.hpp"
 #include "base/errors.hpp"
+#include "base/terminal/text.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
-#include "base/terminal/text.hpp"
+#include "queue/model/blame.hpp"
 #include "workers/run/preparation.hpp"
 #include "workers/run/recovery.hpp"
 #include "workers/run/strays.hpp"
@@ -47,7 +47,8 @@ void log_end(const RunReport& run, const RunEnd& end, Millis duration) {
 
 /// If it only lost a peer, that rank is left to end with an error of its own.
 bool dooms_other_ranks(const RunReport& report, const RunEnd& end) {
-  return report.rank_status.ready && report.pid && !is_clean(end.outcome) && !is_secondary_failure(end.error);
+  return report.rank_status.ready && report.pid && !is_clean(end.outcome) &&
+         !is_secondary_failure(end.error);
 }
 
 /// Takes out of the batch what the queue must not hear of before its files have arrived. The rest
@@ -67,132 +68,136 @@ void hand_over_files(Collector::Batch& batch, RunFileTransfer& transfer) {
 
 }  // namespace
 
-Runs::Runs(EventLoop& loop, const Workplace& workplace, GpuSet& gpus, std::function<void()> on_news)
+Runs::Runs(EventLoop& loop, Keepers& keepers, const Workplace& workplace, GpuSet& gpus,
+           std::function<void()> on_news)
     : loop_(loop),
       workplace_(workplace),
       gpus_(gpus),
       on_news_(std::move(on_news)),
-      keepers_(loop, workplace.spool.lock(),
-               {.started = [this](const RunId& id,
-                                  const Started& started) { keeper_started(id, started); },
-                .ended = [this](const RunId& id, Exit exit) { keeper_ended(id, std::move(exit)); },
-                .keeper_died =
-                    [this](const RunId& id, int session) {
-                      runs_.at(id).dead_keeper = session;
-                      collect(runs_.at(id));
-                    },
-                .idleness_changed =
-                    [this](const RunId& id, Idleness idleness) {
-                      runs_.at(id).report.rank_status.idle_for =
-                          idleness.idle_ms > 0 ? std::optional(Millis(idleness.idle_ms))
-                                               : std::nullopt;
-                      on_news_();
-                    }}) {}
+      keepers_(keepers) {
+  keepers.report_to(
+      {.started = [this](const RunId& id,
+                         const Started& started) { keeper_started(runs_.at(id), started); },
+       .ended = [this](const RunId& id, Exit exit) { keeper_ended(runs_.at(id), std::move(exit)); },
+       .keeper_died =
+           [this](const RunId& id, int session) {
+             Run& run = runs_.at(id);
+             run.phase = Phase::collecting;
+             run.dead_keeper = session;
+             collect(run);
+           },
+       .idleness_changed =
+           [this](const RunId& id, Idleness idleness) {
+             runs_.at(id).report.rank_status.idle_for =
+                 idleness.idle_ms > 0 ? std::optional(Millis(idleness.idle_ms)) : std::nullopt;
+             on_news_();
+           }});
+}
 
 void Runs::start(Start given) {
   const RunId id = given.id;
   Run& run = runs_
                  .emplace(id, Run{.collector = Collector(std::move(given), workplace_),
-                                  .started_at = system_clock().uptime(),
                                   .report = {.id = id}})
                  .first->second;
-  const Start& start = run.collector.start();
-  run.gpus = start.gpus;
-  run.grace = start.policy.grace;
+  run.gpus = run.collector.start().gpus;
+  run.grace = run.collector.start().policy.grace;
+  run.received_at = run.started_at = loop_.clock().uptime();
   if (stopping_) {
-    ended(start.id, Exit{.intervention = Outcome::stopped});
-    return;
+    ended(run, {.intervention = Outcome::stopped});
+  } else if (workplace_.mirror == nullptr) {
+    execute(run);
+  } else {
+    fetch_files(run);
   }
-  if (workplace_.mirror == nullptr) {
-    execute(start);
-    return;
-  }
-  const auto tell = [this, task = start.id.task](const std::string& text) {
+}
+
+void Runs::fetch_files(Run& run) {
+  const auto tell = [this, task = run.report.id.task](const std::string& text) {
     notices_.push_back({"transfer", "task " + std::to_string(task) + ": " + text});
     on_news_();
   };
-  run.is_fetching = true;
   run.transfer = std::make_unique<RunFileTransfer>(
-      loop_, *workplace_.mirror, start,
+      loop_, *workplace_.mirror, run.collector.start(),
       RunFileTransfer::Callbacks{
           .fetched = [this,
-                      start](std::optional<Exit> failure) { fetched(start, std::move(failure)); },
+                      &run](std::optional<Exit> failure) { fetched(run, std::move(failure)); },
           .delivered = [this, &run](Collector::Batch batch) { report(run, std::move(batch)); },
           .tell = tell});
 }
 
-void Runs::fetched(const Start& start, std::optional<Exit> failure) {
-  Run& run = runs_.at(start.id);
-  run.is_fetching = false;
+void Runs::fetched(Run& run, std::optional<Exit> failure) {
   if (run.called_off) {
-    ended(start.id, Exit{.intervention = *run.called_off});
+    ended(run, {.intervention = *run.called_off});
   } else if (failure) {
-    ended(start.id, std::move(*failure));
+    ended(run, std::move(*failure));
   } else {
-    execute(start);
+    execute(run);
   }
 }
 
-void Runs::await_launch(const Start& start) {
-  Run& run = runs_.at(start.id);
-  if (start.id.rank == 0) {
+void Runs::await_launch(Run& run) {
+  if (run.report.id.rank == 0) {
     run.master_port = claim_port();
   }
-  run.waiting = start;
+  run.phase = Phase::awaiting_launch;
   run.report.rank_status = {.ready = true, .port = run.master_port.port};
   on_news_();
 }
 
 void Runs::launch(const Launch& launch) {
-  if (const auto run = runs_.find(launch.id); run != runs_.end() && run->second.waiting) {
-    run->second.started_at = system_clock().uptime();
-    execute(std::exchange(run->second.waiting, std::nullopt).value(), launch);
+  if (const auto run = runs_.find(launch.id);
+      run != runs_.end() && run->second.phase == Phase::awaiting_launch) {
+    run->second.started_at = loop_.clock().uptime();
+    execute(run->second, launch);
   }
 }
 
-void Runs::execute(const Start& start, const std::optional<Launch>& launch) {
+void Runs::execute(Run& run, const std::optional<Launch>& launch) {
+  const Start& start = run.collector.start();
   try {
     const bool is_job = !start.program.job.empty();
     const bool must_wait = start.needs.ranks > 0 && !launch;
     if (must_wait && !is_job) {
-      await_launch(start);
+      await_launch(run);
       return;
     }
     RunOrder order = prepare_run(start, workplace_, launch);
-    if (is_job && !launch && begin_libtorch_step(start.id, order)) {
+    if (is_job && !launch && begin_libtorch_step(run, order)) {
       return;
     }
     if (must_wait) {
-      await_launch(start);
+      await_launch(run);
       return;
     }
-    runs_.at(start.id).setting = {.cwd = order.cwd, .params = order.environment.at("JQ_PARAMS")};
-    order.continues_log = runs_.at(start.id).has_had_libtorch_step;
+    run.setting = {.cwd = order.cwd, .params = order.environment.at("JQ_PARAMS")};
+    order.continues_log = run.libtorch_step.has_value();
     for (const std::string& gpu : start.gpus) {
       order.gpu_locks.push_back(gpus_.use_lock(gpu));
     }
+    run.phase = Phase::running;
     keepers_.run(start.id, order);
     log_start(start, order);
   } catch (const UserError& error) {
-    ended(start.id, Exit{.intervention = Outcome::failed, .detail = error.what()});
+    ended(run, {.intervention = Outcome::failed, .detail = error.what()});
   } catch (const std::runtime_error& error) {
-    ended(start.id, Exit{.intervention = Outcome::lost, .detail = error.what()});
+    ended(run, {.intervention = Outcome::lost, .detail = error.what()});
   }
 }
 
-bool Runs::begin_libtorch_step(const RunId& id, const RunOrder& task) {
-  Run& run = runs_.at(id);
-  run.libtorch_step = libtorch_.step_before(task);
-  if (run.libtorch_step) {
-    run.has_had_libtorch_step = true;
-    keepers_.run(id, *run.libtorch_step);
+bool Runs::begin_libtorch_step(Run& run, const RunOrder& task) {
+  std::optional<RunOrder> step = libtorch_.step_before(task);
+  if (!step) {
+    return false;
   }
-  return run.libtorch_step.has_value();
+  run.phase = Phase::fetching_libtorch;
+  keepers_.run(run.report.id, *step);
+  run.libtorch_step = std::move(step);
+  return true;
 }
 
-void Runs::keeper_started(const RunId& id, const Started& started) {
-  Run& run = runs_.at(id);
-  if (run.libtorch_step) {
+void Runs::keeper_started(Run& run, const Started& started) {
+  if (run.phase != Phase::running) {
     return;
   }
   run.report.pid = started.pid;
@@ -202,18 +207,16 @@ void Runs::keeper_started(const RunId& id, const Started& started) {
   }
 }
 
-void Runs::keeper_ended(const RunId& id, Exit exit) {
-  Run& run = runs_.at(id);
-  const std::optional<RunOrder> step = std::exchange(run.libtorch_step, std::nullopt);
-  if (!step) {
-    ended(id, std::move(exit));
+void Runs::keeper_ended(Run& run, Exit exit) {
+  if (run.phase == Phase::running) {
+    ended(run, std::move(exit));
   } else if (run.called_off) {
-    ended(id, {.intervention = *run.called_off});
+    ended(run, {.intervention = *run.called_off});
   } else if (exit.code != 0 || exit.intervention != Outcome::succeeded) {
-    ended(id, exit_after_failed_fetch(std::move(exit)));
+    ended(run, exit_after_failed_fetch(std::move(exit)));
   } else {
-    libtorch_.note_success(*step);
-    execute(run.collector.start());
+    libtorch_.note_success(run.libtorch_step.value());
+    execute(run);
   }
 }
 
@@ -227,7 +230,8 @@ void Runs::stop(const Stop& stop) {
 void Runs::stop_all(bool at_once) {
   stopping_ = true;
   for (auto& [id, run] : runs_) {
-    run.report.rank_status.stopping |= run.report.rank_status.ready && !run.exit;
+    run.report.rank_status.stopping |=
+        run.report.rank_status.ready && run.phase < Phase::collecting;
     stop(run, {.reason = Outcome::stopped, .at_once = at_once});
   }
 }
@@ -238,23 +242,29 @@ void Runs::stop(Run& run, const StopOrder& order) {
   } else if (run.transfer && order.reason == Outcome::cancelled) {
     run.transfer->lose_patience();
   }
-  if (run.is_fetching) {
-    run.called_off = order.reason;
-    run.transfer->stop_fetching();
-  } else if (run.waiting) {
-    run.waiting.reset();
-    run.called_off = order.reason;
-    ended(run.report.id, {.intervention = order.reason});
-  } else {
-    if (run.libtorch_step) {
-      run.called_off = order.reason;  // The order may cross with the step's end.
-    }
-    keepers_.stop(run.report.id, order);
+  if (run.phase < Phase::running) {
+    run.called_off = order.reason;  // The order may cross with the end of what it is doing.
+  }
+  switch (run.phase) {
+    case Phase::fetching:
+      run.transfer->stop_fetching();
+      break;
+    case Phase::awaiting_launch:
+      ended(run, {.intervention = order.reason});
+      break;
+    case Phase::fetching_libtorch:
+    case Phase::running:
+      keepers_.stop(run.report.id, order);
+      break;
+    case Phase::collecting:
+    case Phase::delivering:
+    case Phase::ended:
+      break;
   }
 }
 
-void Runs::ended(const RunId& id, Exit exit) {
-  Run& run = runs_.at(id);
+void Runs::ended(Run& run, Exit exit) {
+  run.phase = Phase::collecting;
   run.exit = std::move(exit);
   run.report.rank_status.idle_for.reset();  // It waits for nobody while its files travel.
   collect(run);
@@ -271,8 +281,9 @@ void Runs::poll() {
 }
 
 void Runs::collect(Run& run) {
-  if (run.collecting || run.has_ended || run.report.events.size() > most_unsent_events ||
-      !(run.exit || run.dead_keeper || run.collector.has_news())) {
+  const bool has_more =
+      run.phase == Phase::collecting || (run.phase == Phase::running && run.collector.has_news());
+  if (!has_more || run.is_collector_lent || run.report.events.size() > most_unsent_events) {
     return;
   }
   // This needs nothing of the storage, which may hang, and so no other thread.
@@ -280,7 +291,7 @@ void Runs::collect(Run& run) {
     collected(run, run.collector.collect(run.exit));
     return;
   }
-  run.collecting = true;
+  run.is_collector_lent = true;
   loop_.offload(
       EventLoop::Lane::files,
       [this, &run, id = run.report.id, exit = run.exit, dead_keeper = run.dead_keeper]() mutable {
@@ -294,12 +305,12 @@ void Runs::collect(Run& run) {
       },
       [&run](const std::string& error) {
         spdlog::error("task {}: {}", run.report.id.task, error);
-        run.collecting = false;
+        run.is_collector_lent = false;
       });
 }
 
 void Runs::collected(Run& run, Collector::Batch batch) {
-  run.collecting = false;
+  run.is_collector_lent = false;
   const bool has_more = batch.has_more;
   for (const TaskEvent& event : batch.events) {
     if (const auto* problem = std::get_if<ProblemEvent>(&event.what)) {
@@ -307,14 +318,14 @@ void Runs::collected(Run& run, Collector::Batch batch) {
     }
   }
   if (batch.end) {
-    run.has_ended = true;
-    const Millis duration = system_clock().uptime() - run.started_at;
+    run.phase = Phase::delivering;
+    const Millis duration = loop_.clock().uptime() - run.started_at;
     log_end(run.report, *batch.end, duration);
     if (run.report.pid) {
       gpus_.record_run(run.gpus, batch.end->outcome, duration);
     } else if (batch.end->outcome == Outcome::lost && !run.called_off && !batch.end->is_gpu_fault) {
       trouble_ = "it could not start a task: " + batch.end->error;
-      trouble_until_ = system_clock().uptime() + pause_after_trouble;
+      trouble_until_ = loop_.clock().uptime() + pause_after_trouble;
     }
   }
   if (run.transfer) {
@@ -326,7 +337,7 @@ void Runs::collected(Run& run, Collector::Batch batch) {
     hand_over_files(batch, *run.transfer);
   }
   report(run, std::move(batch));
-  if (run.exit || run.dead_keeper || has_more) {
+  if (run.phase == Phase::collecting || has_more) {
     collect(run);
   }
 }
@@ -334,7 +345,10 @@ void Runs::collected(Run& run, Collector::Batch batch) {
 void Runs::report(Run& run, Collector::Batch batch) {
   if (batch.end || !batch.events.empty()) {
     std::ranges::move(batch.events, std::back_inserter(run.report.events));
-    run.report.end = std::move(batch.end);
+    if (batch.end) {
+      run.phase = Phase::ended;
+      run.report.end = std::move(batch.end);
+    }
     on_news_();
   }
 }
@@ -356,11 +370,9 @@ void Runs::acknowledge() {
   });
   std::erase_if(runs_, [this](const auto& entry) {
     const auto& [id, run] = entry;
-    // After the next starts, where it can be: the id of a run that had a process is never reused.
-    if (run.end_sent && run.report.pid) {
+    if (run.end_sent) {
+      // After the next starts, which are more urgent.
       loop_.post([this, ended = id] { workplace_.spool.forget(ended); });
-    } else if (run.end_sent) {
-      workplace_.spool.forget(id);
     }
     return run.end_sent;
   });
@@ -384,7 +396,7 @@ void Runs::acknowledge() {
 std::vector<LiveRun> Runs::live() const {
   std::vector<LiveRun> live;
   for (const auto& [id, run] : runs_) {
-    if (run.report.pid && !run.exit && !run.dead_keeper) {
+    if (run.phase == Phase::running && run.report.pid) {
       live.push_back(
           {.id = id, .pid = *run.report.pid, .gpus = run.gpus, .received_at = run.received_at});
     }
@@ -392,8 +404,8 @@ std::vector<LiveRun> Runs::live() const {
   return live;
 }
 
-bool Runs::is_running() const {
-  return std::ranges::any_of(runs_, [](const auto& entry) { return !entry.second.has_ended; });
+bool Runs::has_any_before(Phase phase) const {
+  return std::ranges::any_of(runs_, [&](const auto& entry) { return entry.second.phase < phase; });
 }
 
 bool Runs::is_held_up() const {
@@ -402,14 +414,10 @@ bool Runs::is_held_up() const {
   });
 }
 
-bool Runs::is_busy() const {
-  return std::ranges::any_of(runs_, [](const auto& entry) { return !entry.second.report.end; });
-}
-
 std::set<std::string> Runs::gpus_in_use() const {
   std::set<std::string> in_use;
   for (const auto& [id, run] : runs_) {
-    if (!run.report.end) {
+    if (run.phase != Phase::ended) {
       in_use.insert(run.gpus.begin(), run.gpus.end());
     }
   }
@@ -417,7 +425,7 @@ std::set<std::string> Runs::gpus_in_use() const {
 }
 
 std::string Runs::trouble() const {
-  return system_clock().uptime() < trouble_until_ ? trouble_ : "";
+  return loop_.clock().uptime() < trouble_until_ ? trouble_ : "";
 }
 
 Millis Runs::longest_grace() const {

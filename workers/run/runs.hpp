@@ -23,7 +23,8 @@ namespace jobq {
 class Runs {
  public:
   /// `on_news` is called when there is something to tell the queue.
-  Runs(EventLoop& loop, const Workplace& workplace, GpuSet& gpus, std::function<void()> on_news);
+  Runs(EventLoop& loop, Keepers& keepers, const Workplace& workplace, GpuSet& gpus,
+       std::function<void()> on_news);
 
   void start(Start given);
   /// Lets a rank go that has waited for the others.
@@ -43,11 +44,11 @@ class Runs {
   [[nodiscard]] std::size_t size() const { return runs_.size(); }
   [[nodiscard]] std::vector<LiveRun> live() const;
   /// Whether any run has yet to end, or to get its files to the queue.
-  [[nodiscard]] bool is_busy() const;
+  [[nodiscard]] bool is_busy() const { return has_any_before(Phase::ended); }
   /// Whether the queue keeps refusing some run's files.
   [[nodiscard]] bool is_held_up() const;
   /// Whether any run has yet to end.
-  [[nodiscard]] bool is_running() const;
+  [[nodiscard]] bool is_running() const { return has_any_before(Phase::delivering); }
   /// About files that could not be moved.
   [[nodiscard]] std::vector<Notice> take_notices() { return std::exchange(notices_, {}); }
   [[nodiscard]] std::set<std::string> gpus_in_use() const;
@@ -58,25 +59,39 @@ class Runs {
   [[nodiscard]] std::string trouble() const;
 
  private:
+  /// A run only moves down this list, and passes over what it has no need of.
+  enum class Phase : std::uint8_t {
+    /// Its files are on their way to this host.
+    fetching,
+    /// A keeper runs `libtorch_step` in place of the task.
+    fetching_libtorch,
+    /// A rank waits for the others.
+    awaiting_launch,
+    running,
+    /// It has an `exit` or a `dead_keeper`, and its last events are being read.
+    collecting,
+    /// Its end waits for its files to reach the queue.
+    delivering,
+    /// Its end is in its report.
+    ended
+  };
+
   struct Run {
+    Phase phase = Phase::fetching;
     Collector collector;
+    /// While set, the collector belongs to another thread.
+    bool is_collector_lent = false;
     std::vector<std::string> gpus;
     Millis grace{0};
-    Millis received_at = system_clock().uptime();
+    Millis received_at{0};
     Millis started_at{0};
 
     /// Only where files have to travel.
     std::unique_ptr<RunFileTransfer> transfer;
-    bool is_fetching = false;
-    /// While a keeper runs this in place of the task.
     std::optional<RunOrder> libtorch_step;
-    bool has_had_libtorch_step = false;
+    PortClaim master_port;
     /// What it was asked to stop for before it had started.
     std::optional<Outcome> called_off;
-
-    /// Of a rank that waits for its Launch.
-    std::optional<Start> waiting;
-    PortClaim master_port;
 
     /// Until its pid is known.
     RunSetting setting;
@@ -84,10 +99,6 @@ class Runs {
     std::optional<Exit> exit;
     /// Its session, if it died without sending an Exit.
     std::optional<int> dead_keeper;
-    /// While set, the collector belongs to another thread.
-    bool collecting = false;
-    /// Its end is in the report, or with the transfer.
-    bool has_ended = false;
 
     /// How much of `report` the last request carried.
     std::size_t events_sent = 0;
@@ -95,16 +106,18 @@ class Runs {
     bool end_sent = false;
   };
 
-  void fetched(const Start& start, std::optional<Exit> failure);
+  void fetch_files(Run& run);
+  void fetched(Run& run, std::optional<Exit> failure);
   /// Once its files are here.
-  void execute(const Start& start, const std::optional<Launch>& launch = std::nullopt);
+  void execute(Run& run, const std::optional<Launch>& launch = std::nullopt);
   /// False if it needs no such step.
-  bool begin_libtorch_step(const RunId& id, const RunOrder& task);
-  void keeper_started(const RunId& id, const Started& started);
-  void keeper_ended(const RunId& id, Exit exit);
-  void await_launch(const Start& start);
+  bool begin_libtorch_step(Run& run, const RunOrder& task);
+  void await_launch(Run& run);
+  void keeper_started(Run& run, const Started& started);
+  void keeper_ended(Run& run, Exit exit);
   void stop(Run& run, const StopOrder& order);
-  void ended(const RunId& id, Exit exit);
+  void ended(Run& run, Exit exit);
+  [[nodiscard]] bool has_any_before(Phase phase) const;
   void collect(Run& run);
   void collected(Run& run, Collector::Batch batch);
   void report(Run& run, Collector::Batch batch);
@@ -113,7 +126,7 @@ class Runs {
   const Workplace& workplace_;
   GpuSet& gpus_;
   std::function<void()> on_news_;
-  Keepers keepers_;
+  Keepers& keepers_;
   std::map<RunId, Run> runs_;
   LibTorchFetches libtorch_;
   std::vector<Notice> notices_;

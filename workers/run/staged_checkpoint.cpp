@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <system_error>
 
+#include "base/errors.hpp"
 #include "base/follow_links.hpp"
 #include "base/read_only.hpp"
-#include "base/errors.hpp"
 #include "base/text.hpp"
 
 namespace jobq {

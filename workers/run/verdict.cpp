@@ -19,16 +19,18 @@ std::string describe_status(const Exit& exit) {
 }
 
 /// The last line leads, as it most often names the cause and lists show only one line.
-std::string with_stderr(const std::string& cause, std::string_view stderr_end) {
+void add_stderr(RunEnd& end, std::string_view stderr_end) {
   constexpr std::size_t most_bytes = 2000;
   const std::string text = join(last_lines(stderr_end, 10), "\n");
   const std::vector<std::string> lines = last_lines(
       std::string_view(text).substr(text.size() - std::min(text.size(), most_bytes)), 10);
-  if (lines.empty()) {
-    return cause;
+  if (!lines.empty()) {
+    end.last_words = trim(lines.back());
+    end.error += ": " + end.last_words;
   }
-  const std::string headline = cause + ": " + std::string(trim(lines.back()));
-  return lines.size() == 1 ? headline : headline + "\nstderr ended with:\n" + join(lines, "\n");
+  if (lines.size() > 1) {
+    end.error += "\nstderr ended with:\n" + join(lines, "\n");
+  }
 }
 
 void judge_clean_exit(RunEnd& end, Testimony testimony) {
@@ -85,7 +87,8 @@ RunEnd judge(const Start& start, const Exit& exit, Testimony testimony) {
     judge_clean_exit(end, std::move(testimony));
   } else if (ran_its_course) {
     end.outcome = Outcome::failed;
-    end.error = with_stderr(describe_status(exit), exit.stderr_end);
+    end.error = describe_status(exit);
+    add_stderr(end, exit.stderr_end);
   } else {
     end.error = describe_intervention(start, exit);
   }

@@ -4,8 +4,8 @@
 #include <map>
 #include <string>
 
-#include "queue/storage/storage.hpp"
 #include "queue/protocol/messages.hpp"
+#include "queue/storage/storage.hpp"
 #include "workers/run/spool.hpp"
 
 namespace jobq {

@@ -13,10 +13,10 @@
 #include <system_error>
 
 #include "base/argv.hpp"
-#include "base/socket_pair.hpp"
 #include "base/errors.hpp"
-#include "base/text.hpp"
+#include "base/socket_pair.hpp"
 #include "base/terminal/console.hpp"
+#include "base/text.hpp"
 
 namespace jobq::ssh {
 namespace {

@@ -10,9 +10,9 @@
 #include <csignal>
 #include <map>
 
-#include "base/wide_pipe.hpp"
 #include "base/errors.hpp"
 #include "base/units.hpp"
+#include "base/wide_pipe.hpp"
 
 namespace jobq::ssh {
 namespace {
@@ -23,9 +23,9 @@ constexpr unsigned window = 4 << 20;
 
 /// Our stdout or stderr, written without waiting. O_NONBLOCK on the descriptor itself would also
 /// be set for every process that shares it.
-class RelayedStream {
+class Output {
  public:
-  explicit RelayedStream(int descriptor) : descriptor_(descriptor) {
+  explicit Output(int descriptor) : descriptor_(descriptor) {
     struct stat status{};
     ::fstat(descriptor, &status);
     is_socket_ = S_ISSOCK(status.st_mode);
@@ -115,15 +115,15 @@ class Relay {
     return result;
   }
 
-  bool carry_output(int stream, RelayedStream& stream) {
+  bool carry_output(int stream, Output& output) {
     const auto read = [&](char* place, std::size_t size) {
       return checked(libssh2_channel_read_ex(channel_, stream, place, size));
     };
     // A read of nothing still has libssh2 take in the packets that have come.
     char nothing = 0;
     const bool has_read =
-        (stream.buffer.empty() ? stream.buffer.fill(read) : read(&nothing, 0)) > 0;
-    return stream.write() || has_read;
+        (output.buffer.empty() ? output.buffer.fill(read) : read(&nothing, 0)) > 0;
+    return output.write() || has_read;
   }
 
   bool carry_input() {
@@ -207,8 +207,8 @@ class Relay {
   LIBSSH2_CHANNEL* channel_;
   Buffer in_;
   Input input_ = Input::open;
-  RelayedStream out_{STDOUT_FILENO};
-  RelayedStream err_{STDERR_FILENO};
+  Output out_{STDOUT_FILENO};
+  Output err_{STDERR_FILENO};
   bool has_closed_output_ = false;
   Millis interval_;
   Millis quiet_since_ = system_clock().uptime();

@@ -7,8 +7,8 @@
 
 #include <libssh2.h>
 
-#include "base/file.hpp"
 #include "base/clock.hpp"
+#include "base/file.hpp"
 #include "workers/ssh/buffer.hpp"
 #include "workers/ssh/settings.hpp"
 

@@ -8,10 +8,10 @@
 #include <cstdlib>
 #include <map>
 
-#include "base/command_line/arguments.hpp"
 #include "base/capture.hpp"
-#include "base/processes.hpp"
+#include "base/command_line/arguments.hpp"
 #include "base/errors.hpp"
+#include "base/processes.hpp"
 #include "base/sh_word.hpp"
 #include "base/text.hpp"
 

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "base/file.hpp"
 #include "base/clock.hpp"
+#include "base/file.hpp"
 #include "queue/protocol/remote_shell.hpp"
 
 namespace jobq::ssh {

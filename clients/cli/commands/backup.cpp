@@ -2,11 +2,11 @@
 
 #include <format>
 
-#include "clients/cli/command_table.hpp"
 #include "base/errors.hpp"
-#include "queue/model/shortfall.hpp"
-#include "base/text.hpp"
 #include "base/terminal/console.hpp"
+#include "base/text.hpp"
+#include "clients/cli/command_table.hpp"
+#include "queue/model/shortfall.hpp"
 
 namespace jobq {
 namespace {

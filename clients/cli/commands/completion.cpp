@@ -1,8 +1,8 @@
-#include "clients/cli/command_table.hpp"
-#include "clients/cli/completion/completions.hpp"
 #include "base/errors.hpp"
 #include "base/terminal/console.hpp"
 #include "base/terminal/text.hpp"
+#include "clients/cli/command_table.hpp"
+#include "clients/cli/completion/completions.hpp"
 
 namespace jobq {
 namespace {

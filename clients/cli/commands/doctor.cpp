@@ -4,11 +4,11 @@
 
 #include <nlohmann/json.hpp>
 
-#include "clients/cli/command_table.hpp"
-#include "clients/cli/doctor/checks.hpp"
-#include "base/text.hpp"
 #include "base/terminal/console.hpp"
 #include "base/terminal/text.hpp"
+#include "base/text.hpp"
+#include "clients/cli/command_table.hpp"
+#include "clients/cli/doctor/checks.hpp"
 
 namespace jobq {
 namespace {

@@ -2,14 +2,14 @@
 #include <format>
 #include <set>
 
+#include "base/terminal/console.hpp"
+#include "base/terminal/status_line.hpp"
+#include "base/text.hpp"
 #include "clients/cli/command_table.hpp"
 #include "clients/cli/follow/task_bell.hpp"
 #include "queue/model/shortfall.hpp"
-#include "base/text.hpp"
-#include "queue/store/tasks/control.hpp"
 #include "queue/store/read/workers.hpp"
-#include "base/terminal/console.hpp"
-#include "base/terminal/status_line.hpp"
+#include "queue/store/tasks/control.hpp"
 
 namespace jobq {
 namespace {

@@ -1,6 +1,8 @@
 #include <algorithm>
 #include <format>
 
+#include "base/terminal/console.hpp"
+#include "base/text.hpp"
 #include "clients/cli/command_table.hpp"
 #include "clients/cli/display/report_changes.hpp"
 #include "clients/cli/enqueue_options.hpp"
@@ -9,8 +11,6 @@
 #include "queue/intake/entry_request.hpp"
 #include "queue/intake/task_edit.hpp"
 #include "queue/intake/values.hpp"
-#include "base/text.hpp"
-#include "base/terminal/console.hpp"
 
 namespace jobq {
 namespace {

@@ -1,7 +1,7 @@
+#include "base/terminal/console.hpp"
 #include "clients/cli/command_table.hpp"
 #include "clients/cli/enqueue_options.hpp"
 #include "clients/cli/submit.hpp"
-#include "base/terminal/console.hpp"
 
 namespace jobq {
 namespace {

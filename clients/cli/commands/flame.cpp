@@ -2,13 +2,13 @@
 
 #include <format>
 
+#include "base/terminal/console.hpp"
+#include "base/terminal/text.hpp"
+#include "base/text.hpp"
 #include "clients/cli/command_table.hpp"
 #include "clients/cli/probing.hpp"
 #include "clients/cli/selection_options.hpp"
 #include "clients/display/flame_graph.hpp"
-#include "base/text.hpp"
-#include "base/terminal/console.hpp"
-#include "base/terminal/text.hpp"
 
 namespace jobq {
 namespace {

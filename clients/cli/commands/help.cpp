@@ -1,8 +1,8 @@
 #include "base/command_line/help.hpp"
 
-#include "clients/cli/command_table.hpp"
 #include "base/errors.hpp"
 #include "base/text.hpp"
+#include "clients/cli/command_table.hpp"
 
 namespace jobq {
 namespace {

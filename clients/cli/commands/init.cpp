@@ -3,11 +3,11 @@
 #include <format>
 #include <system_error>
 
+#include "base/terminal/console.hpp"
+#include "base/text.hpp"
 #include "clients/cli/command_table.hpp"
 #include "clients/cli/display/script_output.hpp"
-#include "base/text.hpp"
 #include "queue/store/store.hpp"
-#include "base/terminal/console.hpp"
 
 namespace jobq {
 namespace {

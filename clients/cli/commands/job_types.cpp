@@ -1,14 +1,14 @@
 #include <algorithm>
 #include <format>
 
+#include "base/command_line/help.hpp"
+#include "base/terminal/console.hpp"
+#include "base/terminal/text.hpp"
+#include "base/text.hpp"
 #include "clients/cli/command_table.hpp"
 #include "clients/cli/display/script_output.hpp"
 #include "clients/cli/submit.hpp"
-#include "base/command_line/help.hpp"
 #include "queue/intake/job_catalogue.hpp"
-#include "base/text.hpp"
-#include "base/terminal/console.hpp"
-#include "base/terminal/text.hpp"
 
 namespace jobq {
 namespace {

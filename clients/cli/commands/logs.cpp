@@ -1,14 +1,14 @@
 #include <algorithm>
 #include <format>
 
+#include "base/errors.hpp"
+#include "base/terminal/console.hpp"
 #include "clients/cli/command_table.hpp"
 #include "clients/cli/follow/log_stream.hpp"
 #include "clients/cli/selection_options.hpp"
-#include "base/errors.hpp"
 #include "queue/model/shortfall.hpp"
 #include "queue/store/read/history.hpp"
 #include "queue/store/read/tasks.hpp"
-#include "base/terminal/console.hpp"
 
 namespace jobq {
 namespace {

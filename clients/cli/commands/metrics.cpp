@@ -2,11 +2,11 @@
 #include <cmath>
 #include <format>
 
+#include "base/text.hpp"
 #include "clients/cli/command_table.hpp"
 #include "clients/cli/display/metric_formats.hpp"
 #include "clients/cli/selection_options.hpp"
 #include "queue/model/sample_names.hpp"
-#include "base/text.hpp"
 #include "queue/store/read/tasks.hpp"
 
 namespace jobq {

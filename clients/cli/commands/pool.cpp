@@ -1,8 +1,8 @@
 #include <format>
 
-#include "clients/cli/command_table.hpp"
 #include "base/errors.hpp"
 #include "base/text.hpp"
+#include "clients/cli/command_table.hpp"
 #include "queue/pools/syntax.hpp"
 
 namespace jobq {

@@ -3,15 +3,15 @@
 #include <algorithm>
 #include <format>
 
+#include "base/text.hpp"
 #include "clients/cli/command_table.hpp"
 #include "clients/cli/staged_checkpoint.hpp"
-#include "queue/storage/disk_trouble.hpp"
 #include "queue/intake/submission.hpp"
 #include "queue/intake/text_file.hpp"
 #include "queue/intake/values.hpp"
 #include "queue/model/metrics.hpp"
 #include "queue/model/ports.hpp"
-#include "base/text.hpp"
+#include "queue/storage/disk_trouble.hpp"
 
 namespace jobq {
 namespace {

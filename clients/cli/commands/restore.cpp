@@ -2,10 +2,10 @@
 
 #include <format>
 
-#include "clients/cli/command_table.hpp"
 #include "base/errors.hpp"
-#include "queue/model/shortfall.hpp"
 #include "base/terminal/console.hpp"
+#include "clients/cli/command_table.hpp"
+#include "queue/model/shortfall.hpp"
 
 namespace jobq {
 namespace {

@@ -1,13 +1,13 @@
 #include <algorithm>
 #include <format>
 
+#include "base/terminal/console.hpp"
+#include "base/text.hpp"
 #include "clients/cli/command_table.hpp"
 #include "clients/cli/display/script_output.hpp"
 #include "clients/cli/selection_options.hpp"
-#include "base/text.hpp"
 #include "queue/store/read/history.hpp"
 #include "queue/store/read/tasks.hpp"
-#include "base/terminal/console.hpp"
 
 namespace jobq {
 namespace {

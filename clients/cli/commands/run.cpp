@@ -1,17 +1,17 @@
 #include <algorithm>
 #include <format>
 
+#include "base/terminal/console.hpp"
+#include "base/text.hpp"
 #include "clients/cli/command_table.hpp"
 #include "clients/cli/display/formats.hpp"
 #include "clients/cli/enqueue_options.hpp"
 #include "clients/cli/follow/log_stream.hpp"
 #include "clients/cli/interrupt.hpp"
 #include "clients/cli/submit.hpp"
-#include "base/text.hpp"
-#include "queue/store/tasks/control.hpp"
 #include "queue/store/read/history.hpp"
 #include "queue/store/read/tasks.hpp"
-#include "base/terminal/console.hpp"
+#include "queue/store/tasks/control.hpp"
 
 namespace jobq {
 namespace {

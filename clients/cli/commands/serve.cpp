@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <csignal>
 
-#include "clients/cli/command_table.hpp"
 #include "base/errors.hpp"
 #include "base/terminal/console.hpp"
+#include "clients/cli/command_table.hpp"
 
 namespace jobq {
 namespace {

@@ -5,15 +5,15 @@
 
 #include <format>
 
+#include "base/capture.hpp"
+#include "base/errors.hpp"
+#include "base/installation.hpp"
+#include "base/terminal/console.hpp"
+#include "base/text.hpp"
 #include "clients/cli/command_table.hpp"
 #include "clients/cli/service/unit_file.hpp"
-#include "base/capture.hpp"
-#include "base/installation.hpp"
-#include "base/errors.hpp"
-#include "base/text.hpp"
 #include "queue/pools/lock.hpp"
 #include "queue/pools/providers.hpp"
-#include "base/terminal/console.hpp"
 #include "queue/protocol/queue_address.hpp"
 
 namespace jobq {

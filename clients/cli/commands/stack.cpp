@@ -1,8 +1,8 @@
+#include "base/terminal/console.hpp"
+#include "base/terminal/text.hpp"
 #include "clients/cli/command_table.hpp"
 #include "clients/cli/probing.hpp"
 #include "clients/cli/selection_options.hpp"
-#include "base/terminal/console.hpp"
-#include "base/terminal/text.hpp"
 
 namespace jobq {
 namespace {

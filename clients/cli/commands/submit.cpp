@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/terminal/console.hpp"
 #include "clients/cli/command_table.hpp"
 #include "clients/cli/enqueue_options.hpp"
 #include "clients/cli/remote/caller.hpp"
@@ -9,7 +10,6 @@
 #include "queue/intake/entry_request.hpp"
 #include "queue/intake/text_file.hpp"
 #include "queue/intake/values.hpp"
-#include "base/terminal/console.hpp"
 
 namespace jobq {
 namespace {

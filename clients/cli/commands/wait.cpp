@@ -1,13 +1,13 @@
 #include <algorithm>
 #include <format>
 
+#include "base/text.hpp"
+#include "base/units.hpp"
 #include "clients/cli/command_table.hpp"
 #include "clients/cli/display/formats.hpp"
 #include "clients/cli/follow/waiter.hpp"
 #include "clients/cli/selection_options.hpp"
 #include "queue/model/shortfall.hpp"
-#include "base/text.hpp"
-#include "base/units.hpp"
 
 namespace jobq {
 namespace {

@@ -1,10 +1,10 @@
+#include "base/terminal/text.hpp"
+#include "base/text.hpp"
 #include "clients/cli/command_table.hpp"
 #include "clients/cli/display/formats.hpp"
 #include "clients/cli/display/script_output.hpp"
 #include "clients/cli/selection_options.hpp"
-#include "base/text.hpp"
 #include "queue/store/read/explain.hpp"
-#include "base/terminal/text.hpp"
 
 namespace jobq {
 namespace {

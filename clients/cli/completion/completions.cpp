@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
+#include "base/command_line/parse.hpp"
+#include "base/terminal/text.hpp"
 #include "clients/cli/command_table.hpp"
 #include "clients/cli/dispatch.hpp"
 #include "clients/cli/display/formats.hpp"
-#include "base/command_line/parse.hpp"
 #include "queue/store/pools/pools.hpp"
 #include "queue/store/read/workers.hpp"
-#include "base/terminal/text.hpp"
 
 namespace jobq {
 namespace {

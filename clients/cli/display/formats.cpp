@@ -6,11 +6,11 @@
 #include <format>
 #include <set>
 
-#include "queue/model/metrics.hpp"
-#include "queue/model/placeholder_syntax.hpp"
 #include "base/sh_word.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "queue/model/metrics.hpp"
+#include "queue/model/placeholder_syntax.hpp"
 
 namespace jobq {
 namespace {

@@ -5,8 +5,8 @@
 #include <string_view>
 #include <vector>
 
-#include "queue/store/read/tasks.hpp"
 #include "base/terminal/console.hpp"
+#include "queue/store/read/tasks.hpp"
 
 // Values as people read them. None of this is made printable yet.
 

@@ -7,11 +7,11 @@
 #include <span>
 #include <tuple>
 
-#include "clients/cli/display/formats.hpp"
-#include "clients/cli/display/script_output.hpp"
 #include "base/terminal/chart.hpp"
 #include "base/terminal/table.hpp"
 #include "base/terminal/text.hpp"
+#include "clients/cli/display/formats.hpp"
+#include "clients/cli/display/script_output.hpp"
 
 namespace jobq {
 namespace {

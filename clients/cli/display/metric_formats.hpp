@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "queue/store/read/metrics.hpp"
 #include "base/terminal/console.hpp"
+#include "queue/store/read/metrics.hpp"
 
 namespace jobq {
 

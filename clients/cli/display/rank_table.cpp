@@ -4,11 +4,11 @@
 #include <format>
 #include <set>
 
-#include "queue/model/shortfall.hpp"
+#include "base/terminal/table.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "queue/model/shortfall.hpp"
 #include "queue/store/read/usage.hpp"
-#include "base/terminal/table.hpp"
 
 namespace jobq {
 namespace {

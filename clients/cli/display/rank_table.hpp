@@ -3,9 +3,9 @@
 #include <span>
 #include <string>
 
+#include "base/terminal/console.hpp"
 #include "queue/store/read/view_row.hpp"
 #include "queue/store/store.hpp"
-#include "base/terminal/console.hpp"
 
 namespace jobq {
 

@@ -5,8 +5,8 @@
 #include <utility>
 #include <vector>
 
-#include "queue/model/ids.hpp"
 #include "base/json_value.hpp"
+#include "queue/model/ids.hpp"
 
 namespace jobq {
 

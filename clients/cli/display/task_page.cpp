@@ -4,19 +4,19 @@
 #include <format>
 #include <span>
 
+#include "base/terminal/table.hpp"
+#include "base/terminal/text.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
 #include "clients/cli/display/formats.hpp"
 #include "clients/cli/display/rank_table.hpp"
 #include "clients/cli/display/task_terms.hpp"
 #include "queue/model/sample_names.hpp"
 #include "queue/model/shortfall.hpp"
-#include "base/text.hpp"
-#include "base/units.hpp"
 #include "queue/store/read/explain.hpp"
 #include "queue/store/read/history.hpp"
 #include "queue/store/read/metrics.hpp"
 #include "queue/store/read/usage.hpp"
-#include "base/terminal/table.hpp"
-#include "base/terminal/text.hpp"
 
 namespace jobq {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "queue/store/read/tasks.hpp"
 #include "base/terminal/console.hpp"
+#include "queue/store/read/tasks.hpp"
 
 namespace jobq {
 

@@ -1,9 +1,9 @@
 #include "clients/cli/display/task_terms.hpp"
 
-#include "clients/cli/display/formats.hpp"
-#include "queue/model/shortfall.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "clients/cli/display/formats.hpp"
+#include "queue/model/shortfall.hpp"
 
 namespace jobq {
 namespace {

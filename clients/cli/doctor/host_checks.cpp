@@ -4,15 +4,15 @@
 
 #include <nlohmann/json.hpp>
 
-#include "clients/cli/doctor/checks.hpp"
-#include "clients/cli/pass_on.hpp"
 #include "base/capture.hpp"
 #include "base/installation.hpp"
-#include "queue/intake/job_command.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
-#include "queue/store/upkeep/audit.hpp"
+#include "clients/cli/doctor/checks.hpp"
+#include "clients/cli/pass_on.hpp"
+#include "queue/intake/job_command.hpp"
 #include "queue/store/database.hpp"
+#include "queue/store/upkeep/audit.hpp"
 
 namespace jobq {
 namespace {

@@ -2,16 +2,16 @@
 
 #include <format>
 
-#include "clients/cli/doctor/checks.hpp"
 #include "base/disk_space.hpp"
 #include "base/processes.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
-#include "queue/store/upkeep/audit.hpp"
+#include "clients/cli/doctor/checks.hpp"
 #include "queue/store/read/pools.hpp"
 #include "queue/store/read/workers.hpp"
 #include "queue/store/records.hpp"
 #include "queue/store/store.hpp"
+#include "queue/store/upkeep/audit.hpp"
 
 namespace jobq {
 namespace {

@@ -4,13 +4,13 @@
 #include <deque>
 #include <format>
 
+#include "base/errors.hpp"
+#include "base/terminal/console.hpp"
+#include "base/units.hpp"
 #include "clients/cli/follow/task_bell.hpp"
 #include "queue/storage/log_file.hpp"
-#include "base/errors.hpp"
-#include "base/units.hpp"
 #include "queue/store/read/history.hpp"
 #include "queue/store/read/tasks.hpp"
-#include "base/terminal/console.hpp"
 
 namespace jobq {
 namespace {

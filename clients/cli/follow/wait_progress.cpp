@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <format>
 
-#include "clients/cli/display/formats.hpp"
 #include "base/units.hpp"
+#include "clients/cli/display/formats.hpp"
 
 namespace jobq {
 

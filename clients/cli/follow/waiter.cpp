@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <format>
 
+#include "base/terminal/console.hpp"
+#include "base/terminal/status_line.hpp"
 #include "clients/cli/follow/task_bell.hpp"
 #include "clients/cli/follow/wait_progress.hpp"
 #include "queue/store/read/explain.hpp"
-#include "base/terminal/console.hpp"
-#include "base/terminal/status_line.hpp"
 
 namespace jobq {
 namespace {

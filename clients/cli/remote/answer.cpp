@@ -7,14 +7,14 @@
 #include <csignal>
 #include <cstdlib>
 
+#include "base/command_line/program.hpp"
+#include "base/quiet_thread.hpp"
 #include "clients/cli/remote/caller.hpp"
 #include "clients/cli/remote/child.hpp"
 #include "clients/cli/remote/output_relay.hpp"
 #include "clients/cli/remote/uploads.hpp"
-#include "base/command_line/program.hpp"
-#include "base/quiet_thread.hpp"
-#include "queue/store/store.hpp"
 #include "queue/protocol/remote_shell.hpp"
+#include "queue/store/store.hpp"
 
 namespace jobq::remote {
 namespace {

@@ -7,14 +7,14 @@
 #include <format>
 #include <system_error>
 
+#include "base/installation.hpp"
 #include "clients/cli/interrupt.hpp"
+#include "clients/cli/remote/caller_files.hpp"
 #include "clients/cli/remote/connection.hpp"
 #include "clients/cli/remote/display.hpp"
-#include "clients/cli/remote/caller_files.hpp"
 #include "clients/cli/remote/uploads.hpp"
 #include "clients/cli/submit.hpp"
 #include "queue/storage/git_state.hpp"
-#include "base/installation.hpp"
 
 namespace jobq::remote {
 namespace {
@@ -106,8 +106,9 @@ Exit follow(Dialogue& dialogue, const Call& command, Widths widths) {
 }  // namespace
 
 int call(const QueueAddress& address, const Call& command, const Context& context) {
-  const CallerFiles files =
-      adds_tasks(command) ? CallerFiles::of(command.words.front(), command.arguments) : CallerFiles();
+  const CallerFiles files = adds_tasks(command)
+                                ? CallerFiles::of(command.words.front(), command.arguments)
+                                : CallerFiles();
   const Connection connection(address);
   Dialogue& dialogue = *connection.dialogue();
 

@@ -5,10 +5,10 @@
 #include <string_view>
 #include <vector>
 
-#include "clients/cli/context.hpp"
 #include "base/command_line/arguments.hpp"
 #include "base/errors.hpp"
 #include "base/terminal/console.hpp"
+#include "clients/cli/context.hpp"
 #include "queue/protocol/queue_address.hpp"
 
 namespace jobq::remote {

@@ -20,8 +20,8 @@ CallerFiles CallerFiles::of(const std::string& command, const Arguments& argumen
   } else if (!file.empty()) {
     files.text = read_text_file(file, limits::file_bytes);
   }
-  const RequestSource requests = file.empty() ? one_request(std::move(request))
-                                              : requests_in(files.text, std::move(request));
+  const RequestSource requests =
+      file.empty() ? one_request(std::move(request)) : requests_in(files.text, std::move(request));
   requests([&](const TaskRequest& each, const Position& /*position*/) {
     if (!each.spec.upload.empty()) {
       std::int64_t& limit = files.uploads[each.spec.upload];

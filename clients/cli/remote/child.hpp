@@ -4,8 +4,8 @@
 #include <functional>
 #include <optional>
 
-#include "base/file.hpp"
 #include "base/clock.hpp"
+#include "base/file.hpp"
 
 namespace jobq::remote {
 

@@ -2,8 +2,8 @@
 
 #include <format>
 
-#include "base/installation.hpp"
 #include "base/errors.hpp"
+#include "base/installation.hpp"
 #include "queue/protocol/described_model.hpp"
 #include "queue/protocol/packing.hpp"
 

@@ -3,9 +3,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/text.hpp"
 #include "base/terminal/console.hpp"
 #include "base/terminal/status_line.hpp"
+#include "base/text.hpp"
 
 namespace jobq::remote {
 namespace {

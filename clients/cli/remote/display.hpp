@@ -1,7 +1,7 @@
 #pragma once
 
-#include "clients/cli/remote/dialogue.hpp"
 #include "base/environment.hpp"
+#include "clients/cli/remote/dialogue.hpp"
 
 // What the queue's host must know to make output look as if it were made here.
 

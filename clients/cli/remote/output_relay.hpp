@@ -2,8 +2,8 @@
 
 #include <array>
 
-#include "clients/cli/remote/dialogue.hpp"
 #include "base/flag.hpp"
+#include "clients/cli/remote/dialogue.hpp"
 
 namespace jobq::remote {
 

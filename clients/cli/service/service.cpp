@@ -6,11 +6,11 @@
 #include <cctype>
 #include <format>
 
-#include "clients/cli/service/unit_file.hpp"
 #include "base/capture.hpp"
-#include "base/user_folders.hpp"
 #include "base/errors.hpp"
 #include "base/text.hpp"
+#include "base/user_folders.hpp"
+#include "clients/cli/service/unit_file.hpp"
 
 namespace jobq {
 namespace {

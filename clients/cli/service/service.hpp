@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "base/file.hpp"
 #include "base/environment.hpp"
+#include "base/file.hpp"
 
 namespace jobq {
 

@@ -1,17 +1,17 @@
 // Logs, stacks, flame graphs, and changes to tasks.
 
-#include "clients/display/flame_graph.hpp"
 #include "base/errors.hpp"
-#include "queue/model/shortfall.hpp"
+#include "base/terminal/text.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
-#include "queue/store/tasks/control.hpp"
-#include "queue/store/runs/probes.hpp"
-#include "queue/store/read/tasks.hpp"
+#include "clients/display/flame_graph.hpp"
 #include "clients/display/log_text.hpp"
-#include "base/terminal/text.hpp"
 #include "clients/web/pages/pages.hpp"
 #include "clients/web/pages/ranks.hpp"
+#include "queue/model/shortfall.hpp"
+#include "queue/store/read/tasks.hpp"
+#include "queue/store/runs/probes.hpp"
+#include "queue/store/tasks/control.hpp"
 
 namespace jobq::web {
 namespace {

@@ -5,13 +5,13 @@
 #include <limits>
 #include <set>
 
-#include "clients/cli/display/formats.hpp"
 #include "base/command_line/arguments.hpp"
 #include "base/errors.hpp"
-#include "queue/model/sample_names.hpp"
 #include "base/text.hpp"
-#include "queue/store/read/curves.hpp"
+#include "clients/cli/display/formats.hpp"
 #include "clients/web/pages/pieces.hpp"
+#include "queue/model/sample_names.hpp"
+#include "queue/store/read/curves.hpp"
 
 namespace jobq::web {
 namespace {

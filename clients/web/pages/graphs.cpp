@@ -5,10 +5,10 @@
 #include <utility>
 
 #include "clients/cli/display/formats.hpp"
-#include "queue/store/read/family.hpp"
-#include "queue/store/read/listing.hpp"
 #include "clients/web/graph_layout.hpp"
 #include "clients/web/pages/pieces.hpp"
+#include "queue/store/read/family.hpp"
+#include "queue/store/read/listing.hpp"
 
 namespace jobq::web {
 namespace {

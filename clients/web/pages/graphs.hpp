@@ -1,7 +1,7 @@
 #pragma once
 
-#include "queue/store/read/tasks.hpp"
 #include "clients/web/data.hpp"
+#include "queue/store/read/tasks.hpp"
 
 // Drawings for graph.html. Of many tasks they show the most telling few.
 

@@ -2,15 +2,15 @@
 #include <map>
 #include <set>
 
-#include "clients/cli/display/formats.hpp"
 #include "base/errors.hpp"
 #include "base/text.hpp"
-#include "queue/store/read/family.hpp"
-#include "queue/store/read/metrics.hpp"
+#include "clients/cli/display/formats.hpp"
 #include "clients/web/pages/charts.hpp"
 #include "clients/web/pages/pages.hpp"
 #include "clients/web/pages/pieces.hpp"
 #include "clients/web/pages/task_table.hpp"
+#include "queue/store/read/family.hpp"
+#include "queue/store/read/metrics.hpp"
 
 namespace jobq::web {
 namespace {

@@ -3,9 +3,9 @@
 #include <cstdint>
 #include <string>
 
-#include "queue/store/store.hpp"
 #include "clients/web/data.hpp"
 #include "clients/web/http.hpp"
+#include "queue/store/store.hpp"
 
 // What the routes of site.cpp lead to. A bad value in the address throws UsageError.
 

@@ -4,11 +4,11 @@
 #include <cmath>
 #include <ranges>
 
-#include "clients/cli/display/formats.hpp"
-#include "queue/model/shortfall.hpp"
+#include "base/terminal/text.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
-#include "base/terminal/text.hpp"
+#include "clients/cli/display/formats.hpp"
+#include "queue/model/shortfall.hpp"
 
 namespace jobq::web {
 namespace {

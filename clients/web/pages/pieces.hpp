@@ -6,10 +6,10 @@
 #include <string>
 #include <string_view>
 
-#include "queue/store/read/tasks.hpp"
 #include "clients/web/data.hpp"
 #include "clients/web/pages/pages.hpp"
 #include "clients/web/url.hpp"
+#include "queue/store/read/tasks.hpp"
 
 // What several pages show.
 

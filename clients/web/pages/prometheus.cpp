@@ -1,13 +1,13 @@
 #include <cmath>
 #include <map>
 
+#include "base/terminal/text.hpp"
+#include "clients/web/pages/pages.hpp"
 #include "queue/store/read/pools.hpp"
 #include "queue/store/read/recent.hpp"
 #include "queue/store/read/tasks.hpp"
 #include "queue/store/read/usage.hpp"
 #include "queue/store/read/workers.hpp"
-#include "base/terminal/text.hpp"
-#include "clients/web/pages/pages.hpp"
 
 namespace jobq::web {
 namespace {

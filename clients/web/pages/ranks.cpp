@@ -4,14 +4,14 @@
 #include <set>
 #include <tuple>
 
-#include "clients/cli/display/formats.hpp"
 #include "base/errors.hpp"
-#include "queue/model/shortfall.hpp"
 #include "base/text.hpp"
+#include "clients/cli/display/formats.hpp"
+#include "clients/web/pages/pieces.hpp"
+#include "queue/model/shortfall.hpp"
 #include "queue/store/columns.hpp"
 #include "queue/store/read/recent.hpp"
 #include "queue/store/read/usage.hpp"
-#include "clients/web/pages/pieces.hpp"
 
 namespace jobq::web {
 namespace {

@@ -1,8 +1,8 @@
 #pragma once
 
+#include "clients/web/pages/pages.hpp"
 #include "queue/model/ids.hpp"
 #include "queue/store/read/view_row.hpp"
-#include "clients/web/pages/pages.hpp"
 
 namespace jobq::web {
 

@@ -1,17 +1,17 @@
 #include <algorithm>
 #include <cmath>
 
-#include "clients/cli/display/formats.hpp"
 #include "base/errors.hpp"
 #include "base/units.hpp"
+#include "clients/cli/display/formats.hpp"
+#include "clients/web/pages/charts.hpp"
+#include "clients/web/pages/pages.hpp"
+#include "clients/web/pages/pieces.hpp"
 #include "queue/store/read/curves.hpp"
 #include "queue/store/read/family.hpp"
 #include "queue/store/read/listing.hpp"
 #include "queue/store/read/metrics.hpp"
 #include "queue/store/read/recent.hpp"
-#include "clients/web/pages/charts.hpp"
-#include "clients/web/pages/pages.hpp"
-#include "clients/web/pages/pieces.hpp"
 
 namespace jobq::web {
 namespace {

@@ -2,15 +2,15 @@
 
 #include "clients/cli/display/formats.hpp"
 #include "clients/cli/display/task_terms.hpp"
-#include "queue/store/read/explain.hpp"
-#include "queue/store/read/history.hpp"
-#include "queue/store/read/recent.hpp"
-#include "queue/store/read/usage.hpp"
 #include "clients/web/pages/charts.hpp"
 #include "clients/web/pages/graphs.hpp"
 #include "clients/web/pages/pages.hpp"
 #include "clients/web/pages/pieces.hpp"
 #include "clients/web/pages/ranks.hpp"
+#include "queue/store/read/explain.hpp"
+#include "queue/store/read/history.hpp"
+#include "queue/store/read/recent.hpp"
+#include "queue/store/read/usage.hpp"
 
 namespace jobq::web {
 namespace {

@@ -4,9 +4,9 @@
 #include <string_view>
 #include <vector>
 
+#include "clients/web/pages/pages.hpp"
 #include "queue/store/read/listing.hpp"
 #include "queue/store/read/tasks.hpp"
-#include "clients/web/pages/pages.hpp"
 
 namespace jobq::web {
 

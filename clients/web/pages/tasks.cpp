@@ -1,10 +1,10 @@
 #include <algorithm>
 
 #include "base/command_line/arguments.hpp"
-#include "queue/store/read/workers.hpp"
 #include "clients/web/pages/pages.hpp"
 #include "clients/web/pages/pieces.hpp"
 #include "clients/web/pages/task_table.hpp"
+#include "queue/store/read/workers.hpp"
 
 namespace jobq::web {
 namespace {

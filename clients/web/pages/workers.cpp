@@ -5,11 +5,11 @@
 #include <set>
 
 #include "clients/cli/display/formats.hpp"
+#include "clients/web/pages/pages.hpp"
+#include "clients/web/pages/pieces.hpp"
 #include "queue/store/read/pools.hpp"
 #include "queue/store/read/recent.hpp"
 #include "queue/store/read/usage.hpp"
-#include "clients/web/pages/pages.hpp"
-#include "clients/web/pages/pieces.hpp"
 
 namespace jobq::web {
 namespace {

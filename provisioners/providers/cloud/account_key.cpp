@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <format>
 
-#include "base/user_folders.hpp"
-#include "queue/intake/text_file.hpp"
 #include "base/errors.hpp"
 #include "base/text.hpp"
+#include "base/user_folders.hpp"
+#include "queue/intake/text_file.hpp"
 
 namespace jobq {
 namespace {

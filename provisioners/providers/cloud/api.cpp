@@ -7,11 +7,11 @@
 
 #include <curl/curl.h>
 
-#include "provisioners/providers/cloud/fields.hpp"
-#include "provisioners/provisioner.hpp"
 #include "base/command_line/arguments.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "provisioners/providers/cloud/fields.hpp"
+#include "provisioners/provisioner.hpp"
 
 namespace jobq {
 namespace {

@@ -3,10 +3,10 @@
 #include <map>
 #include <string>
 
-#include "provisioners/providers/cloud/account_key.hpp"
-#include "provisioners/providers/cloud/http.hpp"
 #include "base/clock.hpp"
 #include "base/json_value.hpp"
+#include "provisioners/providers/cloud/account_key.hpp"
+#include "provisioners/providers/cloud/http.hpp"
 
 namespace jobq {
 

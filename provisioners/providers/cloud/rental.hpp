@@ -4,8 +4,8 @@
 #include <string>
 #include <string_view>
 
-#include "provisioners/provisioner.hpp"
 #include "base/errors.hpp"
+#include "provisioners/provisioner.hpp"
 
 // What the providers of rented machines have in common.
 

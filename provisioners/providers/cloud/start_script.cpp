@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <format>
 
-#include "provisioners/bootstrap/machine_folder.hpp"
 #include "base/text.hpp"
+#include "provisioners/bootstrap/machine_folder.hpp"
 
 namespace jobq {
 namespace {

@@ -5,8 +5,8 @@
 #include <cmath>
 #include <format>
 
-#include "provisioners/providers/cloud/fields.hpp"
 #include "base/text.hpp"
+#include "provisioners/providers/cloud/fields.hpp"
 
 namespace jobq {
 namespace {

@@ -5,9 +5,9 @@
 
 #include <spdlog/spdlog.h>
 
+#include "base/text.hpp"
 #include "provisioners/providers/cloud/fields.hpp"
 #include "provisioners/providers/runpod/catalogue.hpp"
-#include "base/text.hpp"
 
 namespace jobq {
 namespace {

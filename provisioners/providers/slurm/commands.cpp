@@ -8,11 +8,11 @@
 #include <array>
 #include <format>
 
-#include "provisioners/bootstrap/passed_environment.hpp"
-#include "provisioners/provisioner.hpp"
 #include "base/errors.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "provisioners/bootstrap/passed_environment.hpp"
+#include "provisioners/provisioner.hpp"
 #include "workers/link/child_process.hpp"
 
 namespace jobq {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <format>
 
-#include "provisioners/bootstrap/scripts.hpp"
 #include "base/text.hpp"
+#include "provisioners/bootstrap/scripts.hpp"
 
 namespace jobq {
 namespace {

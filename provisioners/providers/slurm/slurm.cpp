@@ -4,9 +4,9 @@
 #include <array>
 #include <format>
 
-#include "provisioners/providers/slurm/request.hpp"
 #include "base/command_line/arguments.hpp"
 #include "base/text.hpp"
+#include "provisioners/providers/slurm/request.hpp"
 
 namespace jobq {
 namespace {

@@ -7,9 +7,9 @@
 
 #include <nlohmann/json.hpp>
 
-#include "provisioners/providers/cloud/fields.hpp"
 #include "base/command_line/arguments.hpp"
 #include "base/text.hpp"
+#include "provisioners/providers/cloud/fields.hpp"
 
 namespace jobq {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "queue/store/tasks/cancel.hpp"
-#include "queue/store/tasks/graph.hpp"
 #include "queue/store/pools/pool_history.hpp"
 #include "queue/store/shared_rows.hpp"
+#include "queue/store/tasks/cancel.hpp"
+#include "queue/store/tasks/graph.hpp"
 
 namespace jobq {
 namespace {

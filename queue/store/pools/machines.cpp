@@ -45,7 +45,7 @@ void read_work(Database& db, MachineRecord& machine) {
       CROSS JOIN jq_run AS r ON r.task = t.id AND r.attempt = t.attempt
       CROSS JOIN jq_worker AS w ON w.id = r.worker
       WHERE reclaimable AND t.state = 'ready' AND machine_id = :id)sql",
-                                         id);
+                                           id);
 }
 
 /// A task that waits for its children is not awaited: they may need the machine's place.

@@ -4,9 +4,9 @@
 #include <format>
 
 #include "base/processes.hpp"
-#include "queue/model/shortfall.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "queue/model/shortfall.hpp"
 #include "queue/pools/lock.hpp"
 #include "queue/store/read/explain_line.hpp"
 #include "queue/store/read/pools.hpp"

@@ -5,12 +5,12 @@
 #include <set>
 #include <utility>
 
-#include "queue/model/shortfall.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "queue/model/shortfall.hpp"
+#include "queue/store/read/workers.hpp"
 #include "queue/store/runs/claims.hpp"
 #include "queue/store/runs/gang_claims.hpp"
-#include "queue/store/read/workers.hpp"
 #include "queue/store/shared_rows.hpp"
 
 namespace jobq {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <format>
 
-#include "queue/model/shortfall.hpp"
 #include "base/text.hpp"
+#include "queue/model/shortfall.hpp"
 #include "queue/pools/fit.hpp"
 #include "queue/pools/lock.hpp"
 #include "queue/pools/providers.hpp"

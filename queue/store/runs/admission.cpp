@@ -1,7 +1,7 @@
 #include "queue/store/runs/admission.hpp"
 
-#include "queue/storage/storage_names.hpp"
 #include "base/errors.hpp"
+#include "queue/storage/storage_names.hpp"
 #include "queue/store/runs/checkpoints.hpp"
 
 namespace jobq {

@@ -4,8 +4,8 @@
 #include <optional>
 #include <string>
 
-#include "queue/store/store.hpp"
 #include "queue/protocol/conversation.hpp"
+#include "queue/store/store.hpp"
 
 // What the far end of a pipe may do. The queue's side decides that, whatever the far end says.
 

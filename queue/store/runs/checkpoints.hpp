@@ -4,8 +4,8 @@
 #include <optional>
 #include <string>
 
-#include "queue/store/writer.hpp"
 #include "queue/protocol/messages.hpp"
+#include "queue/store/writer.hpp"
 
 // A checkpoint is first discarded, which hides it. Its row goes once no running task has it pinned,
 // and its files after that.

@@ -3,15 +3,15 @@
 #include <algorithm>
 #include <utility>
 
+#include "queue/store/pools/machines.hpp"
 #include "queue/store/runs/checkpoints.hpp"
 #include "queue/store/runs/damage.hpp"
 #include "queue/store/runs/gang_claims.hpp"
 #include "queue/store/runs/gangs.hpp"
-#include "queue/store/tasks/graph.hpp"
-#include "queue/store/pools/machines.hpp"
 #include "queue/store/runs/runs.hpp"
-#include "queue/store/shared_rows.hpp"
 #include "queue/store/runs/starts.hpp"
+#include "queue/store/shared_rows.hpp"
+#include "queue/store/tasks/graph.hpp"
 
 namespace jobq {
 namespace {

@@ -4,9 +4,9 @@
 #include <optional>
 #include <vector>
 
+#include "queue/protocol/messages.hpp"
 #include "queue/store/records.hpp"
 #include "queue/store/writer.hpp"
-#include "queue/protocol/messages.hpp"
 
 namespace jobq {
 

@@ -3,9 +3,9 @@
 #include <format>
 
 #include "queue/store/columns.hpp"
-#include "queue/store/tasks/graph.hpp"
 #include "queue/store/records.hpp"
 #include "queue/store/runs/runs.hpp"
+#include "queue/store/tasks/graph.hpp"
 
 namespace jobq {
 namespace {

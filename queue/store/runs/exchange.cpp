@@ -4,19 +4,19 @@
 #include <utility>
 
 #include "base/units.hpp"
-#include "queue/store/runs/admission.hpp"
-#include "queue/store/tasks/cancel.hpp"
-#include "queue/store/runs/claims.hpp"
 #include "queue/store/columns.hpp"
+#include "queue/store/runs/admission.hpp"
+#include "queue/store/runs/claims.hpp"
 #include "queue/store/runs/damage.hpp"
 #include "queue/store/runs/gangs.hpp"
-#include "queue/store/tasks/graph.hpp"
 #include "queue/store/runs/pending_work.hpp"
 #include "queue/store/runs/probes.hpp"
 #include "queue/store/runs/reports.hpp"
 #include "queue/store/runs/runs.hpp"
 #include "queue/store/runs/samples.hpp"
 #include "queue/store/runs/starts.hpp"
+#include "queue/store/tasks/cancel.hpp"
+#include "queue/store/tasks/graph.hpp"
 
 namespace jobq {
 namespace {
@@ -66,8 +66,19 @@ void send_start_again(Writer& writer, const RunId& run, Reply& reply) {
   }
 }
 
+/// What to do with a run that is to stop, and that the request does not list.
+enum class Unlisted : std::uint8_t {
+  /// The worker never got it.
+  cancel,
+  /// A repeat does not list the runs that its first reply started.
+  leave,
+  /// A dead worker may have finished it, so the one that speaks for it must be told of it.
+  send
+};
+
 /// Compares what the worker holds with what it should hold.
-void reconcile(Writer& writer, const Request& request, bool is_repeat, Reply& reply) {
+Reply reconcile(Writer& writer, const Request& request, Unlisted unlisted) {
+  Reply reply;
   const std::vector<OpenRun> open = open_runs_of(writer.db, request.worker);
   reply.stops = stale_runs(request, open);
   // Another worker may have allotted ranks on the room that stale runs still hold.
@@ -76,11 +87,9 @@ void reconcile(Writer& writer, const Request& request, bool is_repeat, Reply& re
     const auto held = std::ranges::find(request.runs, run.id, &RunReport::id);
     const bool must_stop = run.cancelling || (run.stop_at && *run.stop_at <= writer.now());
     if (held == request.runs.end()) {
-      if (must_stop && request.sequence) {
-        if (!is_repeat) {  // A repeat does not list the runs that its first reply started.
-          close_run(writer, run.id, {.outcome = Outcome::cancelled});
-        }
-      } else if (!run.has_ranks || !has_stale) {
+      if (must_stop && unlisted == Unlisted::cancel) {
+        close_run(writer, run.id, {.outcome = Outcome::cancelled});
+      } else if ((!must_stop || unlisted == Unlisted::send) && (!run.has_ranks || !has_stale)) {
         send_start_again(writer, run.id, reply);
       }
     } else if (must_stop) {
@@ -90,6 +99,13 @@ void reconcile(Writer& writer, const Request& request, bool is_repeat, Reply& re
         reply.launches.push_back(std::move(*launch));
       }
     }
+  }
+  return reply;
+}
+
+void add_probes(Writer& writer, const Request& request, Reply& reply) {
+  if (std::ranges::any_of(request.runs, [](const RunReport& run) { return run.pid && !run.end; })) {
+    reply.probes = hand_out_probes(writer, request.worker);
   }
 }
 
@@ -157,19 +173,9 @@ void give_up_silent(Writer& writer, LeaseWatch& watch,
         has_own_storage(writer.store(), id)
             ? "; what it had not sent stays on " + silent.host + ", under refused/ among its copies"
             : "";
-    for (const OpenRun& run : open_runs_of(writer.db, id)) {
-      give_up_run(writer, run.id, "its worker " + silent.name + " " + why + files);
-    }
+    give_up_runs_of(writer, id, "its worker " + silent.name + " " + why + files);
     set_state(writer, id, WorkerState::lost);
   }
-}
-
-/// The worker that delivers for it may need longer than a lease, if files have to travel.
-void speak_for_dead(Writer& writer, WorkerId worker) {
-  reopen_runs_of(writer, worker);
-  writer.db.run(
-      "UPDATE jq_worker SET sequence = sequence + 1 WHERE id = :id AND NOT shares_storage",
-      {{":id", worker}});
 }
 
 /// If each looked at all the others in /proc, an idle host's work would grow with their square.
@@ -197,13 +203,13 @@ void record_heartbeat(Writer& writer, const Request& request, std::optional<Task
                  {":id", request.worker}});
 }
 
-Millis time_to_next_call(Writer& writer, const WorkerRecord& worker,
-                         std::span<const LeaseWatch::Sighting> others) {
+Millis time_to_next_call(Writer& writer, const WorkerRecord& worker) {
   // To watch a worker with a short lease, one has to look as often as it calls.
-  Millis wait = LeaseWatch::heartbeat(worker.lease);
-  for (const LeaseWatch::Sighting& other : others) {
-    wait = std::min(wait, LeaseWatch::heartbeat(other.lease));
-  }
+  const std::optional<std::int64_t> shortest = writer.db.integer(R"sql(
+      SELECT min(lease_ms) FROM jq_worker INDEXED BY jq_worker_by_state
+      WHERE state IN ('live', 'draining') AND machine_id IS NULL)sql");
+  Millis wait =
+      LeaseWatch::heartbeat(shortest ? std::min(worker.lease, Millis(*shortest)) : worker.lease);
   if (const auto due = writer.db.integer(R"sql(
           SELECT min(due) FROM (
             SELECT min(not_before_ms) AS due FROM jq_task WHERE not_before_ms IS NOT NULL
@@ -230,6 +236,33 @@ bool has_news_for_others(Database& db, WorkerId worker) {
 std::int64_t count_unstarted(Database& db) {
   return db.integer("SELECT sum(tasks) FROM jq_tally WHERE state IN ('held', 'waiting', 'ready')")
       .value();
+}
+
+/// A request that has been recorded already, and whose reply may have been lost.
+Reply answer_repeat(Writer& writer, const WorkerRecord& worker, const Request& request) {
+  if (request.leaving) {
+    leave(writer, worker, false);
+    return {};
+  }
+  Reply reply = reconcile(writer, request, Unlisted::leave);
+  add_probes(writer, request, reply);
+  return reply;
+}
+
+/// Another worker delivers what this one left. It gets the starts of the open runs, and no new one.
+Reply answer_for_dead(Writer& writer, WorkerRecord& worker, const Request& request) {
+  reopen_runs_of(writer, worker.id);
+  // That counts as a heartbeat, since files that have to travel may need longer than a lease.
+  writer.db.run(
+      "UPDATE jq_worker SET sequence = sequence + 1 WHERE id = :id AND NOT shares_storage",
+      {{":id", worker.id}});
+  record_request(writer, worker, request);
+  if (request.leaving) {
+    leave(writer, worker, true);
+    return {};
+  }
+  cancel_overdue(writer);
+  return reconcile(writer, request, Unlisted::send);
 }
 
 }  // namespace
@@ -291,6 +324,31 @@ Reply Exchange::exchange(const Request& request) {
   return ends_a_run ? even_on_a_full_disk(store_, call) : call();
 }
 
+Reply Exchange::answer_fresh(Writer& writer, WorkerRecord& worker, const Request& request) {
+  record_request(writer, worker, request);
+  if (request.leaving) {
+    leave(writer, worker, false);
+    return {};
+  }
+  cancel_overdue(writer);
+  review_gangs(writer, request);
+  Reply reply = reconcile(writer, request, Unlisted::cancel);
+  add_probes(writer, request, reply);
+
+  if (worker.state == WorkerState::lost) {
+    writer.note("worker-back", "it is answering again", std::nullopt, worker.id);
+    worker.state = worker.was_draining ? WorkerState::draining : WorkerState::live;
+    set_state(writer, worker.id, worker.state);
+  }
+  give_up_silent(writer, watch_, sightings_of(writer.db, Watched::independent_workers, worker.id));
+  advance_delayed(writer);
+
+  Claims claims = claim_for(writer, worker, request, reply.stops);
+  std::ranges::move(claims.starts, std::back_inserter(reply.starts));
+  record_heartbeat(writer, request, claims.reserved_for);
+  return reply;
+}
+
 Reply Exchange::transact(const Request& request) {
   Writer writer(store_);
   std::optional<WorkerRecord> worker = find_worker(writer.db, request.worker);
@@ -298,49 +356,22 @@ Reply Exchange::transact(const Request& request) {
                                        worker->state == WorkerState::stopped))) {
     return {.refused = true};
   }
-  const bool is_repeat = request.sequence == worker->sequence;
-  if (!request.sequence) {
-    speak_for_dead(writer, worker->id);
-  }
-  if (!is_repeat) {
-    record_request(writer, *worker, request);
-  }
   Reply reply;
+  if (!request.sequence) {
+    reply = answer_for_dead(writer, *worker, request);
+  } else if (*request.sequence == worker->sequence) {
+    reply = answer_repeat(writer, *worker, request);
+  } else {
+    reply = answer_fresh(writer, *worker, request);
+  }
   if (request.leaving) {
-    leave(writer, *worker, !request.sequence);
     writer.commit();
     return reply;
-  }
-  if (!is_repeat) {
-    cancel_overdue(writer);
-  }
-  if (request.sequence && !is_repeat) {
-    review_gangs(writer, request);
-  }
-  reconcile(writer, request, is_repeat, reply);
-  if (request.sequence &&
-      std::ranges::any_of(request.runs, [](const RunReport& run) { return run.pid && !run.end; })) {
-    reply.probes = hand_out_probes(writer, worker->id);
-  }
-
-  const auto others = sightings_of(writer.db, Watched::independent_workers, worker->id);
-  if (request.sequence && !is_repeat) {
-    if (worker->state == WorkerState::lost) {
-      writer.note("worker-back", "it is answering again", std::nullopt, worker->id);
-      worker->state = worker->was_draining ? WorkerState::draining : WorkerState::live;
-      set_state(writer, worker->id, worker->state);
-    }
-    give_up_silent(writer, watch_, others);
-    advance_delayed(writer);
-
-    Claims claims = claim_for(writer, *worker, request, reply.stops);
-    std::ranges::move(claims.starts, std::back_inserter(reply.starts));
-    record_heartbeat(writer, request, claims.reserved_for);
   }
 
   reply.peers = peers_of(writer.db, *worker);
   reply.draining = worker->state == WorkerState::draining;
-  reply.call_again_in = time_to_next_call(writer, *worker, others);
+  reply.call_again_in = time_to_next_call(writer, *worker);
   reply.has_trash = writer.has_trash();
   writer.wake_workers = writer.wake_workers && has_news_for_others(writer.db, worker->id);
   writer.commit();

@@ -3,9 +3,9 @@
 #include <vector>
 
 #include "queue/model/lease_watch.hpp"
+#include "queue/protocol/messages.hpp"
 #include "queue/store/records.hpp"
 #include "queue/store/writer.hpp"
-#include "queue/protocol/messages.hpp"
 
 namespace jobq {
 
@@ -22,6 +22,7 @@ class Exchange {
 
  private:
   Reply transact(const Request& request);
+  Reply answer_fresh(Writer& writer, WorkerRecord& worker, const Request& request);
 
   Store& store_;
   LeaseWatch watch_;

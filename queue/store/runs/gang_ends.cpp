@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "queue/model/blame.hpp"
+#include "queue/protocol/packed_tasks.hpp"
 #include "queue/store/runs/parts.hpp"
 #include "queue/store/runs/runs.hpp"
-#include "queue/protocol/packed_tasks.hpp"
 
 namespace jobq {
 namespace {
@@ -128,7 +128,8 @@ std::optional<RunEnd> close_rank(Writer& writer, const RunId& run, RunEnd end, b
   if (is_clean(end.outcome)) {
     blame_if_gone_without_part(writer, run);
   } else {
-    stop_gang(writer, run.task, is_secondary_failure(end.error) ? wait_after_secondary_failure : Millis(0));
+    stop_gang(writer, run.task,
+              is_secondary_failure(end.error) ? wait_after_secondary_failure : Millis(0));
   }
   writer.db.run(R"sql(
       UPDATE jq_run SET outcome = :outcome, finished_at_ms = :now

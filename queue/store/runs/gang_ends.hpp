@@ -3,8 +3,8 @@
 #include <optional>
 #include <string>
 
-#include "queue/store/writer.hpp"
 #include "queue/protocol/messages.hpp"
+#include "queue/store/writer.hpp"
 
 // How the ends of a gang's ranks become the end of one attempt.
 

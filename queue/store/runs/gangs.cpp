@@ -8,7 +8,6 @@
 #include "queue/store/columns.hpp"
 #include "queue/store/runs/gang_ends.hpp"
 #include "queue/store/runs/parts.hpp"
-#include "queue/store/runs/starts.hpp"
 
 namespace jobq {
 namespace {
@@ -114,7 +113,6 @@ bool is_loopback(std::string_view address) {
 
 RunId open_gang(Writer& writer, TaskId task, std::span<const Seat> seats) {
   const RunId first = open_runs(writer, task, seats);
-  describe_start(writer.db, first);  // Pins the checkpoints, which all the ranks then get.
   writer.db.run("INSERT INTO jq_gang (task, attempt) VALUES (:task, :attempt)",
                 {{":task", task}, {":attempt", first.attempt}});
   writer.wake_workers = true;

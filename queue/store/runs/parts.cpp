@@ -4,13 +4,13 @@
 #include <system_error>
 #include <vector>
 
-#include "queue/storage/disk_trouble.hpp"
 #include "base/join_folders.hpp"
 #include "base/read_only.hpp"
-#include "queue/storage/storage_names.hpp"
 #include "base/text.hpp"
-#include "queue/store/runs/checkpoints.hpp"
+#include "queue/storage/disk_trouble.hpp"
+#include "queue/storage/storage_names.hpp"
 #include "queue/store/columns.hpp"
+#include "queue/store/runs/checkpoints.hpp"
 #include "queue/store/runs/gang_ends.hpp"
 
 namespace jobq {

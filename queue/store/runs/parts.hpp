@@ -3,8 +3,8 @@
 #include <optional>
 #include <string>
 
-#include "queue/store/writer.hpp"
 #include "queue/protocol/messages.hpp"
+#include "queue/store/writer.hpp"
 
 // Checkpoints that all the ranks of a task save together. A part is first announced, which shows
 // whether the ranks keep in step, and then arrives, which from another host may take long.

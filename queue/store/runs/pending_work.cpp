@@ -6,10 +6,10 @@
 #include "base/processes.hpp"
 #include "queue/model/lease_watch.hpp"
 #include "queue/pools/lock.hpp"
-#include "queue/store/runs/claims.hpp"
 #include "queue/store/columns.hpp"
-#include "queue/store/runs/gang_claims.hpp"
 #include "queue/store/pools/pool_history.hpp"
+#include "queue/store/runs/claims.hpp"
+#include "queue/store/runs/gang_claims.hpp"
 
 namespace jobq {
 namespace {

@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "queue/store/writer.hpp"
 #include "queue/protocol/messages.hpp"
+#include "queue/store/writer.hpp"
 
 // Stacks and flame graphs: someone asks, the run's worker hears of it in its next exchange, and a
 // later exchange brings the answer.

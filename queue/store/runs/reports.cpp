@@ -3,10 +3,10 @@
 #include <cmath>
 #include <system_error>
 
-#include "queue/storage/storage_names.hpp"
 #include "queue/model/ports.hpp"
-#include "queue/store/runs/checkpoints.hpp"
+#include "queue/storage/storage_names.hpp"
 #include "queue/store/columns.hpp"
+#include "queue/store/runs/checkpoints.hpp"
 #include "queue/store/runs/gang_ends.hpp"
 #include "queue/store/runs/gangs.hpp"
 #include "queue/store/runs/gpu_faults.hpp"

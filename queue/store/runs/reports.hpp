@@ -1,7 +1,7 @@
 #pragma once
 
-#include "queue/store/writer.hpp"
 #include "queue/protocol/messages.hpp"
+#include "queue/store/writer.hpp"
 
 namespace jobq {
 

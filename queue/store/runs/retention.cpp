@@ -4,9 +4,9 @@
 #include <limits>
 #include <vector>
 
-#include "queue/store/runs/checkpoints.hpp"
 #include "queue/store/columns.hpp"
 #include "queue/store/records.hpp"
+#include "queue/store/runs/checkpoints.hpp"
 
 namespace jobq {
 namespace {

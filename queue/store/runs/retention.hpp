@@ -2,8 +2,8 @@
 
 #include <cstdint>
 
-#include "queue/store/writer.hpp"
 #include "queue/protocol/messages.hpp"
+#include "queue/store/writer.hpp"
 
 // `--keep` and `--best`. Each checkpoint is scored once, so that the cost of the next one does not
 // grow with the number that are kept. The latest always stays, and so does one without a score.

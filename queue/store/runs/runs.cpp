@@ -3,19 +3,19 @@
 #include <utility>
 
 #include "base/errors.hpp"
-#include "queue/model/next_state.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
-#include "queue/store/tasks/batch.hpp"
-#include "queue/store/runs/checkpoints.hpp"
+#include "queue/model/next_state.hpp"
 #include "queue/store/columns.hpp"
-#include "queue/store/tasks/ephemeral.hpp"
-#include "queue/store/runs/gang_ends.hpp"
-#include "queue/store/tasks/graph.hpp"
 #include "queue/store/records.hpp"
-#include "queue/store/tasks/selection_sql.hpp"
-#include "queue/store/shared_rows.hpp"
+#include "queue/store/runs/checkpoints.hpp"
+#include "queue/store/runs/gang_ends.hpp"
 #include "queue/store/runs/starts.hpp"
+#include "queue/store/shared_rows.hpp"
+#include "queue/store/tasks/batch.hpp"
+#include "queue/store/tasks/ephemeral.hpp"
+#include "queue/store/tasks/graph.hpp"
+#include "queue/store/tasks/selection_sql.hpp"
 
 namespace jobq {
 namespace {
@@ -117,11 +117,10 @@ std::optional<std::string> take_skip(const RunningTask& task, RunEnd& end) {
   if (end.outcome != Outcome::failed || !task.skip_code || end.exit_code != task.skip_code) {
     return std::nullopt;
   }
-  const std::string line = first_line(end.error);
+  std::string reason = end.last_words.empty() ? first_line(end.error) : end.last_words;
   end.outcome = Outcome::succeeded;
   end.error.clear();
-  const std::size_t colon = line.find(": ");
-  return colon == std::string::npos ? line : line.substr(colon + 2);
+  return reason;
 }
 
 void end_attempt(Writer& writer, const RunId& run, const RunningTask& task, RunEnd end) {
@@ -185,6 +184,20 @@ void trash_staging_of_lost_runs(Writer& writer, TaskId task, int attempt) {
   }
 }
 
+/// Ranks cannot go on if they were about to start, if one has failed or is on another worker, or if
+/// their parts or children are dropped with the attempt.
+bool could_be_taken_up_again(Database& db, const RunId& run) {
+  return !db.exists(R"sql(
+      SELECT 1 FROM jq_gang JOIN jq_run USING (task, attempt)
+      WHERE task = :task AND (
+        NOT launched OR children IS NOT NULL OR verdict IS NOT NULL OR outcome <> 'succeeded'
+        OR EXISTS (SELECT 1 FROM jq_part WHERE task = :task))
+      UNION ALL
+      SELECT 1 FROM jq_run WHERE task = :task AND attempt = :attempt
+      GROUP BY task HAVING min(worker) <> max(worker))sql",
+                    {{":task", run.task}, {":attempt", run.attempt}});
+}
+
 }  // namespace
 
 RunId open_runs(Writer& writer, TaskId task, std::span<const Seat> seats) {
@@ -211,6 +224,7 @@ RunId open_runs(Writer& writer, TaskId task, std::span<const Seat> seats) {
                    {":now", writer.now()}});
   }
   const RunId first{.task = task, .attempt = static_cast<int>(attempt.value())};
+  pin_given_checkpoints(writer.db, task);
   if (first.attempt > 1) {
     trash_staging_of_lost_runs(writer, task, first.attempt - 1);
   }
@@ -251,23 +265,20 @@ void record_end(Writer& writer, const RunId& run, const RunEnd& end) {
                  {":rank", run.rank}});
 }
 
-void give_up_run(Writer& writer, const RunId& run, const std::string& why) {
-  // Ranks that were about to start, or whose parts or children are dropped now, cannot go on.
-  const bool is_final = writer.db.exists(
-      R"sql(
-      SELECT 1 FROM jq_gang JOIN jq_run AS r USING (task, attempt)
-      WHERE task = :task AND (
-        NOT launched OR children IS NOT NULL OR verdict IS NOT NULL
-        OR EXISTS (SELECT 1 FROM jq_part WHERE task = :task)
-        OR outcome <> 'succeeded' AND (error IS NOT :why OR finished_at_ms <> :now))
-      UNION ALL
-      SELECT 1 FROM jq_run WHERE task = :task AND attempt = :attempt
-      GROUP BY task HAVING min(worker) <> max(worker))sql",
-      {{":task", run.task}, {":attempt", run.attempt}, {":why", why}, {":now", writer.now()}});
-  if (load(writer.db, run)) {
-    close_run(writer, run, {.outcome = Outcome::lost, .error = why});
-    writer.db.run("UPDATE jq_task SET reclaimable = :reclaimable WHERE id = :id AND state = 'ready'",
-                  {{":reclaimable", !is_final}, {":id", run.task}});
+void give_up_runs_of(Writer& writer, WorkerId worker, const std::string& why) {
+  const std::vector<OpenRun> open = open_runs_of(writer.db, worker);
+  std::vector<TaskId> reclaimable;
+  for (const OpenRun& run : open) {
+    if (could_be_taken_up_again(writer.db, run.id)) {
+      reclaimable.push_back(run.id.task);
+    }
+  }
+  for (const OpenRun& run : open) {
+    close_run(writer, run.id, {.outcome = Outcome::lost, .error = why});
+  }
+  for (const TaskId task : reclaimable) {
+    writer.db.run("UPDATE jq_task SET reclaimable = 1 WHERE id = :id AND state = 'ready'",
+                  {{":id", task}});
   }
 }
 
@@ -293,7 +304,7 @@ bool reopen_run(Writer& writer, const RunId& run) {
       UPDATE jq_run SET outcome = NULL, error = NULL, finished_at_ms = NULL, failed_at_ms = NULL
       WHERE task = :task AND attempt = :attempt AND outcome = 'lost')sql",
                 {{":task", run.task}, {":attempt", run.attempt}});
-  describe_start(writer.db, run);  // To pin its checkpoints again.
+  pin_given_checkpoints(writer.db, run.task);
   writer.db.run(R"sql(
       INSERT INTO jq_gang (task, attempt, launched)
       SELECT task, attempt, 1 FROM jq_run

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "queue/store/writer.hpp"
 #include "queue/protocol/messages.hpp"
+#include "queue/store/writer.hpp"
 
 // A run is open from its claim until it has an outcome. Only an open run can record anything: that
 // is the fence that shuts out a worker whose task has moved on.
@@ -30,8 +30,8 @@ void close_run(Writer& writer, const RunId& run, RunEnd end);
 /// Only the run's own row.
 void record_end(Writer& writer, const RunId& run, const RunEnd& end);
 
-/// Closes the run of a worker that fell silent, in a way that `reopen_run` can undo.
-void give_up_run(Writer& writer, const RunId& run, const std::string& why);
+/// Closes the runs of a worker that fell silent, in a way that `reopen_run` can undo.
+void give_up_runs_of(Writer& writer, WorkerId worker, const std::string& why);
 
 /// Gives a run back to a worker that has returned, if nothing has touched the task since. Ranks
 /// come back all together, and so only if that worker had them all.

@@ -1,32 +1,51 @@
 #include "queue/store/runs/starts.hpp"
 
-#include "queue/storage/storage.hpp"
+#include <map>
+
 #include "base/text.hpp"
-#include "queue/store/runs/checkpoints.hpp"
+#include "queue/storage/storage.hpp"
 #include "queue/store/columns.hpp"
 #include "queue/store/records.hpp"
+#include "queue/store/runs/checkpoints.hpp"
 #include "queue/store/shared_rows.hpp"
 
 namespace jobq {
 namespace {
 
-/// Empty if `owner` has no checkpoint. With `is_pinned`, the one that was the latest when it was
-/// pinned: ranks hear of their start at different times, and must all get the same.
-std::string pin_latest(Database& db, TaskId holder, TaskId owner, bool is_pinned) {
-  const std::optional<std::int64_t> checkpoint =
-      is_pinned ? db.integer(R"sql(
-          SELECT id FROM jq_pin JOIN jq_checkpoint ON id = checkpoint
-          WHERE holder = :holder AND task = :owner)sql",
-                             {{":holder", holder}, {":owner", owner}})
-                : latest_checkpoint(db, owner);
-  if (!checkpoint) {
-    return "";
+/// False if `owner` has no checkpoint.
+bool pin_latest(Database& db, TaskId holder, TaskId owner) {
+  const std::optional<std::int64_t> checkpoint = latest_checkpoint(db, owner);
+  if (checkpoint) {
+    pin(db, holder, *checkpoint);
   }
-  pin(db, holder, *checkpoint);
-  return checkpoint_path(db, *checkpoint);
+  return checkpoint.has_value();
+}
+
+/// By the task that each belongs to.
+std::map<TaskId, std::string> pinned_paths(Database& db, TaskId holder) {
+  std::map<TaskId, std::string> paths;
+  for (Rows row = db.query(R"sql(
+           SELECT task, path FROM jq_pin JOIN jq_checkpoint ON id = checkpoint
+           WHERE holder = :holder ORDER BY checkpoint)sql",
+                           {{":holder", holder}});
+       row.next();) {
+    paths[row.integer("task")] = row.text("path");
+  }
+  return paths;
 }
 
 }  // namespace
+
+void pin_given_checkpoints(Database& db, TaskId task) {
+  const std::optional<TaskId> seed =
+      db.integer("SELECT from_checkpoint FROM jq_task WHERE id = :id", {{":id", task}});
+  if (!pin_latest(db, task, task) && seed) {
+    pin_latest(db, task, *seed);
+  }
+  for (const Input& input : inputs_of(db, task)) {
+    pin_latest(db, task, input.id);
+  }
+}
 
 Start describe_start(Database& db, const RunId& run) {
   Rows row = db.query(R"sql(
@@ -34,7 +53,6 @@ Start describe_start(Database& db, const RunId& run) {
              environment, extra_environment,
              retries, backoff_ms, timeout_ms, grace_ms, from_checkpoint,
              r.class, r.gpus, r.started_at_ms, checkpoints_offset,
-             EXISTS (SELECT 1 FROM jq_gang WHERE task = :task) AS is_pinned,
              environment <> 0 AND (
                w.home = '' OR (SELECT shared_home FROM jq_pool WHERE name = w.pool)) AS is_at_home
       FROM jq_run AS r JOIN jq_task AS t ON t.id = r.task JOIN jq_worker AS w ON w.id = r.worker
@@ -42,7 +60,7 @@ Start describe_start(Database& db, const RunId& run) {
                       {{":task", run.task}, {":attempt", run.attempt}, {":rank", run.rank}});
   row.next();
   const bool is_at_home = row.flag("is_at_home");
-  const bool is_pinned = row.flag("is_pinned");
+  std::map<TaskId, std::string> pinned = pinned_paths(db, run.task);
   Start start{.id = run,
               .name = row.text("name"),
               .program = program_of(row),
@@ -52,7 +70,7 @@ Start describe_start(Database& db, const RunId& run) {
               .needs = needs_of_class(db, row.integer("class")),
               .gpus = split_ids(row.text("gpus")),
               .policy = policy_of(row),
-              .checkpoint = pin_latest(db, run.task, run.task, is_pinned),
+              .checkpoint = pinned[run.task],
               .inputs = inputs_of(db, run.task),
               .claimed_at = row.time("started_at_ms"),
               .checkpoints_recorded = row.integer("checkpoints_offset")};
@@ -60,10 +78,10 @@ Start describe_start(Database& db, const RunId& run) {
     start.environment = load_environment(db, row.integer("environment"));
   }
   if (start.checkpoint.empty() && !row.is_null("from_checkpoint")) {
-    start.checkpoint = pin_latest(db, run.task, row.integer("from_checkpoint"), is_pinned);
+    start.checkpoint = pinned[row.integer("from_checkpoint")];
   }
   for (Input& input : start.inputs) {
-    input.checkpoint = pin_latest(db, run.task, input.id, is_pinned);
+    input.checkpoint = pinned[input.id];
   }
   return start;
 }

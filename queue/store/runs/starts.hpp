@@ -2,12 +2,16 @@
 
 #include <vector>
 
-#include "queue/store/database.hpp"
 #include "queue/protocol/messages.hpp"
+#include "queue/store/database.hpp"
 
 namespace jobq {
 
-/// All that a worker needs to start an open run. Pins the checkpoints that it names.
+/// As an attempt opens: the checkpoint that it resumes from, and the latest of each input.
+void pin_given_checkpoints(Database& db, TaskId task);
+
+/// All that a worker needs to start an open run. It names the pinned checkpoints, so every rank
+/// gets the same, whenever it hears of its start.
 Start describe_start(Database& db, const RunId& run);
 
 /// A task's dependencies, then its children, without their checkpoints.

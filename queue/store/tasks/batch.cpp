@@ -4,13 +4,13 @@
 #include <string>
 #include <utility>
 
-#include "queue/model/dependency_count.hpp"
 #include "base/errors.hpp"
+#include "queue/model/dependency_count.hpp"
 #include "queue/model/placeholders.hpp"
 #include "queue/store/runs/checkpoints.hpp"
+#include "queue/store/runs/starts.hpp"
 #include "queue/store/tasks/graph.hpp"
 #include "queue/store/tasks/selection_sql.hpp"
-#include "queue/store/runs/starts.hpp"
 #include "queue/store/tasks/task_inserter.hpp"
 
 namespace jobq {

@@ -3,11 +3,11 @@
 #include <algorithm>
 
 #include "base/processes.hpp"
+#include "queue/store/records.hpp"
+#include "queue/store/runs/runs.hpp"
 #include "queue/store/tasks/cancel.hpp"
 #include "queue/store/tasks/changes.hpp"
 #include "queue/store/tasks/graph.hpp"
-#include "queue/store/records.hpp"
-#include "queue/store/runs/runs.hpp"
 
 namespace jobq {
 namespace {

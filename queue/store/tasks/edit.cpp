@@ -1,14 +1,14 @@
 #include "base/errors.hpp"
 #include "queue/model/placeholders.hpp"
-#include "queue/store/tasks/changes.hpp"
 #include "queue/store/columns.hpp"
-#include "queue/store/tasks/control.hpp"
-#include "queue/store/runs/gangs.hpp"
-#include "queue/store/tasks/graph.hpp"
 #include "queue/store/records.hpp"
+#include "queue/store/runs/gangs.hpp"
 #include "queue/store/runs/retention.hpp"
-#include "queue/store/shared_rows.hpp"
 #include "queue/store/runs/starts.hpp"
+#include "queue/store/shared_rows.hpp"
+#include "queue/store/tasks/changes.hpp"
+#include "queue/store/tasks/control.hpp"
+#include "queue/store/tasks/graph.hpp"
 
 namespace jobq {
 namespace {

@@ -3,8 +3,8 @@
 #include <utility>
 
 #include "base/read_only.hpp"
-#include "queue/store/tasks/changes.hpp"
 #include "queue/store/runs/checkpoints.hpp"
+#include "queue/store/tasks/changes.hpp"
 #include "queue/store/tasks/control.hpp"
 #include "queue/store/tasks/ephemeral.hpp"
 #include "queue/store/tasks/graph.hpp"

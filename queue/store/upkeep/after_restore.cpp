@@ -6,9 +6,9 @@
 #include <map>
 #include <system_error>
 
-#include "queue/store/upkeep/copies.hpp"
 #include "queue/store/runs/runs.hpp"
 #include "queue/store/tasks/selection_sql.hpp"
+#include "queue/store/upkeep/copies.hpp"
 
 namespace jobq {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "queue/store/upkeep/restore.hpp"
 #include "queue/store/store.hpp"
+#include "queue/store/upkeep/restore.hpp"
 
 namespace jobq {
 

@@ -5,9 +5,9 @@
 #include <format>
 #include <system_error>
 
-#include "queue/storage/file_marks.hpp"
 #include "base/errors.hpp"
 #include "base/text.hpp"
+#include "queue/storage/file_marks.hpp"
 #include "queue/store/upkeep/audit.hpp"
 
 namespace jobq {

@@ -8,8 +8,8 @@
 #include <system_error>
 
 #include "base/disk_space.hpp"
-#include "queue/storage/shared_files.hpp"
 #include "base/errors.hpp"
+#include "queue/storage/shared_files.hpp"
 #include "queue/store/tasks/selection_sql.hpp"
 #include "queue/store/writer.hpp"
 

@@ -8,14 +8,14 @@
 #include <format>
 
 #include "base/disk_space.hpp"
-#include "queue/storage/file_marks.hpp"
-#include "base/processes.hpp"
-#include "queue/storage/queue_owner.hpp"
 #include "base/errors.hpp"
+#include "base/processes.hpp"
 #include "base/text.hpp"
+#include "queue/storage/file_marks.hpp"
+#include "queue/storage/queue_owner.hpp"
+#include "queue/store/upkeep/after_restore.hpp"
 #include "queue/store/upkeep/audit.hpp"
 #include "queue/store/upkeep/backup.hpp"
-#include "queue/store/upkeep/after_restore.hpp"
 #include "queue/store/upkeep/copies.hpp"
 
 namespace jobq {

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "queue/storage/queue_paths.hpp"
 #include "queue/model/ids.hpp"
+#include "queue/storage/queue_paths.hpp"
 
 namespace jobq {
 

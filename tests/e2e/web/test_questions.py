@@ -6,8 +6,8 @@ import sys
 import pytest
 from harness import wait_until
 from playwright.sync_api import expect
-from stand_in_gpus import RTX, driver_says
 from pool_harness import LAB, run_lab_of_four_gpus
+from stand_in_gpus import RTX, driver_says
 
 TRAINING = """
 import os, pathlib, sys, time

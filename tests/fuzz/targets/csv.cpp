@@ -3,9 +3,9 @@
 #include <sstream>
 #include <string>
 
+#include "base/text.hpp"
 #include "jobs/ml/error.hpp"
 #include "jobs/ml/formats/csv_table.hpp"
-#include "base/text.hpp"
 #include "tests/fuzz/target.hpp"
 
 namespace jobq::fuzz {

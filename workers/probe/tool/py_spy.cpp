@@ -6,9 +6,9 @@
 #include <array>
 #include <format>
 
-#include "base/memory_file.hpp"
 #include "base/errors.hpp"
 #include "base/json_value.hpp"
+#include "base/memory_file.hpp"
 #include "base/text.hpp"
 #include "workers/host/kernel_text.hpp"
 #include "workers/probe/py_spy_path.hpp"

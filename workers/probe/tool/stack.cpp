@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <format>
 
-#include "base/processes.hpp"
 #include "base/errors.hpp"
-#include "queue/model/probe.hpp"
-#include "base/text.hpp"
+#include "base/processes.hpp"
 #include "base/terminal/text.hpp"
+#include "base/text.hpp"
+#include "queue/model/probe.hpp"
 #include "workers/host/process_tree.hpp"
 #include "workers/probe/permission.hpp"
 #include "workers/probe/tool/py_spy.hpp"

@@ -4,8 +4,8 @@
 
 #include "base/command_line/help.hpp"
 #include "base/errors.hpp"
-#include "base/text.hpp"
 #include "base/terminal/text.hpp"
+#include "base/text.hpp"
 
 namespace jobq {
 namespace {

@@ -5,8 +5,8 @@
 
 #include <gmock/gmock.h>
 
-#include "base/text.hpp"
 #include "base/terminal/text.hpp"
+#include "base/text.hpp"
 
 namespace jobq {
 namespace {

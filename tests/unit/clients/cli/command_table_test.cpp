@@ -4,8 +4,8 @@
 
 #include <gmock/gmock.h>
 
-#include "clients/cli/completion/completions.hpp"
 #include "base/command_line/parse.hpp"
+#include "clients/cli/completion/completions.hpp"
 
 namespace jobq {
 namespace {

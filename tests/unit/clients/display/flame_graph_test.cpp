@@ -4,8 +4,8 @@
 
 #include <gmock/gmock.h>
 
-#include "clients/display/flame_layout.hpp"
 #include "base/text.hpp"
+#include "clients/display/flame_layout.hpp"
 
 namespace jobq {
 namespace {

@@ -4,8 +4,8 @@
 
 #include <gmock/gmock.h>
 
-#include "queue/storage/log_file.hpp"
 #include "base/terminal/text.hpp"
+#include "queue/storage/log_file.hpp"
 #include "tests/support/scratch_folder.hpp"
 
 namespace jobq {

@@ -16,7 +16,7 @@ using testing::UnorderedElementsAre;
 
 Millis delay_after(int failures, TaskId task = 1, Millis backoff = 1s) {
   return next_state_after({.task = task}, Outcome::failed, {.failures = failures - 1},
-                    {.retries = 10'000, .backoff = backoff})
+                          {.retries = 10'000, .backoff = backoff})
       .delay;
 }
 

@@ -6,10 +6,10 @@
 #include "queue/pools/lock.hpp"
 #include "queue/pools/syntax.hpp"
 #include "queue/store/pools/demand.hpp"
-#include "queue/store/runs/pending_work.hpp"
 #include "queue/store/pools/pool_history.hpp"
-#include "queue/store/upkeep/prune.hpp"
 #include "queue/store/read/explain.hpp"
+#include "queue/store/runs/pending_work.hpp"
+#include "queue/store/upkeep/prune.hpp"
 #include "tests/support/queue_fixture.hpp"
 
 namespace jobq {

@@ -2,10 +2,10 @@
 
 #include <format>
 
-#include "queue/storage/storage_names.hpp"
-#include "queue/store/runs/probes.hpp"
 #include "queue/protocol/checksum.hpp"
 #include "queue/protocol/conversation.hpp"
+#include "queue/storage/storage_names.hpp"
+#include "queue/store/runs/probes.hpp"
 #include "tests/support/queue_fixture.hpp"
 #include "tests/unit/queue/serve/joined_sockets.hpp"
 

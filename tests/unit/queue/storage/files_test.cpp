@@ -1,9 +1,9 @@
 #include <gmock/gmock.h>
 
-#include "queue/storage/log_file.hpp"
-#include "base/processes.hpp"
-#include "queue/storage/queue_owner.hpp"
 #include "base/errors.hpp"
+#include "base/processes.hpp"
+#include "queue/storage/log_file.hpp"
+#include "queue/storage/queue_owner.hpp"
 #include "tests/support/refusal.hpp"
 #include "tests/support/scratch_folder.hpp"
 

@@ -1,8 +1,8 @@
 #include "queue/store/upkeep/backup.hpp"
 
+#include "queue/store/pools/pools.hpp"
 #include "queue/store/upkeep/audit.hpp"
 #include "queue/store/upkeep/copies.hpp"
-#include "queue/store/pools/pools.hpp"
 #include "queue/store/upkeep/prune.hpp"
 #include "queue/store/upkeep/restore.hpp"
 #include "tests/support/queue_fixture.hpp"

@@ -1,5 +1,5 @@
-#include "queue/store/upkeep/prune.hpp"
 #include "queue/store/tasks/selection_sql.hpp"
+#include "queue/store/upkeep/prune.hpp"
 #include "tests/support/queue_fixture.hpp"
 
 namespace jobq {

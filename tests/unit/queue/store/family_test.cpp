@@ -21,7 +21,8 @@ class FamilyTest : public QueueTest {
   void exit_with(TaskId task, int code) {
     worker.held.at(task).end = {.outcome = Outcome::failed,
                                 .exit_code = code,
-                                .error = "exit code " + std::to_string(code) + ": no: not today"};
+                                .error = "exit code " + std::to_string(code),
+ .last_words = "no: not today"};
     worker.claim();
   }
 

@@ -1,7 +1,7 @@
 // What a parent that spawns round after round relies on: ephemeral children, and deadlines.
 
-#include "queue/store/upkeep/prune.hpp"
 #include "queue/store/runs/starts.hpp"
+#include "queue/store/upkeep/prune.hpp"
 #include "tests/support/queue_fixture.hpp"
 
 namespace jobq {

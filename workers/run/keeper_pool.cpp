@@ -1,39 +1,39 @@
-#include "workers/run/keepers.hpp"
+#include "workers/run/keeper_pool.hpp"
 
 #include <algorithm>
 #include <utility>
 
 namespace jobq {
 
-void Keepers::run(const RunId& run, const RunOrder& order) {
+void KeeperPool::run(const RunId& run, const RunOrder& order) {
   auto keeper = std::ranges::find_if(
       keepers_, [](const Keeper& candidate) { return !candidate.run && !candidate.retired; });
   if (keeper == keepers_.end()) {
     keeper = keepers_.insert(keeper, {.process = KeeperProcess::start(spool_lock_)});
-    keeper->readable = loop_.when_readable(keeper->process.channel.descriptor(),
-                                           [this, keeper] { listen(keeper); });
+    keeper->readable =
+        loop_.when_readable(keeper->process.channel.descriptor(), [this, keeper] { hear(keeper); });
   }
   keeper->run = run;
   keeper->process.channel.send(order);
 }
 
-void Keepers::stop(const RunId& run, const StopOrder& order) {
+void KeeperPool::stop(const RunId& run, const StopOrder& order) {
   if (const auto keeper = std::ranges::find(keepers_, run, &Keeper::run);
       keeper != keepers_.end()) {
     keeper->process.channel.send(order);
   }
 }
 
-void Keepers::listen(std::list<Keeper>::iterator keeper) {
+void KeeperPool::hear(std::list<Keeper>::iterator keeper) {
   KeeperChannel& channel = keeper->process.channel;
   while (std::optional<KeeperMessage> message = channel.receive()) {
     if (const auto* started = std::get_if<Started>(&*message)) {
-      listener_.started(keeper->run.value(), *started);
+      listener().started(keeper->run.value(), *started);
     } else if (const auto* idleness = std::get_if<Idleness>(&*message)) {
-      listener_.idleness_changed(keeper->run.value(), *idleness);
+      listener().idleness_changed(keeper->run.value(), *idleness);
     } else if (auto* exit = std::get_if<Exit>(&*message)) {
       keeper->retired = exit->stuck;
-      listener_.ended(std::exchange(keeper->run, std::nullopt).value(), std::move(*exit));
+      listener().ended(std::exchange(keeper->run, std::nullopt).value(), std::move(*exit));
     }
   }
   if (!channel.is_closed()) {
@@ -43,7 +43,7 @@ void Keepers::listen(std::list<Keeper>::iterator keeper) {
   keeper->retired = true;
   keeper->readable.reset();
   if (keeper->run) {
-    listener_.keeper_died(std::exchange(keeper->run, std::nullopt).value(), keeper->process.pid());
+    listener().keeper_died(std::exchange(keeper->run, std::nullopt).value(), keeper->process.pid());
   }
   // Later, since the loop still watches the socket until this call has returned.
   loop_.post([this, keeper] { keepers_.erase(keeper); });
