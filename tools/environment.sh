@@ -144,7 +144,7 @@ provide_environment() {
 enter_environment() {
   local packages
   [[ $(uname -sm) == 'Linux x86_64' ]] ||
-    die "the pinned packages are for x86-64 Linux; docs/building.md shows how to use plain CMake"
+    die "the pinned packages are for x86-64 Linux; docs/internals/building.md shows plain CMake"
   [[ $cache != *[[:space:]]* ]] ||
     die "conda packages do not work under '$cache'; set JOBQ_CACHE to a path without spaces"
   mapfile -t packages

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# The fault suite at full length. docs/faults.md describes it.
+# The fault suite at full length. docs/internals/faults.md describes it.
 
 : "${root:?}" "${build_dir:?}"
 

@@ -1,4 +1,4 @@
-# A job with a model of its own, built against an installed jobq. See docs/tasks.md.
+# A job with a model of its own, built against an installed jobq. See docs/reference/tasks.md.
 cmake_minimum_required(VERSION 3.25)
 project(spirals LANGUAGES CXX)
 

@@ -2,7 +2,7 @@
 
 #include <cstddef>
 
-// docs/workflows.md states these.
+// docs/reference/workflows.md states these.
 
 namespace jobq::workflow::limits {
 

@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 
-// docs/enqueue.md states these.
+// docs/reference/enqueue.md states these.
 
 namespace jobq::limits {
 

@@ -8,7 +8,7 @@
 
 namespace jobq {
 
-/// docs/architecture.md has the diagram.
+/// docs/internals/architecture.md has the diagram.
 enum class TaskState : std::uint8_t {
   held,
   waiting,

@@ -12,7 +12,7 @@
 
 namespace jobq {
 
-/// docs/pools.md has the diagram.
+/// docs/reference/pools.md has the diagram.
 enum class MachineState : std::uint8_t {
   /// The intent is recorded. The provider may or may not have made it.
   requested,

@@ -1,1 +1,1 @@
-"""Measures jobq beside its peers. docs/performance.md has the method; ./dev bench runs it."""
+"""./dev bench measures jobq beside its peers. docs/reference/performance.md has the method."""

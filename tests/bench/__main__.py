@@ -1,4 +1,4 @@
-"""Measures jobq beside its peers, and prints the table of docs/performance.md."""
+"""Measures jobq beside its peers, and prints the figures of docs/reference/performance.md."""
 
 import argparse
 import os

@@ -8,7 +8,7 @@ import signal
 
 from harness import DEADLINE, ROOT
 
-PAGES = ["README.md", *sorted(f"docs/{page.name}" for page in ROOT.glob("docs/*.md"))]
+PAGES = ["README.md", *sorted(str(page.relative_to(ROOT)) for page in ROOT.glob("docs/**/*.md"))]
 
 TRAIN_PY = "import jobq\njobq.checkpoint_values({}, 1)\njobq.result({'accuracy': 0.9, 'lr': 0.1})\n"
 

@@ -75,7 +75,7 @@ def test_no_command_is_named_like_a_filter(queue):
 
 
 def test_every_command_has_help_with_examples_and_is_in_the_manual(queue):
-    manual = (ROOT / "docs/commands.md").read_text()
+    manual = (ROOT / "docs/reference/commands.md").read_text()
     for command in commands(queue):
         text = queue.jq(command, "--help").stdout
         assert f"Usage: jq {command}" in text

@@ -83,7 +83,7 @@ def test_the_tarball_fetches_libtorch_trains_and_evaluates(tarball, large_folder
 @pytest.mark.skipif(not Path("/usr/bin/python3").exists(), reason="needs the system's python3")
 def test_the_tarball_probes_tasks_and_runs_workflows(tarball, large_folder):
     newcomer = newcomer_with(tarball, large_folder / "home")
-    (newcomer.home / "hello.yaml").write_text(blocks("docs/workflows.md", "yaml")[0])
+    (newcomer.home / "hello.yaml").write_text(blocks("docs/reference/workflows.md", "yaml")[0])
     (newcomer.home / "nap.py").write_text(
         "import jobq, time\n"
         "def nap(): jobq.report({'loss': 1}, 1); open('napping', 'w'); time.sleep(600)\n"
@@ -135,7 +135,7 @@ def test_it_has_the_clients_completions_and_licences(unpacked):
         "share/cmake/jobq/jobqConfig.cmake",
         "share/bash-completion/completions/jq",
         "share/zsh/site-functions/_jobq",
-        "share/doc/jobq/docs/installing.md",
+        "share/doc/jobq/docs/reference/installation.md",
         "share/doc/jobq/licenses/openssl/LICENSE.txt",  # A library that another one needs.
         "share/doc/jobq/licenses/cxxopts/LICENSE",  # Only headers.
         "share/doc/jobq/licenses/bubblewrap/COPYING",
@@ -219,7 +219,9 @@ def test_installing_again_and_removing_spare_running_tasks_and_other_software(qu
     assert (worker.wait(), queue.outcomes(task)) == (0, ["succeeded"])
     assert "lib/jobq/libold.so" not in files_in(prefix)
 
-    [removal] = [block for block in blocks("docs/installing.md") if "installed-files" in block]
+    [removal] = [
+        block for block in blocks("docs/reference/installation.md") if "installed-files" in block
+    ]
     queue.run("sh", "-ec", removal, env={"HOME": str(large_folder)})
 
     assert {name: (prefix / name).read_text() for name in files_in(prefix)} == dict.fromkeys(

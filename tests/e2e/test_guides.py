@@ -17,15 +17,13 @@ from training_harness import needs_jq_job, write_csv, write_images
 from user_systemd import UserSystemd
 
 NOT_FOLLOWED = {
-    "docs/building.md": "tests/tools and test_install.py run these",
-    "docs/commands.md": "they need a sweep that has run",
-    "docs/dashboard.md": "they need a browser",
-    "docs/faults.md": "they run the tests themselves",
-    "docs/gpus.md": "they need a GPU",
-    "docs/installing.md": "test_dist.py and test_wheel.py run these",
-    "docs/performance.md": "tests/bench runs these",
-    "docs/profiling.md": "they need a running task",
-    "docs/steps.md": "they need docker and object storage",
+    "docs/guide/watching.md": "they need a browser, and a running task",
+    "docs/internals/building.md": "tests/tools and test_install.py run these",
+    "docs/internals/faults.md": "they run the tests themselves, or need a GPU",
+    "docs/reference/installation.md": "test_dist.py and test_wheel.py run these",
+    "docs/reference/monitoring.md": "they need a dashboard's token",
+    "docs/reference/performance.md": "tests/bench runs these",
+    "docs/reference/steps.md": "they need docker and object storage",
 }
 followed = set()
 
@@ -88,7 +86,40 @@ def test_the_readme(page, reader, lab):
     assert ranks["ranks"] == 4
 
 
-@follows("docs/backups.md")
+@follows("docs/guide/first-tasks.md")
+def test_first_tasks(page, reader):
+    reader.write(
+        "train.py",
+        "import sys, jobq\n"
+        "lr = float(sys.argv[2]) if sys.argv[1:] else 1\n"
+        "with open('model.pt', 'w') as model: print(lr, file=model)\n"
+        "jobq.checkpoint('model.pt')\n"
+        "jobq.result({'accuracy': 1 - lr})\n",
+    )
+
+    printed = reader.follow(page)
+
+    assert len(reader.await_success()) == 4
+    assert "notes.txt" in printed
+    assert (reader.project / "model.pt").read_text() == "0.01\n"
+
+
+@needs_dev
+@follows("docs/guide/your-script.md")
+def test_a_pytorch_script_reports_and_resumes(page, reader):
+    reader.write("train.py", blocks(page, "python")[0])
+
+    printed = reader.follow(page, only=[0])
+    reader.queue.jq("retry", 1)
+    reader.queue.work()
+
+    [task] = reader.await_success()
+    weight = json.loads(task["result"])["weight"]
+    assert weight == float(printed.split()[-1]) == pytest.approx(3, abs=0.01)
+    assert reader.queue.column("select distinct attempt from checkpoints") == [1]
+
+
+@follows("docs/reference/backups.md")
 def test_a_backup(page, reader):
     reader.follow(page)
 
@@ -96,7 +127,7 @@ def test_a_backup(page, reader):
     assert reader.queue.column("select kind from events") == ["restored"]
 
 
-@follows("docs/workers.md")
+@follows("docs/guide/gpu-box.md")
 def test_a_workstation(page, reader):
     systemd = UserSystemd(reader.queue)
     try:
@@ -110,7 +141,7 @@ def test_a_workstation(page, reader):
     assert reader.queue.column("select state from workers") == ["stopped", "stopped"]
 
 
-@follows("docs/pools.md")
+@follows("docs/reference/pools.md")
 def test_a_local_pool(page, reader):
     reader.follow(page)
 
@@ -118,37 +149,38 @@ def test_a_local_pool(page, reader):
     assert reader.queue.column("select state from machines") == ["destroyed"]
 
 
-@follows("docs/hosts.md")
+@follows("docs/guide/ssh-hosts.md")
 def test_lab_boxes(page, reader, lab):
-    reader.follow(page, swap={"-m venv": "-m venv --without-pip", "pip install torch": "true"})
+    no_index = {"-m venv": "-m venv --without-pip", "pip install torch": "true"}
+    reader.follow(page, only=[0, 1], swap=no_index)
 
     where = reader.queue.jq("run", "--pool", "lab", "--", "sh", "-c", "command -v python").stdout
     assert where == f"{lab['gpu1'].home}/venv/bin/python\n"
     assert len(reader.await_success()) == 2
 
 
-@follows("docs/remote.md")
+@follows("docs/guide/ssh-hosts.md")
 def test_a_worker_that_dials_in(page, reader, lab):
     use_queue_of(reader.queue, lab["workstation"])
     reader.queue.enqueue("true")
 
-    reader.follow(page, swap={"jq-worker": "jq-worker --until-idle"})
+    reader.follow(page, only=[2], swap={"jq-worker": "jq-worker --until-idle"})
 
     reader.await_success()
 
 
-@follows("docs/ssh.md")
+@follows("docs/guide/ssh-hosts.md")
 def test_a_queue_on_another_host(page, reader, lab):
     use_queue_of(reader.queue, lab["workstation"])
     reader.queue.jq("init")
     reader.queue.worker("--queue", reader.queue.path)
 
-    reader.follow(page)
+    reader.follow(page, only=[3])
 
     reader.await_success()
 
 
-@follows("docs/slurm.md")
+@follows("docs/guide/slurm.md")
 def test_slurm(page, reader):
     if reason := why_no_slurm():
         pytest.skip(reason)
@@ -167,7 +199,7 @@ def test_slurm(page, reader):
 
 @needs_containers
 @needs_jq_job
-@follows("docs/renting.md")
+@follows("docs/guide/renting.md")
 def test_rented_gpus(page, reader):
     queue = reader.queue
     with Vast(queue.folder / "vast") as vast, Runpod(queue.folder / "runpod") as runpod:
@@ -185,7 +217,7 @@ def test_rented_gpus(page, reader):
         assert vast.machines() == runpod.machines() == []
 
 
-@follows("docs/tasks.md")
+@follows("docs/reference/tasks.md")
 def test_your_own_job(page, reader):
     reader.write("count.py", blocks(page, "python")[0])
 
@@ -198,7 +230,7 @@ def test_your_own_job(page, reader):
 
 
 @needs_jq_job
-@follows("docs/enqueue.md")
+@follows("docs/reference/enqueue.md")
 def test_adding_tasks(page, reader):
     reader.write("tune.py", (reader.project / "train.py").read_text())
     reader.write("train", "#!/bin/sh\n")
@@ -213,7 +245,7 @@ def test_adding_tasks(page, reader):
 
 
 @needs_jq_job
-@follows("docs/training.md")
+@follows("docs/reference/training.md")
 def test_training(page, reader):
     reader.follow(page, without=["sudo", "cmake", "jq enqueue --job train --ranks 8"])
     reader.queue.work("--cpus", 2)
@@ -223,7 +255,7 @@ def test_training(page, reader):
 
 
 @needs_jq_job
-@follows("docs/data.md")
+@follows("docs/reference/data.md")
 def test_a_table(page, reader):
     flowers = [(size, "setosa" if size < 5 else "virginica") for size in range(10)]
     write_csv(reader.project / "iris.csv", [("petal", "species"), *flowers])
@@ -235,20 +267,20 @@ def test_a_table(page, reader):
 
 
 @needs_dev
-@follows("docs/ranks.md")
+@follows("docs/guide/your-script.md")
 def test_many_ranks(page, reader):
     # PyTorch listens on every address that there is.
     alone = [BWRAP, "--unshare-net", "--die-with-parent", "--dev-bind", "/", "/"]
     reader.queue.start(*alone, "jq-worker", "--cpus", 2)
 
-    printed = reader.follow(page, swap={"--ranks 4": "--ranks 2"})
+    printed = reader.follow(page, only=[1], swap={"--ranks 4": "--ranks 2"})
 
     assert "rank 1 of 2" in printed
     reader.await_success()
 
 
 @needs_jq_job
-@follows("docs/fedavg.md")
+@follows("docs/reference/fedavg.md")
 def test_federated_averaging(page, reader):
     fewer = {"rounds=700": "rounds=2", "clients=3 --param rounds=5": "clients=1 --param rounds=1"}
 
@@ -258,7 +290,7 @@ def test_federated_averaging(page, reader):
     assert [json.loads(run["result"])["rounds"] for run in reader.await_success()] == [2, 1]
 
 
-@follows("docs/workflows.md")
+@follows("docs/reference/workflows.md")
 def test_a_workflow(page, reader):
     reader.write("hello.yaml", blocks(page, "yaml")[0])
 
@@ -270,7 +302,7 @@ def test_a_workflow(page, reader):
 
 
 @needs_shell
-@follows("docs/sql.md")
+@follows("docs/reference/sql.md")
 def test_the_sqlite_shell(page, reader):
     """test_sql_views.py runs the recipes."""
     reader.queue.enqueue("true")

@@ -29,7 +29,7 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_readme_leads_to_every_page():
-    linked = re.findall(r"\]\((docs/[\w-]+\.md)", (ROOT / "README.md").read_text())
+    linked = re.findall(r"\]\((docs/[\w/-]+\.md)", (ROOT / "README.md").read_text())
 
     assert {"README.md", *linked} == set(PAGES)
 

@@ -8,6 +8,7 @@ import subprocess
 import pytest
 from clouds import Vast
 from harness import DEADLINE, ROOT, is_alive, until_exists, wait_until
+from manual import PAGES
 from pool_sites import open_site
 from terminal import on_terminal
 from tethered import SAVES_ON_SIGTERM, await_metric, output_of, run_pools
@@ -267,7 +268,7 @@ def test_slips_about_a_pool_that_exists_change_nothing(queue):
 
 
 def test_the_manual_has_every_option(queue):
-    manual = (ROOT / "docs/pools.md").read_text()
+    manual = "".join((ROOT / page).read_text() for page in PAGES)
     for action in ("add", "set", "list", "run", "pause", "resume", "rm"):
         options = re.findall(
             r"^ +(?:-\w, )?(--[\w-]+)", queue.jq("pool", action, "--help").stdout, re.MULTILINE

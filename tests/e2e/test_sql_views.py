@@ -7,7 +7,7 @@ import pytest
 from harness import ROOT, until_exists, wait_until
 
 SQLITE = shutil.which("sqlite3", path="/usr/bin:/bin")
-MANUAL = (ROOT / "docs/sql.md").read_text()
+MANUAL = (ROOT / "docs/reference/sql.md").read_text()
 needs_shell = pytest.mark.skipif(not SQLITE, reason="the system has no sqlite3 shell")
 
 

@@ -200,7 +200,9 @@ def test_a_job_is_checked_before_anything_is_added(queue, jobs, template, compla
 
 
 def test_the_manuals_first_workflow_runs(queue):
-    text = re.search(r"```yaml\n(.*?)```", (ROOT / "docs/workflows.md").read_text(), re.DOTALL)[1]
+    text = re.search(
+        r"```yaml\n(.*?)```", (ROOT / "docs/reference/workflows.md").read_text(), re.DOTALL
+    )[1]
     workflow = int(queue.jq("submit", "-", "-p", "who=you", input=text).stdout)
     queue.work()
 

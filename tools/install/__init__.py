@@ -1,1 +1,1 @@
-"""Makes an installation that holds all that it needs besides glibc; see docs/installing.md."""
+"""Makes an installation that needs only glibc; see docs/reference/installation.md."""

@@ -1,4 +1,4 @@
-"""Checks that includes point one way, as docs/architecture.md draws them."""
+"""Checks that includes point one way, as docs/internals/architecture.md draws them."""
 
 import re
 from collections.abc import Iterator

@@ -1,5 +1,5 @@
 // One `script` or `container` step, with every {{placeholder}} replaced, and how to run it inside
-// the current task. docs/steps.md says what the step's program sees.
+// the current task. docs/reference/steps.md says what the step's program sees.
 #pragma once
 
 #include <cstdint>

@@ -10,7 +10,7 @@
 namespace jobq {
 
 struct Reason {
-  /// For scripts; docs/commands.md lists them.
+  /// For scripts; docs/reference/commands.md lists them.
   std::string kind;
   /// For people, with the next step if there is one.
   std::string detail;

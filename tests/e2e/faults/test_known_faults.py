@@ -74,8 +74,8 @@ def test_adding_claiming_and_listing_read_no_more_as_history_grows(queue):
 
 
 def test_the_manual_names_only_tests_that_exist():
-    page = (ROOT / "docs/faults.md").read_text()
-    links = re.findall(r"\[`(\w+)`\]\(\.\./(tests/[^)]+)\)", page)
+    page = (ROOT / "docs/internals/faults.md").read_text()
+    links = re.findall(r"\[`(\w+)`\]\(\.\./\.\./(tests/[^)]+)\)", page)
 
     assert len(links) >= 14
     for name, file in links:
