@@ -237,8 +237,8 @@ def test_adding_tasks(page, reader):
     reader.provide("nvidia-smi", 'echo "GPU $CUDA_VISIBLE_DEVICES"')
     reader.queue.worker()
 
-    # test_edit.py has tasks to edit, and CUDA does not know the stand-in's GPUs.
-    printed = reader.follow(page, without=["jq edit"], swap={"epochs=3 --gpus 1": "epochs=3"})
+    # CUDA does not know the stand-in's GPUs.
+    printed = reader.follow(page, swap={"epochs=3 --gpus 1": "epochs=3"})
 
     assert "\nGPU " in printed
     assert len(reader.await_success()) == 13
