@@ -4,7 +4,6 @@ add_library(jobq_base STATIC
   disk_space.cpp
   environment.cpp
   file.cpp
-  follow_links.cpp
   installation.cpp
   join_folders.cpp
   json_value.cpp

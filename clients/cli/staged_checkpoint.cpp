@@ -1,8 +1,8 @@
 #include "clients/cli/staged_checkpoint.hpp"
 
 #include "base/errors.hpp"
-#include "base/follow_links.hpp"
 #include "base/text.hpp"
+#include "queue/storage/follow_links.hpp"
 
 namespace jobq {
 

@@ -161,8 +161,15 @@ struct Database::Connection {
   bool has_written = false;
 };
 
+/// SQLite's limit. Users are told a lower one, as drafts and copies have longer names.
+constexpr std::size_t longest_path = 504;
+
 Database::Database(const fs::path& file, Patience patience)
     : connection_(translating_errors([&] {
+        if (file.native().size() > longest_path) {
+          throw UsageError("SQLite cannot open a file whose path is as long as '" + file.string() +
+                           "'; choose one of at most 470 bytes");
+        }
         configure_sqlite();
         return std::make_unique<Connection>(file, std::move(patience));
       })) {}

@@ -22,7 +22,7 @@ NAMES = {
     "escapes": "100%25 %h?mode=ro {jq.output} {{x}} \\n\\",
     "control": "a\nb\tc",
     "latin-1": os.fsdecode(b"caf\xe9"),
-    "long": "/".join(["x" * 200] * 2),
+    "long": "/".join(["x" * 150] * 2),
 }
 
 # A task's first attempt saves a checkpoint and fails, and its second reads that.
@@ -165,3 +165,9 @@ def test_the_installer_takes_the_path(queue, large_folder, name):
     installer("install", large_folder / NAMES[name])
 
     assert queue.run(large_folder / NAMES[name] / "bin/jobq", "enqueue", "true").stdout == "1\n"
+
+
+def test_a_path_that_is_too_long_for_sqlite_is_refused_with_the_limit(queue):
+    path = queue.folder.joinpath(*["x" * 200] * 3, "queue.db")
+
+    assert "at most 470 bytes" in queue.jq("list", "--queue", path, code=2).stderr

@@ -98,11 +98,12 @@ def writable_memory(pid):
 
 def test_a_forked_task_looks_like_one_that_was_started_plainly(queue):
     (queue.folder / "elsewhere").mkdir()
-    warm_worker(queue, umask=0o027)
+    warm_worker(queue)
     options = ("--cwd", "elsewhere", "--param", "word=two words")
+    run(queue, umask=0o027)  # Another umask needs another warm process.
 
-    forked = run(queue, SELF_PORTRAIT, *options)
-    plain = run(queue, SELF_PORTRAIT, *options, env={"JQ_KEEP_WARM": "0"})
+    forked = run(queue, SELF_PORTRAIT, *options, umask=0o027)
+    plain = run(queue, SELF_PORTRAIT, *options, umask=0o027, env={"JQ_KEEP_WARM": "0"})
 
     assert [start_of(queue, task)["forked"] for task in (forked, plain)] == [True, False]
     assert queue.log(forked) == queue.log(plain)

@@ -4,9 +4,9 @@
 #include <system_error>
 
 #include "base/errors.hpp"
-#include "base/follow_links.hpp"
 #include "base/read_only.hpp"
 #include "base/text.hpp"
+#include "queue/storage/follow_links.hpp"
 
 namespace jobq {
 namespace {

@@ -6,9 +6,8 @@ Command web_command() {
   return {
       .syntax = {.name = "web",
                  .summary = "serve a dashboard for your browser",
-                 .details = "It prints its address, which holds a token. Anyone on this host can "
-                            "look at the tasks, but logs, stacks, flame graphs, cancel and retry "
-                            "need the token. /metrics is for Prometheus.",
+                 .details = "It prints its address, which holds a token. Every page needs it, "
+                            "but /metrics gives Prometheus the counts without it.",
                  .options = {{"port", "P", "0 is any (default: the first free one from 8750 on)"},
                              {"bind", "ADDRESS", "where to listen (default: 127.0.0.1)"},
                              {.name = "allow-host",

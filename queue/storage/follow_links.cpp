@@ -1,4 +1,4 @@
-#include "base/follow_links.hpp"
+#include "queue/storage/follow_links.hpp"
 
 #include <algorithm>
 
@@ -25,7 +25,7 @@ void copy_following_links(const fs::path& source, const fs::path& target,
       throw UsageError("the link " + quote(source.native()) + " leads in a circle; remove it");
     }
     if (holds(source, target)) {
-      throw UsageError("the queue's own storage is inside " + quote(source.native()) +
+      throw UsageError("the queue's own storage is inside it, in " + quote(source.native()) +
                        "; name a smaller folder");
     }
     fs::create_directory(target);  // Not with the source's mode, which may be read-only.
