@@ -2,13 +2,16 @@
 
 #include "base/file.hpp"
 
-// What one task is given of another's files must stay as it was recorded. Only the owner's bit is
-// changed, so the second call undoes the first, and a folder's listing for a transfer is the same.
-// Both cost one system call if there is nothing to do, and pass over what they cannot change.
+// Only the owner's bit is changed, so that it can be undone, and a folder's listing for a transfer
+// stays the same. All of these pass over what they cannot change.
 
 namespace jobq {
 
+/// With all in it. These two cost one system call if the folder itself is so already.
 void make_read_only(const fs::path& folder);
 void make_writable(const fs::path& folder);
+
+/// Read-only files in writable folders cannot be written over, and yet `rm -rf` removes them.
+void make_files_read_only(const fs::path& folder);
 
 }  // namespace jobq

@@ -168,7 +168,7 @@ Message FileHandler::answer(const TakeMore& more) {
       const Storage storage = storage_for(more.parcel.run);  // The fence, as late as it can be.
       receiver().finish();
       if (read_checkpoint_name(more.parcel.path)) {
-        make_read_only(storage.resolve(more.parcel.path));
+        make_files_read_only(storage.resolve(more.parcel.path));
       }
       std::error_code holds_more;
       fs::remove(storage.resolve(Storage::staging(more.parcel.run)), holds_more);

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 import pytest
+from harness import until_exists
 
 # Root may write to any file.
 AS_A_USER = ("setpriv", "--bounding-set", "-dac_override") if os.geteuid() == 0 else ()
@@ -40,6 +41,19 @@ def test_a_task_can_only_read_what_it_is_given(queue, work):
     assert [queue.log(task) for task in tasks] == ["base\n"] * 3
     model = Path(queue.jq("checkpoint", base).stdout.strip(), "model")
     assert model.stat().st_mode & 0o200 == 0
+    assert Path(queue.task(base)["output"], "model").stat().st_mode & 0o200
+    queue.run(*AS_A_USER, "rm", "-rf", "state", "far")
+
+
+def test_an_input_stays_read_only_until_the_last_task_that_has_it_has_ended(queue):
+    base = queue.shell(SAVE, "--name", "base")
+    ends_first = queue.shell(until_exists("began"), "--after", base)
+    script = f"echo > began; jq wait {ends_first}; " + attempts_on("{jq.input.base.output}")
+    task = queue.shell(script, "--after", base)
+
+    queue.run(*AS_A_USER, "jq-worker", "--until-idle", "--cpus", 2)
+
+    assert queue.log(task) == "base\n"
 
 
 @pytest.mark.parametrize("options", [[], ["--fresh"]])

@@ -3,6 +3,7 @@ target_link_libraries(jobq_keeper_orders PUBLIC jobq_storage)
 
 add_executable(jq-keeper
   children.cpp
+  given_folders.cpp
   helpers.cpp
   idle_watch.cpp
   launch.cpp

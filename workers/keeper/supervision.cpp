@@ -71,6 +71,7 @@ std::optional<Exit> Supervision::run() {
 
 Started Supervision::start() {
   prepare_folders(order_);
+  given_.emplace(order_);
   const GitState git =
       (order_.asks_git ? git_state(order_.cwd) : std::nullopt).value_or(GitState());
   LogWriter log(order_.log, order_.log_limit);
@@ -258,6 +259,7 @@ void Supervision::finish() {
   if (died_of_sigterm && exit_.intervention == Outcome::succeeded && is_terminated_too()) {
     exit_.intervention = Outcome::stopped;
   }
+  given_.reset();
   output_->finish();
   exit_.stderr_end = output_->stderr_end();
   if (exit_.code != 0 && exit_.intervention == Outcome::succeeded && memory_ &&

@@ -7,6 +7,7 @@
 #include "base/clock.hpp"
 #include "workers/host/memory_limit.hpp"
 #include "workers/keeper/children.hpp"
+#include "workers/keeper/given_folders.hpp"
 #include "workers/keeper/idle_watch.hpp"
 #include "workers/keeper/orders.hpp"
 #include "workers/keeper/shared_memory.hpp"
@@ -52,6 +53,7 @@ class Supervision {
   const Children& children_;
   WarmProcesses& warm_;
 
+  std::optional<GivenFolders> given_;
   std::optional<TaskOutput> output_;
   std::unique_ptr<MemoryLimit> memory_;
   std::vector<File> gpu_locks_;

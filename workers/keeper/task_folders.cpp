@@ -32,10 +32,7 @@ void prepare_folders(const RunOrder& order) {
   // The first attempt has no one to shut out, and most tasks have no other.
   if (order.attempt > 1 && !is_superseded(order)) {
     replace_file(order.stamp, std::to_string(order.attempt));
-    make_writable(order.output);  // It may have been another task's input.
-  }
-  for (const std::string& folder : order.read_only) {
-    make_read_only(folder);
+    make_writable(order.output);  // It may be another task's input.
   }
   if (!order.upload.empty()) {
     WorkFolder{

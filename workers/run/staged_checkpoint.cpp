@@ -106,7 +106,7 @@ void take_over_checkpoint(const fs::path& staged, const Storage& storage, const 
       move_file(real, target, staging);
     }
   }
-  make_read_only(target);
+  make_files_read_only(target);
   // The task may have made these two folders itself, without syncing them.
   sync_path(target.parent_path());
   sync_path(target.parent_path().parent_path());

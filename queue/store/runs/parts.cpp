@@ -103,7 +103,7 @@ void join_parts(Writer& writer, const RunId& run, int number) {
   try {
     storage.require_present();
     clash = join_folders(folders, storage.resolve(whole.path));
-    make_read_only(storage.resolve(whole.path));
+    make_files_read_only(storage.resolve(whole.path));
   } catch (const std::system_error& error) {
     blame_rank(writer, run, "cannot join the parts of " + name + ": " + error.what(),
                is_storage_fault(error.code()) ? Outcome::lost : Outcome::failed);
