@@ -43,4 +43,4 @@ add_executable(jq-pool
   commands/run.cpp
   main.cpp
 )
-target_link_libraries(jq-pool PRIVATE jobq_cli jobq_reconciler)
+target_link_libraries(jq-pool PRIVATE jobq_command_line jobq_reconciler jobq_store_read)

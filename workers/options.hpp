@@ -9,6 +9,7 @@
 #include "base/command_line/arguments.hpp"
 #include "base/command_line/syntax.hpp"
 #include "base/file.hpp"
+#include "queue/model/resources.hpp"
 
 namespace jobq {
 

@@ -1,6 +1,7 @@
 add_library(jobq_terminal STATIC
   chart.cpp
   console.cpp
+  script_output.cpp
   status_line.cpp
   table.cpp
   text.cpp

@@ -10,7 +10,6 @@ add_library(jobq_cli STATIC
   display/metric_formats.cpp
   display/report_changes.cpp
   display/rank_table.cpp
-  display/script_output.cpp
   display/task_page.cpp
   display/task_terms.cpp
   doctor/address_checks.cpp

@@ -1,10 +1,10 @@
 #include <format>
 
+#include "base/terminal/script_output.hpp"
 #include "base/terminal/table.hpp"
 #include "base/terminal/text.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
-#include "clients/cli/display/script_output.hpp"
 #include "provisioners/commands/commands.hpp"
 #include "queue/pools/lock.hpp"
 #include "queue/pools/providers.hpp"

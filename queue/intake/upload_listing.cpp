@@ -185,12 +185,10 @@ class Lister {
       const fs::path written = fs::read_symlink(link);
       std::error_code error;
       const fs::path target = fs::canonical(link, error);
-      if (error) {
-        entry.link_target = written;  // It may lead to what the task makes, or its host has.
-      } else if (listed.contains(target.lexically_relative(folder_).native())) {
+      if (!error && listed.contains(target.lexically_relative(folder_).native())) {
         entry.link_target = target.lexically_relative(link.parent_path());
-      } else if (written.is_absolute()) {
-        entry.link_target = written;
+      } else if (error || written.is_absolute()) {
+        entry.link_target = written;  // It may lead to what the task makes, or its host has.
       } else {
         aim_outward(entry, written, target, listed);
       }

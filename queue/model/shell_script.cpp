@@ -56,7 +56,8 @@ std::string fill_script(std::string_view script, const Lookup& lookup, Environme
     // In arithmetic, bash runs a command that it finds in a variable's value.
     const bool takes_variables =
         quoting != Quoting::arithmetic && quoting != Quoting::literal_here_document;
-    if (needs_no_quotes(*value) && !(takes_variables && would_fuse(filled, script.substr(copied)))) {
+    if (needs_no_quotes(*value) &&
+        !(takes_variables && would_fuse(filled, script.substr(copied)))) {
       filled += *value;
     } else if (takes_variables) {
       const std::string variable = "JQ_VALUE_" + std::to_string(variables.size() + 1);

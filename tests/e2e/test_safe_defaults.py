@@ -67,6 +67,7 @@ def test_the_limit_on_a_result_is_on_what_its_parts_merge_into(queue, key, state
 
     assert queue.state(task) == state
 
+
 @pytest.mark.parametrize("command", ["output", "checkpoint"])
 def test_prune_spares_what_a_queued_task_names(queue, command):
     named, _ = (queue.shell("jq report --values a=1") for _ in range(2))

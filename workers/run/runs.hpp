@@ -113,7 +113,7 @@ class Runs {
   /// False if it needs no such step.
   bool begin_libtorch_step(Run& run, const RunOrder& task);
   void await_launch(Run& run);
-  void keeper_started(Run& run, const Started& started);
+  static void keeper_started(Run& run, const Started& started);
   void keeper_ended(Run& run, Exit exit);
   void stop(Run& run, const StopOrder& order);
   void ended(Run& run, Exit exit);

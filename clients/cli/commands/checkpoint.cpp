@@ -1,7 +1,7 @@
 #include <format>
 
+#include "base/terminal/script_output.hpp"
 #include "clients/cli/command_table.hpp"
-#include "clients/cli/display/script_output.hpp"
 #include "clients/cli/selection_options.hpp"
 #include "queue/intake/option_values.hpp"
 #include "queue/model/retention.hpp"

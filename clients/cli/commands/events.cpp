@@ -1,9 +1,9 @@
 #include <format>
 
+#include "base/terminal/script_output.hpp"
 #include "base/terminal/table.hpp"
 #include "clients/cli/command_table.hpp"
 #include "clients/cli/display/formats.hpp"
-#include "clients/cli/display/script_output.hpp"
 #include "clients/cli/selection_options.hpp"
 #include "queue/store/read/history.hpp"
 

@@ -4,9 +4,9 @@
 #include <system_error>
 
 #include "base/terminal/console.hpp"
+#include "base/terminal/script_output.hpp"
 #include "base/text.hpp"
 #include "clients/cli/command_table.hpp"
-#include "clients/cli/display/script_output.hpp"
 #include "queue/store/store.hpp"
 
 namespace jobq {

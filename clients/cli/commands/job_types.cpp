@@ -3,10 +3,10 @@
 
 #include "base/command_line/help.hpp"
 #include "base/terminal/console.hpp"
+#include "base/terminal/script_output.hpp"
 #include "base/terminal/text.hpp"
 #include "base/text.hpp"
 #include "clients/cli/command_table.hpp"
-#include "clients/cli/display/script_output.hpp"
 #include "clients/cli/submit.hpp"
 #include "queue/intake/job_catalogue.hpp"
 

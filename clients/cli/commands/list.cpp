@@ -1,11 +1,11 @@
 #include <format>
 
+#include "base/terminal/script_output.hpp"
 #include "base/terminal/table.hpp"
 #include "base/terminal/text.hpp"
 #include "base/text.hpp"
 #include "clients/cli/command_table.hpp"
 #include "clients/cli/display/formats.hpp"
-#include "clients/cli/display/script_output.hpp"
 #include "clients/cli/selection_options.hpp"
 
 namespace jobq {

@@ -1,5 +1,5 @@
+#include "base/terminal/script_output.hpp"
 #include "clients/cli/command_table.hpp"
-#include "clients/cli/display/script_output.hpp"
 #include "clients/cli/selection_options.hpp"
 #include "queue/store/read/tasks.hpp"
 

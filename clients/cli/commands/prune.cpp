@@ -1,8 +1,8 @@
 #include "queue/store/upkeep/prune.hpp"
 
+#include "base/terminal/script_output.hpp"
 #include "clients/cli/command_table.hpp"
 #include "clients/cli/display/report_changes.hpp"
-#include "clients/cli/display/script_output.hpp"
 #include "clients/cli/selection_options.hpp"
 
 namespace jobq {

@@ -2,9 +2,9 @@
 #include <format>
 
 #include "base/terminal/console.hpp"
+#include "base/terminal/script_output.hpp"
 #include "base/text.hpp"
 #include "clients/cli/command_table.hpp"
-#include "clients/cli/display/script_output.hpp"
 #include "clients/cli/selection_options.hpp"
 #include "queue/store/read/history.hpp"
 #include "queue/store/read/tasks.hpp"

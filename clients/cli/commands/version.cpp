@@ -1,8 +1,8 @@
 #include <format>
 
 #include "base/installation.hpp"
+#include "base/terminal/script_output.hpp"
 #include "clients/cli/command_table.hpp"
-#include "clients/cli/display/script_output.hpp"
 #include "queue/store/schema.hpp"
 #include "queue/store/store.hpp"
 

@@ -1,8 +1,8 @@
+#include "base/terminal/script_output.hpp"
 #include "base/terminal/text.hpp"
 #include "base/text.hpp"
 #include "clients/cli/command_table.hpp"
 #include "clients/cli/display/formats.hpp"
-#include "clients/cli/display/script_output.hpp"
 #include "clients/cli/selection_options.hpp"
 #include "queue/store/read/explain.hpp"
 

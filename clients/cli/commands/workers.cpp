@@ -4,12 +4,12 @@
 #include <format>
 #include <set>
 
+#include "base/terminal/script_output.hpp"
 #include "base/terminal/table.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "clients/cli/command_table.hpp"
 #include "clients/cli/display/formats.hpp"
-#include "clients/cli/display/script_output.hpp"
 
 namespace jobq {
 namespace {

@@ -8,10 +8,10 @@
 #include <tuple>
 
 #include "base/terminal/chart.hpp"
+#include "base/terminal/script_output.hpp"
 #include "base/terminal/table.hpp"
 #include "base/terminal/text.hpp"
 #include "clients/cli/display/formats.hpp"
-#include "clients/cli/display/script_output.hpp"
 
 namespace jobq {
 namespace {

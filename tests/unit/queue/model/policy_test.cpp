@@ -10,9 +10,6 @@ namespace jobq {
 namespace {
 
 using namespace std::chrono_literals;
-using testing::ElementsAre;
-using testing::IsEmpty;
-using testing::UnorderedElementsAre;
 
 Millis delay_after(int failures, TaskId task = 1, Millis backoff = 1s) {
   return next_state_after({.task = task}, Outcome::failed, {.failures = failures - 1},

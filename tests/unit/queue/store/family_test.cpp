@@ -22,7 +22,7 @@ class FamilyTest : public QueueTest {
     worker.held.at(task).end = {.outcome = Outcome::failed,
                                 .exit_code = code,
                                 .error = "exit code " + std::to_string(code),
- .last_words = "no: not today"};
+                                .last_words = "no: not today"};
     worker.claim();
   }
 

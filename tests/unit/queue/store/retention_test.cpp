@@ -53,7 +53,7 @@ TEST_F(RetentionTest, AScoreThatIsNotFiniteIsTheWorstAndAMissingOneIsNotJudged) 
 }
 
 TEST_F(RetentionTest, AgreesWithSortingThemAll) {
-  std::mt19937 random(7);  // NOLINT(*-msc32-c,*-msc51-cpp): it is to repeat.
+  std::mt19937 random(7);  // NOLINT(bugprone-random-generator-seed): it is to repeat.
   for (int keep = 1; keep <= 4; ++keep) {
     std::vector<std::optional<double>> losses;
     std::vector<int> places;

@@ -1,12 +1,12 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
 #include "base/json_value.hpp"
-#include "queue/model/ids.hpp"
 
 namespace jobq {
 
@@ -28,7 +28,7 @@ class JsonArrayPrinter {
 void print_value(std::string_view text);
 
 /// One on each line.
-void print_ids(const std::vector<TaskId>& ids);
+void print_ids(const std::vector<std::int64_t>& ids);
 
 inline JsonValue json_object(std::initializer_list<std::pair<const char*, JsonValue>> members) {
   JsonValue object = JsonValue::object();

@@ -1,4 +1,4 @@
-#include "clients/cli/display/script_output.hpp"
+#include "base/terminal/script_output.hpp"
 
 #include "base/terminal/console.hpp"
 #include "base/terminal/text.hpp"
@@ -32,9 +32,9 @@ void print_value(std::string_view text) {
   print((is_terminal(Stream::out) ? printable_lines(text) : std::string(text)) + '\n');
 }
 
-void print_ids(const std::vector<TaskId>& ids) {
+void print_ids(const std::vector<std::int64_t>& ids) {
   std::string lines;
-  for (const TaskId id : ids) {
+  for (const std::int64_t id : ids) {
     lines += std::to_string(id) + '\n';
   }
   print(lines);
