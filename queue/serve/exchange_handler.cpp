@@ -6,6 +6,7 @@
 #include "base/quiet_thread.hpp"
 #include "queue/serve/validation.hpp"
 #include "queue/storage/disk_trouble.hpp"
+#include "queue/store/runs/replies.hpp"
 
 namespace jobq {
 
@@ -41,6 +42,9 @@ Reply ExchangeHandler::exchange(Request request) {
     request.paused = "on the queue's host, " + trouble;
   }
 
+  if (std::optional<Reply> unchanged = answer_without_writing(store_, request)) {
+    return std::move(*unchanged);
+  }
   Reply reply = exchange_.exchange(request);
   if (std::exchange(reply.has_trash, false)) {
     has_trash_.raise();

@@ -28,6 +28,7 @@ add_library(jobq_store STATIC
   runs/parts.cpp
   runs/pending_work.cpp
   runs/probes.cpp
+  runs/replies.cpp
   runs/reports.cpp
   runs/retention.cpp
   runs/runs.cpp

@@ -2,6 +2,7 @@
 #include "base/errors.hpp"
 #include "queue/storage/bell.hpp"
 #include "queue/store/runs/exchange.hpp"
+#include "queue/store/runs/replies.hpp"
 #include "workers/link/link.hpp"
 
 namespace jobq {
@@ -29,6 +30,9 @@ class FileLink final : public Link {
     // What is written to a deleted file is lost, and new tasks go to another by the same name.
     if (store_.database().has_moved()) {
       return {.refused = true};
+    }
+    if (std::optional<Reply> reply = answer_without_writing(store_, request)) {
+      return std::move(*reply);
     }
     if (request.sequence && request.paused.empty()) {
       keep_reserve(store_.paths().reserve());

@@ -11,6 +11,7 @@
 #include "queue/store/runs/gangs.hpp"
 #include "queue/store/runs/pending_work.hpp"
 #include "queue/store/runs/probes.hpp"
+#include "queue/store/runs/replies.hpp"
 #include "queue/store/runs/reports.hpp"
 #include "queue/store/runs/runs.hpp"
 #include "queue/store/runs/samples.hpp"
@@ -178,16 +179,6 @@ void give_up_silent(Writer& writer, LeaseWatch& watch,
   }
 }
 
-/// If each looked at all the others in /proc, an idle host's work would grow with their square.
-std::vector<Peer> peers_of(Database& db, const WorkerRecord& worker) {
-  constexpr int watched_by_each = 4;
-  std::vector<Peer> peers;
-  for (const WorkerRecord& other : ring_neighbours(db, worker, watched_by_each)) {
-    peers.push_back({.id = other.id, .process = other.process});
-  }
-  return peers;
-}
-
 void record_heartbeat(Writer& writer, const Request& request, std::optional<TaskId> reserved_for) {
   writer.db.run(R"sql(
       UPDATE jq_worker
@@ -201,26 +192,6 @@ void record_heartbeat(Writer& writer, const Request& request, std::optional<Task
                  {":unavailable_gpus", null_if_empty(join_ids(request.unavailable_gpus))},
                  {":reserved_for", reserved_for},
                  {":id", request.worker}});
-}
-
-Millis time_to_next_call(Writer& writer, const WorkerRecord& worker) {
-  // To watch a worker with a short lease, one has to look as often as it calls.
-  const std::optional<std::int64_t> shortest = writer.db.integer(R"sql(
-      SELECT min(lease_ms) FROM jq_worker INDEXED BY jq_worker_by_state
-      WHERE state IN ('live', 'draining') AND machine_id IS NULL)sql");
-  Millis wait =
-      LeaseWatch::heartbeat(shortest ? std::min(worker.lease, Millis(*shortest)) : worker.lease);
-  if (const auto due = writer.db.integer(R"sql(
-          SELECT min(due) FROM (
-            SELECT min(not_before_ms) AS due FROM jq_task WHERE not_before_ms IS NOT NULL
-            UNION ALL SELECT stop_at_ms FROM jq_gang WHERE stop_at_ms > :now))sql",
-                                         {{":now", writer.now()}})) {
-    wait = std::clamp(Instant(Millis(*due)) - writer.now(), Millis(0), wait);
-  }
-  if (const std::optional<Instant> deadline = next_deadline(writer.db)) {
-    wait = std::clamp(*deadline - writer.now(), Millis(0), wait);
-  }
-  return wait;
 }
 
 /// Whether there may be something for another worker to start or stop.
@@ -371,7 +342,7 @@ Reply Exchange::transact(const Request& request) {
 
   reply.peers = peers_of(writer.db, *worker);
   reply.draining = worker->state == WorkerState::draining;
-  reply.call_again_in = time_to_next_call(writer, *worker);
+  reply.call_again_in = time_to_next_call(writer.db, *worker, writer.now());
   reply.has_trash = writer.has_trash();
   writer.wake_workers = writer.wake_workers && has_news_for_others(writer.db, worker->id);
   writer.commit();

@@ -1,4 +1,5 @@
 #include "queue/storage/storage_names.hpp"
+#include "queue/store/runs/replies.hpp"
 #include "queue/store/upkeep/prune.hpp"
 #include "tests/support/queue_fixture.hpp"
 
@@ -22,6 +23,29 @@ TEST_F(RaceTest, ALateCopyOfARequestDoesNotEndARunThatItsFirstReplyStarted) {
 
   EXPECT_EQ(state(task), "running");
   EXPECT_FALSE(worker.exchange().stops.at(0).stale);
+}
+
+TEST_F(RaceTest, AnIdleWorkerNeedsTheWriteLockOnlyForATaskOrAHeartbeat) {
+  const auto look = [&] {
+    return answer_without_writing(store, {.worker = worker.id, .sequence = ++worker.sequence});
+  };
+  worker.exchange();
+  add({.needs = {.pool = "other"}});
+  clock.advance(2s);
+  EXPECT_EQ(look().value().call_again_in, 3s);
+
+  clock.advance(3s);
+  EXPECT_FALSE(look());
+  worker.exchange();
+  clock.jump(-1h);
+  EXPECT_FALSE(look());
+  worker.exchange();
+  EXPECT_TRUE(look());
+
+  add();
+  EXPECT_FALSE(look());
+  worker.queue.exchange(worker.next_request());  // The reply with its start is lost.
+  EXPECT_FALSE(look());
 }
 
 TEST_F(RaceTest, ALostRunLeavesOnlyTheCheckpointsThatWereRecorded) {
