@@ -31,6 +31,7 @@ class TreeReceiver {
   TreeReceiver(fs::path target, fs::path aside, Tree tree, Mode mode,
                const std::optional<SharedFiles>& shared = std::nullopt);
 
+  [[nodiscard]] const Tree& tree() const { return tree_; }
   [[nodiscard]] const std::vector<Want>& wants() const { return wants_; }
   [[nodiscard]] std::int64_t bytes_listed() const;
   [[nodiscard]] std::int64_t bytes_wanted() const;

@@ -57,7 +57,8 @@ def test_a_purge_does_not_pass_for_the_task_having_removed_its_earlier_output(qu
 
 def test_a_snapshot_that_has_lost_a_file_is_mended(queue, far):
     (queue.folder / "project").mkdir()
-    (queue.folder / "project/code").write_text("whole")
+    for name in ("a", "code", "z"):
+        (queue.folder / "project" / name).write_text("whole" if name == "code" else "other")
     queue.enqueue("--upload", "project", "true")
     far.work()
     next(queue.folder.glob("far/files/*/uploads/*/code")).unlink()
@@ -66,6 +67,21 @@ def test_a_snapshot_that_has_lost_a_file_is_mended(queue, far):
     far.work()
 
     assert queue.log(task) == "whole"
+
+
+def test_a_copy_that_is_partly_out_of_date_gets_the_right_bytes_in_each_file(queue, far):
+    task = queue.shell("""cd "$JQ_OUTPUT"; case $JQ_ATTEMPT in
+        1) for name in a b c; do echo "old $name" > $name; done;;
+        2) echo "new c" > c;;
+        3) cat a b c;;
+        esac""")
+
+    for work in (far.work, queue.work):
+        work()
+        queue.jq("retry", task)
+    far.work()
+
+    assert queue.log(task) == "old a\nold b\nnew c\n"
 
 
 @pytest.mark.parametrize("fate", ["comes back", "is killed"])
