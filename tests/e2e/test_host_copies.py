@@ -84,6 +84,27 @@ def test_a_copy_that_is_partly_out_of_date_gets_the_right_bytes_in_each_file(que
     assert queue.log(task) == "old a\nold b\nnew c\n"
 
 
+def test_what_another_host_has_removed_or_undone_is_gone_from_the_first_copy_too(queue, far):
+    (queue.folder / "project").mkdir()
+    (queue.folder / "project/config").write_text("old\n")
+    script = """case $JQ_ATTEMPT in
+        1) mkdir tmp; echo half > tmp/next; echo new > config; exit 1;;
+        2) rm -r tmp; echo old > config; exit 1;;
+        3) ls; cat config;;
+        esac"""
+    task = queue.shell(script, "--upload", "project", "--retries", 2, "--backoff", "1h")
+
+    for start in (queue.worker, far.worker, queue.worker):
+        attempts = len(queue.outcomes(task))
+        queue.jq("edit", task, "--delay", 0)
+        worker = start()
+        wait_until(lambda n=attempts: any(queue.outcomes(task)[n:]), "an attempt has ended")
+        worker.terminate()
+        worker.wait()
+
+    assert queue.log(task) == "config\nold\n"
+
+
 @pytest.mark.parametrize("fate", ["comes back", "is killed"])
 def test_a_host_that_was_given_up_keeps_what_it_had_not_sent(queue, far, fate):
     task = queue.shell(writes_then_waits(queue))

@@ -16,7 +16,7 @@ namespace jobq {
 namespace {
 
 /// Ranks take turns by it. It lists the attempt that has been prepared, and then each path that was
-/// brought in for it, all ended by zero bytes.
+/// brought in for it or kept from it, all ended by zero bytes.
 File lock_record(const fs::path& copy) {
   File record = File::open(copy.string() + Storage::work_record_suffix, O_RDWR | O_CREAT);
   ::flock(record.descriptor(), LOCK_EX);  // A disk without locks still serves a task without ranks.
@@ -124,6 +124,22 @@ void repeat_removals(const WorkFolder& work) {
   }
 }
 
+/// An attempt on another host may have removed, or changed back, what this copy had in `work/`.
+void undo_what_is_no_longer_kept(const WorkFolder& work, const std::vector<std::string>& record) {
+  for (const fs::path path : record | std::views::drop(1) | std::views::reverse) {
+    const fs::path ours = work.copy / path;
+    if (is_present(work.output / "work" / path) || !is_present(ours) ||
+        fs::canonical(ours.parent_path()) != (fs::canonical(work.copy) / path).parent_path()) {
+      continue;  // The last: through a link, a file outside the copy would go.
+    }
+    const fs::path original = work.upload / path;
+    std::error_code not_empty;
+    if (!are_alike(ours, original) && fs::remove(ours, not_empty) && is_present(original)) {
+      fs::copy(original, ours, fs::copy_options::copy_symlinks | fs::copy_options::recursive);
+    }
+  }
+}
+
 void keep_removals(const WorkFolder& work) {
   std::string removed;
   for (const fs::path& path : paths_under(work.upload)) {
@@ -150,8 +166,10 @@ void WorkFolder::prepare() const {
   std::string text = std::to_string(attempt) + '\0';
   if (!fs::exists(copy)) {
     copy_tree(upload, copy);
-  } else if (record.read_rest().starts_with(text)) {
+  } else if (const std::string before = record.read_rest(); before.starts_with(text)) {
     return;
+  } else {
+    undo_what_is_no_longer_kept(*this, nonempty_parts(before, '\0'));
   }
   repeat_removals(*this);
   if (const fs::path kept = output / "work"; fs::is_directory(fs::symlink_status(kept))) {
@@ -182,11 +200,14 @@ bool WorkFolder::keep_changes() const {
       fs::remove(kept / path, not_empty);
     }
   }
+  const std::set<std::string> listed(brought_in.begin(), brought_in.end());
+  std::string newly_kept;
   for (const fs::path& path : paths_under(copy)) {
     try {
       if (!are_alike(copy / path, upload / path)) {
         fs::create_directories(kept);
         bring_over(copy, kept, path);
+        newly_kept += listed.contains(path) ? "" : path.string() + '\0';
       }
     } catch (const std::system_error&) {
       if (is_present(copy / path)) {  // Or a rank that still runs has just removed it.
@@ -197,6 +218,9 @@ bool WorkFolder::keep_changes() const {
   if (fs::is_directory(kept)) {
     sync_tree(kept);
     sync_path(output);
+  }
+  if (!brought_in.empty()) {
+    record.write(newly_kept);
   }
   if (fs::is_directory(upload)) {
     keep_removals(*this);
