@@ -160,20 +160,22 @@ def test_a_pools_worker_that_is_told_twice_to_stop_leaves_its_task_the_grace(que
     assert queue.column("select attempt from checkpoints") == [1]
 
 
-def test_a_minute_of_lost_packets_neither_stops_nor_repeats_a_task(queue, network):
+def test_lost_packets_neither_stop_nor_repeat_a_task(queue, network):
     host, other = network.add_host("gpu1"), network.add_host("gpu2")
+    network.config.write_text("ConnectTimeout 5\n" + network.config.read_text())
     add_lab(queue, network.config, ["gpu1"])
     run_pools(queue)
     task = start_task(queue, host.home)
 
     host.partition()
-    minute_over = time.monotonic() + 60
     await_trouble(queue, "the connection was lost")
     queue.jq("pool", "set", "lab", "--host", "gpu2")
     assert output_of(queue, 'echo "$HOME"', *LAB) == f"{other.home}\n"
     let_finish(host.home)
-    time.sleep(max(minute_over - time.monotonic(), 0))
+    await_trouble(queue, "cannot connect to")
     assert queue.state(task) == "running"
+    # From here on nothing changes but the time, until the lease is over.
+    assert set(queue.column("select lease_ms from jq_worker")) == {300_000}
     host.heal()
 
     assert_ran_once(queue, task, host.home)
