@@ -14,8 +14,9 @@ run_unit_tests() {
   fi
 }
 
+# A test spends about half its time waiting, so four of them keep two cores busy.
 run_python_tests() (
-  cd "$root" && python -m pytest --numprocesses 2 --dist worksteal "$@"
+  cd "$root" && python -m pytest --numprocesses 4 --dist worksteal "$@"
 )
 
 run_tests() {
