@@ -10,7 +10,13 @@ use_sanitized_build() {
   borrowed=(jq-workflow)
   programs=(jq jq-worker jq-probe jq-ssh jq-pool jq-web tests/e2e/{probed,protocol,warm}/all)
   e2e_tests=(worker short_tasks enqueue_from remote_worker pool_commands)
+  local sanitizer=$1
   case $1 in
+    short)
+      sanitizer=address
+      borrowed=() programs=() e2e_tests=()
+      unit_suites=(tests/unit/{queue/store,workers/run})
+      ;;
     address)
       programs+=(jq-top)
       e2e_tests+=(keeper top probes)
@@ -21,12 +27,12 @@ use_sanitized_build() {
       unit_suites=(tests/unit/{clients/cli,queue/serve})
       borrowed+=(jq-keeper) # It has one thread, and TSan would turn its vfork into a fork.
       ;;
-    *) misuse "sanitize takes 'address' or 'thread' first, not '$1'" ;;
+    *) misuse "sanitize takes 'short', 'address' or 'thread' first, not '$1'" ;;
   esac
-  build_dir=$root/build-$1
+  build_dir=$root/build-$sanitizer
   # shellcheck disable=SC2034 # tools/build.sh reads it.
   cmake_options=(
-    -DJOBQ_SANITIZE="$1"
+    -DJOBQ_SANITIZE="$sanitizer"
     -DCMAKE_CXX_FLAGS_RELEASE="-O0 -g1"
     -DJOBQ_PINNED_TORCH=
     -DCMAKE_DISABLE_FIND_PACKAGE_Torch=ON
@@ -55,15 +61,18 @@ run_sanitized_tests() {
     done
     set -- "${files[@]/%/.py}"
   fi
-  JOBQ_BUILD=$build_dir run_python_tests "$@" && return "$status"
+  (($# == 0)) || JOBQ_BUILD=$build_dir run_python_tests "$@" || status=$?
+  return "$status"
 }
 
 sanitize() {
-  local plain=$build_dir
+  local plain=$build_dir program
   (use_sanitized_build "${1:-}") || exit
   build jq-workflow jq-keeper
   use_sanitized_build "$1"
   build "${programs[@]}" "${unit_suites[@]/%//all}"
-  cp --remove-destination "${borrowed[@]/#/$plain/bin/}" "$build_dir/bin"
+  for program in "${borrowed[@]}"; do
+    cp --remove-destination "$plain/bin/$program" "$build_dir/bin"
+  done
   with_reports run_sanitized_tests "${@:2}"
 }
