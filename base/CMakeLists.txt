@@ -7,11 +7,13 @@ add_library(jobq_base STATIC
   installation.cpp
   join_folders.cpp
   json_value.cpp
+  paths.cpp
   plain_path.cpp
   process_limits.cpp
   processes.cpp
   read_only.cpp
   sh_word.cpp
+  subprocess.cpp
   suggest.cpp
   text.cpp
   units.cpp
@@ -20,6 +22,8 @@ add_library(jobq_base STATIC
 target_link_libraries(jobq_base PRIVATE nlohmann_json::nlohmann_json Boost::headers)
 set_source_files_properties(installation.cpp PROPERTIES
   COMPILE_DEFINITIONS JOBQ_VERSION="${PROJECT_VERSION}")
+# So that a program that starts no other has none of Asio.
+set_source_files_properties(capture.cpp subprocess.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 add_subdirectory(terminal)
 add_subdirectory(command_line)

@@ -1,17 +1,14 @@
 #include "base/capture.hpp"
 
-#include <spawn.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <csignal>
 #include <format>
-#include <system_error>
-#include <thread>
 
-#include "base/argv.hpp"
+#include "base/errors.hpp"
 #include "base/memory_file.hpp"
+#include "base/subprocess.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 
@@ -25,39 +22,28 @@ std::string content_of(const File& file) {
 
 }  // namespace
 
-Captured capture(std::vector<std::string> command, Millis limit, std::string_view input) {
+Captured capture(const std::vector<std::string>& command, Millis limit, std::string_view input) {
   const File source = memory_file();
   source.write(input);
   ::lseek(source.descriptor(), 0, SEEK_SET);
   const File output = memory_file();
   const File errors = memory_file();
-  const std::vector<char*> argv = argv_of(command);
 
-  posix_spawn_file_actions_t actions;
-  ::posix_spawn_file_actions_init(&actions);
-  ::posix_spawn_file_actions_adddup2(&actions, output.descriptor(), STDOUT_FILENO);
-  ::posix_spawn_file_actions_adddup2(&actions, errors.descriptor(), STDERR_FILENO);
-  ::posix_spawn_file_actions_adddup2(&actions, source.descriptor(), STDIN_FILENO);
-  pid_t child = 0;
-  const int error = ::posix_spawnp(&child, argv[0], &actions, nullptr, argv.data(), environ);
-  ::posix_spawn_file_actions_destroy(&actions);
-  if (error != 0) {
-    return {.complaint = std::format("cannot run {}: {}", command[0],
-                                     std::generic_category().message(error))};
-  }
-
-  int status = 0;
-  const Millis deadline = system_clock().uptime() + limit;
-  while (::waitpid(child, &status, WNOHANG) == 0) {
-    if (system_clock().uptime() > deadline) {
-      ::kill(child, SIGKILL);  // And no wait: a process stuck in a driver cannot die.
+  std::optional<Subprocess::End> end;
+  try {
+    const Subprocess child(
+        command, {.descriptors = {source.descriptor(), output.descriptor(), errors.descriptor()}});
+    end = child.wait(limit);
+    if (!end) {
+      child.signal(SIGKILL);
       return {.complaint =
                   std::format("{} gave no answer in {}", command[0], format_duration(limit))};
     }
-    std::this_thread::sleep_for(std::chrono::microseconds(200));
+  } catch (const UserError& error) {
+    return {.complaint = error.what()};
   }
   const std::string complaint(trim(content_of(errors)));
-  return {.succeeded = status == 0,
+  return {.succeeded = end->status == 0,
           .output = content_of(output),
           .complaint = complaint.empty() ? command[0] + " failed without a message" : complaint};
 }

@@ -16,6 +16,7 @@ struct Captured {
 };
 
 /// Runs a program, found on PATH, with `input` as its stdin. It is killed if it outlasts `limit`.
-Captured capture(std::vector<std::string> command, Millis limit, std::string_view input = {});
+Captured capture(const std::vector<std::string>& command, Millis limit,
+                 std::string_view input = {});
 
 }  // namespace jobq

@@ -1,4 +1,3 @@
-find_package(Boost 1.88 CONFIG REQUIRED COMPONENTS process)
 find_package(nlohmann_json 3.11 REQUIRED)
 find_package(cxxopts REQUIRED)
 find_package(spdlog REQUIRED)
@@ -10,7 +9,7 @@ add_subdirectory(probe)
 add_subdirectory(ssh)
 
 add_library(jobq_child_process STATIC link/child_process.cpp)
-target_link_libraries(jobq_child_process PUBLIC jobq_terminal Threads::Threads PRIVATE Boost::process)
+target_link_libraries(jobq_child_process PUBLIC jobq_terminal Threads::Threads)
 
 add_library(jobq_worker STATIC
   description.cpp
@@ -60,7 +59,7 @@ add_library(jobq_worker STATIC
 target_link_libraries(jobq_worker
   PUBLIC jobq_child_process jobq_command_line jobq_host jobq_intake jobq_keeper_orders
          jobq_probe_setup jobq_remote_shell jobq_store jobq_protocol spdlog::spdlog
-  PRIVATE Boost::process nlohmann_json::nlohmann_json Threads::Threads)
+  PRIVATE Boost::headers nlohmann_json::nlohmann_json Threads::Threads)
 
 add_executable(jq-worker main.cpp)
 target_link_libraries(jq-worker PRIVATE jobq_worker)

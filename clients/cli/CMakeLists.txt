@@ -27,7 +27,6 @@ add_library(jobq_cli STATIC
   read_ahead.cpp
   remote/answer.cpp
   remote/call.cpp
-  remote/child.cpp
   remote/connection.cpp
   remote/dialogue.cpp
   remote/display.cpp

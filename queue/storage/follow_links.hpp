@@ -8,9 +8,6 @@
 
 namespace jobq {
 
-/// Also if they are the same. Links are resolved.
-bool holds(const fs::path& outer, const fs::path& inner);
-
 /// Copies a file to `target`, or a folder's content into it. A link gives what it leads to, and
 /// nothing if it dangles. `check` is shown each file and folder before it is opened, and may throw.
 /// Throws UsageError for a folder that holds `target`, and for a link that leads in a circle.

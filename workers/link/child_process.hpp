@@ -11,6 +11,7 @@
 #include "base/file.hpp"
 #include "base/flag.hpp"
 #include "base/socket_pair.hpp"
+#include "base/subprocess.hpp"
 
 namespace jobq {
 
@@ -41,8 +42,9 @@ class ChildProcess {
  private:
   File errors_;
   Flag ended_;
-  int pid_ = 0;
+  Subprocess process_;
   std::atomic<int> status_ = 0;
+  /// Last, so that it is joined before the process is reaped.
   std::jthread waiter_;
 };
 

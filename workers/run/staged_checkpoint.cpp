@@ -4,6 +4,7 @@
 #include <system_error>
 
 #include "base/errors.hpp"
+#include "base/paths.hpp"
 #include "base/read_only.hpp"
 #include "base/text.hpp"
 #include "queue/storage/follow_links.hpp"
@@ -15,11 +16,12 @@ void refuse_if_precious(const fs::path& staged, const Storage& storage, const Ru
                         std::vector<fs::path> precious) {
   const fs::path output = storage.resolve(Storage::output(run.task));
   precious.push_back(output);
-  const bool is_runs_own = holds(storage.resolve(Storage::staging(run)), staged) ||
-                           holds(output, staged) ||
-                           holds(storage.resolve(Storage::work(run.task)), staged);
-  if ((holds(storage.folder(), staged) && !is_runs_own) ||
-      std::ranges::any_of(precious, [&](const fs::path& path) { return holds(staged, path); })) {
+  const bool is_runs_own = real_path_contains(storage.resolve(Storage::staging(run)), staged) ||
+                           real_path_contains(output, staged) ||
+                           real_path_contains(storage.resolve(Storage::work(run.task)), staged);
+  if ((real_path_contains(storage.folder(), staged) && !is_runs_own) ||
+      std::ranges::any_of(precious,
+                          [&](const fs::path& path) { return real_path_contains(staged, path); })) {
     throw UserError(quote(staged.string()) +
                     " cannot be given away; stage a copy in a new folder under $JQ_STAGING");
   }
@@ -29,7 +31,8 @@ void refuse_if_precious(const fs::path& staged, const Storage& storage, const Ru
 void replace_links(const fs::path& folder, const fs::path& staging,
                    const std::vector<fs::path>& precious) {
   const auto refuse_precious = [&](const fs::path& source) {
-    if (std::ranges::any_of(precious, [&](const fs::path& path) { return holds(source, path); })) {
+    if (std::ranges::any_of(
+            precious, [&](const fs::path& path) { return real_path_contains(source, path); })) {
       throw UserError("a link in it leads to " + quote(fs::canonical(source).string()) +
                       ", which holds the queue or the task's whole folder; remove the link");
     }
@@ -45,7 +48,7 @@ void replace_links(const fs::path& folder, const fs::path& staging,
     const fs::path aside = staging / random_name();
     // As `last.ckpt` beside the newest, which need not take its room twice.
     std::error_code not_linked = std::make_error_code(std::errc::operation_not_supported);
-    if (fs::is_regular_file(link) && holds(folder, link)) {
+    if (fs::is_regular_file(link) && real_path_contains(folder, link)) {
       fs::create_hard_link(fs::canonical(link), aside, not_linked);
     }
     if (not_linked) {

@@ -4,41 +4,25 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <poll.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
-#include <unistd.h>
 
 #include <csignal>
 #include <memory>
 #include <system_error>
 
-#include "base/argv.hpp"
 #include "base/errors.hpp"
 #include "base/socket_pair.hpp"
-#include "base/terminal/console.hpp"
+#include "base/subprocess.hpp"
 #include "base/text.hpp"
 
 namespace jobq::ssh {
 namespace {
 
-File start_proxy(std::vector<std::string> command) {
+File start_proxy(const std::vector<std::string>& command) {
   SocketPair sockets;
-  const std::vector<char*> argv = argv_of(command);
-
-  const pid_t child = ::fork();
-  if (child < 0) {
-    throw_errno("run", command.front());
-  }
-  if (child == 0) {
-    // Stuck on a dead network, it would not notice that its stdin has closed.
-    ::prctl(PR_SET_PDEATHSIG, SIGTERM);
-    ::dup2(sockets.theirs.descriptor(), STDIN_FILENO);
-    ::dup2(sockets.theirs.descriptor(), STDOUT_FILENO);
-    ::execvp(argv.front(), argv.data());
-    report_error("cannot run " + quote(command.front()) + ": " +
-                 std::generic_category().message(errno));
-    ::_exit(ssh_failed);
-  }
+  const int socket = sockets.theirs.descriptor();
+  // Stuck on a dead network, it would not notice that its stdin has closed.
+  Subprocess(command, {.descriptors = {socket, socket}, .orphan_signal = SIGTERM}).release();
   return std::move(sockets.ours);
 }
 

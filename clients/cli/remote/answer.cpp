@@ -9,8 +9,8 @@
 
 #include "base/command_line/program.hpp"
 #include "base/quiet_thread.hpp"
+#include "base/subprocess.hpp"
 #include "clients/cli/remote/caller.hpp"
-#include "clients/cli/remote/child.hpp"
 #include "clients/cli/remote/output_relay.hpp"
 #include "clients/cli/remote/uploads.hpp"
 #include "queue/protocol/remote_shell.hpp"
@@ -45,7 +45,7 @@ Run receive_command(Dialogue& dialogue, const QueuePaths& queue, Caller& caller)
 }
 
 int run_as_asked(Run& run, const QueuePaths& queue, Caller& caller, const Runner& run_words) {
-  // NOLINTNEXTLINE(clang-analyzer-core.StackAddressEscape): this process never leaves `Child`.
+  // NOLINTNEXTLINE(clang-analyzer-core.StackAddressEscape): this process never leaves `work`.
   program_invocation_short_name = run.program.data();
   return run_program(0, nullptr, [&](std::span<const std::string> /*none*/) {
     for (const auto& [name, value] : run.display) {
@@ -63,7 +63,7 @@ int run_as_asked(Run& run, const QueuePaths& queue, Caller& caller, const Runner
   });
 }
 
-[[noreturn]] void obey(Dialogue& dialogue, const Child& command, const OutputRelay& relay) {
+[[noreturn]] void obey(Dialogue& dialogue, const Subprocess& command, const OutputRelay& relay) {
   while (true) {
     const Message message = dialogue.hear().message;
     if (const auto* widths = std::get_if<Widths>(&message)) {
@@ -81,10 +81,14 @@ int run_as_asked(Run& run, const QueuePaths& queue, Caller& caller, const Runner
   Run run = receive_command(dialogue, queue, caller);
   OutputRelay relay(run);
   const File no_input = File::open("/dev/null", O_RDONLY);
-  const Child command({&no_input, &relay.out(), &relay.err()}, [&] {
+  const auto work = [&] {
     relay.close_outer_ends();
     return run_as_asked(run, queue, caller, run_words);
-  });
+  };
+  const Subprocess command(work, {.descriptors = {no_input.descriptor(), relay.out().descriptor(),
+                                                  relay.err().descriptor()},
+                                  .isolation = Subprocess::Isolation::own_session,
+                                  .orphan_signal = SIGHUP});
   caller = {};
 
   // Whichever thread is done first ends the process, since the other may be blocked for good.

@@ -1,26 +1,17 @@
 #include "clients/cli/remote/connection.hpp"
 
 #include <fcntl.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <csignal>
-#include <system_error>
 
-#include "base/argv.hpp"
+#include "base/errors.hpp"
+#include "base/memory_file.hpp"
 #include "base/socket_pair.hpp"
-#include "base/terminal/console.hpp"
 
 namespace jobq::remote {
 namespace {
-
-int become(std::vector<std::string> command) {
-  const std::vector<char*> argv = argv_of(command);
-  ::execvp(argv.front(), argv.data());
-  print_to_stderr("cannot run " + command.front() + ": " + std::generic_category().message(errno));
-  return ssh_failed;
-}
 
 /// Otherwise, under `jq list >&-`, the output would go to whatever took the place of stdout.
 void fill_closed_streams() {
@@ -38,21 +29,25 @@ Connection::Connection(QueueAddress address, std::vector<std::string> words) {
   address.target.may_share_connection = true;
   words.emplace_back(answer_word);
   const std::vector<std::string> command = address.jq(words);
-  errors_ = File(::memfd_create("ssh", MFD_CLOEXEC));
-  if (!errors_) {
-    throw_errno("connect to", address.text);
-  }
+  errors_ = memory_file();
   SocketPair sockets;
-  ssh_.emplace(std::array<const File*, 3>{&sockets.theirs, &sockets.theirs, &errors_},
-               [&] { return become(command); });
+  const int socket = sockets.theirs.descriptor();
+  try {
+    // Ctrl-C is passed on in the dialogue, so it must not end SSH.
+    ssh_.emplace(command, Subprocess::Options{.descriptors = {socket, socket, errors_.descriptor()},
+                                              .isolation = Subprocess::Isolation::own_session,
+                                              .orphan_signal = SIGHUP});
+  } catch (const UserError& error) {
+    errors_.write(error.what());  // The dialogue breaks off at once, and failure() says why.
+  }
   std::signal(SIGPIPE, SIG_IGN);
   File in = duplicate(sockets.ours.descriptor());
   dialogue_ = std::make_shared<Dialogue>(std::move(in), std::move(sockets.ours));
 }
 
 Connection::Failure Connection::failure() const {
-  const std::optional<Child::End> end = ssh_->wait(std::chrono::seconds(5));
-  const bool has_exited = end && end->signal == 0 && end->status > 0 && end->status < 128;
+  const auto end = ssh_ ? ssh_->wait(std::chrono::seconds(5)) : std::nullopt;
+  const bool has_exited = end && end->status > 0 && end->status < 128;
   constexpr std::int64_t most = 4000;
   return {.status = has_exited ? end->status : ssh_failed,
           .complaint = without_labels(errors_.read_at(std::max(errors_.size() - most, 0L), most))};

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "clients/cli/remote/child.hpp"
+#include "base/subprocess.hpp"
 #include "clients/cli/remote/dialogue.hpp"
 #include "queue/protocol/queue_address.hpp"
 
@@ -31,7 +31,8 @@ class Connection {
 
  private:
   File errors_;
-  std::optional<Child> ssh_;
+  /// Unset if it could not be run.
+  std::optional<Subprocess> ssh_;
   std::shared_ptr<Dialogue> dialogue_;
 };
 
