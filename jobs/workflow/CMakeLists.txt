@@ -36,7 +36,7 @@ add_library(jobq_workflow STATIC
   submit/submit.cpp
 )
 target_link_libraries(jobq_workflow
-  PUBLIC nlohmann_json::nlohmann_json
+  PUBLIC jobq_base nlohmann_json::nlohmann_json
   PRIVATE jobq::task jobq_step Boost::headers yaml-cpp::yaml-cpp)
 
 add_executable(jq-workflow main.cpp)

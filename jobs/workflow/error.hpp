@@ -1,5 +1,6 @@
 #pragma once
 
+#include <ranges>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -42,29 +43,22 @@ auto at_line(int line, const auto& work) {
 /// At most `bytes` from the start, in whole characters.
 std::string_view head(std::string_view text, std::size_t bytes);
 
-std::string_view trim(std::string_view text);
-
-std::string join(const std::vector<std::string>& parts, std::string_view separator);
-
 std::string replace_all(std::string_view text, std::string_view from, std::string_view to);
 
 /// On one line, and cut short with "...".
 std::string excerpt(std::string_view text, std::size_t bytes = 80);
 
-/// An excerpt in quotes.
-std::string quote(std::string_view text);
-
-/// "; did you mean 'x'?" if one of `names` is near; else "; there are: …" if they are few.
+/// "; did you mean 'x'?" if one of `names` is near; else "; the choices are …" if they are few.
 std::string suggest(std::string_view typed, const std::vector<std::string>& names);
+
+/// Throws Error unless `given` is one of `choices`. The message is `lead`, it and a suggestion.
+void require_among(const std::vector<std::string>& choices, const std::string& given,
+                   const std::string& lead, int line = 0);
 
 template <typename Map>
 std::vector<std::string> keys_of(const Map& map) {
-  std::vector<std::string> keys;
-  keys.reserve(map.size());
-  for (const auto& [key, value] : map) {
-    keys.emplace_back(key);
-  }
-  return keys;
+  const auto keys = std::views::keys(map);
+  return {keys.begin(), keys.end()};
 }
 
 }  // namespace jobq::workflow

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "base/text.hpp"
 #include "jobs/workflow/engine/placement.hpp"
 #include "jobs/workflow/error.hpp"
 #include "jobs/workflow/file/check.hpp"
@@ -211,10 +212,9 @@ void check_enum(const Node& declared, const std::string& value) {
   for (const Node& choice : declared["enum"].items) {
     choices.push_back(choice.text);
   }
-  if (!choices.empty() && std::ranges::count(choices, value) == 0) {
-    throw Error("the parameter " + quote(declared["name"].text) + " cannot be " + quote(value) +
-                    suggest(value, choices),
-                declared["enum"].line);
+  if (!choices.empty()) {
+    require_among(choices, value, "the parameter " + quote(declared["name"].text) + " cannot be",
+                  declared["enum"].line);
   }
 }
 

@@ -6,6 +6,7 @@
 
 #include <jobq/task.hpp>
 
+#include "base/text.hpp"
 #include "jobs/workflow/engine/call.hpp"
 #include "jobs/workflow/engine/siblings.hpp"
 #include "jobs/workflow/error.hpp"

@@ -9,6 +9,7 @@
 
 #include <jobq/task.hpp>
 
+#include "base/text.hpp"
 #include "jobs/workflow/engine/conclusion.hpp"
 #include "jobs/workflow/engine/leaf.hpp"
 #include "jobs/workflow/engine/loop.hpp"

@@ -4,6 +4,7 @@
 
 #include <jobq/task.hpp>
 
+#include "base/text.hpp"
 #include "jobs/workflow/engine/placement.hpp"
 #include "jobs/workflow/error.hpp"
 #include "jobs/workflow/language/amounts.hpp"

@@ -7,6 +7,7 @@
 
 #include <jobq/json.hpp>
 
+#include "base/text.hpp"
 #include "jobs/workflow/error.hpp"
 #include "jobs/workflow/json.hpp"
 #include "jobs/workflow/language/amounts.hpp"

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/text.hpp"
 #include "jobs/workflow/error.hpp"
 #include "jobs/workflow/language/amounts.hpp"
 
@@ -67,9 +68,7 @@ step::Volume volume_named(const std::string& name, const Workflow& workflow, con
   if (volume) {
     return {empty_dir};
   }
-  if (std::ranges::none_of(workflow.spec()["volumeClaimTemplates"].items, [&](const Node& each) {
-        return each["metadata"]["name"].text == name;
-      })) {
+  if (std::ranges::count(workflow.claims(), name) == 0) {
     throw Error("there is no volume or claim " + quote(name));
   }
   return {run.volumes.contains(name) ? lasting : claim, name};

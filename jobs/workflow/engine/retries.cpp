@@ -14,15 +14,13 @@ namespace jobq::workflow {
 namespace {
 
 std::string read_policy(const Node& strategy, const Scope& scope) {
-  const std::vector<std::string> policies = {"Always", "OnFailure", "OnError", "OnTransientError"};
   const Node& given = strategy["retryPolicy"];
   if (!given) {
     return strategy["expression"] ? "Always" : "OnFailure";
   }
   std::string policy = scope.fill(given);
-  if (std::ranges::count(policies, policy) == 0) {
-    throw Error("there is no retryPolicy " + quote(policy) + suggest(policy, policies), given.line);
-  }
+  require_among({"Always", "OnFailure", "OnError", "OnTransientError"}, policy,
+                "there is no retryPolicy", given.line);
   return policy;
 }
 

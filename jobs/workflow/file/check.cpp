@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/text.hpp"
 #include "jobs/workflow/error.hpp"
 #include "jobs/workflow/file/check_variables.hpp"
 #include "jobs/workflow/limits.hpp"
@@ -29,15 +30,6 @@ void require_one(const Node& holder, Words fields) {
   }
 }
 
-std::vector<std::string> names_in(const Node& list) {
-  std::vector<std::string> names;
-  names.reserve(list.items.size());
-  for (const Node& item : list.items) {
-    names.push_back(item["name"].text);
-  }
-  return names;
-}
-
 void check_outputs(const Template& checked) {
   const std::string where = checked.has_steps() ? "a template with steps" : "a container or script";
   for (const Node& output : checked.node["outputs"]["parameters"].items) {
@@ -63,15 +55,14 @@ void check_outputs(const Template& checked) {
 void check_mounts(const Node& container, const std::vector<std::string>& volumes) {
   for (const Node& mount : container["volumeMounts"].items) {
     const std::string& name = mount["name"].text;
-    if (tags_in(name).empty() && std::ranges::count(volumes, name) == 0) {
-      throw Error("there is no volume or claim " + quote(name) + suggest(name, volumes),
-                  mount.line);
+    if (tags_in(name).empty()) {
+      require_among(volumes, name, "there is no volume or claim", mount.line);
     }
   }
 }
 
 void check_volumes(const Workflow& workflow, const Template& checked) {
-  std::vector<std::string> names;
+  std::vector<std::string> names = workflow.claims();
   for (const Node* holder : {&workflow.spec(), &checked.node}) {
     for (const Node& volume : (*holder)["volumes"].items) {
       if (volume["hostPath"] || volume["persistentVolumeClaim"]) {
@@ -79,9 +70,6 @@ void check_volumes(const Workflow& workflow, const Template& checked) {
       }
       names.push_back(volume["name"].text);
     }
-  }
-  for (const Node& claim : workflow.spec()["volumeClaimTemplates"].items) {
-    names.push_back(claim["metadata"]["name"].text);
   }
   check_mounts(checked.body(), names);
   for (const Node& sidecar : checked.node["sidecars"].items) {
@@ -114,14 +102,11 @@ void check_kind(const Workflow& workflow, const Template& checked) {
 }
 
 void check_declared(const Node& arguments, const Template& target, const std::string& kind) {
-  const Node& declared = target.node["inputs"][kind + "s"];
+  const std::vector<std::string> declared = target.node["inputs"][kind + "s"].names();
   check_names(arguments[kind + "s"]);
   for (const Node& argument : arguments[kind + "s"].items) {
-    if (const std::string& name = argument["name"].text; !declared.named(name)) {
-      throw Error("the template " + quote(target.name) + " has no input " + kind + " " +
-                      quote(name) + suggest(name, names_in(declared)),
-                  argument.line);
-    }
+    require_among(declared, argument["name"].text,
+                  "the template " + quote(target.name) + " has no input " + kind, argument.line);
   }
 }
 

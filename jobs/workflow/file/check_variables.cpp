@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/text.hpp"
 #include "jobs/workflow/error.hpp"
 #include "jobs/workflow/file/check.hpp"
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/text.hpp"
 #include "jobs/workflow/error.hpp"
 
 namespace jobq::workflow {
@@ -16,9 +17,8 @@ const std::vector<std::string> task_results = {"Succeeded",    "Failed",   "Erro
 bool check_depends(const Expression& expression) {
   if (expression.kind == Expression::Kind::variable) {
     const std::size_t dot = expression.word.find('.');
-    const std::string result = expression.word.substr(dot + 1);
-    if (dot != std::string::npos && std::ranges::count(task_results, result) == 0) {
-      throw Error("a task has no result " + quote(result) + suggest(result, task_results));
+    if (dot != std::string::npos) {
+      require_among(task_results, expression.word.substr(dot + 1), "a task has no result");
     }
     return dot == std::string::npos;
   }

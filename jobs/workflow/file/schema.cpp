@@ -3,6 +3,7 @@
 #include <map>
 #include <sstream>
 
+#include "base/text.hpp"
 #include "jobs/workflow/error.hpp"
 
 namespace jobq::workflow {

@@ -5,6 +5,7 @@
 #include <cctype>
 #include <set>
 
+#include "base/text.hpp"
 #include "jobs/workflow/error.hpp"
 #include "jobs/workflow/file/graph.hpp"
 #include "jobs/workflow/file/schema.hpp"
@@ -151,6 +152,14 @@ const Node& Workflow::spec() const {
 
 const Node& Workflow::labels() const {
   return metadata()["labels"] ? metadata()["labels"] : spec()["labels"];
+}
+
+std::vector<std::string> Workflow::claims() const {
+  std::vector<std::string> names;
+  for (const Node& claim : spec()["volumeClaimTemplates"].items) {
+    names.push_back(claim["metadata"]["name"].text);
+  }
+  return names;
 }
 
 const Template& Workflow::find(const std::string& name, int line) const {

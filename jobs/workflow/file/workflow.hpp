@@ -67,6 +67,8 @@ class Workflow {
   [[nodiscard]] const Node& metadata() const { return document_["metadata"]; }
   [[nodiscard]] const Node& spec() const;
   [[nodiscard]] const Node& labels() const;
+  /// The names of its `volumeClaimTemplates`.
+  [[nodiscard]] std::vector<std::string> claims() const;
   [[nodiscard]] const std::map<std::string, Template>& templates() const { return templates_; }
 
   /// Throws Error.

@@ -1,7 +1,6 @@
 #include "jobs/workflow/file/yaml.hpp"
 
 #include <algorithm>
-#include <cctype>
 #include <map>
 #include <set>
 #include <sstream>
@@ -12,6 +11,7 @@
 #include <yaml-cpp/mark.h>
 #include <yaml-cpp/parser.h>
 
+#include "base/text.hpp"
 #include "jobs/workflow/error.hpp"
 #include "jobs/workflow/limits.hpp"
 
@@ -193,9 +193,14 @@ const Node& Node::named(std::string_view name) const {
   return found == items.end() ? absent : *found;
 }
 
+std::vector<std::string> Node::names() const {
+  std::vector<std::string> all(items.size());
+  std::ranges::transform(items, all.begin(), [](const Node& item) { return item["name"].text; });
+  return all;
+}
+
 bool Node::is_true() const {
-  std::string word = text;
-  std::ranges::transform(word, word.begin(), [](unsigned char c) { return std::tolower(c); });
+  const std::string word = lowercase(text);
   if (word == "true" || word == "yes" || word == "on") {
     return true;
   }

@@ -31,6 +31,9 @@ struct Node {
   /// The item of a list whose `name` is this; null if there is none.
   [[nodiscard]] const Node& named(std::string_view name) const;
 
+  /// The `name` of each item.
+  [[nodiscard]] std::vector<std::string> names() const;
+
   /// False for null. Throws Error for what is neither true nor false.
   [[nodiscard]] bool is_true() const;
 

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <map>
 
+#include "base/text.hpp"
 #include "jobs/workflow/error.hpp"
 #include "jobs/workflow/language/expression.hpp"
 

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <map>
 
+#include "base/text.hpp"
 #include "jobs/workflow/error.hpp"
 #include "jobs/workflow/json.hpp"
 #include "jobs/workflow/language/regex.hpp"

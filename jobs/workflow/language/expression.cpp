@@ -7,6 +7,7 @@
 #include <map>
 #include <utility>
 
+#include "base/text.hpp"
 #include "jobs/workflow/error.hpp"
 #include "jobs/workflow/language/evaluate.hpp"
 #include "jobs/workflow/limits.hpp"

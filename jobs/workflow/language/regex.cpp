@@ -6,6 +6,7 @@
 // Not std::regex, which can overflow the stack and backtracks without limit.
 #include <boost/regex.hpp>
 
+#include "base/text.hpp"
 #include "jobs/workflow/error.hpp"
 
 namespace jobq::workflow {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 
-#include <jobq/json.hpp>
-
+#include "base/json_value.hpp"
+#include "base/text.hpp"
 #include "jobs/workflow/error.hpp"
 #include "jobs/workflow/language/evaluate.hpp"
 #include "jobs/workflow/limits.hpp"
@@ -21,36 +21,19 @@ bool is_variable(std::string_view name) {
          std::ranges::any_of(families, [&](auto family) { return name.starts_with(family); });
 }
 
-/// Whether JSON has this very spelling for a number or a boolean.
-bool is_json_literal(std::string_view text) {
-  const std::string_view digits = text.substr(text.starts_with('-') ? 1 : 0);
-  const auto is_digit = [&](std::size_t at) {
-    return at < digits.size() && digits[at] >= '0' && digits[at] <= '9';
-  };
-  const std::size_t point = digits.find('.');
-  return text == "true" || text == "false" ||
-         (read_number(text) && is_digit(0) && (digits[0] != '0' || !is_digit(1)) &&
-          (point == std::string_view::npos || is_digit(point + 1)));
-}
-
-task::Json to_json(const Node& node, const Scope& scope) {
+/// Numbers stay as they were typed.
+JsonValue json_of(const Node& node, const Scope& scope) {
   if (node.kind == Node::Kind::scalar) {
-    return node.is_plain && is_json_literal(node.text) ? task::Json::from_text(node.text)
-                                                       : task::Json(scope.fill(node));
+    const JsonValue literal = JsonValue::infer(node.text);
+    return node.is_plain && !literal.is(JsonValue::Kind::string)
+               ? literal
+               : JsonValue::string(scope.fill(node));
   }
-  task::Fields members;
-  std::vector<task::Json> items;
+  JsonValue json = node.kind == Node::Kind::map ? JsonValue::object() : JsonValue::array();
   for (const Node& item : node.items) {
-    if (node.kind == Node::Kind::map) {
-      members.emplace_back(item.key, to_json(item, scope));
-    } else {
-      items.push_back(to_json(item, scope));
-    }
+    json.items.emplace_back(json_of(item, scope)).key = item.key;
   }
-  if (node.kind == Node::Kind::map) {
-    return task::Json::object(members);
-  }
-  return node ? task::Json::array(items) : task::Json();
+  return node ? json : JsonValue();
 }
 
 template <typename T>
@@ -94,13 +77,9 @@ std::string Scope::fill(std::string_view text) const {
 
 std::string Scope::fill(const Node& node) const {
   if (node.kind == Node::Kind::list || node.kind == Node::Kind::map) {
-    return fill_as_json(node);
+    return json_of(node, *this).dump();
   }
   return at_line(node.line, [&] { return fill(node.text); });
-}
-
-std::string Scope::fill_as_json(const Node& node) const {
-  return to_json(node, *this).text();
 }
 
 std::vector<std::string> Tag::variables() const {

@@ -36,8 +36,6 @@ struct Scope {
   [[nodiscard]] std::string fill(std::string_view text) const;
   /// The same. A list or a map becomes JSON, and null is empty.
   [[nodiscard]] std::string fill(const Node& node) const;
-  /// As JSON, with numbers as they were typed.
-  [[nodiscard]] std::string fill_as_json(const Node& node) const;
 };
 
 /// A `{{ }}` of ours. Others, such as Jinja's in a script, are plain text.

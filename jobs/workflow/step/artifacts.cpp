@@ -4,6 +4,10 @@
 
 #include <jobq/task.hpp>
 
+#include "base/paths.hpp"
+#include "base/text.hpp"
+#include "jobs/workflow/step/current_task.hpp"
+#include "jobs/workflow/step/names.hpp"
 #include "jobs/workflow/step/values.hpp"
 
 namespace jobq::step {
@@ -59,8 +63,9 @@ void take_tree(const Layout& layout, const fs::path& path, const fs::path& to) {
   if (!fs::is_directory(fs::symlink_status(source))) {
     return;
   }
-  if (holds(source, fs::canonical(to))) {
-    throw StepError("the output " + quote(path) + " holds the queue's storage; name a part of it");
+  if (path_contains(source, fs::canonical(to))) {
+    throw StepError("the output " + quote(path.native()) +
+                    " holds the queue's storage; name a part of it");
   }
   for (const fs::directory_entry& entry : fs::directory_iterator(source)) {
     const fs::path inner = path / entry.path().filename();

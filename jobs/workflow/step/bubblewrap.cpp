@@ -2,12 +2,16 @@
 
 #include <fcntl.h>
 #include <link.h>
-#include <sys/mman.h>
 
 #include <algorithm>
 #include <array>
 #include <system_error>
 
+#include "base/installation.hpp"
+#include "base/memory_file.hpp"
+#include "base/paths.hpp"
+#include "base/text.hpp"
+#include "jobs/workflow/step/current_task.hpp"
 #include "jobs/workflow/step/sandbox.hpp"
 
 namespace jobq::step {
@@ -28,7 +32,8 @@ bool is_protocol_path(const std::string& name, const std::string& value) {
 bool is_systems(const fs::path& path) {
   constexpr auto folders =
       std::to_array<const char*>({"/bin", "/etc", "/lib", "/proc", "/sbin", "/sys", "/usr"});
-  return std::ranges::any_of(folders, [&](const char* folder) { return holds(folder, path); });
+  return std::ranges::any_of(folders,
+                             [&](const char* folder) { return path_contains(folder, path); });
 }
 
 bool is_there(const fs::path& path) {
@@ -39,10 +44,6 @@ bool is_there(const fs::path& path) {
 bool is_folder(const fs::path& path) {
   std::error_code unreachable;
   return fs::is_directory(path, unreachable);
-}
-
-fs::path bin_folder() {
-  return fs::read_symlink("/proc/self/exe").parent_path();
 }
 
 /// `jq` inside the step needs the same ones.
@@ -59,8 +60,8 @@ Words own_libraries() {
 
 /// The host's own comes first: where user namespaces are restricted, it may be the one allowed.
 fs::path find_bwrap() {
-  const std::string folders = variable("PATH") + ":" + bin_folder().string() + ":" +
-                              (bin_folder().parent_path() / "share/jobq").string();
+  const std::string folders =
+      variable("PATH") + ":" + bin_folder().string() + ":" + share_folder().string();
   const std::optional<fs::path> found = find_program("bwrap", {{"PATH", folders}});
   if (!found) {
     throw StepError(
@@ -75,10 +76,10 @@ class Bubblewrap final : public Sandbox {
   Bubblewrap(const Container& written, const fs::path& scratch)
       : Sandbox(written, scratch, scratch / "root", fs::current_path()),
         bwrap_(find_bwrap()),
-        environment_(task_environment()),
-        status_(::memfd_create("status", MFD_CLOEXEC)) {
+        environment_(current_environment()),
+        status_(memory_file()) {
     // What is not there cannot be told from what is hidden.
-    Descriptor::open(protocol_path("JQ_EVENTS"), O_WRONLY | O_CREAT);
+    File::open(protocol_path("JQ_EVENTS"), O_WRONLY | O_CREAT);
     layout().open("/");
     make_open_folder("/tmp");
     for (const std::string& path : needed_paths()) {
@@ -97,7 +98,7 @@ class Bubblewrap final : public Sandbox {
     const bool was_folder = is_folder(source);
     layout().clear(path);
     // An image may have any folder but one in /tmp, where a program may count on making it.
-    if (was_folder || !holds("/tmp", path)) {
+    if (was_folder || !path_contains("/tmp", path)) {
       fs::create_directories(layout().source_of(was_folder ? path : path.parent_path()));
     }
   }
@@ -112,7 +113,7 @@ class Bubblewrap final : public Sandbox {
     }
     require_program(cwd);
 
-    Words words{bwrap_, "--json-status-fd", std::to_string(status_.number())};
+    Words words{bwrap_, "--json-status-fd", "3"};
     for (const auto& [target, mount] : layout().mounts()) {
       // What the host had a moment ago may have gone.
       const char* bind = mount.kind == Kind::host ? "--dev-bind-try" : "--dev-bind";
@@ -121,11 +122,11 @@ class Bubblewrap final : public Sandbox {
     append(words, {"--chdir", cwd, "--"});
     append(words, container().command);
     append(words, container().args);
-    return {.words = words, .environment = environment_, .passed = status_.number()};
+    return {.words = words, .environment = environment_, .passed = status_.descriptor()};
   }
 
   void check_start(int exit_code, Children& children) override {
-    const std::string status = contents_of("/proc/self/fd/" + std::to_string(status_.number()));
+    const std::string status = status_.read_at(0, SIZE_MAX);
     if (exit_code != 1 || status.find("exit-code") != std::string::npos) {
       return;
     }
@@ -152,7 +153,7 @@ class Bubblewrap final : public Sandbox {
       }
     }
     for (const char* name : search_paths) {
-      append(paths, split(variable(name), ":"));
+      append(paths, nonempty_parts(variable(name), ':'));
     }
     if (!container().command.empty()) {
       paths.push_back(find_program(container().command.front(), environment_).value_or(""));
@@ -163,7 +164,7 @@ class Bubblewrap final : public Sandbox {
   /// The whole folder in /tmp stays, as a program needs the libraries beside its own folder.
   void keep_if_temporary(const fs::path& path) {
     const fs::path normal = path.lexically_normal();
-    if (!holds("/tmp", normal) || std::distance(normal.begin(), normal.end()) < 3) {
+    if (!path_contains("/tmp", normal) || std::distance(normal.begin(), normal.end()) < 3) {
       return;
     }
     const fs::path top = "/tmp" / *std::next(normal.begin(), 2);
@@ -212,7 +213,7 @@ class Bubblewrap final : public Sandbox {
   }
 
   void reach_search_path(const char* name) {
-    const Words written = split(variable(name), ":");
+    const Words written = nonempty_parts(variable(name), ':');
     Words folders = written;
     for (std::string& entry : folders) {
       if (is_there(entry) && !layout().shows(entry)) {
@@ -258,7 +259,7 @@ class Bubblewrap final : public Sandbox {
   fs::path bwrap_;
   Environment environment_;
   /// Bubblewrap writes an exit code here only if the program has run.
-  Descriptor status_;
+  File status_;
 };
 
 }  // namespace

@@ -3,39 +3,38 @@
 #include <sys/types.h>
 #include <unistd.h>
 
-#include <chrono>
-#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
 
-#include "jobs/workflow/step/basics.hpp"
+#include "base/clock.hpp"
+#include "base/environment.hpp"
+#include "base/file.hpp"
 
 namespace jobq::step {
+
+using Words = std::vector<std::string>;
+
+inline void append(Words& words, const Words& more) {
+  words.insert(words.end(), more.begin(), more.end());
+}
 
 struct Command {
   /// The first is the program's path.
   Words words;
   Environment environment;
-  /// A descriptor that it inherits, if not -1.
+  /// What it gets as descriptor 3, if not -1.
   int passed = -1;
 };
 
-/// As a shell would find it. `source_of` says where a candidate lies on the host.
-std::optional<fs::path> find_program(
-    const std::string& name, const Environment& environment,
-    const std::function<fs::path(const fs::path&)>& source_of = std::identity());
-
-std::vector<pid_t> descendants_of(pid_t ancestor);
-
 /// Starts processes, and adopts their orphans. It takes over SIGTERM and SIGCHLD for good, since a
 /// step that has done its work should report that, whatever comes.
-///
-/// Boost.Process would want to reap its own children, and only those.
 class Children {
  public:
-  using Millis = std::chrono::milliseconds;
-
   Children();
 
-  /// Throws StepError.
+  /// Throws UserError.
   pid_t start(const Command& command, int output, int errors = STDERR_FILENO);
   /// Returns its exit code, with what it printed in `log`.
   int run(const Command& command, const fs::path& log);
@@ -54,7 +53,7 @@ class Children {
   /// Reaps, and returns the sender of a SIGTERM that has come since the last call.
   [[nodiscard]] std::optional<pid_t> take_signals();
 
-  Descriptor signals_;
+  File signals_;
   std::map<pid_t, std::optional<int>> started_;
   bool any_left_ = false;
   bool asked_to_stop_ = false;

@@ -4,8 +4,14 @@
 
 #include <algorithm>
 #include <array>
+#include <iterator>
 #include <random>
+#include <sstream>
 
+#include "base/paths.hpp"
+#include "base/sh_word.hpp"
+#include "base/text.hpp"
+#include "jobs/workflow/step/current_task.hpp"
 #include "jobs/workflow/step/sandbox.hpp"
 #include "jobs/workflow/step/values.hpp"
 
@@ -24,7 +30,8 @@ struct EngineCommand {
 EngineCommand read_engine_command(const std::string& text) {
   constexpr auto engines =
       std::to_array<std::string_view>({"docker", "podman", "apptainer", "singularity"});
-  const Words words = split(text, " \t\n");
+  std::istringstream stream(text);
+  const Words words(std::istream_iterator<std::string>(stream), {});
   const auto engine = std::ranges::find_if(words, [&](const std::string& word) {
     return std::ranges::count(engines, fs::path(word).filename().string()) > 0;
   });
@@ -57,14 +64,6 @@ std::string csv_field(const std::string& text) {
     field.append(letter == '"' ? 2 : 1, letter);
   }
   return field + '"';
-}
-
-std::string sh_word(const std::string& text) {
-  std::string word = "'";
-  for (const char letter : text) {
-    word += letter == '\'' ? std::string("'\\''") : std::string(1, letter);
-  }
-  return word + "'";
 }
 
 /// The exit code of `cp` does not tell a missing file from a full disk. Versions word it
@@ -195,7 +194,7 @@ class Docker final : public Engine {
     const Command copy = engine_command({"cp", name_ + ":" + path.string(), fetched});
     if (const int code = children.run(copy, folder() / "cp.log"); code != 0) {
       if (const std::string end = describe_end(code, folder() / "cp.log"); !means_missing(end)) {
-        throw StepError("cannot fetch " + quote(path) + " from the container: " + end);
+        throw StepError("cannot fetch " + quote(path.native()) + " from the container: " + end);
       }
       return;
     }
@@ -212,7 +211,7 @@ class Docker final : public Engine {
       return {"--gpus", csv_field("device=" + devices)};
     }
     Words options;
-    for (const std::string& device : split(devices, ",")) {
+    for (const std::string& device : nonempty_parts(devices, ',')) {
       append(options, {"--device", "nvidia.com/gpu=" + device});
     }
     return options;
@@ -223,7 +222,7 @@ class Docker final : public Engine {
     Words words = engine().program;
     append(words, {"rm", "--force", name_});
     std::ranges::transform(words, words.begin(), sh_word);
-    Descriptor::open(protocol_path("JQ_CLEAN_UP"), O_WRONLY | O_CREAT | O_APPEND)
+    File::open(protocol_path("JQ_CLEAN_UP"), O_WRONLY | O_CREAT | O_APPEND)
         .write(join(words, " ") + "\n");
   }
 

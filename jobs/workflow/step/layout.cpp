@@ -2,6 +2,10 @@
 
 #include <system_error>
 
+#include "base/paths.hpp"
+#include "base/text.hpp"
+#include "jobs/workflow/step/step.hpp"
+
 namespace jobq::step {
 namespace {
 
@@ -50,7 +54,7 @@ fs::path Layout::resolve(const fs::path& path, int& links_left) const {
       std::error_code no_link;
       const fs::path target = fs::read_symlink(source_of(done / part), no_link);
       if (!no_link && --links_left < 0) {
-        throw StepError("the links at " + quote(done / part) + " lead in a circle");
+        throw StepError("the links at " + quote((done / part).native()) + " lead in a circle");
       }
       done = no_link ? done / part : resolve(done / target, links_left);
     }
@@ -92,7 +96,8 @@ void Layout::open(const fs::path& folder) {
   for (const fs::directory_entry& entry : fs::directory_iterator(folder, unreadable)) {
     show(entry.path());
     if (mounts_.size() > most_mounts) {
-      throw StepError("the host's " + quote(folder) + " has too many entries for a step to get a " +
+      throw StepError("the host's " + quote(folder.native()) +
+                      " has too many entries for a step to get a " +
                       "path of its own there; name a path in another folder, such as /tmp");
     }
   }
@@ -100,7 +105,7 @@ void Layout::open(const fs::path& folder) {
 
 void Layout::drop_hosts_mounts(const fs::path& path) {
   std::erase_if(mounts_, [&](const auto& entry) {
-    return holds(path, entry.first) && entry.first != "/" &&
+    return path_contains(path, entry.first) && entry.first != "/" &&
            (entry.second.kind == Kind::host || opened_.erase(entry.first) > 0);
   });
 }
@@ -119,7 +124,8 @@ void Layout::clear(const fs::path& path) {
   }
   const auto& [target, mount] = mount_of(path);
   if (mount.kind == Kind::host) {
-    throw StepError("nothing can be at " + quote(path) + ", since " + quote(target) + " is a file");
+    throw StepError("nothing can be at " + quote(path.native()) + ", since " +
+                    quote(target.native()) + " is a file");
   }
   if (mount.kind == Kind::own && fs::is_symlink(status_of(source_of(path)))) {
     fs::remove(source_of(path));

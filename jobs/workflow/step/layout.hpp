@@ -3,7 +3,7 @@
 #include <map>
 #include <set>
 
-#include "jobs/workflow/step/basics.hpp"
+#include "base/file.hpp"
 
 namespace jobq::step {
 

@@ -4,12 +4,12 @@
 
 #include <set>
 
-#include "jobs/workflow/step/basics.hpp"
+#include "base/file.hpp"
 
 namespace jobq::step {
 
 /// Sets a port aside among all the steps that share this network. Closed if another step has it.
-Descriptor reserve_port(int port);
+File reserve_port(int port);
 
 /// Whether any program listens on it.
 bool is_listened_on(int port);

@@ -2,7 +2,9 @@
 
 #include <fcntl.h>
 
-#include <array>
+#include "base/paths.hpp"
+#include "base/text.hpp"
+#include "jobs/workflow/step/current_task.hpp"
 
 namespace jobq::step {
 namespace {
@@ -34,7 +36,7 @@ std::string expand(std::string_view text, const Environment& variables) {
       text.remove_prefix(text.starts_with("$$") ? 2 : 1);
       continue;
     }
-    const auto known = variables.find(std::string(text.substr(2, close - 2)));
+    const auto known = variables.find(text.substr(2, close - 2));
     done += known == variables.end() ? text.substr(0, close + 1) : known->second;
     text.remove_prefix(close + 1);
   }
@@ -66,7 +68,7 @@ Sandbox::Sandbox(const Container& container, fs::path folder, const fs::path& ro
 
 fs::path Sandbox::place(const std::string& written) const {
   fs::path path = layout_.place(working_dir_ / written);
-  if (written.empty() || path == "/" || holds(own_folder, path)) {
+  if (written.empty() || path == "/" || path_contains(own_folder, path)) {
     throw StepError(quote(written) + " cannot be the path of a volume, an input or an output");
   }
   return path;
@@ -76,8 +78,8 @@ fs::path Sandbox::room_for_input(const fs::path& path) {
   layout_.clear(path);
   const auto& [target, mount] = layout_.mount_of(path);
   if (mount.read_only) {
-    throw StepError("the input at " + quote(path) + " lies in the read-only volume at " +
-                    quote(target) + "; give it another path");
+    throw StepError("the input at " + quote(path.native()) + " lies in the read-only volume at " +
+                    quote(target.native()) + "; give it another path");
   }
   inputs_.insert(path);
   fs::path source = layout_.source_of(path);
@@ -91,7 +93,7 @@ fs::path Sandbox::alias_of(const fs::path& path) {
 
 fs::path Sandbox::start_relay() {
   fs::path events = fs::path(own_folder) / "events";
-  relayed_events_ = Descriptor::open(layout_.source_of(events), O_RDONLY | O_CREAT);
+  relayed_events_ = File::open(layout_.source_of(events), O_RDONLY | O_CREAT);
   fs::permissions(layout_.source_of(events), static_cast<fs::perms>(0666));
   return events;
 }
@@ -100,11 +102,7 @@ void Sandbox::relay_events() {
   if (!relayed_events_) {
     return;
   }
-  std::array<char, 65536> buffer{};
-  ssize_t count = 0;
-  while ((count = ::read(relayed_events_.number(), buffer.data(), buffer.size())) > 0) {
-    partial_event_.append(buffer.data(), count);
-  }
+  partial_event_ += relayed_events_.read_rest();
   std::string lines = partial_event_.substr(0, partial_event_.rfind('\n') + 1);
   partial_event_.erase(0, lines.size());
   const std::string alias = '"' + alias_of("/").string();
@@ -112,7 +110,7 @@ void Sandbox::relay_events() {
     lines.replace(at, alias.size(), "\"/");
   }
   if (!lines.empty()) {
-    Descriptor::open(protocol_path("JQ_EVENTS"), O_WRONLY | O_CREAT | O_APPEND).write(lines);
+    File::open(protocol_path("JQ_EVENTS"), O_WRONLY | O_CREAT | O_APPEND).write(lines);
   }
 }
 

@@ -4,6 +4,7 @@
 
 #include "jobs/workflow/step/children.hpp"
 #include "jobs/workflow/step/layout.hpp"
+#include "jobs/workflow/step/step.hpp"
 
 namespace jobq::step {
 
@@ -69,7 +70,7 @@ class Sandbox {
   fs::path working_dir_;
   Layout layout_;
   std::set<fs::path> inputs_;
-  Descriptor relayed_events_;
+  File relayed_events_;
   std::string partial_event_;
 };
 

@@ -7,6 +7,9 @@
 
 #include <jobq/task.hpp>
 
+#include "base/text.hpp"
+#include "jobs/workflow/step/current_task.hpp"
+#include "jobs/workflow/step/names.hpp"
 #include "jobs/workflow/step/ports.hpp"
 #include "jobs/workflow/step/values.hpp"
 
@@ -35,8 +38,8 @@ void announce(const Sidecar& sidecar, const Port& port, int number) {
   task::port(plain_name(name), number);
 }
 
-Descriptor await_port(int port) {
-  Descriptor reservation = reserve_port(port);
+File await_port(int port) {
+  File reservation = reserve_port(port);
   if (!reservation) {
     tell("waiting for port " + std::to_string(port) + ", which another step on this host has");
   }
@@ -70,7 +73,7 @@ Sidecars::Sidecars(const Step& step, Volumes& volumes, const fs::path& scratch) 
     try {
       running.command = running.sandbox->command();
       running_.push_back(std::move(running));
-    } catch (const StepError& error) {
+    } catch (const std::runtime_error& error) {
       tell("going on without the sidecar " + quote(sidecar.name) + ": " + error.what());
     }
   }
@@ -88,7 +91,7 @@ void Sidecars::reserve_ports() {
   for (const auto& [port, needed] : is_needed) {
     if (needed) {
       reserved_[port] = await_port(port);
-    } else if (Descriptor reservation = reserve_port(port); reservation && !is_listened_on(port)) {
+    } else if (File reservation = reserve_port(port); reservation && !is_listened_on(port)) {
       reserved_[port] = std::move(reservation);
     }
   }
@@ -98,8 +101,8 @@ void Sidecars::start(Children& children) {
   started_at_ = next_look_ = std::chrono::steady_clock::now();
   for (Running& running : running_) {
     fs::create_directories(running.log.parent_path());
-    const Descriptor log = Descriptor::open(running.log, O_WRONLY | O_CREAT | O_APPEND);
-    running.pid = children.start(running.command, log.number(), log.number());
+    const File log = File::open(running.log, O_WRONLY | O_CREAT | O_APPEND);
+    running.pid = children.start(running.command, log.descriptor(), log.descriptor());
     for (const Port& port : running.sidecar->ports) {
       if (reserved_.contains(port.number)) {
         announce(*running.sidecar, port, port.number);

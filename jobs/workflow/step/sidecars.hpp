@@ -36,7 +36,7 @@ class Sidecars {
   static void look_for_ports(Running& running);
 
   std::vector<Running> running_;
-  std::map<int, Descriptor> reserved_;
+  std::map<int, File> reserved_;
   std::chrono::steady_clock::time_point started_at_;
   std::chrono::steady_clock::time_point next_look_;
 };

@@ -9,7 +9,9 @@
 
 #include <jobq/task.hpp>
 
+#include "base/text.hpp"
 #include "jobs/workflow/step/artifacts.hpp"
+#include "jobs/workflow/step/current_task.hpp"
 #include "jobs/workflow/step/sidecars.hpp"
 #include "jobs/workflow/step/values.hpp"
 
@@ -17,7 +19,6 @@ namespace jobq::step {
 namespace {
 
 using namespace std::chrono_literals;
-using Millis = Children::Millis;
 
 constexpr Millis tick = 200ms;
 /// For a `tee` behind the program to write its last lines.
@@ -37,24 +38,24 @@ class Tee {
   Tee() {
     std::array<int, 2> ends{};
     if (::pipe2(ends.data(), O_CLOEXEC) != 0) {
-      throw_errno("make a pipe");
+      throw_errno("make", "a pipe");
     }
-    read_end_ = Descriptor(ends[0]);
-    write_end_ = Descriptor(ends[1]);
+    read_end_ = File(ends[0]);
+    write_end_ = File(ends[1]);
     ::fcntl(ends[0], F_SETFL, O_NONBLOCK);
   }
 
-  [[nodiscard]] Descriptor take_write_end() { return std::move(write_end_); }
+  [[nodiscard]] File take_write_end() { return std::move(write_end_); }
   /// Closed once all its writers are.
-  [[nodiscard]] const Descriptor& read_end() const { return read_end_; }
+  [[nodiscard]] const File& read_end() const { return read_end_; }
   [[nodiscard]] const std::string& kept() const { return kept_; }
 
   /// Whether there was anything.
   bool pump() {
     std::array<char, 65536> buffer{};
-    const ssize_t count = ::read(read_end_.number(), buffer.data(), buffer.size());
+    const ssize_t count = ::read(read_end_.descriptor(), buffer.data(), buffer.size());
     if (count == 0) {
-      read_end_ = Descriptor();
+      read_end_ = File();
     }
     if (count <= 0) {
       return false;
@@ -68,8 +69,8 @@ class Tee {
   }
 
  private:
-  Descriptor read_end_;
-  Descriptor write_end_;
+  File read_end_;
+  File write_end_;
   std::string kept_;
 };
 
@@ -131,7 +132,7 @@ class Run {
 
  private:
   void carry_output(Millis limit) {
-    children_.wait(limit, stdout_.read_end().number());
+    children_.wait(limit, stdout_.read_end().descriptor());
     stdout_.pump();
     sandbox_->relay_events();
     sidecars_.relay_events();
@@ -146,7 +147,7 @@ class Run {
 
   void run_program() {
     sidecars_.start(children_);
-    const pid_t program = children_.start(command_, stdout_.take_write_end().number());
+    const pid_t program = children_.start(command_, stdout_.take_write_end().descriptor());
     while (!children_.status_of(program)) {
       sidecars_.tend(children_);
       carry_output(tick);

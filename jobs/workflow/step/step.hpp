@@ -138,7 +138,7 @@ struct Outcome {
 
 /// Runs the step with the task's stdout and stderr, and takes its outputs: after a failure, those
 /// that exist. Reports ports, metrics and notes, but no result. Call it once in a process that has
-/// one thread, since it takes over SIGTERM and SIGCHLD. Throws StepError.
+/// one thread, since it takes over SIGTERM and SIGCHLD. Throws std::runtime_error.
 Outcome run(const Step& step);
 
 /// Makes a stored file or folder an artifact of the current task, in place of any of that name, and

@@ -1,11 +1,14 @@
 #include "jobs/workflow/step/values.hpp"
 
+#include <fcntl.h>
+
 #include <algorithm>
-#include <fstream>
-#include <iterator>
 
 #include <jobq/json.hpp>
 #include <nlohmann/json.hpp>
+
+#include "base/text.hpp"
+#include "jobs/workflow/step/step.hpp"
 
 namespace jobq::step {
 namespace {
@@ -55,7 +58,7 @@ std::optional<std::string> read_parameter(const fs::path& file, const std::strin
     return std::nullopt;
   }
   if (fs::file_size(file) <= room + 1) {
-    std::string value = as_text(without_last_newline(contents_of(file)));
+    std::string value = as_text(without_last_newline(read_file(file).value_or("")));
     if (const std::size_t size = size_as_json(value); size <= room) {
       room -= size;
       return value;
@@ -71,7 +74,8 @@ std::map<std::string, double> read_metrics(const fs::path& file) {
   }
   // Not nlohmann's reader, which refuses the NaN that Python writes for a loss that diverged.
   std::map<std::string, double> metrics;
-  for (const task::Json& metric : task::Json::from_text(as_text(contents_of(file))).items()) {
+  for (const task::Json& metric :
+       task::Json::from_text(as_text(read_file(file).value_or(""))).items()) {
     const task::Json value = metric["value"];
     const bool is_quoted = value.text().starts_with('"');
     metrics[as_text(metric["name"].as<std::string>())] =
@@ -81,10 +85,11 @@ std::map<std::string, double> read_metrics(const fs::path& file) {
 }
 
 std::string describe_end(int exit_code, const fs::path& log) {
-  constexpr std::streamoff most = 500;
-  std::ifstream file(log, std::ios::ate);
-  file.seekg(std::max<std::streamoff>(static_cast<std::streamoff>(file.tellg()) - most, 0));
-  const Words lines = split(std::string(std::istreambuf_iterator<char>(file), {}), "\r\n");
+  constexpr std::int64_t most = 500;
+  const File file = File::open_if_exists(log, O_RDONLY);
+  std::string end = file ? file.read_at(std::max<std::int64_t>(file.size() - most, 0), most) : "";
+  std::ranges::replace(end, '\r', '\n');
+  const std::vector<std::string> lines = nonempty_parts(end, '\n');
   return "exit code " + std::to_string(exit_code) +
          (lines.empty() ? "" : ": " + as_text(lines.back()));
 }

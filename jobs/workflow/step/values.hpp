@@ -1,7 +1,10 @@
 // The text and the numbers that a step leaves.
 #pragma once
+#include <map>
+#include <optional>
+#include <string>
 
-#include "jobs/workflow/step/basics.hpp"
+#include "base/file.hpp"
 
 namespace jobq::step {
 

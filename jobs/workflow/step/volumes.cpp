@@ -2,12 +2,15 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
-#include <sys/stat.h>
 
-#include <array>
 #include <cctype>
 #include <random>
 #include <system_error>
+
+#include "base/processes.hpp"
+#include "base/text.hpp"
+#include "jobs/workflow/step/current_task.hpp"
+#include "jobs/workflow/step/names.hpp"
 
 namespace jobq::step {
 namespace {
@@ -18,11 +21,9 @@ fs::path claims_of(std::int64_t workflow) {
 
 /// Names this storage: the host that first kept a claim in it, and a number, as hosts are cloned.
 std::string home_name() {
-  std::array<char, 256> host{};
-  ::gethostname(host.data(), host.size() - 1);
   const fs::path link = protocol_path("JQ_CLAIMS") / "home";
   std::error_code named_before;
-  fs::create_symlink(plain_name(host.data()) + "#" + std::to_string(std::random_device()()), link,
+  fs::create_symlink(plain_name(host_name()) + "#" + std::to_string(std::random_device()()), link,
                      named_before);
   return fs::read_symlink(link);
 }
@@ -98,8 +99,8 @@ fs::path Volumes::source_of(const VolumeMount& mount) {
 fs::path Volumes::claim(const VolumeMount& mount) {
   const fs::path claims = claims_of(step_.workflow);
   fs::create_directories(claims);
-  lock_ = Descriptor::open(claims, O_RDONLY);
-  ::flock(lock_.number(), LOCK_SH);
+  lock_ = File::open(claims, O_RDONLY);
+  ::flock(lock_.descriptor(), LOCK_SH);
 
   fs::path folder = claims / mount.name;
   const std::string here = home_name();

@@ -23,7 +23,7 @@ class Volumes {
   fs::path scratch_;
   ClaimHomes claim_homes_;
   /// A worker without the storage removes no claim that is locked.
-  Descriptor lock_;
+  File lock_;
 };
 
 }  // namespace jobq::step

@@ -3,6 +3,7 @@
 #include <array>
 #include <set>
 
+#include "base/text.hpp"
 #include "jobs/workflow/error.hpp"
 
 namespace jobq::workflow {

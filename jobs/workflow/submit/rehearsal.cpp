@@ -3,6 +3,7 @@
 #include <ranges>
 #include <utility>
 
+#include "base/text.hpp"
 #include "jobs/workflow/engine/loop.hpp"
 #include "jobs/workflow/engine/retries.hpp"
 #include "jobs/workflow/error.hpp"

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "base/text.hpp"
 #include "jobs/workflow/error.hpp"
 #include "jobs/workflow/file/check.hpp"
 #include "jobs/workflow/language/amounts.hpp"
@@ -47,10 +48,7 @@ void check_given(const Workflow& workflow, const Template& entrypoint, const Tex
     }
   }
   for (const auto& [name, value] : given) {
-    if (!names.contains(name)) {
-      throw Error("it has no parameter " + quote(name) +
-                  suggest(name, {names.begin(), names.end()}));
-    }
+    require_among({names.begin(), names.end()}, name, "it has no parameter");
   }
 }
 
@@ -79,10 +77,7 @@ Texts with_defaults(const Workflow& workflow, Texts values, const std::string& p
 }
 
 void check_lasting(const Workflow& workflow, const std::set<std::string>& volumes) {
-  std::vector<std::string> claims;
-  for (const Node& claim : workflow.spec()["volumeClaimTemplates"].items) {
-    claims.push_back(claim["metadata"]["name"].text);
-  }
+  std::vector<std::string> claims = workflow.claims();
   // These are lasting already, and may be named all the same.
   workflow.spec().for_each([&](const Node& node) {
     if (node.key == "claimName") {
@@ -108,11 +103,9 @@ void check_spec(const Workflow& workflow, const Run& run, const Scope& globals) 
   }
   check_templates(workflow, globals);
   check_lasting(workflow, run.volumes);
-  const std::vector<std::string> strategies = {"OnWorkflowSuccess", "OnWorkflowCompletion"};
-  if (const Node& chosen = spec["volumeClaimGC"]["strategy"];
-      chosen && std::ranges::count(strategies, chosen.text) == 0) {
-    throw Error("there is no strategy " + quote(chosen.text) + suggest(chosen.text, strategies),
-                chosen.line);
+  if (const Node& chosen = spec["volumeClaimGC"]["strategy"]) {
+    require_among({"OnWorkflowSuccess", "OnWorkflowCompletion"}, chosen.text,
+                  "there is no strategy", chosen.line);
   }
   whole_number(spec["parallelism"], globals, 0);
   seconds(spec["activeDeadlineSeconds"], globals);
