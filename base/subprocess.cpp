@@ -5,15 +5,19 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <cerrno>
 #include <csignal>
+#include <mutex>
 #include <system_error>
 #include <thread>
 
+// Version 1 is all in headers. Version 2's library loads ICU, which doubles jq's time to start.
 #define BOOST_PROCESS_USE_STD_FS
-#include <boost/asio/io_context.hpp>
-#include <boost/process/v2/posix/default_launcher.hpp>
+#include <boost/process/v1/args.hpp>
+#include <boost/process/v1/child.hpp>
+#include <boost/process/v1/error.hpp>
+#include <boost/process/v1/exe.hpp>
+#include <boost/process/v1/extend.hpp>
 
 #include "base/argv.hpp"
 #include "base/errors.hpp"
@@ -23,42 +27,17 @@
 namespace jobq {
 namespace {
 
-std::vector<int> open_descriptors() noexcept {
-  std::vector<int> numbers;
+namespace process = boost::process::v1;
+
+void close_on_exec_from(std::size_t first) {
   std::error_code no_proc;
   for (const fs::directory_entry& entry : fs::directory_iterator("/proc/self/fd", no_proc)) {
-    numbers.push_back(std::stoi(entry.path().filename()));
-  }
-  return numbers;
-}
-
-}  // namespace
-}  // namespace jobq
-
-// Only the launcher's header is used. The compiled library loads 40 MB of ICU, which would double
-// the time that jq takes to start. These two are all that the launcher needs beyond its header.
-namespace boost::process::inline v2 {
-
-/// The library's own would take over SIGCHLD, or need a pidfd, which old kernels lack.
-template <>
-struct basic_process<asio::io_context::executor_type> {
-  explicit basic_process(const asio::io_context::executor_type& /*executor*/, int /*pid*/ = 0) {}
-};
-
-void posix::detail::close_all(const std::vector<int>& whitelist, error_code& /*ec*/) {
-  for (const int number : jobq::open_descriptors()) {
-    if (!std::ranges::binary_search(whitelist, number)) {
-      ::close(number);
+    if (const int number = std::stoi(entry.path().filename());
+        std::cmp_greater_equal(number, first)) {
+      ::fcntl(number, F_SETFD, FD_CLOEXEC);
     }
   }
 }
-
-}  // namespace boost::process::inline v2
-
-namespace jobq {
-namespace {
-
-namespace process = boost::process::v2;
 
 /// In the child. False, with errno set, if it has run out of descriptors.
 bool apply_options(const Subprocess::Options& options) noexcept {
@@ -87,25 +66,6 @@ bool apply_options(const Subprocess::Options& options) noexcept {
   return true;
 }
 
-/// What the launcher calls between fork and exec.
-struct ChildSetup {
-  const Subprocess::Options& options;
-
-  process::error_code on_exec_setup(process::posix::default_launcher& launcher,
-                                    const fs::path& /*program*/,
-                                    const char* const* /*arguments*/) const {
-    if (!apply_options(options)) {
-      return {errno, process::system_category()};
-    }
-    for (const int number : open_descriptors()) {
-      if (!options.closes_others || std::cmp_less(number, options.descriptors.size())) {
-        launcher.fd_whitelist.push_back(number);
-      }
-    }
-    return {};
-  }
-};
-
 int start_program(const std::vector<std::string>& command, const Subprocess::Options& options) {
   const std::string& name = command.front();
   const std::optional<fs::path> program =
@@ -115,18 +75,32 @@ int start_program(const std::vector<std::string>& command, const Subprocess::Opt
   }
   std::vector<std::string> variables =
       nonempty_parts(pack_environment(options.environment.value_or(current_environment())), '\0');
-  const std::vector<char*> environment = argv_of(variables);
+  std::vector<char*> environment = argv_of(variables);
 
-  boost::asio::io_context context;
-  process::posix::default_launcher launcher;
-  launcher.env = environment.data();
-  process::error_code error;
-  launcher(context, error, *program, std::vector(command.begin() + 1, command.end()),
-           ChildSetup{options});
+  const auto set_up_child = [&](auto& launcher) {
+    launcher.env = environment.data();
+    if (!apply_options(options)) {
+      launcher.set_error(std::error_code(errno, std::system_category()), "");
+      ::_exit(1);
+    }
+    if (options.closes_others) {
+      close_on_exec_from(options.descriptors.size());
+    }
+  };
+
+  // The library's pipe is not close-on-exec at first, and another thread's child would hold it
+  // open.
+  static std::mutex one_at_a_time;
+  const std::scoped_lock lock(one_at_a_time);
+  std::error_code error;
+  process::child child(process::exe = program->string(),
+                       process::args = std::vector(command.begin() + 1, command.end()),
+                       process::extend::on_exec_setup = set_up_child, error);
   if (error) {
     throw UserError("cannot run " + quote(name) + ": " + error.message());
   }
-  return launcher.pid;
+  child.detach();
+  return child.id();
 }
 
 [[noreturn]] void run_in_child(const std::function<int()>& work,
