@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <iterator>
 
 #include "base/errors.hpp"
 #include "base/installation.hpp"
@@ -53,29 +54,34 @@ std::vector<std::string> transport_program(const std::string& transport) {
 
 }  // namespace
 
-std::vector<std::string> remote_shell(const SshTarget& target) {
-  check_names(target);
-  std::vector<std::string> command = transport_program(target.transport);
+std::vector<std::string> ssh_options(const SshTarget& target) {
+  std::vector<std::string> words;
   const auto add = [&](const char* option, const std::string& value) {
     if (!value.empty()) {
-      command.insert(command.end(), {option, value});
+      words.insert(words.end(), {option, value});
     }
   };
   add("-F", target.config);
   add("-l", target.user);
   add("-p", target.port ? std::to_string(*target.port) : "");
-  // The first value of an option counts, so the target's own come first.
   for (const std::string& option : target.options) {
     add("-o", option);
   }
+  return words;
+}
+
+std::vector<std::string> remote_shell(SshTarget target) {
+  check_names(target);
   if (target.transport == "openssh") {
-    add("-o", target.may_share_connection ? "ControlMaster=no" : "ControlPath=none");
-    for (const char* option : {"BatchMode=yes", "ClearAllForwardings=yes", "RemoteCommand=none",
-                               "PermitLocalCommand=no", "LogLevel=ERROR", "ConnectTimeout=20",
-                               "ServerAliveInterval=15", "ServerAliveCountMax=4"}) {
-      add("-o", option);
-    }
+    // The first value of an option counts, so the target's own come first.
+    target.options.insert(
+        target.options.end(),
+        {target.may_share_connection ? "ControlMaster=no" : "ControlPath=none", "BatchMode=yes",
+         "ClearAllForwardings=yes", "RemoteCommand=none", "PermitLocalCommand=no", "LogLevel=ERROR",
+         "ConnectTimeout=20", "ServerAliveInterval=15", "ServerAliveCountMax=4"});
   }
+  std::vector<std::string> command = transport_program(target.transport);
+  std::ranges::copy(ssh_options(target), std::back_inserter(command));
   command.insert(command.end(), {"--", target.host});
   return command;
 }

@@ -30,7 +30,10 @@ inline constexpr int ssh_failed = 255;
 /// A command that runs one more word, a line for the login shell, on `target`, and carries its
 /// stdin, stdout, stderr and exit status. It never prompts, and gives up on a dead connection.
 /// Throws UsageError for a target that is malformed.
-std::vector<std::string> remote_shell(const SshTarget& target);
+std::vector<std::string> remote_shell(SshTarget target);
+
+/// The words that tell either transport all of `target` but its host.
+std::vector<std::string> ssh_options(const SshTarget& target);
 
 /// `[user@]host[:port]`, with an IPv6 address in brackets if it has a port. Throws UsageError.
 SshTarget parse_ssh_target(std::string_view text);

@@ -2,7 +2,6 @@ find_package(libssh2 1.11 CONFIG REQUIRED)
 find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 
 add_executable(jq-ssh
-  bulk_cipher.cpp
   dial.cpp
   host_check.cpp
   key_text.cpp
@@ -14,4 +13,4 @@ add_executable(jq-ssh
   settings.cpp
 )
 target_link_libraries(jq-ssh
-  PRIVATE jobq_command_line jobq_remote_shell libssh2::libssh2 OpenSSL::Crypto ${CMAKE_DL_LIBS})
+  PRIVATE jobq_command_line jobq_remote_shell libssh2::libssh2 OpenSSL::Crypto)

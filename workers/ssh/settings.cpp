@@ -72,22 +72,6 @@ class Keywords {
   std::map<std::string, Words> values_;
 };
 
-Words ssh_options(const SshTarget& target) {
-  Words words;
-  const auto add = [&](const char* option, const std::string& value) {
-    if (!value.empty()) {
-      words.insert(words.end(), {option, value});
-    }
-  };
-  add("-F", target.config);
-  add("-l", target.user);
-  add("-p", target.port ? std::to_string(*target.port) : "");
-  for (const std::string& option : target.options) {
-    add("-o", option);
-  }
-  return words;
-}
-
 bool has_openssh() {
   return std::ranges::any_of(nonempty_parts(variable("PATH"), ':'), [](const std::string& folder) {
     return ::access((folder + "/ssh").c_str(), X_OK) == 0;
