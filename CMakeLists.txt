@@ -23,6 +23,7 @@ foreach(folder IN ITEMS base queue clients workers provisioners jobs/workflow)
   jobq_use_precompiled(jobq_precompiled ${targets})
 endforeach()
 
+include(cmake/CondaLibraries.cmake)
 include(cmake/Install.cmake)
 
 if(JOBQ_BUILD_TESTS)

@@ -31,4 +31,6 @@ if(CMAKE_UNITY_BUILD)
   # GCC takes each source of a unity build for a header.
   add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 endif()
-add_link_options(LINKER:--as-needed)
+# Unlike RUNPATH, RPATH holds for a program's libraries too, and outranks the LD_LIBRARY_PATH that a
+# `module load` sets.
+add_link_options(LINKER:--as-needed LINKER:--disable-new-dtags)

@@ -3,6 +3,7 @@ if(CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR)
   cmake_minimum_required(VERSION 3.25)
   project(jobq_jobs LANGUAGES CXX)
   include(../cmake/Conventions.cmake)
+  list(APPEND CMAKE_BUILD_RPATH "$ORIGIN/../lib") # Where a pool puts the libraries that it sends.
 endif()
 
 add_library(jobq_task INTERFACE)

@@ -3,6 +3,7 @@ find_package(spdlog REQUIRED)
 find_package(Threads REQUIRED)
 
 add_subdirectory(bootstrap)
+add_subdirectory(options)
 add_subdirectory(providers/cloud)
 add_subdirectory(providers/slurm)
 
@@ -32,7 +33,7 @@ add_library(jobq_reconciler STATIC
   reconcile/wakeup.cpp
 )
 target_link_libraries(jobq_reconciler
-  PUBLIC jobq_provisioners jobq_store_read
+  PUBLIC jobq_pool_options jobq_provisioners jobq_store_read
   PRIVATE Threads::Threads)
 
 add_executable(jq-pool

@@ -24,7 +24,6 @@ namespace jobq {
 namespace {
 
 using namespace std::chrono_literals;
-using Phase = MachineConnection::Status::Phase;
 
 constexpr Millis first_pause = 250ms;
 constexpr Millis longest_pause = 10s;
@@ -94,7 +93,7 @@ class MachineConnection::Thread {
   void retire() {
     const std::scoped_lock lock(mutex_);
     if (!retiring_.exchange(true)) {
-      status_ = {.phase = status_.phase};  // What kept a worker from starting no longer matters.
+      status_ = {};  // What kept a worker from starting no longer matters.
       alarm_.raise();
     }
   }
@@ -105,15 +104,9 @@ class MachineConnection::Thread {
     status_ = std::move(status);
   }
 
-  /// The trouble of the last try stays in view until this one has succeeded.
-  void enter(Phase phase) {
-    const std::scoped_lock lock(mutex_);
-    status_.phase = phase;
-  }
-
   void run(const std::stop_token& hang_up) {
     const std::stop_callback on_hang_up(hang_up, [this] { alarm_.raise(); });
-    for (Millis pause = 0ms; !hang_up.stop_requested() && status().phase != Phase::retired;) {
+    for (Millis pause = 0ms; !hang_up.stop_requested() && !status().is_retired;) {
       if (alarm_.await(pause)) {
         alarm_.lower();
       }
@@ -141,7 +134,7 @@ class MachineConnection::Thread {
     try {
       connect(hang_up);
     } catch (const Interrupted&) {
-      enter(Phase::connecting);
+      return;  // The trouble of the last try stays in view until one has succeeded.
     } catch (const HopelessError& error) {
       fail({.trouble = error.what(), .is_hopeless = true});
     } catch (const UserError& error) {
@@ -210,17 +203,17 @@ class MachineConnection::Thread {
     }
     if (!access_.has_programs && places.jobs.empty()) {
       if (!loads_pinned_libtorch()) {
-        places.jobs = setup.send_jobs ? use(jobs_bundle(queue_)) : "";
+        places.jobs =
+            setup.send_jobs ? use(program_bundle(queue_, "jobs", bin_folder() / "jq-job")) : "";
       } else if (setup.send_jobs) {
         places.jobs = places.worker;
         places.libtorch = use(libtorch_bundle(queue_, ask_for_build(session))) + "/torch";
       } else if (needs_uv(session)) {
-        places.uv = use(uv_bundle(queue_)) + "/bin/uv";
+        places.uv =
+            use(program_bundle(queue_, "uv", fs::canonical(share_folder() / "uv"))) + "/bin/uv";
       }
     }
-    const Bundles missing = claim(bundles, session);
-    enter(Phase::preparing);
-    for (const auto& bundle : missing) {
+    for (const auto& bundle : claim(bundles, session)) {
       install(*bundle, session);
     }
     open(pipes.sessions, {alarm_.descriptor()});  // It connects while the worker starts.
@@ -253,21 +246,20 @@ class MachineConnection::Thread {
       pipes.servers.emplace_back(serve, socket, login_environment(context_.environment));
     }
     attached_at_ = system_clock().uptime();
-    report({.phase = Phase::attached});
+    report({});
   }
 
   /// The pipes end with the worker, which interrupts this. The next connection sees what is left.
   void stop_worker(std::vector<int> interrupts) {
     std::list<ShellSession> sessions;
     open(sessions, std::move(interrupts)).run(retiring_ ? "stop_worker" : "stop_worker_when_idle");
-    enter(Phase::connecting);
   }
 
   /// False if a worker runs, which has to deliver first.
   bool clear_away(ShellSession& session) {
     const bool is_gone = std::ranges::count(session.run("clear_away"), "gone") > 0;
     if (is_gone) {
-      report({.phase = Phase::retired});
+      report({.is_retired = true});
     }
     return is_gone;
   }

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstdint>
 #include <memory>
 #include <string>
 
@@ -15,9 +14,8 @@ namespace jobq {
 class MachineConnection {
  public:
   struct Status {
-    enum class Phase : std::uint8_t { connecting, preparing, attached, retired };
-
-    Phase phase = Phase::connecting;
+    /// Nothing of its worker runs there any more.
+    bool is_retired = false;
     /// Why the last try failed, with the next step; empty once attached.
     std::string trouble;
     /// Trying again is unlikely to help: a set-up command failed, or the programs cannot run there.
@@ -32,7 +30,7 @@ class MachineConnection {
   [[nodiscard]] Status status() const;
 
   /// Stops the worker, which has its tasks checkpoint and delivers what they leave, and starts no
-  /// other. The phase becomes `retired` when nothing of it runs there any more.
+  /// other.
   void retire();
 
  private:

@@ -5,8 +5,8 @@
 
 #include "base/command_line/program.hpp"
 #include "provisioners/commands/commands.hpp"
-#include "queue/pools/providers.hpp"
-#include "queue/pools/syntax.hpp"
+#include "provisioners/options/syntax.hpp"
+#include "queue/model/account_keys.hpp"
 
 namespace jobq {
 namespace {

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <utility>
 
-#include "queue/pools/lock.hpp"
-#include "queue/pools/providers.hpp"
+#include "provisioners/options/options.hpp"
+#include "provisioners/providers/table.hpp"
+#include "queue/model/account_keys.hpp"
+#include "queue/storage/pool_files.hpp"
 #include "workers/host/machine.hpp"
 
 namespace jobq {
@@ -13,35 +15,23 @@ ProvisionerContext make_context(const Store& store, const PoolSpec& pool, Enviro
   ProvisionerContext context{.pool = pool,
                              .queue_id = store.id(),
                              .folder = pool_folder(store.paths(), pool.name),
-                             .environment = is_rented(pool)
+                             .environment = pool.is_rented
                                                 ? std::move(environment)
                                                 : without_account_keys(std::move(environment))};
-  if (provider_of(pool) == Provider::local && pool.worker.folder.empty()) {
+  if (is_local(pool) && pool.worker.folder.empty()) {
     context.pool.worker.folder = context.folder;
   }
   return context;
 }
 
 std::unique_ptr<Provisioner> make_provisioner(const ProvisionerContext& context) {
-  switch (provider_of(context.pool)) {
-    case Provider::local:
-      return make_local_provisioner(context);
-    case Provider::ssh:
-      return make_ssh_provisioner(context);
-    case Provider::slurm:
-      return make_slurm_provisioner(context);
-    case Provider::vast:
-      return make_vast_provisioner(context);
-    case Provider::runpod:
-      break;
-  }
-  return make_runpod_provisioner(context);
+  return providers.at(provider_index(context.pool.provider)).make(context);
 }
 
 ProvisionerContext context_for_worker(ProvisionerContext context, const Needs& needs) {
   context.environment = without_account_keys(std::move(context.environment));
   // Local workers split the host between them, but one that is made for a large task can hold it.
-  if (PoolSpec& pool = context.pool; provider_of(pool) == Provider::local) {
+  if (PoolSpec& pool = context.pool; is_local(pool)) {
     const std::int64_t memory = usable_memory();
     pool.worker.cpus =
         pool.worker.cpus.value_or(std::max(least_cpus(pool), std::min(needs.cpus, usable_cpus())));
@@ -53,7 +43,7 @@ ProvisionerContext context_for_worker(ProvisionerContext context, const Needs& n
 
 int least_cpus(const PoolSpec& pool) {
   static const int on_this_host = usable_cpus();
-  return provider_of(pool) == Provider::local ? std::max(on_this_host / pool.scaling.max, 1) : 1;
+  return is_local(pool) ? std::max(on_this_host / pool.scaling.max, 1) : 1;
 }
 
 }  // namespace jobq

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
 #include <optional>
 #include <stdexcept>
 #include <string>
@@ -31,7 +30,7 @@ struct Access {
 struct Order {
   /// Recorded before the provider is asked, and never reused.
   MachineId id = 0;
-  /// What its worker must be able to offer.
+  /// What its worker must be able to offer, as if to one process.
   Needs needs;
   /// The longest that it may live, as the budget allows. The machine enforces it where it can.
   std::optional<Millis> lifetime;
@@ -117,11 +116,5 @@ struct ProvisionerContext {
   /// Of `jq pool run`. Account keys are here, or in the vendors' files under its HOME.
   Environment environment;
 };
-
-std::unique_ptr<Provisioner> make_local_provisioner(const ProvisionerContext& context);
-std::unique_ptr<Provisioner> make_ssh_provisioner(const ProvisionerContext& context);
-std::unique_ptr<Provisioner> make_slurm_provisioner(const ProvisionerContext& context);
-std::unique_ptr<Provisioner> make_vast_provisioner(const ProvisionerContext& context);
-std::unique_ptr<Provisioner> make_runpod_provisioner(const ProvisionerContext& context);
 
 }  // namespace jobq

@@ -10,7 +10,7 @@ prepare_to_install() {
     die "cannot write to $1; name a folder of yours, such as ~/.local"
   fi
   use_environment
-  build programs copy_programs >&2
+  build programs >&2
 }
 
 run_installer() {

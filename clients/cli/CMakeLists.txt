@@ -44,7 +44,7 @@ add_library(jobq_cli STATIC
 )
 target_link_libraries(jobq_cli
   PUBLIC jobq_command_line jobq_display jobq_intake jobq_serve jobq_store_read
-  PRIVATE jobq_remote_shell jobq_protocol nlohmann_json::nlohmann_json)
+  PRIVATE jobq_pool_options jobq_remote_shell jobq_protocol nlohmann_json::nlohmann_json)
 
 # The completion scripts are compiled in, and also lie where the shells look in an installation.
 configure_file(completion/jq.bash "${CMAKE_BINARY_DIR}/share/bash-completion/completions/jobq" COPYONLY)

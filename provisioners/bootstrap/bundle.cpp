@@ -5,28 +5,19 @@
 
 #include <algorithm>
 #include <format>
-#include <iterator>
 #include <system_error>
 
 #include <boost/hash2/sha2.hpp>
 
 #include "base/errors.hpp"
 #include "base/text.hpp"
+#include "provisioners/bootstrap/elf.hpp"
 #include "provisioners/bootstrap/libraries.hpp"
 
 namespace jobq {
 namespace {
 
 using Hash = boost::hash2::sha2_256;
-
-BundleFile relocated_copy_of(const fs::path& path) {
-  if (!fs::exists(path)) {
-    throw UserError(quote(path.string()) + " is missing; build or install jobq again");
-  }
-  BundleFile file = BundleFile::copy_of(path);
-  file.patches = read_linkage(file.source, path).relocation;
-  return file;
-}
 
 std::string digest_of(const BundleFile& file) {
   constexpr std::int64_t step = 1 << 20;
@@ -42,12 +33,8 @@ std::string digest_of(const BundleFile& file) {
 std::string fingerprint_of(const BundleFile& file) {
   struct stat status{};
   ::fstat(file.source.descriptor(), &status);
-  std::string facts = std::format("{} {} {} {}.{}", status.st_dev, status.st_ino, file.size,
-                                  status.st_ctim.tv_sec, status.st_ctim.tv_nsec);
-  for (const Patch& patch : file.patches) {
-    facts += std::format(" {} {}", patch.offset, patch.bytes);
-  }
-  return sha256_of(facts);
+  return sha256_of(std::format("{} {} {} {}.{}{}", status.st_dev, status.st_ino, file.size,
+                               status.st_ctim.tv_sec, status.st_ctim.tv_nsec, file.text));
 }
 
 }  // namespace
@@ -59,6 +46,9 @@ std::string sha256_of(std::string_view text) {
 }
 
 BundleFile BundleFile::copy_of(const fs::path& path) {
+  if (!fs::exists(path)) {
+    throw UserError(quote(path.string()) + " is missing; build or install jobq again");
+  }
   BundleFile file{.source = File::open(path, O_RDONLY)};
   file.size = file.source.size();
   file.is_executable = (fs::status(path).permissions() & fs::perms::owner_exec) != fs::perms::none;
@@ -66,56 +56,38 @@ BundleFile BundleFile::copy_of(const fs::path& path) {
 }
 
 BundleFile BundleFile::script(const std::string& text) {
-  return {.patches = {{0, text}}, .size = std::ssize(text), .is_executable = true};
+  return {.text = text, .size = std::ssize(text), .is_executable = true};
 }
 
 std::string BundleFile::read_at(std::int64_t offset, std::int64_t limit) const {
-  const std::int64_t end = std::min(offset + limit, size);
-  const auto length = static_cast<std::size_t>(end - offset);
-  std::string bytes = source ? source.read_at(offset, length) : "";
+  const auto length = static_cast<std::size_t>(std::min(limit, size - offset));
+  std::string bytes = source ? source.read_at(offset, length)
+                             : text.substr(static_cast<std::size_t>(offset), length);
   bytes.resize(length);  // If it has shrunk, the check of its digest says so.
-  for (const Patch& patch : patches) {
-    const std::int64_t from = std::max(offset, patch.offset);
-    const std::int64_t to = std::min(end, patch.offset + std::ssize(patch.bytes));
-    if (from < to) {
-      std::copy_n(patch.bytes.begin() + (from - patch.offset), to - from,
-                  bytes.begin() + (from - offset));
-    }
-  }
   return bytes;
 }
 
-void Bundle::add_programs(const std::vector<fs::path>& programs) {
+void Bundle::add_programs(std::span<const fs::path> programs) {
   for (const fs::path& program : programs) {
-    files.emplace("bin" / program.filename(), relocated_copy_of(program));
+    files.emplace("bin" / program.filename(), BundleFile::copy_of(program));
   }
   main_program = "bin" / programs.front().filename();
-  loader = read_linkage(files.at(main_program).source, programs.front()).loader;
+  loader = read_linkage(programs.front()).loader;
+  // jobq's programs look in ../lib/jobq, and others, such as py-spy, in ../lib.
+  links.emplace("lib/jobq", ".");
 
   std::map<fs::path, std::string> first_names;
   for (const auto& [library, path] : libraries_of(programs)) {
     if (const auto [first, is_new] = first_names.emplace(fs::canonical(path), library); is_new) {
-      files.emplace("lib/" + library, relocated_copy_of(path));
+      files.emplace("lib/" + library, BundleFile::copy_of(path));
     } else {
       links.emplace("lib/" + library, first->second);
     }
   }
 }
 
-void Bundle::add_module(const fs::path& place, const fs::path& source) {
-  files.emplace(place, relocated_copy_of(source));
-}
-
-void Bundle::strip_libraries() {
-  for (auto& [path, file] : files) {
-    if (path.starts_with("lib/")) {
-      file.size = read_linkage(file.source, path).loaded_size;
-      std::ranges::move(without_sections(), std::back_inserter(file.patches));
-    }
-  }
-}
-
-void Bundle::seal(std::string_view kind, const fs::path& memo) {
+void Bundle::seal(const std::string& kind, const fs::path& folder) {
+  const fs::path memo = folder / (kind + ".digests");
   const std::string old_memo = read_file(memo).value_or("");
   std::map<std::string, std::string> known;
   for (const std::string& line : split(old_memo, '\n')) {

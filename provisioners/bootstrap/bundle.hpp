@@ -2,25 +2,26 @@
 
 #include <cstdint>
 #include <map>
+#include <span>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "base/file.hpp"
-#include "provisioners/bootstrap/elf.hpp"
 
 namespace jobq {
 
 /// A file as the machines get it. Any thread may read it.
 struct BundleFile {
-  /// Kept open, so that a build or an upgrade meanwhile changes nothing. Closed if it is all patch.
+  /// Kept open, so that a build or an upgrade meanwhile changes nothing.
   File source;
-  std::vector<Patch> patches;
+  /// The content, if there is no source.
+  std::string text;
   std::int64_t size = 0;
   bool is_executable = false;
   /// SHA-256, once the bundle is sealed.
   std::string digest;
 
+  /// Throws UserError if it is missing.
   static BundleFile copy_of(const fs::path& path);
   static BundleFile script(const std::string& text);
 
@@ -33,7 +34,7 @@ struct Bundle {
   std::string name;
   /// By relative path.
   std::map<std::string, BundleFile> files;
-  /// Further names of a library: the target of each link.
+  /// Further names of a library or a folder: the target of each link.
   std::map<std::string, std::string> links;
   /// The part of glibc that starts the programs.
   std::string loader;
@@ -41,17 +42,10 @@ struct Bundle {
   std::string main_program;
 
   /// Puts them in bin/ and their libraries in lib/. Throws UserError.
-  void add_programs(const std::vector<fs::path>& programs);
+  void add_programs(std::span<const fs::path> programs);
 
-  /// A library that a program opens when it has loaded all that the library needs.
-  void add_module(const fs::path& place, const fs::path& source);
-
-  /// Leaves the libraries only what is loaded: libstdc++ is nine tenths debugging information.
-  void strip_libraries();
-
-  /// Works out the digests and the name. `memo` is a file that spares reading unchanged files
-  /// again.
-  void seal(std::string_view kind, const fs::path& memo);
+  /// Works out the digests and the name. A file in `folder` spares reading unchanged files again.
+  void seal(const std::string& kind, const fs::path& folder);
 };
 
 /// In hexadecimal.

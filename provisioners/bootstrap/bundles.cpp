@@ -1,8 +1,10 @@
 #include "provisioners/bootstrap/bundles.hpp"
 
 #include <format>
+#include <functional>
 #include <map>
 #include <mutex>
+#include <span>
 
 #include "base/errors.hpp"
 #include "base/installation.hpp"
@@ -15,21 +17,26 @@
 namespace jobq {
 namespace {
 
-class SharedBundle {
- public:
-  /// After an exception, the next call tries again.
-  std::shared_ptr<const Bundle> get(const auto& make) {
-    const std::scoped_lock lock(mutex_);
-    if (!bundle_) {
-      bundle_ = std::make_shared<const Bundle>(make());
-    }
-    return bundle_;
-  }
+/// Makes each once, and holds up only the threads that want the same. After an exception, the next
+/// call tries again.
+std::shared_ptr<const Bundle> shared_bundle(const std::string& key,
+                                            const std::function<Bundle()>& make) {
+  struct Entry {
+    std::mutex mutex;
+    std::shared_ptr<const Bundle> bundle;
+  };
+  static std::mutex mutex;
+  static std::map<std::string, Entry> entries;
+  std::unique_lock all(mutex);
+  Entry& entry = entries[key];
+  all.unlock();
 
- private:
-  std::mutex mutex_;
-  std::shared_ptr<const Bundle> bundle_;
-};
+  const std::scoped_lock lock(entry.mutex);
+  if (!entry.bundle) {
+    entry.bundle = std::make_shared<const Bundle>(make());
+  }
+  return entry.bundle;
+}
 
 /// Takes the place of a program that was not sent, so that its tasks fail with advice.
 BundleFile stand_in(std::string_view program, std::string_view advice) {
@@ -85,13 +92,11 @@ Bundle make_worker_bundle(const QueuePaths& queue, const ProvisionerContext& con
   }
   if (loads_pinned_libtorch()) {
     programs.push_back(bin / "jq-job");
-    for (const fs::path name : {"jobs.so", "nccl.so"}) {
-      bundle.add_module("share/jobq" / name, share_folder() / name);
+    for (const fs::path name : {"jobs.so", "nccl.so", "libtorch.sh"}) {
+      bundle.files.emplace("share/jobq" / name, BundleFile::copy_of(share_folder() / name));
     }
-    bundle.files.emplace("share/jobq/libtorch.sh", BundleFile::copy_of(libtorch_script()));
   }
   bundle.add_programs(programs);
-  bundle.strip_libraries();
   bundle.files.try_emplace("bin/jq-job",
                            stand_in("jq-job",
                                     "--send-jobs to send this installation's, or with "
@@ -103,7 +108,7 @@ Bundle make_worker_bundle(const QueuePaths& queue, const ProvisionerContext& con
     }
   }
   add_jobs(bundle, context);
-  bundle.seal("worker", queue.local() / "worker.digests");
+  bundle.seal("worker", queue.local());
   return bundle;
 }
 
@@ -111,51 +116,31 @@ Bundle make_worker_bundle(const QueuePaths& queue, const ProvisionerContext& con
 
 std::shared_ptr<const Bundle> worker_bundle(const QueuePaths& queue,
                                             const ProvisionerContext& context) {
-  static SharedBundle with_programs;
-  static SharedBundle without_programs;
-  return (context.pool.worker.send_jobs ? with_programs : without_programs).get([&] {
-    return make_worker_bundle(queue, context);
-  });
+  return shared_bundle(context.pool.worker.send_jobs ? "worker with jobs" : "worker",
+                       [&] { return make_worker_bundle(queue, context); });
 }
 
-std::shared_ptr<const Bundle> uv_bundle(const QueuePaths& queue) {
-  static SharedBundle shared;
-  return shared.get([&] {
+std::shared_ptr<const Bundle> program_bundle(const QueuePaths& queue, const std::string& kind,
+                                             const fs::path& program) {
+  return shared_bundle(kind, [&] {
     Bundle bundle;
-    bundle.add_programs({fs::canonical(share_folder() / "uv")});
-    bundle.seal("uv", queue.local() / "uv.digests");
+    bundle.add_programs(std::span(&program, 1));
+    bundle.seal(kind, queue.local());
     return bundle;
   });
 }
 
 std::shared_ptr<const Bundle> libtorch_bundle(const QueuePaths& queue, const std::string& build) {
-  static std::map<std::string, SharedBundle> shared = [] {
-    std::map<std::string, SharedBundle> all;
-    for (const char* name : {"cpu", "cu126", "cu128", "cu130"}) {
-      all.try_emplace(name);
-    }
-    return all;
-  }();
-  if (!shared.contains(build)) {
+  if (build != "cpu" && build != "cu126" && build != "cu128" && build != "cu130") {
     throw UserError("the machine has asked for a build of LibTorch that is unknown: " +
                     quote(build));
   }
-  return shared.at(build).get([&] {
+  return shared_bundle("libtorch-" + build, [&] {
     Bundle bundle;
     for (const auto& [name, path] : libtorch_files(build)) {
       bundle.files.emplace(name, BundleFile::copy_of(path));
     }
-    bundle.seal("libtorch-" + build, queue.local() / ("libtorch-" + build + ".digests"));
-    return bundle;
-  });
-}
-
-std::shared_ptr<const Bundle> jobs_bundle(const QueuePaths& queue) {
-  static SharedBundle shared;
-  return shared.get([&] {
-    Bundle bundle;
-    bundle.add_programs({bin_folder() / "jq-job"});
-    bundle.seal("jobs", queue.local() / "jobs.digests");
+    bundle.seal("libtorch-" + build, queue.local());
     return bundle;
   });
 }

@@ -16,13 +16,12 @@ namespace jobq {
 std::shared_ptr<const Bundle> worker_bundle(const QueuePaths& queue,
                                             const ProvisionerContext& context);
 
-/// For a machine that has no uv to fetch LibTorch with.
-std::shared_ptr<const Bundle> uv_bundle(const QueuePaths& queue);
+/// One program and its libraries: uv, for a machine that has none to fetch LibTorch with, or a
+/// jq-job that is linked to a LibTorch of the user's. Each has a `kind` of its own.
+std::shared_ptr<const Bundle> program_bundle(const QueuePaths& queue, const std::string& kind,
+                                             const fs::path& program);
 
 /// The pinned LibTorch in one of its builds, such as cpu or cu130.
 std::shared_ptr<const Bundle> libtorch_bundle(const QueuePaths& queue, const std::string& build);
-
-/// A jq-job that is linked to a LibTorch of the user's, and that LibTorch.
-std::shared_ptr<const Bundle> jobs_bundle(const QueuePaths& queue);
 
 }  // namespace jobq

@@ -73,7 +73,7 @@ void install(const Bundle& bundle, ShellSession& session) {
                           file.digest, file.is_executable ? "755" : "644");
   }
   for (const auto& [path, target] : bundle.links) {
-    script += std::format("ln -sf {} {}\n", sh_word(target), sh_word(path));
+    script += std::format("mkdir -p lib && ln -sfn {} {}\n", sh_word(target), sh_word(path));
   }
   session.begin(script + "install_bundle " + sh_word(bundle.main_program));
   for (auto start = starts.begin(); const auto& [path, file] : bundle.files) {

@@ -1,7 +1,5 @@
 #include "provisioners/bootstrap/libraries.hpp"
 
-#include <fcntl.h>
-
 #include <algorithm>
 #include <array>
 #include <set>
@@ -42,7 +40,7 @@ void add_needed(const Linkage& linkage, const Libraries& loaded, Libraries& libr
     if (!is_hosts_own(name.filename().native()) && !libraries.contains(name.filename())) {
       const fs::path path = locate(name, loaded);
       libraries.emplace(name.filename(), path);
-      add_needed(read_linkage(File::open(path, O_RDONLY), path), loaded, libraries);
+      add_needed(read_linkage(path), loaded, libraries);
     }
   }
 }
@@ -84,7 +82,7 @@ void add_cuda_parts(const Libraries& loaded, Libraries& libraries) {
       if (name.find(".so") != std::string::npos &&
           std::ranges::any_of(parts, [&](auto part) { return name.starts_with(part); }) &&
           libraries.emplace(name, path).second) {
-        add_needed(read_linkage(File::open(path, O_RDONLY), path), loaded, libraries);
+        add_needed(read_linkage(path), loaded, libraries);
       }
     }
   }
@@ -111,10 +109,10 @@ Libraries ask_loader(const std::string& loader, const fs::path& program) {
   return loaded;
 }
 
-Libraries libraries_of(const std::vector<fs::path>& programs) {
+Libraries libraries_of(std::span<const fs::path> programs) {
   Libraries libraries;
   for (const fs::path& program : programs) {
-    const Linkage linkage = read_linkage(File::open(program, O_RDONLY), program);
+    const Linkage linkage = read_linkage(program);
     if (!linkage.loader.empty()) {
       const Libraries loaded = ask_loader(linkage.loader, program);
       add_needed(linkage, loaded, libraries);

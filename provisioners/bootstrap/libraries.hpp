@@ -1,8 +1,8 @@
 #pragma once
 
 #include <map>
+#include <span>
 #include <string>
-#include <vector>
 
 #include "base/file.hpp"
 
@@ -13,6 +13,6 @@ std::map<std::string, fs::path> ask_loader(const std::string& loader, const fs::
 
 /// What `programs` load besides glibc and the GPU driver: each file of this host, by the name under
 /// which it is asked for. One file may have several names. Throws UserError.
-std::map<std::string, fs::path> libraries_of(const std::vector<fs::path>& programs);
+std::map<std::string, fs::path> libraries_of(std::span<const fs::path> programs);
 
 }  // namespace jobq

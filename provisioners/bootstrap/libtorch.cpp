@@ -1,7 +1,5 @@
 #include "provisioners/bootstrap/libtorch.hpp"
 
-#include <fcntl.h>
-
 #include <algorithm>
 #include <system_error>
 #include <vector>
@@ -15,11 +13,6 @@
 
 namespace jobq {
 namespace {
-
-Linkage linkage_of_jq_job() {
-  const fs::path program = bin_folder() / "jq-job";
-  return read_linkage(File::open(program, O_RDONLY), program);
-}
 
 /// CUDA's libraries open one another as they run, so no list of the loader's would be complete.
 std::vector<fs::path> all_libraries_of(const fs::path& torch) {
@@ -39,7 +32,8 @@ std::vector<fs::path> all_libraries_of(const fs::path& torch) {
 
 std::vector<fs::path> cpu_libraries_of(const fs::path& torch) {
   std::vector<fs::path> libraries{torch / "lib/libtorch_cpu.so"};
-  for (const auto& [name, path] : ask_loader(linkage_of_jq_job().loader, libraries.front())) {
+  for (const auto& [name, path] :
+       ask_loader(read_linkage(bin_folder() / "jq-job").loader, libraries.front())) {
     libraries.push_back(path.lexically_normal());
   }
   return libraries;
@@ -54,7 +48,7 @@ fs::path libtorch_script() {
 bool loads_pinned_libtorch() {
   // The manual shows how to copy a jq-job of one's own over the installed one.
   return fs::exists(libtorch_script()) && fs::exists(bin_folder() / "jq-job") &&
-         std::ranges::count(linkage_of_jq_job().needed, "libtorch_cpu.so") == 0;
+         std::ranges::count(read_linkage(bin_folder() / "jq-job").needed, "libtorch_cpu.so") == 0;
 }
 
 std::map<std::string, fs::path> libtorch_files(const std::string& build) {

@@ -6,7 +6,6 @@
 #include "base/text.hpp"
 #include "provisioners/bootstrap/bundle.hpp"
 #include "provisioners/bootstrap/machine_folder.hpp"
-#include "queue/pools/providers.hpp"
 
 namespace jobq {
 namespace {
@@ -33,7 +32,7 @@ std::vector<std::string> worker_options(const PoolSpec& pool) {
   if (!setup.storage.empty()) {
     options.push_back("--storage=" + sh_path(setup.storage));
   }
-  if (is_rented(pool)) {
+  if (pool.is_rented) {
     // A container that is started again may have another name, and must still find its results.
     options.emplace_back(R"(--folder="$dir"/host)");
   } else if (!setup.folder.empty()) {

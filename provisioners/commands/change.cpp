@@ -1,11 +1,12 @@
+#include <algorithm>
 #include <format>
 
 #include "base/terminal/console.hpp"
+#include "base/text.hpp"
 #include "provisioners/commands/commands.hpp"
 #include "provisioners/commands/scratch_folder.hpp"
-#include "queue/pools/checks.hpp"
-#include "queue/pools/lock.hpp"
-#include "queue/pools/providers.hpp"
+#include "provisioners/options/options.hpp"
+#include "queue/storage/pool_files.hpp"
 #include "queue/store/pools/machines.hpp"
 
 namespace jobq {
@@ -15,6 +16,18 @@ void remind_of_reconciler(const Store& store, std::string_view consequence) {
   if (!is_reconciler_running(store.paths())) {
     note(std::format("{} once 'jq pool run' is running", consequence));
   }
+}
+
+/// Without the values, as a set-up command may hold a token.
+std::string name_changes(const Arguments& changes) {
+  std::vector<std::string> names;
+  for (const auto& [name, value] : changes.options) {
+    const std::string option = "--" + (name == "unset" ? value.substr(0, value.find('=')) : name);
+    if (name != "queue" && std::ranges::count(names, option) == 0) {
+      names.push_back(option);
+    }
+  }
+  return join(names, ", ");
 }
 
 int rehearse(const Invocation& call, const PoolSpec& spec) {
@@ -29,13 +42,12 @@ int rehearse(const Invocation& call, const PoolSpec& spec) {
 
 int add_command(const Invocation& call) {
   const PoolWords words = change_pool_words({}, call.arguments);
-  const PoolSpec spec = read_pool_spec(call.pool(), words);
-  check_pool(spec);
+  const PoolSpec spec = read_checked_pool(call.pool(), words);
   if (call.arguments.has("dry-run")) {
     return rehearse(call, spec);
   }
   Store store(call.paths());
-  if (!add_pool(store, spec.name, words)) {
+  if (!add_pool(store, spec, words)) {
     note(std::format("pool {} is there already, with these options", spec.name));
   } else if (is_dial_in(spec)) {
     note(
@@ -56,7 +68,14 @@ int set_command(const Invocation& call) {
     throw UsageError("nothing to change; give an option, such as --max 4");
   }
   Store store(call.paths());
-  change_pool(store, call.pool(), call.arguments);
+  change_pool(store, call.pool(), name_changes(call.arguments), [&](const PoolRecord& before) {
+    if (call.arguments.value("provider").value_or(before.spec.provider) != before.spec.provider) {
+      throw UsageError("a pool keeps its provider; add another pool, or remove this one first");
+    }
+    PoolWords words = change_pool_words(before.words, call.arguments);
+    read_checked_pool(call.pool(), words);
+    return words;
+  });
   const PoolRecord pool = require_pool(store.database(), call.pool());
   note("changed pool " + call.pool());
   for (const MachineRecord& machine : read_machines(store.database(), call.pool())) {

@@ -7,7 +7,7 @@
 #include "base/environment.hpp"
 #include "queue/store/pools/pools.hpp"
 
-// The subcommands of jq-pool. queue/pools/syntax.cpp says what each takes.
+// The subcommands of jq-pool. options/syntax.cpp says what each takes.
 
 namespace jobq {
 

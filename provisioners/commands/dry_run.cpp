@@ -8,9 +8,8 @@
 #include "provisioners/providers.hpp"
 #include "provisioners/reconcile/budget.hpp"
 #include "provisioners/reconcile/pool_driver.hpp"
+#include "queue/model/pool_fit.hpp"
 #include "queue/model/shortfall.hpp"
-#include "queue/pools/fit.hpp"
-#include "queue/pools/providers.hpp"
 
 namespace jobq {
 namespace {
@@ -34,7 +33,7 @@ double show_quotes(Store& store, const PoolRecord& pool, const Situation& situat
     });
     const Offer offer = provider.quote(order_for(store.database(), situation, *first));
     const std::int64_t count = end - first;
-    say(pool, std::format("would {} {}{} {}{}", is_rented(pool.spec) ? "rent" : "start",
+    say(pool, std::format("would {} {}{} {}{}", pool.spec.is_rented ? "rent" : "start",
                           counted(count, "machine"), count > 1 ? ", the first being" : ":",
                           offer.description, describe_price(offer.price_per_hour)));
     total += offer.price_per_hour * static_cast<double>(count);

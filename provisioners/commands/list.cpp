@@ -6,8 +6,7 @@
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "provisioners/commands/commands.hpp"
-#include "queue/pools/lock.hpp"
-#include "queue/pools/providers.hpp"
+#include "queue/storage/pool_files.hpp"
 #include "queue/store/read/pools.hpp"
 
 namespace jobq {

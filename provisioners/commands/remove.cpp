@@ -7,8 +7,7 @@
 #include "provisioners/commands/commands.hpp"
 #include "provisioners/reconcile/reconciler.hpp"
 #include "queue/model/shortfall.hpp"
-#include "queue/pools/lock.hpp"
-#include "queue/pools/providers.hpp"
+#include "queue/storage/pool_files.hpp"
 #include "queue/store/upkeep/copies.hpp"
 
 namespace jobq {

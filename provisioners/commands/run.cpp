@@ -8,8 +8,7 @@
 #include "provisioners/commands/commands.hpp"
 #include "provisioners/reconcile/reconciler.hpp"
 #include "queue/model/shortfall.hpp"
-#include "queue/pools/lock.hpp"
-#include "queue/pools/providers.hpp"
+#include "queue/storage/pool_files.hpp"
 #include "queue/store/read/explain.hpp"
 #include "queue/store/read/pools.hpp"
 #include "queue/store/upkeep/copies.hpp"
@@ -120,7 +119,7 @@ std::vector<std::string> describe_running_costs(Database& db) {
     for (const MachineRecord& machine : machines) {
       price += machine.particulars.price_per_hour;
     }
-    if (is_rented(pool.spec) && !machines.empty()) {
+    if (pool.spec.is_rented && !machines.empty()) {
       lines.push_back(std::format(
           "pool {0} still costs {1} an hour, for {2}; to end that, run 'jq pool rm {0}'",
           pool.spec.name, format_dollars(price), counted(std::ssize(machines), "machine")));

@@ -1,53 +1,26 @@
 #include <format>
 
-#include "base/command_line/arguments.hpp"
 #include "base/processes.hpp"
-#include "provisioners/provisioner.hpp"
+#include "provisioners/providers/machine_files.hpp"
+#include "provisioners/providers/table.hpp"
 
 namespace jobq {
 namespace {
 
-/// A machine is an empty file, named by its id. The MachineConnection starts and stops its worker.
-class LocalProvisioner : public Provisioner {
+class LocalProvisioner : public MachineFiles {
  public:
-  explicit LocalProvisioner(const ProvisionerContext& context)
-      : folder_(context.folder / "local") {}
-
-  Offer quote(const Order& /*order*/) override { return offer(); }
-
-  Machine create(const Order& order) override {
-    create_folders_durably(folder_);
-    replace_file(folder_ / std::to_string(order.id), "");
-    return machine(order.id);
-  }
-
-  std::vector<Machine> list() override {
-    std::vector<Machine> machines;
-    if (!fs::exists(folder_)) {
-      return machines;
-    }
-    for (const fs::directory_entry& entry : fs::directory_iterator(folder_)) {
-      if (const auto id = read_integer(entry.path().filename().string())) {
-        machines.push_back(machine(*id));
-      }
-    }
-    return machines;
-  }
-
-  void destroy(const Machine& gone) override { fs::remove(folder_ / std::to_string(gone.id)); }
+  using MachineFiles::MachineFiles;
 
  private:
-  static Offer offer() { return {.description = "a worker on " + host_name()}; }
+  std::string host_for(const Order& /*order*/) override { return ""; }
 
-  static Machine machine(MachineId id) {
+  [[nodiscard]] Machine machine(MachineId id, const std::string& /*host*/) const override {
     return {.id = id,
             .instance = std::format("local-{}", id),
             .state = Machine::State::running,
-            .offer = offer(),
+            .offer = {.description = "a worker on " + host_name()},
             .access = Access{.shell = {"sh", "-c"}, .has_programs = true}};
   }
-
-  fs::path folder_;
 };
 
 }  // namespace

@@ -4,7 +4,6 @@
 #include <format>
 
 #include "base/units.hpp"
-#include "queue/pools/providers.hpp"
 
 namespace jobq {
 namespace {
@@ -115,7 +114,7 @@ class Judge {
   }
 
   [[nodiscard]] bool has_retired() const {
-    if (machine_.link && machine_.link->phase == MachineConnection::Status::Phase::retired) {
+    if (machine_.link && machine_.link->is_retired) {
       return true;
     }
     if (has_standing_hosts(pool_)) {
@@ -125,8 +124,8 @@ class Judge {
     const Millis waited = watched_since(record_.state_since);
     if (!record_.holds_work()) {
       // Destroying a local machine does not stop its worker.
-      return provider_of(pool_) == Provider::local ? is_cut_for(0s) && waited >= time_to_leave
-                                                   : is_cut_for(0s) || waited >= time_to_leave;
+      return is_local(pool_) ? is_cut_for(0s) && waited >= time_to_leave
+                             : is_cut_for(0s) || waited >= time_to_leave;
     }
     return is_cut_for(situation_.state == PoolState::removing ? time_to_leave
                                                               : time_to_come_back) ||

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "provisioners/providers.hpp"
-#include "queue/pools/fit.hpp"
+#include "queue/model/pool_fit.hpp"
 
 namespace jobq {
 

@@ -4,8 +4,7 @@
 #include <map>
 #include <utility>
 
-#include "queue/pools/fit.hpp"
-#include "queue/pools/providers.hpp"
+#include "queue/model/pool_fit.hpp"
 
 namespace jobq {
 namespace {

@@ -7,9 +7,8 @@
 #include "base/units.hpp"
 #include "provisioners/reconcile/life_cycle.hpp"
 #include "provisioners/reconcile/placement.hpp"
+#include "queue/model/pool_fit.hpp"
 #include "queue/model/shortfall.hpp"
-#include "queue/pools/fit.hpp"
-#include "queue/pools/providers.hpp"
 
 namespace jobq {
 namespace {

@@ -6,7 +6,6 @@
 
 #include "provisioners/providers.hpp"
 #include "provisioners/reconcile/placement.hpp"
-#include "queue/pools/providers.hpp"
 #include "queue/store/pools/pool_history.hpp"
 #include "queue/store/read/workers.hpp"
 
@@ -38,7 +37,7 @@ Particulars particulars_of(const Machine& machine, const MachineRecord& record, 
 
 /// On the user's own hosts they will be free again, and trying costs nothing.
 bool found_gpus_taken(const PoolSpec& pool, const MachineRecord& machine) {
-  return (has_standing_hosts(pool) || provider_of(pool) == Provider::local) && machine.worker &&
+  return (has_standing_hosts(pool) || is_local(pool)) && machine.worker &&
          !machine.worker->unavailable_gpus.empty() && machine.worker->paused.empty() &&
          !is_too_small(machine);
 }
@@ -68,7 +67,7 @@ Situation read_situation(Store& store, const PoolRecord& pool) {
   const Snapshot snapshot(db);
   Situation situation{.pool = pool.spec, .state = pool.state, .now = store.clock().now()};
   situation.watching_since = situation.now;
-  situation.cost = is_rented(pool.spec) ? cost_of_pool(db, pool, situation.now) : 0;
+  situation.cost = pool.spec.is_rented ? cost_of_pool(db, pool, situation.now) : 0;
   situation.least_cpus = least_cpus(pool.spec);
   for (MachineRecord& machine :
        read_machines(db, pool.spec.name, situation.now + pool.spec.scaling.idle)) {

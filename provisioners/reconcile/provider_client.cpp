@@ -4,8 +4,7 @@
 #include <format>
 
 #include "provisioners/reconcile/budget.hpp"
-#include "queue/pools/fit.hpp"
-#include "queue/pools/providers.hpp"
+#include "queue/model/pool_fit.hpp"
 #include "queue/store/pools/pool_history.hpp"
 
 namespace jobq {
@@ -21,7 +20,7 @@ constexpr int pause_without_machines = 30;
 
 /// How long a listing may take to show a new machine.
 Millis lag_of(const PoolSpec& pool) {
-  const bool is_own_record = has_standing_hosts(pool) || provider_of(pool) == Provider::local;
+  const bool is_own_record = has_standing_hosts(pool) || is_local(pool);
   return is_own_record ? 0ms : longest_lag * pool.scaling.poll;
 }
 
@@ -29,7 +28,7 @@ Millis lag_of(const PoolSpec& pool) {
 
 void ProviderClient::act(const ProvisionerContext& context, const Situation& situation,
                          const Plan& plan) {
-  if (line_.is_busy()) {
+  if (async_.is_busy()) {
     return;
   }
   context_ = context;
@@ -68,7 +67,7 @@ void ProviderClient::describe(Situation& situation) const {
 }
 
 bool ProviderClient::is_settled() const {
-  return is_current_ && !line_.is_busy() && inventory_.strays().empty();
+  return is_current_ && !async_.is_busy() && inventory_.strays().empty();
 }
 
 std::string ProviderClient::trouble() const {
@@ -117,7 +116,7 @@ void ProviderClient::list_soon() {
 
 void ProviderClient::list() {
   const auto call = [](Provisioner& provider) { return Answer{.machines = provider.list()}; };
-  line_.start(context_, call, [this, started = now()](const Answer& answer) {
+  async_.start(context_, call, [this, started = now()](const Answer& answer) {
     const PoolSpec& pool = context_.pool;
     const std::vector<MachineRecord> known = read_machines(store_.database(), pool.name);
     note_answer(listing_, answer, longest_pause * pool.scaling.poll);
@@ -172,7 +171,7 @@ bool ProviderClient::call_if_due(const Machine& machine,
   if (calls_.contains(key) && (now() < calls_.at(key).due || now() >= listing_.due)) {
     return false;
   }
-  line_.start(
+  async_.start(
       context_,
       [machine, call](Provisioner& provider) {
         (provider.*call)(machine);
@@ -187,7 +186,7 @@ bool ProviderClient::call_if_due(const Machine& machine,
 
 void ProviderClient::pursue(const Situation& situation, const MachinePurpose& purpose) {
   Order order = order_for(store_.database(), situation, purpose);
-  if (!is_rented(context_.pool)) {
+  if (!context_.pool.is_rented) {
     create(purpose, order, 0);
     return;
   }
@@ -195,7 +194,7 @@ void ProviderClient::pursue(const Situation& situation, const MachinePurpose& pu
     const auto call = [order](Provisioner& provider) {
       return Answer{.offer = provider.quote(order)};
     };
-    line_.start(context_, call, [this, purpose, needs = order.needs](const Answer& answer) {
+    async_.start(context_, call, [this, purpose, needs = order.needs](const Answer& answer) {
       if (answer.failure != Failure::none) {
         after_order(purpose, answer);
         return;
@@ -229,7 +228,7 @@ void ProviderClient::create(const MachinePurpose& purpose, Order order, double p
   const auto call = [order](Provisioner& provider) {
     return Answer{.machines = {provider.create(order)}};
   };
-  line_.start(context_, call, [this, purpose, id = order.id](const Answer& answer) {
+  async_.start(context_, call, [this, purpose, id = order.id](const Answer& answer) {
     list_soon();
     if (answer.failure == Failure::none) {
       inventory_.after_create(id, answer.machines.front(), now());

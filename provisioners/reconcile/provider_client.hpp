@@ -14,10 +14,10 @@ namespace jobq {
 class ProviderClient {
  public:
   ProviderClient(Store& store, Wakeup wakeup)
-      : store_(store), inventory_(store.clock().now()), line_(std::move(wakeup)) {}
+      : store_(store), inventory_(store.clock().now()), async_(std::move(wakeup)) {}
 
   /// Takes in the answer to the last call, if it has come.
-  void collect() { line_.finish(); }
+  void collect() { async_.finish(); }
   /// Makes the most urgent call, unless one is under way.
   void act(const ProvisionerContext& context, const Situation& situation, const Plan& plan);
 
@@ -81,7 +81,7 @@ class ProviderClient {
   std::map<std::pair<MachineId, std::string>, Retry> calls_;
   std::optional<Quote> quote_;
 
-  AsyncCall line_;
+  AsyncCall async_;
 };
 
 /// What to ask the provider for. Its id and lifetime are left unset.

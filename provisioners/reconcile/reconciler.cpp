@@ -4,7 +4,7 @@
 #include <format>
 #include <utility>
 
-#include "queue/pools/lock.hpp"
+#include "queue/storage/pool_files.hpp"
 #include "queue/store/runs/pending_work.hpp"
 #include "queue/store/upkeep/copies.hpp"
 

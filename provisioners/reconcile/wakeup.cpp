@@ -18,18 +18,8 @@ std::atomic<bool> stop_requested = false;
 
 }  // namespace
 
-Wakeup::Wakeup() : event_(std::make_shared<File>(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK))) {
-  if (!*event_) {
-    throw_errno("create", "an eventfd");
-  }
-}
-
-void Wakeup::ring() const {
-  ::eventfd_write(event_->descriptor(), 1);
-}
-
 bool Wakeup::wait(Millis limit, std::span<const BellListener> bells) const {
-  std::vector<pollfd> watched{{.fd = event_->descriptor(), .events = POLLIN}};
+  std::vector<pollfd> watched{{.fd = flag_->descriptor(), .events = POLLIN}};
   for (const BellListener& bell : bells) {
     watched.push_back({.fd = bell.file().descriptor(), .events = POLLIN});
   }
@@ -38,7 +28,7 @@ bool Wakeup::wait(Millis limit, std::span<const BellListener> bells) const {
     bell.clear();
   }
   eventfd_t count = 0;
-  return ::eventfd_read(event_->descriptor(), &count) == 0;
+  return ::eventfd_read(flag_->descriptor(), &count) == 0;
 }
 
 void catch_stop_signals() {

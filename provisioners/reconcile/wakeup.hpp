@@ -3,6 +3,7 @@
 #include <memory>
 #include <span>
 
+#include "base/flag.hpp"
 #include "queue/storage/bell.hpp"
 
 namespace jobq {
@@ -10,15 +11,13 @@ namespace jobq {
 /// Ends the reconciler's sleep. Copies share it, and any thread may ring.
 class Wakeup {
  public:
-  Wakeup();
-
-  void ring() const;
+  void ring() const { flag_->raise(); }
   /// Returns at a ring of this or of one of `bells`, at a stop signal, or after `limit`. True if
   /// this was rung.
   [[nodiscard]] bool wait(Millis limit, std::span<const BellListener> bells = {}) const;
 
  private:
-  std::shared_ptr<File> event_;
+  std::shared_ptr<Flag> flag_ = std::make_shared<Flag>();
 };
 
 /// From now on SIGTERM, SIGINT and SIGHUP end no process, but make `is_stop_requested` true.

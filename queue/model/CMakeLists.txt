@@ -7,6 +7,8 @@ add_library(jobq_model STATIC
   next_state.cpp
   placeholder_syntax.cpp
   placeholders.cpp
+  pool.cpp
+  pool_fit.cpp
   ports.cpp
   resources.cpp
   retention.cpp
@@ -16,4 +18,6 @@ add_library(jobq_model STATIC
   shortfall.cpp
   waiting.cpp
 )
-target_link_libraries(jobq_model PUBLIC jobq_base PRIVATE nlohmann_json::nlohmann_json Boost::headers)
+target_link_libraries(jobq_model
+  PUBLIC jobq_base
+  PRIVATE jobq_command_line nlohmann_json::nlohmann_json Boost::headers)

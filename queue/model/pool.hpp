@@ -4,6 +4,8 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <string_view>
+#include <utility>
 #include <vector>
 
 #include "base/clock.hpp"
@@ -105,6 +107,8 @@ struct SlurmSettings {
 struct PoolSpec {
   std::string name;
   std::string provider;
+  /// Its machines cost money, and belong to strangers.
+  bool is_rented = false;
   WorkerSetup worker;
   Scaling scaling;
   Rental rental;
@@ -113,5 +117,33 @@ struct PoolSpec {
 
   bool operator==(const PoolSpec&) const = default;
 };
+
+/// Its machines are workers on the queue's host.
+inline bool is_local(const PoolSpec& pool) {
+  return pool.provider == "local";
+}
+
+/// Its machines are there anyway: destroying one does not stop its worker, and one that does not
+/// answer is worth trying again.
+inline bool has_standing_hosts(const PoolSpec& pool) {
+  return pool.provider == "ssh";
+}
+
+/// It makes no machine, and only marks the workers that dial in.
+inline bool is_dial_in(const PoolSpec& pool) {
+  return has_standing_hosts(pool) && pool.ssh.hosts.empty();
+}
+
+/// "$0.35", "$12.00", "$0.004".
+std::string format_dollars(double dollars);
+
+/// A pool is kept as the options that it was given: each is `--name=value`, or `--name` for a flag.
+using PoolWords = std::vector<std::string>;
+
+/// The name and the value in such a word. The dashes may be left out.
+std::pair<std::string, std::string> split_pool_word(std::string_view word);
+
+/// What `words` say, with the defaults filled in. Throws UsageError for a value of the wrong form.
+PoolSpec read_pool_spec(const std::string& name, const PoolWords& words, bool is_rented);
 
 }  // namespace jobq

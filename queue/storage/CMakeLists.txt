@@ -5,6 +5,7 @@ add_library(jobq_storage STATIC
   git_state.cpp
   log_file.cpp
   log_parts.cpp
+  pool_files.cpp
   queue_owner.cpp
   queue_paths.cpp
   shared_files.cpp

@@ -59,7 +59,7 @@ add_library(jobq_store STATIC
 set_source_files_properties(runs/reports.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(jobq_store PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
 target_link_libraries(jobq_store
-  PUBLIC jobq_storage jobq_pools
+  PUBLIC jobq_storage
   PRIVATE jobq_protocol SQLiteCpp nlohmann_json::nlohmann_json Boost::headers)
 
 add_subdirectory(read)

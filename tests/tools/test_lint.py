@@ -15,6 +15,7 @@ MISNAMED = "inline int BadName() {\n  return 0;\n}\n"
     ("path", "header", "reason"),
     [
         ("clients/cli/a.cpp", '"workers/run/b.hpp"', "clients/ may not depend on workers/"),
+        ("clients/cli/a.cpp", '"provisioners/options/syntax.hpp"', "depend on provisioners/"),
         ("base/a.cpp", '"queue/model/b.hpp"', "base/ may not depend on queue/"),
         ("queue/store/a.cpp", '"clients/cli/b.hpp"', "queue/ may not depend on clients/"),
         ("queue/protocol/a.cpp", '"queue/store/b.hpp"', "may not depend on queue/store/"),
@@ -39,6 +40,7 @@ def test_an_include_against_the_direction_is_named(path, header, reason):
     ("path", "header"),
     [
         ("provisioners/a.cpp", '"workers/ssh/b.hpp"'),
+        ("clients/cli/commands/pool.cpp", '"provisioners/options/syntax.hpp"'),
         ("workers/run/a.cpp", '"queue/store/b.hpp"'),
         ("queue/store/a.cpp", "<SQLiteCpp/Database.h>"),
         ("queue/model/a.cpp", '"queue/model/a.hpp"'),

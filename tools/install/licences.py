@@ -12,8 +12,9 @@ type Package = dict[str, Any]
 HEADING = """\
 This installation of jobq holds parts of these packages, as conda-forge built them. Each one's
 licence, if it comes with a text, is in the folder of its name. The recipe of a package, at
-conda-forge, names its source. The libraries in lib/jobq have other search paths and no debugging
-information, and are otherwise unchanged. You may replace them with builds of your own.
+conda-forge, names its source. The libraries in lib/jobq have no debugging information, and two have
+another list of the libraries that they need. They are otherwise unchanged. You may replace them
+with builds of your own.
 
 """
 

@@ -1,6 +1,5 @@
 """Adds to what `cmake --install` gives, until it needs neither the checkout nor its environment."""
 
-import os
 import re
 import shutil
 import sys
@@ -22,7 +21,7 @@ HELPERS = ("bwrap", "py-spy", "uv")
 def make_tree(build: Path, tree: Path) -> list[str]:
     """Returns the packages whose licences could not be found."""
     output_of("cmake", "--install", build, "--prefix", tree)
-    borrowed = _add_libraries(build, tree)
+    borrowed = _add_libraries(tree)
     write_manual_pages(tree)
     _write_units(tree)
     # bash-completion looks for a file with the name of the command.
@@ -35,28 +34,33 @@ def make_tree(build: Path, tree: Path) -> list[str]:
     return missing
 
 
-def _add_libraries(build: Path, tree: Path) -> list[Path]:
+def _add_libraries(tree: Path) -> list[Path]:
     """Returns the files that it took from the environment."""
     programs = [path for path in (tree / "bin").iterdir() if not path.is_symlink()]
     helpers = [ENVIRONMENT / "bin" / name for name in HELPERS]
-    copies = tree / "copies"
-    libraries = output_of(build / "tools/copy_programs", copies, *programs, *helpers).splitlines()
+    names = set(re.findall(r"(?m)^\t(\S+) => ", output_of("ldd", *programs, *helpers)))
+    libraries = [path for name in names if (path := ENVIRONMENT / "lib" / name).exists()]
+    for library in libraries:
+        # The tree already has those that the build has corrected.
+        if not (copy := tree / LIBRARIES / library.name).exists():
+            output_of("x86_64-conda-linux-gnu-strip", "--strip-debug", "-o", copy, library)
 
-    (tree / LIBRARIES).parent.mkdir()
-    (copies / "lib").rename(tree / LIBRARIES)
-    # libstdc++ is nine tenths debugging information.
-    originals = [path for path in (tree / LIBRARIES).iterdir() if not path.is_symlink()]
-    output_of("x86_64-conda-linux-gnu-strip", "--strip-debug", *originals)
-    for copy in (copies / "bin").iterdir():
-        folder = "share/jobq" if copy.name in HELPERS else "bin"
-        way = os.path.relpath(LIBRARIES, folder)
-        # Unlike RUNPATH, RPATH outranks the LD_LIBRARY_PATH that a `module load` sets.
-        output_of("patchelf", "--force-rpath", "--set-rpath", f"$ORIGIN/{way}", copy)
-        copy.replace(tree / folder / copy.name)
-    shutil.rmtree(copies)
+    for program in programs:
+        _set_library_path(program, f"$ORIGIN/../{LIBRARIES}")
+    for helper in helpers:
+        copy = tree / "share/jobq" / helper.name
+        copy.unlink(missing_ok=True)  # A link into the environment.
+        shutil.copy(helper, copy)
+        # The second is for a pool's hosts, which have it in bin/.
+        _set_library_path(copy, f"$ORIGIN/../../{LIBRARIES}:$ORIGIN/../lib")
     for module in (tree / "share/jobq").glob("*.so"):
         output_of("patchelf", "--remove-rpath", module)  # jq-job has loaded all that it needs.
-    return [*helpers, *map(Path, libraries)]
+    return [*helpers, *libraries]
+
+
+def _set_library_path(program: Path, folders: str) -> None:
+    """Unlike RUNPATH, RPATH outranks the LD_LIBRARY_PATH that a `module load` sets."""
+    output_of("patchelf", "--force-rpath", "--set-rpath", folders, program)
 
 
 def _write_units(tree: Path) -> None:

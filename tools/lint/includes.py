@@ -14,10 +14,14 @@ MAY_INCLUDE = {
     "base": set[str](),
     "examples": set[str](),
 }
+# `jq` has the options of `jq pool` for help and completion, and leaves the rest to jq-pool.
+_EXCEPTIONS = {
+    (PurePath("clients/cli/commands/pool.cpp"), PurePath("provisioners/options/syntax.hpp"))
+}
 _PARTS = {*MAY_INCLUDE, "tests"}
 
 # The layers of queue/, lowest first. Each may include those before it.
-QUEUE_LAYERS = ["model", "storage", "protocol", "intake", "pools", "store", "serve"]
+QUEUE_LAYERS = ["model", "storage", "protocol", "intake", "store", "serve"]
 
 _INCLUDE = re.compile(r'\s*#\s*include\s*[<"]([^>"]+)[>"]')
 
@@ -33,7 +37,7 @@ def violations(path: PurePath, text: str) -> Iterator[str]:
 
 def _objection(path: PurePath, header: PurePath) -> str | None:
     part = path.parts[0]
-    if part not in MAY_INCLUDE:
+    if part not in MAY_INCLUDE or (path, header) in _EXCEPTIONS:
         return None
     if ".." in header.parts:
         return "includes are written from the repository root"

@@ -3,7 +3,7 @@
 #include "base/errors.hpp"
 #include "base/text.hpp"
 #include "clients/cli/command_table.hpp"
-#include "queue/pools/syntax.hpp"
+#include "provisioners/options/syntax.hpp"
 
 namespace jobq {
 namespace {

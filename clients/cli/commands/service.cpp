@@ -12,9 +12,9 @@
 #include "base/text.hpp"
 #include "clients/cli/command_table.hpp"
 #include "clients/cli/service/unit_file.hpp"
-#include "queue/pools/lock.hpp"
-#include "queue/pools/providers.hpp"
+#include "queue/model/account_keys.hpp"
 #include "queue/protocol/queue_address.hpp"
+#include "queue/storage/pool_files.hpp"
 
 namespace jobq {
 namespace {

@@ -1,9 +1,9 @@
 #include <format>
 
 #include "clients/cli/doctor/checks.hpp"
+#include "queue/model/pool.hpp"
 #include "queue/model/shortfall.hpp"
-#include "queue/pools/lock.hpp"
-#include "queue/pools/providers.hpp"
+#include "queue/storage/pool_files.hpp"
 #include "queue/store/pools/demand.hpp"
 #include "queue/store/pools/machines.hpp"
 #include "queue/store/pools/pools.hpp"
@@ -19,7 +19,7 @@ Finding check_pool_at_work(Store& store, const PoolRecord& pool) {
   const std::string has =
       std::format("pool {} has {}", name, counted(std::ssize(machines), "machine"));
   if (!machines.empty() && !is_reconciler_running(store.paths())) {
-    const bool is_paid = is_rented(pool.spec);
+    const bool is_paid = pool.spec.is_rented;
     return {
         "pools", is_paid ? Severity::problem : Severity::warning,
         std::format("{}{}, and nothing is looking after it", has, is_paid ? " on the bill" : ""),

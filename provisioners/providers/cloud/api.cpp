@@ -17,7 +17,7 @@ namespace jobq {
 namespace {
 
 using namespace std::chrono_literals;
-using NextState = HttpReply::NextState;
+using Outcome = HttpReply::Outcome;
 
 /// Their pauses add up to more than the 3 s that vast.ai wants between two destroys.
 constexpr int most_tries = 4;
@@ -117,8 +117,8 @@ ApiReply Api::call(const ApiRequest& request) {
   const Millis start = uptime();
   Millis pause = first_pause;
   for (int tries = 1; await_turn(request.purpose); ++tries, pause *= 2) {
-    auto [next, reply] = send(request);
-    if (next == NextState::answered && reply.status != 429 && !is_servers_fault(reply.status)) {
+    auto [outcome, reply] = send(request);
+    if (outcome == Outcome::answered && reply.status != 429 && !is_servers_fault(reply.status)) {
       return std::move(reply);
     }
     Millis& turn = not_before_[request.purpose];
@@ -150,13 +150,13 @@ ApiReply Api::call_once(const ApiRequest& request, Millis gap) {
   if (!await_turn(request.purpose)) {
     throw NoOfferError(rate_limited(request.purpose));
   }
-  auto [next, reply] = send(request);
+  auto [outcome, reply] = send(request);
   Millis& turn = not_before_[request.purpose];
   turn = std::max(turn, uptime() + gap);
-  if (next == NextState::unsent || reply.status == 429) {
+  if (outcome == Outcome::unsent || reply.status == 429) {
     throw NoOfferError(reply.complaint);
   }
-  if (next == NextState::lost || is_servers_fault(reply.status)) {
+  if (outcome == Outcome::lost || is_servers_fault(reply.status)) {
     throw ProviderError(reply.complaint);
   }
   return std::move(reply);
@@ -176,16 +176,16 @@ std::string Api::rate_limited(const std::string& purpose) const {
                      describe_pause(not_before_.at(purpose)));
 }
 
-std::pair<NextState, ApiReply> Api::send(const ApiRequest& request) {
+std::pair<Outcome, ApiReply> Api::send(const ApiRequest& request) {
   const AccountKey key = find_account_key(key_places_, environment_);
   const HttpReply answer = http_.send(request.method, request.path, request.body, key.secret);
   const std::string cannot = std::format("cannot {} at {}: ", request.purpose, vendor_);
-  if (answer.next == NextState::untrusted) {
+  if (answer.outcome == Outcome::untrusted) {
     throw UserError(cannot + answer.failure +
                     "; install ca-certificates, or name the right bundle in SSL_CERT_FILE");
   }
-  if (answer.next != NextState::answered) {
-    return {answer.next, {.complaint = cannot + answer.failure}};
+  if (answer.outcome != Outcome::answered) {
+    return {answer.outcome, {.complaint = cannot + answer.failure}};
   }
   ApiReply reply{.status = answer.status, .body = json_or_null(answer.body)};
   reply.complaint = cannot + explanation(answer, reply.body, key.secret);
@@ -202,7 +202,7 @@ std::pair<NextState, ApiReply> Api::send(const ApiRequest& request) {
   if (reply.status == 402 || error == "insufficient_credit") {
     throw UserError(reply.complaint + "; add credit to the account");
   }
-  return {NextState::answered, std::move(reply)};
+  return {Outcome::answered, std::move(reply)};
 }
 
 }  // namespace jobq

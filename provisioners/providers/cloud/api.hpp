@@ -53,7 +53,7 @@ class Api {
   /// False, at once, if the service has asked for a longer pause than is worth blocking for.
   bool await_turn(const std::string& purpose);
   [[nodiscard]] std::string rate_limited(const std::string& purpose) const;
-  std::pair<HttpReply::NextState, ApiReply> send(const ApiRequest& request);
+  std::pair<HttpReply::Outcome, ApiReply> send(const ApiRequest& request);
 
   std::string vendor_;
   std::string url_;

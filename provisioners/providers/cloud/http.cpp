@@ -73,20 +73,20 @@ std::size_t add_to_body(char* bytes, std::size_t /*one*/, std::size_t count, voi
   return count;
 }
 
-HttpReply::NextState next_state_of(CURLcode code) {
+HttpReply::Outcome outcome_of(CURLcode code) {
   switch (code) {
     case CURLE_OK:
-      return HttpReply::NextState::answered;
+      return HttpReply::Outcome::answered;
     case CURLE_COULDNT_RESOLVE_PROXY:
     case CURLE_COULDNT_RESOLVE_HOST:
     case CURLE_COULDNT_CONNECT:
     case CURLE_SSL_CONNECT_ERROR:
-      return HttpReply::NextState::unsent;
+      return HttpReply::Outcome::unsent;
     case CURLE_PEER_FAILED_VERIFICATION:
     case CURLE_SSL_CACERT_BADFILE:
-      return HttpReply::NextState::untrusted;
+      return HttpReply::Outcome::untrusted;
     default:
-      return HttpReply::NextState::lost;
+      return HttpReply::Outcome::lost;
   }
 }
 
@@ -164,7 +164,7 @@ HttpReply Http::send(const std::string& method, const std::string& path, const s
   }
 
   const CURLcode code = curl_easy_perform(curl);
-  reply.next = next_state_of(code);
+  reply.outcome = outcome_of(code);
   if (code == CURLE_OK) {
     long status = 0;
     curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);

@@ -23,7 +23,7 @@ BaseUrl read_base_url(const Environment& environment, std::string_view variable,
                       std::string_view usual);
 
 struct HttpReply {
-  enum class NextState : std::uint8_t {
+  enum class Outcome : std::uint8_t {
     answered,
     /// No connection was made, so nothing was done.
     unsent,
@@ -33,7 +33,7 @@ struct HttpReply {
     lost
   };
 
-  NextState next = NextState::answered;
+  Outcome outcome = Outcome::answered;
   /// libcurl's words, unless it was answered.
   std::string failure;
   int status = 0;

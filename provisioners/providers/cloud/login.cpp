@@ -34,7 +34,7 @@ std::string option_path(const fs::path& path) {
 
 Login::Login(const ProvisionerContext& context)
     : folder_(context.folder),
-      transport_(context.pool.ssh.transport.empty() ? "openssh" : context.pool.ssh.transport),
+      transport_(context.pool.ssh.transport),
       environment_({{"PATH", value_of(context.environment, "PATH")}}) {}
 
 std::string Login::public_key() const {

@@ -6,19 +6,12 @@
 
 #include "base/command_line/arguments.hpp"
 #include "base/text.hpp"
+#include "queue/model/shortfall.hpp"
 
 namespace jobq {
 namespace {
 
 constexpr int usual_disk_gb = 40;
-
-int devices_for(const Needs& needs) {
-  if (needs.gpu_millis == 0 || needs.gpu_millis >= whole_gpu) {
-    return needs.devices() * needs.processes();
-  }
-  const int per_device = whole_gpu / needs.gpu_millis;
-  return (needs.processes() + per_device - 1) / per_device;
-}
 
 }  // namespace
 
@@ -28,7 +21,7 @@ std::string Shape::describe() const {
     const std::string& type = task_gpu_type.empty() ? pool_gpu_type : task_gpu_type;
     text = std::format("{} x {}, ", gpus, type.empty() ? "any GPU" : quote(type));
   }
-  text += std::format("{} CPU{}", cpus, cpus == 1 ? "" : "s");
+  text += counted(cpus, "CPU");
   text += memory_gb > 0 ? std::format(", {} GB of memory", memory_gb) : "";
   text += std::format(" and {} GB of disk", disk_gb);
   return text + (max_price ? std::format(" for at most ${:g} an hour", *max_price) : "");
@@ -36,10 +29,9 @@ std::string Shape::describe() const {
 
 Shape shape_for(const PoolSpec& pool, const Order& order) {
   const Needs& needs = order.needs;
-  const double memory = std::max(static_cast<double>(needs.memory) * needs.processes(),
-                                 static_cast<double>(pool.worker.memory.value_or(0)));
-  return {.gpus = std::max(devices_for(needs), pool.rental.gpu_type.empty() ? 0 : 1),
-          .cpus = std::max(needs.cpus * needs.processes(), pool.worker.cpus.value_or(1)),
+  const auto memory = static_cast<double>(std::max(needs.memory, pool.worker.memory.value_or(0)));
+  return {.gpus = std::max(needs.devices(), pool.rental.gpu_type.empty() ? 0 : 1),
+          .cpus = std::max(needs.cpus, pool.worker.cpus.value_or(1)),
           // Memory is checked by the worker to the byte, and a vendor's GB may be the smaller one.
           .memory_gb = static_cast<int>(std::min(std::ceil(memory / 1e9), 1e9)),
           .disk_gb = pool.rental.disk ? whole_gigabytes(*pool.rental.disk) : usual_disk_gb,

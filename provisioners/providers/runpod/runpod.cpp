@@ -9,6 +9,7 @@
 #include "provisioners/providers/cloud/start_script.hpp"
 #include "provisioners/providers/runpod/catalogue.hpp"
 #include "provisioners/providers/runpod/volume.hpp"
+#include "provisioners/providers/table.hpp"
 
 namespace jobq {
 namespace {

@@ -7,6 +7,7 @@
 #include "base/command_line/arguments.hpp"
 #include "base/text.hpp"
 #include "provisioners/providers/slurm/request.hpp"
+#include "provisioners/providers/table.hpp"
 
 namespace jobq {
 namespace {

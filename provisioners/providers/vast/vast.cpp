@@ -6,6 +6,7 @@
 #include "provisioners/providers/cloud/fields.hpp"
 #include "provisioners/providers/cloud/login.hpp"
 #include "provisioners/providers/cloud/start_script.hpp"
+#include "provisioners/providers/table.hpp"
 #include "provisioners/providers/vast/offers.hpp"
 
 namespace jobq {

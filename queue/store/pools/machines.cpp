@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <format>
 
-#include "queue/pools/providers.hpp"
 #include "queue/store/runs/runs.hpp"
 
 namespace jobq {

@@ -2,8 +2,7 @@
 
 #include <format>
 
-#include "queue/pools/fit.hpp"
-#include "queue/pools/providers.hpp"
+#include "queue/model/pool_fit.hpp"
 
 namespace jobq {
 namespace {

@@ -1,12 +1,9 @@
 #include "queue/store/pools/pools.hpp"
 
-#include <algorithm>
 #include <format>
 
 #include "base/suggest.hpp"
 #include "base/text.hpp"
-#include "queue/pools/checks.hpp"
-#include "queue/pools/providers.hpp"
 #include "queue/store/columns.hpp"
 #include "queue/store/pools/machines.hpp"
 
@@ -15,7 +12,7 @@ namespace {
 
 PoolRecord pool_of(const Rows& row) {
   const auto words = from_column<PoolWords>(row.text("options"));
-  return {.spec = read_pool_spec(row.text("name"), words),
+  return {.spec = read_pool_spec(row.text("name"), words, row.flag("rented")),
           .words = words,
           .state = row.named<PoolState>("state"),
           .reason = row.text("reason"),
@@ -40,7 +37,7 @@ void write_options(Writer& writer, const PoolSpec& spec, const PoolWords& words)
       WHERE name = :name)sql",
                 {{":options", to_column(words)},
                  {":shared_home", spec.worker.shared_home},
-                 {":rented", is_rented(spec)},
+                 {":rented", spec.is_rented},
                  {":transfer_limit", spec.worker.transfer_limit},
                  {":budget", spec.rental.budget},
                  {":name", spec.name}});
@@ -84,18 +81,6 @@ bool makes_the_same_machines(const PoolSpec& before, PoolSpec after) {
   return after == before;
 }
 
-/// Without the values, as a set-up command may hold a token.
-std::string name_changes(const Arguments& changes) {
-  std::vector<std::string> names;
-  for (const auto& [name, value] : changes.options) {
-    const std::string option = "--" + (name == "unset" ? value.substr(0, value.find('=')) : name);
-    if (name != "queue" && std::ranges::count(names, option) == 0) {
-      names.push_back(option);
-    }
-  }
-  return join(names, ", ");
-}
-
 std::int64_t last_event(Database& db) {
   return db.integer("SELECT max(id) FROM jq_event").value_or(0);
 }
@@ -128,9 +113,8 @@ PoolRecord require_pool(Database& db, const std::string& name) {
                    (hint.empty() ? "; see 'jq pool list'" : hint));
 }
 
-bool add_pool(Store& store, const std::string& name, const PoolWords& words) {
-  const PoolSpec spec = read_pool_spec(name, words);
-  check_pool(spec);
+bool add_pool(Store& store, const PoolSpec& spec, const PoolWords& words) {
+  const std::string& name = spec.name;
   Writer writer(store);
   if (find_pool(writer.db, name)) {
     if (require_staying_pool(writer.db, name).spec == spec) {
@@ -150,15 +134,12 @@ bool add_pool(Store& store, const std::string& name, const PoolWords& words) {
   return true;
 }
 
-void change_pool(Store& store, const std::string& name, const Arguments& changes) {
+void change_pool(Store& store, const std::string& name, const std::string& summary,
+                 const std::function<PoolWords(const PoolRecord&)>& edit) {
   Writer writer(store);
   const PoolRecord before = require_staying_pool(writer.db, name);
-  if (changes.value("provider").value_or(before.spec.provider) != before.spec.provider) {
-    throw UsageError("a pool keeps its provider; add another pool, or remove this one first");
-  }
-  const PoolWords words = change_pool_words(before.words, changes);
-  const PoolSpec spec = read_pool_spec(name, words);
-  check_pool(spec);
+  const PoolWords words = edit(before);
+  const PoolSpec spec = read_pool_spec(name, words, before.spec.is_rented);
   // The workers there could no longer be found, and so not be stopped.
   if (spec.worker.folder != before.spec.worker.folder && !read_machines(writer.db, name).empty()) {
     throw UserError(std::format(
@@ -166,8 +147,7 @@ void change_pool(Store& store, const std::string& name, const Arguments& changes
   }
   write_options(writer, spec, words);
   pardon(writer, name);
-  writer.note("pool-changed", std::format("pool {}: changed {}", name, name_changes(changes)),
-              std::nullopt);
+  writer.note("pool-changed", std::format("pool {}: changed {}", name, summary), std::nullopt);
   if (!makes_the_same_machines(before.spec, spec)) {
     writer.db.run("UPDATE jq_machine SET outdated = 1 WHERE pool = :name AND NOT outdated",
                   {{":name", name}});

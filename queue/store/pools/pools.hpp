@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "queue/pools/options.hpp"
+#include "queue/model/pool.hpp"
 #include "queue/store/writer.hpp"
 
 // Each call that takes a Store is one transaction, and adds what it did to the `events` view.
@@ -43,8 +43,10 @@ std::optional<PoolRecord> find_pool(Database& db, const std::string& name);
 PoolRecord require_pool(Database& db, const std::string& name);
 
 /// Adding the same pool again changes nothing, and returns false.
-bool add_pool(Store& store, const std::string& name, const PoolWords& words);
-void change_pool(Store& store, const std::string& name, const Arguments& changes);
+bool add_pool(Store& store, const PoolSpec& spec, const PoolWords& words);
+/// `edit` gives the new options, checked, within the transaction. `summary` is for the event.
+void change_pool(Store& store, const std::string& name, const std::string& summary,
+                 const std::function<PoolWords(const PoolRecord&)>& edit);
 
 /// Its machines finish their tasks and go; with `at_once` the tasks checkpoint.
 void pause_pool(Store& store, const std::string& name, bool at_once);

@@ -7,7 +7,7 @@
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "queue/model/shortfall.hpp"
-#include "queue/pools/lock.hpp"
+#include "queue/storage/pool_files.hpp"
 #include "queue/store/read/explain_line.hpp"
 #include "queue/store/read/pools.hpp"
 #include "queue/store/read/workers.hpp"

@@ -4,10 +4,9 @@
 #include <format>
 
 #include "base/text.hpp"
+#include "queue/model/pool_fit.hpp"
 #include "queue/model/shortfall.hpp"
-#include "queue/pools/fit.hpp"
-#include "queue/pools/lock.hpp"
-#include "queue/pools/providers.hpp"
+#include "queue/storage/pool_files.hpp"
 #include "queue/store/pools/pool_history.hpp"
 #include "queue/store/read/workers.hpp"
 

@@ -5,7 +5,7 @@
 
 #include "base/processes.hpp"
 #include "queue/model/lease_watch.hpp"
-#include "queue/pools/lock.hpp"
+#include "queue/storage/pool_files.hpp"
 #include "queue/store/columns.hpp"
 #include "queue/store/pools/pool_history.hpp"
 #include "queue/store/runs/claims.hpp"

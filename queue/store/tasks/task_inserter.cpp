@@ -1,7 +1,7 @@
 #include "queue/store/tasks/task_inserter.hpp"
 
 #include "base/errors.hpp"
-#include "queue/pools/providers.hpp"
+#include "queue/model/account_keys.hpp"
 #include "queue/store/columns.hpp"
 #include "queue/store/shared_rows.hpp"
 

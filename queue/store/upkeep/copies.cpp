@@ -2,7 +2,7 @@
 
 #include <sys/stat.h>
 
-#include "queue/pools/providers.hpp"
+#include "queue/model/pool.hpp"
 #include "queue/store/pools/pools.hpp"
 
 namespace jobq {

@@ -75,6 +75,7 @@ class PlanTest : public testing::Test {
 
   void rent_with_budget(double dollars) {
     pool.pool.provider = "vast";
+    pool.pool.is_rented = true;
     pool.pool.rental.budget = dollars;
   }
 
@@ -283,6 +284,7 @@ TEST_F(PlanTest, RanksOnRentedMachinesOrLocalGpusGetOneMachineForAll) {
 
   for (const char* provider : {"runpod", "local"}) {
     pool.pool.provider = provider;
+    pool.pool.is_rented = !is_local(pool.pool);
     ASSERT_THAT(orders(), SizeIs(1));
     EXPECT_EQ(orders()[0].ranks, 2);
   }
@@ -377,7 +379,7 @@ TEST_F(PlanTest, ARetiringMachineIsDestroyedOnceItHasDelivered) {
   pool.now += 10min;
   EXPECT_THAT(changes(), IsEmpty());
 
-  machine.link->phase = MachineConnection::Status::Phase::retired;
+  machine.link->is_retired = true;
   EXPECT_THAT(changes(), ElementsAre("1 destroying: why"));
 }
 

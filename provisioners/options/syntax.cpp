@@ -1,6 +1,6 @@
-#include "queue/pools/syntax.hpp"
+#include "provisioners/options/syntax.hpp"
 
-#include "queue/pools/options.hpp"
+#include "provisioners/options/options.hpp"
 
 namespace jobq {
 

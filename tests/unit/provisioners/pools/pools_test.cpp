@@ -3,8 +3,9 @@
 #include <list>
 
 #include "base/command_line/parse.hpp"
-#include "queue/pools/lock.hpp"
-#include "queue/pools/syntax.hpp"
+#include "provisioners/options/options.hpp"
+#include "provisioners/options/syntax.hpp"
+#include "queue/storage/pool_files.hpp"
 #include "queue/store/pools/demand.hpp"
 #include "queue/store/pools/pool_history.hpp"
 #include "queue/store/read/explain.hpp"
@@ -21,14 +22,19 @@ using testing::SizeIs;
 class PoolsTest : public QueueTest {
  protected:
   void make_pool(const PoolWords& words = {"--provider=slurm", "--max=4"}) {
-    add_pool(store, "p", words);
+    add_pool(store, read_checked_pool("p", words), words);
   }
 
   void set(PoolWords words) {
     words.emplace_back("p");
     const std::vector<Syntax> all = pool_syntaxes();
-    change_pool(store, "p",
-                parse_arguments(*std::ranges::find(all, "pool set", &Syntax::name), words));
+    const Arguments changes =
+        parse_arguments(*std::ranges::find(all, "pool set", &Syntax::name), words);
+    change_pool(store, "p", "its options", [&](const PoolRecord& before) {
+      PoolWords changed = change_pool_words(before.words, changes);
+      read_checked_pool("p", changed);
+      return changed;
+    });
   }
 
   PoolRecord pool() { return require_pool(db, "p"); }
@@ -93,18 +99,18 @@ class PoolsTest : public QueueTest {
 };
 
 TEST_F(PoolsTest, DefaultsFollowTheProvider) {
-  const PoolSpec lab = read_pool_spec("p", {"--provider=ssh", "--host=a", "--host=b"});
+  const PoolSpec lab = read_checked_pool("p", {"--provider=ssh", "--host=a", "--host=b"});
   EXPECT_EQ(lab.scaling.min, 2);
   EXPECT_EQ(lab.scaling.max, 2);
   EXPECT_FALSE(lab.worker.shared_home);
 
-  const PoolSpec rented = read_pool_spec("p", {"--provider=vast", "--budget=$2.50"});
+  const PoolSpec rented = read_checked_pool("p", {"--provider=vast", "--budget=$2.50"});
   EXPECT_EQ(rented.rental.budget, 2.5);
   EXPECT_EQ(rented.scaling.min, 0);
   EXPECT_EQ(rented.ssh.transport, "openssh");
   EXPECT_FALSE(rented.worker.shared_home);
 
-  EXPECT_TRUE(read_pool_spec("p", {"--provider=local"}).worker.shared_home);
+  EXPECT_TRUE(read_checked_pool("p", {"--provider=local"}).worker.shared_home);
 }
 
 TEST_F(PoolsTest, AChangeReplacesValuesAndAddsToLists) {

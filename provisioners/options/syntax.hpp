@@ -7,6 +7,7 @@
 namespace jobq {
 
 /// Of "pool add", "pool list" and so on. jq has them for help and completion, and jq-pool to act.
+/// It is all that jq takes from provisioners/.
 std::vector<Syntax> pool_syntaxes();
 
 }  // namespace jobq

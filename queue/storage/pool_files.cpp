@@ -1,4 +1,4 @@
-#include "queue/pools/lock.hpp"
+#include "queue/storage/pool_files.hpp"
 
 #include <fcntl.h>
 

@@ -1,3 +1,3 @@
 jobq_add_tests(pool_tests
   SOURCES pools_test.cpp
-  LIBRARIES jobq_store_read)
+  LIBRARIES jobq_pool_options jobq_store_read)

@@ -1,4 +1,4 @@
-#include "queue/pools/checks.hpp"
+#include "provisioners/options/checks.hpp"
 
 #include <algorithm>
 #include <cctype>
@@ -10,7 +10,6 @@
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "queue/model/container_command.hpp"
-#include "queue/pools/providers.hpp"
 
 namespace jobq {
 namespace {
@@ -90,7 +89,7 @@ void check_worker(const PoolSpec& pool) {
   for (const auto& [name, volume] : worker.volumes) {
     check_path("volume", volume.path);
     check_size("volume", volume.size);
-    require(!volume.size || provider_of(pool) == Provider::runpod,
+    require(!volume.size || pool.provider == "runpod",
             std::format("only runpod makes volumes; give --volume {} without a size", quote(name)));
   }
   check_devices(worker.devices);
@@ -139,7 +138,7 @@ void check_rental(const PoolSpec& pool) {
           "a pool that costs money takes only the tasks that name it, so it cannot be 'default'; "
           "choose another name");
   check_size("disk", pool.rental.disk);
-  if (provider_of(pool) == Provider::runpod) {
+  if (pool.provider == "runpod") {
     check_runpod_volumes(pool.worker);
   }
 }
@@ -152,7 +151,7 @@ void check_pool(const PoolSpec& pool) {
   check_worker(pool);
   check_ssh(pool);
   check_length("time-limit", pool.slurm.time_limit, 60s);
-  if (is_rented(pool)) {
+  if (pool.is_rented) {
     check_rental(pool);
   }
 }

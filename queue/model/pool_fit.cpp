@@ -1,4 +1,4 @@
-#include "queue/pools/fit.hpp"
+#include "queue/model/pool_fit.hpp"
 
 #include <algorithm>
 #include <format>
@@ -6,7 +6,6 @@
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "queue/model/shortfall.hpp"
-#include "queue/pools/providers.hpp"
 
 namespace jobq {
 namespace {
@@ -27,11 +26,11 @@ bool could_be_one_type(const std::string& left, const std::string& right) {
 }  // namespace
 
 bool needs_shared_gpus(const PoolSpec& pool, const Needs& needs) {
-  return provider_of(pool) == Provider::local && needs.gpu_millis > 0;
+  return is_local(pool) && needs.gpu_millis > 0;
 }
 
 bool keeps_ranks_together(const PoolSpec& pool, const Needs& needs) {
-  return is_rented(pool) || needs_shared_gpus(pool, needs);
+  return pool.is_rented || needs_shared_gpus(pool, needs);
 }
 
 int ranks_per_machine(const PoolSpec& pool, const Needs& needs) {
