@@ -33,9 +33,3 @@ jobq_correct_library(libgcc_s.so.1 "${CMAKE_STRIP}" --strip-debug)
 # It names SQLite by an absolute path.
 jobq_correct_library(libSQLiteCpp.so.0
   "${JOBQ_PATCHELF}" --replace-needed "${JOBQ_CONDA_PREFIX}/lib/libsqlite3.so" libsqlite3.so.0)
-
-# It asks for 40 MB of libraries that it never calls.
-file(GLOB unused RELATIVE "${JOBQ_CONDA_PREFIX}/lib" "${JOBQ_CONDA_PREFIX}/lib/lib*.so.*")
-list(FILTER unused INCLUDE REGEX "^lib(icu|boost_(context|date_time|regex))")
-list(TRANSFORM unused PREPEND "--remove-needed;")
-jobq_correct_library(libboost_process.so.${Boost_VERSION} "${JOBQ_PATCHELF}" ${unused})
