@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 #include <format>
+#include <iterator>
 #include <set>
 #include <stdexcept>
 #include <utility>
@@ -83,16 +84,23 @@ TreeReceiver::TreeReceiver(fs::path target, fs::path aside, Tree tree, Mode mode
   lock_ = lock_folder(aside_);
   if (mode_ == Mode::whole && fs::exists(target_)) {
     tree_.clear();
+  } else if (mode_ == Mode::replace) {
+    // At the end, so that the sender's numbers for the others hold.
+    std::ranges::copy_if(changes_between(list_tree(target_), tree_), std::back_inserter(tree_),
+                         [](const TreeEntry& entry) { return entry.kind == EntryKind::gone; });
   }
   std::set<fs::path> partials;
   for (std::size_t index = 0; index < tree_.size(); ++index) {
     const TreeEntry& entry = tree_[index];
-    if (entry.kind != EntryKind::file ||
-        (is_reachable(target_, fs::path(entry.path).parent_path()) &&
-         describe_entry(target_, entry.path) == entry)) {
+    if ((entry.kind == EntryKind::file || mode_ == Mode::replace) &&
+        is_reachable(target_, fs::path(entry.path).parent_path()) &&
+        describe_entry(target_, entry.path) == entry) {
       continue;
     }
-    new_files_.push_back(index);
+    changes_.push_back(index);
+    if (entry.kind != EntryKind::file) {
+      continue;
+    }
     partials.insert(partial(entry));
     if (!shared || !shared->link(entry.hash, entry.mode, partial(entry))) {
       std::error_code none_yet;
@@ -178,9 +186,10 @@ void TreeReceiver::finish() {
   if (!has_all()) {
     throw UserError("some files never came");
   }
-  if (mode_ == Mode::merge && tree_.empty()) {
+  // A merge whose entries are all in place may repeat one that was cut off before its sync.
+  if ((mode_ == Mode::merge && tree_.empty()) || (mode_ == Mode::replace && changes_.empty())) {
     fs::create_directories(target_);
-  } else if (mode_ == Mode::merge) {
+  } else if (mode_ != Mode::whole) {
     // Synced first, or a crash could leave a torn file that has the right size and time.
     sync_tree(aside_);
     create_folders_durably(target_);
@@ -201,7 +210,8 @@ void TreeReceiver::finish() {
 }
 
 void TreeReceiver::lay_out(const fs::path& top) const {
-  for (const TreeEntry& entry : tree_) {
+  for (const std::size_t index : changes_) {
+    const TreeEntry& entry = tree_[index];
     const fs::path parent = fs::path(entry.path).parent_path();
     if (entry.kind == EntryKind::folder) {
       make_reachable(top, entry.path);
@@ -213,8 +223,11 @@ void TreeReceiver::lay_out(const fs::path& top) const {
       fs::create_symlink(entry.link_target, top / entry.path);
     }
   }
-  for (const std::size_t index : new_files_) {
+  for (const std::size_t index : changes_) {
     const TreeEntry& entry = tree_[index];
+    if (entry.kind != EntryKind::file) {
+      continue;
+    }
     make_reachable(top, fs::path(entry.path).parent_path());
     if (is_real_folder(top / entry.path)) {
       clear(top / entry.path);

@@ -22,7 +22,9 @@ class TreeReceiver {
     /// `target` appears all at once, and never changes.
     whole,
     /// The entries are laid over what `target` holds.
-    merge
+    merge,
+    /// `target` comes to hold the entries and nothing else. They must be sorted.
+    replace
   };
 
   /// `aside` is for this target alone, and on the same file system. Throws while another receiver
@@ -53,8 +55,8 @@ class TreeReceiver {
   Tree tree_;
   Mode mode_;
   std::vector<Want> wants_;
-  /// The entries that wait in `aside`, or will: those that are wanted, and those that are shared.
-  std::vector<std::size_t> new_files_;
+  /// The entries that have to be laid out. The files among them wait in `aside`, or will.
+  std::vector<std::size_t> changes_;
   std::size_t next_want_ = 0;
   File file_;
   std::int64_t offset_ = 0;

@@ -79,9 +79,6 @@ void RunFileTransfer::keep(Collector::Batch& batch) {
   } catch (const std::exception& error) {
     // The attempt stays unsettled, so the sweep tries again before it removes anything.
     tell(std::string("cannot set its files aside: ") + error.what());
-    if (batch.end) {
-      batch.end = {.outcome = Outcome::lost, .error = "the queue had given it up"};
-    }
   }
 }
 

@@ -81,7 +81,7 @@ void RunFiles::fetch_snapshot(const std::string& path, const std::stop_token& st
   locks.take(path, Right::transfer, Kind::alone, stop);
   // One that is here may have lost files to a purge. If it has not, only its list travels.
   const bool is_here = fs::exists(storage_.resolve(path));
-  download(path, is_here ? TreeReceiver::Mode::merge : TreeReceiver::Mode::whole, stop);
+  download(path, is_here ? TreeReceiver::Mode::replace : TreeReceiver::Mode::whole, stop);
 }
 
 void RunFiles::fetch_input(const std::string& output, const std::stop_token& stop) {
@@ -91,7 +91,7 @@ void RunFiles::fetch_input(const std::string& output, const std::stop_token& sto
   // If that task has been retried and is running here, this host's copy is the newer.
   if (locks.try_take(output, Right::write, Kind::alone)) {
     keep_earlier_attempts(task_of_output(output).value_or(0), 0);
-    download(output, TreeReceiver::Mode::merge, stop);
+    download(output, TreeReceiver::Mode::replace, stop);
   }
 }
 
@@ -109,7 +109,7 @@ void RunFiles::fetch_own_output(const std::stop_token& stop) {
   Tree before;
   if (start_.id.attempt > 1) {
     keep_earlier_attempts(start_.id.task, start_.id.attempt);
-    download(output_, TreeReceiver::Mode::merge, stop);
+    download(output_, TreeReceiver::Mode::replace, stop);
     remove_tree(storage_.resolve(Storage::work(start_.id.task)));  // As on any other host.
     before = list_tree(storage_.resolve(output_));
   }
@@ -130,19 +130,17 @@ void RunFiles::download(const std::string& path, TreeReceiver::Mode mode,
       std::format("{}/{:016x}", Mirror::partials, Checksum().add(path).result());
   use(aside, stop);
   const SharedFiles shared(storage_);
-  Tree changes;
-  const auto receiver_for = [&](const Tree& tree) {
-    changes = changes_between(list_tree(target), tree);
-    TreeReceiver receiver(target, storage_.resolve(aside), changes, mode, shared);
+  const auto receiver_for = [&](Tree listing) {
+    TreeReceiver receiver(target, storage_.resolve(aside), std::move(listing), mode, shared);
     require_room(mirror_, receiver.bytes_wanted());
     return receiver;
   };
   const bool is_new_upload = path == start_.upload && mode == TreeReceiver::Mode::whole;
   try {
-    mirror_.transfers().download(
+    const TreeReceiver received = mirror_.transfers().download(
         {.parcel = {.run = start_.id, .path = path}, .wants_hashes = is_new_upload}, receiver_for,
         stop);
-    for (const TreeEntry& entry : changes) {
+    for (const TreeEntry& entry : received.tree()) {
       shared.add(entry.hash, entry.mode, target / entry.path);
     }
   } catch (const UserError& error) {
@@ -192,18 +190,17 @@ void RunFiles::deliver(Collector::Batch& batch, const std::stop_token& stop) {
 }
 
 void RunFiles::keep(Collector::Batch& batch) {
+  const std::optional<RunEnd> end = batch.end;
+  if (end) {
+    batch.end = {.outcome = Outcome::lost, .error = "the queue had given it up"};
+  }
   for (const TaskEvent& event : std::exchange(batch.events, {})) {
     if (const auto* checkpoint = std::get_if<CheckpointEvent>(&event.what)) {
       tell_("a checkpoint was not delivered" + keep_on_host(storage_, start_.id, checkpoint->path));
     }
   }
-  if (!batch.end) {
-    return;
-  }
-  const RunEnd end =
-      std::exchange(*batch.end, {.outcome = Outcome::lost, .error = "the queue had given it up"});
-  if (is_last_rank_here()) {
-    if (!changes_to_output(end).empty()) {
+  if (end && is_last_rank_here()) {
+    if (!changes_to_output(*end).empty()) {
       const std::string fault =
           "its output was not delivered" + keep_on_host(storage_, start_.id, output_);
       batch.end->error += ", and " + fault;

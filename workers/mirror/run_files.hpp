@@ -29,7 +29,8 @@ class RunFiles {
   /// never take is struck from the batch, and fails the run if it matters.
   void deliver(Collector::Batch& batch, const std::stop_token& stop);
 
-  /// In place of that, for a run that has been given up. Its files stay on this host.
+  /// In place of that, for a run that has been given up. Its files stay on this host. The batch
+  /// can be reported even if this throws.
   void keep(Collector::Batch& batch);
 
   [[nodiscard]] LogCopier& log() { return log_; }

@@ -1,7 +1,6 @@
 #include "workers/mirror/transfers.hpp"
 
 #include <algorithm>
-#include <map>
 #include <stdexcept>
 #include <utility>
 
@@ -44,20 +43,13 @@ void Transfers::learn(std::int64_t carried, Millis began) {
   }
 }
 
-void Transfers::download(const Fetch& fetch, const std::function<TreeReceiver(Tree)>& receiver_for,
-                         const std::stop_token& stop) {
+TreeReceiver Transfers::download(const Fetch& fetch,
+                                 const std::function<TreeReceiver(Tree)>& receiver_for,
+                                 const std::stop_token& stop) {
   const Place place(*this, stop);
   auto listing = Pipe::Turn(*pipe_, stop).ask<Listing>(fetch);
-  TreeReceiver receiver = receiver_for(listing.tree);
-  // The receiver has only the changes, and the sender numbers the entries of its whole list.
+  TreeReceiver receiver = receiver_for(std::move(listing.tree));
   std::vector<Want> wants = receiver.wants();
-  std::map<std::size_t, std::size_t> receivers_numbers;
-  for (Want& want : wants) {
-    const auto listed = std::ranges::lower_bound(listing.tree, receiver.tree()[want.entry].path, {},
-                                                 &TreeEntry::path);
-    const auto number = static_cast<std::size_t>(listed - listing.tree.begin());
-    receivers_numbers[number] = std::exchange(want.entry, number);
-  }
   while (!receiver.has_all()) {
     throw_if_stopped(stop);
     Pipe::Turn turn(*pipe_, stop);
@@ -67,14 +59,13 @@ void Transfers::download(const Fetch& fetch, const std::function<TreeReceiver(Tr
     std::int64_t carried = 0;
     for (Pipe::Received next = turn.receive(); std::holds_alternative<Piece>(next.message);
          next = turn.receive()) {
-      Piece piece = std::get<Piece>(next.message);
-      piece.entry = receivers_numbers.at(piece.entry);
-      receiver.take(piece, next.payload);
+      receiver.take(std::get<Piece>(next.message), next.payload);
       carried += weight_of_piece(next.payload);
     }
     learn(carried, began);
   }
   receiver.finish();
+  return receiver;
 }
 
 std::vector<std::string> Transfers::upload(const Parcel& parcel, const fs::path& folder,

@@ -28,9 +28,9 @@ class Transfers {
   /// What a turn should carry, at the speed of the last ones.
   [[nodiscard]] std::int64_t turn_bytes() const { return turn_bytes_; }
 
-  /// `receiver_for` is given the folder's list.
-  void download(const Fetch& fetch, const std::function<TreeReceiver(Tree)>& receiver_for,
-                const std::stop_token& stop);
+  /// `receiver_for` is given the folder's list. Returns its receiver, finished.
+  TreeReceiver download(const Fetch& fetch, const std::function<TreeReceiver(Tree)>& receiver_for,
+                        const std::stop_token& stop);
 
   /// Sends the entries of `folder` that are in `tree`. Returns those that the queue left out.
   std::vector<std::string> upload(const Parcel& parcel, const fs::path& folder, const Tree& tree,

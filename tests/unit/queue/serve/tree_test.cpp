@@ -25,7 +25,8 @@ class TreeTest : public testing::Test {
 
   /// Returns the bytes that travelled. It is cut off after `pieces`.
   std::int64_t copy(Mode mode, int pieces = std::numeric_limits<int>::max()) {
-    const Tree tree = changes_between(list_tree(to), list_tree(from));
+    const Tree tree =
+        changes_between(mode == Mode::merge ? list_tree(to) : Tree(), list_tree(from));
     TreeReceiver receiver = receiver_of(tree, mode);
     TreeSender sender(from, tree, receiver.wants());
     std::int64_t carried = 0;
@@ -95,21 +96,26 @@ TEST_F(TreeTest, ATornPartialCopyIsNoticedAndSentAgain) {
   EXPECT_TRUE(read_file(to / "weights") == large());
 }
 
-TEST_F(TreeTest, AMergeCarriesOnlyWhatChanged) {
+class TreeUpdateTest : public TreeTest, public testing::WithParamInterface<Mode> {};
+INSTANTIATE_TEST_SUITE_P(, TreeUpdateTest, testing::Values(Mode::merge, Mode::replace));
+
+TEST_P(TreeUpdateTest, CarriesOnlyWhatChanged) {
+  folder.write("from/dropped/inner", "x");
   folder.write("from/same", large());
   folder.write("from/edited", "old");
   folder.write("from/was-folder/inner", "x");
   folder.write("from/was-file", "x");
-  copy(Mode::merge);
+  copy(GetParam());
+  fs::remove_all(from / "dropped");
   folder.write("from/edited", "newer");
   fs::remove_all(from / "was-folder");
   folder.write("from/was-folder", "1");
   fs::remove(from / "was-file");
   folder.write("from/was-file/inner", "2");
 
-  EXPECT_EQ(copy(Mode::merge), 7);
+  EXPECT_EQ(copy(GetParam()), 7);
   EXPECT_TRUE(list_tree(to) == list_tree(from));
-  EXPECT_THAT(receiver_of(list_tree(from), Mode::merge).wants(), IsEmpty());
+  EXPECT_THAT(receiver_of(list_tree(from), GetParam()).wants(), IsEmpty());
 }
 
 TEST_F(TreeTest, RefusesPathsThatLeaveTheFolder) {
