@@ -11,14 +11,6 @@ namespace {
 
 constexpr std::string_view marker = "queue-id";
 
-std::string logs_of(TaskId task) {
-  return "logs/" + std::to_string(task);
-}
-
-std::string checkpoints_of(TaskId task) {
-  return "checkpoints/" + std::to_string(task);
-}
-
 std::string attempt_and_rank(const RunId& run) {
   return std::to_string(run.attempt) + "." + std::to_string(run.rank);
 }
@@ -64,17 +56,24 @@ std::string Storage::set_aside(TaskId task) {
   return "set-aside/" + std::to_string(task);
 }
 
+std::string Storage::logs(TaskId task) {
+  return "logs/" + std::to_string(task);
+}
+
+std::string Storage::checkpoints(TaskId task) {
+  return "checkpoints/" + std::to_string(task);
+}
+
 std::string Storage::log(const RunId& run) {
-  return logs_of(run.task) + "/" + attempt_and_rank(run) + ".log";
+  return logs(run.task) + "/" + attempt_and_rank(run) + ".log";
 }
 
 std::string Storage::staging(const RunId& run) {
-  return checkpoints_of(run.task) + "/staging-" + attempt_and_rank(run);
+  return checkpoints(run.task) + "/staging-" + attempt_and_rank(run);
 }
 
 std::string Storage::checkpoint(const RunId& run, std::int64_t event_offset) {
-  return checkpoints_of(run.task) + "/" + attempt_and_rank(run) + "-" +
-         std::to_string(event_offset);
+  return checkpoints(run.task) + "/" + attempt_and_rank(run) + "-" + std::to_string(event_offset);
 }
 
 std::string Storage::upload(std::string_view digest) {
@@ -82,8 +81,8 @@ std::string Storage::upload(std::string_view digest) {
 }
 
 std::vector<std::string> Storage::all_of(TaskId task) {
-  return {output(task),         stamp(task),     work(task),      logs_of(task),
-          checkpoints_of(task), claims_of(task), set_aside(task), work(task) + work_record_suffix};
+  return {output(task),      stamp(task),     work(task),      logs(task),
+          checkpoints(task), claims_of(task), set_aside(task), work(task) + work_record_suffix};
 }
 
 }  // namespace jobq

@@ -40,6 +40,8 @@ class Storage {
   static constexpr const char* work_record_suffix = ".restored";
   /// Holds the outputs and copies that `jq retry --fresh` has taken from the task.
   static std::string set_aside(TaskId task);
+  static std::string logs(TaskId task);
+  static std::string checkpoints(TaskId task);
   static std::string log(const RunId& run);
   static std::string staging(const RunId& run);
   /// Named by the event that announced it, so that taking it over twice gives one folder.

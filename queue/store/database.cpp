@@ -1,6 +1,7 @@
 #include "queue/store/database.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <thread>
 #include <unordered_map>
@@ -72,6 +73,15 @@ class Prepared : public SQLite::Statement {
     }
   }
 
+  void bind_run(const RunId& run) {
+    const std::array<std::int64_t, 3> values{run.task, run.attempt, run.rank};
+    for (std::size_t place = 0; place < values.size(); ++place) {
+      if (const int index = run_indexes_.at(place); index != 0) {
+        bind(index, values.at(place));
+      }
+    }
+  }
+
   int column_index(std::string_view name) {
     const auto known = std::ranges::find(columns_, name, &Place::first);
     return known != columns_.end()
@@ -82,12 +92,18 @@ class Prepared : public SQLite::Statement {
  private:
   using Place = std::pair<std::string, int>;
   std::vector<Place> indexes_;
+  /// Zero for one that the statement lacks.
+  std::array<int, 3> run_indexes_{getIndex(":task"), getIndex(":attempt"), getIndex(":rank")};
   std::vector<Place> columns_;
 };
 
-SQLite::Column column_of(SQLite::Statement& statement, std::string_view name) {
+Prepared& as_prepared(SQLite::Statement& statement) {
   // NOLINTNEXTLINE(*-static-cast-downcast): Database makes no other kind.
-  return statement.getColumn(static_cast<Prepared&>(statement).column_index(name));
+  return static_cast<Prepared&>(statement);
+}
+
+SQLite::Column column_of(SQLite::Statement& statement, std::string_view name) {
+  return statement.getColumn(as_prepared(statement).column_index(name));
 }
 
 struct TextHash : std::hash<std::string_view> {
@@ -241,8 +257,13 @@ Rows Database::query(std::string_view sql, std::span<const Binding> bindings) {
   });
 }
 
-int Database::run(std::string_view sql, Bindings bindings) {
-  Rows rows = query(sql, bindings);
+Rows Database::query(std::string_view sql, const RunId& id, Bindings more) {
+  Rows rows = query(sql, more);
+  as_prepared(*rows.statement_).bind_run(id);
+  return rows;
+}
+
+int Database::finish(Rows rows) {
   while (rows.next()) {
   }
   return connection_->sqlite.getChanges();
@@ -256,8 +277,24 @@ std::vector<std::int64_t> Database::integers(std::string_view sql, Bindings bind
   return numbers;
 }
 
+std::vector<std::string> Database::texts(std::string_view sql, Bindings bindings) {
+  std::vector<std::string> texts;
+  for (Rows rows = query(sql, bindings); rows.next();) {
+    texts.push_back(rows.statement_->getColumn(0).getString());
+  }
+  return texts;
+}
+
 std::optional<std::int64_t> Database::integer(std::string_view sql, Bindings bindings) {
-  Rows rows = query(sql, bindings);
+  return first_integer(query(sql, bindings));
+}
+
+std::optional<std::int64_t> Database::integer(std::string_view sql, const RunId& id,
+                                              Bindings more) {
+  return first_integer(query(sql, id, more));
+}
+
+std::optional<std::int64_t> Database::first_integer(Rows rows) {
   if (!rows.next() || rows.statement_->isColumnNull(0)) {
     return std::nullopt;
   }

@@ -15,6 +15,7 @@
 
 #include "base/clock.hpp"
 #include "base/file.hpp"
+#include "queue/model/ids.hpp"
 #include "queue/model/state.hpp"
 
 namespace SQLite {  // NOLINT(readability-identifier-naming)
@@ -122,13 +123,24 @@ class Database {
   }
 
   /// Runs a statement to its end, and returns how many rows it changed.
-  int run(std::string_view sql, Bindings bindings = {});
+  int run(std::string_view sql, Bindings bindings = {}) { return finish(query(sql, bindings)); }
 
   /// The first column of every row.
   std::vector<std::int64_t> integers(std::string_view sql, Bindings bindings = {});
+  std::vector<std::string> texts(std::string_view sql, Bindings bindings = {});
   /// The first column of the first row; nullopt if there is no row, or it is NULL.
   std::optional<std::int64_t> integer(std::string_view sql, Bindings bindings = {});
   bool exists(std::string_view sql, Bindings bindings = {}) { return query(sql, bindings).next(); }
+
+  /// These also bind whichever of :task, :attempt and :rank the statement has.
+  [[nodiscard]] Rows query(std::string_view sql, const RunId& id, Bindings more = {});
+  int run(std::string_view sql, const RunId& id, Bindings more = {}) {
+    return finish(query(sql, id, more));
+  }
+  std::optional<std::int64_t> integer(std::string_view sql, const RunId& id, Bindings more = {});
+  bool exists(std::string_view sql, const RunId& id, Bindings more = {}) {
+    return query(sql, id, more).next();
+  }
 
   /// Any number of statements, without parameters.
   void run_script(const char* sql);
@@ -144,6 +156,10 @@ class Database {
  private:
   friend class Transaction;
   struct Connection;
+
+  int finish(Rows rows);
+  static std::optional<std::int64_t> first_integer(Rows rows);
+
   std::unique_ptr<Connection> connection_;
 };
 

@@ -131,6 +131,10 @@ std::vector<Allotment> allotments_of(Database& database, WorkerId worker) {
   return allotments;
 }
 
+RunId run_id_of(const Rows& row) {
+  return {.task = row.integer("task"), .attempt = row.small("attempt"), .rank = row.small("rank")};
+}
+
 Program program_of(const Rows& task) {
   return {.command = from_column<std::vector<std::string>>(task.text("command")),
           .shell = task.flag("shell"),

@@ -61,6 +61,9 @@ std::optional<Needs> needs_unless_damaged(Database& database, std::int64_t class
 /// What the open runs on `worker` hold.
 std::vector<Allotment> allotments_of(Database& database, WorkerId worker);
 
+/// From a row with the columns task, attempt and rank.
+RunId run_id_of(const Rows& row);
+
 /// From a row with the columns of jq_task.
 Program program_of(const Rows& task);
 RunPolicy policy_of(const Rows& task);

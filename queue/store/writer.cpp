@@ -59,10 +59,7 @@ void empty_trash(Store& store) {
   if (!storage.is_present()) {
     return;
   }
-  std::vector<std::string> paths;
-  for (Rows row = db.query("SELECT path FROM jq_trash"); row.next();) {
-    paths.push_back(row.text("path"));
-  }
+  std::vector<std::string> paths = db.texts("SELECT path FROM jq_trash");
   std::erase_if(paths,
                 [&](const std::string& path) { return !remove_tree(storage.resolve(path)); });
   if (paths.empty()) {

@@ -38,23 +38,14 @@ fs::path above(const std::string& path) {
   return fs::path(path).parent_path();
 }
 
-fs::path logs_of(TaskId task) {
-  return above(Storage::log({.task = task}));
-}
-
-fs::path checkpoints_of(TaskId task) {
-  return above(Storage::staging({.task = task}));
-}
-
 class Sweep {
  public:
   explicit Sweep(Mirror& mirror) : mirror_(mirror), storage_(mirror.storage()) {}
 
   void remove_spent() {
     std::set<TaskId> tasks;
-    for (const fs::path& example :
-         {fs::path(Storage::output(0)), fs::path(Storage::work(0)), fs::path(Mirror::baselines(0)),
-          logs_of(0), checkpoints_of(0), fs::path(claims_of(0))}) {
+    for (const fs::path example : {Storage::output(0), Storage::work(0), Mirror::baselines(0),
+                                   Storage::logs(0), Storage::checkpoints(0), claims_of(0)}) {
       for (const fs::path path : paths_in(storage_, example.parent_path())) {
         if (const std::optional<TaskId> task = read_integer(path.filename().string())) {
           tasks.insert(*task);
@@ -67,7 +58,7 @@ class Sweep {
       while (!tasks.empty() && survey.tasks.size() < Survey::most_tasks) {
         const TaskId task = survey.tasks.emplace_back(tasks.extract(tasks.begin()).value());
         // Listed before the question, as the answer says nothing of those that come after it.
-        checkpoints[task] = paths_in(storage_, checkpoints_of(task));
+        checkpoints[task] = paths_in(storage_, Storage::checkpoints(task));
       }
       const auto answer = Pipe::Turn(mirror_.transfers().pipe()).ask<Standings>(survey);
       for (const Standing& standing : answer.tasks) {
@@ -152,7 +143,7 @@ class Sweep {
     }
     const TaskId task = standing.task;
     const std::string output = Storage::output(task);
-    std::vector<std::string> spent{Storage::work(task), Storage::stamp(task), logs_of(task),
+    std::vector<std::string> spent{Storage::work(task), Storage::stamp(task), Storage::logs(task),
                                    Mirror::baselines(task),
                                    Storage::work(task) + Storage::work_record_suffix};
     if (standing.has_output) {
@@ -162,7 +153,7 @@ class Sweep {
     }
     if (const std::optional<PathLocks> locks = remove(output, spent)) {
       std::error_code not_empty;
-      fs::remove(storage_.resolve(checkpoints_of(task).string()), not_empty);
+      fs::remove(storage_.resolve(Storage::checkpoints(task)), not_empty);
     }
   }
 

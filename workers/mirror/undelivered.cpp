@@ -19,7 +19,7 @@ fs::path settled_mark_of(const Storage& mirror, const RunId& run) {
 
 std::vector<std::string> folders_of(const Storage& mirror, const RunId& run) {
   std::vector<std::string> paths{Storage::output(run.task), Storage::work(run.task)};
-  const fs::path checkpoints = fs::path(Storage::staging(run)).parent_path();
+  const fs::path checkpoints = Storage::checkpoints(run.task);
   std::error_code missing;
   for (const auto& entry : fs::directory_iterator(mirror.folder() / checkpoints, missing)) {
     const std::string path = checkpoints / entry.path().filename();

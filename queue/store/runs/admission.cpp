@@ -39,7 +39,7 @@ bool holds_open_run(Store& store, const Admission& admission, const RunId& run) 
       R"sql(
       SELECT worker FROM jq_run
       WHERE task = :task AND attempt = :attempt AND rank = :rank AND outcome IS NULL)sql",
-      {{":task", run.task}, {":attempt", run.attempt}, {":rank", run.rank}});
+      run);
   return worker && speaks_for(store, admission, *worker);
 }
 

@@ -1,22 +1,15 @@
 #include "queue/store/runs/checkpoints.hpp"
 
-#include <vector>
-
 #include "queue/store/columns.hpp"
 #include "queue/store/runs/retention.hpp"
 
 namespace jobq {
 
 void remove_discarded(Writer& writer) {
-  std::vector<std::string> paths;
-  for (Rows gone = writer.db.query(R"sql(
+  for (const std::string& path : writer.db.texts(R"sql(
            DELETE FROM jq_checkpoint
            WHERE discarded AND NOT EXISTS (SELECT 1 FROM jq_pin WHERE checkpoint = id)
-           RETURNING path)sql");
-       gone.next();) {
-    paths.push_back(gone.text("path"));
-  }
-  for (const std::string& path : paths) {
+           RETURNING path)sql")) {
     writer.trash(path);
   }
 }
@@ -25,9 +18,8 @@ void record_checkpoint(Writer& writer, const RunId& run, const CheckpointEvent& 
   writer.db.run(R"sql(
       INSERT INTO jq_checkpoint (task, attempt, step, path, metrics, at_ms)
       VALUES (:task, :attempt, :step, :path, :metrics, :now))sql",
-                {{":task", run.task},
-                 {":attempt", run.attempt},
-                 {":step", checkpoint.step},
+                run,
+                {{":step", checkpoint.step},
                  {":path", checkpoint.path},
                  {":metrics", to_column(checkpoint.metrics)},
                  {":now", writer.now()}});

@@ -77,41 +77,51 @@ bool may_reserve(Database& db, const Head& head, const WorkerRecord& worker,
   return kept < head.needs.processes();
 }
 
-/// The starts for this worker; none if the task cannot start now.
-std::vector<Start> claim_one(Writer& writer, const Head& head, const WorkerRecord& worker,
+/// Empty if the task cannot start now.
+std::vector<Seat> seat_alone(Database& db, const Head& head, const WorkerRecord& worker,
                              Room& room) {
-  auto gpus = room.offer(
-      head.place, head.needs,
-      may_reserve(writer.db, head, worker, workers_reserving(writer.db, head.place.task)));
-  std::vector<Start> starts;
-  if (gpus) {
-    const Seat seat{.worker = worker.id, .gpus = std::move(*gpus)};
-    starts.push_back(describe_start(writer.db, open_runs(writer, head.place.task, {&seat, 1})));
+  auto gpus = room.offer(head.place, head.needs,
+                         may_reserve(db, head, worker, workers_reserving(db, head.place.task)));
+  if (!gpus) {
+    return {};
   }
-  return starts;
+  return {{.worker = worker.id, .gpus = std::move(*gpus)}};
 }
 
-/// The same for a task with ranks. The other workers find theirs at their next exchange.
-std::vector<Start> claim_ranks(Writer& writer, const Head& head, const WorkerRecord& worker,
-                               Room& room) {
+/// The same for a task with ranks.
+std::vector<Seat> seat_with_partners(Writer& writer, const Head& head, const WorkerRecord& worker,
+                                     Room& room) {
   const std::vector<WorkerRecord> others = other_workers(writer.db, worker.id);
   const std::vector<WorkerRecord> partners = ready_partners(
       head.needs, worker, fellows_of(writer.db, worker, head.place.task, others), writer.now());
   if (!could_seat_ranks(head.needs, worker, partners)) {
     return {};
   }
-  const std::vector<Seat> seats =
-      seat_ranks(writer.db, head.place, head.needs, worker, room, partners);
+  std::vector<Seat> seats = seat_ranks(writer.db, head.place, head.needs, worker, room, partners);
+  if (seats.empty() && may_reserve(writer.db, head, worker, partners)) {
+    room.reserve_ranks(head.place, head.needs);
+  }
+  return seats;
+}
+
+/// The starts for this worker; none if the task cannot start now. Other workers find their ranks at
+/// their next exchange.
+std::vector<Start> claim(Writer& writer, const Head& head, const Program& program,
+                         const WorkerRecord& worker, Room& room) {
+  const TaskId task = head.place.task;
+  const bool has_ranks = head.needs.ranks > 0;
+  const std::vector<Seat> seats = has_ranks ? seat_with_partners(writer, head, worker, room)
+                                            : seat_alone(writer.db, head, worker, room);
   if (seats.empty()) {
-    if (may_reserve(writer.db, head, worker, partners)) {
-      room.reserve_ranks(head.place, head.needs);
-    }
     return {};
   }
+  RunId run = has_ranks ? open_gang(writer, task, seats) : open_runs(writer, task, seats);
+  const std::vector<Input> inputs = inputs_of(writer.db, task);
+  pin_given_checkpoints(writer.db, task, inputs);
   std::vector<Start> starts;
-  for (RunId run = open_gang(writer, head.place.task, seats); const Seat& seat : seats) {
+  for (const Seat& seat : seats) {
     if (seat.worker == worker.id) {
-      starts.push_back(describe_start(writer.db, run));
+      starts.push_back(describe_start(writer.db, run, program, inputs));
     }
     ++run.rank;
   }
@@ -156,12 +166,12 @@ Claims claim_tasks(Writer& writer, const WorkerRecord& worker) {
     heads.pop_back();
     const TaskId task = head.place.task;
 
-    if (!fail_if_damaged(writer, task) && !fail_without_seed(writer, task)) {
+    const std::optional<Program> program = program_or_fail(writer, task);
+    if (program && !fail_without_seed(writer, task)) {
       if (gate_room(writer.db, head.gate).value_or(1) <= 0) {
         continue;
       }
-      std::vector<Start> starts = head.needs.ranks > 0 ? claim_ranks(writer, head, worker, room)
-                                                       : claim_one(writer, head, worker, room);
+      std::vector<Start> starts = claim(writer, head, *program, worker, room);
       if (starts.empty()) {
         continue;
       }

@@ -1,6 +1,7 @@
 #include "queue/store/runs/damage.hpp"
 
 #include <format>
+#include <string>
 
 #include "queue/store/columns.hpp"
 #include "queue/store/records.hpp"
@@ -16,21 +17,21 @@ std::string with_next_step(TaskId task, const DamagedRowError& error) {
 
 }  // namespace
 
-bool fail_if_damaged(Writer& writer, TaskId task) {
+std::optional<Program> program_or_fail(Writer& writer, TaskId task) {
   try {
     Rows row = writer.db.query(
         "SELECT command, shell, job, params, class FROM jq_task WHERE id = :id", {{":id", task}});
     row.next();
-    const Program program = program_of(row);
+    Program program = program_of(row);
     if (program.command.empty() && program.job.empty()) {
       throw DamagedRowError("a record in the queue is damaged: it has no command");
     }
     object_in_column(program.params);
     needs_of_class(writer.db, row.integer("class"));
-    return false;
+    return program;
   } catch (const DamagedRowError& error) {
     end_task(writer, task, TaskState::failed, with_next_step(task, error));
-    return true;
+    return std::nullopt;
   }
 }
 

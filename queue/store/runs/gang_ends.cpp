@@ -24,7 +24,7 @@ void record_rank_end(Writer& writer, const RunId& run, RunEnd& end, bool cancell
   } else if (Rows blamed = writer.db.query(R"sql(
                  SELECT verdict, error, failed_at_ms FROM jq_run
                  WHERE task = :task AND rank = :rank AND outcome IS NULL AND verdict IS NOT NULL)sql",
-                                           {{":task", run.task}, {":rank", run.rank}});
+                                           run);
              blamed.next()) {
     end.outcome = blamed.named<Outcome>("verdict");
     end.error = blamed.text("error");
@@ -37,11 +37,9 @@ void record_rank_end(Writer& writer, const RunId& run, RunEnd& end, bool cancell
   writer.db.run(R"sql(
       UPDATE jq_run SET failed_at_ms = :failed_at, children = :children
       WHERE task = :task AND attempt = :attempt AND rank = :rank)sql",
+                run,
                 {{":failed_at", failed_at},
-                 {":children", children.empty() ? std::nullopt : SqlValue(Blob{children})},
-                 {":task", run.task},
-                 {":attempt", run.attempt},
-                 {":rank", run.rank}});
+                 {":children", children.empty() ? std::nullopt : SqlValue(Blob{children})}});
 }
 
 std::vector<RankEnd> ends_of(Database& db, const RunId& run) {
@@ -49,7 +47,7 @@ std::vector<RankEnd> ends_of(Database& db, const RunId& run) {
   Rows row = db.query(R"sql(
       SELECT rank, outcome, error, failed_at_ms FROM jq_run
       WHERE task = :task AND attempt = :attempt ORDER BY finished_at_ms, rank)sql",
-                      {{":task", run.task}, {":attempt", run.attempt}});
+                      run);
   while (row.next()) {
     ends.push_back({.rank = row.small("rank"),
                     .outcome = row.named<Outcome>("outcome"),
@@ -64,7 +62,7 @@ RunEnd clean_end(Database& db, const RunId& run) {
   Rows row = db.query(R"sql(
       SELECT children FROM jq_run
       WHERE task = :task AND attempt = :attempt AND outcome = 'spawned' ORDER BY rank)sql",
-                      {{":task", run.task}, {":attempt", run.attempt}});
+                      run);
   while (row.next()) {
     end.outcome = Outcome::spawned;
     std::ranges::move(unpack_tasks(row.text("children")), std::back_inserter(end.children));
@@ -80,15 +78,11 @@ RunEnd conclude(Writer& writer, const RunId& run) {
   // Ranks that agree among themselves to stop may exit as on SIGTERM before they have been sent it.
   writer.db.run(R"sql(
       UPDATE jq_run
-      SET outcome = 'stopped', error = coalesce('it was stopped because of rank ' || :rank, :error)
+      SET outcome = 'stopped', error = coalesce('it was stopped because of rank ' || :blamed, :error)
       WHERE task = :task AND attempt = :attempt AND (
         outcome = 'stopped' AND failed_at_ms IS NULL
-        OR outcome = 'failed' AND rank <> :rank AND (signal = :term OR exit_code = 128 + :term)))sql",
-                {{":rank", blame->rank},
-                 {":term", SIGTERM},
-                 {":error", blame->error},
-                 {":task", run.task},
-                 {":attempt", run.attempt}});
+        OR outcome = 'failed' AND rank <> :blamed AND (signal = :term OR exit_code = 128 + :term)))sql",
+                run, {{":blamed", blame->rank}, {":term", SIGTERM}, {":error", blame->error}});
   return {.outcome = blame->outcome, .error = blame->error};
 }
 
@@ -113,12 +107,7 @@ void blame_rank(Writer& writer, const RunId& run, const std::string& error, Outc
       SET outcome = CASE WHEN outcome IS NOT NULL THEN :outcome END, verdict = :outcome,
           error = :error, failed_at_ms = :now
       WHERE task = :task AND attempt = :attempt AND rank = :rank)sql",
-                {{":outcome", outcome},
-                 {":error", error},
-                 {":now", writer.now()},
-                 {":task", run.task},
-                 {":attempt", run.attempt},
-                 {":rank", run.rank}});
+                run, {{":outcome", outcome}, {":error", error}, {":now", writer.now()}});
   stop_gang(writer, run.task);
 }
 
@@ -155,10 +144,9 @@ void disband(Writer& writer, const RunId& run, const RunEnd& end) {
       UPDATE jq_run SET children = NULL, error = coalesce(:error, error),
         outcome = CASE WHEN outcome = 'spawned' THEN :outcome ELSE outcome END
       WHERE task = :task AND attempt = :attempt AND children IS NOT NULL)sql",
+                run,
                 {{":outcome", end.outcome == Outcome::spawned ? Outcome::spawned : otherwise},
-                 {":error", was_refused ? SqlValue(end.error) : std::nullopt},
-                 {":task", run.task},
-                 {":attempt", run.attempt}});
+                 {":error", was_refused ? SqlValue(end.error) : std::nullopt}});
   clear_parts(writer, run.task);
   writer.db.run("DELETE FROM jq_gang WHERE task = :task", {{":task", run.task}});
 }

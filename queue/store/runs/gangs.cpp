@@ -6,6 +6,7 @@
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "queue/store/columns.hpp"
+#include "queue/store/records.hpp"
 #include "queue/store/runs/gang_ends.hpp"
 #include "queue/store/runs/parts.hpp"
 
@@ -19,7 +20,7 @@ std::string why_unreachable(Database& db, const RunId& run) {
       JOIN jq_worker AS master ON master.id = first.worker
       JOIN jq_run AS r USING (task, attempt) JOIN jq_worker AS w ON w.id = r.worker
       WHERE task = :task AND attempt = :attempt AND first.rank = 0 AND w.host <> master.host)sql",
-                      {{":task", run.task}, {":attempt", run.attempt}});
+                      run);
   if (!row.next() || !is_loopback(row.text("address"))) {
     return "";
   }
@@ -29,8 +30,7 @@ std::string why_unreachable(Database& db, const RunId& run) {
 
 void launch_if_ready(Writer& writer, const RunId& run) {
   if (writer.db.exists(
-          "SELECT 1 FROM jq_run WHERE task = :task AND attempt = :attempt AND NOT is_ready",
-          {{":task", run.task}, {":attempt", run.attempt}})) {
+          "SELECT 1 FROM jq_run WHERE task = :task AND attempt = :attempt AND NOT is_ready", run)) {
     return;
   }
   if (const std::string trouble = why_unreachable(writer.db, run); !trouble.empty()) {
@@ -81,7 +81,7 @@ void blame_if_stuck(Writer& writer, const RunId& run, Millis patience) {
                         WHERE task = :task AND attempt = :attempt) AS since
           FROM jq_run WHERE task = :task AND attempt = :attempt AND outcome IS NOT NULL
           ORDER BY finished_at_ms, rank)sql",
-                                 {{":task", run.task}, {":attempt", run.attempt}});
+                                 run);
       row.next()) {
     gone.rank = row.small("rank");
     since = row.time("since");
@@ -113,8 +113,7 @@ bool is_loopback(std::string_view address) {
 
 RunId open_gang(Writer& writer, TaskId task, std::span<const Seat> seats) {
   const RunId first = open_runs(writer, task, seats);
-  writer.db.run("INSERT INTO jq_gang (task, attempt) VALUES (:task, :attempt)",
-                {{":task", task}, {":attempt", first.attempt}});
+  writer.db.run("INSERT INTO jq_gang (task, attempt) VALUES (:task, :attempt)", first);
   writer.wake_workers = true;
   return first;
 }
@@ -127,20 +126,15 @@ void record_rank_status(Writer& writer, const RunReport& report) {
       UPDATE jq_run SET is_held = 1, idle_from_ms = :idle_from
       WHERE task = :task AND attempt = :attempt AND rank = :rank
         AND (NOT is_held OR idle_from_ms IS NOT :idle_from))sql",
-      {{":idle_from", status.idle_for ? SqlValue(writer.now() - *status.idle_for) : std::nullopt},
-       {":task", run.task},
-       {":attempt", run.attempt},
-       {":rank", run.rank}});
+      run,
+      {{":idle_from", status.idle_for ? SqlValue(writer.now() - *status.idle_for) : std::nullopt}});
   if (report.end) {
     return;
   }
   if (status.ready && writer.db.run(R"sql(
           UPDATE jq_run SET is_ready = 1, master_port = nullif(:port, 0)
           WHERE task = :task AND attempt = :attempt AND rank = :rank AND NOT is_ready)sql",
-                                    {{":port", status.port},
-                                     {":task", run.task},
-                                     {":attempt", run.attempt},
-                                     {":rank", run.rank}}) > 0) {
+                                    run, {{":port", status.port}}) > 0) {
     launch_if_ready(writer, run);
     return;
   }
@@ -165,10 +159,7 @@ void review_gangs(Writer& writer, const Request& request) {
       trouble = "did not take it up within " + format_duration(start_deadline);
     }
     if (!trouble.empty() || row.flag("cancelling")) {
-      failed.emplace_back(RunId{.task = row.integer("task"),
-                                .attempt = row.small("attempt"),
-                                .rank = row.small("rank")},
-                          "its worker " + row.text("name") + " " + trouble);
+      failed.emplace_back(run_id_of(row), "its worker " + row.text("name") + " " + trouble);
     }
   }
   for (const auto& [run, why] : failed) {
@@ -191,7 +182,7 @@ std::optional<Launch> describe_launch(Database& db, const RunId& run) {
         SELECT worker FROM jq_run WHERE task = :task AND attempt = :attempt AND rank = :rank) AS here
       FROM jq_gang JOIN jq_run USING (task, attempt) JOIN jq_worker AS w ON w.id = worker
       WHERE task = :task AND attempt = :attempt AND launched ORDER BY rank)sql",
-                      {{":task", run.task}, {":attempt", run.attempt}, {":rank", run.rank}});
+                      run);
   while (row.next()) {
     launch.nodes += row.small("local_rank") == 0 ? 1 : 0;
     if (row.small("rank") == 0) {

@@ -15,7 +15,7 @@ void record_gpu_fault(Writer& writer, WorkerId worker_id, const RunId& run,
   Needs needs;
   if (Rows row = writer.db.query(
           "SELECT gpus, class FROM jq_run WHERE task = :task AND rank = :rank AND outcome IS NULL",
-          {{":task", run.task}, {":rank", run.rank}});
+          run);
       row.next()) {
     allotted = split_ids(row.text("gpus"));
     needs = needs_of_class(writer.db, row.integer("class"));

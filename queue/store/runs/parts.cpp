@@ -31,7 +31,7 @@ std::optional<MissingPart> part_owed_by(Database& db, const RunId& run) {
       SELECT number, step, p.rank, at_ms FROM jq_run AS r
       JOIN jq_part AS p ON p.task = r.task AND number > parts
       WHERE r.task = :task AND attempt = :attempt AND r.rank = :rank ORDER BY number, at_ms)sql",
-                      {{":task", run.task}, {":attempt", run.attempt}, {":rank", run.rank}});
+                      run);
   if (!row.next()) {
     return std::nullopt;
   }
@@ -63,17 +63,12 @@ void blame_if_out_of_step(Writer& writer, const RunId& run, int number) {
 }
 
 void clear_parts_up_to(Writer& writer, TaskId task, int number) {
-  std::vector<std::string> paths;
-  for (Rows gone = writer.db.query(
+  for (const std::string& path : writer.db.texts(
            "DELETE FROM jq_part WHERE task = :task AND number <= :number RETURNING path",
-           {{":task", task}, {":number", number}});
-       gone.next();) {
-    if (!gone.is_null("path")) {
-      paths.push_back(gone.text("path"));
+           {{":task", task}, {":number", number}})) {
+    if (!path.empty()) {
+      writer.trash(path);
     }
-  }
-  for (const std::string& path : paths) {
-    writer.trash(path);
   }
 }
 
@@ -82,7 +77,7 @@ bool is_complete(Database& db, const RunId& run, int number) {
       SELECT count(*) FROM jq_part WHERE task = :task AND number = :number
       HAVING count(DISTINCT step) <= 1
          AND count(path) = (SELECT count(*) FROM jq_run WHERE task = :task AND attempt = :attempt))sql",
-                   {{":task", run.task}, {":attempt", run.attempt}, {":number", number}});
+                   run, {{":number", number}});
 }
 
 /// The parts are left whole until this commits, so after a crash it is simply done again.
@@ -126,34 +121,26 @@ void announce_part(Writer& writer, const RunId& run, const PartEvent& part) {
           UPDATE jq_run SET parts = :number
           WHERE task = :task AND attempt = :attempt AND rank = :rank AND parts < :number
             AND EXISTS (SELECT 1 FROM jq_gang WHERE task = :task))sql",
-                    {{":number", part.number},
-                     {":task", run.task},
-                     {":attempt", run.attempt},
-                     {":rank", run.rank}}) == 0) {
+                    run, {{":number", part.number}}) == 0) {
     return;
   }
   writer.db.run(R"sql(
       INSERT INTO jq_part (task, number, rank, step, at_ms)
       VALUES (:task, :number, :rank, :step, :now))sql",
-                {{":task", run.task},
-                 {":number", part.number},
-                 {":rank", run.rank},
-                 {":step", part.step},
-                 {":now", writer.now()}});
+                run, {{":number", part.number}, {":step", part.step}, {":now", writer.now()}});
   blame_if_out_of_step(writer, run, part.number);
   blame_if_gone_without_part(writer, run);
 }
 
 void record_part(Writer& writer, const RunId& run, const CheckpointEvent& part) {
   announce_part(writer, run, {.number = part.part, .step = part.step});
-  if (writer.db.run(R"sql(
+  if (writer.db.run(
+          R"sql(
           UPDATE jq_part SET path = :path, metrics = :metrics
           WHERE task = :task AND number = :number AND rank = :rank AND path IS NULL)sql",
-                    {{":path", part.path},
-                     {":metrics", to_column(part.metrics)},
-                     {":task", run.task},
-                     {":number", part.part},
-                     {":rank", run.rank}}) == 0) {
+          run,
+          {{":path", part.path}, {":metrics", to_column(part.metrics)}, {":number", part.part}}) ==
+      0) {
     writer.trash(part.path);
   } else if (is_complete(writer.db, run, part.part)) {
     join_parts(writer, run, part.part);
@@ -169,7 +156,7 @@ void clear_parts(Writer& writer, TaskId task) {
 std::optional<MissingPart> first_missing_part(Database& db, const RunId& run) {
   const auto rank = db.integer(
       "SELECT rank FROM jq_run WHERE task = :task AND attempt = :attempt ORDER BY parts, rank",
-      {{":task", run.task}, {":attempt", run.attempt}});
+      run);
   return part_owed_by(
       db, {.task = run.task, .attempt = run.attempt, .rank = static_cast<int>(rank.value())});
 }
@@ -178,7 +165,7 @@ void blame_if_gone_without_part(Writer& writer, const RunId& run) {
   const auto rank = writer.db.integer(R"sql(
       SELECT rank FROM jq_run WHERE task = :task AND attempt = :attempt AND outcome IS NOT NULL
       ORDER BY parts, rank)sql",
-                                      {{":task", run.task}, {":attempt", run.attempt}});
+                                      run);
   if (!rank) {
     return;
   }
@@ -189,14 +176,13 @@ void blame_if_gone_without_part(Writer& writer, const RunId& run) {
 }
 
 void blame_if_left_behind(Writer& writer, const RunId& run) {
-  const std::int64_t owed =
-      writer.db
-          .integer(R"sql(
+  const std::int64_t owed = writer.db
+                                .integer(R"sql(
       SELECT count(DISTINCT number) FROM jq_run AS r
       JOIN jq_part AS p ON p.task = r.task AND number > parts
       WHERE r.task = :task AND attempt = :attempt AND r.rank = :rank)sql",
-                   {{":task", run.task}, {":attempt", run.attempt}, {":rank", run.rank}})
-          .value();
+                                         run)
+                                .value();
   // The wait counts from this rank's own report: after a cut, its worker needs time to catch up.
   const std::optional<std::int64_t> behind_for =
       writer.db.integer(R"sql(
@@ -204,11 +190,7 @@ void blame_if_left_behind(Writer& writer, const RunId& run) {
       WHERE task = :task AND attempt = :attempt AND rank = :rank
         AND (:is_behind OR behind_from_ms IS NOT NULL)
       RETURNING :now - behind_from_ms)sql",
-                        {{":is_behind", owed >= most_parts_owed},
-                         {":now", writer.now()},
-                         {":task", run.task},
-                         {":attempt", run.attempt},
-                         {":rank", run.rank}});
+                        run, {{":is_behind", owed >= most_parts_owed}, {":now", writer.now()}});
   if (behind_for && Millis(*behind_for) >= longest_debt) {
     blame_rank(writer, run,
                "it did not add its part to " + part_owed_by(writer.db, run).value().checkpoint +

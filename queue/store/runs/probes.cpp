@@ -41,7 +41,7 @@ WorkerId worker_of(Database& db, const RunId& run) {
   Rows row = db.query(R"sql(
       SELECT rank, worker, outcome FROM jq_run WHERE task = :task AND attempt = :attempt
       ORDER BY rank = :rank DESC, rank DESC LIMIT 1)sql",
-                      {{":task", run.task}, {":attempt", run.attempt}, {":rank", run.rank}});
+                      run);
   row.next();
   if (row.small("rank") != run.rank) {
     throw UsageError(std::format("task {} has no rank {}; its highest is {}", run.task, run.rank,
@@ -113,9 +113,9 @@ ProbeId ask_probe(Store& store, const ProbeQuestion& question) {
   const RunId run{.task = question.task,
                   .attempt = require_running(writer.db, question.task),
                   .rank = question.rank};
-  const Bindings probe = {{":task", run.task},      {":attempt", run.attempt},
-                          {":rank", run.rank},      {":worker", worker_of(writer.db, run)},
-                          {":kind", question.kind}, {":duration", duration},
+  const Bindings probe = {{":worker", worker_of(writer.db, run)},
+                          {":kind", question.kind},
+                          {":duration", duration},
                           {":now", writer.now()}};
   // So that reloading a page again and again does not slow the task.
   if (const std::optional<ProbeId> open = writer.db.integer(R"sql(
@@ -123,13 +123,13 @@ ProbeId ask_probe(Store& store, const ProbeQuestion& question) {
           WHERE worker = :worker AND answered_at_ms IS NULL AND task = :task AND attempt = :attempt
             AND rank = :rank AND kind = :kind AND duration_ms = :duration
             AND asked_at_ms > :now - :duration - 5000)sql",
-                                                            probe)) {
+                                                            run, probe)) {
     return *open;
   }
   writer.db.run(R"sql(
       INSERT INTO jq_probe (task, attempt, rank, worker, kind, duration_ms, asked_at_ms)
       VALUES (:task, :attempt, :rank, :worker, :kind, :duration, :now))sql",
-                probe);
+                run, probe);
   const ProbeId id = writer.db.last_id();
   clear_old_probes(writer);
   writer.wake_workers = true;
@@ -163,9 +163,7 @@ ProbeStatus poll_probe(Store& store, ProbeId id) {
   if (!row.next()) {
     throw UsageError("that stack or flame graph is not kept; ask for a new one");
   }
-  ProbeStatus status{.run = {.task = row.integer("task"),
-                             .attempt = row.small("attempt"),
-                             .rank = row.small("rank")},
+  ProbeStatus status{.run = run_id_of(row),
                      .kind = row.named<ProbeKind>("kind"),
                      .duration = row.duration("duration_ms"),
                      .asked_at = row.time("asked_at_ms"),
@@ -197,9 +195,7 @@ std::vector<Probe> hand_out_probes(Writer& writer, WorkerId worker) {
                                    {":time_to_fetch", time_to_fetch}});
        row.next();) {
     probes.push_back({.id = row.integer("id"),
-                      .run = {.task = row.integer("task"),
-                              .attempt = row.small("attempt"),
-                              .rank = row.small("rank")},
+                      .run = run_id_of(row),
                       .kind = row.named<ProbeKind>("kind"),
                       .duration = row.duration("duration_ms")});
   }

@@ -62,20 +62,14 @@ struct EventRecorder {
   }
 
   void operator()(const PortsEvent& event) const {
-    writer.db.run("DELETE FROM jq_port WHERE task = :task AND attempt < :attempt",
-                  {{":task", run.task}, {":attempt", run.attempt}});
+    writer.db.run("DELETE FROM jq_port WHERE task = :task AND attempt < :attempt", run);
     for (const auto& [name, port] : event.ports) {
       writer.db.run(R"sql(
           INSERT OR REPLACE INTO jq_port (task, attempt, rank, name, port)
           SELECT :task, :attempt, :rank, :name, :port
           WHERE :most > (
             SELECT count(*) FROM jq_port WHERE task = :task AND rank = :rank AND name <> :name))sql",
-                    {{":task", run.task},
-                     {":attempt", run.attempt},
-                     {":rank", run.rank},
-                     {":name", name},
-                     {":port", port},
-                     {":most", most_ports}});
+                    run, {{":name", name}, {":port", port}, {":most", most_ports}});
     }
   }
 
@@ -87,11 +81,7 @@ struct EventRecorder {
     return writer.db.exists(R"sql(
         SELECT 1 FROM jq_metric
         WHERE task = :task AND name = :name AND rank = :rank AND step = :step AND attempt = :attempt)sql",
-                            {{":task", run.task},
-                             {":name", name},
-                             {":rank", run.rank},
-                             {":step", step},
-                             {":attempt", run.attempt}});
+                            run, {{":name", name}, {":step", step}});
   }
 
   void record_point(const std::string& name, std::optional<std::int64_t> step, double value) const {
@@ -101,19 +91,13 @@ struct EventRecorder {
           DELETE FROM jq_metric
           WHERE task = :task AND name = :name AND rank = :rank AND step = :step
             AND attempt < :attempt)sql",
-                    {{":task", run.task},
-                     {":name", name},
-                     {":rank", run.rank},
-                     {":step", step},
-                     {":attempt", run.attempt}});
+                    run, {{":name", name}, {":step", step}});
     }
     writer.db.run(R"sql(
         INSERT INTO jq_metric (task, attempt, rank, step, name, value, at_ms)
         VALUES (:task, :attempt, :rank, :step, :name, :value, :now))sql",
-                  {{":task", run.task},
-                   {":attempt", run.attempt},
-                   {":rank", run.rank},
-                   {":step", step},
+                  run,
+                  {{":step", step},
                    {":name", name},
                    {":value", std::isnan(value) ? SqlValue("NaN") : SqlValue(value)},
                    {":now", writer.now()}});
@@ -129,13 +113,11 @@ void record_setting(Database& db, const RunId& run, const RunSetting& setting) {
         SELECT iif(upload IS NULL, :commit, git_commit), iif(upload IS NULL, :dirty, git_dirty)
         FROM jq_task WHERE id = :task)
       WHERE task = :task AND attempt = :attempt AND rank = :rank)sql",
+         run,
          {{":cwd", setting.cwd},
           {":params", null_if_empty(setting.params)},
           {":commit", git ? SqlValue(git->commit) : std::nullopt},
-          {":dirty", git ? SqlValue(git->dirty) : std::nullopt},
-          {":task", run.task},
-          {":attempt", run.attempt},
-          {":rank", run.rank}});
+          {":dirty", git ? SqlValue(git->dirty) : std::nullopt}});
 }
 
 /// The worker has already moved these into place, and no row will ever name them.
@@ -156,7 +138,7 @@ void trash_nameless(Writer& writer, const RunId& run) {
   // While another rank goes on, a join may yet be made again under the same name.
   const bool can_join = writer.db.exists(
       "SELECT 1 FROM jq_run WHERE task = :task AND outcome IS NULL", {{":task", run.task}});
-  const fs::path folder = fs::path(Storage::checkpoint(run, 0)).parent_path();
+  const fs::path folder = Storage::checkpoints(run.task);
   std::error_code absent;
   for (const auto& entry :
        fs::directory_iterator(writer.store().storage().folder() / folder, absent)) {
@@ -203,7 +185,7 @@ void record_report(Writer& writer, WorkerId worker, const RunReport& report) {
                (SELECT best_metric FROM jq_task WHERE id = :task AND :rank = 0) AS best_metric
         FROM jq_run JOIN jq_class AS c ON c.id = class
         WHERE task = :task AND attempt = :attempt AND rank = :rank AND worker = :worker)sql",
-        {{":task", run.task}, {":attempt", run.attempt}, {":rank", run.rank}, {":worker", worker}});
+        run, {{":worker", worker}});
     if (!row.next()) {
       if (report.end) {
         trash_if_pruned(writer, worker, run.task);
@@ -244,13 +226,11 @@ void record_report(Writer& writer, WorkerId worker, const RunReport& report) {
         SET events_offset = :events_to, checkpoints_offset = :checkpoints_to, result = :result,
             pid = coalesce(pid, :pid)
         WHERE task = :task AND attempt = :attempt AND rank = :rank)sql",
+                  run,
                   {{":events_to", events_to},
                    {":checkpoints_to", checkpoints_to},
                    {":result", null_if_empty(recorder.result)},
-                   {":pid", report.pid},
-                   {":task", run.task},
-                   {":attempt", run.attempt},
-                   {":rank", run.rank}});
+                   {":pid", report.pid}});
   }
   if (has_ranks) {
     record_rank_status(writer, report);

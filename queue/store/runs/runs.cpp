@@ -41,7 +41,7 @@ std::optional<RunningTask> load(Database& db, const RunId& run) {
               WHERE task = :task AND attempt = :attempt AND rank = 0) AS result
       FROM jq_run AS r JOIN jq_task AS t ON t.id = r.task
       WHERE r.task = :task AND r.attempt = :attempt AND rank = :rank AND outcome IS NULL)sql",
-                      {{":task", run.task}, {":attempt", run.attempt}, {":rank", run.rank}});
+                      run);
   if (!row.next()) {
     return std::nullopt;
   }
@@ -172,15 +172,11 @@ void end_attempt(Writer& writer, const RunId& run, const RunningTask& task, RunE
 
 /// Half a checkpoint may lie there, which was kept for as long as its worker could come back.
 void trash_staging_of_lost_runs(Writer& writer, TaskId task, int attempt) {
-  std::vector<int> ranks;
-  for (Rows row = writer.db.query(
+  for (const std::int64_t rank : writer.db.integers(
            "SELECT rank FROM jq_run WHERE task = :task AND attempt = :attempt AND outcome = 'lost'",
-           {{":task", task}, {":attempt", attempt}});
-       row.next();) {
-    ranks.push_back(row.small("rank"));
-  }
-  for (const int rank : ranks) {
-    writer.trash(Storage::staging({.task = task, .attempt = attempt, .rank = rank}));
+           {{":task", task}, {":attempt", attempt}})) {
+    writer.trash(
+        Storage::staging({.task = task, .attempt = attempt, .rank = static_cast<int>(rank)}));
   }
 }
 
@@ -195,7 +191,7 @@ bool could_be_taken_up_again(Database& db, const RunId& run) {
       UNION ALL
       SELECT 1 FROM jq_run WHERE task = :task AND attempt = :attempt
       GROUP BY task HAVING min(worker) <> max(worker))sql",
-                    {{":task", run.task}, {":attempt", run.attempt}});
+                    run);
 }
 
 }  // namespace
@@ -224,7 +220,6 @@ RunId open_runs(Writer& writer, TaskId task, std::span<const Seat> seats) {
                    {":now", writer.now()}});
   }
   const RunId first{.task = task, .attempt = static_cast<int>(attempt.value())};
-  pin_given_checkpoints(writer.db, task);
   if (first.attempt > 1) {
     trash_staging_of_lost_runs(writer, task, first.attempt - 1);
   }
@@ -255,14 +250,12 @@ void record_end(Writer& writer, const RunId& run, const RunEnd& end) {
       SET outcome = :outcome, exit_code = :exit_code, signal = :signal, error = :error,
           finished_at_ms = :now
       WHERE task = :task AND attempt = :attempt AND rank = :rank)sql",
+                run,
                 {{":outcome", end.outcome},
                  {":exit_code", end.exit_code},
                  {":signal", end.signal},
                  {":error", null_if_empty(end.error)},
-                 {":now", writer.now()},
-                 {":task", run.task},
-                 {":attempt", run.attempt},
-                 {":rank", run.rank}});
+                 {":now", writer.now()}});
 }
 
 void give_up_runs_of(Writer& writer, WorkerId worker, const std::string& why) {
@@ -303,13 +296,13 @@ bool reopen_run(Writer& writer, const RunId& run) {
   writer.db.run(R"sql(
       UPDATE jq_run SET outcome = NULL, error = NULL, finished_at_ms = NULL, failed_at_ms = NULL
       WHERE task = :task AND attempt = :attempt AND outcome = 'lost')sql",
-                {{":task", run.task}, {":attempt", run.attempt}});
-  pin_given_checkpoints(writer.db, run.task);
+                run);
+  pin_given_checkpoints(writer.db, run.task, inputs_of(writer.db, run.task));
   writer.db.run(R"sql(
       INSERT INTO jq_gang (task, attempt, launched)
       SELECT task, attempt, 1 FROM jq_run
       WHERE task = :task AND attempt = :attempt AND rank = 0 AND is_ready)sql",
-                {{":task", run.task}, {":attempt", run.attempt}});
+                run);
   writer.note("reclaimed", "attempt " + std::to_string(run.attempt) + " is taken up again",
               run.task);
   writer.wake_waiters = true;
@@ -319,13 +312,12 @@ bool reopen_run(Writer& writer, const RunId& run) {
 void reopen_runs_of(Writer& writer, WorkerId worker) {
   std::vector<RunId> runs;
   for (Rows row = writer.db.query(R"sql(
-           SELECT id, t.attempt, rank FROM jq_task AS t INDEXED BY jq_task_reclaimable
+           SELECT task, t.attempt, rank FROM jq_task AS t INDEXED BY jq_task_reclaimable
            JOIN jq_run AS r ON r.task = t.id AND r.attempt = t.attempt
            WHERE reclaimable AND worker = :worker)sql",
                                   {{":worker", worker}});
        row.next();) {
-    runs.push_back(
-        {.task = row.integer("id"), .attempt = row.small("attempt"), .rank = row.small("rank")});
+    runs.push_back(run_id_of(row));
   }
   for (const RunId& run : runs) {
     reopen_run(writer, run);
@@ -340,9 +332,7 @@ std::vector<OpenRun> open_runs_of(Database& db, WorkerId worker) {
       WHERE worker = :worker AND outcome IS NULL)sql",
                       {{":worker", worker}});
   while (row.next()) {
-    runs.push_back({.id = {.task = row.integer("task"),
-                           .attempt = row.small("attempt"),
-                           .rank = row.small("rank")},
+    runs.push_back({.id = run_id_of(row),
                     .cancelling = row.flag("cancelling"),
                     .has_ranks = row.flag("has_ranks"),
                     .stop_at = row.maybe(&Rows::time, "stop_at_ms")});

@@ -27,20 +27,14 @@ class Moment {
   void add(std::string_view name, double value, Merge merge) const {
     const std::optional<std::int64_t> previous = db_.integer(
         "SELECT max(step) FROM jq_metric WHERE task = :task AND name = :name AND rank = :rank",
-        {{":task", run_.task}, {":name", name}, {":rank", run_.rank}});
+        run_, {{":name", name}});
     if (previous >= step_ || !std::isfinite(value) || value < 0) {
       return;
     }
     db_.run(R"sql(
         INSERT INTO jq_metric (task, attempt, rank, step, name, value, at_ms)
         VALUES (:task, :attempt, :rank, :step, :name, round(:value, 1), :at))sql",
-            {{":task", run_.task},
-             {":attempt", run_.attempt},
-             {":rank", run_.rank},
-             {":step", step_},
-             {":name", name},
-             {":value", value},
-             {":at", at_}});
+            run_, {{":step", step_}, {":name", name}, {":value", value}, {":at", at_}});
     for (std::int64_t span = narrowest_span; previous && span * spans_before_merge < step_;
          span *= 2) {
       const auto merged_by = [span](std::int64_t step) {
@@ -133,11 +127,7 @@ void record_sample(Writer& writer, WorkerId worker, const Sample& sample) {
         FROM jq_run AS r JOIN jq_task AS t ON t.id = r.task
         WHERE task = :task AND r.attempt = :attempt AND rank = :rank AND worker = :worker
           AND t.attempt = :attempt AND (outcome IS NULL OR r.finished_at_ms = :now))sql",
-                               {{":task", sample.run.task},
-                                {":attempt", sample.run.attempt},
-                                {":rank", sample.run.rank},
-                                {":worker", worker},
-                                {":now", writer.now()}});
+                               sample.run, {{":worker", worker}, {":now", writer.now()}});
     if (!row.next() || row.is_null("origin")) {
       return;
     }

@@ -1,6 +1,7 @@
 #include "queue/store/runs/starts.hpp"
 
 #include <map>
+#include <utility>
 
 #include "base/text.hpp"
 #include "queue/storage/storage.hpp"
@@ -36,34 +37,40 @@ std::map<TaskId, std::string> pinned_paths(Database& db, TaskId holder) {
 
 }  // namespace
 
-void pin_given_checkpoints(Database& db, TaskId task) {
+void pin_given_checkpoints(Database& db, TaskId task, const std::vector<Input>& inputs) {
   const std::optional<TaskId> seed =
       db.integer("SELECT from_checkpoint FROM jq_task WHERE id = :id", {{":id", task}});
   if (!pin_latest(db, task, task) && seed) {
     pin_latest(db, task, *seed);
   }
-  for (const Input& input : inputs_of(db, task)) {
+  for (const Input& input : inputs) {
     pin_latest(db, task, input.id);
   }
 }
 
 Start describe_start(Database& db, const RunId& run) {
+  Rows row = db.query("SELECT command, shell, job, params FROM jq_task WHERE id = :task",
+                      {{":task", run.task}});
+  row.next();
+  return describe_start(db, run, program_of(row), inputs_of(db, run.task));
+}
+
+Start describe_start(Database& db, const RunId& run, Program program, std::vector<Input> inputs) {
   Rows row = db.query(R"sql(
-      SELECT t.name, command, shell, job, params, cwd, cwd_was_given, upload,
-             environment, extra_environment,
+      SELECT t.name, cwd, cwd_was_given, upload, environment, extra_environment,
              retries, backoff_ms, timeout_ms, grace_ms, from_checkpoint,
              r.class, r.gpus, r.started_at_ms, checkpoints_offset,
              environment <> 0 AND (
                w.home = '' OR (SELECT shared_home FROM jq_pool WHERE name = w.pool)) AS is_at_home
       FROM jq_run AS r JOIN jq_task AS t ON t.id = r.task JOIN jq_worker AS w ON w.id = r.worker
       WHERE r.task = :task AND r.attempt = :attempt AND r.rank = :rank)sql",
-                      {{":task", run.task}, {":attempt", run.attempt}, {":rank", run.rank}});
+                      run);
   row.next();
   const bool is_at_home = row.flag("is_at_home");
   std::map<TaskId, std::string> pinned = pinned_paths(db, run.task);
   Start start{.id = run,
               .name = row.text("name"),
-              .program = program_of(row),
+              .program = std::move(program),
               .cwd = is_at_home || row.flag("cwd_was_given") ? row.text("cwd") : "",
               .upload = row.text("upload"),
               .extra_environment = load_environment(db, row.integer("extra_environment")),
@@ -71,7 +78,7 @@ Start describe_start(Database& db, const RunId& run) {
               .gpus = split_ids(row.text("gpus")),
               .policy = policy_of(row),
               .checkpoint = pinned[run.task],
-              .inputs = inputs_of(db, run.task),
+              .inputs = std::move(inputs),
               .claimed_at = row.time("started_at_ms"),
               .checkpoints_recorded = row.integer("checkpoints_offset")};
   if (is_at_home) {

@@ -75,11 +75,8 @@ void set_delay(Writer& writer, TaskId task, Millis delay) {
 }
 
 void set_limit(Writer& writer, TaskId task, int limit) {
-  std::string group;
-  if (Rows row = writer.db.query("SELECT group_name FROM jq_task WHERE id = :id", {{":id", task}});
-      row.next()) {
-    group = row.text("group_name");
-  }
+  const std::string group =
+      writer.db.texts("SELECT group_name FROM jq_task WHERE id = :id", {{":id", task}}).at(0);
   if (group.empty()) {
     throw UsageError("cannot set a limit: task " + std::to_string(task) + " is in no group");
   }

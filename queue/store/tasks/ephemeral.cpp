@@ -16,7 +16,7 @@ void remove_files(Writer& writer, TaskId task) {
   discard_checkpoints(writer, task);
   // The folder itself goes only if no pin holds a checkpoint in it.
   if (!writer.db.exists("SELECT 1 FROM jq_checkpoint WHERE task = :id", {{":id", task}})) {
-    writer.trash(fs::path(Storage::staging({.task = task})).parent_path().string());
+    writer.trash(Storage::checkpoints(task));
   }
 }
 

@@ -56,11 +56,8 @@ std::int64_t leading_number(std::string_view text) {
 
 /// Outputs, logs and checkpoints are named by task, and the files of the last two by attempt.
 void read_storage(const Storage& storage, Used& used) {
-  const RunId any;
   std::error_code absent;
-  for (const fs::path& sample :
-       {fs::path(Storage::output(0)), fs::path(Storage::log(any)).parent_path(),
-        fs::path(Storage::staging(any)).parent_path()}) {
+  for (const fs::path sample : {Storage::output(0), Storage::logs(0), Storage::checkpoints(0)}) {
     for (const fs::path& entry :
          fs::directory_iterator(storage.folder() / sample.parent_path(), absent)) {
       const TaskId task = leading_number(entry.filename().native());
@@ -160,9 +157,7 @@ Restored settle_after_restore(Store& store, const Storage& storage, const fs::pa
   restored.missing_outputs = note_missing_outputs(writer, storage);
   restored.next_id = last_task_id(db) + 1;
   leave_pools_alone(writer);
-  for (Rows row = db.query("SELECT name FROM jq_pool WHERE left_alone"); row.next();) {
-    restored.paused_pools.push_back(row.text("name"));
-  }
+  restored.paused_pools = db.texts("SELECT name FROM jq_pool WHERE left_alone");
   writer.commit();
   return restored;
 }
