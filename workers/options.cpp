@@ -10,6 +10,7 @@
 #include "base/text.hpp"
 #include "queue/model/container_command.hpp"
 #include "workers/host/machine.hpp"
+#include "workers/host/network.hpp"
 
 namespace jobq {
 namespace {

@@ -7,9 +7,12 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
+#include <algorithm>
 #include <array>
 #include <memory>
 #include <random>
+#include <sstream>
+#include <vector>
 
 namespace jobq {
 namespace {
@@ -65,16 +68,43 @@ std::string source_towards(const std::string& peer) {
              : "";
 }
 
-/// Empty if it is the loopback's, or no interface's.
-std::string interface_with(const std::string& address) {
+struct Interface {
+  std::string name;
+  std::string address;
+  bool is_running_ipv4 = false;
+};
+
+/// One for each address, but for the loopback's.
+std::vector<Interface> interfaces() {
   ifaddrs* first = nullptr;
   ::getifaddrs(&first);
   const std::unique_ptr<ifaddrs, void (*)(ifaddrs*)> list(first, ::freeifaddrs);
-  for (const ifaddrs* entry = first; entry != nullptr && !address.empty();
-       entry = entry->ifa_next) {
-    if (entry->ifa_addr != nullptr && (entry->ifa_flags & IFF_LOOPBACK) == 0 &&
-        numeric(entry->ifa_addr) == address) {
-      return entry->ifa_name;
+  std::vector<Interface> found;
+  for (const ifaddrs* entry = first; entry != nullptr; entry = entry->ifa_next) {
+    if (entry->ifa_addr != nullptr && (entry->ifa_flags & IFF_LOOPBACK) == 0) {
+      found.push_back({.name = entry->ifa_name,
+                       .address = numeric(entry->ifa_addr),
+                       .is_running_ipv4 = entry->ifa_addr->sa_family == AF_INET &&
+                                          (entry->ifa_flags & IFF_RUNNING) != 0});
+    }
+  }
+  return found;
+}
+
+/// Empty if it is the loopback's, or no interface's.
+std::string interface_with(const std::string& address) {
+  const std::vector<Interface> all = interfaces();
+  const auto found = std::ranges::find(all, address, &Interface::address);
+  return address.empty() || found == all.end() ? "" : found->name;
+}
+
+std::string default_route_interface() {
+  std::istringstream routes(read_file("/proc/net/route").value_or(""));
+  std::string name;
+  std::string destination;
+  for (std::string rest; routes >> name >> destination && std::getline(routes, rest);) {
+    if (destination == "00000000") {
+      return name;
     }
   }
   return "";
@@ -91,6 +121,16 @@ PortClaim claim_port() {
     }
   }
   throw_errno("find a free port for", "MASTER_PORT");
+}
+
+std::string host_address() {
+  std::vector<Interface> usable = interfaces();
+  std::erase_if(usable, [](const Interface& interface) { return !interface.is_running_ipv4; });
+  if (usable.empty()) {
+    return "127.0.0.1";
+  }
+  const auto preferred = std::ranges::find(usable, default_route_interface(), &Interface::name);
+  return (preferred == usable.end() ? usable.front() : *preferred).address;
 }
 
 std::string interface_for(const std::string& address, const std::string& peer) {

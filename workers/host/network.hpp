@@ -16,6 +16,9 @@ struct PortClaim {
 /// that the kernel picks from. Throws std::system_error if none is free.
 PortClaim claim_port();
 
+/// The address by which other hosts most likely reach this one. Nothing is sent to find it.
+std::string host_address();
+
 /// The name of the interface that has `address`. If none has, as behind a NAT, or if `peer` could
 /// not reach it there, the one that leads to `peer`. Empty if that is unknown too.
 std::string interface_for(const std::string& address, const std::string& peer);

@@ -1,5 +1,5 @@
 add_library(jobq_keeper_orders STATIC order_bytes.cpp orders.cpp)
-target_link_libraries(jobq_keeper_orders PUBLIC jobq_storage)
+target_link_libraries(jobq_keeper_orders PUBLIC jobq_storage PRIVATE Boost::headers)
 
 add_executable(jq-keeper
   children.cpp

@@ -5,11 +5,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <cerrno>
 #include <csignal>
 #include <system_error>
 
+#include "base/argv.hpp"
 #include "base/errors.hpp"
 #include "base/process_limits.hpp"
 #include "base/text.hpp"
@@ -54,12 +54,6 @@ std::string find_program(const std::string& name, const std::string& path) {
     why += "; it must be a file that is executable (chmod +x)";
   }
   throw UserError("cannot run the program " + quote(program) + ": " + why);
-}
-
-std::vector<char*> pointers_to(std::vector<std::string>& words) {
-  std::vector<char*> pointers(words.size() + 1);
-  std::ranges::transform(words, pointers.begin(), [](std::string& word) { return word.data(); });
-  return pointers;
 }
 
 /// To words that each end in a zero byte.
@@ -141,7 +135,7 @@ int launch(const RunOrder& order, const TaskDescriptors& descriptors) {
   const std::string program = enter_and_find_program(order);
   std::vector<std::string> command = order.command;
   std::string variables = pack_environment(order.environment);
-  return spawn(program.c_str(), pointers_to(command).data(), pointers_into(variables).data(),
+  return spawn(program.c_str(), argv_of(command).data(), pointers_into(variables).data(),
                descriptors, ProcessLimits(order.environment),
                leading_number(value_of(order.environment, "JQ_PTRACER")).value_or(0));
 }

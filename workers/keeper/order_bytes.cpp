@@ -1,37 +1,17 @@
-// A message is its kind, its size, and its fields in order. Fields are only ever added at the end,
-// and missing ones keep their defaults, since a worker may outlive an upgrade of its keeper.
+// A message is its kind, its size, and its fields in order. Missing ones keep their defaults.
 // Going through a JSON tree, as other messages do, took a tenth of the time of a short task.
 
 #include <cstring>
 #include <string_view>
-#include <tuple>
 #include <type_traits>
+
+#include <boost/mp11/algorithm.hpp>
+#include <boost/pfr/core.hpp>
 
 #include "workers/keeper/orders.hpp"
 
 namespace jobq {
 namespace {
-
-template <typename Message>
-auto fields_of(Message& it) {
-  using Kind = std::remove_const_t<Message>;
-  if constexpr (std::is_same_v<Kind, RunOrder>) {
-    return std::tie(it.command, it.environment, it.cwd, it.upload, it.attempt, it.stamp, it.output,
-                    it.log, it.log_limit, it.events, it.staging, it.exit_record,
-                    it.plain_exit_record, it.timeout_ms, it.grace_ms, it.memory, it.cgroups,
-                    it.gpu_locks, it.patience_ms, it.keep_warm_ms, it.continues_log, it.read_only,
-                    it.asks_git);
-  } else if constexpr (std::is_same_v<Kind, StopOrder>) {
-    return std::tie(it.reason, it.at_once);
-  } else if constexpr (std::is_same_v<Kind, Started>) {
-    return std::tie(it.pid, it.commit, it.is_dirty);
-  } else if constexpr (std::is_same_v<Kind, Exit>) {
-    return std::tie(it.code, it.signal, it.intervention, it.detail, it.events_before_stop,
-                    it.stderr_end, it.stuck, it.at_ms, it.is_plain, it.was_disk_low);
-  } else {
-    return std::tie(it.idle_ms);
-  }
-}
 
 template <typename T>
 concept Number = std::is_integral_v<T> || std::is_enum_v<T>;
@@ -89,18 +69,16 @@ struct FieldReader {
 };
 
 /// Kinds count from 1, so that the zeros which a power cut may leave in a record are no message.
-template <std::size_t Index = 0>
 std::optional<KeeperMessage> read_message(std::size_t kind, FieldReader reader) {
-  if constexpr (Index == std::variant_size_v<KeeperMessage>) {
+  constexpr std::size_t kinds = std::variant_size_v<KeeperMessage>;
+  if (kind < 1 || kind > kinds) {
     return std::nullopt;
-  } else {
-    if (kind != Index + 1) {
-      return read_message<Index + 1>(kind, reader);
-    }
-    std::variant_alternative_t<Index, KeeperMessage> message;
-    std::apply([&](auto&... field) { (reader.get(field), ...); }, fields_of(message));
-    return message;
   }
+  return boost::mp11::mp_with_index<kinds>(kind - 1, [&](auto index) {
+    std::variant_alternative_t<index, KeeperMessage> message;
+    boost::pfr::for_each_field(message, [&](auto& field) { reader.get(field); });
+    return KeeperMessage(std::move(message));
+  });
 }
 
 }  // namespace
@@ -109,7 +87,7 @@ std::string encode(const KeeperMessage& message) {
   FieldWriter fields;
   std::visit(
       [&](const auto& body) {
-        std::apply([&](const auto&... field) { (fields.put(field), ...); }, fields_of(body));
+        boost::pfr::for_each_field(body, [&](const auto& field) { fields.put(field); });
       },
       message);
   FieldWriter whole;

@@ -12,6 +12,8 @@
 #include "queue/model/state.hpp"
 
 // What a worker and its keepers say to each other. Paths are absolute, and empty when unused.
+// Fields go by their order. Add them only at the end: a worker may outlive an upgrade of its
+// keeper.
 
 namespace jobq {
 

@@ -9,6 +9,7 @@
 
 #include "tests/support/scratch_folder.hpp"
 #include "workers/host/cgroup.hpp"
+#include "workers/host/network.hpp"
 
 namespace jobq {
 namespace {
