@@ -57,6 +57,8 @@ add_library(jobq_worker STATIC
   dead_worker_recovery.cpp
   worker.cpp
 )
+# The simulation links a changed copy in its place.
+set_source_files_properties(run/runs.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_link_libraries(jobq_worker
   PUBLIC jobq_child_process jobq_command_line jobq_host jobq_intake jobq_keeper_orders
          jobq_probe_setup jobq_remote_shell jobq_store jobq_protocol spdlog::spdlog

@@ -82,13 +82,13 @@ std::optional<Spool> Spool::take_over(const fs::path& spools, WorkerId worker) {
   return spool;
 }
 
-std::vector<WorkerId> Spool::owners(const fs::path& spools) {
-  std::vector<WorkerId> workers;
+std::set<WorkerId> Spool::owners(const fs::path& spools) {
+  std::set<WorkerId> workers;
   for (const fs::directory_entry& entry : fs::directory_iterator(spools)) {
     const std::string name = entry.path().filename().string();
     WorkerId worker = 0;
     if (std::from_chars(name.data(), name.data() + name.size(), worker).ec == std::errc()) {
-      workers.push_back(worker);
+      workers.insert(worker);
     }
   }
   return workers;

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
-#include <vector>
 
 #include "base/file.hpp"
 #include "queue/model/ids.hpp"
@@ -22,7 +22,7 @@ class Spool {
   static std::optional<Spool> take_over(const fs::path& spools, WorkerId worker);
 
   /// The workers that have a spool, dead or alive.
-  static std::vector<WorkerId> owners(const fs::path& spools);
+  static std::set<WorkerId> owners(const fs::path& spools);
 
   [[nodiscard]] const File& lock() const { return lock_; }
 

@@ -1,7 +1,7 @@
 add_library(jobq_simulation OBJECT
-  exchange_referee.cpp fake_host.cpp fake_run.cpp fake_user.cpp fake_worker.cpp main.cpp
-  referee.cpp rules.cpp simulation.cpp workload.cpp)
-target_link_libraries(jobq_simulation PUBLIC jobq_command_line jobq_store)
+  bad_line.cpp exchange_referee.cpp fake_host.cpp fake_program.cpp fake_user.cpp main.cpp
+  referee.cpp rules.cpp run_referee.cpp simulation.cpp workload.cpp)
+target_link_libraries(jobq_simulation PUBLIC jobq_worker)
 jobq_use_precompiled(jobq_precompiled jobq_simulation)
 
 # A program in build/tests/, and a test that runs it for so many steps.
@@ -15,10 +15,10 @@ function(jobq_add_simulation name steps)
   endif()
 endfunction()
 
-# The simulation must notice when a guard is taken out of a copy of one file of the store. The
-# linker prefers that copy to the library's own.
+# The simulation must notice when a guard is taken out of a copy of one source file. The linker
+# prefers that copy to the library's own.
 function(jobq_add_mutant name file old new finding)
-  set(source "${PROJECT_SOURCE_DIR}/queue/store/${file}")
+  set(source "${PROJECT_SOURCE_DIR}/${file}")
   set(mutant "${CMAKE_CURRENT_BINARY_DIR}/${name}.cpp")
   add_custom_command(OUTPUT "${mutant}" DEPENDS "${source}" mutate.cmake VERBATIM
     COMMAND "${CMAKE_COMMAND}" "-DSOURCE=${source}" "-DTARGET=${mutant}" "-DOLD=${old}"
@@ -32,7 +32,9 @@ endfunction()
 
 jobq_add_simulation(simulation 12000)
 
-jobq_add_mutant(simulation_without_fence runs/reports.cpp
+jobq_add_mutant(simulation_without_fence queue/store/runs/reports.cpp
   "if (!is_open && " "if (false && !is_open && " "a stale run recorded")
-jobq_add_mutant(simulation_without_offsets runs/reports.cpp
+jobq_add_mutant(simulation_without_offsets queue/store/runs/reports.cpp
   "if (event.offset > recorded_to)" "if (event.offset > 0)" "an event was recorded twice")
+jobq_add_mutant(simulation_without_resending workers/run/runs.cpp
+  "std::exchange(run.events_sent, 0)" "events.size()" "an event that it wrote was not recorded")

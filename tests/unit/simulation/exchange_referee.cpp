@@ -33,8 +33,20 @@ std::optional<Reply> ExchangeReferee::exchange(Exchange& exchange, const Request
     return std::nullopt;
   }
 
+  for (const Start& start : reply.starts) {
+    runs_.note_sent(start, request.worker);
+  }
+  for (const RunReport& report : request.runs) {
+    if (report.end && !reply.refused) {
+      runs_.check_end(report.id, *report.end, were_open.contains(report.id));
+      if (!request.sequence) {
+        referee_.saw("run delivered for a dead worker");
+      }
+    }
+  }
   Caller& caller = callers_.at(request.worker);
   if (!request.sequence) {
+    require(runs_.is_gone(request.worker), "a worker that lives was taken for dead");
     caller.has_died = true;
   } else if (*request.sequence <= caller.sequence || caller.has_left) {
     const bool is_late = *request.sequence < caller.sequence || caller.has_left;
@@ -49,6 +61,7 @@ std::optional<Reply> ExchangeReferee::exchange(Exchange& exchange, const Request
     check_runs(request, reply, were_open);
   }
   if (request.sequence) {
+    check_orders(request, reply);
     check_starts(reply);
   }
   return reply;
@@ -59,17 +72,14 @@ bool ExchangeReferee::is_open(WorkerId worker, const RunId& run) {
       R"sql(
       SELECT 1 FROM sim_open
       WHERE task = :task AND attempt = :attempt AND rank = :rank AND worker = :worker)sql",
-      {{":task", run.task}, {":attempt", run.attempt}, {":rank", run.rank}, {":worker", worker}});
+      run, {{":worker", worker}});
 }
 
 void ExchangeReferee::note_spawns(const Request& request) {
   for (const RunReport& report : request.runs) {
     if (report.end && report.end->outcome == Outcome::spawned) {
       db_.run("INSERT OR IGNORE INTO sim_spawn VALUES (:task, :attempt, :rank, :children)",
-              {{":task", report.id.task},
-               {":attempt", report.id.attempt},
-               {":rank", report.id.rank},
-               {":children", report.end->children.size()}});
+              report.id, {{":children", report.end->children.size()}});
     }
   }
 }
@@ -110,6 +120,17 @@ void ExchangeReferee::check_runs(const Request& request, const Reply& reply,
           "a stale run was not told to stop", report.id.task);
     }
   }
+}
+
+void ExchangeReferee::check_orders(const Request& request, const Reply& reply) {
+  const auto holds = [&](const RunId& id) {
+    return std::ranges::count(request.runs, id, &RunReport::id) > 0;
+  };
+  require(std::ranges::none_of(reply.starts, holds, &Start::id),
+          "a run was given to a worker that has it");
+  require(std::ranges::all_of(reply.launches, holds, &Launch::id) &&
+              std::ranges::all_of(reply.stops, holds, &Stop::id),
+          "a worker was told to launch or stop a run that it does not have");
 }
 
 void ExchangeReferee::check_starts(const Reply& reply) {

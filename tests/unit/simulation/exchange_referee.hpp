@@ -6,15 +6,15 @@
 #include <set>
 
 #include "queue/store/runs/exchange.hpp"
-#include "tests/unit/simulation/referee.hpp"
+#include "tests/unit/simulation/run_referee.hpp"
 
 namespace jobq::simulation {
 
 /// Makes exchanges, and judges each by its request, its reply and what it wrote.
 class ExchangeReferee {
  public:
-  ExchangeReferee(Store& store, Referee& referee)
-      : store_(store), db_(store.database()), referee_(referee) {}
+  ExchangeReferee(Store& store, Referee& referee, RunReferee& runs)
+      : store_(store), db_(store.database()), referee_(referee), runs_(runs) {}
 
   WorkerId join(Exchange& exchange, const Hello& hello, std::optional<MachineId> machine);
 
@@ -30,6 +30,7 @@ class ExchangeReferee {
     Millis heard_at;
     std::int64_t sequence = 0;
     bool has_left = false;
+    /// Another has spoken for it.
     bool has_died = false;
   };
 
@@ -37,11 +38,13 @@ class ExchangeReferee {
   void note_spawns(const Request& request);
   void check_recorded(const RunReport& report);
   void check_runs(const Request& request, const Reply& reply, const std::set<RunId>& were_open);
+  static void check_orders(const Request& request, const Reply& reply);
   void check_starts(const Reply& reply);
 
   Store& store_;
   Database& db_;
   Referee& referee_;
+  RunReferee& runs_;
   std::map<WorkerId, Caller> callers_;
 };
 

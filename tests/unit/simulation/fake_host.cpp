@@ -1,151 +1,140 @@
 #include "tests/unit/simulation/fake_host.hpp"
 
+#include <fcntl.h>
+#include <sys/file.h>
+
 #include <algorithm>
+#include <stdexcept>
 #include <utility>
+#include <vector>
 
 namespace jobq::simulation {
 
 FakeHost::FakeHost(Stage& stage, Hello hello, std::optional<MachineId> machine)
-    : stage_(stage), hello_(std::move(hello)), machine_(machine) {}
-
-bool FakeHost::is_cut() const {
-  return !stage_.is_calm && stage_.clock.uptime() < cut_until_;
+    : stage_(stage),
+      hello_(std::move(hello)),
+      machine_(machine),
+      spools_(stage.store.paths().spools() += hello_.home),
+      gpu_locks_(spools_.parent_path() / ("gpu-locks-" + hello_.name)) {
+  fs::create_directories(spools_);
+  fs::create_directories(gpu_locks_);
 }
 
 void FakeHost::start_worker() {
   ++hello_.process.pid;
-  exchange_ = std::make_shared<Exchange>(stage_.store);
-  const WorkerId id = stage_.exchanges.join(*exchange_, hello_, machine_);
-  worker_ = std::make_unique<FakeWorker>(stage_, id, hello_);
+  WorkerRig::Setup setup{
+      .id = line_.join(hello_, machine_),
+      .spools = spools_,
+      .gpu_locks = gpu_locks_,
+      .line = [this](const Request& request) { return line_.exchange(request); }};
+  for (const Gpu& gpu : hello_.capacity.gpus) {
+    setup.gpus.push_back(gpu.id);
+  }
+  rig_ = std::make_unique<WorkerRig>(stage_.store, stage_.clock, setup);
+  rig_->keepers.before_start = [this](const RunId& id) { start_program(id); };
+  rig_->start();
 }
 
-void FakeHost::talk() {
-  if (is_cut()) {
+void FakeHost::run_worker() {
+  if (!rig_) {
+    if (!line_.is_cut()) {
+      start_worker();
+    }
     return;
   }
-  if (!worker_) {
-    start_worker();
+  if (stage_.lasts_until(frozen_until_)) {
     return;
   }
-  if (!reply_) {
-    send();
+  ManualLoop& loop = rig_->loop;
+  if (stage_.dice.one_in(2)) {
+    loop.make_readable();
   }
-  // While a reply is on its way, the runs go on and others change the queue.
-  if (reply_ && !stage_.strikes(3)) {
-    worker_->accept(std::exchange(reply_, std::nullopt).value());
+  loop.turn();
+  // While a request, a reply or some file work is on its way, the tasks and the queue go on.
+  while (!stage_.strikes(6) && loop.advance(EventLoop::Lane::files)) {
   }
-  if (worker_->has_left()) {
-    worker_.reset();
+  for (int legs = 2; legs > 0 && !stage_.strikes(4); --legs) {
+    loop.advance(EventLoop::Lane::queue);
+  }
+  if (loop.has_stopped()) {
+    require(programs_.empty(), "a worker left while a task ran");
+    end_worker();
   }
 }
 
-void FakeHost::send() {
-  const Letter letter{.request = worker_->next_request(), .exchange = exchange_};
-  if (stage_.strikes(12)) {
-    stage_.referee.saw("lost request");
-  } else if (stage_.strikes(12)) {
-    late_.push_back(letter);
-  } else {
-    deliver(letter);
-    if (stage_.strikes(10)) {
-      deliver(letter);
-    } else if (stage_.strikes(6)) {
-      late_.push_back(letter);
+void FakeHost::start_program(const RunId& id) {
+  if (stage_.strikes(60)) {
+    stage_.referee.saw("failed start");
+    throw std::runtime_error("cannot fork");
+  }
+  stage_.runs.note_executed(id);
+  programs_.try_emplace(id, stage_, rig_->keepers, id);
+  std::vector<RunId> running;
+  for (const auto& [other, program] : programs_) {
+    running.push_back(other);
+  }
+  stage_.runs.check_room(running, hello_.capacity);
+}
+
+void FakeHost::run_programs() {
+  for (auto& [id, program] : programs_) {
+    if (!stage_.dice.one_in(4)) {
+      program.advance();
     }
   }
-}
-
-void FakeHost::deliver(const Letter& letter) {
-  std::optional<Reply> reply =
-      stage_.exchanges.exchange(*letter.exchange, letter.request, stage_.failing_write());
-  if (!reply || !worker_ || !worker_->awaits(letter.request)) {
-    return;
-  }
-  if (stage_.strikes(8)) {
-    stage_.referee.saw("lost reply");
-  } else {
-    reply_ = std::move(reply);
-  }
-}
-
-void FakeHost::deliver_late_request() {
-  if (!late_.empty()) {
-    std::swap(stage_.dice.pick(late_), late_.back());
-    deliver(late_.back());
-    late_.pop_back();
-  }
-}
-
-void FakeHost::work() {
-  if (worker_) {
-    worker_->work();
+  std::erase_if(programs_,
+                [&](const auto& entry) { return !rig_->keepers.running.contains(entry.first); });
+  gpu_in_other_hands_ = File();
+  if (rig_ && !hello_.capacity.gpus.empty() && stage_.strikes(20)) {
+    gpu_in_other_hands_ =
+        File::open(rig_->gpus.use_lock(hello_.capacity.gpus.front().id), O_RDONLY | O_CREAT);
+    require(gpu_in_other_hands_.try_lock(LOCK_SH), "a worker has kept a GPU's lock to itself");
   }
 }
 
 void FakeHost::suffer() {
-  const int kind = stage_.dice.below(6);
-  if (!worker_) {
+  if (!rig_) {
     return;
   }
-  if (kind == 0) {
-    worker_->stop();
-    return;
+  const Millis outage = hello_.lease * stage_.dice.between(1, 8) / 4;
+  const int kind = stage_.dice.below(15);
+  if (kind < 3) {
+    rig_->loop.signal();
+  } else if (kind < 7) {
+    kill_worker();
+  } else if (kind < 11) {
+    line_.cut_for(outage);
+  } else if (kind < 14) {
+    stage_.referee.saw("frozen worker");
+    frozen_until_ = stage_.clock.uptime() + outage;
+  } else {
+    stage_.referee.saw("purged spool");
+    fs::remove(rig_->workplace.spool.no_inputs());
   }
-  if (kind >= 3) {
-    cut_until_ = stage_.clock.uptime() + hello_.lease * stage_.dice.between(1, 8) / 4;
-    return;
-  }
-  reply_.reset();
-  corpses_.push_back({.worker = std::move(worker_)});
+}
+
+void FakeHost::kill_worker() {
   if (stage_.dice.one_in(3)) {
     stage_.referee.saw("lost spool");
-    bury(corpses_.back());
-    corpses_.pop_back();
+    stage_.runs.note_lost_spool(rig_->workplace.worker);
+    rig_->workplace.spool.remove();
   } else if (stage_.dice.one_in(2)) {
-    cut_until_ = stage_.clock.uptime() + 2 * hello_.lease;  // The host restarts.
+    line_.cut_for(2 * hello_.lease);  // The host restarts.
   }
+  end_worker();
 }
 
-// As `recover` in workers/run/recovery.cpp.
-void FakeHost::clear_up() {
-  if (corpses_.empty() || !worker_ || is_cut()) {
-    return;
-  }
-  Corpse& corpse = corpses_.front();
-  Request request{.worker = corpse.worker->id(), .leaving = corpse.open && corpse.open->empty()};
-  if (corpse.open && !request.leaving) {
-    const RunId id = corpse.open->back().id;
-    const auto run = corpse.worker->runs().find(id);
-    RunReport report = run == corpse.worker->runs().end() ? RunReport{id} : run->second.remains();
-    report.end = report.end.value_or(RunEnd{.outcome = Outcome::lost, .error = "its worker died"});
-    request.runs = {report};
-  }
-  const std::optional<Reply> reply =
-      stage_.exchanges.exchange(*exchange_, request, stage_.failing_write());
-  if (!reply) {
-    corpse.open.reset();
-  } else if (request.leaving) {
-    bury(corpse);
-    corpses_.pop_front();
-  } else if (corpse.open) {
-    stage_.referee.saw("run delivered for a dead worker");
-    corpse.delivered.insert(corpse.open->back().id);
-    corpse.open->pop_back();
-  } else {
-    corpse.open = reply->starts;
-  }
-}
-
-void FakeHost::bury(const Corpse& corpse) {
-  for (const auto& [id, run] : corpse.worker->runs()) {
-    if (!corpse.delivered.contains(id)) {
-      stage_.referee.excuse_litter(id.task);
-    }
-  }
+void FakeHost::end_worker() {
+  stage_.runs.note_gone(rig_->workplace.worker);
+  programs_.clear();
+  rig_.reset();
+  frozen_until_ = {};
 }
 
 bool FakeHost::is_at_rest() const {
-  return late_.empty() && corpses_.empty() && (!worker_ || worker_->runs().empty());
+  return line_.is_empty() && std::ranges::none_of(Spool::owners(spools_), [&](WorkerId owner) {
+           return stage_.runs.is_gone(owner);
+         });
 }
 
 }  // namespace jobq::simulation

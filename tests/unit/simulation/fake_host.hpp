@@ -1,65 +1,51 @@
 #pragma once
 
-#include <deque>
+#include <map>
 #include <memory>
 #include <optional>
-#include <set>
-#include <vector>
 
-#include "tests/unit/simulation/fake_worker.hpp"
+#include "tests/support/worker_rig.hpp"
+#include "tests/unit/simulation/bad_line.hpp"
+#include "tests/unit/simulation/fake_program.hpp"
 
 namespace jobq::simulation {
 
-/// A host with one worker at a time, and a bad line to the queue. Each call is one step.
+/// A host with one real worker at a time, and a bad line to the queue. Each call is one step.
 class FakeHost {
  public:
   FakeHost(Stage& stage, Hello hello, std::optional<MachineId> machine = std::nullopt);
 
-  /// The worker is started, sends a request, or gets a reply.
-  void talk();
-  void work();
+  /// The worker is started, or its threads get on a little. It makes at most one exchange.
+  void run_worker();
 
-  /// A request that was held up, or a copy of one, reaches the queue.
-  void deliver_late_request();
+  /// Each of its tasks may get on.
+  void run_programs();
 
-  /// The worker makes one call for another that has died.
-  void clear_up();
+  void deliver_late_request() { line_.deliver_late_request(); }
 
-  /// The line is cut, or the worker is stopped or killed.
+  /// The line is cut, or the worker is stopped, frozen, purged or killed.
   void suffer();
 
-  /// Nothing runs, and nothing is left to deliver.
+  /// No request is on its way, and no spool is left to clear up.
   [[nodiscard]] bool is_at_rest() const;
 
  private:
-  struct Letter {
-    Request request;
-    /// The connection that it went down.
-    std::shared_ptr<Exchange> exchange;
-  };
-
-  struct Corpse {
-    std::unique_ptr<FakeWorker> worker;
-    /// The runs that the queue has asked after. Unset until it has been asked.
-    std::optional<std::vector<Start>> open;
-    std::set<RunId> delivered;
-  };
-
   void start_worker();
-  void send();
-  void deliver(const Letter& letter);
-  void bury(const Corpse& corpse);
-  [[nodiscard]] bool is_cut() const;
+  void start_program(const RunId& id);
+  void kill_worker();
+  void end_worker();
 
   Stage& stage_;
   Hello hello_;
   std::optional<MachineId> machine_;
-  std::shared_ptr<Exchange> exchange_;
-  std::unique_ptr<FakeWorker> worker_;
-  std::optional<Reply> reply_;
-  std::vector<Letter> late_;
-  std::deque<Corpse> corpses_;
-  Millis cut_until_{0};
+  fs::path spools_;
+  fs::path gpu_locks_;
+  BadLine line_{stage_};
+  std::unique_ptr<WorkerRig> rig_;
+  std::map<RunId, FakeProgram> programs_;
+  Millis frozen_until_{0};
+  /// While it is open, a process that is no task of this worker's has the first GPU.
+  File gpu_in_other_hands_;
 };
 
 }  // namespace jobq::simulation

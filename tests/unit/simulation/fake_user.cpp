@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "queue/intake/spawn.hpp"
 #include "queue/store/tasks/batch.hpp"
 #include "queue/store/tasks/control.hpp"
 #include "queue/store/upkeep/prune.hpp"
@@ -21,7 +22,8 @@ std::int64_t count_tasks(Stage& stage, const std::string& condition) {
 }
 
 void add(Stage& stage) {
-  const std::vector<TaskSpec> specs = stage.workload.batch();
+  const std::vector<TaskSpec> specs =
+      read_spawn(stage.workload.batch(), {.cwd = "/"}, stage.store.storage());
   const std::int64_t before = count_tasks(stage, "1");
   const bool is_added = stage.referee.attempt(
       [&] {

@@ -12,11 +12,27 @@ namespace {
 
 /// A long run in which one of these never happened has stopped testing it.
 constexpr int long_run = 10'000;
-constexpr auto expected =
-    std::to_array({"clock jump", "event cancelled", "event reclaimed", "event skipped",
-                   "event worker-back", "failed transaction", "joined checkpoint", "late request",
-                   "lost reply", "lost request", "lost spool", "refusal", "repeated request",
-                   "resume", "run delivered for a dead worker", "run spawned", "stale run"});
+constexpr auto expected = std::to_array({"clock jump",
+                                         "dead keeper",
+                                         "event cancelled",
+                                         "event reclaimed",
+                                         "event skipped",
+                                         "event worker-back",
+                                         "failed start",
+                                         "failed transaction",
+                                         "frozen worker",
+                                         "joined checkpoint",
+                                         "late request",
+                                         "lost reply",
+                                         "lost request",
+                                         "lost spool",
+                                         "purged spool",
+                                         "refusal",
+                                         "repeated request",
+                                         "resume",
+                                         "run delivered for a dead worker",
+                                         "run spawned",
+                                         "stale run"});
 
 /// Returns the number of steps.
 int simulate_one(int seed, const std::string& keep, Tally& tally) {

@@ -15,11 +15,14 @@ using namespace std::chrono_literals;
 
 constexpr int stormy_steps = 1500;
 constexpr int most_calm_rounds = 600;
+constexpr std::int64_t gibibyte = 1 << 30;
 
+/// Those without a pipe share the queue's folder of spools, and so clear up after each other.
+/// To the queue all are on one host, or their ranks would need an address beyond the loopback.
 Hello describe(const std::string& name, Capacity capacity, bool has_pipe) {
   return {.name = name,
-          .host = name,
-          .address = name,
+          .host = "simulated",
+          .address = "127.0.0.1",
           .process = {.machine = "simulated " + name},
           .capacity = std::move(capacity),
           .lease = 6s,
@@ -30,21 +33,30 @@ Hello describe(const std::string& name, Capacity capacity, bool has_pipe) {
 
 Simulation::Simulation(const fs::path& folder, std::uint64_t seed, Tally& tally)
     : stage_(folder, seed, tally) {
-  hosts_.emplace_back(stage_, describe("small", {.cpus = 1, .memory = 2}, false));
+  // The GPUs have names that no real one has.
+  hosts_.emplace_back(stage_, describe("small", {.cpus = 1, .memory = 2 * gibibyte}, false));
+  hosts_.emplace_back(
+      stage_,
+      describe("large", {.cpus = 3, .memory = 6 * gibibyte, .gpus = {{"a"}, {"b"}}}, false));
   hosts_.emplace_back(stage_,
-                      describe("large", {.cpus = 3, .memory = 6, .gpus = {{"0"}, {"1"}}}, false));
-  hosts_.emplace_back(stage_, describe("far", {.cpus = 2, .memory = 4, .gpus = {{"0"}}}, true));
+                      describe("far", {.cpus = 2, .memory = 4 * gibibyte, .gpus = {{"c"}}}, true));
   hosts_.emplace_back(stage_, describe("pooled", {.cpus = 2}, true), MachineId{1});
+  stage_.meanwhile = [this] {
+    check();
+    while (stage_.strikes(1) && stage_.dice.below(4) > 0) {
+      take_stormy_step();
+    }
+  };
 }
 
 void Simulation::run() {
   while (steps_ < stormy_steps) {
     take_stormy_step();
-    check();
   }
   calm_down();
 
   empty_trash(stage_.store);
+  stage_.runs.excuse_undelivered();
   stage_.referee.check_for_stray_files();
   require(prune_tasks(stage_.store, {}, {}).untouched.empty(), "an ended task cannot be pruned");
   stage_.referee.excuse("prune");
@@ -54,23 +66,28 @@ void Simulation::run() {
 
 void Simulation::take_stormy_step() {
   Dice& dice = stage_.dice;
-  FakeHost& host = dice.pick(hosts_);
-  const int chance = dice.below(100);
-  if (chance < 40) {
-    host.talk();
-  } else if (chance < 70) {
-    host.work();
-  } else if (chance < 80) {
+  // Some time always passes, since the workers go by timers.
+  pass_time(Millis(dice.below(dice.one_in(25) ? 1500 : 60)));
+  if (dice.one_in(10)) {
     act_as_user(stage_);
-  } else if (chance < 88) {
-    pass_time(Millis(dice.below(1500)));
-  } else if (chance < 93) {
-    host.deliver_late_request();
-  } else if (chance < 97) {
-    host.clear_up();
-  } else if (stage_.strikes(12)) {
+  } else if (stage_.strikes(350)) {
     stage_.referee.saw("clock jump");
     stage_.clock.jump(std::chrono::seconds(dice.between(-30, 30)));
+  } else if (FakeHost& host = dice.pick(hosts_); busy_.insert(&host).second) {
+    act_on(host);
+    busy_.erase(&host);
+  }
+  check();
+}
+
+void Simulation::act_on(FakeHost& host) {
+  const int chance = stage_.dice.below(100);
+  if (chance < 55) {
+    host.run_worker();
+  } else if (chance < 91) {
+    host.run_programs();
+  } else if (chance < 97) {
+    host.deliver_late_request();
   } else if (stage_.strikes(1)) {
     host.suffer();
   }
@@ -89,14 +106,14 @@ void Simulation::calm_down() {
     release_tasks(stage_.store, {.states = {TaskState::held}});
     pass_time(1s);
     for (FakeHost& host : hosts_) {
-      for (const auto step : {&FakeHost::talk, &FakeHost::work, &FakeHost::deliver_late_request,
-                              &FakeHost::clear_up}) {
+      for (const auto step :
+           {&FakeHost::run_worker, &FakeHost::run_programs, &FakeHost::deliver_late_request}) {
         (host.*step)();
       }
       check();
     }
     if (!db.exists("SELECT 1 FROM jq_task WHERE finished_at_ms IS NULL") &&
-        std::ranges::all_of(hosts_, &FakeHost::is_at_rest)) {
+        stage_.runs.is_all_delivered() && std::ranges::all_of(hosts_, &FakeHost::is_at_rest)) {
       return;
     }
   }

@@ -2,13 +2,14 @@
 
 #include <cstdint>
 #include <list>
+#include <set>
 
 #include "tests/unit/simulation/fake_host.hpp"
 
 namespace jobq::simulation {
 
 /// One life of a queue: a user and four hosts in a storm of faults, then a calm in which all work
-/// must end. The store and the exchange are the real ones. The seed decides everything.
+/// must end. The store and the workers are the real ones. The seed decides everything.
 class Simulation {
  public:
   Simulation(const fs::path& folder, std::uint64_t seed, Tally& tally);
@@ -20,6 +21,7 @@ class Simulation {
 
  private:
   void take_stormy_step();
+  void act_on(FakeHost& host);
   void pass_time(Millis time);
   void calm_down();
   void check();
@@ -27,6 +29,8 @@ class Simulation {
   Stage stage_;
   PoolWatch pool_watch_{stage_.store};
   std::list<FakeHost> hosts_;
+  /// Those that are in the middle of a step.
+  std::set<const FakeHost*> busy_;
   int steps_ = 0;
 };
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <set>
+#include <functional>
 
 #include "tests/support/fake_clock.hpp"
 #include "tests/unit/simulation/exchange_referee.hpp"
@@ -18,6 +18,9 @@ struct Stage {
   /// Whether to make trouble that comes once in so many `times` in the worst weather.
   bool strikes(int times) { return !is_calm && dice.one_in(times * mildness); }
 
+  /// Whether a trouble that was to end at this uptime is still on.
+  [[nodiscard]] bool lasts_until(Millis end) const { return !is_calm && clock.uptime() < end; }
+
   /// For Referee::attempt.
   int failing_write() { return strikes(25) ? dice.between(1, 12) : 0; }
 
@@ -25,15 +28,15 @@ struct Stage {
   FakeClock clock;
   Store store;
   Referee referee;
-  ExchangeReferee exchanges{store, referee};
+  RunReferee runs{store.database(), referee};
+  ExchangeReferee exchanges{store, referee, runs};
   Workload workload{dice, store.database()};
-  const Storage storage = store.storage();
   const int mildness = dice.between(1, 4);
   /// The faults have stopped.
   bool is_calm = false;
 
-  /// The runs whose programs were started, on whichever worker.
-  std::set<RunId> executed;
+  /// Lets others take steps in the middle of one.
+  std::function<void()> meanwhile;
   /// Makes each metric's value unlike any other.
   int last_mark = 0;
 };

@@ -1,11 +1,25 @@
 #include "tests/unit/simulation/workload.hpp"
 
+#include <algorithm>
+#include <array>
+#include <format>
 #include <set>
-#include <string>
+#include <utility>
 
 namespace jobq::simulation {
+namespace {
 
-using std::chrono::seconds;
+void set(JsonValue& entry, const char* option, const auto& value) {
+  entry.set(option, JsonValue::infer(std::format("{}", value)));
+}
+
+void add_dependency(JsonValue& entry, const char* option, JsonValue on) {
+  JsonValue list = entry.find(option) ? *entry.find(option) : JsonValue::array();
+  list.items.push_back(std::move(on));
+  entry.set(option, std::move(list));
+}
+
+}  // namespace
 
 std::vector<TaskId> Workload::some_tasks(int most, const char* condition) {
   const std::vector<TaskId> all =
@@ -17,77 +31,88 @@ std::vector<TaskId> Workload::some_tasks(int most, const char* condition) {
   return {some.begin(), some.end()};
 }
 
-Needs Workload::needs() {
+void Workload::set_needs(JsonValue& entry) {
   switch (dice_.below(is_uniform_ ? 100 : 10)) {
     case 0:
-      return {.cpus = dice_.between(2, 3)};
+      set(entry, "cpus", dice_.between(2, 3));
+      break;
     case 1:
-      return {.memory = dice_.between(1, 4)};
+      set(entry, "memory", std::format("{}G", dice_.between(1, 4)));
+      break;
     case 2:
-      return {.gpu_millis = whole_gpu / 2 << dice_.below(3)};
+      set(entry, "gpus", 0.5 * (1 << dice_.below(3)));
+      break;
     case 3:
-      return {.gpu_millis = whole_gpu, .ranks = dice_.between(1, 3)};
+      set(entry, "gpus", 1);
+      set(entry, "ranks", dice_.between(1, 3));
+      break;
     case 4:
     case 5:
-      return {.ranks = dice_.between(2, 5)};
+      set(entry, "ranks", dice_.between(2, 5));
+      break;
     default:
-      return {};
+      break;
   }
 }
 
-TaskSpec Workload::task() {
-  TaskSpec spec{.program = {.command = {"true"}},
-                .priority = dice_.below(3),
-                .delay = seconds(dice_.one_in(8) ? 3 : 0),
-                .hold = dice_.one_in(20),
-                .needs = needs(),
-                .policy = {.retries = dice_.below(3)},
-                .retention = {.keep = dice_.between(1, 2)}};
+JsonValue Workload::task() {
+  JsonValue entry = parse_json(R"({"command": ["true"]})");
+  set(entry, "priority", dice_.below(3));
+  set(entry, "delay", dice_.one_in(8) ? "3s" : "0s");
+  set(entry, "hold", dice_.one_in(20));
+  set(entry, "retries", dice_.below(3));
+  set(entry, "keep", dice_.between(1, 2));
+  set_needs(entry);
   if (dice_.one_in(is_uniform_ ? 50 : 5)) {
-    spec.group = "limited";
-    spec.limit = group_limit;
+    set(entry, "group", "limited");
+    set(entry, "limit", group_limit);
   }
   if (dice_.one_in(15)) {
-    spec.deadline = seconds(dice_.between(2, 30));
+    set(entry, "deadline", std::format("{}s", dice_.between(2, 30)));
   }
   if (dice_.one_in(10)) {
-    spec.skip_code = 1;
+    set(entry, "skip-code", 1);
   }
   if (dice_.one_in(3)) {
+    constexpr std::array kinds{"after", "after-any", "after-failure"};
     for (const TaskId other : some_tasks(2)) {
-      spec.dependencies.push_back(
-          {.kind = static_cast<DependencyKind>(dice_.below(3)), .on = other});
+      add_dependency(entry, dice_.pick(kinds), JsonValue::number(std::to_string(other)));
     }
   }
   if (dice_.one_in(12)) {
     for (const TaskId other : some_tasks(1, "state <> 'failed' AND state <> 'cancelled'")) {
-      spec.from_checkpoint = other;
+      set(entry, "from-checkpoint", other);
     }
   }
-  return spec;
+  return entry;
 }
 
-std::vector<TaskSpec> Workload::batch() {
-  std::vector<TaskSpec> specs(dice_.between(1, is_uniform_ ? 10 : 4));
-  for (std::size_t line = 0; line < specs.size(); ++line) {
-    specs[line] = task();
-    specs[line].name = std::to_string(line);
+std::vector<JsonValue> Workload::entries() {
+  std::vector<JsonValue> entries(dice_.between(1, is_uniform_ ? 10 : 4));
+  const auto name = [](int line) { return JsonValue::string(std::format("line-{}", line)); };
+  for (int line = 0; JsonValue& entry : entries) {
+    entry = task();
+    entry.set("name", name(line++));
     // Now and then this closes a cycle, and all must be refused.
-    if (specs.size() > 1 && dice_.one_in(6)) {
-      specs[line].dependencies.push_back({.on = std::to_string(dice_.below(specs.size()))});
+    if (entries.size() > 1 && dice_.one_in(6)) {
+      add_dependency(entry, "after", name(dice_.below(entries.size())));
     }
   }
-  return specs;
+  return entries;
 }
 
-std::vector<TaskSpec> Workload::children() {
-  std::vector<TaskSpec> specs = batch();
-  specs.resize(std::min<std::size_t>(specs.size(), dice_.below(4)));
-  for (TaskSpec& spec : specs) {
-    spec.ephemeral = dice_.one_in(3);
-    spec.retry_with_parent = static_cast<WithParent>(dice_.below(4));
+std::string Workload::batch() {
+  return JsonValue::array(entries()).dump();
+}
+
+std::string Workload::children() {
+  std::vector<JsonValue> children = entries();
+  children.resize(std::min<std::size_t>(children.size(), dice_.below(4)));
+  for (JsonValue& child : children) {
+    set(child, "ephemeral", dice_.one_in(3));
+    set(child, "retry-with-parent", dice_.pick(names_of<WithParent>));
   }
-  return specs;
+  return JsonValue::array(std::move(children)).dump();
 }
 
 }  // namespace jobq::simulation

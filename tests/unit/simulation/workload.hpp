@@ -1,7 +1,9 @@
 #pragma once
 
+#include <string>
 #include <vector>
 
+#include "base/json_value.hpp"
 #include "queue/model/task_spec.hpp"
 #include "queue/store/database.hpp"
 #include "tests/unit/simulation/dice.hpp"
@@ -19,12 +21,14 @@ class Workload {
   /// Up to `most` existing tasks that meet an SQL condition, in order.
   std::vector<TaskId> some_tasks(int most, const char* condition = "1");
 
-  std::vector<TaskSpec> batch();
-  std::vector<TaskSpec> children();
+  /// Lists of entries, as `spawn` takes them.
+  std::string batch();
+  std::string children();
 
  private:
-  TaskSpec task();
-  Needs needs();
+  std::vector<JsonValue> entries();
+  JsonValue task();
+  void set_needs(JsonValue& entry);
 
   Dice& dice_;
   Database& db_;

@@ -1,103 +1,59 @@
-#include "workers/worker.hpp"
+#include <stdexcept>
 
-#include <fcntl.h>
-
-#include <spdlog/spdlog.h>
-
-#include "tests/support/manual_loop.hpp"
 #include "tests/support/queue_fixture.hpp"
-
-// The real worker on a real queue, with no process, no thread and no waiting.
+#include "tests/support/worker_rig.hpp"
 
 namespace jobq {
 namespace {
 
-class FakeKeepers final : public Keepers {
- public:
-  void run(const RunId& run, const RunOrder& order) override {
-    if (is_broken) {
-      throw std::runtime_error("cannot fork");
-    }
-    running[run] = order;
-    ++starts;
-    listener().started(run, {.pid = no_such_pid});
-  }
-
-  void stop(const RunId& run, const StopOrder& order) override { stops[run] = order; }
-
-  void emit(const RunId& run, const std::string& line) const {
-    File::open(running.at(run).events, O_WRONLY | O_APPEND | O_CREAT).write(line + "\n");
-  }
-
-  void end(const RunId& run, Exit exit) {
-    running.erase(run);
-    listener().ended(run, std::move(exit));
-  }
-
-  static constexpr int no_such_pid = 1 << 30;
-  std::map<RunId, RunOrder> running;
-  std::map<RunId, StopOrder> stops;
-  int starts = 0;
-  bool is_broken = false;
-};
-
-class LossyLink final : public Link {
- public:
+class WorkerTest : public QueueTest {
+ protected:
   enum class Loss : std::uint8_t { none, requests, replies };
 
-  explicit LossyLink(Store& store) : store_(store), exchange_(store) {}
+  WorkerTest() {
+    keepers.before_start = [this](const RunId&) {
+      if (!can_fork) {
+        throw std::runtime_error("cannot fork");
+      }
+      ++starts;
+    };
+  }
 
-  Reply exchange(const Request& request) override {
-    Reply reply = loss == Loss::requests ? Reply() : exchange_.exchange(request);
+  Reply carry(const Request& request) {
+    Reply reply = loss == Loss::requests ? Reply() : connection.exchange(request);
     if (loss != Loss::none) {
       throw std::runtime_error("the line is down");
     }
     return reply;
   }
 
-  [[nodiscard]] std::unique_ptr<Link> open_another() const override {
-    return std::make_unique<LossyLink>(store_);
-  }
-  std::string queue_id() override { return store_.id(); }
-  std::string copy_name() override { return ""; }
-  fs::path storage_root() override { return store_.storage_root(); }
-  WorkerId join(const Hello& hello) override { return exchange_.join(hello); }
-  void empty_trash() override { jobq::empty_trash(store_); }
-  std::optional<int> bell() override { return std::nullopt; }
-  void clear_bell() override {}
-
-  Loss loss = Loss::none;
-
- private:
-  Store& store_;
-  Exchange exchange_;
-};
-
-class WorkerTest : public QueueTest {
- protected:
-  WorkerTest() { spdlog::set_level(spdlog::level::off); }
-
   void start(const WorkerOptions& options = {}) {
-    worker.emplace(loop, keepers, site, workplace, gpus, options);
-    worker->start();
+    rig.start(options);
     loop.run();
   }
 
-  void end(const RunId& run, Exit exit) {
-    keepers.end(run, std::move(exit));
+  void end(const RunId& run, const Exit& exit) {
+    keepers.end(run, exit);
     loop.pass(1s);
   }
 
+  void signal() {
+    loop.signal();
+    loop.run();
+  }
+
   const RunId first{.task = 1, .attempt = 1};
-  ManualLoop loop{clock};
-  FakeKeepers keepers;
-  std::shared_ptr<LossyLink> link = std::make_shared<LossyLink>(store);
-  Site site{.link = link, .storage = store.storage(), .spools = store.paths().spools()};
-  WorkerId id = link->join({.name = "real", .capacity = {.cpus = 2}});
-  Workplace workplace{
-      .worker = id, .storage = site.storage, .spool = Spool::create(site.spools, id)};
-  GpuSet gpus{std::vector<std::string>(), {}, clock};
-  std::optional<Worker> worker;
+  Loss loss = Loss::none;
+  bool can_fork = true;
+  int starts = 0;
+  Exchange connection{store};
+  WorkerRig rig{store,
+                clock,
+                {.id = connection.join({.name = "real", .capacity = {.cpus = 2}}),
+                 .spools = store.paths().spools(),
+                 .line = [this](const Request& request) { return carry(request); }}};
+  ManualLoop& loop = rig.loop;
+  FakeKeepers& keepers = rig.keepers;
 };
 
 TEST_F(WorkerTest, RunsAsManyAsFitAndLeavesWhenIdle) {
@@ -116,20 +72,20 @@ TEST_F(WorkerTest, RunsAsManyAsFitAndLeavesWhenIdle) {
 
 TEST_F(WorkerTest, LostRepliesRepeatNoStartAndNoEvent) {
   add();
-  link->loss = LossyLink::Loss::replies;
+  loss = Loss::replies;
   start();
   loop.pass(1s);
-  link->loss = LossyLink::Loss::none;
+  loss = Loss::none;
   loop.pass(1s);
 
-  link->loss = LossyLink::Loss::replies;
+  loss = Loss::replies;
   keepers.emit(first, R"({"metrics": {"loss": 1}, "step": 1})");
   loop.pass(1s);
   end(first, {.code = 0});
-  link->loss = LossyLink::Loss::none;
+  loss = Loss::none;
   loop.pass(1s);
 
-  EXPECT_EQ(keepers.starts, 1);
+  EXPECT_EQ(starts, 1);
   EXPECT_THAT(texts("SELECT name AS v FROM metrics"), ElementsAre("loss"));
   EXPECT_THAT(outcomes(1), ElementsAre("succeeded"));
 }
@@ -138,11 +94,11 @@ TEST_F(WorkerTest, ASignalGivesTasksTheirGraceAndASecondOneKillsThem) {
   add();
   start();
 
-  loop.signal();
-  loop.signal();  // As `timeout` sends it, at once.
+  signal();
+  signal();  // As `timeout` sends it, at once.
   EXPECT_FALSE(keepers.stops.at(first).at_once);
   loop.pass(1s);
-  loop.signal();
+  signal();
   EXPECT_TRUE(keepers.stops.at(first).at_once);
 
   end(first, {.signal = 9, .intervention = Outcome::stopped});
@@ -153,8 +109,8 @@ TEST_F(WorkerTest, ASignalGivesTasksTheirGraceAndASecondOneKillsThem) {
 TEST_F(WorkerTest, AStoppedWorkerWaitsForASilentQueueOnlyUntilAfterTheGrace) {
   add({.policy = {.grace = 60s}});
   start();
-  link->loss = LossyLink::Loss::requests;
-  loop.signal();
+  loss = Loss::requests;
+  signal();
   end(first, {.code = 143, .intervention = Outcome::stopped});
 
   loop.pass(75s);
@@ -165,26 +121,26 @@ TEST_F(WorkerTest, AStoppedWorkerWaitsForASilentQueueOnlyUntilAfterTheGrace) {
 
 TEST_F(WorkerTest, AfterItCouldNotStartATaskItTakesNoneForAWhile) {
   add();
-  keepers.is_broken = true;
+  can_fork = false;
   start();
-  keepers.is_broken = false;
+  can_fork = true;
 
   loop.pass(29s);
   EXPECT_THAT(outcomes(1), ElementsAre("lost"));
   loop.pass(2s);
-  EXPECT_EQ(keepers.starts, 1);
+  EXPECT_EQ(starts, 1);
 }
 
 TEST_F(WorkerTest, ARunThatWasGivenToAnotherIsKilledAtOnce) {
   add();
   start();
-  link->loss = LossyLink::Loss::requests;
+  loss = Loss::requests;
   PaperWorker other(store);
   while (other.claim().empty()) {
     loop.pass(5s);
   }
 
-  link->loss = LossyLink::Loss::none;
+  loss = Loss::none;
   loop.pass(1s);
 
   EXPECT_TRUE(keepers.stops.at(first).at_once);
@@ -217,7 +173,7 @@ TEST_F(WorkerTest, ASkippedTasksLastLineIsTheReasonWhateverItHolds) {
 TEST_F(WorkerTest, OneWhoseSpoolIsPurgedLetsItsTasksEndAndAsksForASuccessor) {
   add();
   start();
-  fs::remove(workplace.spool.no_inputs());
+  fs::remove(rig.workplace.spool.no_inputs());
   loop.pass(10s);
   EXPECT_THAT(keepers.stops, IsEmpty());
 
@@ -225,7 +181,7 @@ TEST_F(WorkerTest, OneWhoseSpoolIsPurgedLetsItsTasksEndAndAsksForASuccessor) {
 
   EXPECT_EQ(state(1), "succeeded");
   EXPECT_TRUE(loop.has_stopped());
-  EXPECT_TRUE(worker->wants_a_successor());
+  EXPECT_TRUE(rig.worker->wants_a_successor());
 }
 
 }  // namespace

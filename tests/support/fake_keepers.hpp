@@ -1,0 +1,60 @@
+#pragma once
+
+#include <fcntl.h>
+
+#include <functional>
+#include <map>
+#include <string>
+
+#include "workers/event_loop.hpp"
+#include "workers/run/keepers.hpp"
+
+namespace jobq {
+
+/// Keepers that start no process. The test says what each task does, and the worker hears of it
+/// when its loop next turns.
+class FakeKeepers final : public Keepers {
+ public:
+  explicit FakeKeepers(EventLoop& loop) : loop_(loop) {}
+
+  void run(const RunId& run, const RunOrder& order) override {
+    before_start(run);
+    fs::create_directories(order.output);
+    running[run] = order;
+    loop_.post([this, run] { listener().started(run, {.pid = no_such_pid}); });
+  }
+
+  void stop(const RunId& run, const StopOrder& order) override { stops[run] = order; }
+
+  void emit(const RunId& run, const std::string& line) const {
+    File::open(running.at(run).events, O_WRONLY | O_APPEND | O_CREAT).write(line + "\n");
+  }
+
+  void report_idleness(const RunId& run, Idleness idleness) {
+    loop_.post([this, run, idleness] { listener().idleness_changed(run, idleness); });
+  }
+
+  void end(const RunId& run, const Exit& exit) {
+    write_file(running.extract(run).mapped().exit_record, encode(exit));
+    loop_.post([this, run, exit] { listener().ended(run, exit); });
+  }
+
+  void kill_keeper(const RunId& run) {
+    running.erase(run);
+    loop_.post([this, run] { listener().keeper_died(run, no_such_pid); });
+  }
+
+  /// It may throw, as `run` may.
+  std::function<void(const RunId&)> before_start = [](const RunId&) {};
+  std::map<RunId, RunOrder> running;
+  /// The last for each run.
+  std::map<RunId, StopOrder> stops;
+
+ private:
+  /// Above the kernel's limit, so that the worker finds nothing to measure or to kill.
+  static constexpr int no_such_pid = 1 << 30;
+
+  EventLoop& loop_;
+};
+
+}  // namespace jobq
