@@ -98,6 +98,8 @@ void Worker::exchange() {
       tell(notice);
     }
   }
+  // It is never taken back, as the queue may have heard it although no answer came.
+  has_said_farewell_ |= (leaving_ != Leaving::no || shutdown_) && !has_work_left();
   Request request{.worker = workplace_.worker,
                   .sequence = ++sequence_,
                   .runs = runs_.reports(),
@@ -105,7 +107,7 @@ void Worker::exchange() {
                   .paused = shutdown_ ? "it is stopping" : recovery_.reason_to_pause(),
                   .unavailable_gpus = unavailable_gpus_,
                   .until_idle = until_idle_,
-                  .leaving = (leaving_ != Leaving::no || shutdown_) && !has_work_left(),
+                  .leaving = has_said_farewell_,
                   .samples = sampler_.backlog().unacknowledged(),
                   .answers = probes_.answers()};
   // Slurm and a shutdown signal processes one by one, so the worker's own turn may be coming.
@@ -122,10 +124,9 @@ void Worker::exchange() {
         if (request.paused.empty()) {
           request.paused = trouble;
         }
-        return
-            [this, reply = link_.exchange(request), trouble, has_left = request.leaving]() mutable {
-              answered(std::move(reply), trouble, has_left);
-            };
+        return [this, reply = link_.exchange(request), trouble]() mutable {
+          answered(std::move(reply), trouble);
+        };
       },
       [this](const std::string& error) { failed(error); });
 }
@@ -147,14 +148,14 @@ std::set<std::string> Worker::hold_free_gpus() {
   return gpus_.hold_free();
 }
 
-void Worker::answered(Reply reply, const std::string& trouble, bool has_left) {
+void Worker::answered(Reply reply, const std::string& trouble) {
   // A worker whose farewell was heard, but not answered, is refused when it repeats it.
-  const bool may_be_repeat = has_left && !last_error_.empty();
+  const bool may_be_repeat = has_said_farewell_ && !last_error_.empty();
   if (reply.refused && !may_be_repeat) {
     throw UserError("the queue was removed or replaced under this worker; start the worker again");
   }
   status_files_.heard_from_queue();
-  if (has_left) {
+  if (has_said_farewell_) {
     workplace_.spool.remove();
     status_files_.holds(false, recovery_.is_busy(peers_));
     loop_.stop();

@@ -46,7 +46,7 @@ class Worker {
 
   void want_exchange();
   void exchange();
-  void answered(Reply reply, const std::string& trouble, bool has_left);
+  void answered(Reply reply, const std::string& trouble);
   /// Any thread may call it. `is_suspect` makes it try a write, which costs more.
   [[nodiscard]] std::string look_for_trouble(bool is_suspect) const;
   [[nodiscard]] Leaving reason_to_leave(const Reply& reply) const;
@@ -100,6 +100,7 @@ class Worker {
 
   Leaving leaving_ = Leaving::no;
   std::optional<Shutdown> shutdown_;
+  bool has_said_farewell_ = false;
 };
 
 }  // namespace jobq

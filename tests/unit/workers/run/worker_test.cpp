@@ -1,5 +1,6 @@
 #include <stdexcept>
 
+#include "base/processes.hpp"
 #include "tests/support/queue_fixture.hpp"
 #include "tests/support/worker_rig.hpp"
 
@@ -116,6 +117,22 @@ TEST_F(WorkerTest, AStoppedWorkerWaitsForASilentQueueOnlyUntilAfterTheGrace) {
   loop.pass(75s);
   EXPECT_FALSE(loop.has_stopped());
   loop.pass(10s);
+  EXPECT_TRUE(loop.has_stopped());
+}
+
+TEST_F(WorkerTest, AFarewellWhoseReplyIsLostStandsAlthoughARecoveryBegins) {
+  const WorkerId dead =
+      connection.join({.process = {.machine = own_identity().machine, .boot_id = "earlier"}});
+  // As its keepers would hold it, so that each tick tries to recover it again.
+  const Spool held = Spool::create(rig.site.spools, dead);
+  start();
+  loop.pass(250ms);
+  loss = Loss::replies;
+  signal();
+
+  loss = Loss::none;
+  loop.pass(1s);
+
   EXPECT_TRUE(loop.has_stopped());
 }
 
