@@ -23,7 +23,7 @@ std::string reason(int error) {
 }
 
 /// As a shell would find it, but on the task's PATH and not the keeper's.
-std::string find_program(const std::string& name, const std::string& path) {
+std::string find_on_task_path(const std::string& name, const std::string& path) {
   if (name.find('/') != std::string::npos) {
     return name;
   }
@@ -128,7 +128,7 @@ std::string enter_and_find_program(const RunOrder& order) {
     throw UserError("cannot enter the task's folder " + quote(order.cwd) + ": " + reason(error) +
                     "; create it, or name another with 'jq edit --cwd'");
   }
-  return find_program(order.command.at(0), value_of(order.environment, "PATH"));
+  return find_on_task_path(order.command.at(0), value_of(order.environment, "PATH"));
 }
 
 int launch(const RunOrder& order, const TaskDescriptors& descriptors) {

@@ -7,7 +7,7 @@
 
 #include "base/environment.hpp"
 #include "base/installation.hpp"
-#include "base/text.hpp"
+#include "base/paths.hpp"
 
 namespace jobq {
 namespace {
@@ -29,11 +29,7 @@ fs::path find_py_spy() {
   if (const std::string chosen = value_of(environment, "JQ_PY_SPY"); !chosen.empty()) {
     return first_executable({chosen});
   }
-  std::vector<fs::path> candidates{own_py_spy()};
-  for (const std::string& folder : nonempty_parts(value_of(environment, "PATH"), ':')) {
-    candidates.push_back(fs::path(folder) / "py-spy");
-  }
-  return first_executable(candidates);
+  return first_executable({own_py_spy(), find_program("py-spy", environment).value_or("")});
 }
 
 }  // namespace jobq

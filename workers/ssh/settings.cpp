@@ -11,6 +11,7 @@
 #include "base/capture.hpp"
 #include "base/command_line/arguments.hpp"
 #include "base/errors.hpp"
+#include "base/paths.hpp"
 #include "base/processes.hpp"
 #include "base/sh_word.hpp"
 #include "base/text.hpp"
@@ -71,12 +72,6 @@ class Keywords {
  private:
   std::map<std::string, Words> values_;
 };
-
-bool has_openssh() {
-  return std::ranges::any_of(nonempty_parts(variable("PATH"), ':'), [](const std::string& folder) {
-    return ::access((folder + "/ssh").c_str(), X_OK) == 0;
-  });
-}
 
 Keywords ask_openssh(const SshTarget& target) {
   Words command = ssh_options(target);
@@ -209,7 +204,9 @@ int address_family(const std::string& name) {
 
 Settings settings_for(const SshTarget& target) {
   const Account account;
-  const Keywords keywords = has_openssh() ? ask_openssh(target) : assume_defaults(target, account);
+  const Keywords keywords = find_program("ssh", current_environment())
+                                ? ask_openssh(target)
+                                : assume_defaults(target, account);
   const auto refuse = [&](const std::string& keyword) {
     throw UserError("the SSH configuration of " + target.host + " has " + keyword +
                     ", which libssh2 cannot honour; " + use_openssh);
