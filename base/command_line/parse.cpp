@@ -1,6 +1,7 @@
 #include "base/command_line/parse.hpp"
 
 #include <algorithm>
+#include <array>
 #include <format>
 
 #include <cxxopts.hpp>
@@ -13,8 +14,9 @@
 namespace jobq {
 namespace {
 
-bool looks_like_option(std::string_view word) {
-  return word.size() > 1 && word.starts_with('-');
+/// cxxopts takes any word for a value, even the next option after a forgotten one.
+bool may_be_value(const std::string& word) {
+  return !word.starts_with("--") || word.find(' ') != std::string::npos;
 }
 
 const Option* find_option(const Options& options, std::string_view name) {
@@ -40,25 +42,7 @@ const Option* find_option(const Options& options, std::string_view name) {
   refuse(syntax, "unknown option " + quote(word));
 }
 
-// cxxopts would take the next option for a forgotten value, and read `-json` as `-j -s -o -n`.
-void check_option_words(const Syntax& syntax, std::span<const std::string> words) {
-  for (auto word = words.begin(); word != words.end(); ++word) {
-    if (word->size() > 2 && word->starts_with('-') &&
-        find_option(syntax.options, word->substr(1, word->find('=') - 1)) != nullptr) {
-      refuse_unknown(syntax, *word);
-    }
-    if (const Option* option = option_awaiting_value(syntax, *word)) {
-      ++word;
-      if (word == words.end() ||
-          (word->starts_with("--") && word->find(' ') == std::string::npos)) {
-        refuse(syntax,
-               std::format("--{0} needs a value, as in --{0} {1}", option->name, option->value));
-      }
-    }
-  }
-}
-
-cxxopts::ParseResult split_words(const Options& options, std::span<const std::string> words) {
+cxxopts::Options parser_for(const Options& options) {
   cxxopts::Options parser("");
   parser.allow_unrecognised_options();
   for (const Option& option : options) {
@@ -67,11 +51,7 @@ cxxopts::ParseResult split_words(const Options& options, std::span<const std::st
     parser.add_option("", option.letter == 0 ? "" : std::string(1, option.letter), option.name, "",
                       option.value.empty() ? value->implicit_value("") : value, "");
   }
-  std::vector<const char*> argv{""};
-  for (const std::string& word : words) {
-    argv.push_back(word.c_str());
-  }
-  return parser.parse(static_cast<int>(argv.size()), argv.data());
+  return parser;
 }
 
 void add_option(Arguments& arguments, const Option& option, const std::string& value) {
@@ -85,65 +65,69 @@ void add_option(Arguments& arguments, const Option& option, const std::string& v
   }
 }
 
-void check_operand_count(const Syntax& syntax, const std::vector<std::string>& operands) {
-  if (operands.size() < syntax.operands.least) {
-    refuse(syntax, std::format("'{}' needs {}", full_name(syntax), syntax.operands.usage));
-  }
-  if (!syntax.operands.are_command && operands.size() > syntax.operands.most) {
-    refuse(syntax, "unexpected argument " + quote(operands[syntax.operands.most]));
-  }
-}
-
 }  // namespace
 
-const Option* option_awaiting_value(const Syntax& syntax, std::string_view word) {
-  if (word.starts_with("--")) {
-    const Option* option = find_option(syntax.options, word.substr(2));
-    return option && !option->value.empty() ? option : nullptr;
-  }
-  // In `-fn 5` the last letter takes the next word; in `-n5` the rest of the word is the value.
-  for (std::size_t index = 1; word.starts_with('-') && index < word.size(); ++index) {
-    const auto option = std::ranges::find(syntax.options, word[index], &Option::letter);
-    if (option != syntax.options.end() && !option->value.empty()) {
-      return index + 1 == word.size() ? &*option : nullptr;
+// cxxopts cannot stop at the first operand, so it is given one word at a time. An empty word stands
+// in for the next, and comes back unmatched unless the option takes a value.
+SplitWords split_words(const Syntax& syntax, std::span<const std::string> words) {
+  const Options options = syntax.options + Options{help_option()};
+  cxxopts::Options parser = parser_for(options);
+  SplitWords split;
+  auto word = words.begin();
+  for (; word != words.end() && *word != "--"; ++word) {
+    if (word->size() < 2 || !word->starts_with('-')) {
+      if (syntax.operands.are_command) {
+        break;
+      }
+      split.operands.push_back(*word);
+      continue;
+    }
+    const std::array argv{"", word->c_str(), ""};
+    const cxxopts::ParseResult parsed = parser.parse(argv.size(), argv.data());
+    // It would read `-output` as `-o utput`.
+    if ((!parsed.unmatched().empty() && !parsed.unmatched().front().empty()) ||
+        find_option(options, word->substr(1, word->find('=') - 1)) != nullptr) {
+      split.unknown.push_back(*word);
+      continue;
+    }
+    for (const cxxopts::KeyValue& given : parsed.arguments()) {
+      split.options.push_back({.name = given.key(), .value = given.value()});
+    }
+    if (parsed.unmatched().empty() && word + 1 != words.end() && may_be_value(word[1])) {
+      split.options.back().value = *++word;
+    } else if (parsed.unmatched().empty()) {
+      split.lacks_value = *find_option(options, split.options.back().name);
     }
   }
-  return nullptr;
-}
-
-std::size_t count_parsed_words(const Syntax& syntax, std::span<const std::string> words) {
-  bool is_value = false;
-  for (std::size_t index = 0; index < words.size(); ++index) {
-    const std::string& word = words[index];
-    if (word == "--" || (syntax.operands.are_command && !is_value && !looks_like_option(word))) {
-      return index;
-    }
-    is_value = !is_value && option_awaiting_value(syntax, word) != nullptr;
-  }
-  return words.size();
+  split.have_options_ended = word != words.end();
+  split.operands.insert(split.operands.end(),
+                        split.have_options_ended && *word == "--" ? word + 1 : word, words.end());
+  return split;
 }
 
 Arguments parse_arguments(const Syntax& syntax, std::span<const std::string> words) {
-  const auto head = words.first(count_parsed_words(syntax, words));
-  auto tail = words.subspan(head.size());
-  if (!tail.empty() && tail.front() == "--") {
-    tail = tail.subspan(1);
+  const SplitWords split = split_words(syntax, words);
+  if (!split.unknown.empty()) {
+    refuse_unknown(syntax, split.unknown.front());
   }
-  check_option_words(syntax, head);
-
+  if (const std::optional<Option>& option = split.lacks_value) {
+    refuse(syntax,
+           std::format("--{0} needs a value, as in --{0} {1}", option->name, option->value));
+  }
   const Options options = syntax.options + Options{help_option()};
-  const cxxopts::ParseResult parsed = split_words(options, head);
-  Arguments arguments{.operands = parsed.unmatched()};
-  if (const auto unknown = std::ranges::find_if(arguments.operands, looks_like_option);
-      unknown != arguments.operands.end()) {
-    refuse_unknown(syntax, *unknown);
+  Arguments arguments{.operands = split.operands};
+  for (const auto& [name, value] : split.options) {
+    add_option(arguments, *find_option(options, name), value);
   }
-  for (const cxxopts::KeyValue& given : parsed.arguments()) {
-    add_option(arguments, *find_option(options, given.key()), given.value());
+  if (arguments.has("help")) {
+    return arguments;
   }
-  arguments.operands.insert(arguments.operands.end(), tail.begin(), tail.end());
-  if (!arguments.has("help")) {
-    check_operand_count(syntax, arguments.operands);
+  const Operands& wanted = syntax.operands;
+  if (split.operands.size() < wanted.least) {
+    refuse(syntax, std::format("'{}' needs {}", full_name(syntax), wanted.usage));
+  }
+  if (!wanted.are_command && split.operands.size() > wanted.most) {
+    refuse(syntax, "unexpected argument " + quote(split.operands[wanted.most]));
   }
   return arguments;
 }

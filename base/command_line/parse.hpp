@@ -1,8 +1,9 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
-#include <string_view>
+#include <vector>
 
 #include "base/command_line/arguments.hpp"
 #include "base/command_line/syntax.hpp"
@@ -13,10 +14,19 @@ namespace jobq {
 /// valid option where one is near. With `--help` among them, the operands are not counted.
 Arguments parse_arguments(const Syntax& syntax, std::span<const std::string> words);
 
-/// The option that takes the word after `word` as its value; null if there is none.
-const Option* option_awaiting_value(const Syntax& syntax, std::string_view word);
+/// The same words, unchecked.
+struct SplitWords : Arguments {
+  /// Words that look like options, and are none.
+  std::vector<std::string> unknown;
+  std::optional<Option> lacks_value;
+  /// By `--`, or by the command to run.
+  bool have_options_ended = false;
+};
+SplitWords split_words(const Syntax& syntax, std::span<const std::string> words);
 
-/// How many of `words` come before `--`, or before the command to run.
-std::size_t count_parsed_words(const Syntax& syntax, std::span<const std::string> words);
+/// The value of `--queue` among words that may hold any other options; empty if there is none.
+inline std::string queue_among(std::span<const std::string> words) {
+  return split_words({.options = {queue_option()}}, words).value("queue").value_or("");
+}
 
 }  // namespace jobq

@@ -53,38 +53,24 @@ bool stays_here(const Syntax& syntax, const Arguments& arguments) {
          (syntax.name == "version" && !arguments.has("queue"));
 }
 
-/// The command's name, and then `words` without `--queue`.
-std::vector<std::string> words_to_send(const Syntax& syntax, std::span<const std::string> words) {
-  std::vector<std::string> kept = split(syntax.name, ' ');
-  const std::size_t parsed = count_parsed_words(syntax, words);
-  for (std::size_t index = 0; index < words.size();) {
-    const bool has_value = index < parsed && option_awaiting_value(syntax, words[index]) != nullptr;
-    const auto taken = words.subspan(index, has_value ? 2 : 1);
-    if (index >= parsed || count_leading_options(taken) == 0) {
-      kept.insert(kept.end(), taken.begin(), taken.end());
+/// The command line again, without `--queue`. A flag may be written with an empty value.
+std::vector<std::string> words_to_send(const Syntax& syntax, const Arguments& arguments) {
+  std::vector<std::string> words = split(syntax.name, ' ');
+  for (const auto& [name, value] : arguments.options) {
+    if (name != "queue") {
+      words.push_back("--" + name + "=" + value);
     }
-    index += taken.size();
   }
-  return kept;
+  words.emplace_back("--");
+  words.insert(words.end(), arguments.operands.begin(), arguments.operands.end());
+  return words;
 }
 
 /// Turns `--env KEY` into `--env KEY=VALUE`. That is done here, as the queue's host may be another.
-void fill_in_variables(const Syntax& syntax, std::vector<std::string>& words) {
-  if (std::ranges::count(syntax.options, "env", &Option::name) == 0) {
-    return;
-  }
-  const Environment environment = current_environment();
-  const std::size_t parsed = count_parsed_words(syntax, words);
-  for (std::size_t index = 0; index < parsed; ++index) {
-    const bool is_joined = words[index].starts_with("--env=");
-    const bool is_env = is_joined || words[index] == "--env";
-    index += option_awaiting_value(syntax, words[index]) != nullptr ? 1 : 0;
-    if (!is_env || index == parsed) {
-      continue;
-    }
-    const std::string name = words[index].substr(is_joined ? words[index].find('=') + 1 : 0);
-    if (const auto variable = environment.find(name); variable != environment.end()) {
-      words[index] += "=" + variable->second;
+void fill_in_variables(Arguments& arguments, const Environment& environment) {
+  for (auto& [name, value] : arguments.options) {
+    if (name == "env" && environment.contains(value)) {
+      value += "=" + environment.at(value);
     }
   }
 }
@@ -122,16 +108,16 @@ int run_words(std::span<const std::string> words, const Caller* caller) {
   rest.erase(rest.begin() + static_cast<std::ptrdiff_t>(position));
   const Syntax* action = take_action(command, rest);
   const Syntax& syntax = action ? *action : command.syntax;
-  if (caller == nullptr) {
-    fill_in_variables(syntax, rest);
-  }
-  return run_command(syntax, rest, [&](const Arguments& arguments) {
+  return run_command(syntax, rest, [&](Arguments arguments) {
     const std::string queue = arguments.text("queue");
     Context context(queue, current_environment(), caller);
+    if (caller == nullptr) {
+      fill_in_variables(arguments, context.environment());
+    }
     if (const auto address = stays_here(syntax, arguments)
                                  ? std::nullopt
                                  : QueueAddress::choose(queue, context.environment())) {
-      const remote::Call call{words_to_send(syntax, rest), arguments};
+      const remote::Call call{words_to_send(syntax, arguments), arguments};
       return command.deliver ? fetch_from_elsewhere(*address, command, call, context)
                              : run_elsewhere(*address, call, context);
     }

@@ -6,6 +6,7 @@
 #include <format>
 
 #include "base/capture.hpp"
+#include "base/command_line/parse.hpp"
 #include "base/errors.hpp"
 #include "base/installation.hpp"
 #include "base/terminal/console.hpp"
@@ -32,19 +33,6 @@ std::string system_account(const Arguments& arguments, const Environment& enviro
                                  quote(account)));
   }
   return account.empty() ? own_account() : account;
-}
-
-/// The value of `--queue` among the worker's options; empty if there is none.
-std::string queue_among(const std::vector<std::string>& options) {
-  for (auto word = options.begin(); word != options.end(); ++word) {
-    if (word->starts_with("--queue=")) {
-      return word->substr(word->find('=') + 1);
-    }
-    if (*word == "--queue" && word + 1 != options.end()) {
-      return *(word + 1);
-    }
-  }
-  return "";
 }
 
 std::optional<QueueAddress> address_of_queue(const Arguments& arguments, const Context& context) {

@@ -89,12 +89,12 @@ class Completer {
 
  private:
   [[nodiscard]] Completions within(const Syntax& syntax, std::span<const std::string> words) const {
-    if (count_parsed_words(syntax, words) < words.size()) {
+    const SplitWords split = split_words(syntax, words);
+    if (split.have_options_ended) {
       return {.kind = "files"};
     }
-    if (const Option* option =
-            words.empty() ? nullptr : option_awaiting_value(syntax, words.back())) {
-      return values(option->value, option->suggestions);
+    if (split.lacks_value) {
+      return values(split.lacks_value->value, split.lacks_value->suggestions);
     }
     if (typed_.starts_with('-')) {
       return options(syntax.options);
@@ -118,7 +118,7 @@ class Completer {
       return plain(suggestions);
     }
     try {
-      const QueuePaths paths = QueuePaths::choose(queue(), environment_);
+      const QueuePaths paths = QueuePaths::choose(queue_among(before_), environment_);
       if (!fs::exists(paths.database())) {
         return {};
       }
@@ -127,18 +127,6 @@ class Completer {
     } catch (const std::runtime_error&) {
       return {};  // The command itself will say what is wrong.
     }
-  }
-
-  [[nodiscard]] std::string queue() const {
-    for (auto word = before_.begin(); word != before_.end(); ++word) {
-      if (word->starts_with("--queue=")) {
-        return word->substr(word->find('=') + 1);
-      }
-      if (*word == "--queue" && word + 1 != before_.end()) {
-        return *(word + 1);
-      }
-    }
-    return {};
   }
 
   std::span<const std::string> before_;
