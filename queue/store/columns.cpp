@@ -84,8 +84,8 @@ std::vector<std::string> split_ids(std::string_view joined) {
 
 JsonValue object_in_column(std::string_view text) {
   try {
-    // Depth was limited where the value came in; this only bounds the recursion.
-    if (JsonValue value = parse_json(text, 1024); value.is(JsonValue::Kind::object)) {
+    if (JsonValue value = parse_json(text, deepest_stored_json);
+        value.is(JsonValue::Kind::object)) {
       return value;
     }
   } catch (const UserError&) {  // NOLINT(bugprone-empty-catch): it is told below.

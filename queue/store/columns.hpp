@@ -34,6 +34,9 @@ std::string join_ids(const Ids& ids) {
 }
 std::vector<std::string> split_ids(std::string_view joined);
 
+/// Depth was limited where the value came in; this only bounds the recursion.
+inline constexpr std::size_t deepest_stored_json = 1024;
+
 JsonValue object_in_column(std::string_view text);
 
 /// The JSON object `base` with the keys of `more` laid over it. Empty text is an empty object.

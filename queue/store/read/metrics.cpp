@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 
+#include "queue/store/columns.hpp"
 #include "queue/store/read/view_row.hpp"
 #include "queue/store/tasks/selection_sql.hpp"
 
@@ -11,7 +12,7 @@ namespace jobq {
 namespace {
 
 std::optional<double> score_in_result(const std::string& json, const std::string& name) {
-  const JsonValue result = parse_stored_json(json.empty() ? "{}" : json);
+  const JsonValue result = object_in_column(json.empty() ? "{}" : json);
   const JsonValue* member = find_by_path(result, name);
   return member ? number_of(*member) : std::nullopt;
 }

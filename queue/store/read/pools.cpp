@@ -8,6 +8,7 @@
 #include "queue/pools/fit.hpp"
 #include "queue/pools/lock.hpp"
 #include "queue/pools/providers.hpp"
+#include "queue/store/columns.hpp"
 #include "queue/store/pools/pool_history.hpp"
 #include "queue/store/read/workers.hpp"
 
@@ -89,7 +90,7 @@ std::vector<ViewRow> read_pool_rows(Store& store) {
   std::vector<ViewRow> pools =
       read_rows(store.database().query("SELECT * FROM pools ORDER BY name"));
   for (ViewRow& pool : pools) {
-    pool.json.set("options", parse_stored_json(pool.text("options")));
+    pool.json.set("options", object_in_column(pool.text("options")));
   }
   return pools;
 }

@@ -11,6 +11,7 @@
 
 #include "base/errors.hpp"
 #include "queue/model/metrics.hpp"
+#include "queue/store/columns.hpp"
 
 namespace jobq {
 namespace {
@@ -30,7 +31,7 @@ struct ToJson {
   JsonValue operator()(std::string text) const {
     try {
       if (std::ranges::count(json_columns, column) > 0) {
-        return parse_stored_json(text);
+        return parse_json(text, deepest_stored_json);
       }
     } catch (const UserError&) {  // NOLINT(bugprone-empty-catch): a damaged row is shown as it is.
     }
@@ -96,11 +97,6 @@ std::vector<ViewRow> read_rows(Rows rows) {
     }
   }
   return all;
-}
-
-JsonValue parse_stored_json(std::string_view json) {
-  // Depth was limited where the value came in; this only bounds the recursion.
-  return parse_json(json, 1024);
 }
 
 JsonValue json_number(double number) {

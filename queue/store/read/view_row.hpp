@@ -32,8 +32,6 @@ struct ViewRow {
 
 std::vector<ViewRow> read_rows(Rows rows);
 
-JsonValue parse_stored_json(std::string_view json);
-
 /// A number, or the string that stands for NaN or an infinity.
 JsonValue json_number(double number);
 
