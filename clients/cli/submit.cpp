@@ -82,7 +82,7 @@ std::vector<TaskId> submit(Submission& submission, Origin origin, Context& conte
   }
   store.require_own_storage();
   check_dependencies(store.database(), submission.dependencies());
-  submission.make_uploads(store.storage());
+  submission.make_uploads(store.storage(), origin);
   if (const std::string link = submission.outward_link(); !link.empty()) {
     if (const auto place = place_without_this_folder(submission, origin, store)) {
       throw UsageError(std::format(

@@ -3,7 +3,7 @@ add_library(jobq_intake STATIC
   entries.cpp
   entry_request.cpp
   grid.cpp
-  ignore_rules.cpp
+  ignored_paths.cpp
   job_catalogue.cpp
   job_command.cpp
   job_description.cpp

@@ -18,7 +18,7 @@ std::vector<TaskSpec> read_spawn(std::string_view json, const Origin& parent,
     });
   };
   Submission submission(source, parent, limits::spawn);
-  submission.make_uploads(storage);
+  submission.make_uploads(storage, parent);
 
   std::vector<TaskSpec> children;
   children.reserve(submission.size());

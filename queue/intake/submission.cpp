@@ -111,10 +111,10 @@ void Submission::check_task(const TaskSpec& spec) {
   }
 }
 
-void Submission::make_uploads(const Storage& storage) {
+void Submission::make_uploads(const Storage& storage, const Origin& origin) {
   for (auto& [folder, upload] : uploads_) {
     if (upload.taken.snapshot.empty()) {
-      upload.taken = make_upload(folder, origin_, storage, upload.limit);
+      upload.taken = make_upload(folder, origin, storage, upload.limit);
     }
     upload.stored_at = storage.resolve(upload.taken.snapshot);
   }

@@ -44,7 +44,8 @@ class Submission {
   [[nodiscard]] const std::set<std::string>& doubts() const { return doubts_; }
 
   /// Takes a snapshot of each folder that an `--upload` names. Call it before `for_each`.
-  void make_uploads(const Storage& storage);
+  /// `origin` is the constructor's, with its `git` if that is known by now.
+  void make_uploads(const Storage& storage, const Origin& origin);
   /// After that, one UploadSource::outward_link, if any upload has one.
   [[nodiscard]] std::string outward_link() const;
 

@@ -24,7 +24,7 @@ fs::perms kept_mode(const fs::file_status& status) {
   return (status.permissions() & fs::perms::all) | needed;
 }
 
-/// Gives the entries their hashes, and returns the name of a snapshot of them.
+/// Gives the files that lack one their hashes, and returns the name of a snapshot of them.
 std::string read_hashes(const fs::path& folder, Entries& entries) {
   Hash hash;
   for (UploadEntry& entry : entries) {
@@ -32,7 +32,7 @@ std::string read_hashes(const fs::path& folder, Entries& entries) {
     if (fs::is_symlink(entry.status)) {
       content = "link " + entry.link_target;
     } else if (fs::is_regular_file(entry.status)) {
-      entry.hash = hash_of_file(folder / entry.path);
+      entry.hash = entry.hash.empty() ? hash_of_file(folder / entry.path) : entry.hash;
       content = "file " + entry.hash;
     }
     const std::string record =
@@ -42,18 +42,20 @@ std::string read_hashes(const fs::path& folder, Entries& entries) {
   return Storage::upload(to_string(hash.result()));
 }
 
-void copy_entries(const fs::path& from, const fs::path& to, const Entries& entries,
-                  const SharedFiles& shared) {
+Entries copy_entries(const fs::path& from, const fs::path& to, Entries entries,
+                     const SharedFiles& shared) {
   fs::create_directory(to);
-  for (const UploadEntry& entry : entries) {
+  for (UploadEntry& entry : entries) {
     if (fs::is_symlink(entry.status)) {
       fs::create_symlink(entry.link_target, to / entry.path);
     } else if (fs::is_directory(entry.status)) {
       fs::create_directory(to / entry.path);
     } else if (!shared.link(entry.hash, entry.mode(), to / entry.path)) {
       fs::copy_file(from / entry.path, to / entry.path);
+      entry.hash.clear();  // The file may have changed since it was read.
     }
   }
+  return entries;
 }
 
 /// A shell's $PWD keeps the links by which the user came there.
@@ -80,7 +82,9 @@ UploadPlan plan_upload(const fs::path& folder, const Origin& origin, const fs::p
     auto [entries, source] = list_upload(folder, storage, limit);
     plan = {.entries = std::move(entries), .source = std::move(source)};
     add_other_paths(plan.source, folder, origin);
-    plan.source.git = git_state(plan.source.paths.front());
+    const fs::path real = plan.source.paths.front();
+    const bool is_known = origin.git && repository_root(real) == repository_root(origin.cwd);
+    plan.source.git = is_known ? origin.git : git_state(real);
     for (UploadEntry& entry : plan.entries) {
       entry.status.permissions(kept_mode(entry.status));
     }
@@ -109,7 +113,7 @@ std::string build_upload(const Storage& storage,
       }
     }
     sync_tree(aside);
-    // Named after the copy, since a file may have changed since it was first read.
+
     std::string snapshot = read_hashes(aside, entries);
     const SharedFiles shared(storage);
     for (const UploadEntry& entry : entries) {
@@ -137,8 +141,7 @@ TakenUpload make_upload(const fs::path& folder, const Origin& origin, const Stor
     return {.snapshot = plan.snapshot, .source = plan.source};
   }
   const auto fill = [&](const fs::path& copy) {
-    copy_entries(folder, copy, plan.entries, SharedFiles(storage));
-    return plan.entries;
+    return copy_entries(folder, copy, plan.entries, SharedFiles(storage));
   };
   return {.snapshot = build_upload(storage, fill), .source = plan.source};
 }

@@ -34,7 +34,8 @@ struct UploadPlan {
 UploadPlan plan_upload(const fs::path& folder, const Origin& origin, const fs::path& storage,
                        std::int64_t limit);
 
-/// `fill` makes the folder that it is given, and returns its entries. The result is the snapshot.
+/// `fill` makes the folder that it is given, and returns its entries. Those without a hash are
+/// read. The result is the snapshot.
 std::string build_upload(const Storage& storage,
                          const std::function<std::vector<UploadEntry>(const fs::path&)>& fill);
 

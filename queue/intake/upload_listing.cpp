@@ -7,11 +7,10 @@
 #include <map>
 #include <set>
 
-#include "base/capture.hpp"
 #include "base/errors.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
-#include "queue/intake/ignore_rules.hpp"
+#include "queue/intake/ignored_paths.hpp"
 #include "queue/intake/limits.hpp"
 #include "queue/storage/file_marks.hpp"
 #include "queue/storage/git_state.hpp"
@@ -69,39 +68,16 @@ bool is_link_to_open_file(const fs::path& file) {
              [&](const fs::path& open) { return fs::equivalent(open, file, error); });
 }
 
-/// The paths under `folder` that git ignores. Nullopt if git cannot say, or ignores the folder
-/// itself.
-std::optional<std::set<fs::path>> ask_git_for_ignored(const fs::path& folder) {
-  const Captured git = capture({"git", "-C", folder, "ls-files", "-z", "--others", "--ignored",
-                                "--exclude-standard", "--directory"},
-                               std::chrono::minutes(10));
-  std::set<fs::path> ignored;
-  for (const std::string& path : nonempty_parts(git.output, '\0')) {
-    if (path.starts_with("./") || path.starts_with("../")) {
-      return std::nullopt;
-    }
-    ignored.insert(folder / path.substr(0, path.find_last_not_of('/') + 1));
-  }
-  return git.succeeded ? std::optional(std::move(ignored)) : std::nullopt;
-}
-
 class Lister {
  public:
   Lister(const fs::path& folder, fs::path storage, std::int64_t limit)
       : folder_(fs::canonical(folder)),
-        top_(repository_root(folder_).value_or(folder_)),
+
         storage_(std::move(storage)),
         limit_(limit) {}
 
   UploadListing list() && {
-    IgnoreRules rules;
-    add_rules(rules, top_ / ".git/info/exclude", top_);
-    fs::path above = top_;
-    for (const fs::path& step : fs::path(inside(top_, folder_))) {
-      add_rules(rules, above / ".gitignore", above);
-      above /= step;
-    }
-    walk(folder_, rules, nullptr);
+    walk(folder_, false);
     source_.paths = {folder_};
     source_.partial_folders = {partial_.begin(), partial_.end()};
     aim_links();
@@ -109,24 +85,14 @@ class Lister {
   }
 
  private:
-  static std::string inside(const fs::path& folder, const fs::path& path) {
-    return path == folder ? "" : path.lexically_relative(folder).string();
-  }
-
-  void add_rules(IgnoreRules& rules, const fs::path& file, const fs::path& folder) const {
-    if (std::error_code error; fs::is_regular_file(fs::symlink_status(file, error))) {
-      rules.add(read_file(file).value_or(""), inside(top_, folder));
+  /// One answer of git's covers all below a folder, but for other repositories. Where there are no
+  /// rules, git need not be installed.
+  void walk(const fs::path& folder, bool is_covered) {
+    if (fs::exists(folder / ".git") ||
+        (!is_covered && (fs::exists(folder / ".gitignore") || repository_root(folder)))) {
+      ignored_.merge(ignored_paths(folder));
+      is_covered = true;
     }
-  }
-
-  /// `rules` serve where there is no repository, and so no `ignored_by_git`.
-  void walk(const fs::path& folder, IgnoreRules rules, const std::set<fs::path>* ignored_by_git) {
-    std::optional<std::set<fs::path>> in_own_repository;
-    if ((folder == folder_ && top_ != folder_) || fs::exists(folder / ".git")) {
-      in_own_repository = ask_git_for_ignored(folder);
-      ignored_by_git = in_own_repository ? &*in_own_repository : nullptr;
-    }
-    add_rules(rules, folder / ".gitignore", folder);
     std::set<std::string> names;
     for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
       names.insert(entry.path().filename());
@@ -137,17 +103,14 @@ class Lister {
     for (const std::string& name : names) {
       const fs::path path = folder / name;
       const fs::file_status status = fs::symlink_status(path);
-      const bool is_ignored = ignored_by_git
-                                  ? ignored_by_git->contains(path)
-                                  : rules.ignores(inside(top_, path), fs::is_directory(status));
-      if (is_ignored || !is_wanted(path, status)) {
-        note_left_out(inside(folder_, path));
+      if (ignored_.contains(path) || !is_wanted(path, status)) {
+        note_left_out(path.lexically_relative(folder_));
         continue;
       }
-      entries_.push_back({.path = inside(folder_, path), .status = status});
+      entries_.push_back({.path = path.lexically_relative(folder_), .status = status});
       count(entries_.back().path, fs::is_regular_file(status) ? fs::file_size(path) : 0);
       if (fs::is_directory(status)) {
-        walk(path, rules, ignored_by_git);
+        walk(path, is_covered);
       }
     }
   }
@@ -229,11 +192,11 @@ class Lister {
   }
 
   fs::path folder_;
-  /// Where the ignore rules start: the repository's root, if there is one.
-  fs::path top_;
+
   fs::path storage_;
   std::int64_t limit_;
 
+  std::set<fs::path> ignored_;
   std::vector<UploadEntry> entries_;
   UploadSource source_;
   std::set<std::string> partial_;

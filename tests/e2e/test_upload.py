@@ -79,6 +79,33 @@ def test_gitignore_counts_outside_a_repository(queue, project):
     assert files_in(uploaded(queue, project)) == {".gitignore", "run.sh"}
 
 
+def test_a_folder_of_ignored_files_stays_outside_a_repository(queue, project):
+    write(project, {"data/.gitignore": "*.pt\n", "data/saved/model.pt": ""})
+
+    assert list((uploaded(queue, project) / "data/saved").iterdir()) == []
+
+
+def test_the_other_rules_count_in_a_folder_that_is_itself_ignored(queue, project):
+    rules = "data/\n*.pt\n/data/deep/secret\n/a\n"
+    write(project, {".gitignore": rules})
+    write(project / "data/deep", {"a": "", "secret": "", "model.pt": ""})
+    queue.run("git", "init", cwd=project)
+
+    assert files_in(uploaded(queue, project / "data/deep")) == {"a"}
+
+
+@pytest.mark.parametrize("rules", [".gitignore", "data/.gitignore", ".git/info/exclude"])
+def test_without_git_only_a_folder_without_rules_is_uploaded(queue, project, rules):
+    no_git = {"PATH": queue.env["PATH"].split(":")[0]}
+    queue.enqueue("--upload", project, "true", env=no_git)
+    write(project, {rules: "secret\n", "data/secret": ""})
+
+    refusal = queue.jq("enqueue", "--upload", project, "true", env=no_git, code=2).stderr
+
+    assert "install or mend git" in refusal
+    assert [files_in(snapshot) for snapshot in snapshots(queue)] == [{"run.sh", "data/a"}]
+
+
 def test_what_is_ignored_is_what_git_ignores(queue):
     repository = queue.folder / "repository"
     folders = ["top/", "top/a/", "top/b/", "top/a/b/", "top/a/b/a/", "top/[a]/"]
