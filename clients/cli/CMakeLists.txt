@@ -6,12 +6,10 @@ add_library(jobq_cli STATIC
   completion/completions.cpp
   context.cpp
   dispatch.cpp
-  display/formats.cpp
   display/metric_formats.cpp
   display/report_changes.cpp
   display/rank_table.cpp
   display/task_page.cpp
-  display/task_terms.cpp
   doctor/address_checks.cpp
   doctor/host_checks.cpp
   doctor/pool_checks.cpp
@@ -20,7 +18,6 @@ add_library(jobq_cli STATIC
   follow/log_stream.cpp
   follow/wait_progress.cpp
   follow/waiter.cpp
-  hand_over.cpp
   interrupt.cpp
   pass_on.cpp
   probing.cpp
@@ -38,7 +35,6 @@ add_library(jobq_cli STATIC
   selection_options.cpp
   service/service.cpp
   service/unit_file.cpp
-  staged_checkpoint.cpp
   submit.cpp
   workflow_plan.cpp
 )

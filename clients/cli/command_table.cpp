@@ -2,90 +2,54 @@
 
 #include <algorithm>
 #include <format>
+#include <iterator>
 
 #include "base/errors.hpp"
 #include "base/suggest.hpp"
 #include "base/terminal/console.hpp"
 #include "base/text.hpp"
-#include "clients/cli/commands/top.hpp"
-#include "clients/cli/commands/web.hpp"
 
 namespace jobq {
 namespace {
 
-Command with_queue_option(Command command) {
+Command with_queue_option(Command (*make)()) {
+  Command command = make();
   command.syntax.options.push_back(queue_option());
   return command;
 }
 
-std::vector<CommandGroup> make_table() {
-  std::vector<CommandGroup> table;
-  const auto group = [&](const char* title) { table.push_back({.title = title}); };
-  const auto add = [&](Command command) {
-    table.back().commands.push_back(with_queue_option(std::move(command)));
-  };
-
-  group("Adding tasks:");
-  add(enqueue_command());
-  add(run_task_command());
-  add(submit_command());
-  add(job_types_command());
-  add(report_command());
-
-  group("Looking:");
-  add(list_command());
-  add(top_command());
-  add(show_command());
-  add(why_command());
-  add(logs_command());
-  add(result_command());
-  add(metrics_command());
-  add(output_command());
-  add(checkpoint_command());
-  add(best_command());
-  add(wait_command());
-  add(workers_command());
-  add(events_command());
-  add(stack_command());
-  add(flame_command());
-  add(web_command());
-
-  group("Changing tasks:");
-  add(cancel_command());
-  add(retry_command());
-  add(hold_command());
-  add(release_command());
-  add(edit_command());
-  add(prune_command());
-
-  group("Upkeep:");
-  add(pool_command());
-  add(doctor_command());
-  add(service_command());
-  add(init_command());
-  add(drain_command());
-  add(backup_command());
-  add(restore_command());
-  add(serve_command());
-  add(completion_command());
-  add(version_command());
-  add(help_command());
-  return table;
-}
-
 }  // namespace
 
-const std::vector<CommandGroup>& command_table() {
-  static const std::vector<CommandGroup> table = make_table();
-  return table;
+std::vector<CommandGroup> command_groups() {
+  return {
+      {"Adding tasks:",
+       {enqueue_command, run_task_command, submit_command, job_types_command, report_command}},
+      {"Looking:",
+       {list_command, top_command, show_command, why_command, logs_command, result_command,
+        metrics_command, output_command, checkpoint_command, best_command, wait_command,
+        workers_command, events_command, stack_command, flame_command, web_command}},
+      {"Changing tasks:",
+       {cancel_command, retry_command, hold_command, release_command, edit_command, prune_command}},
+      {"Upkeep:",
+       {pool_command, doctor_command, service_command, init_command, drain_command, backup_command,
+        restore_command, serve_command, completion_command, version_command, help_command}}};
+}
+
+const std::vector<Command>& all_commands() {
+  static const std::vector<Command> all = [] {
+    std::vector<Command> commands;
+    for (const CommandGroup& group : command_groups()) {
+      std::ranges::transform(group.commands, std::back_inserter(commands), with_queue_option);
+    }
+    return commands;
+  }();
+  return all;
 }
 
 std::vector<std::string> command_names() {
   std::vector<std::string> names;
-  for (const CommandGroup& group : command_table()) {
-    for (const Command& command : group.commands) {
-      names.push_back(command.syntax.name);
-    }
+  for (const Command& command : all_commands()) {
+    names.push_back(command.syntax.name);
   }
   return names;
 }
@@ -93,14 +57,12 @@ std::vector<std::string> command_names() {
 const Command* find_command(std::string_view name) {
   // Scripts call this one in loops, and making the whole table would be a tenth of its time.
   if (name == "enqueue") {
-    static const Command enqueue = with_queue_option(enqueue_command());
+    static const Command enqueue = with_queue_option(enqueue_command);
     return &enqueue;
   }
-  for (const CommandGroup& group : command_table()) {
-    for (const Command& command : group.commands) {
-      if (command.syntax.name == name) {
-        return &command;
-      }
+  for (const Command& command : all_commands()) {
+    if (command.syntax.name == name) {
+      return &command;
     }
   }
   return nullptr;

@@ -10,11 +10,12 @@ namespace jobq {
 
 struct CommandGroup {
   std::string title;
-  std::vector<Command> commands;
+  std::vector<Command (*)()> commands;
 };
 
 /// In the order of `jq --help`. No command may be named like a filter of the JSON jq.
-const std::vector<CommandGroup>& command_table();
+std::vector<CommandGroup> command_groups();
+const std::vector<Command>& all_commands();
 
 std::vector<std::string> command_names();
 
@@ -49,6 +50,9 @@ Command workers_command();
 Command events_command();
 Command stack_command();
 Command flame_command();
+/// These two have no `run`: jq-top and jq-web read the same syntax, and carry it out.
+Command top_command();
+Command web_command();
 
 // Changing tasks
 Command cancel_command();

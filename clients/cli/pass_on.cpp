@@ -10,7 +10,6 @@
 #include "base/argv.hpp"
 #include "base/environment.hpp"
 #include "base/file.hpp"
-#include "base/terminal/text.hpp"
 #include "base/text.hpp"
 
 namespace jobq {

@@ -14,7 +14,7 @@ namespace jobq {
 namespace {
 
 /// Goes back and forth between the threads. Its tasks are assigned over, which reuses their memory.
-struct Tray {
+struct Buffer {
   std::vector<std::pair<TaskSpec, std::size_t>> tasks;
   std::size_t count = 0;
   bool is_last = false;
@@ -22,25 +22,25 @@ struct Tray {
   std::binary_semaphore is_full{0};
 };
 
-class Conveyor {
+class BufferRing {
  public:
-  void load(const TaskSource& source) {
-    trays_.front().is_free.acquire();
+  void fill(const TaskSource& source) {
+    buffers_.front().is_free.acquire();
     try {
       source([this](const TaskSpec& spec, std::size_t line) { put(spec, line); });
     } catch (...) {
       failure_ = std::current_exception();
     }
-    tray(loaded_).is_last = true;
-    tray(loaded_).is_full.release();
+    buffer(filled_).is_last = true;
+    buffer(filled_).is_full.release();
   }
 
-  void unload(const TaskSink& sink) {
+  void drain(const TaskSink& sink) {
     std::exception_ptr refusal;
     bool is_last = false;
-    // After a refusal the trays still go round, until the other thread has heard of it.
+    // After a refusal the buffers still go round, until the other thread has heard of it.
     for (std::size_t turn = 0; !is_last; ++turn) {
-      Tray& full = tray(turn);
+      Buffer& full = buffer(turn);
       full.is_full.acquire();
       try {
         for (const auto& [spec, line] : std::span(full.tasks).first(refusal ? 0 : full.count)) {
@@ -62,25 +62,25 @@ class Conveyor {
  private:
   struct Abandoned : std::exception {};
 
-  Tray& tray(std::size_t turn) { return trays_.at(turn % trays_.size()); }
+  Buffer& buffer(std::size_t turn) { return buffers_.at(turn % buffers_.size()); }
 
   void put(const TaskSpec& spec, std::size_t line) {
     constexpr std::size_t most_tasks = 128;
     if (is_abandoned_) {
       throw Abandoned();
     }
-    Tray& open = tray(loaded_);
+    Buffer& open = buffer(filled_);
     open.tasks.resize(most_tasks);
     open.tasks[open.count].first = spec;
     open.tasks[open.count].second = line;
     if (++open.count == most_tasks) {
       open.is_full.release();
-      tray(++loaded_).is_free.acquire();
+      buffer(++filled_).is_free.acquire();
     }
   }
 
-  std::array<Tray, 3> trays_;
-  std::size_t loaded_ = 0;
+  std::array<Buffer, 3> buffers_;
+  std::size_t filled_ = 0;
   std::exception_ptr failure_;
   std::atomic<bool> is_abandoned_ = false;
 };
@@ -89,9 +89,9 @@ class Conveyor {
 
 TaskSource read_ahead(TaskSource source) {
   return [source = std::move(source)](const TaskSink& sink) {
-    Conveyor conveyor;
-    const std::jthread loader = quiet_thread([&] { conveyor.load(source); });
-    conveyor.unload(sink);
+    BufferRing ring;
+    const std::jthread filler = quiet_thread([&] { ring.fill(source); });
+    ring.drain(sink);
   };
 }
 

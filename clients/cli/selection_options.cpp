@@ -5,7 +5,6 @@
 
 #include "base/errors.hpp"
 #include "base/suggest.hpp"
-#include "base/terminal/text.hpp"
 #include "base/text.hpp"
 #include "queue/store/read/tasks.hpp"
 
@@ -55,8 +54,7 @@ std::vector<IdRange> read_id_ranges(const std::vector<std::string>& words) {
   for (std::string word : words) {
     // A quoted "$(jq enqueue --grid …)" is one word with an id on each line.
     std::ranges::replace_if(word, [](char c) { return c == '\n' || c == ' '; }, ',');
-    std::vector<std::string> parts = split(word, ',');
-    std::erase(parts, "");
+    const std::vector<std::string> parts = nonempty_parts(word, ',');
     if (parts.empty()) {
       throw UsageError("a task id is empty; is a variable unset?");
     }

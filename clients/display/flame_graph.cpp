@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <format>
 
+#include <boost/algorithm/string/replace.hpp>
+
 #include "base/terminal/text.hpp"
 #include "base/units.hpp"
 #include "clients/display/flame_layout.hpp"
@@ -39,25 +41,14 @@ constexpr std::string_view style = R"css(
 )css";
 
 /// For the content of an element, of text that is printable.
-std::string escaped(std::string_view text) {
-  std::string safe;
-  while (!text.empty()) {
-    // U+FFFE and U+FFFF are good UTF-8, but end an XML document.
-    const bool is_forbidden = text.starts_with("\xef\xbf\xbe") || text.starts_with("\xef\xbf\xbf");
-    if (is_forbidden) {
-      safe += '?';
-    } else if (text.front() == '&') {
-      safe += "&amp;";
-    } else if (text.front() == '<') {
-      safe += "&lt;";
-    } else if (text.front() == '>') {
-      safe += "&gt;";
-    } else {
-      safe += text.front();
-    }
-    text.remove_prefix(is_forbidden ? 3 : 1);
-  }
-  return safe;
+std::string escaped(std::string text) {
+  boost::replace_all(text, "&", "&amp;");
+  boost::replace_all(text, "<", "&lt;");
+  boost::replace_all(text, ">", "&gt;");
+  // These two are good UTF-8, but end an XML document.
+  boost::replace_all(text, "\uFFFE", "?");
+  boost::replace_all(text, "\uFFFF", "?");
+  return text;
 }
 
 std::string readable(std::string_view name) {

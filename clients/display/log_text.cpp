@@ -207,4 +207,8 @@ std::vector<LogLine> log_lines_from(const fs::path& log, std::int64_t begin, std
   return lines;
 }
 
+std::string describe_missing(const Storage& storage) {
+  return "the queue's storage is missing from '" + storage.folder().string() + "'; is it mounted?";
+}
+
 }  // namespace jobq

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/file.hpp"
+#include "queue/storage/storage.hpp"
 
 // A piece of a log for people to read. Its cost does not grow with the log.
 
@@ -34,5 +35,8 @@ std::vector<LogLine> log_lines_before(const fs::path& log, std::int64_t end, std
 
 /// The first `count` lines from offset `begin` on.
 std::vector<LogLine> log_lines_from(const fs::path& log, std::int64_t begin, std::size_t count);
+
+/// Why no log can be read, if the storage is not present.
+std::string describe_missing(const Storage& storage);
 
 }  // namespace jobq

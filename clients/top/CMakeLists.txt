@@ -3,7 +3,6 @@ find_package(ftxui 6 CONFIG REQUIRED)
 # All that it knows and does, with no terminal and no FTXUI.
 add_library(jobq_top STATIC
   figures.cpp
-  fleet.cpp
   help.cpp
   keys.cpp
   log_view.cpp
@@ -12,6 +11,7 @@ add_library(jobq_top STATIC
   task_list.cpp
   task_pane.cpp
   task_table.cpp
+  workers.cpp
 )
 target_link_libraries(jobq_top PUBLIC jobq_cli)
 

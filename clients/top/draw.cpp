@@ -4,6 +4,7 @@
 #include <span>
 #include <utility>
 
+#include <boost/algorithm/string/erase.hpp>
 #include <ftxui/dom/elements.hpp>
 #include <ftxui/screen/screen.hpp>
 #include <ftxui/screen/string.hpp>
@@ -32,11 +33,8 @@ Element blank(std::size_t width) {
 /// their parts.
 std::string drawable(std::string_view text) {
   std::string shown = printable(text);
-  for (const std::string_view modifier : {"\u200d", "\ufe0f"}) {
-    for (auto at = shown.find(modifier); at != std::string::npos; at = shown.find(modifier, at)) {
-      shown.erase(at, modifier.size());
-    }
-  }
+  boost::erase_all(shown, "\u200d");
+  boost::erase_all(shown, "\ufe0f");
   return shown;
 }
 

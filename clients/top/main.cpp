@@ -1,7 +1,7 @@
 #include "base/command_line/parse.hpp"
 #include "base/command_line/program.hpp"
 #include "base/errors.hpp"
-#include "clients/cli/commands/top.hpp"
+#include "clients/cli/command_table.hpp"
 #include "clients/cli/remote/dialogue.hpp"
 #include "clients/cli/selection_options.hpp"
 #include "clients/top/remote.hpp"

@@ -1,15 +1,13 @@
 #include "clients/top/monitor.hpp"
 
-#include <algorithm>
-#include <array>
 #include <format>
 #include <utility>
 
 #include "base/errors.hpp"
 #include "base/text.hpp"
-#include "clients/cli/display/formats.hpp"
-#include "clients/top/fleet.hpp"
+#include "clients/display/formats.hpp"
 #include "clients/top/help.hpp"
+#include "clients/top/workers.hpp"
 
 namespace jobq::top {
 namespace {

@@ -5,8 +5,7 @@
 
 #include "base/errors.hpp"
 #include "base/terminal/text.hpp"
-#include "clients/cli/display/formats.hpp"
-#include "clients/top/figures.hpp"
+#include "clients/display/formats.hpp"
 #include "clients/top/monitor.hpp"
 #include "queue/store/tasks/control.hpp"
 
@@ -185,7 +184,7 @@ void Monitor::ask(Mode mode) {
                                 target_, cancels ? "already ended" : "not ended; c cancels it"));
   }
   question_ = std::format("{} {} task {}? {}", cancels ? "Cancel" : "Retry", task.text("state"),
-                          target_, title_of(task));
+                          target_, name_or_program(task));
   mode_ = mode;
 }
 

@@ -173,11 +173,7 @@ Panel TaskPane::log_panel() {
   }
   if (panel.rows.empty()) {
     const Storage storage = store_.storage();
-    add_note(panel.rows,
-             storage.is_present()
-                 ? "no output"
-                 : std::format("the queue's storage is missing from '{}'; is it mounted?",
-                               storage.folder().string()),
+    add_note(panel.rows, storage.is_present() ? "no output" : describe_missing(storage),
              Colour::dim, size_.width);
   }
   if (!log_.is_following()) {

@@ -4,11 +4,11 @@
 #include <format>
 
 #include "base/text.hpp"
-#include "clients/cli/display/formats.hpp"
+#include "clients/display/formats.hpp"
 #include "clients/top/cpu_watch.hpp"
 #include "clients/top/figures.hpp"
-#include "queue/model/sample_names.hpp"
 #include "queue/store/read/explain.hpp"
+#include "queue/store/read/history.hpp"
 #include "queue/store/read/metrics.hpp"
 #include "queue/store/read/usage.hpp"
 
@@ -22,41 +22,22 @@ constexpr int waiting_detail_rest = 5000;
 constexpr int running_detail_rest = 200;
 constexpr std::chrono::seconds longest_detail_rest{10};
 
-/// Sums over the ranks, but the mean of their GPUs' utilisation.
 Usage usage_of(Store& store, const ViewRow& task) {
-  const auto add = [](std::optional<double>& sum, std::optional<double> part) {
-    sum = part ? sum.value_or(0) + *part : sum;
-  };
-  Usage all;
-  int with_gpus = 0;
+  std::vector<Usage> ranks;
   for (RunId run = latest_run(task); run.rank < count_ranks(task); ++run.rank) {
-    const Usage one = latest_usage(store, run);
-    add(all.cpu, one.cpu);
-    add(all.memory, one.memory);
-    add(all.gpu_util, one.gpu_util);
-    add(all.gpu_memory, one.gpu_memory);
-    with_gpus += one.gpu_util ? 1 : 0;
+    ranks.push_back(latest_usage(store, run));
   }
-  if (all.gpu_util) {
-    *all.gpu_util /= with_gpus;
-  }
-  return all;
+  return total_usage(ranks);
 }
 
 std::string latest_metrics(Store& store, TaskId task) {
   std::vector<std::string> names = metric_names(store, task);
-  std::erase_if(names, [](const std::string& name) { return is_sample_name(name); });
+
   // The column is narrow, and the loss is what one looks for first.
   std::ranges::stable_partition(names,
                                 [](const std::string& name) { return name.ends_with("loss"); });
   names.resize(std::min(names.size(), most_metrics));
-  std::vector<std::string> pairs;
-  for (const std::string& name : names) {
-    if (const std::optional<double> value = last_value(store, task, name)) {
-      pairs.push_back(name + '=' + format_number(*value));
-    }
-  }
-  return join(pairs, " ");
+  return describe_metrics(store, task, names);
 }
 
 Span unfinished_detail(Store& store, const ViewRow& task) {
@@ -121,16 +102,16 @@ Line TaskTable::row_of(const ViewRow& task) {
   return {
       {task.text("id")},
       {task.text("state"), colour_of(state)},
-      {title_of(task)},
+      {name_or_program(task)},
       {task.text("group_name")},
       {task.text("ranks")},
       progress,
       {start ? format_clock(task.time("finished_at").value_or(store_.clock().now()) - *start) : ""},
       {left ? format_clock(*left) : ""},
-      {format_percent(usage.cpu)},
-      {format_bytes(usage.memory)},
-      {format_percent(usage.gpu_util)},
-      {format_bytes(usage.gpu_memory)},
+      {padded_percent(usage.cpu)},
+      {padded_bytes(usage.memory)},
+      {padded_percent(usage.gpu_util)},
+      {padded_bytes(usage.gpu_memory)},
       detail_of(task)};
 }
 

@@ -21,8 +21,6 @@ add_library(jobq_web STATIC graph_layout.cpp guard.cpp url.cpp)
 target_link_libraries(jobq_web PUBLIC jobq_command_line jobq_store_read)
 
 add_executable(jq-web
-  data.cpp
-  embedded.cpp
   main.cpp
   pages/actions.cpp
   pages/charts.cpp

@@ -85,8 +85,7 @@ int serve(const Arguments& arguments) {
   note("showing " + file + " until Ctrl-C; keep this address to yourself, as it holds the token");
   print(std::format("http://{}:{}/#token={}\n", hosts.back(), server->port(), guard.token()));
 
-  const Site site(store.paths(), guard);
-  server->run([&](const HttpRequest& request) { return site.answer(request); });
+  server->run([&](const HttpRequest& request) { return answer(store.paths(), guard, request); });
   throw UserError("the dashboard can accept no more connections; start it again");
 }
 

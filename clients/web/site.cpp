@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <functional>
+#include <utility>
 #include <variant>
 
 #include "base/command_line/arguments.hpp"
@@ -10,7 +11,6 @@
 #include "base/processes.hpp"
 #include "base/terminal/text.hpp"
 #include "base/text.hpp"
-#include "clients/web/embedded.hpp"
 #include "clients/web/pages/pages.hpp"
 #include "clients/web/templates.hpp"
 #include "queue/store/read/tasks.hpp"
@@ -50,6 +50,11 @@ constexpr auto routes = std::to_array<Route>({
     {"/api/tasks/#/retry", Access::action, retry_task},
     {"/api/tasks/#/stack", Access::action, ask_for_stack},
     {"/api/tasks/#/flame", Access::action, ask_for_flame},
+});
+
+/// Each name with its bytes.
+constexpr auto assets = std::to_array<std::pair<std::string_view, std::string_view>>({
+#include "assets.inc"
 });
 
 class HttpError : public std::runtime_error {
@@ -103,8 +108,8 @@ std::pair<const Route&, std::int64_t> find_route(const HttpRequest& request) {
 const std::string& assets_folder() {
   static const std::string folder = [] {
     std::string all;
-    for (const EmbeddedFile& file : embedded_assets()) {
-      all += file.bytes;
+    for (const auto& [name, bytes] : assets) {
+      all += bytes;
     }
     return "/assets/" + std::to_string(std::hash<std::string>()(all)) + '/';
   }();
@@ -112,11 +117,11 @@ const std::string& assets_folder() {
 }
 
 std::optional<HttpResponse> find_asset(const std::string& path) {
-  for (const EmbeddedFile& file : embedded_assets()) {
-    if (path == assets_folder() + std::string(file.name)) {
+  for (const auto& [name, bytes] : assets) {
+    if (path == assets_folder() + std::string(name)) {
       const char* text_type = path.ends_with(".js") ? "text/javascript" : "text/css";
       return HttpResponse{.type = path.ends_with(".svg") ? "image/svg+xml" : text_type,
-                          .body = std::string(file.bytes),
+                          .body = std::string(bytes),
                           .is_constant = true};
     }
   }
@@ -131,57 +136,34 @@ struct Finisher {
   HttpResponse operator()(HttpResponse response) const { return response; }
 
   HttpResponse operator()(const Data& data) const {
-    return {.type = "application/json", .body = data.json.dump()};
+    return {.type = "application/json",
+            .body = data.dump(-1, ' ', false, Data::error_handler_t::replace)};
   }
 
   HttpResponse operator()(Page page) const {
-    page.data.set("site",
-                  {{"title", page.title},
-                   {"section", page.section},
-                   {"assets", assets_folder()},
-                   {"queue", has_token ? host_name() + ":" + paths.database().string() : ""},
-                   {"now", system_clock().now().time_since_epoch().count()},
-                   {"has_token", has_token}});
-    return {.type = "text/html; charset=utf-8", .body = render(page.file, page.data)};
+    page.data["site"] = {{"title", page.title},
+                         {"section", page.section},
+                         {"assets", assets_folder()},
+                         {"queue", has_token ? host_name() + ":" + paths.database().string() : ""},
+                         {"now", system_clock().now().time_since_epoch().count()},
+                         {"has_token", has_token}};
+    return {.type = "text/html; charset=utf-8", .body = render(page.file, std::move(page.data))};
   }
 };
 
-}  // namespace
-
-HttpResponse Site::answer(const HttpRequest& request) const {
-  if (const std::optional<std::string> objection = guard_.objection(request)) {
-    return {.status = 403, .body = *objection + '\n'};
-  }
-  try {
-    return route(request);
-  } catch (const std::exception& error) {
-    const int status = status_of(error);
-    HttpResponse response{.body = printable_lines(error.what()) + '\n'};
-    if (!request.url.path.starts_with("/api/") && request.url.path != "/metrics") {
-      response = Finisher{paths_, guard_.has_token(request)}(
-          Page{.file = status == 401 ? "locked.html" : "error.html",
-               .title = title_of_error(status),
-               .data = {{"message", error.what()}}});
-    }
-    response.status = status;
-    return response;
-  }
-}
-
-HttpResponse Site::route(const HttpRequest& request) const {
+HttpResponse route(const QueuePaths& paths, bool has_token, const HttpRequest& request) {
   if (std::optional<HttpResponse> asset = find_asset(request.url.path)) {
     return std::move(*asset);
   }
   const auto [found, id] = find_route(request);
-  const bool has_token = guard_.has_token(request);
   if (found.access != Access::open && !has_token) {
     throw HttpError(401, "this needs the token that 'jq web' printed when it started");
   }
   // Opening it would make another.
-  if (!fs::exists(paths_.database())) {
-    throw HttpError(503, "the queue " + quote(paths_.database().string()) + " has been removed");
+  if (!fs::exists(paths.database())) {
+    throw HttpError(503, "the queue " + quote(paths.database().string()) + " has been removed");
   }
-  Store store(paths_, {.limit = 10s});
+  Store store(paths, {.limit = 10s});
   if (found.path.find("/tasks/#") != std::string_view::npos) {
     try {
       read_task(store, id);
@@ -190,8 +172,29 @@ HttpResponse Site::route(const HttpRequest& request) const {
     }
   }
   const Visit visit{.store = store, .url = request.url, .id = id, .has_token = has_token};
-  return std::visit([&](auto make) { return Finisher{paths_, has_token}(make(visit)); },
-                    found.make);
+  return std::visit([&](auto make) { return Finisher{paths, has_token}(make(visit)); }, found.make);
+}
+
+}  // namespace
+
+HttpResponse answer(const QueuePaths& paths, const Guard& guard, const HttpRequest& request) {
+  if (const std::optional<std::string> objection = guard.objection(request)) {
+    return {.status = 403, .body = *objection + '\n'};
+  }
+  try {
+    return route(paths, guard.has_token(request), request);
+  } catch (const std::exception& error) {
+    const int status = status_of(error);
+    HttpResponse response{.body = printable_lines(error.what()) + '\n'};
+    if (!request.url.path.starts_with("/api/") && request.url.path != "/metrics") {
+      response = Finisher{paths, guard.has_token(request)}(
+          Page{.file = status == 401 ? "locked.html" : "error.html",
+               .title = title_of_error(status),
+               .data = {{"message", error.what()}}});
+    }
+    response.status = status;
+    return response;
+  }
 }
 
 }  // namespace jobq::web

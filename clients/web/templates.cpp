@@ -4,56 +4,31 @@
 
 #include <inja/inja.hpp>
 
-#include "base/command_line/arguments.hpp"
 #include "base/terminal/text.hpp"
-#include "clients/web/embedded.hpp"
 
 namespace jobq::web {
 namespace {
 
-inja::json convert(const JsonValue& value) {
-  inja::json json;
-  switch (value.kind) {
-    case JsonValue::Kind::null:
-      break;
-    case JsonValue::Kind::boolean:
-      json = value.text == "true";
-      break;
-    case JsonValue::Kind::number:
-      if (const std::optional<std::int64_t> whole = read_integer(value.text)) {
-        json = *whole;
-      } else {
-        json = value.text;
-      }
-      break;
-    case JsonValue::Kind::string:
-      // Empty text would be true.
-      if (!value.text.empty()) {
-        json = printable_lines(value.text);
-      }
-      break;
-    case JsonValue::Kind::array:
-      json = inja::json::array();
-      for (const JsonValue& element : value.items) {
-        json.push_back(convert(element));
-      }
-      break;
-    case JsonValue::Kind::object:
-      for (const JsonValue& member : value.items) {
-        json[member.key] = convert(member);
-      }
-      break;
+void make_printable(Data& data) {
+  if (const auto* text = data.get_ptr<const std::string*>()) {
+    // Empty text would be true.
+    data = text->empty() ? Data() : Data(printable_lines(*text));
+  } else if (data.is_structured()) {
+    for (Data& part : data) {
+      make_printable(part);
+    }
   }
-  return json;
 }
 
 struct Library {
   Library() {
     environment.set_html_autoescape(true);
     environment.set_search_included_templates_in_files(false);
-    for (const EmbeddedFile& file : embedded_templates()) {
-      const std::string name(file.name);
-      environment.include_template(name, templates[name] = environment.parse(file.bytes));
+    const std::map<std::string, std::string_view> files{
+#include "templates.inc"
+    };
+    for (const auto& [name, text] : files) {
+      environment.include_template(name, templates[name] = environment.parse(text));
     }
   }
 
@@ -63,9 +38,10 @@ struct Library {
 
 }  // namespace
 
-std::string render(const std::string& name, const Data& data) {
+std::string render(const std::string& name, Data data) {
   static Library library;
-  return library.environment.render(library.templates.at(name), convert(data.json));
+  make_printable(data);
+  return library.environment.render(library.templates.at(name), data);
 }
 
 }  // namespace jobq::web

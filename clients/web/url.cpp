@@ -1,6 +1,7 @@
 #include "clients/web/url.hpp"
 
 #include <cctype>
+#include <format>
 
 #include "base/command_line/arguments.hpp"
 #include "base/errors.hpp"
@@ -10,14 +11,13 @@ namespace jobq::web {
 namespace {
 
 std::string encoded(std::string_view text) {
-  constexpr std::string_view digits = "0123456789ABCDEF";
   std::string result;
   for (const char letter : text) {
     const auto byte = static_cast<unsigned char>(letter);
     if (std::isalnum(byte) != 0 || std::string_view("-._,:/").find(letter) != std::string::npos) {
       result += letter;
     } else {
-      result += {'%', digits[byte / 16], digits[byte % 16]};
+      result += std::format("%{:02X}", byte);
     }
   }
   return result;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <format>
 
 #include "base/suggest.hpp"
 #include "base/text.hpp"

@@ -1,7 +1,6 @@
 #include "queue/intake/grid.hpp"
 
 #include <algorithm>
-#include <span>
 
 #include "base/text.hpp"
 #include "queue/intake/values.hpp"
@@ -33,18 +32,6 @@ std::vector<JsonValue> split_values(std::string_view list) {
     throw UsageError(quote(list) + " has a bracket that is never closed");
   }
   return values;
-}
-
-void visit_points(std::span<const Axis> axes, JsonValue& params,
-                  const std::function<void()>& visit) {
-  if (axes.empty()) {
-    visit();
-    return;
-  }
-  for (std::size_t index = 0; index < axes.front().size(); ++index) {
-    params.set(axes.front().name, axes.front().at(index));
-    visit_points(axes.subspan(1), params, visit);
-  }
 }
 
 }  // namespace
@@ -101,9 +88,16 @@ std::size_t count_points(const std::vector<Axis>& axes, std::size_t most) {
   return points;
 }
 
-void for_each_point(const std::vector<Axis>& axes, JsonValue& params,
+void for_each_point(std::span<const Axis> axes, JsonValue& params,
                     const std::function<void()>& visit) {
-  visit_points(axes, params, visit);
+  if (axes.empty()) {
+    visit();
+    return;
+  }
+  for (std::size_t index = 0; index < axes.front().size(); ++index) {
+    params.set(axes.front().name, axes.front().at(index));
+    for_each_point(axes.subspan(1), params, visit);
+  }
 }
 
 }  // namespace jobq

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -36,7 +37,7 @@ Axis read_array(std::string_view range);
 std::size_t count_points(const std::vector<Axis>& axes, std::size_t most);
 
 /// Calls `visit` with `params` set to each point of the grid in turn; the last axis moves fastest.
-void for_each_point(const std::vector<Axis>& axes, JsonValue& params,
+void for_each_point(std::span<const Axis> axes, JsonValue& params,
                     const std::function<void()>& visit);
 
 }  // namespace jobq

@@ -1,6 +1,5 @@
 #include "queue/intake/plan.hpp"
 
-#include <algorithm>
 #include <format>
 
 #include "base/text.hpp"

@@ -79,8 +79,7 @@ UploadPlan plan_upload(const fs::path& folder, const Origin& origin, const fs::p
   };
   UploadPlan plan;
   try {
-    auto [entries, source] = list_upload(folder, storage, limit);
-    plan = {.entries = std::move(entries), .source = std::move(source)};
+    plan = list_upload(folder, storage, limit);
     add_other_paths(plan.source, folder, origin);
     const fs::path real = plan.source.paths.front();
     const bool is_known = origin.git && repository_root(real) == repository_root(origin.cwd);

@@ -24,13 +24,7 @@ TakenUpload make_upload(const fs::path& folder, const Origin& origin, const Stor
 
 // Its two halves, for a folder and a storage that are on different hosts.
 
-struct UploadPlan {
-  /// With the modes that the snapshot gives them.
-  std::vector<UploadEntry> entries;
-  std::string snapshot;
-  UploadSource source;
-};
-
+/// Its entries have their hashes, and the modes that the snapshot gives them.
 UploadPlan plan_upload(const fs::path& folder, const Origin& origin, const fs::path& storage,
                        std::int64_t limit);
 

@@ -76,7 +76,7 @@ class Lister {
         storage_(std::move(storage)),
         limit_(limit) {}
 
-  UploadListing list() && {
+  UploadPlan list() && {
     walk(folder_, false);
     source_.paths = {folder_};
     source_.partial_folders = {partial_.begin(), partial_.end()};
@@ -206,7 +206,7 @@ class Lister {
 
 }  // namespace
 
-UploadListing list_upload(const fs::path& folder, const fs::path& storage, std::int64_t limit) {
+UploadPlan list_upload(const fs::path& folder, const fs::path& storage, std::int64_t limit) {
   return Lister(folder, storage, limit).list();
 }
 

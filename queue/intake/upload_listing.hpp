@@ -34,14 +34,16 @@ struct UploadSource {
   std::optional<GitState> git;
 };
 
-struct UploadListing {
+struct UploadPlan {
   std::vector<UploadEntry> entries;
   UploadSource source;
+  /// Its path in the storage, once the files have been read.
+  std::string snapshot;
 };
 
 /// What an upload of `folder` holds, in a fixed order with folders before their contents. Left out
 /// are `.git`, what git ignores or would ignore, sockets and devices, and any queue's files,
 /// storage and backups. Throws UsageError as soon as the files pass `limit` bytes.
-UploadListing list_upload(const fs::path& folder, const fs::path& storage, std::int64_t limit);
+UploadPlan list_upload(const fs::path& folder, const fs::path& storage, std::int64_t limit);
 
 }  // namespace jobq

@@ -3,8 +3,8 @@
 
 #include "base/terminal/script_output.hpp"
 #include "clients/cli/command_table.hpp"
-#include "clients/cli/display/formats.hpp"
 #include "clients/cli/selection_options.hpp"
+#include "clients/display/formats.hpp"
 #include "queue/intake/option_values.hpp"
 #include "queue/model/shortfall.hpp"
 #include "queue/store/read/metrics.hpp"

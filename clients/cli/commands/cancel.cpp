@@ -1,10 +1,10 @@
 #include <format>
 
 #include "clients/cli/command_table.hpp"
-#include "clients/cli/display/formats.hpp"
 #include "clients/cli/display/report_changes.hpp"
 #include "clients/cli/follow/waiter.hpp"
 #include "clients/cli/selection_options.hpp"
+#include "clients/display/formats.hpp"
 
 namespace jobq {
 namespace {
@@ -41,8 +41,8 @@ Command cancel_command() {
                             "until its processes are gone. Children are cancelled too, and tasks "
                             "that needed a cancelled one to succeed are skipped.",
                  .operands = selection_operands(),
-                 .options = selection_options() +
-                            Options{{.name = "no-wait", .help = "return once it is recorded"}},
+                 .options =
+                     selection_options() + Options{{"no-wait", "", "return once it is recorded"}},
                  .examples = {{"jq cancel 7 10-20", ""},
                               {"jq cancel --group sweep --state ready", "Spare what has started"}}},
       .run = cancel};

@@ -60,7 +60,7 @@ Command checkpoint_command() {
   return {.syntax = {.name = "checkpoint",
                      .summary = "print the folder of a task's latest or best checkpoint",
                      .operands = task_operand(),
-                     .options = {{.name = "best", .help = "the best by the task's own --best"},
+                     .options = {{"best", "", "the best by the task's own --best"},
                                  {"by", "METRIC:min|max", "the best by this metric"},
                                  json_option()},
                      .examples = {{"cp \"$(jq checkpoint 7 --best)/model.pt\" .",

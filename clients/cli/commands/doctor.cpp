@@ -13,23 +13,12 @@
 namespace jobq {
 namespace {
 
-struct Look {
-  const char* name;
-  Colour colour;
-};
-
-Look look_of(Severity severity) {
-  constexpr std::array<Look, 3> looks{
-      {{"ok", Colour::green}, {"warning", Colour::yellow}, {"problem", Colour::red}}};
-  return looks.at(static_cast<std::size_t>(severity));
-}
-
 std::string as_json(const Findings& findings) {
   using Json = nlohmann::ordered_json;
   Json list = Json::array();
   for (const Finding& finding : findings) {
     list.push_back({{"check", finding.check},
-                    {"status", look_of(finding.severity).name},
+                    {"status", name_of(finding.severity)},
                     {"detail", finding.detail},
                     {"next_step", finding.next_step.empty() ? Json() : Json(finding.next_step)}});
   }
@@ -37,6 +26,7 @@ std::string as_json(const Findings& findings) {
 }
 
 std::string as_text(const Findings& findings, const Screen& screen) {
+  constexpr std::array colours{Colour::green, Colour::yellow, Colour::red};
   constexpr std::size_t margin = 24;
   const std::string indent(margin, ' ');
   const std::size_t width = std::max(screen.width.value_or(any_number), 2 * margin) - margin;
@@ -45,8 +35,9 @@ std::string as_text(const Findings& findings, const Screen& screen) {
   };
   std::string page;
   for (const Finding& finding : findings) {
-    const auto [name, colour] = look_of(finding.severity);
-    page += std::format("{}  {:13}  {}\n", screen.paint(colour, std::format("{:7}", name)),
+    const Colour colour = colours.at(static_cast<std::size_t>(finding.severity));
+    page += std::format("{}  {:13}  {}\n",
+                        screen.paint(colour, std::format("{:7}", name_of(finding.severity))),
                         finding.check, fitted(finding.detail));
     if (!finding.next_step.empty()) {
       page += indent + fitted("next: " + finding.next_step) + '\n';

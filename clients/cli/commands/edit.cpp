@@ -32,9 +32,7 @@ Options setting_options() {
     }
   }
   return options +
-         Options{{.name = "command",
-                  .value = "WORDS",
-                  .help = "a new command as a JSON array, or with --shell as a script"},
+         Options{{"command", "WORDS", "a new command as a JSON array, or with --shell as a script"},
                  {.name = "unset",
                   .value = "WHAT",
                   .help = "remove name, timeout, memory, gpu-type, ranks, keep or best; or "

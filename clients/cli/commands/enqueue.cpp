@@ -41,13 +41,11 @@ Command enqueue_command() {
            "by those of a task that it runs after.\n"
            "Durations read as 90s, 5m or 2h, and sizes as 512M or 8G.",
        .operands = {.usage = "[--] [COMMAND...]", .are_command = true},
-       .options =
-           enqueue_options() +
-           Options{{.name = "from",
-                    .value = "FILE",
-                    .help = "many tasks, all or none, from JSON Lines (- is stdin): the keys "
-                            "are these options and \"command\"; options given here are "
-                            "the defaults"}},
+       .options = enqueue_options() +
+                  Options{{"from", "FILE",
+                           "many tasks, all or none, from JSON Lines (- is stdin): the keys "
+                           "are these options and \"command\"; options given here are "
+                           "the defaults"}},
        .examples = {{"jq enqueue --gpus 1 -- python train.py --out '{jq.output}'",
                      "Run a script on a GPU"},
                     {"jq enqueue --job train --param epochs=3", "Run a registered job"},

@@ -3,8 +3,8 @@
 #include "base/terminal/script_output.hpp"
 #include "base/terminal/table.hpp"
 #include "clients/cli/command_table.hpp"
-#include "clients/cli/display/formats.hpp"
 #include "clients/cli/selection_options.hpp"
+#include "clients/display/formats.hpp"
 #include "queue/store/read/history.hpp"
 
 namespace jobq {
@@ -94,7 +94,7 @@ Command events_command() {
                  .options = {{"worker", "WORKER", "only those of the worker with this id"},
                              {"kind", "KIND", "only those of this kind, such as requeued"},
                              {"limit", "N", "the newest N (default: 40; all with --json)", 'n'},
-                             {.name = "all", .help = "all of them"},
+                             {"all", "", "all of them"},
                              json_option()},
                  .examples = {{"jq events 7", "Why task 7 ran three times"},
                               {"jq events --kind worker-lost", "Which machines failed"}}},

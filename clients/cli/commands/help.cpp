@@ -12,10 +12,11 @@ std::string overview(const Screen& screen) {
   std::string page = program + ": a durable job queue for model training\n\n" +
                      screen.paint(Colour::bold, "Usage:") + ' ' + program +
                      " [--queue FILE] COMMAND [ARGUMENT...]\n";
-  for (const CommandGroup& group : command_table()) {
+  for (const CommandGroup& group : command_groups()) {
     Definitions commands;
-    for (const Command& command : group.commands) {
-      commands.emplace_back(command.syntax.name, command.syntax.summary);
+    for (const auto make : group.commands) {
+      const Syntax syntax = make().syntax;
+      commands.emplace_back(syntax.name, syntax.summary);
     }
     page += help_section(group.title, commands, screen);
   }

@@ -20,15 +20,13 @@ JsonValue to_json(const std::vector<std::string>& words) {
 }
 
 JsonValue to_json(const JobParameter& parameter) {
-  JsonValue json = JsonValue::object();
-  json.set("type", JsonValue::string(std::string(name_of(parameter.type))));
-  json.set("description", JsonValue::string(parameter.description));
-  json.set("required", JsonValue::boolean(parameter.required));
-  json.set("default", parameter.default_value.value_or(JsonValue()));
-  json.set("choices", JsonValue::array(parameter.choices));
-  json.set("minimum", parameter.minimum.value_or(JsonValue()));
-  json.set("maximum", parameter.maximum.value_or(JsonValue()));
-  return json;
+  return json_object({{"type", JsonValue::string(std::string(name_of(parameter.type)))},
+                      {"description", JsonValue::string(parameter.description)},
+                      {"required", JsonValue::boolean(parameter.required)},
+                      {"default", parameter.default_value.value_or(JsonValue())},
+                      {"choices", JsonValue::array(parameter.choices)},
+                      {"minimum", parameter.minimum.value_or(JsonValue())},
+                      {"maximum", parameter.maximum.value_or(JsonValue())}});
 }
 
 JsonValue to_json(const JobDescription& job) {
@@ -40,16 +38,14 @@ JsonValue to_json(const JobDescription& job) {
   for (const std::vector<std::string>& names : job.exclusive) {
     exclusive.items.push_back(to_json(names));
   }
-  JsonValue json = JsonValue::object();
-  json.set("name", JsonValue::string(job.name));
-  json.set("description", JsonValue::string(job.description));
-  json.set("file", JsonValue::string(job.file));
-  json.set("command", to_json(job.command));
-  json.set("params", std::move(params));
-  json.set("exclusive", std::move(exclusive));
-  json.set("keep", job.keep ? JsonValue::number(std::to_string(*job.keep)) : JsonValue());
-  json.set("warm", JsonValue::boolean(job.warm));
-  return json;
+  return json_object({{"name", JsonValue::string(job.name)},
+                      {"description", JsonValue::string(job.description)},
+                      {"file", JsonValue::string(job.file)},
+                      {"command", to_json(job.command)},
+                      {"params", params},
+                      {"exclusive", exclusive},
+                      {"keep", job.keep ? json_integer(*job.keep) : JsonValue()},
+                      {"warm", JsonValue::boolean(job.warm)}});
 }
 
 std::string describe(const JobParameter& parameter) {

@@ -5,8 +5,8 @@
 #include "base/terminal/text.hpp"
 #include "base/text.hpp"
 #include "clients/cli/command_table.hpp"
-#include "clients/cli/display/formats.hpp"
 #include "clients/cli/selection_options.hpp"
+#include "clients/display/formats.hpp"
 
 namespace jobq {
 namespace {
@@ -118,10 +118,10 @@ Command list_command() {
                             "running ones, the oldest unfinished and the newest ended. Tasks named "
                             "by id, --all, --json and --ids are cut only by --limit.",
                  .operands = selection_operands(),
-                 .options = selection_options() +
-                            Options{{"limit", "N", "show at most so many", 'n'},
-                                    {.name = "ids", .help = "print only the ids, one a line"},
-                                    json_option()},
+                 .options =
+                     selection_options() + Options{{"limit", "N", "show at most so many", 'n'},
+                                                   {"ids", "", "print only the ids, one a line"},
+                                                   json_option()},
                  .examples = {{"jq list --group sweep --state failed",
                                "What went wrong in a sweep"},
                               {"jq list --json | jq '.[].result'", "Every result"}}},

@@ -17,13 +17,10 @@ bool is_for_people(const Arguments& arguments) {
 }
 
 std::vector<std::string> chosen_names(Store& store, TaskId task, const Arguments& arguments) {
-  std::vector<std::string> known = metric_names(store, task);
   if (arguments.operands.size() == 1) {
-    if (is_for_people(arguments)) {
-      std::erase_if(known, is_sample_name);
-    }
-    return known;
+    return metric_names(store, task, {.with_samples = !is_for_people(arguments)});
   }
+  const std::vector<std::string> known = metric_names(store, task, {.with_samples = true});
   std::vector<std::string> names(arguments.operands.begin() + 1, arguments.operands.end());
   for (const std::string& name : names) {
     if (std::ranges::count(known, name) == 0) {
@@ -94,7 +91,7 @@ Command metrics_command() {
                      .operands = {.usage = "ID [NAME...]", .least = 1, .most = any_number},
                      .options = {{"plot", "", "draw a curve of each", 'p'},
                                  {"rank", "R", "only what this rank reported"},
-                                 {.name = "csv", .help = "print CSV, a point on each line"},
+                                 {"csv", "", "print CSV, a point on each line"},
                                  json_option()},
                      .examples = {{"jq metrics 7 loss --plot", "The loss curve"},
                                   {"jq metrics 7 --csv >metrics.csv", "All of them, for pandas"}}},

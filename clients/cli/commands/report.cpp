@@ -1,17 +1,18 @@
 #include <fcntl.h>
 
-#include <algorithm>
 #include <format>
 
+#include "base/errors.hpp"
+#include "base/terminal/script_output.hpp"
 #include "base/text.hpp"
 #include "clients/cli/command_table.hpp"
-#include "clients/cli/staged_checkpoint.hpp"
 #include "queue/intake/submission.hpp"
 #include "queue/intake/text_file.hpp"
 #include "queue/intake/values.hpp"
 #include "queue/model/metrics.hpp"
 #include "queue/model/ports.hpp"
 #include "queue/storage/disk_trouble.hpp"
+#include "queue/storage/follow_links.hpp"
 
 namespace jobq {
 namespace {
@@ -160,18 +161,31 @@ void append_event(const std::string& file, const JsonValue& event) {
   File::open(file, O_WRONLY | O_APPEND | O_CREAT).write(event.dump() + "\n");
 }
 
+/// Copies a file, or a folder's content. Links are followed, since what they lead to may change.
+void copy_checkpoint(const fs::path& source, const fs::path& folder) {
+  if (!fs::is_regular_file(source) && !fs::is_directory(source)) {
+    throw UsageError("there is no such file or folder");
+  }
+  copy_following_links(source, fs::is_directory(source) ? folder : folder / source.filename());
+}
+
 void save_checkpoint(const Arguments& arguments, const std::string& staging,
                      const std::string& events, JsonValue event) {
-  StagedCheckpoint checkpoint(staging);
-  if (arguments.has("checkpoint")) {
-    checkpoint.copy(arguments.text("checkpoint"));
-  } else {
-    write_file(checkpoint.folder() / "values.json",
-               read_pairs(arguments.operands, any_value).dump() + "\n");
+  const fs::path folder = fs::absolute(staging) / random_name();
+  fs::create_directories(folder);
+  try {
+    if (const std::string source = arguments.text("checkpoint"); !source.empty()) {
+      naming_place([&] { return "cannot save " + quote(source) + " as a checkpoint: "; },
+                   [&] { copy_checkpoint(source, folder); });
+    } else {
+      write_file(folder / "values.json", read_pairs(arguments.operands, any_value).dump() + "\n");
+    }
+    event.set("checkpoint", JsonValue::string(folder));
+    append_event(events, event);
+  } catch (...) {
+    remove_tree(folder);
+    throw;
   }
-  event.set("checkpoint", JsonValue::string(checkpoint.folder()));
-  append_event(events, event);
-  checkpoint.hand_over();
 }
 
 int run_report(const Arguments& arguments, Context& context) {
@@ -199,9 +213,8 @@ int run_report(const Arguments& arguments, Context& context) {
   } catch (const std::system_error& error) {
     // The partial copy is gone by now, so the worker would find room, and blame the task.
     if (is_storage_fault(error.code())) {
-      JsonValue fault = JsonValue::object();
-      fault.set("storage_fault", JsonValue::string("the disk was full"));
-      append_event(events, fault);
+      append_event(events,
+                   json_object({{"storage_fault", JsonValue::string("the disk was full")}}));
     }
     throw;
   }
@@ -217,24 +230,18 @@ Command report_command() {
        .details = "The pairs are metrics, unless --result or --values says otherwise. Outside a "
                   "task this does nothing, so a script runs either way.",
        .operands = {.usage = "[KEY=VALUE...]", .most = any_number},
-       .options =
-           {{.name = "step", .value = "N", .help = "the step of the metrics or the checkpoint"},
-            {.name = "result", .help = "add the pairs to the task's result"},
-            {.name = "checkpoint",
-             .value = "PATH",
-             .help =
-                 "save a copy of this file or folder as a checkpoint; the pairs are its scores"},
-            {.name = "part", .help = "it is this rank's part of a checkpoint that all ranks save"},
-            {.name = "values", .help = "save the pairs as a checkpoint, in the file values.json"},
-            {.name = "progress", .value = "FRACTION", .help = "how much is done, from 0 to 1"},
-            {.name = "note", .value = "TEXT", .help = "put a line in 'jq events'"},
-            {.name = "port",
-             .value = "NAME=PORT",
-             .help = "announce a server, for 'jq show' to link to"},
-            {.name = "spawn",
-             .value = "FILE",
-             .help = "hand work to children, written as for 'jq enqueue --from' (- is stdin); the "
-                     "task exits 0, and runs again when they have ended"}},
+       .options = {{"step", "N", "the step of the metrics or the checkpoint"},
+                   {"result", "", "add the pairs to the task's result"},
+                   {"checkpoint", "PATH",
+                    "save a copy of this file or folder as a checkpoint; the pairs are its scores"},
+                   {"part", "", "it is this rank's part of a checkpoint that all ranks save"},
+                   {"values", "", "save the pairs as a checkpoint, in the file values.json"},
+                   {"progress", "FRACTION", "how much is done, from 0 to 1"},
+                   {"note", "TEXT", "put a line in 'jq events'"},
+                   {"port", "NAME=PORT", "announce a server, for 'jq show' to link to"},
+                   {"spawn", "FILE",
+                    "hand work to children, written as for 'jq enqueue --from' (- is stdin); the "
+                    "task exits 0, and runs again when they have ended"}},
        .examples = {{"jq report --step 200 loss=0.31", "Record a metric"},
                     {"jq report --checkpoint model.pt --step 200 loss=0.31", "Save a checkpoint"},
                     {"jq report --result accuracy=0.91", "Set the result"}}},

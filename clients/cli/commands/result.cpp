@@ -41,10 +41,9 @@ const JsonValue& member_of_result(const ViewRow& task, const std::string& key) {
 /// The task's row, with what this rank gave in its latest attempt as the result.
 ViewRow with_result_of_rank(Store& store, ViewRow task, int rank) {
   const TaskId id = task.integer("id");
-  const std::vector<ViewRow> runs = read_attempts(store, id);
-  const auto run = std::ranges::find_if(runs, [&](const ViewRow& row) {
-    return row.integer("attempt") == task.integer("attempts") && row.integer("rank") == rank;
-  });
+  const std::vector<ViewRow> runs = read_ranks(store, id, task.small("attempts"));
+  const auto run =
+      std::ranges::find(runs, rank, [](const ViewRow& row) { return row.small("rank"); });
   if (run == runs.end() && rank >= std::max<std::int64_t>(task.integer("ranks"), 1)) {
     throw UsageError(std::format("task {} has no rank {}; they count from 0", id, rank));
   }

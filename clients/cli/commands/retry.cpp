@@ -20,19 +20,18 @@ int retry(const Arguments& arguments, Context& context) {
 }  // namespace
 
 Command retry_command() {
-  return {
-      .syntax = {.name = "retry",
-                 .summary = "run ended tasks again",
-                 .details = "A task keeps its id and resumes from its latest checkpoint. Tasks "
-                            "that were skipped because of it come back too. One that succeeded "
-                            "runs again only if it is named by id or by --state succeeded.",
-                 .operands = selection_operands(),
-                 .options = selection_options() +
-                            Options{{.name = "fresh",
-                                     .help = "discard checkpoints and metrics, and start over"}},
-                 .examples = {{"jq retry --group sweep", "All of it that did not succeed"},
-                              {"jq retry --fresh 7", "From the beginning"}}},
-      .run = retry};
+  return {.syntax = {.name = "retry",
+                     .summary = "run ended tasks again",
+                     .details = "A task keeps its id and resumes from its latest checkpoint. Tasks "
+                                "that were skipped because of it come back too. One that succeeded "
+                                "runs again only if it is named by id or by --state succeeded.",
+                     .operands = selection_operands(),
+                     .options =
+                         selection_options() +
+                         Options{{"fresh", "", "discard checkpoints and metrics, and start over"}},
+                     .examples = {{"jq retry --group sweep", "All of it that did not succeed"},
+                                  {"jq retry --fresh 7", "From the beginning"}}},
+          .run = retry};
 }
 
 }  // namespace jobq

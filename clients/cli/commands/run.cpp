@@ -4,11 +4,11 @@
 #include "base/terminal/console.hpp"
 #include "base/text.hpp"
 #include "clients/cli/command_table.hpp"
-#include "clients/cli/display/formats.hpp"
 #include "clients/cli/enqueue_options.hpp"
 #include "clients/cli/follow/log_stream.hpp"
 #include "clients/cli/interrupt.hpp"
 #include "clients/cli/submit.hpp"
+#include "clients/display/formats.hpp"
 #include "queue/store/read/history.hpp"
 #include "queue/store/read/tasks.hpp"
 #include "queue/store/tasks/control.hpp"
@@ -29,10 +29,10 @@ int status_of_failure(const ViewRow& last) {
   if (last.text("outcome") == name_of(Outcome::timeout)) {
     return timed_out;
   }
-  if (const auto signal = static_cast<int>(last.integer("signal")); signal != 0) {
+  if (const int signal = last.small("signal"); signal != 0) {
     return 128 + signal;
   }
-  return std::max(static_cast<int>(last.integer("exit_code")), 1);
+  return std::max(last.small("exit_code"), 1);
 }
 
 int report_end(Store& store, TaskId id) {

@@ -52,10 +52,9 @@ Command serve_command() {
                  .summary = "answer a worker on another host, on stdin and stdout",
                  .details = "'jq-worker --queue ssh://…' and 'jq pool run' start it themselves. "
                             "It opens no port, and ends when the worker hangs up.",
-                 .options = {{.name = "machine",
-                              .value = "N",
-                              .help = "the pool's machine at the other end, which fixes the "
-                                      "worker's pool and what it is trusted with"}},
+                 .options = {{"machine", "N",
+                              "the pool's machine at the other end, which fixes the "
+                              "worker's pool and what it is trusted with"}},
                  .examples = {{"jq-worker --queue ssh://workstation",
                                "Runs 'jq serve' on the workstation"}}},
       .run = run_serve};

@@ -220,31 +220,29 @@ int service(const Arguments& arguments, Context& context) {
 
 Command service_command() {
   return {
-      .syntax =
-          {.name = "service",
-           .summary = "run a worker, or 'jq pool run', under systemd",
-           .details = "'install' writes a unit, enables it and starts it. Run it again to "
-                      "change the worker's options.\n"
-                      "Stopping a worker's unit lets tasks checkpoint, and requeues them with no "
-                      "retry used.",
-           .operands = {.usage = "install|uninstall [-- WORKER-OPTION...]",
-                        .least = 1,
-                        .most = any_number,
-                        .suggestions = {"install", "uninstall"}},
-           .options = {{.name = "pools", .help = "a unit for 'jq pool run', in place of a worker"},
-                       {.name = "system", .help = "a system unit, in place of a user unit"},
-                       {.name = "run-as",
-                        .value = "USER",
-                        .help = "the account of a system unit (default: who called sudo)"},
-                       {.name = "name",
-                        .value = "NAME",
-                        .help = "the unit's name, to have several (default: jq-worker or jq-pool)"},
-                       {.name = "print", .help = "print the unit, and change nothing"}},
-           .examples = {{"jq service install", "Keep a worker running"},
-                        {"jq service install -- --devices 0,1", "On two of the GPUs"},
-                        {"jq service install --queue ssh://head", "For another host's queue"},
-                        {"jq service install --pools", "Keep the pools looked after"},
-                        {"jq service install --system --print", "See the system unit"}}},
+      .syntax = {.name = "service",
+                 .summary = "run a worker, or 'jq pool run', under systemd",
+                 .details =
+                     "'install' writes a unit, enables it and starts it. Run it again to "
+                     "change the worker's options.\n"
+                     "Stopping a worker's unit lets tasks checkpoint, and requeues them with no "
+                     "retry used.",
+                 .operands = {.usage = "install|uninstall [-- WORKER-OPTION...]",
+                              .least = 1,
+                              .most = any_number,
+                              .suggestions = {"install", "uninstall"}},
+                 .options = {{"pools", "", "a unit for 'jq pool run', in place of a worker"},
+                             {"system", "", "a system unit, in place of a user unit"},
+                             {"run-as", "USER",
+                              "the account of a system unit (default: who called sudo)"},
+                             {"name", "NAME",
+                              "the unit's name, to have several (default: jq-worker or jq-pool)"},
+                             {"print", "", "print the unit, and change nothing"}},
+                 .examples = {{"jq service install", "Keep a worker running"},
+                              {"jq service install -- --devices 0,1", "On two of the GPUs"},
+                              {"jq service install --queue ssh://head", "For another host's queue"},
+                              {"jq service install --pools", "Keep the pools looked after"},
+                              {"jq service install --system --print", "See the system unit"}}},
       .run = service};
 }
 

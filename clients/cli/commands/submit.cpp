@@ -79,8 +79,8 @@ Options submit_options() {
        .value = "NAME",
        .help = "back the claim of this name with the worker's volume of that name, which lasts",
        .repeats = true},
-      {.name = "entrypoint", .value = "TEMPLATE", .help = "start at another template"},
-      {.name = "dry-run", .help = "check the file, print its graph, and add nothing"}};
+      {"entrypoint", "TEMPLATE", "start at another template"},
+      {"dry-run", "", "check the file, print its graph, and add nothing"}};
   for (const char* name : {"name", "group", "tag", "key", "after", "after-any", "after-failure",
                            "after-group", "priority", "delay", "hold", "deadline", "pool", "label",
                            "env", "cwd", "upload", "upload-limit"}) {

@@ -1,5 +1,4 @@
-#include "clients/cli/commands/top.hpp"
-
+#include "clients/cli/command_table.hpp"
 #include "clients/cli/selection_options.hpp"
 
 namespace jobq {

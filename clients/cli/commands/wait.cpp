@@ -4,9 +4,9 @@
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "clients/cli/command_table.hpp"
-#include "clients/cli/display/formats.hpp"
 #include "clients/cli/follow/waiter.hpp"
 #include "clients/cli/selection_options.hpp"
+#include "clients/display/formats.hpp"
 #include "queue/model/shortfall.hpp"
 
 namespace jobq {

@@ -1,4 +1,4 @@
-#include "clients/cli/commands/web.hpp"
+#include "clients/cli/command_table.hpp"
 
 namespace jobq {
 

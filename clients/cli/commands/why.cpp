@@ -2,8 +2,8 @@
 #include "base/terminal/text.hpp"
 #include "base/text.hpp"
 #include "clients/cli/command_table.hpp"
-#include "clients/cli/display/formats.hpp"
 #include "clients/cli/selection_options.hpp"
+#include "clients/display/formats.hpp"
 #include "queue/store/read/explain.hpp"
 
 namespace jobq {

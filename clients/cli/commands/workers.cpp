@@ -2,14 +2,13 @@
 
 #include <algorithm>
 #include <format>
-#include <set>
 
 #include "base/terminal/script_output.hpp"
 #include "base/terminal/table.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "clients/cli/command_table.hpp"
-#include "clients/cli/display/formats.hpp"
+#include "clients/display/formats.hpp"
 
 namespace jobq {
 namespace {
@@ -41,8 +40,8 @@ std::string detail_of(const WorkerView& worker, Instant now) {
 }
 
 Colour state_colour(const WorkerView& worker) {
-  const std::string state = worker.row.text("state");
-  if (state == "live" && !worker.silent && !worker.row.has("paused")) {
+  const std::string state = worker.condition();
+  if (state == "live") {
     return Colour::green;
   }
   if (state == "stopped") {
@@ -53,27 +52,18 @@ Colour state_colour(const WorkerView& worker) {
 
 std::vector<Cell> cells_of(const WorkerView& worker, Instant now) {
   const ViewRow& row = worker.row;
-  int cpus = 0;
-  double gpu_millis = 0;
-  std::int64_t memory = 0;
-  std::set<TaskId> tasks;
-  for (const Allotment& run : worker.allotments) {
-    cpus += run.needs.cpus;
-    gpu_millis += run.needs.gpu_millis;
-    memory += run.needs.memory;
-    tasks.insert(run.place.task);
-  }
-  return {
-      {row.text("id")},
-      {row.text("name")},
-      {row.text("state"), state_colour(worker)},
-      {row.text("pool")},
-      {std::format("{}/{}", cpus, row.text("cpus"))},
-      {row.integer("gpus") == 0 ? ""
-                                : format_number(gpu_millis / whole_gpu) + '/' + row.text("gpus")},
-      {(memory > 0 ? format_size(memory) : "0") + '/' + format_size(row.integer("memory"))},
-      {describe_ids({tasks.begin(), tasks.end()})},
-      {detail_of(worker, now)}};
+  return {{row.text("id")},
+          {row.text("name")},
+          {row.text("state"), state_colour(worker)},
+          {row.text("pool")},
+          {std::format("{}/{}", worker.busy_cpus, row.text("cpus"))},
+          {row.integer("gpus") == 0
+               ? ""
+               : format_number(worker.busy_gpu_millis / whole_gpu) + '/' + row.text("gpus")},
+          {(worker.busy_memory > 0 ? format_size(worker.busy_memory) : "0") + '/' +
+           format_size(row.integer("memory"))},
+          {describe_ids({worker.tasks.begin(), worker.tasks.end()})},
+          {detail_of(worker, now)}};
 }
 
 int workers(const Arguments& arguments, Context& context) {
@@ -110,13 +100,13 @@ int workers(const Arguments& arguments, Context& context) {
 }  // namespace
 
 Command workers_command() {
-  return {.syntax = {.name = "workers",
-                     .summary = "list the workers, and how much of each is in use",
-                     .options = {{.name = "all", .help = "also those that stopped or were lost"},
-                                 json_option()},
-                     .examples = {{"jq workers", ""},
-                                  {"jq workers --json | jq 'map(.gpus) | add'", "Count the GPUs"}}},
-          .run = workers};
+  return {
+      .syntax = {.name = "workers",
+                 .summary = "list the workers, and how much of each is in use",
+                 .options = {{"all", "", "also those that stopped or were lost"}, json_option()},
+                 .examples = {{"jq workers", ""},
+                              {"jq workers --json | jq 'map(.gpus) | add'", "Count the GPUs"}}},
+      .run = workers};
 }
 
 }  // namespace jobq

@@ -1,12 +1,10 @@
 #include "clients/cli/completion/completions.hpp"
 
-#include <algorithm>
-
 #include "base/command_line/parse.hpp"
 #include "base/terminal/text.hpp"
 #include "clients/cli/command_table.hpp"
 #include "clients/cli/dispatch.hpp"
-#include "clients/cli/display/formats.hpp"
+#include "clients/display/formats.hpp"
 #include "queue/store/pools/pools.hpp"
 #include "queue/store/read/workers.hpp"
 
@@ -23,10 +21,8 @@ Completions plain(const std::vector<std::string>& texts) {
 
 Completions commands() {
   Completions completions;
-  for (const CommandGroup& group : command_table()) {
-    for (const Command& command : group.commands) {
-      completions.words.push_back({command.syntax.name, command.syntax.summary});
-    }
+  for (const Command& command : all_commands()) {
+    completions.words.push_back({command.syntax.name, command.syntax.summary});
   }
   return completions;
 }
@@ -57,8 +53,8 @@ Completions from_store(Store& store, std::string_view kind) {
     return completions;
   }
   for (const ViewRow& task : read_tasks(store, sample_tasks(store, {}, 100))) {
-    const std::string what = task.has("name") ? task.text("name") : describe_program(task);
-    completions.words.push_back({task.text("id"), task.text("state") + ": " + what});
+    completions.words.push_back(
+        {task.text("id"), task.text("state") + ": " + name_or_program(task)});
   }
   return completions;
 }

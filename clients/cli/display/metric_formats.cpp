@@ -7,11 +7,13 @@
 #include <span>
 #include <tuple>
 
+#include <boost/algorithm/string/replace.hpp>
+
 #include "base/terminal/chart.hpp"
 #include "base/terminal/script_output.hpp"
 #include "base/terminal/table.hpp"
 #include "base/terminal/text.hpp"
-#include "clients/cli/display/formats.hpp"
+#include "clients/display/formats.hpp"
 
 namespace jobq {
 namespace {
@@ -27,11 +29,7 @@ std::string csv_field(std::string text) {
   if (text.find_first_of(",\"\r\n") == std::string::npos) {
     return text;
   }
-  std::string quoted = "\"";
-  for (const char letter : text) {
-    quoted.append(letter == '"' ? 2 : 1, letter);
-  }
-  return quoted + '"';
+  return '"' + boost::replace_all_copy(text, "\"", "\"\"") + '"';
 }
 
 void print_curve(const std::string& title, std::span<const MetricPoint> points,

@@ -1,49 +1,28 @@
 #include "clients/cli/display/rank_table.hpp"
 
-#include <algorithm>
 #include <format>
-#include <set>
 
 #include "base/terminal/table.hpp"
-#include "base/text.hpp"
-#include "base/units.hpp"
+#include "clients/display/formats.hpp"
 #include "queue/model/shortfall.hpp"
+#include "queue/store/read/history.hpp"
 #include "queue/store/read/usage.hpp"
 
 namespace jobq {
 namespace {
 
-Cell percent(std::optional<double> value) {
-  return {value ? std::format("{:.0f}%", *value) : ""};
-}
-
-Cell size(std::optional<double> bytes) {
-  return {bytes ? format_size(static_cast<std::int64_t>(std::min(*bytes, 1e18))) : ""};
-}
-
 /// "4 ranks on 2 workers, with 4 GPUs".
 std::string describe_extent(const std::vector<ViewRow>& runs) {
-  std::set<std::int64_t> workers;
-  std::set<std::pair<std::int64_t, std::string>> gpus;
-  for (const ViewRow& run : runs) {
-    workers.insert(run.integer("worker"));
-    for (const std::string& gpu : nonempty_parts(run.text("gpus"), ',')) {
-      gpus.emplace(run.integer("worker"), gpu);
-    }
-  }
+  const auto [workers, gpus] = extent_of(runs);
   return std::format("{} on {}, with {}", counted(std::ssize(runs), "rank"),
-                     counted(std::ssize(workers), "worker"),
-                     gpus.empty() ? "no GPU" : counted(std::ssize(gpus), "GPU"));
+                     counted(workers, "worker"), gpus == 0 ? "no GPU" : counted(gpus, "GPU"));
 }
 
 }  // namespace
 
-std::string rank_table(Store& store, const ViewRow& task, std::span<const ViewRow> attempts,
-                       const Screen& screen) {
-  std::vector<ViewRow> runs;
-  std::ranges::copy_if(attempts, std::back_inserter(runs), [&](const ViewRow& run) {
-    return run.integer("attempt") == task.integer("attempts");
-  });
+std::string rank_table(Store& store, const ViewRow& task, const Screen& screen) {
+  RunId id = latest_run(task);
+  const std::vector<ViewRow> runs = read_ranks(store, id.task, id.attempt);
   const bool has_ranks = task.has("ranks");
   const bool is_running = task.state() == TaskState::running;
   Table table({{.title = "RANK", .align_right = true},
@@ -59,9 +38,7 @@ std::string rank_table(Store& store, const ViewRow& task, std::span<const ViewRo
               screen, "  ");
   bool has_samples = false;
   for (const ViewRow& run : runs) {
-    const RunId id{.task = run.integer("task"),
-                   .attempt = static_cast<int>(run.integer("attempt")),
-                   .rank = static_cast<int>(run.integer("rank"))};
+    id.rank = run.small("rank");
     const Usage usage = is_running ? latest_usage(store, id) : overall_usage(store, id);
     has_samples |= usage.cpu.has_value();
     table.add({{has_ranks ? run.text("rank") : ""},
@@ -70,10 +47,10 @@ std::string rank_table(Store& store, const ViewRow& task, std::span<const ViewRo
                {run.text("address")},
                {run.text("pid")},
                {run.text("gpus")},
-               percent(usage.cpu),
-               size(usage.memory),
-               percent(usage.gpu_util),
-               size(usage.gpu_memory)});
+               {format_percent(usage.cpu)},
+               {format_bytes(usage.memory)},
+               {format_percent(usage.gpu_util)},
+               {format_bytes(usage.gpu_memory)}});
   }
   if (runs.empty() || (!has_ranks && !has_samples)) {
     return "";

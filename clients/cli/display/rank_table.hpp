@@ -1,6 +1,5 @@
 #pragma once
 
-#include <span>
 #include <string>
 
 #include "base/terminal/console.hpp"
@@ -11,7 +10,6 @@ namespace jobq {
 
 /// The section of `jq show` on where the ranks of the latest attempt are, and what they use. Empty
 /// for a task without ranks that has no samples.
-std::string rank_table(Store& store, const ViewRow& task, std::span<const ViewRow> attempts,
-                       const Screen& screen);
+std::string rank_table(Store& store, const ViewRow& task, const Screen& screen);
 
 }  // namespace jobq

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <format>
 
-#include "clients/cli/display/formats.hpp"
+#include "clients/display/formats.hpp"
 #include "queue/model/shortfall.hpp"
 
 namespace jobq {

@@ -7,12 +7,9 @@
 #include "base/terminal/table.hpp"
 #include "base/terminal/text.hpp"
 #include "base/text.hpp"
-#include "base/units.hpp"
-#include "clients/cli/display/formats.hpp"
 #include "clients/cli/display/rank_table.hpp"
-#include "clients/cli/display/task_terms.hpp"
-#include "queue/model/sample_names.hpp"
-#include "queue/model/shortfall.hpp"
+#include "clients/display/formats.hpp"
+#include "clients/display/task_terms.hpp"
 #include "queue/store/read/explain.hpp"
 #include "queue/store/read/history.hpp"
 #include "queue/store/read/metrics.hpp"
@@ -31,12 +28,6 @@ std::string describe_end(const ViewRow& attempt) {
   return attempt.text("exit_code");
 }
 
-/// `prefix` is that of the columns: none for a task, and "run_" for an attempt.
-std::string describe_commit(const ViewRow& row, const std::string& prefix) {
-  return row.text(prefix + "git_commit") +
-         (row.integer(prefix + "git_dirty") != 0 ? " (dirty)" : "");
-}
-
 class Page {
  public:
   Page(Store& store, const ViewRow& task, const Screen& screen)
@@ -51,7 +42,7 @@ class Page {
     add_relatives();
     add_outcome();
     add_ports();
-    text_ += rank_table(store_, task_, attempts, screen_);
+    text_ += rank_table(store_, task_, screen_);
     add_attempts(attempts);
     add_checkpoints();
     add_events();
@@ -160,13 +151,7 @@ class Page {
     if (task_.has("progress") && task_.state() != TaskState::succeeded) {
       field("progress", std::format("{}%", static_cast<int>(task_.number("progress") * 100)));
     }
-    std::vector<std::string> latest;
-    for (const std::string& name : metric_names(store_, id_)) {
-      if (const auto value = last_value(store_, id_, name); value && !is_sample_name(name)) {
-        latest.push_back(name + '=' + format_number(*value));
-      }
-    }
-    field("metrics", join(latest, " "));
+    field("metrics", describe_metrics(store_, id_, metric_names(store_, id_)));
     field("result", describe_pairs(task_["result"]));
     field("error", task_.text("error"));
     verbatim_field("output", task_.text("output"));

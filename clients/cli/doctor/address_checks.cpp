@@ -10,9 +10,9 @@ using enum Severity;
 
 Finding finding_from(const nlohmann::json& found) {
   const nlohmann::json& next_step = found.at("next_step");
-  const Severity if_not_ok = found.at("status") == "warning" ? warning : problem;
+
   return {.check = found.at("check"),
-          .severity = found.at("status") == "ok" ? ok : if_not_ok,
+          .severity = from_name<Severity>(found.at("status").get<std::string>()).value_or(problem),
           .detail = found.at("detail"),
           .next_step = next_step.is_null() ? "" : next_step};
 }

@@ -1,12 +1,33 @@
 #pragma once
 
+#include <cstdint>
+#include <string>
+#include <vector>
+
 #include "clients/cli/context.hpp"
-#include "clients/cli/doctor/finding.hpp"
+#include "queue/model/state.hpp"
 #include "queue/protocol/queue_address.hpp"
 
-// Each adds at least one finding. What goes wrong becomes a finding too, so the rest still run.
-
 namespace jobq {
+
+/// Only a problem stops work or puts it at risk.
+enum class Severity : std::uint8_t { ok, warning, problem };
+
+template <>
+inline constexpr auto names_of<Severity> =
+    std::to_array<std::string_view>({"ok", "warning", "problem"});
+
+struct Finding {
+  std::string check;
+  Severity severity = Severity::ok;
+  std::string detail;
+  /// Empty when all is well.
+  std::string next_step;
+};
+
+using Findings = std::vector<Finding>;
+
+// Each adds at least one finding. What goes wrong becomes a finding too, so the rest still run.
 
 /// The database, its disk, its storage and its workers. A queue that does not exist is not made.
 void check_queue(Context& context, Findings& findings);

@@ -74,19 +74,17 @@ void check_workers(Store& store, Findings& findings) {
   int live = 0;
   for (const WorkerRecord& worker : present_workers(store.database())) {
     const std::string name = std::format("worker {} ({})", worker.id, worker.name);
-    const Millis silence = store.clock().now() - worker.seen_at;
-    if (worker.machine &&
-        (is_known_dead(worker.process) || is_silent(worker, store.clock().now()))) {
-      findings.push_back({"workers", warning,
-                          std::format("{} has been silent for {}", name, format_duration(silence)),
-                          "see 'jq pool list'"});
-    } else if (is_known_dead(worker.process)) {
+    const Instant now = store.clock().now();
+    const bool is_dead = is_known_dead(worker.process);
+    if (is_dead && !worker.machine) {
       findings.push_back(
           {"workers", warning, name + " has died", "start a worker, which requeues its tasks"});
-    } else if (is_silent(worker, store.clock().now())) {
-      findings.push_back({"workers", warning,
-                          std::format("{} has been silent for {}", name, format_duration(silence)),
-                          std::format("see whether process {} is stopped", worker.process.pid)});
+    } else if (is_dead || is_silent(worker, now)) {
+      findings.push_back(
+          {"workers", warning,
+           name + " has been silent for " + format_duration(now - worker.seen_at),
+           worker.machine ? "see 'jq pool list'"
+                          : std::format("see whether process {} is stopped", worker.process.pid)});
     } else if (!worker.paused.empty()) {
       findings.push_back({"workers", warning, name + " takes no task: " + worker.paused,
                           "it goes on by itself once that is mended"});

@@ -8,6 +8,7 @@
 #include "base/terminal/console.hpp"
 #include "base/units.hpp"
 #include "clients/cli/follow/task_bell.hpp"
+#include "clients/display/log_text.hpp"
 #include "queue/storage/log_file.hpp"
 #include "queue/store/read/history.hpp"
 #include "queue/store/read/tasks.hpp"
@@ -56,40 +57,19 @@ void print_last_lines(LogReader& log, int lines) {
   }
 }
 
-class Follower {
- public:
-  explicit Follower(Store& store) : store_(store), bell_(store) {}
-
-  void follow(const RunId& run, LogReader& log, bool later_attempts) {
-    // A lost attempt may come back to life, so only a new one or the task's end is final.
-    const auto is_over = [&] {
-      const ViewRow task = read_task(store_, run.task);
-      return has_ended(task.state()) || task.integer("attempts") > run.attempt ||
-             (!later_attempts && has_run_ended(store_, run));
-    };
-    // Asked before each read: a worker writes the last byte before it records the end.
-    for (bool over = false; !over;) {
-      over = is_over();
-      print_rest(log);
-      if (!over) {
-        require_open_output();
-        bell_.wait(poll_interval);
-      }
-    }
-  }
-
- private:
-  Store& store_;
-  TaskBell bell_;
-};
+/// A lost attempt may come back to life, so only a new one or the task's end is final.
+bool has_log_ended(Store& store, const RunId& run, bool later_attempts) {
+  const ViewRow task = read_task(store, run.task);
+  return has_ended(task.state()) || task.integer("attempts") > run.attempt ||
+         (!later_attempts && has_run_ended(store, run));
+}
 
 }  // namespace
 
 void stream_log(Store& store, const LogRequest& request) {
   const Storage storage = store.storage();
   if (!storage.is_present()) {
-    throw UserError(std::format("the queue's storage is missing from '{}'; is it mounted?",
-                                storage.folder().string()));
+    throw UserError(describe_missing(storage));
   }
   RunId run = request.run;
   LogReader log(storage.resolve(Storage::log(run)));
@@ -100,14 +80,23 @@ void stream_log(Store& store, const LogRequest& request) {
     print_rest(log);
     return;
   }
-  Follower follower(store);
-  follower.follow(run, log, request.later_attempts);
-  while (request.later_attempts && read_task(store, run.task).integer("attempts") > run.attempt) {
-    if (++run.attempt > 1) {
-      note(std::format("task {}, attempt {}:", run.task, run.attempt));
+  TaskBell bell(store);
+  while (true) {
+    // Asked before each read: a worker writes the last byte before it records the end.
+    const bool has_all = has_log_ended(store, run, request.later_attempts);
+    print_rest(log);
+    if (!has_all) {
+      require_open_output();
+      bell.wait(poll_interval);
+    } else if (request.later_attempts &&
+               read_task(store, run.task).integer("attempts") > run.attempt) {
+      if (++run.attempt > 1) {
+        note(std::format("task {}, attempt {}:", run.task, run.attempt));
+      }
+      log = LogReader(storage.resolve(Storage::log(run)));
+    } else {
+      return;
     }
-    log = LogReader(storage.resolve(Storage::log(run)));
-    follower.follow(run, log, true);
   }
 }
 

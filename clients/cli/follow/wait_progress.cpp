@@ -4,7 +4,7 @@
 #include <format>
 
 #include "base/units.hpp"
-#include "clients/cli/display/formats.hpp"
+#include "clients/display/formats.hpp"
 
 namespace jobq {
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <format>
 
+#include <boost/algorithm/string/replace.hpp>
+
 #include "base/errors.hpp"
 #include "base/text.hpp"
 
@@ -39,16 +41,12 @@ bool is_control(unsigned char byte) {
   return byte < ' ' || byte == 0x7F;
 }
 
-std::string doubling(char special, std::string_view text) {
-  std::string result;
-  for (const char byte : text) {
-    result.append(byte == special ? 2 : 1, byte);
-  }
-  return result;
+std::string doubling(char special, const std::string& text) {
+  return boost::replace_all_copy(text, std::string(1, special), std::string(2, special));
 }
 
 /// One word of a setting that takes several.
-std::string word(std::string_view text) {
+std::string word(const std::string& text) {
   const bool is_text = is_utf8(text);
   std::string escaped;
   for (const unsigned char byte : doubling('%', text)) {

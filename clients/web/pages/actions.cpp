@@ -2,7 +2,6 @@
 
 #include "base/errors.hpp"
 #include "base/terminal/text.hpp"
-#include "base/text.hpp"
 #include "base/units.hpp"
 #include "clients/display/flame_graph.hpp"
 #include "clients/display/log_text.hpp"
@@ -52,8 +51,7 @@ Data log_window(const Visit& visit) {
   const ViewRow task = read_task(visit.store, visit.id);
   const Storage storage = visit.store.storage();
   if (!storage.is_present()) {
-    throw UserError("the queue's storage is missing from " + quote(storage.folder().string()) +
-                    "; is it mounted?");
+    throw UserError(describe_missing(storage));
   }
   const fs::path log = storage.resolve(Storage::log(chosen_run(visit, task)));
   const std::optional<std::int64_t> from = visit.url.integer("from");

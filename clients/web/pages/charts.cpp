@@ -8,10 +8,12 @@
 #include "base/command_line/arguments.hpp"
 #include "base/errors.hpp"
 #include "base/text.hpp"
-#include "clients/cli/display/formats.hpp"
+#include "clients/display/formats.hpp"
 #include "clients/web/pages/pieces.hpp"
+#include "queue/model/metrics.hpp"
 #include "queue/model/sample_names.hpp"
 #include "queue/store/read/curves.hpp"
+#include "queue/store/read/metrics.hpp"
 
 namespace jobq::web {
 namespace {
@@ -85,13 +87,19 @@ std::string label_of(const ViewRow& task, const std::vector<ViewRow>& all) {
              : task.text("id") + ": " + brief(describe_pairs(params), longest_label);
 }
 
+/// JSON has no NaN and no infinity, so those go by their names.
+Data y_of(const Curve::Point& point) {
+  const auto name = non_finite_name(point.y);
+  return name ? Data(*name) : Data(point.y);
+}
+
 Data curve_data(const Curve& curve, const CurveRequest& request) {
   const char* axis = curve.is_by_step && !is_sample_name(request.name) ? "step" : "time";
   return {{"axis", axis},
           {"has_steps", curve.is_by_step},
           {"is_thinned", curve.is_thinned},
           {"x", list_of(curve.points, [](const Curve::Point& point) { return point.x; })},
-          {"y", list_of(curve.points, [](const Curve::Point& point) { return point.y; })}};
+          {"y", list_of(curve.points, y_of)}};
 }
 
 }  // namespace
@@ -100,7 +108,8 @@ MetricCharts metric_charts(const Visit& visit, const ChartScope& scope) {
   const std::string from = visit.url.text("metric");
   std::set<std::string> all;
   for (const TaskId task : scope.tasks) {
-    for (std::string& name : curve_names(visit.store, task, from, most_charts + 1)) {
+    for (std::string& name :
+         metric_names(visit.store, task, {.from = from, .limit = most_charts + 1})) {
       all.insert(std::move(name));
     }
   }
@@ -150,8 +159,8 @@ Data curves(const Visit& visit) {
         std::clamp(points / among, least_points_in_a_curve, most_points_in_a_curve);
     if (const Curve curve = read_curve(visit.store, request); !curve.points.empty()) {
       Data& data = all.emplace_back(curve_data(curve, request));
-      data.set("label", label);
-      data.set("colour", colour % most_curves);
+      data["label"] = label;
+      data["colour"] = colour % most_curves;
     }
   };
   if (tasks.size() == 1) {

@@ -4,7 +4,7 @@
 #include <set>
 #include <utility>
 
-#include "clients/cli/display/formats.hpp"
+#include "clients/display/formats.hpp"
 #include "clients/web/graph_layout.hpp"
 #include "clients/web/pages/pieces.hpp"
 #include "queue/store/read/family.hpp"
@@ -109,8 +109,8 @@ Data dependency_graph(Store& store, TaskId task) {
     return {};
   }
   Data graph = draw(store, chosen, task);
-  graph.set("dependencies", grouped_digits(count_dependencies(store, task)));
-  graph.set("dependants", grouped_digits(count_dependants(store, task)));
+  graph["dependencies"] = grouped_digits(count_dependencies(store, task));
+  graph["dependants"] = grouped_digits(count_dependants(store, task));
   return graph;
 }
 
@@ -138,9 +138,9 @@ Data children_graph(Store& store, TaskId parent, const StateCounts& counts) {
     }
   }
   Data graph = draw(store, chosen, parent);
-  graph.set("total", grouped_digits(total));
-  graph.set("is_whole", std::ssize(chosen) >= total);
-  graph.set("shares", state_shares(counts, list_url().with("parent", parent)));
+  graph["total"] = grouped_digits(total);
+  graph["is_whole"] = std::ssize(chosen) >= total;
+  graph["shares"] = state_shares(counts, list_url().with("parent", parent));
   return graph;
 }
 

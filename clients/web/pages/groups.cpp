@@ -1,16 +1,15 @@
 #include <algorithm>
 #include <map>
-#include <set>
 
 #include "base/errors.hpp"
 #include "base/text.hpp"
-#include "clients/cli/display/formats.hpp"
+#include "clients/display/formats.hpp"
 #include "clients/web/pages/charts.hpp"
 #include "clients/web/pages/pages.hpp"
 #include "clients/web/pages/pieces.hpp"
 #include "clients/web/pages/task_table.hpp"
-#include "queue/store/read/family.hpp"
 #include "queue/store/read/metrics.hpp"
+#include "queue/store/read/tasks.hpp"
 
 namespace jobq::web {
 namespace {
@@ -77,23 +76,22 @@ Data score_of(Store& store, TaskId task, const JsonValue& result, const std::str
     return {{"text", number ? format_number(*number) : brief(value->word(), 40)},
             {"is_final", true}};
   }
-  return {{"text", number_text(last_value(store, task, name))}, {"is_final", false}};
+  return {{"text", format_number(last_value(store, task, name))}, {"is_final", false}};
 }
 
 Data group_row(const Visit& visit, const ViewRow& task, const Columns& columns,
                const std::vector<TaskId>& drawn) {
   Data row = task_summary(visit, task);
-  row.set("name", brief(task.text("name"), 60));
+  row["name"] = brief(task.text("name"), 60);
   const auto curve = std::ranges::find(drawn, task.integer("id"));
-  row.set("colour", curve == drawn.end() ? "" : std::to_string(curve - drawn.begin()));
-  row.set("params", list_of(columns.params, [&](const std::string& name) {
-            const JsonValue* value = task["params"].find(name);
-            return value ? brief(value->word(), 40) : "";
-          }));
-  const JsonValue& result = task["result"];
-  row.set("scores", list_of(columns.scores, [&](const std::string& name) {
-            return score_of(visit.store, task.integer("id"), result, name);
-          }));
+  row["colour"] = curve == drawn.end() ? "" : std::to_string(curve - drawn.begin());
+  row["params"] = list_of(columns.params, [&](const std::string& name) {
+    const JsonValue* value = task["params"].find(name);
+    return value ? brief(value->word(), 40) : "";
+  });
+  row["scores"] = list_of(columns.scores, [&](const std::string& name) {
+    return score_of(visit.store, task.integer("id"), task["result"], name);
+  });
   return row;
 }
 

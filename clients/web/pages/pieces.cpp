@@ -6,8 +6,7 @@
 
 #include "base/terminal/text.hpp"
 #include "base/text.hpp"
-#include "base/units.hpp"
-#include "clients/cli/display/formats.hpp"
+#include "clients/display/formats.hpp"
 #include "queue/model/shortfall.hpp"
 
 namespace jobq::web {
@@ -43,18 +42,6 @@ std::string grouped_digits(std::int64_t number) {
   return text;
 }
 
-std::string number_text(std::optional<double> number) {
-  return number ? format_number(*number) : "";
-}
-
-std::string percent_text(std::optional<double> percent) {
-  return percent ? format_number(std::round(*percent)) + '%' : "";
-}
-
-std::string bytes_text(std::optional<double> bytes) {
-  return bytes ? format_size(std::llround(*bytes)) : "";
-}
-
 std::string title_of(const ViewRow& task) {
   if (task.has("name")) {
     return brief(task.text("name"));
@@ -82,7 +69,7 @@ Data task_summary(const Visit& visit, const ViewRow& task) {
       {"state", task.text("state")},
       {"is_over", has_ended(task.state())},
       {"status", task.integer("cancelling") != 0 ? "cancelling" : task.text("state")},
-      {"progress", shows_progress ? number_text(std::floor(task.number("progress") * 100)) : ""},
+      {"progress", shows_progress ? format_number(std::floor(task.number("progress") * 100)) : ""},
       {"group", task.text("group_name")},
       {"group_url", group_url(task.text("group_name")).str()},
       {"needs", brief_needs(task)},

@@ -2,7 +2,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <optional>
 #include <string>
 #include <string_view>
 
@@ -20,11 +19,6 @@ std::string brief(std::string_view text, std::size_t width = 200);
 
 /// "1,234,567".
 std::string grouped_digits(std::int64_t number);
-
-// These are empty for an unset value.
-std::string number_text(std::optional<double> number);
-std::string percent_text(std::optional<double> percent);
-std::string bytes_text(std::optional<double> bytes);
 
 /// Its name, else its job, else its command.
 std::string title_of(const ViewRow& task);

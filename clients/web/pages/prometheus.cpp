@@ -1,10 +1,12 @@
 #include <cmath>
+#include <iomanip>
 #include <map>
+#include <sstream>
 
 #include "base/terminal/text.hpp"
 #include "clients/web/pages/pages.hpp"
+#include "queue/store/read/history.hpp"
 #include "queue/store/read/pools.hpp"
-#include "queue/store/read/recent.hpp"
 #include "queue/store/read/tasks.hpp"
 #include "queue/store/read/usage.hpp"
 #include "queue/store/read/workers.hpp"
@@ -13,14 +15,7 @@ namespace jobq::web {
 namespace {
 
 std::string label(std::string_view name, std::string_view value) {
-  std::string text = std::string(name) + "=\"";
-  for (const char letter : printable(value)) {
-    if (letter == '"' || letter == '\\') {
-      text += '\\';
-    }
-    text += letter;
-  }
-  return text + '"';
+  return (std::ostringstream() << name << '=' << std::quoted(printable(value))).str();
 }
 
 /// One metric in Prometheus's text format. Values with the same labels add up.
@@ -77,12 +72,8 @@ std::string of_workers(Store& store, bool has_token) {
     }
     cpus.values[pool] += row.number("cpus");
     gpus.values[pool] += row.number("gpus");
-    double& held_cpus = busy_cpus.values[pool];
-    double& held_gpus = busy_gpus.values[pool];
-    for (const Allotment& run : worker.allotments) {
-      held_cpus += run.needs.cpus;
-      held_gpus += static_cast<double>(run.needs.gpu_millis) / whole_gpu;
-    }
+    busy_cpus.values[pool] += static_cast<double>(worker.busy_cpus);
+    busy_gpus.values[pool] += worker.busy_gpu_millis / whole_gpu;
     for (const auto& [id, usage] : gpu_usage(store, row.integer("id"))) {
       const std::string labels = label("worker", row.text("id")) + ',' +
                                  label("host", row.text("host")) + ',' + label("gpu", id);

@@ -1,16 +1,12 @@
 #include "clients/web/pages/ranks.hpp"
 
 #include <algorithm>
-#include <set>
 #include <tuple>
 
-#include "base/errors.hpp"
 #include "base/text.hpp"
-#include "clients/cli/display/formats.hpp"
+#include "clients/display/formats.hpp"
 #include "clients/web/pages/pieces.hpp"
-#include "queue/model/shortfall.hpp"
-#include "queue/store/columns.hpp"
-#include "queue/store/read/recent.hpp"
+#include "queue/store/read/history.hpp"
 #include "queue/store/read/usage.hpp"
 
 namespace jobq::web {
@@ -30,22 +26,6 @@ std::string end_of(const ViewRow& run) {
   return run.has("exit_code") ? "exit " + run.text("exit_code") : "";
 }
 
-/// Over the ranks that have a value.
-struct Total {
-  std::optional<double> sum;
-  int count = 0;
-
-  void add(std::optional<double> value) {
-    if (value) {
-      sum = sum.value_or(0) + *value;
-      ++count;
-    }
-  }
-  [[nodiscard]] std::optional<double> mean() const {
-    return sum ? std::optional(*sum / count) : std::nullopt;
-  }
-};
-
 Data rank_row(const Visit& visit, const ViewRow& run, const Usage& usage, int chosen) {
   const std::int64_t rank = run.integer("rank");
   return {{"rank", rank},
@@ -60,10 +40,10 @@ Data rank_row(const Visit& visit, const ViewRow& run, const Usage& usage, int ch
           {"address", brief(run.text("address"), 60)},
           {"pid", run.text("pid")},
           {"gpus", run.text("gpus")},
-          {"cpu", percent_text(usage.cpu)},
-          {"memory", bytes_text(usage.memory)},
-          {"gpu_util", percent_text(usage.gpu_util)},
-          {"gpu_memory", bytes_text(usage.gpu_memory)}};
+          {"cpu", format_percent(usage.cpu)},
+          {"memory", format_bytes(usage.memory)},
+          {"gpu_util", format_percent(usage.gpu_util)},
+          {"gpu_memory", format_bytes(usage.gpu_memory)}};
 }
 
 /// The first that is still running, else the one that failed, else rank 0.
@@ -77,15 +57,8 @@ const ViewRow& most_telling(const std::vector<ViewRow>& runs) {
 }  // namespace
 
 RunId chosen_run(const Visit& visit, const ViewRow& task) {
-  const auto latest = static_cast<int>(task.integer("attempts"));
-  const RunId run{.task = visit.id,
-                  .attempt = visit.url.small("attempt", 1).value_or(latest),
-                  .rank = visit.url.small("rank").value_or(0)};
-  if (run.attempt > latest) {
-    throw UsageError("task " + task.text("id") + " has no attempt " + std::to_string(run.attempt) +
-                     ": it has made " + counted(latest, "attempt"));
-  }
-  return run;
+  return choose_run(visit.store, task, visit.url.small("attempt", 1),
+                    visit.url.small("rank").value_or(0));
 }
 
 int first_rank_beside(int rank) {
@@ -98,50 +71,31 @@ Data ranks_of(const Visit& visit, const RunId& chosen) {
     return {};
   }
   const auto count = static_cast<int>(runs.size());
-  if (chosen.rank >= count) {
-    throw UsageError("task " + std::to_string(chosen.task) + " has no rank " +
-                     std::to_string(chosen.rank) + ": it has " + counted(count, "rank") +
-                     ", counted from 0");
-  }
-  std::set<WorkerId> workers;
-  std::set<std::pair<WorkerId, std::string>> gpus;
-  for (const ViewRow& run : runs) {
-    workers.insert(run.integer("worker"));
-    for (const std::string& gpu : split_ids(run.text("gpus"))) {
-      gpus.emplace(run.integer("worker"), gpu);
-    }
-  }
-
   const int first = first_rank_beside(chosen.rank);
   const int end = std::min(first + ranks_on_a_page, count);
   List rows;
-  Total gpu_util;
-  Total gpu_memory;
-  Total cpu;
-  Total memory;
+  std::vector<Usage> usages;
   for (int rank = first; rank < end; ++rank) {
     const ViewRow& run = runs.at(rank);
     const RunId id{.task = chosen.task, .attempt = chosen.attempt, .rank = rank};
-    const Usage usage =
-        run.has("outcome") ? overall_usage(visit.store, id) : latest_usage(visit.store, id);
-    gpu_util.add(usage.gpu_util);
-    gpu_memory.add(usage.gpu_memory);
-    cpu.add(usage.cpu);
-    memory.add(usage.memory);
-    rows.push_back(rank_row(visit, run, usage, chosen.rank));
+    usages.push_back(run.has("outcome") ? overall_usage(visit.store, id)
+                                        : latest_usage(visit.store, id));
+    rows.push_back(rank_row(visit, run, usages.back(), chosen.rank));
   }
+  const Usage total = total_usage(usages);
+  const Extent extent = extent_of(runs);
   const std::string shown = "Ranks " + std::to_string(first) + " to " + std::to_string(end - 1) +
                             " of " + std::to_string(count) +
                             ". The figures of use at the top are of these alone.";
   return {{"rows", rows},
           {"count", count},
-          {"workers", workers.size()},
-          {"gpus", gpus.size()},
+          {"workers", extent.workers},
+          {"gpus", extent.gpus},
           {"is_running", !most_telling(runs).has("outcome")},
-          {"gpu_util", percent_text(gpu_util.mean())},
-          {"gpu_memory", bytes_text(gpu_memory.sum)},
-          {"cpu", percent_text(cpu.sum)},
-          {"memory", bytes_text(memory.sum)},
+          {"gpu_util", format_percent(total.gpu_util)},
+          {"gpu_memory", format_bytes(total.gpu_memory)},
+          {"cpu", format_percent(total.cpu)},
+          {"memory", format_bytes(total.memory)},
           {"paging",
            {{"first", ""},
             {"previous", first > 0 ? visit.url.with("rank", first - ranks_on_a_page).str() : ""},

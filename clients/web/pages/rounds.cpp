@@ -3,7 +3,7 @@
 
 #include "base/errors.hpp"
 #include "base/units.hpp"
-#include "clients/cli/display/formats.hpp"
+#include "clients/display/formats.hpp"
 #include "clients/web/pages/charts.hpp"
 #include "clients/web/pages/pages.hpp"
 #include "clients/web/pages/pieces.hpp"
@@ -11,7 +11,6 @@
 #include "queue/store/read/family.hpp"
 #include "queue/store/read/listing.hpp"
 #include "queue/store/read/metrics.hpp"
-#include "queue/store/read/recent.hpp"
 
 namespace jobq::web {
 namespace {
@@ -20,35 +19,35 @@ constexpr std::size_t rounds_on_a_page = 25;
 constexpr std::size_t most_clients_read = 10'000;
 constexpr std::size_t most_clients_drawn = 40;
 
-Data round_row(const Visit& visit, const Brood& brood) {
+Data round_row(const Visit& visit, const SpawnedTasks& spawn) {
   Store& store = visit.store;
-  const ViewRow client = read_task(store, brood.children.front().id);
+  const ViewRow client = read_task(store, spawn.children.front().id);
   const JsonValue* round = client["params"].find("round");
   const JsonValue* trains = client["params"].find("trains");
   const bool only_tests = trains != nullptr && trains->text == "false";
   const std::optional<double> step = round && !only_tests ? number_of(*round) : std::nullopt;
   const auto value_of = [&](const char* name) {
-    return step ? number_text(value_at(store, visit.id, name, std::llround(*step))) : "";
+    return step ? format_number(value_at(store, visit.id, name, std::llround(*step))) : "";
   };
 
   StateCounts counts;
   List clients;
-  for (const Brood::Child& child : brood.children) {
+  for (const SpawnedTasks::Child& child : spawn.children) {
     ++counts[child.state];
-    if (brood.children.size() <= most_clients_drawn) {
+    if (spawn.children.size() <= most_clients_drawn) {
       clients.push_back({{"id", child.id}, {"state", name_of(child.state)}});
     }
   }
   const Url list = list_url()
                        .with("parent", visit.id)
                        .with("sort", "id")
-                       .with("from", brood.children.front().id - 1);
-  const Millis duration = brood.finished_at.value_or(store.clock().now()) - brood.spawned_at;
-  return {{"attempt", brood.attempt},
-          {"round", step ? number_text(step) : "test"},
+                       .with("from", spawn.children.front().id - 1);
+  const Millis duration = spawn.finished_at.value_or(store.clock().now()) - spawn.spawned_at;
+  return {{"attempt", spawn.attempt},
+          {"round", step ? format_number(step) : "test"},
           {"clients", clients},
           {"shares", state_shares(counts, list)},
-          {"asked", brood.children.size()},
+          {"asked", spawn.children.size()},
           {"averaged", value_of("clients")},
           {"accuracy", value_of("accuracy")},
           {"val_loss", value_of("val_loss")},
@@ -73,34 +72,35 @@ Page rounds_page(const Visit& visit) {
   }
   const Walk walk{.from = visit.url.integer("from")};
   const Found found = find_tasks(store, {.parent = visit.id}, walk, most_clients_read);
-  std::vector<Brood> broods = read_broods(store, found.ids);
+  std::vector<SpawnedTasks> spawns = read_spawns(store, found.ids);
   // The last may go on beyond what was read.
-  const std::size_t whole = broods.size() - (found.next && broods.size() > 1 ? 1 : 0);
+  const std::size_t whole = spawns.size() - (found.next && spawns.size() > 1 ? 1 : 0);
   const bool has_more = found.next || whole > rounds_on_a_page;
-  const bool is_cut = found.next && broods.size() == 1;
-  broods.resize(std::min(whole, rounds_on_a_page));
+  const bool is_cut = found.next && spawns.size() == 1;
+  spawns.resize(std::min(whole, rounds_on_a_page));
 
   const JsonValue* planned = task["params"].find("rounds");
   const ChartScope scope{.tasks = {visit.id}, .may_grow = !has_ended(task.state())};
   return {.file = "rounds.html",
           .section = "tasks",
           .title = "Rounds of " + title_of(task),
-          .data = {{"task", task_summary(visit, task)},
-                   {"planned", planned ? brief(planned->word(), 20) : ""},
-                   {"done", rounds_done(store, visit.id)},
-                   {"val_loss", number_text(last_value(store, visit.id, "val_loss"))},
-                   {"accuracy", number_text(last_value(store, visit.id, "accuracy"))},
-                   {"loss", number_text(last_value(store, visit.id, "loss"))},
-                   {"metrics", metric_charts(visit, scope).data},
-                   {"rounds",
-                    list_of(broods, [&](const Brood& brood) { return round_row(visit, brood); })},
-                   {"paging",
-                    {{"first", walk.from ? visit.url.without("from").str() : ""},
-                     {"previous", ""},
-                     {"next", has_more && !broods.empty()
-                                  ? visit.url.with("from", broods.back().children.front().id).str()
-                                  : ""},
-                     {"note", is_cut ? "This round has more clients on the next page." : ""}}}}};
+          .data = {
+              {"task", task_summary(visit, task)},
+              {"planned", planned ? brief(planned->word(), 20) : ""},
+              {"done", rounds_done(store, visit.id)},
+              {"val_loss", format_number(last_value(store, visit.id, "val_loss"))},
+              {"accuracy", format_number(last_value(store, visit.id, "accuracy"))},
+              {"loss", format_number(last_value(store, visit.id, "loss"))},
+              {"metrics", metric_charts(visit, scope).data},
+              {"rounds",
+               list_of(spawns, [&](const SpawnedTasks& spawn) { return round_row(visit, spawn); })},
+              {"paging",
+               {{"first", walk.from ? visit.url.without("from").str() : ""},
+                {"previous", ""},
+                {"next", has_more && !spawns.empty()
+                             ? visit.url.with("from", spawns.back().children.front().id).str()
+                             : ""},
+                {"note", is_cut ? "This round has more clients on the next page." : ""}}}}};
 }
 
 }  // namespace jobq::web

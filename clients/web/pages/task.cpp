@@ -1,7 +1,7 @@
 #include <algorithm>
 
-#include "clients/cli/display/formats.hpp"
-#include "clients/cli/display/task_terms.hpp"
+#include "clients/display/formats.hpp"
+#include "clients/display/task_terms.hpp"
 #include "clients/web/pages/charts.hpp"
 #include "clients/web/pages/graphs.hpp"
 #include "clients/web/pages/pages.hpp"
@@ -9,7 +9,6 @@
 #include "clients/web/pages/ranks.hpp"
 #include "queue/store/read/explain.hpp"
 #include "queue/store/read/history.hpp"
-#include "queue/store/read/recent.hpp"
 #include "queue/store/read/usage.hpp"
 
 namespace jobq::web {
@@ -71,7 +70,7 @@ List details_of(const ViewRow& task) {
   };
   add(task.has("job") ? "Job" : "Command", describe_program(task));
   add("Folder", task.text("cwd"));
-  add("Git", task.text("git_commit") + (task.integer("git_dirty") != 0 ? " (dirty)" : ""));
+  add("Git", describe_commit(task, ""));
   add("Needs", describe_needs(task));
   add("Policy", describe_policy(task));
   add("Tags", describe_pairs(task["tags"]));
@@ -117,7 +116,7 @@ Page task_page(const Visit& visit) {
   Store& store = visit.store;
   const ViewRow task = read_task(store, visit.id);
   const RunId run = chosen_run(visit, task);
-  const auto latest = static_cast<int>(task.integer("attempts"));
+  const int latest = task.small("attempts");
   const bool is_over = has_ended(task.state());
   const bool has_rounds = task.text("job") == "fedavg";
   const ChartScope scope{

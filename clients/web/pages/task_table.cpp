@@ -55,7 +55,7 @@ TaskTable::TaskTable(const Visit& visit, TaskFilter filter, std::string default_
     return std::ranges::find(ids, task.integer("id")) - ids.begin();
   });
   if (first_page().str() != visit.url.str()) {
-    paging_.set("first", first_page().str());
+    paging_["first"] = first_page().str();
   }
 }
 
@@ -63,10 +63,10 @@ std::vector<TaskId> TaskTable::page_by_id() {
   const Walk walk{.from = visit_.url.integer("from", 0, highest_id), .newest_first = sort_ != "id"};
   Found found = find_tasks(visit_.store, filter_, walk, page_size);
   if (found.next) {
-    paging_.set("next", first_page().with("from", found.next).str());
+    paging_["next"] = first_page().with("from", found.next).str();
     if (std::ssize(found.ids) < page_size) {
-      paging_.set("note", "Searched as far as task " + std::to_string(*found.next) +
-                              ". The next page goes on from there.");
+      paging_["note"] = "Searched as far as task " + std::to_string(*found.next) +
+                        ". The next page goes on from there.";
     }
   }
   // A search would take twice as long for it.
@@ -74,7 +74,7 @@ std::vector<TaskId> TaskTable::page_by_id() {
     const int back = walk.newest_first ? 1 : -1;
     const Walk backwards{.from = *walk.from - back, .newest_first = !walk.newest_first};
     const std::optional<TaskId> top = find_tasks(visit_.store, filter_, backwards, page_size).next;
-    paging_.set("previous", (top ? first_page().with("from", *top + back) : first_page()).str());
+    paging_["previous"] = (top ? first_page().with("from", *top + back) : first_page()).str();
   }
   return std::move(found.ids);
 }
@@ -85,16 +85,15 @@ std::vector<TaskId> TaskTable::page_by_value() {
   const Found found = find_tasks(visit_.store, filter_, {}, most_sorted);
   std::vector<TaskId> ids = sort_tasks(visit_.store, found.ids, order);
   if (found.next) {
-    paging_.set("note", "Only the newest " + grouped_digits(std::ssize(ids)) +
-                            " are sorted. Narrow the list, or rank them all with 'jq best'.");
+    paging_["note"] = "Only the newest " + grouped_digits(std::ssize(ids)) +
+                      " are sorted. Narrow the list, or rank them all with 'jq best'.";
   }
   if (skip + page_size < std::ssize(ids)) {
-    paging_.set("next", first_page().with("skip", skip + page_size).str());
+    paging_["next"] = first_page().with("skip", skip + page_size).str();
   }
   if (skip > 0) {
     const Url first = first_page();
-    paging_.set("previous",
-                (skip > page_size ? first.with("skip", skip - page_size) : first).str());
+    paging_["previous"] = (skip > page_size ? first.with("skip", skip - page_size) : first).str();
   }
   ids.erase(ids.begin(), ids.begin() + std::min(skip, std::ssize(ids)));
   ids.resize(std::min<std::size_t>(ids.size(), page_size));

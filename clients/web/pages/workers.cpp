@@ -2,13 +2,11 @@
 
 #include <algorithm>
 #include <format>
-#include <set>
 
-#include "clients/cli/display/formats.hpp"
+#include "clients/display/formats.hpp"
 #include "clients/web/pages/pages.hpp"
 #include "clients/web/pages/pieces.hpp"
 #include "queue/store/read/pools.hpp"
-#include "queue/store/read/recent.hpp"
 #include "queue/store/read/usage.hpp"
 
 namespace jobq::web {
@@ -33,47 +31,30 @@ std::string dollars_in(const ViewRow& row, std::string_view column) {
   return row.has(column) ? dollars(row.number(column)) : "";
 }
 
-std::string state_of(const WorkerView& worker) {
-  if (worker.silent) {
-    return "silent";
-  }
-  const std::string state = worker.row.text("state");
-  return state == "live" && worker.row.has("paused") ? "paused" : state;
-}
-
 List gpus_of(Store& store, const WorkerView& worker, Totals& totals) {
   std::map<std::string, Usage> usage = gpu_usage(store, worker.row.integer("id"));
   List gpus;
   for (const JsonValue& device : worker.row["devices"].items) {
     const std::string& id = device.find("id")->text;
-    std::set<TaskId> tasks;
-    for (const Allotment& run : worker.allotments) {
-      if (std::ranges::count(run.gpus, id) > 0) {
-        tasks.insert(run.place.task);
-      }
-    }
+    const std::vector<TaskId> tasks = worker.tasks_on(id);
     totals.busy_gpus += tasks.empty() ? 0 : 1;
     gpus.push_back({{"id", brief(id, 16)},
                     {"model", brief(device.find("model")->text, 60)},
-                    {"tasks", List(tasks.begin(), tasks.end())},
+                    {"tasks", tasks},
                     {"is_unavailable", worker.unavailable_gpus.contains(id)},
-                    {"level", number_text(usage[id].gpu_util)},
-                    {"util", percent_text(usage[id].gpu_util)},
-                    {"memory", bytes_text(usage[id].gpu_memory)}});
+                    {"level", format_number(usage[id].gpu_util)},
+                    {"util", format_percent(usage[id].gpu_util)},
+                    {"memory", format_bytes(usage[id].gpu_memory)}});
   }
   return gpus;
 }
 
 Data worker_card(Store& store, const WorkerView& worker, Totals& totals) {
   const ViewRow& row = worker.row;
-  int cpus = 0;
-  for (const Allotment& run : worker.allotments) {
-    cpus += run.needs.cpus;
-  }
   if (row.text("state") != "dead") {
     ++totals.workers;
     totals.cpus += row.integer("cpus");
-    totals.busy_cpus += cpus;
+    totals.busy_cpus += worker.busy_cpus;
     totals.gpus += row.integer("gpus");
   }
   List tasks = list_of(row["tasks"].items, [](const JsonValue& id) { return id.text; });
@@ -81,7 +62,7 @@ Data worker_card(Store& store, const WorkerView& worker, Totals& totals) {
   tasks.resize(std::min(running, most_tasks_named));
   return {{"id", row.integer("id")},
           {"name", brief(row.text("name"))},
-          {"state", state_of(worker)},
+          {"state", worker.condition()},
           {"paused", brief(row.text("paused"))},
           {"pool", row.text("pool")},
           {"host", brief(row.text("host"))},
@@ -89,8 +70,8 @@ Data worker_card(Store& store, const WorkerView& worker, Totals& totals) {
           {"labels", brief(describe_pairs(row["labels"]))},
           {"seen_at", row.text("seen_at")},
           {"cpus", row.integer("cpus")},
-          {"busy_cpus", cpus},
-          {"memory", bytes_text(row.number("memory"))},
+          {"busy_cpus", worker.busy_cpus},
+          {"memory", format_bytes(row.number("memory"))},
           {"tasks", tasks},
           {"more_tasks", running - tasks.size()},
           {"gpus", gpus_of(store, worker, totals)}};
@@ -109,7 +90,7 @@ Data pool_row(const ViewRow& pool) {
           {"cost", dollars_in(pool, "cost")},
           {"budget", dollars_in(pool, "budget")},
           {"spent", pool.number("budget") > 0
-                        ? number_text(100 * pool.number("cost") / pool.number("budget"))
+                        ? format_number(100 * pool.number("cost") / pool.number("budget"))
                         : ""},
           {"trouble", trouble_of(pool)}};
 }

@@ -8,7 +8,6 @@ add_library(jobq_store_read STATIC
   listing.cpp
   metrics.cpp
   pools.cpp
-  recent.cpp
   search.cpp
   tasks.cpp
   usage.cpp

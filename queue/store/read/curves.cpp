@@ -7,7 +7,6 @@
 #include <tuple>
 #include <utility>
 
-#include "queue/model/sample_names.hpp"
 #include "queue/store/read/metrics.hpp"
 
 namespace jobq {
@@ -137,25 +136,6 @@ Curve read_curve(Store& store, const CurveRequest& request) {
       .is_by_step = false,
       .step = has_one_step ? std::optional(stepped.points.front().position) : std::nullopt};
   return curve_of(pick(by_time, request.most_points), by_time);
-}
-
-std::vector<std::string> curve_names(Store& store, TaskId task, const std::string& from,
-                                     std::size_t limit) {
-  std::vector<std::string> names;
-  for (std::string next = from; names.size() < limit;) {
-    Rows row = store.database().query(
-        "SELECT name FROM jq_metric WHERE task = :task AND name >= :from ORDER BY name LIMIT 1",
-        {{":task", task}, {":from", next}});
-    if (!row.next()) {
-      break;
-    }
-    std::string name = row.text("name");
-    next = name + '\0';
-    if (!is_sample_name(name)) {
-      names.push_back(std::move(name));
-    }
-  }
-  return names;
 }
 
 std::vector<int> curve_ranks(Store& store, TaskId task, const std::string& name, int from,

@@ -40,10 +40,6 @@ struct Curve {
 /// The points that have a step. If none has, or very many all have the same, those by time.
 Curve read_curve(Store& store, const CurveRequest& request);
 
-/// Up to `limit` names from `from` on, in alphabetical order, without the workers' samples.
-std::vector<std::string> curve_names(Store& store, TaskId task, const std::string& from,
-                                     std::size_t limit);
-
 /// The first `limit` ranks from `from` on that have reported the metric.
 std::vector<int> curve_ranks(Store& store, TaskId task, const std::string& name, int from,
                              std::size_t limit);

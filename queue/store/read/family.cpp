@@ -22,21 +22,6 @@ std::vector<Edge> dependencies_among(Store& store, const std::vector<TaskId>& ta
   return dependencies;
 }
 
-StateCounts count_group(Store& store, const std::string& group) {
-  Rows row = store.database().query(R"sql(
-      SELECT state, (SELECT count(*) FROM jq_task WHERE group_name = :group AND state = tally.state)
-        AS tasks
-      FROM jq_tally AS tally)sql",
-                                    {{":group", group}});
-  StateCounts counts;
-  while (row.next()) {
-    if (row.flag("tasks")) {
-      counts[row.named<TaskState>("state")] = row.integer("tasks");
-    }
-  }
-  return counts;
-}
-
 std::int64_t count_dependencies(Store& store, TaskId task) {
   return store.database()
       .integer("SELECT count(DISTINCT depends_on) FROM jq_dependency WHERE task = :task",
@@ -51,27 +36,27 @@ std::int64_t count_dependants(Store& store, TaskId task) {
       .value_or(0);
 }
 
-std::vector<Brood> read_broods(Store& store, const std::vector<TaskId>& children) {
+std::vector<SpawnedTasks> read_spawns(Store& store, const std::vector<TaskId>& children) {
   Rows row = store.database().query(R"sql(
       SELECT t.id, state, parent_attempt, created_at_ms, finished_at_ms
       FROM json_each(:ids) AS chosen CROSS JOIN jq_task AS t ON t.id = chosen.value)sql",
                                     {{":ids", to_column(children)}});
-  std::vector<Brood> broods;
+  std::vector<SpawnedTasks> spawns;
   while (row.next()) {
     const std::optional<Instant> end = row.maybe(&Rows::time, "finished_at_ms");
-    if (broods.empty() || broods.back().attempt != row.small("parent_attempt")) {
-      broods.push_back({.attempt = row.small("parent_attempt"),
+    if (spawns.empty() || spawns.back().attempt != row.small("parent_attempt")) {
+      spawns.push_back({.attempt = row.small("parent_attempt"),
                         .spawned_at = row.time("created_at_ms"),
                         .finished_at = end});
     }
-    Brood& brood = broods.back();
-    brood.children.push_back({.id = row.integer("id"), .state = row.named<TaskState>("state")});
-    brood.finished_at = end && brood.finished_at ? std::max(end, brood.finished_at) : std::nullopt;
+    SpawnedTasks& spawn = spawns.back();
+    spawn.children.push_back({.id = row.integer("id"), .state = row.named<TaskState>("state")});
+    spawn.finished_at = end && spawn.finished_at ? std::max(end, spawn.finished_at) : std::nullopt;
   }
-  for (Brood& brood : broods) {
-    std::ranges::reverse(brood.children);
+  for (SpawnedTasks& spawn : spawns) {
+    std::ranges::reverse(spawn.children);
   }
-  return broods;
+  return spawns;
 }
 
 }  // namespace jobq

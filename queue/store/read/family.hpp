@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "queue/model/ids.hpp"
-#include "queue/store/read/tasks.hpp"
+#include "queue/store/store.hpp"
 
 // How tasks hang together.
 
@@ -21,14 +21,11 @@ struct Edge {
 /// Those with both ends in `tasks`. It takes time by the square of their number.
 std::vector<Edge> dependencies_among(Store& store, const std::vector<TaskId>& tasks);
 
-/// As `count_tasks`, in half the time, which a group of a million needs.
-StateCounts count_group(Store& store, const std::string& group);
-
 std::int64_t count_dependencies(Store& store, TaskId task);
 std::int64_t count_dependants(Store& store, TaskId task);
 
 /// The children that one attempt spawned.
-struct Brood {
+struct SpawnedTasks {
   struct Child {
     TaskId id = 0;
     TaskState state = TaskState::held;
@@ -42,7 +39,7 @@ struct Brood {
   std::optional<Instant> finished_at;
 };
 
-/// `children` are of one parent, and newest first. So are the broods.
-std::vector<Brood> read_broods(Store& store, const std::vector<TaskId>& children);
+/// `children` are of one parent, and newest first. So are the spawns.
+std::vector<SpawnedTasks> read_spawns(Store& store, const std::vector<TaskId>& children);
 
 }  // namespace jobq

@@ -1,5 +1,10 @@
 #include "queue/store/read/history.hpp"
 
+#include <format>
+
+#include "base/errors.hpp"
+#include "queue/model/shortfall.hpp"
+
 namespace jobq {
 namespace {
 
@@ -54,6 +59,51 @@ std::int64_t before_newest_events(Store& store, const EventFilter& filter, int c
                 {":kind", null_if_empty(filter.kind)},
                 {":count", count}})
       .value_or(0);
+}
+
+std::vector<ViewRow> read_ranks(Store& store, TaskId task, int attempt) {
+  return read_rows(store.database().query(
+      "SELECT * FROM attempts WHERE task = :task AND attempt = :attempt ORDER BY rank",
+      {{":task", task}, {":attempt", attempt}}));
+}
+
+RunId latest_run(const ViewRow& task) {
+  return {.task = task.integer("id"), .attempt = task.small("attempts")};
+}
+
+RunId choose_run(Store& store, const ViewRow& task, std::optional<int> attempt, int rank) {
+  const RunId latest = latest_run(task);
+  if (attempt > latest.attempt) {
+    throw UsageError(std::format("task {} has no attempt {}: it has made {}", latest.task, *attempt,
+                                 counted(latest.attempt, "attempt")));
+  }
+  const RunId run{.task = latest.task, .attempt = attempt.value_or(latest.attempt), .rank = rank};
+  const std::optional<std::int64_t> ranks = store.database().integer(
+      "SELECT max(rank) + 1 FROM jq_run WHERE task = :task AND attempt = :attempt",
+      {{":task", run.task}, {":attempt", run.attempt}});
+  if (ranks && rank >= *ranks) {
+    throw UsageError(std::format("task {} has no rank {}: it has {}, counted from 0", run.task,
+                                 rank, counted(*ranks, "rank")));
+  }
+  return run;
+}
+
+std::vector<ViewRow> recent_checkpoints(Store& store, TaskId task, int limit) {
+  return read_rows(store.database().query(
+      "SELECT * FROM checkpoints WHERE task = :task ORDER BY id DESC LIMIT :limit",
+      {{":task", task}, {":limit", limit}}));
+}
+
+EverMade count_ever_made(Store& store) {
+  const auto last_id_in = [&](const char* table) {
+    return store.database()
+        .integer("SELECT seq FROM sqlite_sequence WHERE name = :table", {{":table", table}})
+        .value_or(0);
+  };
+  return {.tasks = last_id_in("jq_task"),
+          .checkpoints = last_id_in("jq_checkpoint"),
+          .workers = last_id_in("jq_worker"),
+          .machines = last_id_in("jq_machine")};
 }
 
 }  // namespace jobq

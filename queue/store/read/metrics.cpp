@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 
+#include "queue/model/sample_names.hpp"
 #include "queue/store/columns.hpp"
 #include "queue/store/read/view_row.hpp"
 #include "queue/store/tasks/selection_sql.hpp"
@@ -25,18 +26,23 @@ double metric_value(const Rows& row) {
   return number ? *number : std::numeric_limits<double>::quiet_NaN();
 }
 
-std::vector<std::string> metric_names(Store& store, TaskId task) {
+std::vector<std::string> metric_names(Store& store, TaskId task, const NameFilter& filter) {
   std::vector<std::string> names;
   // One step down the index for each name, however many points it has.
-  while (true) {
+  for (std::string next = filter.from; names.size() < filter.limit;) {
     Rows row = store.database().query(
-        "SELECT name FROM metrics WHERE task = :task AND name >= :from ORDER BY name LIMIT 1",
-        {{":task", task}, {":from", names.empty() ? "" : names.back() + '\0'}});
+        "SELECT name FROM jq_metric WHERE task = :task AND name >= :from ORDER BY name LIMIT 1",
+        {{":task", task}, {":from", next}});
     if (!row.next()) {
-      return names;
+      break;
     }
-    names.push_back(row.text("name"));
+    std::string name = row.text("name");
+    next = name + '\0';
+    if (filter.with_samples || !is_sample_name(name)) {
+      names.push_back(std::move(name));
+    }
   }
+  return names;
 }
 
 std::vector<MetricPoint> read_metric(Store& store, TaskId task, const std::string& name) {
@@ -74,6 +80,15 @@ std::optional<double> last_value(Store& store, TaskId task, const std::string& n
       ORDER BY attempt DESC, step DESC, id DESC LIMIT 1)sql",
                                        series);
   return latest.next() ? std::optional(metric_value(latest)) : std::nullopt;
+}
+
+std::optional<double> value_at(Store& store, TaskId task, const std::string& name,
+                               std::int64_t step) {
+  Rows row = store.database().query(R"sql(
+      SELECT value FROM jq_metric WHERE task = :task AND name = :name AND rank = 0 AND step = :step
+      ORDER BY id DESC LIMIT 1)sql",
+                                    {{":task", task}, {":name", name}, {":step", step}});
+  return row.next() ? std::optional(metric_value(row)) : std::nullopt;
 }
 
 std::vector<Score> rank_tasks(Store& store, const Selection& selection,

@@ -23,14 +23,25 @@ struct MetricPoint {
 /// From a row of jq_metric whose first column is `value`.
 double metric_value(const Rows& row);
 
+struct NameFilter {
+  /// Those that workers take.
+  bool with_samples = false;
+  std::string from;
+  std::size_t limit = SIZE_MAX;
+};
+
 /// In alphabetical order.
-std::vector<std::string> metric_names(Store& store, TaskId task);
+std::vector<std::string> metric_names(Store& store, TaskId task, const NameFilter& filter = {});
 
 /// By rank, then by step, then in the order of their reports.
 std::vector<MetricPoint> read_metric(Store& store, TaskId task, const std::string& name);
 
 /// Rank 0's value at its highest step.
 std::optional<double> last_value(Store& store, TaskId task, const std::string& name);
+
+/// Rank 0's latest report for that step.
+std::optional<double> value_at(Store& store, TaskId task, const std::string& name,
+                               std::int64_t step);
 
 struct Score {
   TaskId task = 0;

@@ -104,16 +104,26 @@ std::vector<ViewRow> read_machine_rows(Store& store, const std::string& pool, bo
                                           {{":pool", pool}, {":past", with_past}}));
 }
 
+std::vector<ViewRow> recent_machines(Store& store, int most_destroyed) {
+  return read_rows(store.database().query(R"sql(
+      SELECT * FROM machines WHERE id IN (
+        SELECT id FROM jq_machine WHERE destroyed_at_ms IS NULL
+        UNION ALL
+        SELECT * FROM (
+          SELECT id FROM jq_machine WHERE destroyed_at_ms IS NOT NULL ORDER BY id DESC LIMIT :limit))
+      ORDER BY destroyed_at IS NOT NULL, id DESC)sql",
+                                          {{":limit", most_destroyed}}));
+}
+
 std::int64_t count_ready_for_pools(Store& store) {
+  constexpr std::string_view sql = R"sql(
+      SELECT count(*) FROM jq_task INDEXED BY jq_task_ready
+      WHERE state = 'ready' AND class IN (SELECT id FROM jq_class WHERE pool = :pool))sql";
   std::int64_t ready = 0;
   for (const PoolRecord& pool : read_pools(store.database())) {
-    ready += is_dial_in(pool.spec) ? 0
-                                   : store.database()
-                                         .integer(R"sql(
-        SELECT count(*) FROM jq_task INDEXED BY jq_task_ready
-        WHERE state = 'ready' AND class IN (SELECT id FROM jq_class WHERE pool = :pool))sql",
-                                                  {{":pool", pool.spec.name}})
-                                         .value_or(0);
+    if (!is_dial_in(pool.spec)) {
+      ready += store.database().integer(sql, {{":pool", pool.spec.name}}).value_or(0);
+    }
   }
   return ready;
 }

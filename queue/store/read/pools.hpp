@@ -13,6 +13,9 @@ namespace jobq {
 std::vector<ViewRow> read_pool_rows(Store& store);
 std::vector<ViewRow> read_machine_rows(Store& store, const std::string& pool, bool with_past);
 
+/// Those that exist, and then the newest of the destroyed.
+std::vector<ViewRow> recent_machines(Store& store, int most_destroyed);
+
 /// Of the pools that make machines.
 std::int64_t count_ready_for_pools(Store& store);
 

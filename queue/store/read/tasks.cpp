@@ -12,7 +12,9 @@ namespace {
 StateCounts read_counts(Rows rows) {
   StateCounts counts;
   while (rows.next()) {
-    counts[rows.named<TaskState>("state")] = rows.integer("tasks");
+    if (rows.flag("tasks")) {
+      counts[rows.named<TaskState>("state")] = rows.integer("tasks");
+    }
   }
   return counts;
 }
@@ -74,9 +76,17 @@ StateCounts count_tasks(Store& store, const Selection& selection) {
   require_tasks(db, selection.ids);
   const char* sql =
       is_by_state_alone(selection)
-          ? "SELECT state, tasks FROM jq_tally WHERE {selected} AND tasks > 0"
+          ? "SELECT state, tasks FROM jq_tally WHERE {selected}"
           : "SELECT state, count(*) AS tasks FROM jq_task WHERE {selected} GROUP BY state";
   return read_counts(query_selection(db, sql, selection));
+}
+
+StateCounts count_group(Store& store, const std::string& group) {
+  constexpr std::string_view sql = R"sql(
+      SELECT state, (SELECT count(*) FROM jq_task WHERE group_name = :group AND state = tally.state)
+        AS tasks
+      FROM jq_tally AS tally)sql";
+  return read_counts(store.database().query(sql, {{":group", group}}));
 }
 
 StateCounts count_children(Store& store, TaskId parent) {

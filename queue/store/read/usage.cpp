@@ -1,6 +1,7 @@
 #include "queue/store/read/usage.hpp"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "queue/model/ports.hpp"
@@ -34,6 +35,10 @@ std::optional<double> read(Store& store, std::string_view sql, const RunId& run,
   return number ? std::optional(*number) : std::nullopt;
 }
 
+void add_sample(std::optional<double>& sum, std::optional<double> part) {
+  sum = part ? sum.value_or(0) + *part : sum;
+}
+
 }  // namespace
 
 Usage latest_usage(Store& store, const RunId& run) {
@@ -48,6 +53,22 @@ Usage overall_usage(Store& store, const RunId& run) {
           .memory = read(store, peak, run, memory_sample),
           .gpu_util = read(store, mean, run, gpu_util_sample),
           .gpu_memory = read(store, peak, run, gpu_memory_sample)};
+}
+
+Usage total_usage(const std::vector<Usage>& ranks) {
+  Usage total;
+  int with_gpus = 0;
+  for (const Usage& rank : ranks) {
+    add_sample(total.cpu, rank.cpu);
+    add_sample(total.memory, rank.memory);
+    add_sample(total.gpu_util, rank.gpu_util);
+    add_sample(total.gpu_memory, rank.gpu_memory);
+    with_gpus += rank.gpu_util ? 1 : 0;
+  }
+  if (total.gpu_util) {
+    *total.gpu_util /= with_gpus;
+  }
+  return total;
 }
 
 std::map<std::string, Usage> gpu_usage(Store& store, WorkerId worker) {
@@ -67,12 +88,22 @@ std::map<std::string, Usage> gpu_usage(Store& store, WorkerId worker) {
       // Runs that share a device each see all of its utilisation, and their own memory.
       Usage& device = devices[id];
       device.gpu_util = std::max(device.gpu_util, of_device(gpu_util_sample));
-      if (const std::optional<double> memory = of_device(gpu_memory_sample)) {
-        device.gpu_memory = device.gpu_memory.value_or(0) + *memory;
-      }
+      add_sample(device.gpu_memory, of_device(gpu_memory_sample));
     }
   }
   return devices;
+}
+
+Extent extent_of(const std::vector<ViewRow>& runs) {
+  std::set<WorkerId> workers;
+  std::set<std::pair<WorkerId, std::string>> gpus;
+  for (const ViewRow& run : runs) {
+    workers.insert(run.integer("worker"));
+    for (const std::string& gpu : split_ids(run.text("gpus"))) {
+      gpus.emplace(run.integer("worker"), gpu);
+    }
+  }
+  return {.workers = std::ssize(workers), .gpus = std::ssize(gpus)};
 }
 
 std::vector<ViewRow> read_ports(Store& store, TaskId task) {

@@ -24,6 +24,9 @@ struct ViewRow {
   /// NULL reads as empty text or 0.
   [[nodiscard]] std::string text(std::string_view column) const;
   [[nodiscard]] std::int64_t integer(std::string_view column) const;
+  [[nodiscard]] int small(std::string_view column) const {
+    return static_cast<int>(integer(column));
+  }
   [[nodiscard]] double number(std::string_view column) const;
   [[nodiscard]] std::optional<Instant> time(std::string_view column) const;
   /// Of a task.

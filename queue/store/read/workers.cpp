@@ -1,7 +1,6 @@
 #include "queue/store/read/workers.hpp"
 
 #include <algorithm>
-#include <set>
 #include <utility>
 
 #include "base/processes.hpp"
@@ -27,6 +26,19 @@ bool is_silent(const WorkerRecord& worker, Instant now) {
   return now - worker.seen_at > worker.lease;
 }
 
+std::string WorkerView::condition() const {
+  if (silent) {
+    return "silent";
+  }
+  return row.text("state") == "live" && row.has("paused") ? "paused" : row.text("state");
+}
+
+std::vector<TaskId> WorkerView::tasks_on(const std::string& gpu) const {
+  const auto found = tasks_by_gpu.find(gpu);
+  return found == tasks_by_gpu.end() ? std::vector<TaskId>()
+                                     : std::vector(found->second.begin(), found->second.end());
+}
+
 std::vector<WorkerView> read_workers(Store& store, bool with_past) {
   Database& db = store.database();
   const Snapshot snapshot(db);
@@ -37,17 +49,22 @@ std::vector<WorkerView> read_workers(Store& store, bool with_past) {
            {{":past", with_past}}))) {
     const auto record = std::ranges::find(present, row.integer("id"), &WorkerRecord::id);
     WorkerView worker{.row = std::move(row)};
+    JsonValue tasks = JsonValue::array();
     if (record != present.end() && is_known_dead(record->process)) {
       worker.row.json.set("state", JsonValue::string("dead"));
     } else if (record != present.end()) {
       worker.silent = is_silent(*record, store.clock().now());
-      worker.allotments = allotments_of(db, record->id);
       worker.unavailable_gpus = record->unavailable_gpus;
-    }
-    JsonValue tasks = JsonValue::array();
-    for (std::set<TaskId> listed; const Allotment& allotment : worker.allotments) {
-      if (listed.insert(allotment.place.task).second) {
-        tasks.items.push_back(JsonValue::number(std::to_string(allotment.place.task)));
+      for (const Allotment& run : allotments_of(db, record->id)) {
+        worker.busy_cpus += run.needs.cpus;
+        worker.busy_gpu_millis += run.needs.gpu_millis;
+        worker.busy_memory += run.needs.memory;
+        for (const std::string& gpu : run.gpus) {
+          worker.tasks_by_gpu[gpu].insert(run.place.task);
+        }
+        if (worker.tasks.insert(run.place.task).second) {
+          tasks.items.push_back(JsonValue::number(std::to_string(run.place.task)));
+        }
       }
     }
     worker.row.json.set("tasks", std::move(tasks));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <vector>
 
 #include "queue/store/read/view_row.hpp"
@@ -23,8 +24,17 @@ struct WorkerView {
   ViewRow row;
   /// The rest is set only for a worker that is running.
   bool silent = false;
-  std::vector<Allotment> allotments;
   std::set<std::string> unavailable_gpus;
+  /// What its tasks hold.
+  std::int64_t busy_cpus = 0;
+  double busy_gpu_millis = 0;
+  std::int64_t busy_memory = 0;
+  std::set<TaskId> tasks;
+  std::map<std::string, std::set<TaskId>> tasks_by_gpu;
+
+  /// Its state, or else "silent" or "paused". It takes tasks only if this is "live".
+  [[nodiscard]] std::string condition() const;
+  [[nodiscard]] std::vector<TaskId> tasks_on(const std::string& gpu) const;
 };
 
 /// In order of id. `with_past` adds the stopped and the lost.

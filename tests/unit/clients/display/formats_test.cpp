@@ -1,4 +1,4 @@
-#include "clients/cli/display/formats.hpp"
+#include "clients/display/formats.hpp"
 
 #include <gtest/gtest.h>
 

@@ -1,12 +1,10 @@
-#include "clients/top/fleet.hpp"
+#include "clients/top/workers.hpp"
 
-#include <algorithm>
 #include <format>
 #include <map>
-#include <set>
 
 #include "base/text.hpp"
-#include "clients/cli/display/formats.hpp"
+#include "clients/display/formats.hpp"
 #include "clients/top/figures.hpp"
 #include "queue/model/shortfall.hpp"
 #include "queue/store/read/usage.hpp"
@@ -14,35 +12,19 @@
 namespace jobq::top {
 namespace {
 
-/// Why it takes no task; empty if it does.
-std::string trouble_of(const WorkerView& worker) {
-  if (worker.silent) {
-    return "silent";
-  }
-  if (const std::string state = worker.row.text("state"); state != "live") {
-    return state;
-  }
-  return worker.row.has("paused") ? "paused" : "";
-}
-
 Span tasks_on(Store& store, const WorkerView& worker, const std::string& gpu) {
-  std::set<TaskId> holders;
-  for (const Allotment& run : worker.allotments) {
-    if (std::ranges::count(run.gpus, gpu) > 0) {
-      holders.insert(run.place.task);
-    }
-  }
+  const std::vector<TaskId> holders = worker.tasks_on(gpu);
   std::vector<std::string> names;
-  for (const ViewRow& task : read_tasks(store, std::vector(holders.begin(), holders.end()))) {
+  for (const ViewRow& task : read_tasks(store, holders)) {
     names.push_back(holders.size() > 1 && !task.has("name")
                         ? task.text("id")
-                        : task.text("id") + ' ' + title_of(task));
+                        : task.text("id") + ' ' + name_or_program(task));
   }
   if (!names.empty()) {
     return {join(names, ", ")};
   }
-  if (const std::string trouble = trouble_of(worker); !trouble.empty()) {
-    return {"its worker is " + trouble, Colour::yellow};
+  if (worker.condition() != "live") {
+    return {"its worker is " + worker.condition(), Colour::yellow};
   }
   return worker.unavailable_gpus.contains(gpu) ? Span{"unavailable", Colour::yellow}
                                                : Span{"free", Colour::dim};
@@ -60,13 +42,11 @@ Line summarise_workers(const std::vector<WorkerView>& workers) {
   std::map<std::string, int> troubles;
   for (const WorkerView& worker : workers) {
     cpus += worker.row.integer("cpus");
-    ++troubles[trouble_of(worker)];
-    for (const Allotment& run : worker.allotments) {
-      busy_cpus += run.needs.cpus;
-      busy_gpu_millis += run.needs.gpu_millis;
-    }
+    ++troubles[worker.condition()];
+    busy_cpus += worker.busy_cpus;
+    busy_gpu_millis += worker.busy_gpu_millis;
   }
-  troubles.erase("");
+  troubles.erase("live");
   Line line{{counted(std::ssize(workers), "worker")}};
   for (const auto& [trouble, count] : troubles) {
     line.push_back({std::format(" ({} {})", count, trouble), Colour::yellow});
@@ -112,10 +92,10 @@ std::vector<Line> gpu_rows(Store& store, const std::vector<WorkerView>& workers,
       rows.push_back({{worker.row.text("name")},
                       {id},
                       {device.find("model")->text},
-                      usage.gpu_util ? Span{format_percent(usage.gpu_util), Colour::green,
+                      usage.gpu_util ? Span{padded_percent(usage.gpu_util), Colour::green,
                                             *usage.gpu_util / 100}
                                      : Span(),
-                      {format_bytes(usage.gpu_memory)},
+                      {padded_bytes(usage.gpu_memory)},
                       tasks_on(store, worker, id)});
     }
   }

@@ -1,8 +1,8 @@
-#include "clients/cli/display/task_terms.hpp"
+#include "clients/display/task_terms.hpp"
 
 #include "base/text.hpp"
 #include "base/units.hpp"
-#include "clients/cli/display/formats.hpp"
+#include "clients/display/formats.hpp"
 #include "queue/model/shortfall.hpp"
 
 namespace jobq {
@@ -52,6 +52,11 @@ std::string describe_policy(const ViewRow& task) {
     }
   }
   return join(policy, ", ");
+}
+
+std::string describe_commit(const ViewRow& row, const std::string& prefix) {
+  return row.text(prefix + "git_commit") +
+         (row.integer(prefix + "git_dirty") != 0 ? " (dirty)" : "");
 }
 
 }  // namespace jobq

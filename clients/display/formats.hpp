@@ -18,6 +18,11 @@ Colour colour_of(TaskState state);
 /// not mention, read `train lr=0.1`.
 std::string describe_program(const ViewRow& task);
 
+std::string name_or_program(const ViewRow& task);
+
+/// Their last values, as `loss=0.3 accuracy=0.9`.
+std::string describe_metrics(Store& store, TaskId task, const std::vector<std::string>& names);
+
 /// A JSON object as `a=1 b=two`. `rounded` cuts fractions to a few digits.
 std::string describe_pairs(const JsonValue& object, bool rounded = false);
 
@@ -30,8 +35,10 @@ std::string describe_run_time(const ViewRow& row, Instant now);
 /// In the user's time zone, to the second; empty if unset.
 std::string format_time(std::optional<Instant> time);
 
-/// To six significant digits.
-std::string format_number(double number);
+/// To six significant digits. These three are empty for an unset value.
+std::string format_number(std::optional<double> number);
+std::string format_percent(std::optional<double> percent);
+std::string format_bytes(std::optional<double> bytes);
 
 /// "3, 4, 10-20", cut off after a few.
 std::string describe_ids(const std::vector<TaskId>& ids);

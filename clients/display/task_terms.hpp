@@ -12,4 +12,7 @@ std::string describe_needs(const ViewRow& task);
 /// "priority 0, retries 2, backoff 10s, grace 30s".
 std::string describe_policy(const ViewRow& task);
 
+/// `prefix` is that of the columns: none for a task, and "run_" for an attempt.
+std::string describe_commit(const ViewRow& row, const std::string& prefix);
+
 }  // namespace jobq

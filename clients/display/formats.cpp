@@ -1,7 +1,8 @@
-#include "clients/cli/display/formats.hpp"
+#include "clients/display/formats.hpp"
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <ctime>
 #include <format>
 #include <set>
@@ -11,6 +12,7 @@
 #include "base/units.hpp"
 #include "queue/model/metrics.hpp"
 #include "queue/model/placeholder_syntax.hpp"
+#include "queue/store/read/metrics.hpp"
 
 namespace jobq {
 namespace {
@@ -26,7 +28,7 @@ std::string describe_value(const JsonValue& value, bool rounded) {
   const bool is_fraction =
       value.is(JsonValue::Kind::number) && value.text.find('.') != std::string::npos;
   if (rounded && is_fraction) {
-    return format_number(number_of(value).value());
+    return format_number(number_of(value));
   }
   return value.is(JsonValue::Kind::string) ? shown_word(value.text) : value.word();
 }
@@ -78,6 +80,20 @@ std::string describe_program(const ViewRow& task) {
   return program + (task.has("job") ? " " : " # ") + describe_pairs(params);
 }
 
+std::string name_or_program(const ViewRow& task) {
+  return task.has("name") ? task.text("name") : describe_program(task);
+}
+
+std::string describe_metrics(Store& store, TaskId task, const std::vector<std::string>& names) {
+  std::vector<std::string> pairs;
+  for (const std::string& name : names) {
+    if (const std::optional<double> value = last_value(store, task, name)) {
+      pairs.push_back(name + '=' + format_number(value));
+    }
+  }
+  return join(pairs, " ");
+}
+
 std::string describe_pairs(const JsonValue& object, bool rounded) {
   std::vector<std::string> pairs;
   pairs.reserve(object.items.size());
@@ -115,9 +131,20 @@ std::string format_time(std::optional<Instant> time) {
           std::strftime(text.data(), text.size(), "%F %T", ::localtime_r(&seconds, &parts))};
 }
 
-std::string format_number(double number) {
-  const auto name = non_finite_name(number);
-  return name ? std::string(*name) : std::format("{:.6g}", number);
+std::string format_number(std::optional<double> number) {
+  if (!number) {
+    return {};
+  }
+  const auto name = non_finite_name(*number);
+  return name ? std::string(*name) : std::format("{:.6g}", *number);
+}
+
+std::string format_percent(std::optional<double> percent) {
+  return percent ? std::format("{:.0f}%", *percent) : "";
+}
+
+std::string format_bytes(std::optional<double> bytes) {
+  return bytes ? format_size(std::llround(std::min(*bytes, 1e18))) : "";
 }
 
 std::string describe_ids(const std::vector<TaskId>& ids) {
