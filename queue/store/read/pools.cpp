@@ -90,7 +90,7 @@ std::vector<ViewRow> read_pool_rows(Store& store) {
   std::vector<ViewRow> pools =
       read_rows(store.database().query("SELECT * FROM pools ORDER BY name"));
   for (ViewRow& pool : pools) {
-    pool.json.set("options", object_in_column(pool.text("options")));
+    pool.json.set("options", parse_json(pool.text("options"), deepest_stored_json));
   }
   return pools;
 }
