@@ -73,7 +73,7 @@ Columns choose_columns(const Visit& visit, const std::string& group,
 Data score_of(Store& store, TaskId task, const JsonValue& result, const std::string& name) {
   if (const JsonValue* value = result.find(name)) {
     const std::optional<double> number = number_of(*value);
-    return {{"text", number ? format_number(*number) : brief(value->word(), 40)},
+    return {{"text", number ? format_number(number) : brief(value->word(), 40)},
             {"is_final", true}};
   }
   return {{"text", format_number(last_value(store, task, name))}, {"is_final", false}};
