@@ -1,17 +1,21 @@
 #include "clients/cli/dispatch.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <array>
 #include <format>
+#include <system_error>
 
+#include "base/argv.hpp"
 #include "base/command_line/parse.hpp"
 #include "base/command_line/program.hpp"
 #include "base/errors.hpp"
+#include "base/installation.hpp"
 #include "base/suggest.hpp"
 #include "base/terminal/console.hpp"
 #include "base/text.hpp"
 #include "clients/cli/command_table.hpp"
-#include "clients/cli/hand_over.hpp"
 #include "clients/cli/pass_on.hpp"
 #include "clients/cli/remote/answer.hpp"
 #include "clients/cli/remote/call.hpp"
@@ -53,38 +57,24 @@ bool stays_here(const Syntax& syntax, const Arguments& arguments) {
          (syntax.name == "version" && !arguments.has("queue"));
 }
 
-/// The command's name, and then `words` without `--queue`.
-std::vector<std::string> words_to_send(const Syntax& syntax, std::span<const std::string> words) {
-  std::vector<std::string> kept = split(syntax.name, ' ');
-  const std::size_t parsed = count_parsed_words(syntax, words);
-  for (std::size_t index = 0; index < words.size();) {
-    const bool has_value = index < parsed && option_awaiting_value(syntax, words[index]) != nullptr;
-    const auto taken = words.subspan(index, has_value ? 2 : 1);
-    if (index >= parsed || count_leading_options(taken) == 0) {
-      kept.insert(kept.end(), taken.begin(), taken.end());
+/// The command line again, without `--queue`. A flag may be written with an empty value.
+std::vector<std::string> words_to_send(const Syntax& syntax, const Arguments& arguments) {
+  std::vector<std::string> words = split(syntax.name, ' ');
+  for (const auto& [name, value] : arguments.options) {
+    if (name != "queue") {
+      words.push_back("--" + name + "=" + value);
     }
-    index += taken.size();
   }
-  return kept;
+  words.emplace_back("--");
+  words.insert(words.end(), arguments.operands.begin(), arguments.operands.end());
+  return words;
 }
 
 /// Turns `--env KEY` into `--env KEY=VALUE`. That is done here, as the queue's host may be another.
-void fill_in_variables(const Syntax& syntax, std::vector<std::string>& words) {
-  if (std::ranges::count(syntax.options, "env", &Option::name) == 0) {
-    return;
-  }
-  const Environment environment = current_environment();
-  const std::size_t parsed = count_parsed_words(syntax, words);
-  for (std::size_t index = 0; index < parsed; ++index) {
-    const bool is_joined = words[index].starts_with("--env=");
-    const bool is_env = is_joined || words[index] == "--env";
-    index += option_awaiting_value(syntax, words[index]) != nullptr ? 1 : 0;
-    if (!is_env || index == parsed) {
-      continue;
-    }
-    const std::string name = words[index].substr(is_joined ? words[index].find('=') + 1 : 0);
-    if (const auto variable = environment.find(name); variable != environment.end()) {
-      words[index] += "=" + variable->second;
+void fill_in_variables(Arguments& arguments, const Environment& environment) {
+  for (auto& [name, value] : arguments.options) {
+    if (name == "env" && environment.contains(value)) {
+      value += "=" + environment.at(value);
     }
   }
 }
@@ -115,6 +105,38 @@ int fetch_from_elsewhere(const QueueAddress& address, const Command& command, re
   return status;
 }
 
+/// The one of the command's actions that `words` start with, whose name is taken out of them; null
+/// if they start with none.
+const Syntax* take_action(const Command& command, std::vector<std::string>& words) {
+  const auto word = words.begin() + static_cast<std::ptrdiff_t>(count_leading_options(words));
+  if (command.actions.empty() || word == words.end() || word->starts_with('-')) {
+    return nullptr;
+  }
+  const Syntax* action = find_action(command, *word);
+  if (!action) {
+    const std::vector<std::string>& known = command.syntax.operands.suggestions;
+    const std::string hint = did_you_mean(*word, known);
+    throw UsageError(std::format("'{} {}' has no action {}{}", program_name(), command.syntax.name,
+                                 quote(*word), hint.empty() ? "; use " + join(known, ", ") : hint));
+  }
+  words.erase(word);
+  return action;
+}
+
+/// Becomes the action's program, as git does. That keeps curl and SSH out of jq, which starts
+/// faster for it.
+[[noreturn]] void hand_over(const Syntax& action, std::span<const std::string> words) {
+  std::vector<std::string> line = split(action.name, ' ');
+  const fs::path program = bin_folder() / ("jq-" + line.front());
+  // It goes on under our name, which its messages then give.
+  line.emplace(line.begin(), program_name());
+  line.insert(line.end(), words.begin(), words.end());
+  const std::vector<char*> argv = argv_of(line);
+  ::execv(program.c_str(), argv.data());
+  throw UserError(std::format("cannot run {}: {}; build or install jobq again",
+                              quote(program.string()), std::generic_category().message(errno)));
+}
+
 int run_words(std::span<const std::string> words, const Caller* caller) {
   const std::size_t position = count_leading_options(words);
   const Command& command = require_command(command_name(words[position]));
@@ -122,16 +144,16 @@ int run_words(std::span<const std::string> words, const Caller* caller) {
   rest.erase(rest.begin() + static_cast<std::ptrdiff_t>(position));
   const Syntax* action = take_action(command, rest);
   const Syntax& syntax = action ? *action : command.syntax;
-  if (caller == nullptr) {
-    fill_in_variables(syntax, rest);
-  }
-  return run_command(syntax, rest, [&](const Arguments& arguments) {
+  return run_command(syntax, rest, [&](Arguments arguments) {
     const std::string queue = arguments.text("queue");
     Context context(queue, current_environment(), caller);
+    if (caller == nullptr) {
+      fill_in_variables(arguments, context.environment());
+    }
     if (const auto address = stays_here(syntax, arguments)
                                  ? std::nullopt
                                  : QueueAddress::choose(queue, context.environment())) {
-      const remote::Call call{words_to_send(syntax, rest), arguments};
+      const remote::Call call{words_to_send(syntax, arguments), arguments};
       return command.deliver ? fetch_from_elsewhere(*address, command, call, context)
                              : run_elsewhere(*address, call, context);
     }

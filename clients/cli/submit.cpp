@@ -10,9 +10,9 @@
 #include "base/terminal/console.hpp"
 #include "base/terminal/script_output.hpp"
 #include "base/text.hpp"
-#include "clients/cli/display/formats.hpp"
 #include "clients/cli/read_ahead.hpp"
 #include "clients/cli/remote/caller.hpp"
+#include "clients/display/formats.hpp"
 #include "queue/intake/text_file.hpp"
 #include "queue/model/shortfall.hpp"
 #include "queue/storage/git_state.hpp"
@@ -82,7 +82,7 @@ std::vector<TaskId> submit(Submission& submission, Origin origin, Context& conte
   }
   store.require_own_storage();
   check_dependencies(store.database(), submission.dependencies());
-  submission.make_uploads(store.storage());
+  submission.make_uploads(store.storage(), origin);
   if (const std::string link = submission.outward_link(); !link.empty()) {
     if (const auto place = place_without_this_folder(submission, origin, store)) {
       throw UsageError(std::format(

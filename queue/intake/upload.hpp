@@ -24,17 +24,12 @@ TakenUpload make_upload(const fs::path& folder, const Origin& origin, const Stor
 
 // Its two halves, for a folder and a storage that are on different hosts.
 
-struct UploadPlan {
-  /// With the modes that the snapshot gives them.
-  std::vector<UploadEntry> entries;
-  std::string snapshot;
-  UploadSource source;
-};
-
+/// Its entries have their hashes, and the modes that the snapshot gives them.
 UploadPlan plan_upload(const fs::path& folder, const Origin& origin, const fs::path& storage,
                        std::int64_t limit);
 
-/// `fill` makes the folder that it is given, and returns its entries. The result is the snapshot.
+/// `fill` makes the folder that it is given, and returns its entries. Those without a hash are
+/// read. The result is the snapshot.
 std::string build_upload(const Storage& storage,
                          const std::function<std::vector<UploadEntry>(const fs::path&)>& fill);
 

@@ -1,12 +1,10 @@
 #include "clients/cli/completion/completions.hpp"
 
-#include <algorithm>
-
 #include "base/command_line/parse.hpp"
 #include "base/terminal/text.hpp"
 #include "clients/cli/command_table.hpp"
 #include "clients/cli/dispatch.hpp"
-#include "clients/cli/display/formats.hpp"
+#include "clients/display/formats.hpp"
 #include "queue/store/pools/pools.hpp"
 #include "queue/store/read/workers.hpp"
 
@@ -23,10 +21,8 @@ Completions plain(const std::vector<std::string>& texts) {
 
 Completions commands() {
   Completions completions;
-  for (const CommandGroup& group : command_table()) {
-    for (const Command& command : group.commands) {
-      completions.words.push_back({command.syntax.name, command.syntax.summary});
-    }
+  for (const Command& command : all_commands()) {
+    completions.words.push_back({command.syntax.name, command.syntax.summary});
   }
   return completions;
 }
@@ -57,8 +53,8 @@ Completions from_store(Store& store, std::string_view kind) {
     return completions;
   }
   for (const ViewRow& task : read_tasks(store, sample_tasks(store, {}, 100))) {
-    const std::string what = task.has("name") ? task.text("name") : describe_program(task);
-    completions.words.push_back({task.text("id"), task.text("state") + ": " + what});
+    completions.words.push_back(
+        {task.text("id"), task.text("state") + ": " + name_or_program(task)});
   }
   return completions;
 }
@@ -89,12 +85,12 @@ class Completer {
 
  private:
   [[nodiscard]] Completions within(const Syntax& syntax, std::span<const std::string> words) const {
-    if (count_parsed_words(syntax, words) < words.size()) {
+    const SplitWords split = split_words(syntax, words);
+    if (split.have_options_ended) {
       return {.kind = "files"};
     }
-    if (const Option* option =
-            words.empty() ? nullptr : option_awaiting_value(syntax, words.back())) {
-      return values(option->value, option->suggestions);
+    if (split.lacks_value) {
+      return values(split.lacks_value->value, split.lacks_value->suggestions);
     }
     if (typed_.starts_with('-')) {
       return options(syntax.options);
@@ -118,7 +114,7 @@ class Completer {
       return plain(suggestions);
     }
     try {
-      const QueuePaths paths = QueuePaths::choose(queue(), environment_);
+      const QueuePaths paths = QueuePaths::choose(queue_among(before_), environment_);
       if (!fs::exists(paths.database())) {
         return {};
       }
@@ -127,18 +123,6 @@ class Completer {
     } catch (const std::runtime_error&) {
       return {};  // The command itself will say what is wrong.
     }
-  }
-
-  [[nodiscard]] std::string queue() const {
-    for (auto word = before_.begin(); word != before_.end(); ++word) {
-      if (word->starts_with("--queue=")) {
-        return word->substr(word->find('=') + 1);
-      }
-      if (*word == "--queue" && word + 1 != before_.end()) {
-        return *(word + 1);
-      }
-    }
-    return {};
   }
 
   std::span<const std::string> before_;

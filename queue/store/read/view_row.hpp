@@ -24,6 +24,9 @@ struct ViewRow {
   /// NULL reads as empty text or 0.
   [[nodiscard]] std::string text(std::string_view column) const;
   [[nodiscard]] std::int64_t integer(std::string_view column) const;
+  [[nodiscard]] int small(std::string_view column) const {
+    return static_cast<int>(integer(column));
+  }
   [[nodiscard]] double number(std::string_view column) const;
   [[nodiscard]] std::optional<Instant> time(std::string_view column) const;
   /// Of a task.
@@ -31,8 +34,6 @@ struct ViewRow {
 };
 
 std::vector<ViewRow> read_rows(Rows rows);
-
-JsonValue parse_stored_json(std::string_view json);
 
 /// A number, or the string that stands for NaN or an infinity.
 JsonValue json_number(double number);
