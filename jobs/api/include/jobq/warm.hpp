@@ -193,10 +193,7 @@ bool fork_for_keeper(const Settle& settle) {
     char nothing = 0;
     TEMP_FAILURE_RETRY(::recv(end, &nothing, 1, 0));
   };
-  // The process between borrows our memory, as copying its page tables twice would double the time.
-  // It changes no more there than our own call of fork would, and the child has a stack of its own.
-  // NOLINTBEGIN(*-unsafe-functions,clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork)
-  const pid_t between = ::vfork();
+  const pid_t between = ::fork();
   if (between == 0) {
     if (::fork() != 0) {
       ::_exit(0);
@@ -207,7 +204,6 @@ bool fork_for_keeper(const Settle& settle) {
     ::close(ends[1]);
     return true;
   }
-  // NOLINTEND(*-unsafe-functions,clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork)
   ::close(ends[1]);
   if (between > 0) {
     TEMP_FAILURE_RETRY(::waitpid(between, nullptr, 0));
