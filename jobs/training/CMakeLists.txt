@@ -18,7 +18,7 @@ target_link_libraries(jobq_jobs PUBLIC jobq::task jobq_ml)
 target_include_directories(jobq_jobs PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
 target_precompile_headers(jobq_jobs REUSE_FROM jobq_ml)
 
-add_executable(jq-job huge_heap.cpp main.cpp)
+add_executable(jq-job main.cpp)
 target_link_libraries(jq-job PRIVATE pthread ${CMAKE_DL_LIBS})
 # Or each task that is forked from a warm process would look up the same symbols again.
 target_link_options(jq-job PRIVATE LINKER:-z,now)
