@@ -16,6 +16,28 @@ run() {
   "$@"
 }
 
+# Puts the data set into the jobs' cache. It needs no root, and installs nothing.
+unpack_debians_package() (
+  data=${XDG_CACHE_HOME:-$HOME/.cache}/jobq/data
+  mkdir -p "$data" "$folder/apt/lists/partial" && cd "$folder/apt" || exit
+  trap 'rm -rf "$folder/apt"' EXIT
+  # A new container has no package lists, and only root may update the host's: make private ones.
+  private_apt() { apt-get -q -o "Dir::State::Lists=$PWD/lists" -o "Dir::Cache=$PWD" "$@"; }
+  if ! apt-get -q download dataset-fashion-mnist; then
+    private_apt update
+    private_apt download dataset-fashion-mnist || exit
+  fi
+  dpkg-deb --extract ./*.deb root && cp -R root/usr/share/datasets/fashion-mnist "$data"
+)
+
+# One step of training finds or downloads the data. Some machines reach only a Debian mirror.
+echo "Getting Fashion-MNIST" >&2
+if ! CUDA_VISIBLE_DEVICES='' jq-job train --param data=fashion-mnist --param dry_run=true \
+  >/dev/null && command -v apt-get >/dev/null; then
+  echo "Trying Debian's package" >&2
+  unpack_debians_package >&2 || true # The training then says what else to do.
+fi
+
 show "export PATH=$(printf %q "$1/bin"):\$PATH JQ_QUEUE=$(printf %q "$JQ_QUEUE")"
 train=$(run jq enqueue --job train --cpus "$cpus" \
   --param model=cnn --param data=fashion-mnist --param epochs=1 "${@:2}")
