@@ -144,6 +144,35 @@ def test_a_clients_table_needs_only_the_features_but_one_without_rows_is_left_ou
     assert "no rows" in clients(queue, task)[1]["error"]
 
 
+def test_the_encoding_is_that_of_data_or_else_of_the_clients_tables(queue):
+    text = "größe,target\n" + "1,grün\n-1,weiß\n" * 10
+    (queue.folder / "plain.csv").write_text(text, encoding="utf-8")
+    (queue.folder / "excel.csv").write_text(text, encoding="utf-16")
+    torch.save(Linear(1, 2).state_dict(), queue.folder / "first.pt")
+
+    def federate(**data):
+        setting = {"model": "linear", "init": "first.pt", "clients": 1, "rounds": 1}
+        return enqueue(queue, client_retries=0, **setting, **data)
+
+    shared = federate(data="plain.csv"), federate(data="excel.csv", encoding="utf-16")
+    own = (
+        federate(client_data="plain.csv"),
+        federate(client_data="excel.csv", encoding="utf-16"),
+    )
+    mixed = (
+        federate(data="plain.csv", client_data="plain.csv"),
+        federate(data="excel.csv", client_data="plain.csv", encoding="utf-16"),
+    )
+    unstated = federate(client_data="excel.csv")
+
+    queue.work()
+
+    for plain, encoded in (shared, own, mixed):
+        assert result(queue, encoded) == result(queue, plain)
+        torch.testing.assert_close(weights(queue, encoded), weights(queue, plain), rtol=0, atol=0)
+    assert "line 1 is not UTF-8" in clients(queue, unstated)[0]["error"]
+
+
 def test_a_server_without_data_has_its_clients_test_the_weights(queue):
     data = write_images(queue.folder / "images", test=30, side=4)
     model = Linear(16, 10)
