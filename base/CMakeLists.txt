@@ -1,3 +1,4 @@
+# jobs/CMakeLists.txt names the few of these that must also compile with GCC 12.
 add_library(jobq_base STATIC
   capture.cpp
   clock.cpp

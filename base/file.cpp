@@ -112,7 +112,11 @@ std::optional<std::string> read_file(const fs::path& path) {
 }
 
 void write_file(const fs::path& path, std::string_view bytes) {
-  File::open(path, O_WRONLY | O_CREAT | O_TRUNC).write(bytes);
+  File file = File::open(path, O_WRONLY | O_CREAT | O_TRUNC);
+  file.write(bytes);
+  if (::close(file.release()) != 0) {  // NFS may report a full disk only now.
+    throw_errno("write", path);
+  }
 }
 
 void replace_file(const fs::path& path, std::string_view bytes) {

@@ -1,7 +1,6 @@
 #include "base/text.hpp"
 
 #include <algorithm>
-#include <format>
 
 #include <boost/nowide/utf/utf.hpp>
 
@@ -78,13 +77,14 @@ bool is_utf8(std::string_view text) {
 
 std::string quote(std::string_view text) {
   constexpr std::size_t longest = 200;
+  constexpr std::string_view digits = "0123456789abcdef";
   std::string quoted = "'";
   while (!text.empty() && quoted.size() < longest) {
     const std::string_view before = text;
     const bool printable = is_printable(take_character(text));
-    for (const char byte : before.substr(0, before.size() - text.size())) {
-      quoted += printable ? std::string(1, byte)
-                          : std::format("\\x{:02x}", static_cast<unsigned char>(byte));
+    for (const unsigned char byte : before.substr(0, before.size() - text.size())) {
+      quoted += printable ? std::string(1, static_cast<char>(byte))
+                          : std::string{'\\', 'x', digits[byte / 16], digits[byte % 16]};
     }
   }
   return quoted + (text.empty() ? "'" : "...'");

@@ -35,6 +35,14 @@ fs::path config_folder(const Environment& environment) {
   return named.is_absolute() ? named : home_folder(environment) / ".config";
 }
 
+fs::path cache_folder(const Environment& environment) {
+  if (fs::path named = value_of(environment, "XDG_CACHE_HOME"); named.is_absolute()) {
+    return named;
+  }
+  const fs::path home = find_home(environment);
+  return home.empty() ? home : home / ".cache";
+}
+
 fs::path state_folder(const Environment& environment) {
   if (fs::path named = value_of(environment, "XDG_STATE_HOME"); named.is_absolute()) {
     return named;

@@ -12,8 +12,15 @@ target_compile_features(jobq_task INTERFACE cxx_std_20)
 target_include_directories(jobq_task INTERFACE
   "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/api/include>" $<INSTALL_INTERFACE:include>)
 
-# A GPU host gets jq-workflow with its worker, and so needs no yaml-cpp.
-if(NOT PROJECT_NAME STREQUAL "jobq_jobs")
+if(PROJECT_NAME STREQUAL "jobq_jobs")
+  # Only the part of base/ that jq-job needs. GPU hosts still have GCC 12, which lacks <format>.
+  find_package(Boost 1.74 CONFIG REQUIRED)
+  add_library(jobq_base STATIC
+    ../base/environment.cpp ../base/file.cpp ../base/text.cpp ../base/user_folders.cpp)
+  target_link_libraries(jobq_base PRIVATE Boost::headers)
+  set(required REQUIRED)
+else()
+  # A GPU host gets jq-workflow with its worker, and so needs no yaml-cpp.
   add_subdirectory(workflow)
 endif()
 
@@ -24,9 +31,6 @@ if(JOBQ_PINNED_TORCH)
 endif()
 
 list(APPEND CMAKE_MODULE_PATH "${CMAKE_CURRENT_SOURCE_DIR}/cmake")
-if(PROJECT_NAME STREQUAL "jobq_jobs")
-  set(required REQUIRED)
-endif()
 find_package(Torch 2.7 MODULE ${required})
 if(NOT Torch_FOUND)
   message(STATUS "LibTorch was not found: skipping jq-job and its jobs, such as train")

@@ -5,18 +5,16 @@ add_library(jobq_ml_data STATIC
   data/examples.cpp
   data/idx_folder.cpp
   data/objective.cpp
-  data/parts.cpp
   data/random.cpp
   data/unpacked_cache.cpp
   error.cpp
-  fetch/debian_package.cpp
   fetch/download.cpp
   fetch/fetch.cpp
   formats/csv_columns.cpp
   formats/csv_number.cpp
   formats/csv_rows.cpp
   formats/csv_table.cpp
-  formats/file.cpp
+  formats/gzip.cpp
   formats/idx.cpp
   formats/idx_rows.cpp
   formats/pickle.cpp
@@ -27,6 +25,7 @@ add_library(jobq_ml_data STATIC
   ranks/endpoint.cpp
   ranks/membership.cpp)
 target_link_libraries(jobq_ml_data
+  PUBLIC jobq_base
   PRIVATE CURL::libcurl nlohmann_json::nlohmann_json OpenSSL::Crypto ZLIB::ZLIB)
 # glibc has iconv, but where GNU libiconv is installed, its header hides glibc's.
 find_library(ICONV_LIBRARY iconv)

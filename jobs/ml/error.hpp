@@ -31,11 +31,8 @@ struct GpuFault : Error {
   using Error::Error;
 };
 
-/// Text from a file, fit for a message: quoted, short, and free of control characters.
-std::string excerpt(std::string_view text);
-
 /// "a, b and 3 more"
-std::string listed(const std::vector<std::string>& items, std::size_t most = 8);
+std::string listed(std::vector<std::string> items, std::size_t most = 8);
 
 /// "[64, 1, 28, 28]"
 std::string shape_text(const std::vector<std::int64_t>& shape);

@@ -9,6 +9,7 @@
 #include <ATen/record_function.h>
 #include <c10/core/GradMode.h>
 
+#include "base/text.hpp"
 #include "jobs/ml/error.hpp"
 #include "jobs/ml/kernels/elementwise.hpp"
 #include "jobs/ml/parallel.hpp"
@@ -29,7 +30,7 @@ NamedTensors initial_state(const OptimizerSpec& spec, const at::Tensor& paramete
   if (spec.name == "adadelta") {
     return {{"square_avg", zeros()}, {"acc_delta", zeros()}};
   }
-  throw Error("there is no optimizer ", excerpt(spec.name), "; give sgd, adam, adamw or adadelta");
+  throw Error("there is no optimizer ", quote(spec.name), "; give sgd, adam, adamw or adadelta");
 }
 
 void sgd(const OptimizerSpec& spec, const at::Tensor& parameter, const at::Tensor& gradient,

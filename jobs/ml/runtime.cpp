@@ -14,7 +14,8 @@
 #include <c10/core/impl/VirtualGuardImpl.h>
 #include <torch/csrc/autograd/profiler_kineto.h>
 
-#include "jobs/ml/environment.hpp"
+#include "base/environment.hpp"
+#include "base/text.hpp"
 #include "jobs/ml/error.hpp"
 #include "jobs/ml/kernels/simd.hpp"
 #include "jobs/ml/ranks/membership.hpp"
@@ -54,7 +55,7 @@ c10::Device start_runtime() {
   mallopt(M_TRIM_THRESHOLD, 1024 * 1024 * 1024);
 
   // Set outright, or LibTorch would prefer MKL_NUM_THREADS.
-  const std::string allotted = variable("OMP_NUM_THREADS").value_or("");
+  const std::string allotted = value_of(current_environment(), "OMP_NUM_THREADS");
   int threads = 0;
   std::from_chars(allotted.data(), allotted.data() + allotted.size(), threads);
   if (threads == 1) {
@@ -84,7 +85,7 @@ bool is_fault_of_card(const c10::Error& error) {
 }
 
 std::string first_line_of(const c10::Error& error) {
-  return error.msg().substr(0, std::min<std::size_t>(error.msg().find('\n'), 1000));
+  return first_line(error.msg()).substr(0, 1000);
 }
 
 std::string describe(c10::Device device) {

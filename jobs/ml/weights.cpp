@@ -12,8 +12,10 @@
 #include <caffe2/serialize/inline_container.h>
 #include <torch/csrc/jit/serialization/pickler.h>
 
+#include "base/file.hpp"
+#include "base/text.hpp"
 #include "jobs/ml/error.hpp"
-#include "jobs/ml/formats/file.hpp"
+#include "jobs/ml/formats/gzip.hpp"
 #include "jobs/ml/formats/safetensors.hpp"
 #include "jobs/ml/formats/state_dict.hpp"
 
@@ -39,7 +41,7 @@ class Archive {
     if (!records_.contains(name)) {
       // torch.save does not compress, so a sound file is at least as long as its records.
       if (!has(name) || zip_.getRecordSize(name) > unread_bytes_) {
-        throw Error("its record ", excerpt(name), " is missing or larger than the file");
+        throw Error("its record ", quote(name), " is missing or larger than the file");
       }
       auto [data, size] = zip_.getRecord(name);
       unread_bytes_ -= size;
@@ -71,7 +73,7 @@ NamedTensors from_torch_save(std::string bytes) {
   for (const StridedTensor& tensor : parse_state_dict(archive.text("data.pkl"))) {
     const at::Storage& storage = archive.record("data/" + tensor.storage);
     if (std::cmp_greater(tensor.bytes_needed, storage.nbytes())) {
-      throw Error("the tensor ", excerpt(tensor.name), " reaches byte ", tensor.bytes_needed,
+      throw Error("the tensor ", quote(tensor.name), " reaches byte ", tensor.bytes_needed,
                   " of a record of ", storage.nbytes(), ", so the file is damaged");
     }
     tensors[tensor.name] = at::empty({0}, scalar_type(tensor.kind))
@@ -99,7 +101,7 @@ NamedTensors parse_weights(std::string bytes) {
       return from_torch_save(std::move(bytes));
     }
   } catch (const c10::Error& error) {
-    throw Error("it is cut off or damaged (", excerpt(error.msg()), "); save or copy it again");
+    throw Error("it is cut off or damaged (", quote(error.msg()), "); save or copy it again");
   }
   throw Error(bytes.starts_with('\x80') ? "it is a bare pickle, as PyTorch wrote before 1.6"
                                         : "it is neither a torch.save nor a safetensors file",
@@ -130,16 +132,16 @@ std::string differences(const NamedTensors& found, const NamedTensors& targets) 
     if (!found.contains(name)) {
       // Files from before this counter existed, such as torchvision's older weights, lack it.
       if (!name.ends_with(".num_batches_tracked")) {
-        faults["missing"].push_back(excerpt(name));
+        faults["missing"].push_back(quote(name));
       }
     } else if (found.at(name).sizes() != target.sizes()) {
       faults["of another shape"].push_back(
-          concat(excerpt(name), " is ", found.at(name).sizes(), " in place of ", target.sizes()));
+          concat(quote(name), " is ", found.at(name).sizes(), " in place of ", target.sizes()));
     }
   }
   for (const auto& [name, tensor] : found) {
     if (!targets.contains(name)) {
-      faults["unexpected"].push_back(excerpt(name));
+      faults["unexpected"].push_back(quote(name));
     }
   }
   std::string text;
@@ -190,7 +192,7 @@ void write_weights(const NamedTensors& tensors, const std::filesystem::path& fil
 }
 
 NamedTensors read_weights(const std::filesystem::path& file) {
-  std::string bytes = read_file(file);
+  std::string bytes = read_unpacked(file);
   return naming_file(file, [&] { return parse_weights(std::move(bytes)); });
 }
 

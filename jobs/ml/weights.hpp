@@ -7,7 +7,7 @@
 namespace jobq::ml {
 
 /// Writes a file that Python's torch.load(weights_only=True) reads as a state dict. The same
-/// tensors always give the same bytes. Throws Error.
+/// tensors always give the same bytes. Throws std::system_error.
 void write_weights(const NamedTensors& tensors, const std::filesystem::path& file);
 
 /// Reads a torch.save or safetensors file onto the CPU, running nothing from it. Throws Error.

@@ -37,8 +37,8 @@ endif()
 # all the other code itself, so that they need no library but LibTorch.
 target_sources(jq-job PRIVATE libtorch_loaded.cpp)
 target_link_libraries(jq-job
-  PRIVATE "$<LINK_LIBRARY:WHOLE_ARCHIVE,jobq_training,jobq_ml_data,jobq_ml_kernels>")
-set_property(TARGET jq-job PROPERTY LINK_LIBRARY_OVERRIDE_jobq_ml_data WHOLE_ARCHIVE)
+  PRIVATE "$<LINK_LIBRARY:WHOLE_ARCHIVE,jobq_training,jobq_ml_data,jobq_ml_kernels,jobq_base>")
+set_property(TARGET jq-job PROPERTY LINK_LIBRARY_OVERRIDE "WHOLE_ARCHIVE,jobq_ml_data,jobq_base")
 target_link_options(jq-job PRIVATE "LINKER:--export-dynamic-symbol=*4jobq*")
 foreach(name IN ITEMS jobs nccl)
   add_library(${name}_module MODULE)

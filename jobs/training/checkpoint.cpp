@@ -3,14 +3,13 @@
 #include <string>
 #include <vector>
 
+#include <jobq/task.hpp>
+
+#include "base/file.hpp"
 #include "jobs/ml/error.hpp"
-#include "jobs/ml/formats/file.hpp"
 
 namespace jobq::training {
 namespace {
-
-namespace fs = std::filesystem;
-using task::Json;
 
 constexpr const char* record_file = "jq-job.json";
 constexpr int record_format = 1;
@@ -76,17 +75,17 @@ void write_record(const RunRecord& record, const fs::path& folder) {
                                                              {"examples", progress.examples},
                                                              {"seconds", progress.seconds},
                                                              {"score", progress.score}})}});
-  ml::write_file(folder / record_file, json.text() + '\n');
+  write_file(folder / record_file, json.text() + '\n');
 }
 
 std::optional<RunRecord> read_record(const fs::path& folder) {
   const fs::path file = folder / record_file;
-  if (!fs::exists(file)) {
+  const std::optional<std::string> text = read_file(file);
+  if (!text) {
     return std::nullopt;
   }
-  const std::string text = ml::read_file(file);
   try {
-    return parse_record(Json::from_text(text));
+    return parse_record(Json::from_text(*text));
   } catch (const std::runtime_error& error) {
     throw ml::Error("cannot use ", file.string(), ": ", error.what());
   }
@@ -102,6 +101,24 @@ Checkpoint open_checkpoint(const fs::path& path) {
     checkpoint.record = read_record(checkpoint.weights.parent_path());
   }
   return checkpoint;
+}
+
+std::optional<Checkpoint> find_start(const Params& params) {
+  const auto init = params.find<fs::path>("init");
+  const auto last = task::last_checkpoint();
+  if (!last) {
+    return init ? std::optional(open_checkpoint(*init)) : std::nullopt;
+  }
+  Checkpoint start = open_checkpoint(*last);
+  start.resumes = start.record && start.record->task_id == task::id();
+  if (init && !start.resumes) {
+    throw Misuse("give either --from-checkpoint or the parameter 'init', not both");
+  }
+  return start;
+}
+
+Json setup_of(const std::optional<Checkpoint>& checkpoint) {
+  return checkpoint && checkpoint->record ? checkpoint->record->setup : Json();
 }
 
 }  // namespace jobq::training

@@ -7,6 +7,8 @@
 
 #include <jobq/json.hpp>
 
+#include "jobs/training/params.hpp"
+
 namespace jobq::training {
 
 inline constexpr const char* weights_file = "model.pt";
@@ -42,9 +44,16 @@ std::optional<RunRecord> read_record(const std::filesystem::path& folder);
 struct Checkpoint {
   std::filesystem::path weights;
   std::optional<RunRecord> record;
+  bool resumes = false;  ///< An earlier attempt of this task saved it.
 };
 
 /// `path` is a file of weights, or a folder with model.pt or just one such file. Throws ml::Error.
 Checkpoint open_checkpoint(const std::filesystem::path& path);
+
+/// What a run starts from: its own last checkpoint, else --from-checkpoint or the parameter 'init'.
+std::optional<Checkpoint> find_start(const Params& params);
+
+/// Null if there is no record of it.
+task::Json setup_of(const std::optional<Checkpoint>& checkpoint);
 
 }  // namespace jobq::training

@@ -8,37 +8,26 @@
 #include <optional>
 #include <string>
 
-#include "jobs/ml/environment.hpp"
+#include "base/installation.hpp"
+#include "base/sh_word.hpp"
+#include "base/text.hpp"
+#include "jobs/ml/ranks/membership.hpp"
 #include "jobs/training/libtorch.hpp"
 
 namespace jobq::training {
 namespace {
 
-namespace fs = std::filesystem;
-
-fs::path share_folder() {
-  return fs::read_symlink("/proc/self/exe").parent_path().parent_path() / "share/jobq";
-}
-
-std::string quoted_for_sh(const std::string& text) {
-  std::string word = "'";
-  for (const char letter : text) {
-    word += letter == '\'' ? std::string(R"('\'')") : std::string(1, letter);
-  }
-  return word + "'";
-}
-
-/// Runs libtorch.sh, and passes on its progress. It prints one line: the folder, or the error.
+/// Runs libtorch.sh, which prints one line: the folder, or the error. Not by capture(), which would
+/// hold back its progress on stderr for the whole download, and gives no exit status.
 std::optional<fs::path> ask_script(const std::string& action) {
   const std::string command =
-      "exec /bin/sh " + quoted_for_sh(share_folder() / "libtorch.sh") + " " + action;
+      "exec /bin/sh " + sh_word((share_folder() / "libtorch.sh").string()) + " " + action;
   FILE* const output = ::popen(command.c_str(), "re");  // NOLINT(*-command-processor,cert-env33-c)
   if (output == nullptr) {
     throw ml::Error("cannot start a shell to look for LibTorch");
   }
   std::array<char, 8192> line{};
-  std::string answer = std::fgets(line.data(), line.size(), output) ? line.data() : "";
-  answer = answer.substr(0, answer.find('\n'));
+  std::string answer = first_line(std::fgets(line.data(), line.size(), output) ? line.data() : "");
   const int status = ::pclose(output);
   switch (WIFEXITED(status) ? WEXITSTATUS(status) : -1) {
     case 0:

@@ -13,6 +13,7 @@
 #include <jobq/task.hpp>
 #include <jobq/warm.hpp>
 
+#include "base/text.hpp"
 #include "descriptions.hpp"
 #include "jobs/ml/log.hpp"
 #include "jobs/training/libtorch.hpp"
@@ -58,7 +59,7 @@ Invocation parse(const Job& job, Arguments options) {
   for (; !options.empty(); options = options.subspan(2)) {
     const bool is_save = options[0] == "--save" && job.name == "train";
     if (options[0] != "--param" && !is_save) {
-      throw Misuse("unexpected ", ml::excerpt(options[0]), "; see 'jq-job --help'");
+      throw Misuse("unexpected ", quote(options[0]), "; see 'jq-job --help'");
     }
     if (options.size() < 2) {
       throw Misuse(options[0], " needs a value; see 'jq-job --help'");
@@ -125,7 +126,7 @@ int run(int argc, char** argv) {
   } else if (name == "check") {
     check();
   } else {
-    throw Misuse("expected the job train, evaluate or fedavg, found ", ml::excerpt(name),
+    throw Misuse("expected the job train, evaluate or fedavg, found ", quote(name),
                  "; see 'jq-job --help'");
   }
   return 0;

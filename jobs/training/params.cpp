@@ -7,6 +7,7 @@
 #include <sstream>
 #include <vector>
 
+#include "base/text.hpp"
 #include "jobs/ml/formats/text.hpp"
 
 namespace jobq::training {
@@ -52,7 +53,7 @@ Json checked(const Json& rule, const Json& value) {
       return std::filesystem::absolute(text).string();
     }
     if (!choices.empty() && !chosen) {
-      throw ml::Error("expected one of ", ml::listed(choices), ", found ", ml::excerpt(text));
+      throw ml::Error("expected one of ", ml::listed(choices), ", found ", quote(text));
     }
   }
   return value;
@@ -74,7 +75,7 @@ bool Params::knows(const std::string& name) const {
 const Json& Params::rule_for(const std::string& name) const {
   const auto rule = std::ranges::find(rules_, name, &task::Fields::value_type::first);
   if (rule == rules_.end()) {
-    throw Misuse("there is no parameter ", ml::excerpt(name), "; 'jq-job ",
+    throw Misuse("there is no parameter ", quote(name), "; 'jq-job ",
                  strings_in(description_["command"]).back(), " --help' lists them");
   }
   return rule->second;
@@ -95,7 +96,7 @@ void Params::set(const std::string& name, const Json& value) {
 void Params::set_from_text(std::string_view assignment) {
   const std::size_t equals = assignment.find('=');
   if (equals == std::string_view::npos) {
-    throw Misuse("expected NAME=VALUE after --param, found ", ml::excerpt(assignment));
+    throw Misuse("expected NAME=VALUE after --param, found ", quote(assignment));
   }
   const std::string name(assignment.substr(0, equals));
   const std::string value(assignment.substr(equals + 1));

@@ -7,6 +7,7 @@
 
 #include <ATen/ops/tensor.h>
 
+#include "base/text.hpp"
 #include "jobs/ml/data/random.hpp"
 #include "jobs/ml/log.hpp"
 #include "jobs/ml/ranks/checksum.hpp"
@@ -30,7 +31,7 @@ std::string shown(const Json& fact) {
   if (fact.is_null()) {
     return "none";
   }
-  return fact.text().starts_with('"') ? ml::excerpt(fact.as<std::string>()) : fact.text();
+  return fact.text().starts_with('"') ? quote(fact.as<std::string>()) : fact.text();
 }
 
 }  // namespace
@@ -91,9 +92,6 @@ void compare_weights(ml::Group& group, const std::filesystem::path& file) {
 
 Json test_together(ml::Group& group, const Setup& setup, std::int64_t count,
                    std::int64_t batch_size, bool (*give_up)()) {
-  if (group.size() == 1) {
-    return setup.test(count, batch_size, give_up);
-  }
   // They are the batches that one rank would take, so they round as those would.
   const std::vector<std::int64_t> all = ml::row_numbers(std::min(count, setup.data.test.size()));
   batch_size = std::min(batch_size, std::ssize(all));

@@ -25,8 +25,8 @@ void require_agreement(ml::Group& group, std::string_view description, const Par
 /// Warns if the ranks' copies of a file of weights differ; rank 0's are broadcast in any case.
 void compare_weights(ml::Group& group, const std::filesystem::path& file);
 
-/// Setup::test, with the batches dealt out among the ranks. All return the same: null if any gave
-/// up.
+/// Setup::test on the first `count` examples, with the batches dealt out among the ranks. Each asks
+/// `give_up` before a batch. All return the same: null if any gave up.
 Json test_together(ml::Group& group, const Setup& setup, std::int64_t count,
                    std::int64_t batch_size, bool (*give_up)());
 

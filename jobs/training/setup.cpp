@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/text.hpp"
 #include "jobs/ml/data/random.hpp"
 #include "jobs/ml/formats/text.hpp"
 #include "jobs/ml/log.hpp"
@@ -118,7 +119,7 @@ void describe_data(const std::string& source, const ml::Dataset& data, ml::Objec
           has_classes ? ml::concat(" in ", objective.outputs, " classes") : "");
   for (auto [title, names] : {std::pair("Features: ", data.features), {"Classes: ", data.labels}}) {
     if (!names.empty()) {
-      std::ranges::transform(names, names.begin(), ml::excerpt);
+      std::ranges::transform(names, names.begin(), quote);
       ml::say(title, ml::listed(names, 20));
     }
   }
@@ -129,7 +130,7 @@ void warn_of_identifiers(const std::vector<std::string>& features) {
   for (const std::string& feature : features) {
     const std::string key = ml::name_key(feature);
     if (key == "id" || key == "index" || key.ends_with("_id") || key.ends_with(" id")) {
-      ml::say("Warning: learning from the column ", ml::excerpt(feature),
+      ml::say("Warning: learning from the column ", quote(feature),
               "; if it only numbers the rows, name it in the parameter 'exclude'");
     }
   }
@@ -185,14 +186,10 @@ Setup make_setup(Params params, const Json& earlier, double default_holdout,
           .record = choices.record()};
 }
 
-Json Setup::test(std::int64_t count, std::int64_t batch_size,
-                 const std::function<bool()>& give_up) const {
-  const std::vector<std::int64_t> all = ml::row_numbers(std::min(count, data.test.size()));
+Json Setup::test(std::int64_t batch_size) const {
+  const std::vector<std::int64_t> all = ml::row_numbers(data.test.size());
   ml::Tally tally;
   while (tally.examples < std::ssize(all)) {
-    if (give_up()) {
-      return {};
-    }
     learner.score(data.test, ml::batch_at(all, tally.examples, batch_size), tally);
   }
   return score(tally);

@@ -18,10 +18,8 @@ struct Setup {
   std::string model_name;
   Json record;  ///< The parameters that make this set-up again, with nothing left to defaults.
 
-  /// The loss, and the accuracy if there are classes, on the first `count` test examples.
-  /// It asks `give_up` before each batch, and returns null on a yes.
-  [[nodiscard]] Json test(std::int64_t count, std::int64_t batch_size,
-                          const std::function<bool()>& give_up) const;
+  /// The loss on the test set, and the accuracy if there are classes.
+  [[nodiscard]] Json test(std::int64_t batch_size) const;
 
   /// The same, from a tally.
   [[nodiscard]] Json score(const ml::Tally& tally) const;

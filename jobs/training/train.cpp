@@ -32,14 +32,6 @@ constexpr double default_holdout = 0.2;
 constexpr std::int64_t profiled_steps = 20;
 constexpr std::int64_t unlimited = std::numeric_limits<std::int64_t>::max();
 
-bool is_own(const Checkpoint& checkpoint) {
-  return checkpoint.record && checkpoint.record->task_id == task::id();
-}
-
-Json earlier_setup(const std::optional<Checkpoint>& start) {
-  return start && start->record ? start->record->setup : Json();
-}
-
 /// All that a checkpoint holds, in memory of its own, so that training can go on.
 struct Snapshot {
   ml::NamedTensors weights;
@@ -60,7 +52,7 @@ class Trainer {
  public:
   Trainer(const Params& params, const std::optional<Checkpoint>& start, ml::Group& group)
       : group_(group),
-        setup_(make_setup(params, earlier_setup(start), default_holdout)),
+        setup_(make_setup(params, setup_of(start), default_holdout)),
         units_(params, start, setup_),
         plan_(params, setup_.data.train.size(), !normalizes_batches(model()), group.size()),
         optimizer_(optimizer_spec(params), model().parameters()),
@@ -75,11 +67,10 @@ class Trainer {
 
   void start_from(const Checkpoint& checkpoint) {
     units_.load(model().state_dict(), checkpoint);
-    ml::say("Starting from the weights in ", checkpoint.weights.string());
-  }
-
-  void resume_from(const Checkpoint& checkpoint) {
-    units_.load(model().state_dict(), checkpoint);
+    if (!checkpoint.resumes) {
+      ml::say("Starting from the weights in ", checkpoint.weights.string());
+      return;
+    }
     progress_ = checkpoint.record->progress;
     saved_step_ = progress_.step;
     ml::say("Resuming after step ", progress_.step);
@@ -293,17 +284,7 @@ class Trainer {
 Json train(const Invocation& invocation) {
   Params params = invocation.params;
   ml::Group group = join_ranks(params);
-  std::optional<Checkpoint> start;
-  if (const auto folder = task::last_checkpoint()) {
-    start = open_checkpoint(*folder);
-  }
-  const bool resuming = start && is_own(*start);
-  if (const auto init = params.find<fs::path>("init"); init && !resuming) {
-    if (start) {
-      throw Misuse("give either --from-checkpoint or the parameter 'init', not both");
-    }
-    start = open_checkpoint(*init);
-  }
+  const std::optional<Checkpoint> start = find_start(params);
   const bool saves_copy = invocation.save_to && group.leads();
   if (saves_copy) {
     fs::create_directories(*invocation.save_to);
@@ -311,14 +292,12 @@ Json train(const Invocation& invocation) {
 
   if (!params.has("optimizer")) {
     // Adadelta needs no tuning, but takes thousands of steps to move a weight as far as 3.
-    const Json data = params.has("data") ? params.json("data") : earlier_setup(start)["data"];
+    const Json data = params.has("data") ? params.json("data") : setup_of(start)["data"];
     params.set("optimizer", data.text() == Json("line").text() ? "sgd" : "adadelta");
   }
 
   Trainer trainer(params, start, group);
-  if (resuming) {
-    trainer.resume_from(*start);
-  } else if (start) {
+  if (start) {
     trainer.start_from(*start);
   }
   trainer.align_ranks(params, start);

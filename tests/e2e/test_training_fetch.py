@@ -8,12 +8,13 @@ import subprocess
 import threading
 
 import pytest
-from harness import DEADLINE
+from harness import BIN, DEADLINE, ROOT
 from training_harness import DEBIAN_FASHION_MNIST, Task, needs_fashion_mnist, needs_jq_job
 
 pytestmark = [needs_jq_job, needs_fashion_mnist]
 
 FILES = sorted(file.stem for file in DEBIAN_FASHION_MNIST.glob("*.gz"))
+TASKS_OWN = ("JQ_TASK", "JQ_EVENTS", "JQ_INPUTS", "JQ_OUTPUT", "JQ_STAGING")
 
 
 class Site:
@@ -143,11 +144,27 @@ def test_a_file_with_the_wrong_checksum_is_never_used(site):
     assert [file.name for file in site.cache.parent.iterdir()] == ["fashion-mnist.lock"]
 
 
-def test_debians_package_is_the_last_resort(site):
+def test_a_job_that_cannot_download_says_what_to_do_and_leaves_apt_alone(site):
     site.publish_package()
 
-    task = site.task().run()
+    error = site.task().error()
 
-    assert "404" in task.stdout
+    assert "404" in error
+    assert "install Debian's package dataset-fashion-mnist, put its four IDX files in" in error
+    assert site.requests == ["/fashion-mnist/train-images-idx3-ubyte.gz"]
+
+
+def test_the_demo_turns_to_debians_package(site):
+    site.publish_package()
+    (site.folder / "bin").symlink_to(BIN)
+    demo = [ROOT / "tools/demo.sh", site.folder, "--param", "dry_run=true"]
+    env = {name: value for name, value in site.task().env.items() if name not in TASKS_OWN}
+
+    done = subprocess.run(
+        demo, env=env, capture_output=True, text=True, timeout=DEADLINE, check=False
+    )
+
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert '"examples":10000' in done.stdout.replace(" ", "")
     assert site.requests[-1].endswith("/data.deb")
-    assert site.cached() == FILES
+    assert site.cached() == [f"{name}.gz" for name in FILES]

@@ -115,7 +115,7 @@ def test_a_save_that_does_not_fit_fails_cleanly_and_keeps_the_last_checkpoint(tm
         resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000))
 
     task.run(code=1, preexec_fn=limit_file_size)
-    assert task.stderr.endswith("model.pt: File too large\n")
+    assert task.stderr.endswith("model.pt': File too large\n")
     assert list((task.folder / "staging").iterdir()) == [task.checkpoint]
 
     assert outcome(task.run()) == outcome(Task(tmp_path, epochs=2, **params).run())

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <optional>
 #include <random>
 #include <utility>
 
@@ -9,7 +10,7 @@
 #include "jobs/ml/data/random.hpp"
 #include "jobs/ml/error.hpp"
 #include "jobs/ml/fetch/fetch.hpp"
-#include "jobs/ml/formats/file.hpp"
+#include "jobs/ml/formats/gzip.hpp"
 #include "jobs/ml/log.hpp"
 
 namespace jobq::ml {
@@ -60,7 +61,7 @@ Dataset load_idx(const fs::path& folder, double holdout) {
 }
 
 Dataset load_csv(const DataSpec& spec) {
-  std::string bytes = read_file(spec.source);
+  std::string bytes = read_unpacked(spec.source);
   CsvTable table =
       naming_file(spec.source, [&] { return parse_csv_table(std::move(bytes), spec.csv); });
   for (const std::string& warning : table.warnings) {
@@ -75,21 +76,50 @@ Dataset load_csv(const DataSpec& spec) {
   return dataset;
 }
 
+/// Where the source has a folder of IDX files, which is fetched if need be.
+std::optional<fs::path> idx_folder_of(const std::string& source) {
+  const auto* known = std::ranges::find(public_datasets, source, &PublicDataset::name);
+  if (known != public_datasets.end()) {
+    return fetch(*known);
+  }
+  return source != "line" && fs::is_directory(source) ? std::optional(source) : std::nullopt;
+}
+
+bool has_both_parts(const fs::path& folder) {
+  return has_idx_part(folder, IdxPart::train) && has_idx_part(folder, IdxPart::test);
+}
+
 }  // namespace
 
 Dataset load_dataset(const DataSpec& spec) {
   if (spec.source == "line") {
     return {.train = line(4096, 0), .test = line(1024, 1)};
   }
-  const auto* known = std::ranges::find(public_datasets, spec.source, &PublicDataset::name);
-  if (known != public_datasets.end()) {
-    return load_idx(fetch(*known), spec.holdout);
+  if (const auto folder = idx_folder_of(spec.source)) {
+    return load_idx(*folder, spec.holdout);
   }
   if (!fs::exists(spec.source)) {
     throw Error("there is no data at ", spec.source,
                 "; give fashion-mnist, mnist, line, a folder of IDX files or a CSV file");
   }
-  return fs::is_directory(spec.source) ? load_idx(spec.source, spec.holdout) : load_csv(spec);
+  return load_csv(spec);
+}
+
+Dataset load_training_rows(const DataSpec& spec, const RowChoice& choose) {
+  if (const auto folder = idx_folder_of(spec.source); folder && has_both_parts(*folder)) {
+    return {.train = read_idx_part(*folder, IdxPart::train, choose).value(), .from_idx = true};
+  }
+  Dataset data = load_dataset(spec);
+  data.train = data.train.subset(choose(data.train.targets));
+  return data;
+}
+
+Dataset load_test_set(const DataSpec& spec) {
+  if (const auto folder = idx_folder_of(spec.source); folder && has_both_parts(*folder)) {
+    Examples test = read_idx_part(*folder, IdxPart::test).value();
+    return {.train = {.shape = test.shape}, .test = std::move(test), .from_idx = true};
+  }
+  return load_dataset(spec);
 }
 
 }  // namespace jobq::ml

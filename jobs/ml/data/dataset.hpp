@@ -26,4 +26,12 @@ struct Dataset {
 /// The same spec and files always give the same two parts. Throws Error.
 Dataset load_dataset(const DataSpec& spec);
 
+// For short tasks, which would otherwise spend most of their time on data that they do not use.
+
+/// With only some rows of the training set. The test set may be empty.
+Dataset load_training_rows(const DataSpec& spec, const RowChoice& choose);
+
+/// The training set may be empty.
+Dataset load_test_set(const DataSpec& spec);
+
 }  // namespace jobq::ml

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -10,6 +11,8 @@ namespace jobq::ml {
 
 using Shape = std::vector<std::int64_t>;
 using Rows = std::span<const std::int64_t>;
+/// Given the targets of all rows, returns at least one row, in rising order.
+using RowChoice = std::function<std::vector<std::int64_t>(const std::vector<float>& targets)>;
 
 /// Inputs with their targets, in memory. Exactly one of `pixels` and `values` holds the inputs.
 struct Examples {

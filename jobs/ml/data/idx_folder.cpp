@@ -4,12 +4,12 @@
 #include <string>
 #include <utility>
 
+#include "base/text.hpp"
 #include "jobs/ml/data/unpacked_cache.hpp"
 #include "jobs/ml/error.hpp"
-#include "jobs/ml/formats/file.hpp"
+#include "jobs/ml/formats/gzip.hpp"
 #include "jobs/ml/formats/idx.hpp"
 #include "jobs/ml/formats/idx_rows.hpp"
-#include "jobs/ml/formats/text.hpp"
 
 namespace jobq::ml {
 namespace {
@@ -20,7 +20,7 @@ namespace fs = std::filesystem;
 std::optional<fs::path> find_file(const fs::path& folder, IdxPart part, std::string_view role) {
   std::set<fs::path> found;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
-    const std::string name = lowered(entry.path().filename().string());
+    const std::string name = lowercase(entry.path().filename().string());
     const auto has = [&](std::string_view word) { return name.find(word) != std::string::npos; };
     const bool in_part = part == IdxPart::train ? has("train") : has("t10k") || has("test");
     if (in_part && has(role) && has("idx") && !name.starts_with('.') && entry.is_regular_file()) {
@@ -34,8 +34,8 @@ std::optional<fs::path> find_file(const fs::path& folder, IdxPart part, std::str
   found.erase(first);
   found.erase(first.string() + ".gz");
   if (!found.empty()) {
-    throw Error(folder.string(), " has both ", excerpt(first.filename().string()), " and ",
-                excerpt(found.begin()->filename().string()), "; keep one data set in a folder");
+    throw Error(folder.string(), " has both ", quote(first.filename().string()), " and ",
+                quote(found.begin()->filename().string()), "; keep one data set in a folder");
   }
   return first;
 }
@@ -60,7 +60,7 @@ Examples inputs_from(IdxArray array) {
 
 IdxArray read_idx(const fs::path& file) {
   const std::optional<SharedBytes> cached = UnpackedCache::of_user().read(file);
-  const SharedBytes bytes = cached ? *cached : read_file(file);
+  const SharedBytes bytes = cached ? *cached : read_unpacked(file);
   return naming_file(file, [&] { return parse_idx(bytes); });
 }
 

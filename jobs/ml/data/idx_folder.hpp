@@ -4,7 +4,6 @@
 #include <optional>
 
 #include "jobs/ml/data/examples.hpp"
-#include "jobs/ml/data/parts.hpp"
 
 namespace jobq::ml {
 

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/text.hpp"
 #include "jobs/ml/error.hpp"
 
 namespace jobq::ml {
@@ -74,7 +75,7 @@ Objective choose_objective(const Dataset& data, std::optional<Loss> loss,
     return {.loss = *loss, .outputs = count_classes(data, values, classes)};
   }
   if (loss == Loss::mse && !data.labels.empty()) {
-    throw Error("mse needs numbers, but the target holds names such as ", excerpt(data.labels[0]),
+    throw Error("mse needs numbers, but the target holds names such as ", quote(data.labels[0]),
                 "; use the loss cross_entropy");
   }
   if (loss == Loss::bce && (values.front() < 0 || values.back() > 1)) {

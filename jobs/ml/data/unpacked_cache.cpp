@@ -17,35 +17,17 @@
 #include <string>
 #include <system_error>
 
-#include "jobs/ml/cache_folder.hpp"
+#include "base/environment.hpp"
+#include "base/file.hpp"
+#include "base/user_folders.hpp"
 #include "jobs/ml/error.hpp"
-#include "jobs/ml/formats/file.hpp"
+#include "jobs/ml/formats/gzip.hpp"
 
 namespace jobq::ml {
 namespace {
 
-namespace fs = std::filesystem;
-
 /// Workers take no tasks when their disk is nearly full.
 constexpr std::uintmax_t room_to_leave = std::uintmax_t{1} << 30U;
-
-class Descriptor {
- public:
-  Descriptor(const fs::path& path, int flags)
-      : number_(::open(path.c_str(), flags | O_CLOEXEC, 0600)) {}
-  Descriptor(const Descriptor&) = delete;
-  Descriptor& operator=(const Descriptor&) = delete;
-  ~Descriptor() {
-    if (number_ >= 0) {
-      ::close(number_);
-    }
-  }
-
-  [[nodiscard]] int number() const { return number_; }
-
- private:
-  int number_;
-};
 
 /// Zeros if there is no such file.
 struct stat status_of(const fs::path& file) {
@@ -61,7 +43,7 @@ std::string version_of(const struct stat& source) {
 }
 
 /// A copy ends in this, so that one of another source, or one that was cut off, is not taken.
-std::string seal(const std::string& version, std::size_t size) {
+std::string trailer(const std::string& version, std::size_t size) {
   const std::string digits = std::to_string(size);
   return version + std::string(20 - digits.size(), '0') + digits;
 }
@@ -79,25 +61,24 @@ bool is_on_local_disk(const fs::path& folder) {
 }
 
 std::optional<SharedBytes> map_copy(const fs::path& copy, const std::string& version) {
-  const Descriptor file(copy, O_RDONLY);
-  const std::size_t seal_size = seal(version, 0).size();
-  struct stat status{};
-  if (file.number() < 0 || ::fstat(file.number(), &status) != 0) {
+  const File file(::open(copy.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file) {
     return std::nullopt;
   }
-  const auto size = static_cast<std::size_t>(status.st_size);
-  void* const start = size < seal_size
+  const auto size = static_cast<std::size_t>(file.size());
+  const std::size_t trailer_size = trailer(version, 0).size();
+  void* const start = size < trailer_size
                           ? MAP_FAILED
-                          : ::mmap(nullptr, size, PROT_READ, MAP_SHARED, file.number(), 0);
+                          : ::mmap(nullptr, size, PROT_READ, MAP_SHARED, file.descriptor(), 0);
   if (start == MAP_FAILED) {
     return std::nullopt;
   }
   const std::shared_ptr<void> mapping(start, [size](void* mapped) { ::munmap(mapped, size); });
   const std::string_view all(static_cast<const char*>(start), size);
-  if (!all.ends_with(seal(version, size - seal_size))) {
+  if (!all.ends_with(trailer(version, size - trailer_size))) {
     return std::nullopt;
   }
-  return SharedBytes(mapping, all.substr(0, size - seal_size));
+  return SharedBytes(mapping, all.substr(0, size - trailer_size));
 }
 
 /// Removes the oldest files until the rest hold at most `bytes`.
@@ -117,18 +98,16 @@ void shrink(const fs::path& folder, std::uintmax_t bytes) {
 
 /// Under the folder's lock, so the name of what is being written can be fixed, and the next writer
 /// clears up after a killed one. A failure only costs the next task some time.
-void store(const UnpackedCache& cache, const fs::path& copy, const std::string& sealed) {
+void store(const UnpackedCache& cache, const fs::path& copy, const std::string& bytes) {
   const fs::path partial = cache.folder / "partial";
   try {
     fs::remove(partial);
     fs::remove(copy);
-    shrink(cache.folder, cache.capacity - sealed.size());
-    if (fs::space(cache.folder).available > sealed.size() + room_to_leave) {
-      write_file(partial, sealed);
-      const Descriptor written(partial, O_RDONLY);
-      if (written.number() >= 0 && ::fsync(written.number()) == 0) {
-        fs::rename(partial, copy);
-      }
+    shrink(cache.folder, cache.capacity - bytes.size());
+    if (fs::space(cache.folder).available > bytes.size() + room_to_leave) {
+      write_file(partial, bytes);
+      sync_path(partial);
+      fs::rename(partial, copy);
     }
   } catch (const std::runtime_error&) {
     ::unlink(partial.c_str());
@@ -138,8 +117,8 @@ void store(const UnpackedCache& cache, const fs::path& copy, const std::string& 
 }  // namespace
 
 UnpackedCache UnpackedCache::of_user() {
-  const std::optional<fs::path> folder = cache_folder();
-  return {.folder = folder ? *folder / "unpacked" : fs::path()};
+  const fs::path cache = cache_folder(current_environment());
+  return {.folder = cache.empty() ? cache : cache / "jobq/unpacked"};
 }
 
 std::optional<SharedBytes> UnpackedCache::read(const fs::path& source) const {
@@ -164,15 +143,15 @@ std::optional<SharedBytes> UnpackedCache::read(const fs::path& source) const {
   }
 
   const auto changed_at = std::chrono::system_clock::from_time_t(status.st_ctim.tv_sec);
-  const Descriptor lock(folder, O_RDONLY | O_DIRECTORY);
+  const File lock(::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   if (std::chrono::system_clock::now() < changed_at + settled_after ||
-      ::access(folder.c_str(), W_OK) != 0 || ::flock(lock.number(), LOCK_EX | LOCK_NB) != 0) {
+      ::access(folder.c_str(), W_OK) != 0 || ::flock(lock.descriptor(), LOCK_EX | LOCK_NB) != 0) {
     return std::nullopt;
   }
-  std::string bytes = read_file(source);
+  std::string bytes = read_unpacked(source);
   const std::size_t unpacked = bytes.size();
   if (unpacked <= capacity / 2 && version_of(status_of(source)) == version) {
-    store(*this, copy, bytes += seal(version, unpacked));
+    store(*this, copy, bytes += trailer(version, unpacked));
     bytes.resize(unpacked);
   }
   return SharedBytes(std::move(bytes));

@@ -21,8 +21,8 @@ struct UnpackedCache {
 
   static UnpackedCache of_user();
 
-  /// What read_file() gives, and throws. Nothing if the file is not one to be cached, or the cache
-  /// cannot be used just now. Any number of processes may call it at once, and none waits.
+  /// What read_unpacked() gives, and throws. Nothing if the file is not one to be cached, or the
+  /// cache cannot be used just now. Any number of processes may call it at once, and none waits.
   [[nodiscard]] std::optional<SharedBytes> read(const std::filesystem::path& source) const;
 };
 

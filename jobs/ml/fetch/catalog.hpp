@@ -15,7 +15,7 @@ struct PublicDataset {
 
   std::string_view name;
   std::array<std::string_view, 2> sites;  ///< Each has <file>.gz.
-  std::string_view debian_package;        ///< Empty if there is none.
+  std::string_view debian_package;        ///< For advice; empty if there is none.
   std::array<File, 4> files;
 };
 

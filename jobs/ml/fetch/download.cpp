@@ -4,12 +4,12 @@
 #include <cerrno>
 #include <cstdio>
 #include <memory>
-#include <optional>
 #include <system_error>
 
 #include <curl/curl.h>
 
-#include "jobs/ml/environment.hpp"
+#include "base/certificate_bundle.hpp"
+#include "base/environment.hpp"
 #include "jobs/ml/error.hpp"
 #include "jobs/ml/log.hpp"
 
@@ -17,22 +17,6 @@ namespace jobq::ml {
 namespace {
 
 constexpr curl_off_t max_bytes = 256'000'000;
-
-/// libcurl's own default names a path on the machine that built it.
-std::optional<std::string> certificate_bundle() {
-  for (const char* name : {"CURL_CA_BUNDLE", "SSL_CERT_FILE"}) {
-    if (auto path = variable(name)) {
-      return path;
-    }
-  }
-  for (const char* path : {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
-                           "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}) {
-    if (std::error_code ignored; std::filesystem::exists(path, ignored)) {
-      return path;
-    }
-  }
-  return std::nullopt;
-}
 
 int show_progress(void* state, curl_off_t total, curl_off_t received, curl_off_t, curl_off_t) {
   curl_off_t& tenths_shown = *static_cast<curl_off_t*>(state);
@@ -73,8 +57,8 @@ void download(const std::string& url, const std::filesystem::path& file) {
   curl_easy_setopt(curl.get(), CURLOPT_NOPROGRESS, 0L);
   curl_easy_setopt(curl.get(), CURLOPT_XFERINFOFUNCTION, show_progress);
   curl_easy_setopt(curl.get(), CURLOPT_XFERINFODATA, &tenths_shown);
-  if (const auto bundle = certificate_bundle()) {
-    curl_easy_setopt(curl.get(), CURLOPT_CAINFO, bundle->c_str());
+  if (const std::string bundle = certificate_bundle(current_environment()); !bundle.empty()) {
+    curl_easy_setopt(curl.get(), CURLOPT_CAINFO, bundle.c_str());
   }
 
   say("Downloading ", url);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "base/text.hpp"
 #include "jobs/ml/error.hpp"
 #include "jobs/ml/formats/text.hpp"
 
@@ -21,12 +22,12 @@ class NameIndex {
   [[nodiscard]] std::size_t find(const std::string& name) const {
     const std::string key = name_key(name);
     if (!any_case_.contains(key)) {
-      throw Error("the header in row ", row_, " has no column ", excerpt(name));
+      throw Error("the header in row ", row_, " has no column ", quote(name));
     }
     const auto& columns = exact_.contains(name) ? exact_.at(name) : any_case_.at(key);
     if (columns.size() > 1) {
       throw Error("the header in row ", row_, " has ", columns.size(), " columns named ",
-                  excerpt(name), "; rename all but one");
+                  quote(name), "; rename all but one");
     }
     return columns.front();
   }
@@ -64,7 +65,7 @@ CsvColumns::CsvColumns(const CsvRows& header, const std::string& target,
   for (const std::string& feature : features) {
     features_.push_back(index.find(feature));
     if (features_.back() == target_) {
-      throw Error("the column ", excerpt(feature), " cannot be both the target and a feature");
+      throw Error("the column ", quote(feature), " cannot be both the target and a feature");
     }
   }
   for (std::size_t column = 0; column < names_.size(); ++column) {
@@ -86,7 +87,7 @@ CsvColumns::CsvColumns(const CsvRows& header, const std::string& target,
     std::erase(features_, index.find(name));
   }
   if (features_.empty()) {
-    throw Error("it has no column to learn from beside ", excerpt(target));
+    throw Error("it has no column to learn from beside ", quote(target));
   }
 }
 
@@ -102,7 +103,7 @@ void CsvColumns::check(const CsvRows& row) const {
   }
   for (const std::size_t column : must_be_empty_) {
     if (column < width_ && !cells[column].empty()) {
-      throw Error("row ", row.row(), " has ", excerpt(cells[column]), " in column ", column + 1,
+      throw Error("row ", row.row(), " has ", quote(cells[column]), " in column ", column + 1,
                   ", which has no name; name it in the header or remove it");
     }
   }

@@ -5,7 +5,7 @@
 #include <limits>
 #include <string>
 
-#include "jobs/ml/formats/text.hpp"
+#include "base/text.hpp"
 
 namespace jobq::ml {
 namespace {
@@ -69,7 +69,7 @@ NumberReadings read_number(std::string_view cell) {
   if (readings.any()) {
     return readings;
   }
-  const std::string word = lowered(cell);
+  const std::string word = lowercase(cell);
   if (word != "true" && word != "false") {
     return {};
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "base/text.hpp"
 #include "jobs/ml/error.hpp"
 #include "jobs/ml/formats/csv_number.hpp"
 #include "jobs/ml/formats/text.hpp"
@@ -36,8 +37,8 @@ Error no_header(std::string_view column, std::string_view first_line) {
   if (first_line.empty()) {
     return Error("it is empty");
   }
-  return Error("no header with a column ", excerpt(column), " beside others was found (it starts ",
-               excerpt(first_line), "); name the column to predict with the parameter 'target'");
+  return Error("no header with a column ", quote(column), " beside others was found (it starts ",
+               quote(first_line), "); name the column to predict with the parameter 'target'");
 }
 
 }  // namespace
@@ -150,7 +151,7 @@ std::string CsvRows::read_cell() {
     cell += rest_.starts_with('"') ? "\"" : "";
   }
   if (const std::string_view after = read_to_cell_end(); !after.empty()) {
-    throw Error("row ", row_, " has ", excerpt(after),
+    throw Error("row ", row_, " has ", quote(after),
                 " after a closing quote; within quotes, write a quote twice");
   }
   return std::string(trimmed(cell));

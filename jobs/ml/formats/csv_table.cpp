@@ -7,6 +7,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "base/text.hpp"
 #include "jobs/ml/error.hpp"
 #include "jobs/ml/formats/csv_columns.hpp"
 #include "jobs/ml/formats/csv_number.hpp"
@@ -23,16 +24,15 @@ struct Cell {
 
   template <typename... Parts>
   [[nodiscard]] Error error(const Parts&... why) const {
-    return Error("row ", row, ", column ", excerpt(column), ": ", why...);
+    return Error("row ", row, ", column ", quote(column), ": ", why...);
   }
 };
 
 void require_value(const Cell& cell) {
   constexpr std::array<std::string_view, 8> gaps = {"",     "na", "n/a", "nan",
                                                     "null", "?",  "-",   "#n/a"};
-  if (std::ranges::find(gaps, lowered(cell.text)) != gaps.end()) {
-    throw cell.error("the value is missing",
-                     cell.text.empty() ? "" : " (" + excerpt(cell.text) + ")",
+  if (std::ranges::find(gaps, lowercase(cell.text)) != gaps.end()) {
+    throw cell.error("the value is missing", cell.text.empty() ? "" : " (" + quote(cell.text) + ")",
                      "; fill it in or remove the row");
   }
 }
@@ -47,16 +47,16 @@ class NumberReader {
     auto [point, comma] = read_number(cell.text);
     if (!point && !comma) {
       require_value(cell);
-      throw cell.error(excerpt(cell.text), " is not a plain number; ", advice);
+      throw cell.error(quote(cell.text), " is not a plain number; ", advice);
     }
     if ((mark_ == DecimalMark::point && !point) || (mark_ == DecimalMark::comma && !comma)) {
-      throw cell.error(excerpt(cell.text), " does not fit the parameter 'decimal'");
+      throw cell.error(quote(cell.text), " does not fit the parameter 'decimal'");
     }
     if (point && comma && *point != *comma) {
       doubts_.push_back({.numbers = &numbers, .index = numbers.size(), .with_comma = *comma});
       const bool has_comma = cell.text.find(',') != std::string_view::npos;
       if (question_.empty() || (has_comma && !doubted_comma_)) {
-        question_ = cell.error(excerpt(cell.text), " could be ", *point, " or ", *comma).what();
+        question_ = cell.error(quote(cell.text), " could be ", *point, " or ", *comma).what();
       }
       doubted_comma_ = doubted_comma_ || has_comma;
     }
@@ -123,7 +123,7 @@ std::vector<std::string> distinct_names(const std::vector<Cell>& cells) {
     spellings.emplace(name_key(cell.text), cell.text);
   }
   if (spellings.size() > 2 && 2 * spellings.size() > cells.size()) {
-    throw cells[0].error(excerpt(cells[0].text), " is not a plain number, and with ",
+    throw cells[0].error(quote(cells[0].text), " is not a plain number, and with ",
                          spellings.size(), " different values in ", cells.size(),
                          " rows the column does not look like classes; remove any units, or "
                          "list the classes in the parameter 'labels'");
@@ -141,7 +141,7 @@ std::vector<float> class_indexes(const std::vector<Cell>& cells,
   std::unordered_map<std::string, float> index_of;
   for (const std::string& label : labels) {
     if (!index_of.emplace(name_key(label), static_cast<float>(index_of.size())).second) {
-      throw Error("the parameter 'labels' lists ", excerpt(label), " twice");
+      throw Error("the parameter 'labels' lists ", quote(label), " twice");
     }
   }
   std::vector<float> indexes;
@@ -149,7 +149,7 @@ std::vector<float> class_indexes(const std::vector<Cell>& cells,
     const auto found = index_of.find(name_key(cell.text));
     if (found == index_of.end()) {
       require_value(cell);
-      throw cell.error(excerpt(cell.text), " is none of the classes ", excerpt(listed(labels)));
+      throw cell.error(quote(cell.text), " is none of the classes ", quote(listed(labels)));
     }
     indexes.push_back(found->second);
   }
@@ -170,7 +170,7 @@ std::vector<std::string> lone_classes(const std::vector<Cell>& cells, const CsvT
   }
   for (std::size_t i = 0; i < cells.size() && warnings.size() < most_warnings; ++i) {
     if (rows_in.at(table.targets[i]) == 1) {
-      const Error doubt = cells[i].error("no other row has the class ", excerpt(cells[i].text),
+      const Error doubt = cells[i].error("no other row has the class ", quote(cells[i].text),
                                          "; mend it if it is misspelt");
       warnings.emplace_back(doubt.what());
     }

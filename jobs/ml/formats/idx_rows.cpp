@@ -11,7 +11,7 @@
 
 #include "jobs/ml/error.hpp"
 #include "jobs/ml/formats/bytes.hpp"
-#include "jobs/ml/formats/file.hpp"
+#include "jobs/ml/formats/gzip.hpp"
 
 namespace jobq::ml {
 namespace {

@@ -5,6 +5,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/text.hpp"
 #include "jobs/ml/error.hpp"
 #include "jobs/ml/formats/bytes.hpp"
 
@@ -28,7 +29,7 @@ PackedTensor locate(const std::string& name, const json& entry, std::string_view
   const auto dtype = entry.at("dtype").get<std::string>();
   const auto* type = std::ranges::find(element_types, dtype, &ElementType::safetensors_name);
   if (type == element_types.end()) {
-    throw Error("the tensor ", excerpt(name), " has the unsupported type ", excerpt(dtype));
+    throw Error("the tensor ", quote(name), " has the unsupported type ", quote(dtype));
   }
   PackedTensor tensor{.name = name, .kind = type->kind, .shape = sizes_in(entry.at("shape"))};
   std::int64_t length = type->bytes;
@@ -37,11 +38,11 @@ PackedTensor locate(const std::string& name, const json& entry, std::string_view
   }
   const std::vector<std::int64_t> range = sizes_in(entry.at("data_offsets"));
   if (range.size() != 2 || checked_multiply_add(1, range[0], length) != range[1]) {
-    throw Error("the tensor ", excerpt(name), " needs ", length, " bytes, but its range is ",
+    throw Error("the tensor ", quote(name), " needs ", length, " bytes, but its range is ",
                 shape_text(range));
   }
   if (std::cmp_greater(range[1], data.size())) {
-    throw Error("it is cut off: the tensor ", excerpt(name), " ends at byte ", range[1], " of ",
+    throw Error("it is cut off: the tensor ", quote(name), " ends at byte ", range[1], " of ",
                 data.size(), "; copy or download it again");
   }
   tensor.data = data.substr(static_cast<std::size_t>(range[0]), static_cast<std::size_t>(length));
@@ -54,7 +55,7 @@ void require_exact_cover(std::vector<PackedTensor>& tensors, std::string_view da
   });
   for (const PackedTensor& tensor : tensors) {
     if (tensor.data.begin() != data.begin()) {
-      throw Error("the tensor ", excerpt(tensor.name), " overlaps another or follows a gap");
+      throw Error("the tensor ", quote(tensor.name), " overlaps another or follows a gap");
     }
     data.remove_prefix(tensor.data.size());
   }
@@ -88,7 +89,7 @@ std::vector<PackedTensor> parse_safetensors(std::string_view bytes) {
       }
     }
   } catch (const json::exception& error) {
-    throw Error("its safetensors header is damaged: ", excerpt(error.what()));
+    throw Error("its safetensors header is damaged: ", quote(error.what()));
   }
   require_exact_cover(tensors, data);
   return tensors;

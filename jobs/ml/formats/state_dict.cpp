@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/text.hpp"
 #include "jobs/ml/error.hpp"
 #include "jobs/ml/formats/bytes.hpp"
 #include "jobs/ml/formats/pickle.hpp"
@@ -36,7 +37,7 @@ std::vector<std::int64_t> sizes_in(const PickleValue& tuple) {
 
 std::int64_t elements_needed(const StridedTensor& tensor) {
   if (tensor.shape.size() != tensor.strides.size()) {
-    throw Error("the tensor ", excerpt(tensor.name), " has not one stride for each dimension");
+    throw Error("the tensor ", quote(tensor.name), " has not one stride for each dimension");
   }
   std::int64_t count = 1;
   std::int64_t end = checked_multiply_add(1, tensor.offset, 1);
@@ -52,14 +53,14 @@ StridedTensor describe_tensor(std::string_view name, const PickleValue& value) {
   const PickleValue& call =
       value.text == "torch._utils._rebuild_parameter" ? item(value, 0, Kind::call) : value;
   if (call.kind != Kind::call || call.text != "torch._utils._rebuild_tensor_v2") {
-    throw Error("its entry ", excerpt(name), " is not a plain tensor", advice);
+    throw Error("its entry ", quote(name), " is not a plain tensor", advice);
   }
   // _rebuild_tensor_v2(("storage", class, key, device, count), offset, shape, strides, ...)
   const PickleValue& storage = item(call, 0, Kind::persistent);
   const std::string_view storage_class = item(storage, 1, Kind::global).text;
   const auto* type = std::ranges::find(element_types, storage_class, &ElementType::storage_class);
   if (type == element_types.end()) {
-    throw Error("the tensor ", excerpt(name), " has the unsupported type ", excerpt(storage_class));
+    throw Error("the tensor ", quote(name), " has the unsupported type ", quote(storage_class));
   }
   StridedTensor tensor{.name = std::string(name),
                        .kind = type->kind,
@@ -89,7 +90,7 @@ std::vector<StridedTensor> parse_state_dict(std::string_view pickle_bytes) {
   const Pickle pickle(pickle_bytes);
   const PickleValue& root = pickle.root();
   if (root.kind != Kind::dict) {
-    throw Error("it holds ", root.kind == Kind::call ? excerpt(root.text) : "something else",
+    throw Error("it holds ", root.kind == Kind::call ? quote(root.text) : "something else",
                 " in place of a state dict", advice);
   }
   const PickleValue* inner = inner_state_dict(root);

@@ -8,6 +8,7 @@
 #include <memory>
 #include <type_traits>
 
+#include "base/text.hpp"
 #include "jobs/ml/error.hpp"
 
 namespace jobq::ml {
@@ -28,7 +29,7 @@ std::size_t last_line_number(std::string_view text) {
 std::string to_utf8(std::string bytes, const std::string& encoding) {
   iconv_t opened = iconv_open("UTF-8", encoding.c_str());
   if (reinterpret_cast<std::intptr_t>(opened) == -1) {
-    throw Error("the encoding ", excerpt(encoding),
+    throw Error("the encoding ", quote(encoding),
                 " is unknown; give a name that 'iconv -l' lists, such as windows-1252 or utf-16");
   }
   const std::unique_ptr<std::remove_pointer_t<iconv_t>, int (*)(iconv_t)> converter(opened,
@@ -65,14 +66,6 @@ std::string_view trimmed(std::string_view text) {
   return text;
 }
 
-std::string lowered(std::string_view text) {
-  std::string lower(text);
-  for (char& c : lower) {
-    c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
-  }
-  return lower;
-}
-
 std::string name_key(std::string_view name) {
   std::string key;
   for (name = trimmed(name); !name.empty();) {
@@ -83,7 +76,7 @@ std::string name_key(std::string_view name) {
     }
     name.remove_prefix(no_break_space ? 2 : 1);
   }
-  return lowered(key);
+  return lowercase(key);
 }
 
 }  // namespace jobq::ml

@@ -12,9 +12,6 @@ std::string to_utf8(std::string bytes, const std::string& encoding);
 /// Without the spaces, tabs and no-break spaces at either end.
 std::string_view trimmed(std::string_view text);
 
-/// With A to Z in lower case.
-std::string lowered(std::string_view text);
-
 /// Equal for names that differ only in letter case or in the white space between their words.
 std::string name_key(std::string_view name);
 

@@ -3,6 +3,7 @@
 #include <torch/csrc/jit/python/update_graph_executor_opt.h>
 #include <torch/csrc/jit/serialization/import.h>
 
+#include "base/text.hpp"
 #include "jobs/ml/error.hpp"
 
 namespace jobq::ml {
@@ -50,7 +51,7 @@ std::unique_ptr<Model> load_script_model(const std::string& file, at::Device dev
   } catch (const c10::OutOfMemoryError&) {
     throw;
   } catch (const c10::Error& error) {
-    throw Error(file, " is not a TorchScript file (", excerpt(error.msg()),
+    throw Error(file, " is not a TorchScript file (", quote(error.msg()),
                 "); make one with torch.jit.script(model).save(path), or give weights as the ",
                 "parameter 'init' or 'checkpoint'");
   }

@@ -2,7 +2,7 @@
 
 #include <zlib.h>
 
-#include "jobs/ml/formats/file.hpp"
+#include "jobs/ml/formats/gzip.hpp"
 
 namespace jobq::ml {
 namespace {
@@ -23,7 +23,7 @@ std::uint32_t checksum(const Examples& examples) {
 }
 
 std::uint32_t file_checksum(const std::filesystem::path& file) {
-  return add(0, read_file(file));
+  return add(0, read_unpacked(file));
 }
 
 }  // namespace jobq::ml

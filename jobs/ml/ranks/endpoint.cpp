@@ -2,14 +2,14 @@
 
 #include <netdb.h>
 #include <sys/time.h>
-#include <unistd.h>
 
 #include <array>
 #include <cerrno>
 #include <cstring>
 #include <system_error>
-#include <utility>
 
+#include "base/file.hpp"
+#include "base/text.hpp"
 #include "jobs/ml/error.hpp"
 
 namespace jobq::ml {
@@ -19,32 +19,19 @@ std::string last_error() {
   return std::generic_category().message(errno);
 }
 
-class Socket {
- public:
-  Socket(int family, int type) : fd_(::socket(family, type | SOCK_CLOEXEC, 0)) {
-    if (fd_ < 0) {
-      throw Error("cannot open a socket: ", last_error());
-    }
-    // So that what is left of an earlier attempt's connections does not block the port.
-    set(SO_REUSEADDR, 1);
-  }
-  Socket(const Socket&) = delete;
-  Socket& operator=(const Socket&) = delete;
-  ~Socket() {
-    if (fd_ >= 0) {
-      ::close(fd_);
-    }
-  }
+void set_option(const File& socket, int option, const auto& value) {
+  ::setsockopt(socket.descriptor(), SOL_SOCKET, option, &value, sizeof value);
+}
 
-  void set(int option, const auto& value) const {
-    ::setsockopt(fd_, SOL_SOCKET, option, &value, sizeof value);
+File open_socket(int family, int type) {
+  File socket(::socket(family, type | SOCK_CLOEXEC, 0));
+  if (!socket) {
+    throw Error("cannot open a socket: ", last_error());
   }
-  [[nodiscard]] int fd() const { return fd_; }
-  [[nodiscard]] int release() { return std::exchange(fd_, -1); }
-
- private:
-  int fd_;
-};
+  // So that what is left of an earlier attempt's connections does not block the port.
+  set_option(socket, SO_REUSEADDR, 1);
+  return socket;
+}
 
 }  // namespace
 
@@ -52,7 +39,7 @@ Endpoint::Endpoint(const std::string& host, std::uint16_t port) : port_(port) {
   const addrinfo hints{.ai_flags = AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
   addrinfo* found = nullptr;
   if (const int error = ::getaddrinfo(host.c_str(), std::to_string(port).c_str(), &hints, &found)) {
-    throw Error("cannot find rank 0's host ", excerpt(host), ": ", ::gai_strerror(error),
+    throw Error("cannot find rank 0's host ", quote(host), ": ", ::gai_strerror(error),
                 "; MASTER_ADDR must be a name or an address that all ranks know");
   }
   const addrinfo* chosen = found;
@@ -75,10 +62,11 @@ bool Endpoint::is_loopback() const {
 }
 
 std::string Endpoint::own_address() const {
-  const Socket socket(storage_.ss_family, SOCK_DGRAM);
+  const File socket = open_socket(storage_.ss_family, SOCK_DGRAM);
   Endpoint own = *this;
-  if (::connect(socket.fd(), raw(), length_) < 0 ||
-      ::getsockname(socket.fd(), reinterpret_cast<sockaddr*>(&own.storage_), &own.length_) < 0) {
+  if (::connect(socket.descriptor(), raw(), length_) < 0 ||
+      ::getsockname(socket.descriptor(), reinterpret_cast<sockaddr*>(&own.storage_), &own.length_) <
+          0) {
     const std::string reason = last_error();
     throw Error("this host has no way to rank 0 at ", address(), ": ", reason);
   }
@@ -86,8 +74,9 @@ std::string Endpoint::own_address() const {
 }
 
 int Endpoint::listen() const {
-  Socket socket(storage_.ss_family, SOCK_STREAM);
-  if (::bind(socket.fd(), raw(), length_) < 0 || ::listen(socket.fd(), SOMAXCONN) < 0) {
+  File socket = open_socket(storage_.ss_family, SOCK_STREAM);
+  if (::bind(socket.descriptor(), raw(), length_) < 0 ||
+      ::listen(socket.descriptor(), SOMAXCONN) < 0) {
     const std::string reason = last_error();
     throw Error("rank 0 cannot listen at ", address(), " port ", port_, ": ", reason,
                 "; MASTER_ADDR must be its host's own, and MASTER_PORT free");
@@ -96,9 +85,9 @@ int Endpoint::listen() const {
 }
 
 bool Endpoint::accepts_connections() const {
-  const Socket socket(storage_.ss_family, SOCK_STREAM);
-  socket.set(SO_SNDTIMEO, timeval{.tv_sec = 5});
-  return ::connect(socket.fd(), raw(), length_) == 0;
+  const File socket = open_socket(storage_.ss_family, SOCK_STREAM);
+  set_option(socket, SO_SNDTIMEO, timeval{.tv_sec = 5});
+  return ::connect(socket.descriptor(), raw(), length_) == 0;
 }
 
 const sockaddr* Endpoint::raw() const {

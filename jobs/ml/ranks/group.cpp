@@ -1,14 +1,14 @@
 #include "jobs/ml/ranks/group.hpp"
 
 #include <algorithm>
-#include <sstream>
 #include <thread>
 #include <utility>
 
 #include <ATen/Context.h>
 #include <torch/csrc/distributed/c10d/ProcessGroupGloo.hpp>
 
-#include "jobs/ml/environment.hpp"
+#include "base/environment.hpp"
+#include "base/text.hpp"
 #include "jobs/ml/error.hpp"
 #include "jobs/ml/ranks/nccl.hpp"
 #include "jobs/ml/ranks/rendezvous.hpp"
@@ -27,8 +27,8 @@ c10::intrusive_ptr<c10d::Backend> make_gloo(const Rendezvous& rendezvous,
                                             std::chrono::seconds timeout) {
   using Gloo = c10d::ProcessGroupGloo;
   const auto options = Gloo::Options::create(timeout);
-  std::istringstream interfaces(variable("GLOO_SOCKET_IFNAME").value_or(""));
-  for (std::string name; std::getline(interfaces, name, ',');) {
+  const std::string interfaces = value_of(current_environment(), "GLOO_SOCKET_IFNAME");
+  for (const std::string& name : nonempty_parts(interfaces, ',')) {
     options->devices.push_back(Gloo::createDeviceForInterface(name));
   }
   if (options->devices.empty()) {
@@ -44,8 +44,7 @@ std::string cause_of(const std::exception& error) {
   if (text.starts_with('[')) {
     text.remove_prefix(text.find(']') + 1);
   }
-  text.remove_prefix(std::min(text.find_first_not_of(' '), text.size()));
-  return std::string(text.substr(0, std::min(text.find('\n'), text.find(". This is"))));
+  return first_line(trim(text.substr(0, text.find(". This is"))));
 }
 
 /// The queue knows the words "another rank is gone", and looks for the cause in that rank.

@@ -2,7 +2,8 @@
 
 #include <charconv>
 
-#include "jobs/ml/environment.hpp"
+#include "base/environment.hpp"
+#include "base/text.hpp"
 #include "jobs/ml/error.hpp"
 
 namespace jobq::ml {
@@ -11,8 +12,8 @@ namespace {
 constexpr int most_ranks = 65536;
 
 std::string required(const char* name) {
-  if (const auto text = variable(name)) {
-    return *text;
+  if (std::string text = value_of(current_environment(), name); !text.empty()) {
+    return text;
   }
   throw Error("WORLD_SIZE asks for several ranks, but ", name, " is not set; ",
               "enqueue the job with --ranks, or unset WORLD_SIZE");
@@ -23,7 +24,7 @@ int number(const char* name, int least, int most) {
   int value = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
   if (error != std::errc() || end != text.data() + text.size() || value < least || value > most) {
-    throw Error(name, " is ", excerpt(text), "; set it to a number from ", least, " to ", most);
+    throw Error(name, " is ", quote(text), "; set it to a number from ", least, " to ", most);
   }
   return value;
 }
@@ -31,7 +32,8 @@ int number(const char* name, int least, int most) {
 }  // namespace
 
 Membership read_membership() {
-  const int size = variable("WORLD_SIZE") ? number("WORLD_SIZE", 1, most_ranks) : 1;
+  const bool is_alone = value_of(current_environment(), "WORLD_SIZE").empty();
+  const int size = is_alone ? 1 : number("WORLD_SIZE", 1, most_ranks);
   if (size == 1) {
     return {};
   }
@@ -42,6 +44,11 @@ Membership read_membership() {
           .local_size = local_size,
           .master = required("MASTER_ADDR"),
           .port = static_cast<std::uint16_t>(number("MASTER_PORT", 1, 65535))};
+}
+
+bool is_gpu_allotted() {
+  const std::string devices = value_of(current_environment(), "CUDA_VISIBLE_DEVICES");
+  return !devices.empty() && devices != "-1";
 }
 
 }  // namespace jobq::ml

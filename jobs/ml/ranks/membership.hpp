@@ -21,4 +21,6 @@ struct Membership {
 /// From torchrun's variables; a process without WORLD_SIZE is alone. Throws Error.
 Membership read_membership();
 
+bool is_gpu_allotted();
+
 }  // namespace jobq::ml

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <utility>
 
+#include "base/text.hpp"
 #include "jobs/ml/error.hpp"
 #include "jobs/ml/kernels/elementwise.hpp"
 #include "jobs/ml/weights.hpp"
@@ -55,7 +56,7 @@ std::string Average::add(const std::filesystem::path& file, double examples) {
     at::Tensor& tensor = update.try_emplace(name, start).first->second;
     tensor = tensor.to(start.scalar_type()).contiguous();
     if (!is_usable(tensor, start)) {
-      return "its " + ml::excerpt(name) + " holds NaN or an infinity";
+      return "its " + quote(name) + " holds NaN or an infinity";
     }
   }
 

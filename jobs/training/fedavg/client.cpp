@@ -7,7 +7,7 @@
 #include <jobq/task.hpp>
 
 #include "descriptions.hpp"
-#include "jobs/ml/data/parts.hpp"
+#include "jobs/ml/data/dataset.hpp"
 #include "jobs/ml/log.hpp"
 #include "jobs/ml/optimizer.hpp"
 #include "jobs/ml/runtime.hpp"
@@ -121,8 +121,7 @@ Json fedavg_client(const Invocation& invocation) {
   }
   task::Fields result = {{"examples", plan.epoch_size()}};
   if (params.get<bool>("tests")) {
-    const Json score = setup.test(setup.data.test.size(),
-                                  train.get<std::int64_t>("test_batch_size"), [] { return false; });
+    const Json score = setup.test(train.get<std::int64_t>("test_batch_size"));
     result.emplace_back("test_examples", setup.data.test.size());
     for (const auto& [name, value] : score.fields()) {
       result.emplace_back(name == "loss" ? "val_loss" : name, value);

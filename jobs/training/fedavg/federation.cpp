@@ -5,6 +5,7 @@
 #include <string_view>
 #include <utility>
 
+#include "base/text.hpp"
 #include "descriptions.hpp"
 #include "jobs/ml/data/random.hpp"
 #include "jobs/training/checkpoint.hpp"
@@ -40,7 +41,7 @@ void check_command(const Json& command) {
           ? command.items().empty()
           : !command.text().starts_with('"') ||
                 command.as<std::string>().find_first_not_of(" \t\n") == std::string::npos) {
-    throw Misuse("the parameter 'client_command' is ", ml::excerpt(command.text()),
+    throw Misuse("the parameter 'client_command' is ", quote(command.text()),
                  R"(; give a line such as python3 client.py, or ["python3", "client.py"])");
   }
 }

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <map>
 
+#include "base/text.hpp"
 #include "jobs/training/checkpoint.hpp"
 
 namespace jobq::training {
@@ -44,7 +45,7 @@ Reply read_reply(const Json& input) {
   } else if (const std::optional<double> count = count_in(examples)) {
     reply.examples = *count;
   } else if (!examples.is_null()) {
-    reply.fault = "its number of examples is " + ml::excerpt(examples.text());
+    reply.fault = "its number of examples is " + quote(examples.text());
   }
   return reply;
 }

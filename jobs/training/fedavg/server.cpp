@@ -9,8 +9,8 @@
 
 #include <jobq/task.hpp>
 
-#include "jobs/ml/data/parts.hpp"
-#include "jobs/ml/environment.hpp"
+#include "base/environment.hpp"
+#include "jobs/ml/data/dataset.hpp"
 #include "jobs/ml/log.hpp"
 #include "jobs/ml/standardizer.hpp"
 #include "jobs/ml/weights.hpp"
@@ -28,7 +28,8 @@ namespace {
 namespace fs = std::filesystem;
 
 std::int64_t this_attempt() {
-  return Json::from_text(ml::variable("JQ_ATTEMPT").value_or("1")).as<std::int64_t>();
+  const std::string number = value_of(current_environment(), "JQ_ATTEMPT");
+  return number.empty() ? 1 : Json::from_text(number).as<std::int64_t>();
 }
 
 task::Metrics metrics_of(const Json& score) {
@@ -51,9 +52,10 @@ void require_on_this_host(const Params& params, const std::string& name) {
 
 class Server {
  public:
-  Server(const Params& params, const std::optional<Checkpoint>& start, bool resuming)
+  Server(const Params& params, const std::optional<Checkpoint>& start)
       : params_(params), federation_(params) {
-    const Json earlier = start && start->record ? start->record->setup : Json();
+    const Json earlier = setup_of(start);
+    const bool resuming = start && start->resumes;
     if (federation_.server_tests()) {
       require_on_this_host(params, "data");
       require_on_this_host(params, "model");
@@ -248,8 +250,7 @@ class Server {
     if (std::optional<SmallNetwork> network = SmallNetwork::of(*setup_)) {
       return setup_->score(network->score(setup_->data.test));
     }
-    return setup_->test(setup_->data.test.size(), params_.get<std::int64_t>("test_batch_size"),
-                        [] { return false; });
+    return setup_->test(params_.get<std::int64_t>("test_batch_size"));
   }
 
   void take_score(Json score) {
@@ -303,19 +304,10 @@ Json fedavg(const Invocation& invocation) {
   if (task::world_size() != 1) {
     throw Misuse("the job fedavg has clients in place of ranks; enqueue it without --ranks");
   }
-  std::optional<Checkpoint> start;
-  if (const auto folder = task::last_checkpoint()) {
-    start = open_checkpoint(*folder);
-  }
-  const bool resuming = start && start->record && start->record->task_id == task::id();
-  if (const auto init = invocation.params.find<fs::path>("init"); init && !resuming) {
-    if (start) {
-      throw Misuse("give either --from-checkpoint or the parameter 'init', not both");
-    }
+  if (!task::last_checkpoint()) {
     require_on_this_host(invocation.params, "init");
-    start = open_checkpoint(*init);
   }
-  return Server(invocation.params, start, resuming).run();
+  return Server(invocation.params, find_start(invocation.params)).run();
 }
 
 }  // namespace jobq::training

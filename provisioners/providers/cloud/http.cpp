@@ -10,6 +10,7 @@
 
 #include <curl/curl.h>
 
+#include "base/certificate_bundle.hpp"
 #include "base/errors.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
@@ -18,22 +19,6 @@ namespace jobq {
 namespace {
 
 constexpr std::size_t most_megabytes = 16;
-
-/// libcurl's own default names a path on the machine that built it.
-std::string certificate_bundle(const Environment& environment) {
-  for (const char* name : {"CURL_CA_BUNDLE", "SSL_CERT_FILE"}) {
-    if (std::string path = value_of(environment, name); !path.empty()) {
-      return path;
-    }
-  }
-  for (const char* path : {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
-                           "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}) {
-    if (std::error_code ignored; std::filesystem::exists(path, ignored)) {
-      return path;
-    }
-  }
-  return "";
-}
 
 Millis read_timeout(const Environment& environment) {
   const std::string text(trim(value_of(environment, "JQ_API_TIMEOUT")));

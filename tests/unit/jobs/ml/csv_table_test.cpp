@@ -140,7 +140,7 @@ TEST(CsvTable, WhatCannotBeReadForCertainIsNamedWithItsRow) {
            {"x,y\n1,5 kg\n2,6 kg\n3,7 kg\n", "does not look like classes"},
            {"x,y\n1e99,2\n", "row 2, column 'x': '1e99' is not a plain number"},
            {"x,y\n01.02.2024,2\n", "row 2, column 'x': '01.02.2024' is not a plain number"},
-           {"x,y\n\x1b[2J,2\n", "row 2, column 'x': '?[2J' is not"},
+           {"x,y\n\x1b[2J,2\n", "row 2, column 'x': '\\x1b[2J' is not"},
            {"x,y\n1,5,2\n", "row 2 has 3 cells, but the header names 2 columns"},
            {"x,y\n1,2\n3\n", "row 3 has 1 cell, but the header names 2 columns"},
            {"x,,y\n1,5,2\n", "row 2 has '5' in column 2, which has no name"},

@@ -8,7 +8,7 @@
 #include "jobs/ml/data/objective.hpp"
 #include "jobs/ml/data/random.hpp"
 #include "jobs/ml/error.hpp"
-#include "jobs/ml/formats/file.hpp"
+#include "jobs/ml/formats/gzip.hpp"
 #include "jobs/ml/formats/idx.hpp"
 #include "tests/support/refusal.hpp"
 #include "tests/support/scratch_folder.hpp"
@@ -56,11 +56,11 @@ TEST(Idx, AShapeThatOverflowsIsRefused) {
               HasSubstr("impossible size"));
 }
 
-TEST(ReadFile, RefusesAFilePastItsLimit) {
+TEST(ReadUnpacked, RefusesAFilePastItsLimit) {
   const ScratchFolder folder;
   folder.write("five", "12345");
-  EXPECT_EQ(read_file(folder / "five", 5), "12345");
-  EXPECT_THAT(refusal_as<ml::Error>([&] { read_file(folder / "five", 4); }),
+  EXPECT_EQ(read_unpacked(folder / "five", 5), "12345");
+  EXPECT_THAT(refusal_as<ml::Error>([&] { read_unpacked(folder / "five", 4); }),
               HasSubstr("limit of 4 bytes"));
 }
 

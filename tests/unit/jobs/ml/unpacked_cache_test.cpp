@@ -13,15 +13,14 @@
 
 #include <gmock/gmock.h>
 
+#include "base/file.hpp"
 #include "jobs/ml/error.hpp"
-#include "jobs/ml/formats/file.hpp"
 #include "tests/support/refusal.hpp"
 #include "tests/support/scratch_folder.hpp"
 
 namespace jobq::ml {
 namespace {
 
-namespace fs = std::filesystem;
 using namespace std::chrono_literals;
 using namespace std::string_literals;
 using testing::HasSubstr;
@@ -53,7 +52,7 @@ TEST_F(UnpackedCacheTest, UnpacksOnceAndThenReadsItsPrivateCopy) {
   EXPECT_EQ(read(), "hello");
 
   const fs::path copy = copies().at(0);
-  write_file(copy, "J" + read_file(copy).substr(1));
+  write_file(copy, "J" + read_file(copy).value().substr(1));
 
   EXPECT_EQ(read(), "Jello");
   EXPECT_EQ(fs::status(cache.folder).permissions(), fs::perms::owner_all);
@@ -62,11 +61,11 @@ TEST_F(UnpackedCacheTest, UnpacksOnceAndThenReadsItsPrivateCopy) {
 TEST_F(UnpackedCacheTest, ACopyThatIsCutOffAnywhereIsMadeAgain) {
   read();
   const fs::path copy = copies().at(0);
-  const std::string whole = read_file(copy);
+  const std::string whole = read_file(copy).value();
   for (std::size_t length = 0; length < whole.size(); length += 7) {
     fs::resize_file(copy, length);
     EXPECT_EQ(read(), "hello");
-    EXPECT_EQ(read_file(copy), whole);
+    EXPECT_EQ(read_file(copy).value(), whole);
   }
 }
 
@@ -107,7 +106,7 @@ TEST_F(UnpackedCacheTest, OlderCopiesMakeRoom) {
   }
   std::string kept;
   for (const fs::path& copy : copies()) {
-    kept += read_file(copy).front();
+    kept += read_file(copy).value().front();
   }
   EXPECT_THAT(kept, testing::AnyOf("bc", "cb"));
 }

@@ -1,30 +1,22 @@
-#include "jobs/ml/formats/file.hpp"
+#include "jobs/ml/formats/gzip.hpp"
 
 #include <zlib.h>
 
 #include <cerrno>
-#include <fstream>
 #include <memory>
 #include <system_error>
 
 #include "jobs/ml/error.hpp"
 
 namespace jobq::ml {
-namespace {
 
-std::string last_system_error() {
-  return std::generic_category().message(errno);
-}
-
-}  // namespace
-
-std::string read_file(const std::filesystem::path& file, std::size_t max_bytes) {
+std::string read_unpacked(const std::filesystem::path& file, std::size_t max_bytes) {
   const auto unreadable = [&](const auto&... why) {
     return Error("cannot read ", file.string(), ": ", why...);
   };
   const std::unique_ptr<gzFile_s, int (*)(gzFile)> in(gzopen(file.c_str(), "rbe"), gzclose);
   if (!in) {
-    throw unreadable(last_system_error());
+    throw unreadable(std::generic_category().message(errno));
   }
   const auto require_within_limit = [&](std::size_t size) {
     if (size > max_bytes) {
@@ -48,22 +40,13 @@ std::string read_file(const std::filesystem::path& file, std::size_t max_bytes) 
     bytes.resize(filled + count);
   }
   if (status == Z_ERRNO) {
-    throw unreadable(last_system_error());
+    throw unreadable(std::generic_category().message(errno));
   }
   if (status != Z_OK) {
     throw unreadable("its gzip data is ", status == Z_BUF_ERROR ? "cut off" : "damaged",
                      "; copy or download it again");
   }
   return bytes;
-}
-
-void write_file(const std::filesystem::path& file, std::string_view bytes) {
-  std::ofstream out(file, std::ios::binary);
-  out << bytes;
-  out.close();
-  if (!out) {
-    throw Error("cannot write ", file.string(), ": ", last_system_error());
-  }
 }
 
 }  // namespace jobq::ml
