@@ -18,7 +18,7 @@ target_link_libraries(jobq_jobs PUBLIC jobq::task jobq_ml)
 target_include_directories(jobq_jobs PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
 target_precompile_headers(jobq_jobs REUSE_FROM jobq_ml)
 
-add_executable(jq-job huge_heap.cpp main.cpp)
+add_executable(jq-job main.cpp)
 target_link_libraries(jq-job PRIVATE pthread ${CMAKE_DL_LIBS})
 # Or each task that is forked from a warm process would look up the same symbols again.
 target_link_options(jq-job PRIVATE LINKER:-z,now)
@@ -37,8 +37,8 @@ endif()
 # all the other code itself, so that they need no library but LibTorch.
 target_sources(jq-job PRIVATE libtorch_loaded.cpp)
 target_link_libraries(jq-job
-  PRIVATE "$<LINK_LIBRARY:WHOLE_ARCHIVE,jobq_training,jobq_ml_data,jobq_ml_kernels>")
-set_property(TARGET jq-job PROPERTY LINK_LIBRARY_OVERRIDE_jobq_ml_data WHOLE_ARCHIVE)
+  PRIVATE "$<LINK_LIBRARY:WHOLE_ARCHIVE,jobq_training,jobq_ml_data,jobq_ml_kernels,jobq_base>")
+set_property(TARGET jq-job PROPERTY LINK_LIBRARY_OVERRIDE "WHOLE_ARCHIVE,jobq_ml_data,jobq_base")
 target_link_options(jq-job PRIVATE "LINKER:--export-dynamic-symbol=*4jobq*")
 foreach(name IN ITEMS jobs nccl)
   add_library(${name}_module MODULE)
