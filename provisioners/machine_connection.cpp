@@ -213,7 +213,7 @@ class MachineConnection::Thread {
             use(program_bundle(queue_, "uv", fs::canonical(share_folder() / "uv"))) + "/bin/uv";
       }
     }
-    for (const auto& bundle : claim(bundles, session)) {
+    for (const auto& bundle : register_use(bundles, session)) {
       install(*bundle, session);
     }
     open(pipes.sessions, {alarm_.descriptor()});  // It connects while the worker starts.

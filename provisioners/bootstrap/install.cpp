@@ -44,10 +44,10 @@ std::vector<std::int64_t> find_starts(const Bundle& bundle, const std::string& o
 
 }  // namespace
 
-Bundles claim(Bundles bundles, ShellSession& session) {
+Bundles register_use(Bundles bundles, ShellSession& session) {
   std::string script = "move_in";
   for (const auto& bundle : bundles) {
-    script += "\nclaim_bundle " + bundle->name;
+    script += "\nuse_bundle " + bundle->name;
     for (const auto& [path, file] : bundle->files) {
       script += " " + sh_word(path);
     }

@@ -13,7 +13,7 @@ namespace jobq {
 using Bundles = std::vector<std::shared_ptr<const Bundle>>;
 
 /// Makes the machine's folder, and notes there that it uses these. Returns those that it lacks.
-Bundles claim(Bundles bundles, ShellSession& session);
+Bundles register_use(Bundles bundles, ShellSession& session);
 
 /// Sends what an earlier try has not, checks it, and renames it into programs/. Bundles of its kind
 /// that no machine uses are then removed.

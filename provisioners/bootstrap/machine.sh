@@ -57,7 +57,7 @@ move_in() {
 }
 
 # NAME PATH... Keeps others from clearing the bundle away, and prints its name if it is missing.
-claim_bundle() {
+use_bundle() {
   bundle=$1
   shift
   case $(content_of bundles) in

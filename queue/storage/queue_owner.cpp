@@ -11,7 +11,7 @@ namespace {
 /// Follows the name. Whoever has that disk is the same host, under whatever new name.
 constexpr const char* own_disk_mark = "\nown disk\n";
 
-void claim(const QueuePaths& paths, const std::string& host) {
+void record_owner(const QueuePaths& paths, const std::string& host) {
   // A link is made whole or not at all, and never replaces a rival's, on NFS too.
   create_folders_durably(paths.local(), 0700);
   const fs::path draft = paths.local() / random_name();
@@ -31,7 +31,7 @@ void require_ownership(const QueuePaths& paths, const std::string& host, bool is
     if (!is_on_network) {
       return;
     }
-    claim(paths, host);
+    record_owner(paths, host);
   }
   const std::string record = read_file(paths.owner()).value_or(host);
   const std::string owner = first_line(record);

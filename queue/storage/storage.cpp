@@ -4,7 +4,7 @@
 
 #include <system_error>
 
-#include "queue/storage/claims.hpp"
+#include "queue/storage/volume_claims.hpp"
 
 namespace jobq {
 namespace {
@@ -81,8 +81,10 @@ std::string Storage::upload(std::string_view digest) {
 }
 
 std::vector<std::string> Storage::all_of(TaskId task) {
-  return {output(task),      stamp(task),     work(task),      logs(task),
-          checkpoints(task), claims_of(task), set_aside(task), work(task) + work_record_suffix};
+  return {output(task),      stamp(task),
+          work(task),        logs(task),
+          checkpoints(task), volume_claims_of(task),
+          set_aside(task),   work(task) + work_record_suffix};
 }
 
 }  // namespace jobq

@@ -112,7 +112,7 @@ std::string default_route_interface() {
 
 }  // namespace
 
-PortClaim claim_port() {
+ReservedPort reserve_port() {
   const int offset = static_cast<int>(std::random_device()() % ports);
   for (int tried = 0; tried < ports; ++tried) {
     const int port = first_port + (offset + tried) % ports;

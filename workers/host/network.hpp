@@ -7,14 +7,14 @@
 namespace jobq {
 
 /// A TCP port that was free, and that no other worker on this host hands out while this lives.
-struct PortClaim {
+struct ReservedPort {
   int port = 0;
   File lock;
 };
 
 /// The port itself is left unbound, so that a task can bind it in any way. It is below the range
 /// that the kernel picks from. Throws std::system_error if none is free.
-PortClaim claim_port();
+ReservedPort reserve_port();
 
 /// The address by which other hosts most likely reach this one. Nothing is sent to find it.
 std::string host_address();

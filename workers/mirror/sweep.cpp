@@ -15,9 +15,9 @@
 #include "base/command_line/arguments.hpp"
 #include "base/disk_space.hpp"
 #include "base/read_only.hpp"
-#include "queue/storage/claims.hpp"
 #include "queue/storage/shared_files.hpp"
 #include "queue/storage/storage_names.hpp"
+#include "queue/storage/volume_claims.hpp"
 #include "workers/mirror/undelivered.hpp"
 
 namespace jobq {
@@ -44,8 +44,9 @@ class Sweep {
 
   void remove_spent() {
     std::set<TaskId> tasks;
-    for (const fs::path example : {Storage::output(0), Storage::work(0), Mirror::baselines(0),
-                                   Storage::logs(0), Storage::checkpoints(0), claims_of(0)}) {
+    for (const fs::path example :
+         {Storage::output(0), Storage::work(0), Mirror::baselines(0), Storage::logs(0),
+          Storage::checkpoints(0), volume_claims_of(0)}) {
       for (const fs::path path : paths_in(storage_, example.parent_path())) {
         if (const std::optional<TaskId> task = read_integer(path.filename().string())) {
           tasks.insert(*task);
@@ -65,7 +66,7 @@ class Sweep {
         keep_what_was_never_delivered(standing);
         judge_checkpoints(standing, checkpoints[standing.task]);
         judge_task(standing);
-        judge_claims(standing);
+        judge_volume_claims(standing);
       }
     }
   }
@@ -129,8 +130,8 @@ class Sweep {
   }
 
   /// They are no copies, so lack of room is no reason. A step locks the folder that it uses.
-  void judge_claims(const Standing& standing) {
-    const fs::path folder = storage_.resolve(claims_of(standing.task));
+  void judge_volume_claims(const Standing& standing) {
+    const fs::path folder = storage_.resolve(volume_claims_of(standing.task));
     const File lock = File::open_if_exists(folder, O_RDONLY | O_DIRECTORY);
     if (standing.is_done && lock && lock.try_lock(LOCK_EX)) {
       remove_tree(folder);

@@ -138,7 +138,7 @@ void Runs::fetched(Run& run, std::optional<Exit> failure) {
 
 void Runs::await_launch(Run& run) {
   if (run.report.id.rank == 0) {
-    run.master_port = claim_port();
+    run.master_port = reserve_port();
   }
   run.phase = Phase::awaiting_launch;
   run.report.rank_status = {.ready = true, .port = run.master_port.port};

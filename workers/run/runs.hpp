@@ -89,7 +89,7 @@ class Runs {
     /// Only where files have to travel.
     std::unique_ptr<RunFileTransfer> transfer;
     std::optional<RunOrder> libtorch_step;
-    PortClaim master_port;
+    ReservedPort master_port;
     /// What it was asked to stop for before it had started.
     std::optional<Outcome> called_off;
 

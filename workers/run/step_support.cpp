@@ -5,7 +5,7 @@
 #include <spdlog/spdlog.h>
 
 #include "base/capture.hpp"
-#include "queue/storage/claims.hpp"
+#include "queue/storage/volume_claims.hpp"
 
 namespace jobq {
 namespace {
@@ -26,7 +26,7 @@ void set_step_variables(Environment& environment, const RunId& run, const Workpl
   };
   const bool has_containers = !workplace.container_command.empty();
   const bool copies = !workplace.copy_command.empty();
-  environment["JQ_CLAIMS"] = workplace.storage.resolve(claims_folder);
+  environment["JQ_CLAIMS"] = workplace.storage.resolve(volume_claims_folder);
   set("JQ_CONTAINER_COMMAND", has_containers, [&] { return workplace.container_command; });
   set("JQ_CLEAN_UP", has_containers, [&] { return clean_up_script(run, workplace.spool); });
   set("JQ_COPY_COMMAND", copies, [&] { return workplace.copy_command; });

@@ -8,10 +8,10 @@
 namespace jobq {
 
 /// In storage, for JQ_CLAIMS. It has a folder for each task whose descendants share files.
-constexpr std::string_view claims_folder = "claims";
+constexpr std::string_view volume_claims_folder = "claims";
 
-inline std::string claims_of(TaskId task) {
-  return std::string(claims_folder) + "/" + std::to_string(task);
+inline std::string volume_claims_of(TaskId task) {
+  return std::string(volume_claims_folder) + "/" + std::to_string(task);
 }
 
 }  // namespace jobq
