@@ -14,9 +14,9 @@ namespace jobq {
 
 enum class ParameterType : std::uint8_t { string, integer, number, boolean, path, json };
 
-template <>
-inline constexpr auto names_of<ParameterType> =
-    std::to_array<std::string_view>({"string", "integer", "number", "boolean", "path", "json"});
+constexpr auto enumerator_names(ParameterType) {
+  return std::to_array<std::string_view>({"string", "integer", "number", "boolean", "path", "json"});
+}
 
 struct JobParameter {
   std::string name;

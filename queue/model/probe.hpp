@@ -15,8 +15,9 @@ using ProbeId = std::int64_t;
 
 enum class ProbeKind : std::uint8_t { stack, flame };
 
-template <>
-inline constexpr auto names_of<ProbeKind> = std::to_array<std::string_view>({"stack", "flame"});
+constexpr auto enumerator_names(ProbeKind) {
+  return std::to_array<std::string_view>({"stack", "flame"});
+}
 
 inline constexpr Millis usual_flame_duration = std::chrono::seconds(5);
 inline constexpr Millis shortest_flame_duration = std::chrono::seconds(1);

@@ -36,28 +36,31 @@ enum class DependencyKind : std::uint8_t { after, after_any, after_failure };
 
 enum class WorkerState : std::uint8_t { live, draining, stopped, lost };
 
-/// The names in the database and in all output, in the order of the enumerators.
-template <typename Enum>
-inline constexpr std::nullptr_t names_of = nullptr;
-
-template <>
-inline constexpr auto names_of<TaskState> = std::to_array<std::string_view>(
+/// The names in the database and in all output, in the order of the enumerators. The templates
+/// below find such a function in the namespace of its enum.
+constexpr auto enumerator_names(TaskState) {
+  return std::to_array<std::string_view>(
     {"held", "waiting", "ready", "running", "succeeded", "failed", "cancelled", "skipped"});
+}
 
-template <>
-inline constexpr auto names_of<Outcome> = std::to_array<std::string_view>(
+constexpr auto enumerator_names(Outcome) {
+  return std::to_array<std::string_view>(
     {"succeeded", "failed", "timeout", "oom", "cancelled", "stopped", "lost", "spawned"});
+}
 
-template <>
-inline constexpr auto names_of<DependencyKind> =
-    std::to_array<std::string_view>({"after", "after-any", "after-failure"});
+constexpr auto enumerator_names(DependencyKind) {
+  return std::to_array<std::string_view>({"after", "after-any", "after-failure"});
+}
 
-template <>
-inline constexpr auto names_of<WorkerState> =
-    std::to_array<std::string_view>({"live", "draining", "stopped", "lost"});
+constexpr auto enumerator_names(WorkerState) {
+  return std::to_array<std::string_view>({"live", "draining", "stopped", "lost"});
+}
 
 template <typename Enum>
-concept NamedEnum = requires { names_of<Enum>.size(); };
+concept NamedEnum = requires(Enum value) { enumerator_names(value); };
+
+template <NamedEnum Enum>
+inline constexpr auto names_of = enumerator_names(Enum{});
 
 template <NamedEnum Enum>
 constexpr std::string_view name_of(Enum value) {

@@ -49,9 +49,9 @@ struct Dependency {
 /// Whether `jq retry` of a child's parent runs the child again too.
 enum class WithParent : std::uint8_t { never, unless_done, unless_succeeded, afresh };
 
-template <>
-inline constexpr auto names_of<WithParent> =
-    std::to_array<std::string_view>({"never", "unless-done", "unless-succeeded", "afresh"});
+constexpr auto enumerator_names(WithParent) {
+  return std::to_array<std::string_view>({"never", "unless-done", "unless-succeeded", "afresh"});
+}
 
 struct GitState {
   std::string commit;

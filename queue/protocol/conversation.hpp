@@ -20,8 +20,9 @@ inline constexpr int protocol_version = 1;
 
 enum class Purpose : std::uint8_t { exchanges, files };
 
-template <>
-inline constexpr auto names_of<Purpose> = std::to_array<std::string_view>({"exchanges", "files"});
+constexpr auto enumerator_names(Purpose) {
+  return std::to_array<std::string_view>({"exchanges", "files"});
+}
 
 /// Opens each pipe, and is answered with a Welcome.
 struct Greeting {

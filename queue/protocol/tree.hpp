@@ -15,9 +15,9 @@ namespace jobq {
 /// `gone` asks for a removal.
 enum class EntryKind : std::uint8_t { file, folder, link, gone };
 
-template <>
-inline constexpr auto names_of<EntryKind> =
-    std::to_array<std::string_view>({"file", "folder", "link", "gone"});
+constexpr auto enumerator_names(EntryKind) {
+  return std::to_array<std::string_view>({"file", "folder", "link", "gone"});
+}
 
 /// Copies keep their time, so a file with the same size and time is taken to be the same file.
 struct TreeEntry {

@@ -13,9 +13,9 @@ namespace jobq {
 /// Only a problem stops work or puts it at risk.
 enum class Severity : std::uint8_t { ok, warning, problem };
 
-template <>
-inline constexpr auto names_of<Severity> =
-    std::to_array<std::string_view>({"ok", "warning", "problem"});
+constexpr auto enumerator_names(Severity) {
+  return std::to_array<std::string_view>({"ok", "warning", "problem"});
+}
 
 struct Finding {
   std::string check;

@@ -30,15 +30,16 @@ enum class MachineState : std::uint8_t {
   destroyed
 };
 
-template <>
-inline constexpr auto names_of<MachineState> =
-    std::to_array<std::string_view>({"requested", "queued", "starting", "resuming", "running",
+constexpr auto enumerator_names(MachineState) {
+  return std::to_array<std::string_view>({"requested", "queued", "starting", "resuming", "running",
                                      "draining", "retiring", "destroying", "destroyed"});
+}
 
 enum class Fault : std::uint8_t { boot, misfit };
 
-template <>
-inline constexpr auto names_of<Fault> = std::to_array<std::string_view>({"boot", "misfit"});
+constexpr auto enumerator_names(Fault) {
+  return std::to_array<std::string_view>({"boot", "misfit"});
+}
 
 /// What a machine is made for.
 struct MachinePurpose {

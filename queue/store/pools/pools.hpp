@@ -21,9 +21,9 @@ enum class PoolState : std::uint8_t {
   removing
 };
 
-template <>
-inline constexpr auto names_of<PoolState> =
-    std::to_array<std::string_view>({"active", "paused", "spent", "removing"});
+constexpr auto enumerator_names(PoolState) {
+  return std::to_array<std::string_view>({"active", "paused", "spent", "removing"});
+}
 
 struct PoolRecord {
   PoolSpec spec;
