@@ -20,7 +20,7 @@
 #include "provisioners/bootstrap/passed_environment.hpp"
 #include "provisioners/bootstrap/scripts.hpp"
 
-namespace jobq {
+namespace jobq::provisioners {
 namespace {
 
 using namespace std::chrono_literals;
@@ -44,11 +44,11 @@ void wait_for_any(const std::vector<int>& descriptors) {
 /// The processes that carry a worker's two pipes. The bytes pass straight between them.
 struct Pipes {
   std::list<ShellSession> sessions;
-  std::list<ChildProcess> servers;
+  std::list<workers::ChildProcess> servers;
 
-  [[nodiscard]] std::vector<ChildProcess*> processes() {
-    std::vector<ChildProcess*> all;
-    for (ChildProcess& server : servers) {
+  [[nodiscard]] std::vector<workers::ChildProcess*> processes() {
+    std::vector<workers::ChildProcess*> all;
+    for (workers::ChildProcess& server : servers) {
       all.push_back(&server);
     }
     for (ShellSession& session : sessions) {
@@ -63,7 +63,7 @@ struct Pipes {
 
   /// When one end of a pipe fails, the other only notices that, and exits 0.
   [[nodiscard]] std::string why_broken() {
-    for (ChildProcess* process : processes()) {
+    for (workers::ChildProcess* process : processes()) {
       if (process->wait(50ms).value_or(0) != 0 && !process->complaint().empty()) {
         return "the connection was lost: " + process->complaint();
       }
@@ -78,7 +78,7 @@ struct Pipes {
 
 class MachineConnection::Thread {
  public:
-  Thread(QueuePaths queue, ProvisionerContext context, MachineId machine, Access access)
+  Thread(storage::QueuePaths queue, ProvisionerContext context, MachineId machine, Access access)
       : queue_(std::move(queue)),
         context_(std::move(context)),
         machine_(machine),
@@ -165,7 +165,7 @@ class MachineConnection::Thread {
     attach(pipes);
 
     std::vector<int> interrupts{alarm_.descriptor()};
-    for (const ChildProcess* process : pipes.processes()) {
+    for (const workers::ChildProcess* process : pipes.processes()) {
       interrupts.push_back(process->end_descriptor());
     }
     if (!is_outdated && !retiring_) {
@@ -264,7 +264,7 @@ class MachineConnection::Thread {
     return is_gone;
   }
 
-  const QueuePaths queue_;
+  const storage::QueuePaths queue_;
   const ProvisionerContext context_;
   const MachineId machine_;
   const Access access_;
@@ -277,8 +277,9 @@ class MachineConnection::Thread {
   std::jthread thread_;
 };
 
-MachineConnection::MachineConnection(const QueuePaths& queue, const ProvisionerContext& context,
-                                     MachineId machine, Access access)
+MachineConnection::MachineConnection(const storage::QueuePaths& queue,
+                                     const ProvisionerContext& context, MachineId machine,
+                                     Access access)
     : thread_(std::make_unique<Thread>(queue, context, machine, std::move(access))) {}
 
 MachineConnection::~MachineConnection() = default;
@@ -291,4 +292,4 @@ void MachineConnection::retire() {
   thread_->retire();
 }
 
-}  // namespace jobq
+}  // namespace jobq::provisioners

@@ -6,7 +6,7 @@
 #include "provisioners/provisioner.hpp"
 #include "queue/storage/queue_paths.hpp"
 
-namespace jobq {
+namespace jobq::provisioners {
 
 /// Keeps a worker running on one machine, and its pipes joined to `jq serve`. It sends the
 /// programs, runs the set-up commands, and tries again after any failure. All that happens on a
@@ -22,8 +22,8 @@ class MachineConnection {
     bool is_hopeless = false;
   };
 
-  MachineConnection(const QueuePaths& queue, const ProvisionerContext& context, MachineId machine,
-                    Access access);
+  MachineConnection(const storage::QueuePaths& queue, const ProvisionerContext& context,
+                    MachineId machine, Access access);
   /// Hangs up. The worker goes on, and a later MachineConnection finds it.
   ~MachineConnection();
 
@@ -38,4 +38,4 @@ class MachineConnection {
   std::unique_ptr<Thread> thread_;
 };
 
-}  // namespace jobq
+}  // namespace jobq::provisioners

@@ -8,7 +8,7 @@
 #include "provisioners/options/syntax.hpp"
 #include "queue/model/account_keys.hpp"
 
-namespace jobq {
+namespace jobq::provisioners {
 namespace {
 
 int run_action(const std::string& name, const Invocation& call) {
@@ -44,9 +44,9 @@ int dispatch(std::span<const std::string> words) {
 }
 
 }  // namespace
-}  // namespace jobq
+}  // namespace jobq::provisioners
 
 int main(int argc, char** argv) {
   // A call to a provider may be under way still, and must not see the libraries shut down.
-  std::_Exit(jobq::run_program(argc, argv, jobq::dispatch));
+  std::_Exit(jobq::run_program(argc, argv, jobq::provisioners::dispatch));
 }

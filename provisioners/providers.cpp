@@ -9,12 +9,13 @@
 #include "queue/storage/pool_files.hpp"
 #include "workers/host/machine.hpp"
 
-namespace jobq {
+namespace jobq::provisioners {
 
-ProvisionerContext make_context(const Store& store, const PoolSpec& pool, Environment environment) {
+ProvisionerContext make_context(const store::Store& store, const PoolSpec& pool,
+                                Environment environment) {
   ProvisionerContext context{.pool = pool,
                              .queue_id = store.id(),
-                             .folder = pool_folder(store.paths(), pool.name),
+                             .folder = storage::pool_folder(store.paths(), pool.name),
                              .environment = pool.is_rented
                                                 ? std::move(environment)
                                                 : without_account_keys(std::move(environment))};
@@ -32,9 +33,9 @@ ProvisionerContext context_for_worker(ProvisionerContext context, const Needs& n
   context.environment = without_account_keys(std::move(context.environment));
   // Local workers split the host between them, but one that is made for a large task can hold it.
   if (PoolSpec& pool = context.pool; is_local(pool)) {
-    const std::int64_t memory = usable_memory();
-    pool.worker.cpus =
-        pool.worker.cpus.value_or(std::max(least_cpus(pool), std::min(needs.cpus, usable_cpus())));
+    const std::int64_t memory = workers::usable_memory();
+    pool.worker.cpus = pool.worker.cpus.value_or(
+        std::max(least_cpus(pool), std::min(needs.cpus, workers::usable_cpus())));
     pool.worker.memory =
         pool.worker.memory.value_or(std::clamp(needs.memory, memory / pool.scaling.max, memory));
   }
@@ -42,8 +43,8 @@ ProvisionerContext context_for_worker(ProvisionerContext context, const Needs& n
 }
 
 int least_cpus(const PoolSpec& pool) {
-  static const int on_this_host = usable_cpus();
+  static const int on_this_host = workers::usable_cpus();
   return is_local(pool) ? std::max(on_this_host / pool.scaling.max, 1) : 1;
 }
 
-}  // namespace jobq
+}  // namespace jobq::provisioners

@@ -5,10 +5,11 @@
 #include "provisioners/provisioner.hpp"
 #include "queue/store/store.hpp"
 
-namespace jobq {
+namespace jobq::provisioners {
 
 /// Only a provider that rents machines gets the account keys that are in `environment`.
-ProvisionerContext make_context(const Store& store, const PoolSpec& pool, Environment environment);
+ProvisionerContext make_context(const store::Store& store, const PoolSpec& pool,
+                                Environment environment);
 
 std::unique_ptr<Provisioner> make_provisioner(const ProvisionerContext& context);
 
@@ -18,4 +19,4 @@ ProvisionerContext context_for_worker(ProvisionerContext context, const Needs& n
 /// How many CPUs every machine of the pool is known to have.
 int least_cpus(const PoolSpec& pool);
 
-}  // namespace jobq
+}  // namespace jobq::provisioners

@@ -11,7 +11,7 @@
 #include "queue/model/ids.hpp"
 #include "queue/model/pool.hpp"
 
-namespace jobq {
+namespace jobq::provisioners {
 
 /// How to run commands on a machine.
 struct Access {
@@ -117,4 +117,4 @@ struct ProvisionerContext {
   Environment environment;
 };
 
-}  // namespace jobq
+}  // namespace jobq::provisioners

@@ -8,7 +8,7 @@
 #include "base/processes.hpp"
 #include "workers/run/recovery.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 namespace {
 
 constexpr Millis pause_after_failure = std::chrono::seconds(1);
@@ -51,8 +51,8 @@ void DeadWorkerRecovery::note_failure(WorkerId worker, const std::string& error)
   }
 }
 
-void DeadWorkerRecovery::watch(const std::vector<Peer>& peers) {
-  for (const Peer& peer : peers) {
+void DeadWorkerRecovery::watch(const std::vector<protocol::Peer>& peers) {
+  for (const protocol::Peer& peer : peers) {
     if (!recovered_.contains(peer.id) && !failed_.contains(peer.id) &&
         is_known_dead(peer.process)) {
       try_to_recover(peer.id);
@@ -65,9 +65,10 @@ void DeadWorkerRecovery::watch(const std::vector<Peer>& peers) {
   }
 }
 
-bool DeadWorkerRecovery::is_busy(const std::vector<Peer>& peers) const {
-  return is_recovering() ||
-         std::ranges::any_of(peers, [](const Peer& peer) { return is_known_dead(peer.process); });
+bool DeadWorkerRecovery::is_busy(const std::vector<protocol::Peer>& peers) const {
+  return is_recovering() || std::ranges::any_of(peers, [](const protocol::Peer& peer) {
+           return is_known_dead(peer.process);
+         });
 }
 
 bool DeadWorkerRecovery::recover_if_abandoned(WorkerId worker) const {
@@ -113,4 +114,4 @@ void DeadWorkerRecovery::try_to_recover(WorkerId worker) {
       });
 }
 
-}  // namespace jobq
+}  // namespace jobq::workers

@@ -10,7 +10,7 @@
 #include "workers/link/link.hpp"
 #include "workers/run/workplace.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 
 /// Notices the workers of this host that have died, and recovers their tasks without waiting for a
 /// lease to run out.
@@ -26,11 +26,11 @@ class DeadWorkerRecovery {
   [[nodiscard]] std::string reason_to_pause() const;
 
   /// Call it a few times a second.
-  void watch(const std::vector<Peer>& peers);
+  void watch(const std::vector<protocol::Peer>& peers);
 
   [[nodiscard]] bool is_recovering() const { return !under_way_.empty(); }
   /// Whether a dead worker among these still holds tasks, or one is being recovered.
-  [[nodiscard]] bool is_busy(const std::vector<Peer>& peers) const;
+  [[nodiscard]] bool is_busy(const std::vector<protocol::Peer>& peers) const;
 
  private:
   bool recover_if_abandoned(WorkerId worker) const;
@@ -50,4 +50,4 @@ class DeadWorkerRecovery {
   std::map<WorkerId, Millis> failed_;
 };
 
-}  // namespace jobq
+}  // namespace jobq::workers

@@ -4,7 +4,7 @@
 
 #include "workers/host/memory_limit.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 
 std::string describe_host(const Capacity& capacity, GpuSet& gpus) {
   nlohmann::ordered_json host{{"cpus", capacity.cpus},
@@ -17,10 +17,10 @@ std::string describe_host(const Capacity& capacity, GpuSet& gpus) {
     host["gpus"].push_back(
         {{"id", gpu.id}, {"model", gpu.model}, {"cuda_name", gpus.cuda_names().at(gpu.id)}});
   }
-  for (const Notice& notice : gpus.take_notices()) {
+  for (const protocol::Notice& notice : gpus.take_notices()) {
     host["notices"].push_back({{"kind", notice.kind}, {"detail", notice.detail}});
   }
   return host.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) + "\n";
 }
 
-}  // namespace jobq
+}  // namespace jobq::workers

@@ -4,9 +4,9 @@
 
 #include "workers/host/gpu_set.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 
 /// What `jq-worker --describe` prints, and `jq doctor` reads: one line of JSON.
 std::string describe_host(const Capacity& capacity, GpuSet& gpus);
 
-}  // namespace jobq
+}  // namespace jobq::workers

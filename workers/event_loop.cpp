@@ -12,7 +12,7 @@
 #include <boost/asio/steady_timer.hpp>
 #include <boost/asio/thread_pool.hpp>
 
-namespace jobq {
+namespace jobq::workers {
 namespace {
 
 namespace asio = boost::asio;
@@ -138,4 +138,4 @@ std::unique_ptr<EventLoop> make_event_loop() {
   return std::make_unique<AsioLoop>();
 }
 
-}  // namespace jobq
+}  // namespace jobq::workers

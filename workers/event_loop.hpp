@@ -8,7 +8,7 @@
 
 #include "base/clock.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 
 /// The worker's main thread, and the threads that do its blocking work. Callbacks run on the thread
 /// that calls `run`.
@@ -46,4 +46,4 @@ class EventLoop {
 /// On Asio, whose headers are slow to compile.
 std::unique_ptr<EventLoop> make_event_loop();
 
-}  // namespace jobq
+}  // namespace jobq::workers

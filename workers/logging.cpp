@@ -5,7 +5,7 @@
 #include <spdlog/sinks/stdout_color_sinks.h>
 #include <spdlog/spdlog.h>
 
-namespace jobq {
+namespace jobq::workers {
 
 void set_up_logging(const std::string& program, const Environment& environment, bool quiet) {
   const bool plain = !value_of(environment, "NO_COLOR").empty();
@@ -18,4 +18,4 @@ void set_up_logging(const std::string& program, const Environment& environment, 
   spdlog::set_level(quiet ? spdlog::level::warn : spdlog::level::info);
 }
 
-}  // namespace jobq
+}  // namespace jobq::workers

@@ -4,9 +4,9 @@
 
 #include "base/environment.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 
 /// Has spdlog write to stderr, in the form that suits a terminal, a file or the journal.
 void set_up_logging(const std::string& program, const Environment& environment, bool quiet);
 
-}  // namespace jobq
+}  // namespace jobq::workers

@@ -23,7 +23,7 @@
 #include "workers/stop_signals.hpp"
 #include "workers/worker.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 namespace {
 
 /// Waits while the queue is locked, or its disk is full.
@@ -51,7 +51,7 @@ auto persistently(const auto& call) {
 }
 
 /// The free-space floor, so that a log cannot fill a disk on which its task was allowed to start.
-std::int64_t default_log_limit(const Storage& storage) {
+std::int64_t default_log_limit(const storage::Storage& storage) {
   return std::max<std::int64_t>(disk_space(storage.folder()).floor, 1 << 20);
 }
 
@@ -141,7 +141,7 @@ int work(const Arguments& arguments) {
     }
     return 0;  // If it was purged, its pool starts the next.
   }
-  const auto address = QueueAddress::choose(options.queue, environment);
+  const auto address = protocol::QueueAddress::choose(options.queue, environment);
   const auto open_site = [&] {
     defer_stop_signals(false);
     return address ? dialled_site(options, *address, environment)
@@ -158,7 +158,8 @@ int dispatch(const Arguments& arguments) {
     return 0;
   }
   if (arguments.has("attach")) {
-    const Purpose purpose = arguments.has("files") ? Purpose::files : Purpose::exchanges;
+    const protocol::Purpose purpose =
+        arguments.has("files") ? protocol::Purpose::files : protocol::Purpose::exchanges;
     if (attach(arguments.text("attach"), purpose)) {
       return 0;
     }
@@ -173,10 +174,10 @@ int dispatch(const Arguments& arguments) {
 }
 
 }  // namespace
-}  // namespace jobq
+}  // namespace jobq::workers
 
 int main(int argc, char** argv) {
   return jobq::run_program(argc, argv, [](std::span<const std::string> words) {
-    return jobq::run_command(jobq::worker_syntax(), words, jobq::dispatch);
+    return jobq::run_command(jobq::workers::worker_syntax(), words, jobq::workers::dispatch);
   });
 }

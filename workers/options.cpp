@@ -12,7 +12,7 @@
 #include "workers/host/machine.hpp"
 #include "workers/host/network.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 namespace {
 
 using namespace std::chrono_literals;
@@ -176,4 +176,4 @@ WorkerOptions read_worker_options(const Arguments& arguments) {
   return options;
 }
 
-}  // namespace jobq
+}  // namespace jobq::workers

@@ -11,7 +11,7 @@
 #include "base/file.hpp"
 #include "queue/model/resources.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 
 /// jq-worker's command line, with what it leaves out detected.
 struct WorkerOptions {
@@ -41,4 +41,4 @@ Syntax worker_syntax();
 /// Throws UsageError.
 WorkerOptions read_worker_options(const Arguments& arguments);
 
-}  // namespace jobq
+}  // namespace jobq::workers

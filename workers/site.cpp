@@ -12,7 +12,7 @@
 #include "base/text.hpp"
 #include "base/user_folders.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 namespace {
 
 constexpr mode_t private_folder = 0700;
@@ -40,13 +40,13 @@ Site remote_site(const WorkerOptions& options, std::string queue, std::shared_pt
                  const fs::path& folder, const fs::path& spools_under,
                  const std::function<std::shared_ptr<Pipe>()>& open_files_pipe) {
   const fs::path root = storage_root(options, *link);
-  Storage storage(root, link->queue_id());
+  storage::Storage storage(root, link->queue_id());
   std::unique_ptr<Mirror> mirror;
   if (root.empty() || !storage.is_present()) {
     const std::string copy = link->copy_name();
     create_folders_durably(folder / "files", private_folder);
-    storage = Storage(path_for_text(folder / "files"),
-                      link->queue_id() + (copy.empty() ? "" : "-" + copy));
+    storage = storage::Storage(path_for_text(folder / "files"),
+                               link->queue_id() + (copy.empty() ? "" : "-" + copy));
     mirror = std::make_unique<Mirror>(storage, open_files_pipe());
     spdlog::log(options.storage.empty() ? spdlog::level::info : spdlog::level::warn,
                 "the queue's storage is not {}, so files travel over the connection, by way of {}",
@@ -55,7 +55,8 @@ Site remote_site(const WorkerOptions& options, std::string queue, std::shared_pt
   }
   // Only a worker that looks for files in the same place can deliver what another has left.
   const fs::path spools =
-      spools_under / std::format("{:016x}", Checksum().add(storage.folder().native()).result());
+      spools_under /
+      std::format("{:016x}", protocol::Checksum().add(storage.folder().native()).result());
   create_folders_durably(spools, private_folder);
   return {.queue = std::move(queue),
           .link = std::move(link),
@@ -68,10 +69,10 @@ Site remote_site(const WorkerOptions& options, std::string queue, std::shared_pt
 }  // namespace
 
 Site local_site(const WorkerOptions& options, const Environment& environment) {
-  const QueuePaths queue = QueuePaths::choose(options.queue, environment);
+  const storage::QueuePaths queue = storage::QueuePaths::choose(options.queue, environment);
   std::shared_ptr<Link> link = open_file_link(queue);
   const fs::path root = storage_root(options, *link);
-  const Storage storage(root, link->queue_id());
+  const storage::Storage storage(root, link->queue_id());
   if (storage.is_present()) {
     return {.queue = queue.database(), .link = link, .storage = storage, .spools = queue.spools()};
   }
@@ -83,13 +84,13 @@ Site local_site(const WorkerOptions& options, const Environment& environment) {
   throw UsageError(problem);
 }
 
-Site dialled_site(const WorkerOptions& options, const QueueAddress& address,
+Site dialled_site(const WorkerOptions& options, const protocol::QueueAddress& address,
                   const Environment& environment) {
-  const auto dial = [&](Purpose purpose) {
+  const auto dial = [&](protocol::Purpose purpose) {
     return std::make_shared<Pipe>(command_dialer(address.jq({"serve"})), purpose);
   };
-  const std::shared_ptr<Pipe> exchanges = dial(Purpose::exchanges);
-  Welcome welcome;
+  const std::shared_ptr<Pipe> exchanges = dial(protocol::Purpose::exchanges);
+  protocol::Welcome welcome;
   try {
     welcome = exchanges->await_welcome(false);
   } catch (const UserError& error) {
@@ -97,18 +98,18 @@ Site dialled_site(const WorkerOptions& options, const QueueAddress& address,
   }
   const fs::path folder = own_folder(options, environment);
   return remote_site(options, address.text, open_pipe_link(exchanges, welcome), folder,
-                     folder / "spool", [&] { return dial(Purpose::files); });
+                     folder / "spool", [&] { return dial(protocol::Purpose::files); });
 }
 
 Site attached_site(const WorkerOptions& options, const DetachedWorker& detached,
                    Detachment& detachment, const Environment& environment) {
-  const auto listen = [&](Purpose purpose) {
+  const auto listen = [&](protocol::Purpose purpose) {
     return std::make_shared<Pipe>(detached.listen(purpose), purpose);
   };
-  std::shared_ptr<Pipe> files = listen(Purpose::files);
-  const std::shared_ptr<Pipe> exchanges = listen(Purpose::exchanges);
+  std::shared_ptr<Pipe> files = listen(protocol::Purpose::files);
+  const std::shared_ptr<Pipe> exchanges = listen(protocol::Purpose::exchanges);
   detachment.settle(detached.folder() / "log");
-  const Welcome welcome = exchanges->await_welcome(true);
+  const protocol::Welcome welcome = exchanges->await_welcome(true);
   Site site = remote_site(options, "pool://" + welcome.pool, open_pipe_link(exchanges, welcome),
                           own_folder(options, environment), detached.folder() / "spool",
                           [&] { return std::move(files); });
@@ -116,4 +117,4 @@ Site attached_site(const WorkerOptions& options, const DetachedWorker& detached,
   return site;
 }
 
-}  // namespace jobq
+}  // namespace jobq::workers

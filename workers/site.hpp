@@ -10,7 +10,7 @@
 #include "workers/mirror/mirror.hpp"
 #include "workers/options.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 
 /// How a worker reaches its queue and its files, and where it keeps its own.
 struct Site {
@@ -18,7 +18,7 @@ struct Site {
   std::string queue;
   std::shared_ptr<Link> link;
   /// Where its runs' files are: the queue's storage, or the mirror.
-  Storage storage;
+  storage::Storage storage;
   /// Holds its spool and those of its neighbours.
   fs::path spools;
   /// See Hello::home.
@@ -32,11 +32,11 @@ struct Site {
 Site local_site(const WorkerOptions& options, const Environment& environment);
 
 /// Dials the queue's host. Throws UserError if that fails.
-Site dialled_site(const WorkerOptions& options, const QueueAddress& address,
+Site dialled_site(const WorkerOptions& options, const protocol::QueueAddress& address,
                   const Environment& environment);
 
 /// Listens, settles `detachment`, and waits until a pool attaches.
 Site attached_site(const WorkerOptions& options, const DetachedWorker& detached,
                    Detachment& detachment, const Environment& environment);
 
-}  // namespace jobq
+}  // namespace jobq::workers

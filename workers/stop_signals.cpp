@@ -2,7 +2,7 @@
 
 #include <csignal>
 
-namespace jobq {
+namespace jobq::workers {
 
 std::vector<int> stop_signals() {
   struct sigaction hangup{};
@@ -22,4 +22,4 @@ void defer_stop_signals(bool deferred) {
   pthread_sigmask(deferred ? SIG_BLOCK : SIG_UNBLOCK, &signals, nullptr);
 }
 
-}  // namespace jobq
+}  // namespace jobq::workers

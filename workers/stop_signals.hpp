@@ -2,7 +2,7 @@
 
 #include <vector>
 
-namespace jobq {
+namespace jobq::workers {
 
 /// SIGTERM, SIGINT and, unless it runs under nohup, SIGHUP.
 std::vector<int> stop_signals();
@@ -10,4 +10,4 @@ std::vector<int> stop_signals();
 /// Holds them back until there is a handler for them, or lets them through.
 void defer_stop_signals(bool deferred);
 
-}  // namespace jobq
+}  // namespace jobq::workers

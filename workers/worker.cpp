@@ -9,7 +9,7 @@
 #include "queue/storage/disk_trouble.hpp"
 #include "workers/stop_signals.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 namespace {
 
 using namespace std::chrono_literals;
@@ -25,12 +25,12 @@ constexpr Millis double_signal_interval = 300ms;
 /// After a second signal, for another host to hear of the killed tasks.
 constexpr Millis hurried_margin = 5s;
 
-bool has_any_ended_as(Outcome outcome, const std::vector<RunReport>& runs) {
+bool has_any_ended_as(Outcome outcome, const std::vector<protocol::RunReport>& runs) {
   return std::ranges::any_of(
-      runs, [&](const RunReport& run) { return run.end && run.end->outcome == outcome; });
+      runs, [&](const protocol::RunReport& run) { return run.end && run.end->outcome == outcome; });
 }
 
-void log_departure(const Reply& reply) {
+void log_departure(const protocol::Reply& reply) {
   if (reply.draining || reply.tasks_left == 0) {
     spdlog::info(reply.draining ? "drained" : "nothing left to run");
   } else {
@@ -92,24 +92,25 @@ void Worker::exchange() {
   wanted_ = false;
   exchanging_ = true;
   unavailable_gpus_ = hold_free_gpus();
-  for (const std::vector<Notice>& notices : {gpus_.take_notices(), runs_.take_notices()}) {
-    for (const Notice& notice : notices) {
+  for (const std::vector<protocol::Notice>& notices :
+       {gpus_.take_notices(), runs_.take_notices()}) {
+    for (const protocol::Notice& notice : notices) {
       spdlog::warn("{}", notice.detail);
       tell(notice);
     }
   }
   // It is never taken back, as the queue may have heard it although no answer came.
   has_said_farewell_ |= (leaving_ != Leaving::no || shutdown_) && !has_work_left();
-  Request request{.worker = workplace_.worker,
-                  .sequence = ++sequence_,
-                  .runs = runs_.reports(),
-                  .notices = notices_,
-                  .paused = shutdown_ ? "it is stopping" : recovery_.reason_to_pause(),
-                  .unavailable_gpus = unavailable_gpus_,
-                  .until_idle = until_idle_,
-                  .leaving = has_said_farewell_,
-                  .samples = sampler_.backlog().unacknowledged(),
-                  .answers = probes_.answers()};
+  protocol::Request request{.worker = workplace_.worker,
+                            .sequence = ++sequence_,
+                            .runs = runs_.reports(),
+                            .notices = notices_,
+                            .paused = shutdown_ ? "it is stopping" : recovery_.reason_to_pause(),
+                            .unavailable_gpus = unavailable_gpus_,
+                            .until_idle = until_idle_,
+                            .leaving = has_said_farewell_,
+                            .samples = sampler_.backlog().unacknowledged(),
+                            .answers = probes_.answers()};
   // Slurm and a shutdown signal processes one by one, so the worker's own turn may be coming.
   if (request.paused.empty() && has_any_ended_as(Outcome::stopped, request.runs)) {
     request.paused = "a task was stopped from outside";
@@ -138,8 +139,8 @@ std::string Worker::look_for_trouble(bool is_suspect) const {
   if (site_.mirror) {
     site_.mirror->remake_if_purged();
   }
-  const std::string trouble = disk_trouble(workplace_.storage, site_.spools.parent_path());
-  return trouble.empty() && is_suspect ? write_trouble(workplace_.storage) : trouble;
+  const std::string trouble = storage::disk_trouble(workplace_.storage, site_.spools.parent_path());
+  return trouble.empty() && is_suspect ? storage::write_trouble(workplace_.storage) : trouble;
 }
 
 std::set<std::string> Worker::hold_free_gpus() {
@@ -148,7 +149,7 @@ std::set<std::string> Worker::hold_free_gpus() {
   return gpus_.hold_free();
 }
 
-void Worker::answered(Reply reply, const std::string& trouble) {
+void Worker::answered(protocol::Reply reply, const std::string& trouble) {
   // A worker whose farewell was heard, but not answered, is refused when it repeats it.
   const bool may_be_repeat = has_said_farewell_ && !last_error_.empty();
   if (reply.refused && !may_be_repeat) {
@@ -166,16 +167,16 @@ void Worker::answered(Reply reply, const std::string& trouble) {
   }
   notices_.clear();
   runs_.acknowledge();
-  for (Start& start : reply.starts) {
+  for (protocol::Start& start : reply.starts) {
     runs_.start(std::move(start));
   }
-  for (const Launch& launch : reply.launches) {
+  for (const protocol::Launch& launch : reply.launches) {
     runs_.launch(launch);
   }
-  for (const Stop& stop : reply.stops) {
+  for (const protocol::Stop& stop : reply.stops) {
     runs_.stop(stop);
   }
-  for (const Probe& probe : reply.probes) {
+  for (const protocol::Probe& probe : reply.probes) {
     probes_.start(probe, runs_.live());
   }
   sampler_.backlog().acknowledge();
@@ -199,7 +200,7 @@ void Worker::answered(Reply reply, const std::string& trouble) {
           : std::min(reply.call_again_in, is_unsettled ? recheck_interval : Millis::max()));
 }
 
-Worker::Leaving Worker::reason_to_leave(const Reply& reply) const {
+Worker::Leaving Worker::reason_to_leave(const protocol::Reply& reply) const {
   if (runs_.size() > 0 || probes_.is_busy()) {
     return Leaving::no;
   }
@@ -234,8 +235,9 @@ void Worker::note_trouble(const std::string& trouble) {
   if (std::exchange(trouble_, trouble) == trouble) {
     return;
   }
-  const Notice notice = trouble.empty() ? Notice{"worker-resumed", "it takes tasks again"}
-                                        : Notice{"worker-paused", trouble};
+  const protocol::Notice notice = trouble.empty()
+                                      ? protocol::Notice{"worker-resumed", "it takes tasks again"}
+                                      : protocol::Notice{"worker-paused", trouble};
   spdlog::warn("the worker {}",
                trouble.empty() ? "takes tasks again" : "takes no tasks: " + trouble);
   service_.status(notice.detail);
@@ -243,7 +245,7 @@ void Worker::note_trouble(const std::string& trouble) {
   want_exchange();
 }
 
-void Worker::tell(Notice notice) {
+void Worker::tell(protocol::Notice notice) {
   notice.number = ++notices_told_;
   notices_.push_back(std::move(notice));
 }
@@ -340,4 +342,4 @@ void Worker::stop_by_signal() {
   want_exchange();
 }
 
-}  // namespace jobq
+}  // namespace jobq::workers

@@ -13,7 +13,7 @@
 #include "workers/run/runs.hpp"
 #include "workers/site.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 
 /// A worker that has joined its queue. It keeps one exchange going at a time, and whatever happens
 /// meanwhile rides on the next, so a busy worker shares its commits between tasks.
@@ -46,14 +46,14 @@ class Worker {
 
   void want_exchange();
   void exchange();
-  void answered(Reply reply, const std::string& trouble);
+  void answered(protocol::Reply reply, const std::string& trouble);
   /// Any thread may call it. `is_suspect` makes it try a write, which costs more.
   [[nodiscard]] std::string look_for_trouble(bool is_suspect) const;
-  [[nodiscard]] Leaving reason_to_leave(const Reply& reply) const;
+  [[nodiscard]] Leaving reason_to_leave(const protocol::Reply& reply) const;
   void failed(const std::string& error);
   void exchange_again(Millis at_the_latest);
   void note_trouble(const std::string& trouble);
-  void tell(Notice notice);
+  void tell(protocol::Notice notice);
   std::set<std::string> hold_free_gpus();
 
   void empty_trash();
@@ -88,9 +88,9 @@ class Worker {
   std::int64_t sequence_ = 0;
   bool exchanging_ = false;
   bool wanted_ = false;
-  std::vector<Notice> notices_;
+  std::vector<protocol::Notice> notices_;
   std::int64_t notices_told_ = 0;
-  std::vector<Peer> peers_;
+  std::vector<protocol::Peer> peers_;
   std::set<std::string> unavailable_gpus_;
   std::string trouble_;
   std::string last_error_;
@@ -103,4 +103,4 @@ class Worker {
   bool has_said_farewell_ = false;
 };
 
-}  // namespace jobq
+}  // namespace jobq::workers

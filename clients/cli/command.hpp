@@ -4,7 +4,7 @@
 #include "base/command_line/syntax.hpp"
 #include "clients/cli/context.hpp"
 
-namespace jobq {
+namespace jobq::cli {
 
 /// The exit status when time has run out, as timeout(1) has it.
 inline constexpr int timed_out = 124;
@@ -25,4 +25,4 @@ inline Option json_option() {
   return {.name = "json", .help = "print JSON"};
 }
 
-}  // namespace jobq
+}  // namespace jobq::cli

@@ -9,7 +9,7 @@
 #include "base/terminal/console.hpp"
 #include "base/text.hpp"
 
-namespace jobq {
+namespace jobq::cli {
 namespace {
 
 Command with_queue_option(Command (*make)()) {
@@ -83,4 +83,4 @@ const Command& require_command(std::string_view name) {
                    (hint.empty() ? std::format("; see '{} --help'", program_name()) : hint));
 }
 
-}  // namespace jobq
+}  // namespace jobq::cli

@@ -6,7 +6,7 @@
 
 #include "clients/cli/command.hpp"
 
-namespace jobq {
+namespace jobq::cli {
 
 struct CommandGroup {
   std::string title;
@@ -75,4 +75,4 @@ Command completion_command();
 Command version_command();
 Command help_command();
 
-}  // namespace jobq
+}  // namespace jobq::cli

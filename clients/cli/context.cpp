@@ -3,17 +3,17 @@
 #include "base/terminal/console.hpp"
 #include "queue/store/store.hpp"
 
-namespace jobq {
+namespace jobq::cli {
 
-Store& Context::store() {
+store::Store& Context::store() {
   if (!store_) {
     const auto explain = [file = paths().database().string()] {
       note("waiting for another process to finish writing to " + file +
            " (an open transaction in sqlite3 would do this)");
     };
-    store_ = std::make_shared<Store>(paths(), Patience{.on_long_wait = explain});
+    store_ = std::make_shared<store::Store>(paths(), store::Patience{.on_long_wait = explain});
   }
   return *store_;
 }
 
-}  // namespace jobq
+}  // namespace jobq::cli

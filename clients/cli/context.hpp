@@ -7,9 +7,12 @@
 #include "base/environment.hpp"
 #include "queue/storage/queue_paths.hpp"
 
-namespace jobq {
-
+namespace jobq::store {
 class Store;
+}  // namespace jobq::store
+
+namespace jobq::cli {
+
 struct Caller;
 
 /// What a subcommand runs in.
@@ -25,17 +28,19 @@ class Context {
   [[nodiscard]] const Environment& environment() const { return environment_; }
 
   /// Touches nothing.
-  [[nodiscard]] QueuePaths paths() const { return QueuePaths::choose(queue_, environment_); }
+  [[nodiscard]] storage::QueuePaths paths() const {
+    return storage::QueuePaths::choose(queue_, environment_);
+  }
 
   /// Opens the queue, or makes it, at the first call: check the arguments before. It waits for the
   /// write lock for as long as it takes, and tells the user when that is long.
-  Store& store();
+  store::Store& store();
 
  private:
   std::string queue_;
   Environment environment_;
   const Caller* caller_;
-  std::shared_ptr<Store> store_;
+  std::shared_ptr<store::Store> store_;
 };
 
-}  // namespace jobq
+}  // namespace jobq::cli

@@ -21,7 +21,7 @@
 #include "clients/cli/remote/call.hpp"
 #include "clients/cli/remote/dialogue.hpp"
 
-namespace jobq {
+namespace jobq::cli {
 namespace {
 
 bool is_ours(std::span<const std::string> words) {
@@ -79,7 +79,8 @@ void fill_in_variables(Arguments& arguments, const Environment& environment) {
   }
 }
 
-int run_elsewhere(const QueueAddress& address, const remote::Call& call, const Context& context) {
+int run_elsewhere(const protocol::QueueAddress& address, const remote::Call& call,
+                  const Context& context) {
   if (call.words.front() == "pool" && call.words.at(1) == "run" && !call.arguments.has("dry-run")) {
     note(std::format(
         "this runs on {0}, with the SSH and account keys there, until the connection ends; to keep "
@@ -94,8 +95,8 @@ int run_elsewhere(const QueueAddress& address, const remote::Call& call, const C
   }
 }
 
-int fetch_from_elsewhere(const QueueAddress& address, const Command& command, remote::Call call,
-                         const Context& context) {
+int fetch_from_elsewhere(const protocol::QueueAddress& address, const Command& command,
+                         remote::Call call, const Context& context) {
   std::string output;
   call.output = [&](std::string_view bytes) { output += bytes; };
   const int status = run_elsewhere(address, call, context);
@@ -152,7 +153,7 @@ int run_words(std::span<const std::string> words, const Caller* caller) {
     }
     if (const auto address = stays_here(syntax, arguments)
                                  ? std::nullopt
-                                 : QueueAddress::choose(queue, context.environment())) {
+                                 : protocol::QueueAddress::choose(queue, context.environment())) {
       const remote::Call call{words_to_send(syntax, arguments), arguments};
       return command.deliver ? fetch_from_elsewhere(*address, command, call, context)
                              : run_elsewhere(*address, call, context);
@@ -166,7 +167,7 @@ int run_words(std::span<const std::string> words, const Caller* caller) {
 
 int answer_caller(std::span<const std::string> options) {
   const Arguments arguments = parse_arguments({.options = {queue_option()}}, options);
-  return remote::answer(QueuePaths::choose(arguments.text("queue"), current_environment()),
+  return remote::answer(storage::QueuePaths::choose(arguments.text("queue"), current_environment()),
                         [](auto words, const Caller& caller) { return run_words(words, &caller); });
 }
 
@@ -194,4 +195,4 @@ int dispatch(std::span<const std::string> words) {
                                                 : run_words(words, nullptr);
 }
 
-}  // namespace jobq
+}  // namespace jobq::cli

@@ -8,16 +8,16 @@
 
 // The table of queue/intake/task_options.hpp on a command line.
 
-namespace jobq {
+namespace jobq::cli {
 
-Option command_line_option(const TaskOption& option);
+Option command_line_option(const intake::TaskOption& option);
 
 Options enqueue_options();
 
 /// Those of the arguments that are in the table, in order. Throws UsageError for a key given twice.
-std::vector<OptionValue> read_option_values(const Arguments& arguments);
+std::vector<intake::OptionValue> read_option_values(const Arguments& arguments);
 
 /// The options and the command. Throws UsageError.
-TaskRequest read_task_request(const Arguments& arguments);
+intake::TaskRequest read_task_request(const Arguments& arguments);
 
-}  // namespace jobq
+}  // namespace jobq::cli

@@ -8,7 +8,7 @@
 
 #include "base/terminal/console.hpp"
 
-namespace jobq {
+namespace jobq::cli {
 namespace {
 
 sigset_t only_sigint() {
@@ -61,4 +61,4 @@ void Interrupt::pass_on() const {
   }
 }
 
-}  // namespace jobq
+}  // namespace jobq::cli

@@ -4,7 +4,7 @@
 #include <functional>
 #include <memory>
 
-namespace jobq {
+namespace jobq::cli {
 
 /// Takes the first Ctrl-C, for the rest of the process; the second ends it as usual. Nothing
 /// changes if SIGINT is ignored, as in a script's background job. Make it before any other thread.
@@ -20,4 +20,4 @@ class Interrupt {
   std::shared_ptr<std::atomic<bool>> has_come_ = std::make_shared<std::atomic<bool>>(false);
 };
 
-}  // namespace jobq
+}  // namespace jobq::cli

@@ -24,6 +24,6 @@ void blank_env_values(std::span<char*> arguments) {
 int main(int argc, char** argv) {
   return jobq::run_program(argc, argv, [&](std::span<const std::string> words) {
     blank_env_values({argv, argv + argc});
-    return jobq::dispatch(words);
+    return jobq::cli::dispatch(words);
   });
 }

@@ -12,7 +12,7 @@
 #include "base/file.hpp"
 #include "base/text.hpp"
 
-namespace jobq {
+namespace jobq::cli {
 namespace {
 
 // The next jq may be another jobq, or a wrapper that calls one. This variable lists the programs
@@ -68,4 +68,4 @@ void pass_on_to_next_jq(std::span<const std::string> words) {
   }
 }
 
-}  // namespace jobq
+}  // namespace jobq::cli

@@ -7,13 +7,13 @@
 
 // What `jq stack` and `jq flame` have in common.
 
-namespace jobq {
+namespace jobq::cli {
 
 /// `--rank` and `--local-rank`.
 Options rank_options();
 
 /// Asks about the task and rank that the arguments name, and waits for the answer. Warns of what is
 /// missing from it, and throws UserError if there is none.
-ProbeStatus run_probe(const Arguments& arguments, Context& context, ProbeKind kind);
+store::ProbeStatus run_probe(const Arguments& arguments, Context& context, ProbeKind kind);
 
-}  // namespace jobq
+}  // namespace jobq::cli

@@ -10,7 +10,7 @@
 
 #include "base/quiet_thread.hpp"
 
-namespace jobq {
+namespace jobq::cli {
 namespace {
 
 /// Goes back and forth between the threads. Its tasks are assigned over, which reuses their memory.
@@ -24,7 +24,7 @@ struct Buffer {
 
 class BufferRing {
  public:
-  void fill(const TaskSource& source) {
+  void fill(const store::TaskSource& source) {
     buffers_.front().is_free.acquire();
     try {
       source([this](const TaskSpec& spec, std::size_t line) { put(spec, line); });
@@ -35,7 +35,7 @@ class BufferRing {
     buffer(filled_).is_full.release();
   }
 
-  void drain(const TaskSink& sink) {
+  void drain(const store::TaskSink& sink) {
     std::exception_ptr refusal;
     bool is_last = false;
     // After a refusal the buffers still go round, until the other thread has heard of it.
@@ -87,12 +87,12 @@ class BufferRing {
 
 }  // namespace
 
-TaskSource read_ahead(TaskSource source) {
-  return [source = std::move(source)](const TaskSink& sink) {
+store::TaskSource read_ahead(store::TaskSource source) {
+  return [source = std::move(source)](const store::TaskSink& sink) {
     BufferRing ring;
     const std::jthread filler = quiet_thread([&] { ring.fill(source); });
     ring.drain(sink);
   };
 }
 
-}  // namespace jobq
+}  // namespace jobq::cli

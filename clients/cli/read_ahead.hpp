@@ -2,10 +2,10 @@
 
 #include "queue/store/tasks/batch.hpp"
 
-namespace jobq {
+namespace jobq::cli {
 
 /// Gives the same tasks as `source`, which runs on another thread and a little ahead, so that
 /// parsing and inserting have a core each. What `source` throws comes after the tasks before it.
-TaskSource read_ahead(TaskSource source);
+store::TaskSource read_ahead(store::TaskSource source);
 
-}  // namespace jobq
+}  // namespace jobq::cli

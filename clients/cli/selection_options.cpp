@@ -8,7 +8,7 @@
 #include "base/text.hpp"
 #include "queue/store/read/tasks.hpp"
 
-namespace jobq {
+namespace jobq::cli {
 namespace {
 
 std::vector<std::string> state_names() {
@@ -38,7 +38,7 @@ std::vector<TaskId> ids_in(const IdRange& range, Context& context) {
   if (range.first == range.last) {
     return {range.first};
   }
-  std::vector<TaskId> ids = ids_between(context.store(), range.first, range.last);
+  std::vector<TaskId> ids = store::ids_between(context.store(), range.first, range.last);
   // A selection without ids would be all tasks.
   if (ids.empty()) {
     throw UsageError(std::format("there is no task from {} to {}; 'jq list' shows the tasks",
@@ -118,4 +118,4 @@ TaskId read_task_id(std::string_view text) {
   return *id;
 }
 
-}  // namespace jobq
+}  // namespace jobq::cli

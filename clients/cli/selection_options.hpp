@@ -11,7 +11,7 @@
 
 // Everything here throws UsageError for what it cannot read.
 
-namespace jobq {
+namespace jobq::cli {
 
 /// `--group`, `--state`, `--name`, `--tag` and `--all`. A command that gives one of these names
 /// another meaning leaves it out, and clears it from the arguments before it reads the selection.
@@ -42,4 +42,4 @@ inline Operands task_operand() {
 
 TaskId read_task_id(std::string_view text);
 
-}  // namespace jobq
+}  // namespace jobq::cli

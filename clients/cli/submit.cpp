@@ -21,20 +21,20 @@
 #include "queue/store/read/workers.hpp"
 #include "queue/store/tasks/batch.hpp"
 
-namespace jobq {
+namespace jobq::cli {
 namespace {
 
 /// Worth a second thread.
 constexpr std::size_t large_batch = 2000;
 
-std::optional<std::string> place_without_this_folder(const Submission& submission,
-                                                     const Origin& origin, Store& store) {
+std::optional<std::string> place_without_this_folder(const intake::Submission& submission,
+                                                     const Origin& origin, store::Store& store) {
   if (origin.is_foreign) {
     return "the queue's host";
   }
   for (const Needs& needs : submission.needs()) {
     const std::string name = needs.pool.empty() ? std::string(default_pool) : needs.pool;
-    if (const auto pool = find_pool(store.database(), name);
+    if (const auto pool = store::find_pool(store.database(), name);
         pool && !pool->spec.worker.shared_home) {
       return "pool " + name;
     }
@@ -59,29 +59,31 @@ Origin origin_of(const Context& context) {
 }
 
 std::string read_task_file(const std::string& file, const Context& context) {
-  return context.caller() ? context.caller()->text : read_text_file(file, limits::file_bytes);
+  return context.caller() ? context.caller()->text
+                          : intake::read_text_file(file, intake::limits::file_bytes);
 }
 
-Submission make_submission(RequestSource requests, const Origin& origin, const Context& context) {
+intake::Submission make_submission(intake::RequestSource requests, const Origin& origin,
+                                   const Context& context) {
   if (context.caller()) {
-    return {std::move(requests), origin, limits::call, context.caller()->uploads};
+    return {std::move(requests), origin, intake::limits::call, context.caller()->uploads};
   }
   return {std::move(requests), origin};
 }
 
-std::vector<TaskId> submit(Submission& submission, Origin origin, Context& context) {
-  anchor_jobs_path(origin);
+std::vector<TaskId> submit(intake::Submission& submission, Origin origin, Context& context) {
+  intake::anchor_jobs_path(origin);
   // Asking git takes longer than opening the queue, so the two go side by side.
   std::future<std::optional<GitState>> git;
-  if (context.caller() == nullptr && repository_root(origin.cwd)) {
-    git = std::async(std::launch::async, git_state, origin.cwd);
+  if (context.caller() == nullptr && storage::repository_root(origin.cwd)) {
+    git = std::async(std::launch::async, storage::git_state, origin.cwd);
   }
-  Store& store = context.store();
+  store::Store& store = context.store();
   if (git.valid()) {
     origin.git = git.get();
   }
   store.require_own_storage();
-  check_dependencies(store.database(), submission.dependencies());
+  store::check_dependencies(store.database(), submission.dependencies());
   submission.make_uploads(store.storage(), origin);
   if (const std::string link = submission.outward_link(); !link.empty()) {
     if (const auto place = place_without_this_folder(submission, origin, store)) {
@@ -93,8 +95,11 @@ std::vector<TaskId> submit(Submission& submission, Origin origin, Context& conte
   }
   std::vector<TaskId> ids;
   try {
-    const TaskSource source = [&](const TaskSink& sink) { submission.for_each(sink); };
-    ids = enqueue(store, origin, submission.size() > large_batch ? read_ahead(source) : source);
+    const store::TaskSource source = [&](const store::TaskSink& sink) {
+      submission.for_each(sink);
+    };
+    ids = store::enqueue(store, origin,
+                         submission.size() > large_batch ? read_ahead(source) : source);
   } catch (const UsageError& error) {
     if (!submission.shares_lines()) {
       throw;
@@ -120,13 +125,13 @@ void print_added(const std::vector<TaskId>& ids) {
     print_ids(ids);
   } catch (const std::system_error& error) {
     throw UserError(std::format("{}; the tasks are in the queue all the same: {}", error.what(),
-                                describe_ids(ids)));
+                                display::describe_ids(ids)));
   }
 }
 
 void warn_of_misfits(const std::vector<Needs>& needs, Context& context) {
   std::vector<Capacity> capacities;
-  for (const WorkerRecord& worker : running_workers(context.store())) {
+  for (const store::WorkerRecord& worker : store::running_workers(context.store())) {
     if (worker.state == WorkerState::live) {
       capacities.push_back(worker.capacity);
     }
@@ -136,15 +141,15 @@ void warn_of_misfits(const std::vector<Needs>& needs, Context& context) {
     wanted.pool = wanted.pool.empty() ? default_pool : wanted.pool;
     const std::optional<std::string> shortfall = explain_shortfall(wanted, capacities);
     std::string warning;
-    if (const std::optional<Reason> pool = explain_pool(context.store(), wanted)) {
+    if (const std::optional<store::Reason> pool = store::explain_pool(context.store(), wanted)) {
       warning =
           pool->lasting && (shortfall || pool->kind == "pool-not-running") ? pool->detail : "";
     } else if (capacities.empty()) {
       warning = "no worker is running; start one with 'jq-worker'" +
-                hint_at_pools(context.store(), wanted);
+                store::hint_at_pools(context.store(), wanted);
     } else if (shortfall) {
       warning = "no worker that is running can take the task: it " + *shortfall +
-                hint_at_pools(context.store(), wanted);
+                store::hint_at_pools(context.store(), wanted);
     }
     if (!warning.empty() && told.insert(warning).second) {
       warn(warning);
@@ -152,4 +157,4 @@ void warn_of_misfits(const std::vector<Needs>& needs, Context& context) {
   }
 }
 
-}  // namespace jobq
+}  // namespace jobq::cli

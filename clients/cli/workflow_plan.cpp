@@ -8,25 +8,25 @@
 #include "clients/cli/enqueue_options.hpp"
 #include "queue/intake/values.hpp"
 
-namespace jobq {
+namespace jobq::cli {
 namespace {
 
 JsonValue checked_string(const std::string& text) {
-  check_text(text);
+  intake::check_text(text);
   return JsonValue::string(text);
 }
 
 JsonValue object_of(const Labels& pairs) {
   JsonValue object = JsonValue::object();
   for (const auto& [key, value] : pairs) {
-    object.set(checked_name(key), checked_string(value));
+    object.set(intake::checked_name(key), checked_string(value));
   }
   return object;
 }
 
 }  // namespace
 
-TaskRequest read_workflow_request(const Arguments& arguments) {
+intake::TaskRequest read_workflow_request(const Arguments& arguments) {
   Arguments of_task{.options = arguments.options};
   std::erase_if(of_task.options, [](const Arguments::Given& given) {
     return given.name == "param" || given.name == "volume";
@@ -67,4 +67,4 @@ WorkflowPlan plan_workflow(const std::string& text, const Arguments& arguments) 
   return plan;
 }
 
-}  // namespace jobq
+}  // namespace jobq::cli

@@ -8,13 +8,13 @@
 
 // All that jq knows of workflows: jq-workflow reads the file, and answers with ordinary entries.
 
-namespace jobq {
+namespace jobq::cli {
 
 /// Above jq-workflow's own limit, whose message says what to do.
-inline constexpr std::size_t workflow_file_bytes = 1536 * limits::kibibyte;
+inline constexpr std::size_t workflow_file_bytes = 1536 * intake::limits::kibibyte;
 
 /// The options of `jq submit` that are those of `jq enqueue`. Throws UsageError.
-TaskRequest read_workflow_request(const Arguments& arguments);
+intake::TaskRequest read_workflow_request(const Arguments& arguments);
 
 struct WorkflowPlan {
   struct Step {
@@ -34,4 +34,4 @@ struct WorkflowPlan {
 /// Throws UsageError, naming the line.
 WorkflowPlan plan_workflow(const std::string& text, const Arguments& arguments);
 
-}  // namespace jobq
+}  // namespace jobq::cli

@@ -9,7 +9,7 @@
 #include "base/units.hpp"
 #include "clients/display/flame_layout.hpp"
 
-namespace jobq {
+namespace jobq::display {
 namespace {
 
 constexpr int page_width = 1200;
@@ -132,4 +132,4 @@ std::string draw_flame_graph(std::string_view folded, std::string_view title) {
   return svg + "</svg>\n";
 }
 
-}  // namespace jobq
+}  // namespace jobq::display

@@ -5,7 +5,7 @@
 #include <ranges>
 #include <span>
 
-namespace jobq {
+namespace jobq::display {
 namespace {
 
 constexpr std::size_t deepest = 200;
@@ -84,4 +84,4 @@ std::vector<FlameBox> lay_out_flame(std::string_view folded) {
   return boxes;
 }
 
-}  // namespace jobq
+}  // namespace jobq::display

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-namespace jobq {
+namespace jobq::display {
 
 /// One function in a flame graph, as it was called from the box above it.
 struct FlameBox {
@@ -21,4 +21,4 @@ struct FlameBox {
 /// boxes that are too thin to see, or too deep, are left out. Names point into `folded`.
 std::vector<FlameBox> lay_out_flame(std::string_view folded);
 
-}  // namespace jobq
+}  // namespace jobq::display

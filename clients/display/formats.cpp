@@ -14,7 +14,7 @@
 #include "queue/model/placeholder_syntax.hpp"
 #include "queue/store/read/metrics.hpp"
 
-namespace jobq {
+namespace jobq::display {
 namespace {
 
 /// Spares the quotes round placeholders, `=` and other alphabets, as it is only for reading.
@@ -28,7 +28,7 @@ std::string describe_value(const JsonValue& value, bool rounded) {
   const bool is_fraction =
       value.is(JsonValue::Kind::number) && value.text.find('.') != std::string::npos;
   if (rounded && is_fraction) {
-    return format_number(number_of(value));
+    return format_number(store::number_of(value));
   }
   return value.is(JsonValue::Kind::string) ? shown_word(value.text) : value.word();
 }
@@ -53,7 +53,7 @@ Colour colour_of(TaskState state) {
   }
 }
 
-std::string describe_program(const ViewRow& task) {
+std::string describe_program(const store::ViewRow& task) {
   JsonValue params = task["params"];
   std::set<std::string> mentioned;
   const Lookup lookup = [&](std::string_view name) -> std::optional<std::string> {
@@ -80,14 +80,15 @@ std::string describe_program(const ViewRow& task) {
   return program + (task.has("job") ? " " : " # ") + describe_pairs(params);
 }
 
-std::string name_or_program(const ViewRow& task) {
+std::string name_or_program(const store::ViewRow& task) {
   return task.has("name") ? task.text("name") : describe_program(task);
 }
 
-std::string describe_metrics(Store& store, TaskId task, const std::vector<std::string>& names) {
+std::string describe_metrics(store::Store& store, TaskId task,
+                             const std::vector<std::string>& names) {
   std::vector<std::string> pairs;
   for (const std::string& name : names) {
-    if (const std::optional<double> value = last_value(store, task, name)) {
+    if (const std::optional<double> value = store::last_value(store, task, name)) {
       pairs.push_back(name + '=' + format_number(value));
     }
   }
@@ -103,7 +104,7 @@ std::string describe_pairs(const JsonValue& object, bool rounded) {
   return join(pairs, " ");
 }
 
-std::string describe_counts(const StateCounts& counts) {
+std::string describe_counts(const store::StateCounts& counts) {
   std::vector<std::string> parts;
   for (const auto& [state, count] : counts) {
     if (count > 0) {
@@ -113,7 +114,7 @@ std::string describe_counts(const StateCounts& counts) {
   return join(parts, ", ");
 }
 
-std::string describe_run_time(const ViewRow& row, Instant now) {
+std::string describe_run_time(const store::ViewRow& row, Instant now) {
   const std::optional<Instant> start = row.time("started_at");
   return start
              ? format_duration(std::max(row.time("finished_at").value_or(now) - *start, Millis(0)))
@@ -162,4 +163,4 @@ std::string describe_ids(const std::vector<TaskId>& ids) {
   return join(parts, ", ");
 }
 
-}  // namespace jobq
+}  // namespace jobq::display

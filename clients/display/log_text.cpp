@@ -11,7 +11,7 @@
 #include "base/units.hpp"
 #include "queue/storage/log_parts.hpp"
 
-namespace jobq {
+namespace jobq::display {
 namespace {
 
 constexpr std::size_t widest_line = 2000;
@@ -70,8 +70,8 @@ std::string what_is_left_standing(std::string_view bytes) {
 class OpenLog {
  public:
   explicit OpenLog(const fs::path& log) {
-    for (const std::int64_t begin : log_parts(log)) {
-      File file = File::open_if_exists(log_part_path(log, begin), O_RDONLY);
+    for (const std::int64_t begin : storage::log_parts(log)) {
+      File file = File::open_if_exists(storage::log_part_path(log, begin), O_RDONLY);
       if (const std::int64_t size = file ? file.size() : 0; size > 0) {
         parts_.push_back({.begin = begin, .end = begin + size, .file = std::move(file)});
       }
@@ -207,8 +207,8 @@ std::vector<LogLine> log_lines_from(const fs::path& log, std::int64_t begin, std
   return lines;
 }
 
-std::string describe_missing(const Storage& storage) {
+std::string describe_missing(const storage::Storage& storage) {
   return "the queue's storage is missing from '" + storage.folder().string() + "'; is it mounted?";
 }
 
-}  // namespace jobq
+}  // namespace jobq::display

@@ -12,7 +12,7 @@
 
 // A piece of a log for people to read. Its cost does not grow with the log.
 
-namespace jobq {
+namespace jobq::display {
 
 /// What a terminal would leave standing of one line, as printable text of at most 2000 columns:
 /// without escape sequences, and with only the last state of a progress bar.
@@ -37,6 +37,6 @@ std::vector<LogLine> log_lines_before(const fs::path& log, std::int64_t end, std
 std::vector<LogLine> log_lines_from(const fs::path& log, std::int64_t begin, std::size_t count);
 
 /// Why no log can be read, if the storage is not present.
-std::string describe_missing(const Storage& storage);
+std::string describe_missing(const storage::Storage& storage);
 
-}  // namespace jobq
+}  // namespace jobq::display

@@ -5,7 +5,7 @@
 #include "clients/display/formats.hpp"
 #include "queue/model/shortfall.hpp"
 
-namespace jobq {
+namespace jobq::display {
 namespace {
 
 std::string seconds_text(double seconds) {
@@ -14,7 +14,7 @@ std::string seconds_text(double seconds) {
 
 }  // namespace
 
-std::string describe_needs(const ViewRow& task) {
+std::string describe_needs(const store::ViewRow& task) {
   std::vector<std::string> needs{counted(task.integer("cpus"), "CPU")};
   if (task.number("gpus") > 0) {
     needs.push_back(task.text("gpus") + (task.number("gpus") > 1 ? " GPUs" : " GPU") +
@@ -36,7 +36,7 @@ std::string describe_needs(const ViewRow& task) {
          join(needs, ", ");
 }
 
-std::string describe_policy(const ViewRow& task) {
+std::string describe_policy(const store::ViewRow& task) {
   std::vector<std::string> policy{"priority " + task.text("priority"),
                                   "retries " + task.text("retries")};
   if (task.integer("retries") > 0) {
@@ -54,9 +54,9 @@ std::string describe_policy(const ViewRow& task) {
   return join(policy, ", ");
 }
 
-std::string describe_commit(const ViewRow& row, const std::string& prefix) {
+std::string describe_commit(const store::ViewRow& row, const std::string& prefix) {
   return row.text(prefix + "git_commit") +
          (row.integer(prefix + "git_dirty") != 0 ? " (dirty)" : "");
 }
 
-}  // namespace jobq
+}  // namespace jobq::display

@@ -8,7 +8,7 @@
 
 namespace jobq::top {
 
-int count_ranks(const ViewRow& task) {
+int count_ranks(const store::ViewRow& task) {
   return std::max(task.small("ranks"), 1);
 }
 
@@ -19,11 +19,11 @@ std::string format_clock(Millis duration) {
 }
 
 std::string padded_percent(std::optional<double> percent) {
-  return percent ? std::format("{:>4}", format_percent(percent)) : "";
+  return percent ? std::format("{:>4}", display::format_percent(percent)) : "";
 }
 
 std::string padded_bytes(std::optional<double> bytes) {
-  return bytes ? std::format("{:>4}", format_bytes(bytes)) : "";
+  return bytes ? std::format("{:>4}", display::format_bytes(bytes)) : "";
 }
 
 }  // namespace jobq::top

@@ -9,7 +9,7 @@
 
 namespace jobq::top {
 
-int count_ranks(const ViewRow& task);
+int count_ranks(const store::ViewRow& task);
 
 /// To the second, since a finer figure would be stale at once.
 std::string format_clock(Millis duration);

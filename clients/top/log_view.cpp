@@ -4,10 +4,11 @@
 
 namespace jobq::top {
 
-std::vector<LogLine> LogView::read(int room) {
+std::vector<display::LogLine> LogView::read(int room) {
   const auto count = static_cast<std::size_t>(room);
-  std::vector<LogLine> lines =
-      top_ ? log_lines_from(log_, *top_, count) : log_lines_before(log_, end_of_log, count);
+  std::vector<display::LogLine> lines =
+      top_ ? display::log_lines_from(log_, *top_, count)
+           : display::log_lines_before(log_, display::end_of_log, count);
   last_top_ = lines.empty() ? 0 : lines.front().begin;
   return lines;
 }
@@ -17,11 +18,12 @@ void LogView::scroll(int lines, int room) {
   if (distance == all_the_way) {
     top_ = lines < 0 ? std::optional<std::int64_t>(0) : std::nullopt;
   } else if (lines < 0) {
-    const std::vector<LogLine> earlier = log_lines_before(log_, last_top_, distance);
+    const std::vector<display::LogLine> earlier =
+        display::log_lines_before(log_, last_top_, distance);
     top_ = earlier.empty() ? top_ : earlier.front().begin;
   } else if (top_) {
     const std::size_t beyond_view = distance + static_cast<std::size_t>(room) + 1;
-    const std::vector<LogLine> later = log_lines_from(log_, *top_, beyond_view);
+    const std::vector<display::LogLine> later = display::log_lines_from(log_, *top_, beyond_view);
     top_ = later.size() == beyond_view ? std::optional(later[distance].begin) : std::nullopt;
   }
   read(room);

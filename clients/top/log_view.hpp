@@ -18,7 +18,7 @@ class LogView {
   [[nodiscard]] bool is_following() const { return !top_; }
 
   /// Throws std::system_error if the log cannot be read, as `scroll` does.
-  std::vector<LogLine> read(int room);
+  std::vector<display::LogLine> read(int room);
 
   /// From what was last read.
   void scroll(int lines, int room);

@@ -12,7 +12,7 @@ namespace jobq::top {
 namespace {
 
 /// A longer wait for the write lock would look like a hang.
-const Patience patience{.limit = std::chrono::seconds(2)};
+const store::Patience patience{.limit = std::chrono::seconds(2)};
 
 Millis read_interval(const Arguments& arguments) {
   const Millis interval = arguments.duration("interval").value_or(Settings().interval);
@@ -23,18 +23,18 @@ Millis read_interval(const Arguments& arguments) {
 }
 
 /// `open_display` is called once all else has been checked, so that errors are plainly seen.
-void watch(const Arguments& arguments, Context& context, std::string title,
+void watch(const Arguments& arguments, cli::Context& context, std::string title,
            const std::function<Display&()>& open_display, bool has_colour) {
   Settings settings{.title = std::move(title),
-                    .selection = read_selection(arguments, context),
+                    .selection = cli::read_selection(arguments, context),
                     .interval = read_interval(arguments)};
-  Store store(context.paths(), patience);
-  require_tasks(store.database(), settings.selection.ids);
+  store::Store store(context.paths(), patience);
+  store::require_tasks(store.database(), settings.selection.ids);
   Monitor monitor(store, std::move(settings));
   run_session(monitor, open_display(), has_colour);
 }
 
-int answer_caller(const Syntax& syntax, Context& context) {
+int answer_caller(const Syntax& syntax, cli::Context& context) {
   answer([&](std::span<const std::string> words, Display& display, bool has_colour) {
     const Arguments arguments = parse_arguments(syntax, words);
     watch(
@@ -47,15 +47,16 @@ int answer_caller(const Syntax& syntax, Context& context) {
 /// jq passes its words on whole; a direct call leaves out `top`.
 int dispatch(std::span<const std::string> words) {
   words = words.subspan(!words.empty() && words[0] == "top" ? 1 : 0);
-  Syntax syntax = top_command().syntax;
+  Syntax syntax = cli::top_command().syntax;
   syntax.options.push_back(queue_option());
   return run_command(syntax, words, [&](const Arguments& arguments) {
-    Context context(arguments.text("queue"), current_environment());
-    if (arguments.operands.size() == 1 && arguments.operands[0] == remote::answer_word) {
+    cli::Context context(arguments.text("queue"), current_environment());
+    if (arguments.operands.size() == 1 && arguments.operands[0] == cli::remote::answer_word) {
       return answer_caller(syntax, context);
     }
     require_terminal();
-    if (const auto address = QueueAddress::choose(arguments.text("queue"), context.environment())) {
+    if (const auto address =
+            protocol::QueueAddress::choose(arguments.text("queue"), context.environment())) {
       std::vector<std::string> sent(words.begin(), words.end());
       if (!arguments.has("queue")) {
         sent.insert(sent.begin(), {"--queue", address->text});

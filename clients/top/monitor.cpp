@@ -19,7 +19,7 @@ constexpr int table_titles = 2;
 
 }  // namespace
 
-Monitor::Monitor(Store& store, Settings settings)
+Monitor::Monitor(store::Store& store, Settings settings)
     : store_(store),
       settings_(std::move(settings)),
       list_(store, settings_.selection),
@@ -39,14 +39,14 @@ Page Monitor::look(Size size) {
   }
   list_.refresh();
   pane_.set_task(list_.selected());
-  const std::vector<WorkerView> workers = read_workers(store_, false);
+  const std::vector<store::WorkerView> workers = store::read_workers(store_, false);
   const std::size_t gpus = count_gpus(workers);
   gpu_count_ = static_cast<int>(gpus);
   if (gpus == 0 && focus_ == Focus::gpus) {
     go_back();
   }
   size_ = size;
-  layout_ = lay_out(size.height, total_of(list_.counts()), gpu_count_, focus_, is_zoomed_);
+  layout_ = lay_out(size.height, store::total_of(list_.counts()), gpu_count_, focus_, is_zoomed_);
 
   Page page{.header = {{.left = {{"jq top  ", Colour::bold}, {settings_.title, Colour::dim}},
                         .right = summarise_workers(workers)},
@@ -109,7 +109,7 @@ Line Monitor::summarise_tasks() const {
     if (const auto count = list_.counts().find(state); count != list_.counts().end()) {
       line.push_back(
           {std::format("{}{} {}", line.empty() ? "" : "  ", count->second, name_of(state)),
-           colour_of(state)});
+           display::colour_of(state)});
     }
   }
   return line;

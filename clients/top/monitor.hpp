@@ -25,7 +25,7 @@ struct Settings {
 class Monitor {
  public:
   /// `store` must outlive it.
-  Monitor(Store& store, Settings settings);
+  Monitor(store::Store& store, Settings settings);
 
   /// Reads the queue anew.
   Page look(Size size);
@@ -56,7 +56,7 @@ class Monitor {
   [[nodiscard]] Line summarise_tasks() const;
   [[nodiscard]] Bar footer() const;
 
-  Store& store_;
+  store::Store& store_;
   Settings settings_;
   TaskList list_;
   TaskTable table_;

@@ -177,28 +177,29 @@ void Monitor::ask(Mode mode) {
     throw UserError("no task is selected");
   }
   target_ = *list_.selected();
-  const ViewRow task = read_task(store_, target_);
+  const store::ViewRow task = store::read_task(store_, target_);
   const bool cancels = mode == Mode::confirm_cancel;
   if (cancels == has_ended(task.state())) {
     throw UserError(std::format("cannot {} task {}: it has {}", cancels ? "cancel" : "retry",
                                 target_, cancels ? "already ended" : "not ended; c cancels it"));
   }
   question_ = std::format("{} {} task {}? {}", cancels ? "Cancel" : "Retry", task.text("state"),
-                          target_, name_or_program(task));
+                          target_, display::name_or_program(task));
   mode_ = mode;
 }
 
 void Monitor::carry_out(Mode mode) {
   const bool cancels = mode == Mode::confirm_cancel;
   const Selection selection{.ids = {target_}};
-  const Changes changes = cancels ? cancel_tasks(store_, selection)
-                                  : retry_tasks(store_, selection, {.succeeded = true});
+  const store::Changes changes = cancels
+                                     ? store::cancel_tasks(store_, selection)
+                                     : store::retry_tasks(store_, selection, {.succeeded = true});
   if (!changes.untouched.empty()) {
     throw UserError(std::format("cannot {} task {}: {}", cancels ? "cancel" : "retry",
                                 changes.untouched.front().id, changes.untouched.front().reason));
   }
   tell(std::format("{} task{} {}", cancels ? "cancelled" : "requeued",
-                   changes.changed.size() == 1 ? "" : "s", describe_ids(changes.changed)),
+                   changes.changed.size() == 1 ? "" : "s", display::describe_ids(changes.changed)),
        Colour::green);
 }
 

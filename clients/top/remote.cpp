@@ -17,7 +17,7 @@
 namespace jobq::top {
 namespace {
 
-using remote::Dialogue;
+using cli::remote::Dialogue;
 
 class FarTerminal final : public Display {
  public:
@@ -25,7 +25,7 @@ class FarTerminal final : public Display {
 
   std::optional<Input> await(Millis limit) override {
     if (!size_) {
-      dialogue_.say(remote::Ready{});
+      dialogue_.say(cli::remote::Ready{});
     }
     // A timer of 0 would never ring. Being interrupted goes before hearing, so leave time to hear.
     const auto wait = std::chrono::nanoseconds(std::max(limit, Millis(1))).count();
@@ -36,15 +36,15 @@ class FarTerminal final : public Display {
     if (!heard) {
       return Input{.size = *size_};
     }
-    const auto& typed = std::get<remote::Typed>(heard->message);
+    const auto& typed = std::get<cli::remote::Typed>(heard->message);
     size_ = {.width = typed.width, .height = typed.height};
     return Input{
         .typed = std::move(heard->bytes), .size = *size_, .needs_redraw = typed.needs_redraw};
   }
 
   void show(std::string_view bytes) override {
-    for (std::size_t at = 0; at < bytes.size(); at += Channel::largest_payload) {
-      dialogue_.say(remote::Output{}, bytes.substr(at, Channel::largest_payload));
+    for (std::size_t at = 0; at < bytes.size(); at += protocol::Channel::largest_payload) {
+      dialogue_.say(cli::remote::Output{}, bytes.substr(at, protocol::Channel::largest_payload));
     }
   }
 
@@ -59,15 +59,16 @@ void lend_terminal(Dialogue& dialogue) {
   Terminal terminal;
   while (const std::optional<Input> input = terminal.await(Millis(0))) {
     try {
-      dialogue.say(remote::Typed{.width = input->size.width,
-                                 .height = input->size.height,
-                                 .needs_redraw = input->needs_redraw},
+      dialogue.say(cli::remote::Typed{.width = input->size.width,
+                                      .height = input->size.height,
+                                      .needs_redraw = input->needs_redraw},
                    input->typed);
-    } catch (const PipeError&) {  // NOLINT(bugprone-empty-catch): it may have quit; reading tells.
+    } catch (const protocol::PipeError&) {  // NOLINT(bugprone-empty-catch): it may have quit;
+                                            // reading tells.
     }
     while (const std::optional<Dialogue::Heard> heard =
                dialogue.hear_unless(terminal.descriptor())) {
-      if (std::holds_alternative<remote::Exit>(heard->message)) {
+      if (std::holds_alternative<cli::remote::Exit>(heard->message)) {
         return;
       }
       terminal.show(heard->bytes);
@@ -77,20 +78,20 @@ void lend_terminal(Dialogue& dialogue) {
 
 }  // namespace
 
-int call(const QueueAddress& address, std::span<const std::string> words) {
-  const remote::Connection connection(address, {"top"});
+int call(const protocol::QueueAddress& address, std::span<const std::string> words) {
+  const cli::remote::Connection connection(address, {"top"});
   Dialogue& dialogue = *connection.dialogue();
   const char* trouble = "cannot use";
   try {
-    remote::Run run{.words = {words.begin(), words.end()}};
-    remote::describe_display(run, current_environment());
-    dialogue.say(remote::Opening{.version = std::string(jobq_version())});
+    cli::remote::Run run{.words = {words.begin(), words.end()}};
+    cli::remote::describe_display(run, current_environment());
+    dialogue.say(cli::remote::Opening{.version = std::string(jobq_version())});
     dialogue.say(run);
-    dialogue.expect<remote::Ready>();
+    dialogue.expect<cli::remote::Ready>();
     trouble = "cut off from";
     lend_terminal(dialogue);
     return 0;
-  } catch (const PipeError& error) {
+  } catch (const protocol::PipeError& error) {
     const auto [status, complaint] = connection.failure();
     report_error(std::format("{} {}: {}", trouble, address.text,
                              complaint.empty() ? error.what() : complaint));
@@ -101,14 +102,14 @@ int call(const QueueAddress& address, std::span<const std::string> words) {
 void answer(
     const std::function<void(std::span<const std::string> words, Display&, bool has_colour)>& run) {
   std::signal(SIGPIPE, SIG_IGN);
-  Dialogue dialogue(duplicate(STDIN_FILENO), duplicate(STDOUT_FILENO));
-  remote::hear_opening(dialogue);
-  const remote::Run asked = dialogue.expect<remote::Run>().first;
+  Dialogue dialogue(protocol::duplicate(STDIN_FILENO), protocol::duplicate(STDOUT_FILENO));
+  cli::remote::hear_opening(dialogue);
+  const cli::remote::Run asked = dialogue.expect<cli::remote::Run>().first;
   ::setenv("TZ", value_of(asked.display, "TZ").c_str(), 1);
   ::tzset();
   FarTerminal terminal(dialogue);
   run(asked.words, terminal, value_of(asked.display, "NO_COLOR").empty());
-  dialogue.say(remote::Exit{});
+  dialogue.say(cli::remote::Exit{});
 }
 
 }  // namespace jobq::top

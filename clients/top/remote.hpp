@@ -13,7 +13,7 @@
 namespace jobq::top {
 
 /// Lends this terminal to `jq top WORDS…` on the queue's host. Returns the exit status.
-int call(const QueueAddress& address, std::span<const std::string> words);
+int call(const protocol::QueueAddress& address, std::span<const std::string> words);
 
 /// The other end, on stdin and stdout.
 void answer(

@@ -32,7 +32,7 @@ void TaskList::set_filter(std::string filter) {
   cursor_ = top_ = 0;
 }
 
-std::optional<TaskSearch> TaskList::search_in(TaskState state) const {
+std::optional<store::TaskSearch> TaskList::search_in(TaskState state) const {
   std::vector<std::string> words;
   std::vector<TaskState> named;
   for (std::string& word : nonempty_parts(filter_, ' ')) {
@@ -48,7 +48,7 @@ std::optional<TaskSearch> TaskList::search_in(TaskState state) const {
   if (!counts_.contains(state) || !allows(named) || !allows(selection_.states)) {
     return std::nullopt;
   }
-  return TaskSearch(selection_, state, words, most_of_a_state);
+  return store::TaskSearch(selection_, state, words, most_of_a_state);
 }
 
 bool TaskList::is_search_due() const {
@@ -59,7 +59,7 @@ bool TaskList::is_search_due() const {
 void TaskList::search() {
   if (searches_.empty()) {
     for (const TaskState state : other_states) {
-      if (std::optional<TaskSearch> one = search_in(state)) {
+      if (std::optional<store::TaskSearch> one = search_in(state)) {
         searches_.emplace(state, std::move(*one));
       }
     }
@@ -105,13 +105,13 @@ void TaskList::gather_found() {
 }
 
 void TaskList::refresh() {
-  const Snapshot snapshot(store_.database());
-  counts_ = count_tasks(store_, {});
+  const store::Snapshot snapshot(store_.database());
+  counts_ = store::count_tasks(store_, {});
   if (is_searching() || is_search_due()) {
     search();
   }
   std::vector<TaskId> ids;
-  if (std::optional<TaskSearch> running = search_in(TaskState::running)) {
+  if (std::optional<store::TaskSearch> running = search_in(TaskState::running)) {
     while (!running->is_done()) {
       running->step(store_);
     }
@@ -128,7 +128,7 @@ void TaskList::refresh() {
 // The list never scrolls by itself: a chosen task that would leave the view keeps its row.
 void TaskList::arrange(std::vector<TaskId> ids) {
   ids_ = std::move(ids);
-  if (chosen_ && ids_between(store_, *chosen_, *chosen_).empty()) {
+  if (chosen_ && store::ids_between(store_, *chosen_, *chosen_).empty()) {
     chosen_.reset();
   }
   if (chosen_) {

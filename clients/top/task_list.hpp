@@ -20,7 +20,8 @@ class TaskList {
   static constexpr std::size_t most_of_a_state = 1000;
 
   /// `store` must outlive it.
-  TaskList(Store& store, Selection selection) : store_(store), selection_(std::move(selection)) {}
+  TaskList(store::Store& store, Selection selection)
+      : store_(store), selection_(std::move(selection)) {}
 
   /// Words that name states choose those; TaskSearch has the others. The cursor goes to the top.
   void set_filter(std::string filter);
@@ -40,28 +41,28 @@ class TaskList {
   [[nodiscard]] int cursor_in_view() const { return cursor_ - top_; }
 
   /// Of the whole queue.
-  [[nodiscard]] const StateCounts& counts() const { return counts_; }
+  [[nodiscard]] const store::StateCounts& counts() const { return counts_; }
   /// "3 of 120", with a "+" if there are more than are listed.
   [[nodiscard]] std::string describe_position() const;
 
  private:
-  [[nodiscard]] std::optional<TaskSearch> search_in(TaskState state) const;
+  [[nodiscard]] std::optional<store::TaskSearch> search_in(TaskState state) const;
   [[nodiscard]] bool is_search_due() const;
   void search();
   void gather_found();
   void arrange(std::vector<TaskId> ids);
   void scroll_to_cursor();
 
-  Store& store_;
+  store::Store& store_;
   Selection selection_;
   std::string filter_;
-  StateCounts counts_;
+  store::StateCounts counts_;
 
   /// Of the tasks that are not running, which may be millions.
-  std::map<TaskState, TaskSearch> searches_;
+  std::map<TaskState, store::TaskSearch> searches_;
   std::vector<TaskId> found_;
   bool is_cut_ = false;
-  StateCounts counts_at_search_;
+  store::StateCounts counts_at_search_;
   /// Unset until a search with this filter has finished.
   std::optional<Millis> searched_at_;
   std::chrono::microseconds search_cost_{0};

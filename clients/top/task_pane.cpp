@@ -39,11 +39,11 @@ void add_note(std::vector<Line>& lines, std::string_view note, Colour colour, in
 void TaskPane::set_task(std::optional<TaskId> task) {
   task_.reset();
   if (task) {
-    for (ViewRow& row : read_tasks(store_, {&*task, 1})) {
+    for (store::ViewRow& row : store::read_tasks(store_, {&*task, 1})) {
       task_ = std::move(row);
     }
   }
-  const RunId latest = task_ ? latest_run(*task_) : RunId();
+  const RunId latest = task_ ? store::latest_run(*task_) : RunId();
   if (latest.task != run_.task) {
     run_ = latest;
     stays_with_attempt_ = false;
@@ -57,12 +57,12 @@ void TaskPane::set_task(std::optional<TaskId> task) {
 }
 
 void TaskPane::open_log() {
-  if (fs::path log = store_.storage().resolve(Storage::log(run_)); log != log_.log()) {
+  if (fs::path log = store_.storage().resolve(storage::Storage::log(run_)); log != log_.log()) {
     log_ = LogView(std::move(log));
   }
 }
 
-const ViewRow& TaskPane::task() const {
+const store::ViewRow& TaskPane::task() const {
   if (!task_) {
     throw UserError("no task is selected");
   }
@@ -71,8 +71,8 @@ const ViewRow& TaskPane::task() const {
 
 void TaskPane::show(Tab tab) {
   if (tab == Tab::stack) {
-    probe_ = ask_probe(store_,
-                       {.task = task().integer("id"), .rank = run_.rank, .kind = ProbeKind::stack});
+    probe_ = store::ask_probe(
+        store_, {.task = task().integer("id"), .rank = run_.rank, .kind = ProbeKind::stack});
     stack_ = {};
   }
   tab_ = tab;
@@ -110,7 +110,7 @@ void TaskPane::switch_rank(int by) {
 }
 
 void TaskPane::switch_attempt(int by) {
-  const int latest = latest_run(task()).attempt;
+  const int latest = store::latest_run(task()).attempt;
   if (run_.attempt + by < 1 || run_.attempt + by > latest) {
     throw UserError(
         std::format("task {} has no {} attempt", run_.task, by < 0 ? "earlier" : "later"));
@@ -127,7 +127,7 @@ Panel TaskPane::panel() {
     if (task_ && tab_ == Tab::details) {
       const Screen screen{.width = static_cast<std::size_t>(size_.width)};
       panel = text_.panel(std::format("Details of task {}", run_.task),
-                          lines_of(task_page(store_, *task_, screen)), size_.height);
+                          lines_of(cli::task_page(store_, *task_, screen)), size_.height);
     } else if (task_) {
       panel = tab_ == Tab::log ? log_panel() : stack_panel();
     }
@@ -151,7 +151,7 @@ std::string TaskPane::describe_run() const {
   if (const int ranks = count_ranks(task()); ranks > 1) {
     text += std::format(", rank {} of {}", run_.rank, ranks);
   }
-  if (const int latest = latest_run(task()).attempt; latest > 1 && tab_ == Tab::log) {
+  if (const int latest = store::latest_run(task()).attempt; latest > 1 && tab_ == Tab::log) {
     text += std::format(", attempt {} of {}", run_.attempt, latest);
   }
   return text;
@@ -160,7 +160,7 @@ std::string TaskPane::describe_run() const {
 Panel TaskPane::log_panel() {
   if (run_.attempt == 0) {
     std::vector<Line> reasons;
-    for (const Reason& reason : explain_task(store_, run_.task).reasons) {
+    for (const store::Reason& reason : store::explain_task(store_, run_.task).reasons) {
       add_note(reasons, reason.detail, reason.lasting ? Colour::yellow : Colour::plain,
                size_.width);
     }
@@ -168,17 +168,17 @@ Panel TaskPane::log_panel() {
             .rows = reasons};
   }
   Panel panel{.title = {.left = {{"Log of " + describe_run()}}}};
-  for (LogLine& line : log_.read(room())) {
+  for (display::LogLine& line : log_.read(room())) {
     panel.rows.push_back({{std::move(line.text)}});
   }
   if (panel.rows.empty()) {
-    const Storage storage = store_.storage();
-    add_note(panel.rows, storage.is_present() ? "no output" : describe_missing(storage),
+    const storage::Storage storage = store_.storage();
+    add_note(panel.rows, storage.is_present() ? "no output" : display::describe_missing(storage),
              Colour::dim, size_.width);
   }
   if (!log_.is_following()) {
     panel.title.right = {{"paused; f follows", Colour::yellow}};
-  } else if (!has_run_ended(store_, run_)) {
+  } else if (!store::has_run_ended(store_, run_)) {
     panel.title.right = {{"following", Colour::green}};
   }
   return panel;
@@ -186,7 +186,7 @@ Panel TaskPane::log_panel() {
 
 Panel TaskPane::stack_panel() {
   if (!stack_.is_done) {
-    stack_ = poll_probe(store_, probe_);
+    stack_ = store::poll_probe(store_, probe_);
   }
   std::vector<Line> lines;
   add_note(lines, stack_.is_done ? stack_.problem : "asking its worker…", Colour::yellow,

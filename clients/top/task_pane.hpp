@@ -19,7 +19,7 @@ class TaskPane {
   enum class Tab : std::uint8_t { log, details, stack };
 
   /// `store` must outlive it.
-  explicit TaskPane(Store& store) : store_(store) {}
+  explicit TaskPane(store::Store& store) : store_(store) {}
 
   /// Reads the task anew. Another task starts at the end of its rank 0's latest log.
   void set_task(std::optional<TaskId> task);
@@ -40,15 +40,15 @@ class TaskPane {
 
  private:
   [[nodiscard]] int room() const { return std::max(size_.height - 1, 1); }
-  [[nodiscard]] const ViewRow& task() const;
+  [[nodiscard]] const store::ViewRow& task() const;
   [[nodiscard]] std::string describe_run() const;
   void open_log();
   Panel log_panel();
   Panel stack_panel();
 
-  Store& store_;
+  store::Store& store_;
   Size size_;
-  std::optional<ViewRow> task_;
+  std::optional<store::ViewRow> task_;
   RunId run_;
   bool stays_with_attempt_ = false;
   Tab tab_ = Tab::log;
@@ -56,7 +56,7 @@ class TaskPane {
   Window text_;
   int shift_ = 0;
   ProbeId probe_ = 0;
-  ProbeStatus stack_;
+  store::ProbeStatus stack_;
 };
 
 }  // namespace jobq::top

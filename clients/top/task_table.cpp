@@ -22,33 +22,33 @@ constexpr int waiting_detail_rest = 5000;
 constexpr int running_detail_rest = 200;
 constexpr std::chrono::seconds longest_detail_rest{10};
 
-Usage usage_of(Store& store, const ViewRow& task) {
-  std::vector<Usage> ranks;
-  for (RunId run = latest_run(task); run.rank < count_ranks(task); ++run.rank) {
-    ranks.push_back(latest_usage(store, run));
+store::Usage usage_of(store::Store& store, const store::ViewRow& task) {
+  std::vector<store::Usage> ranks;
+  for (RunId run = store::latest_run(task); run.rank < count_ranks(task); ++run.rank) {
+    ranks.push_back(store::latest_usage(store, run));
   }
-  return total_usage(ranks);
+  return store::total_usage(ranks);
 }
 
-std::string latest_metrics(Store& store, TaskId task) {
-  std::vector<std::string> names = metric_names(store, task);
+std::string latest_metrics(store::Store& store, TaskId task) {
+  std::vector<std::string> names = store::metric_names(store, task);
 
   // The column is narrow, and the loss is what one looks for first.
   std::ranges::stable_partition(names,
                                 [](const std::string& name) { return name.ends_with("loss"); });
   names.resize(std::min(names.size(), most_metrics));
-  return describe_metrics(store, task, names);
+  return display::describe_metrics(store, task, names);
 }
 
-Span unfinished_detail(Store& store, const ViewRow& task) {
-  Explanation why = explain_task(store, task.integer("id"));
-  std::erase_if(why.reasons, [](const Reason& reason) {
+Span unfinished_detail(store::Store& store, const store::ViewRow& task) {
+  store::Explanation why = store::explain_task(store, task.integer("id"));
+  std::erase_if(why.reasons, [](const store::Reason& reason) {
     return reason.kind == "running" || reason.kind == "rank-ended";
   });
   if (why.reasons.empty()) {
     return {latest_metrics(store, task.integer("id"))};
   }
-  const Reason reason = why.obstacle().value_or(why.reasons.front());
+  const store::Reason reason = why.obstacle().value_or(why.reasons.front());
   return {first_line(reason.detail),
           reason.lasting || why.state == TaskState::running ? Colour::yellow : Colour::dim};
 }
@@ -72,7 +72,7 @@ std::vector<Column> TaskTable::columns() {
 }
 
 std::vector<Line> TaskTable::rows(std::span<const TaskId> tasks) {
-  const Snapshot snapshot(store_.database());
+  const store::Snapshot snapshot(store_.database());
   std::erase_if(memories_,
                 [&](const auto& entry) { return std::ranges::count(tasks, entry.first) == 0; });
   std::vector<Line> lines;
@@ -82,16 +82,16 @@ std::vector<Line> TaskTable::rows(std::span<const TaskId> tasks) {
     line[0].text = std::to_string(id);
     line[1].text = "pruned";
   }
-  for (const ViewRow& task : read_tasks(store_, tasks)) {
+  for (const store::ViewRow& task : store::read_tasks(store_, tasks)) {
     const auto row = std::ranges::find(tasks, task.integer("id")) - tasks.begin();
     lines.at(static_cast<std::size_t>(row)) = row_of(task);
   }
   return lines;
 }
 
-Line TaskTable::row_of(const ViewRow& task) {
+Line TaskTable::row_of(const store::ViewRow& task) {
   const TaskState state = task.state();
-  const Usage usage = state == TaskState::running ? usage_of(store_, task) : Usage();
+  const store::Usage usage = state == TaskState::running ? usage_of(store_, task) : store::Usage();
   Span progress;
   if (task.has("progress") && !has_ended(state)) {
     const double done = task.number("progress");
@@ -101,8 +101,8 @@ Line TaskTable::row_of(const ViewRow& task) {
   const std::optional<Instant> start = task.time("started_at");
   return {
       {task.text("id")},
-      {task.text("state"), colour_of(state)},
-      {name_or_program(task)},
+      {task.text("state"), display::colour_of(state)},
+      {display::name_or_program(task)},
       {task.text("group_name")},
       {task.text("ranks")},
       progress,
@@ -117,7 +117,7 @@ Line TaskTable::row_of(const ViewRow& task) {
 
 // A first attempt began at 0. A later one resumed at some point after a wait of some length, so its
 // pace is known only from watching it.
-std::optional<Millis> TaskTable::time_left(const ViewRow& task) {
+std::optional<Millis> TaskTable::time_left(const store::ViewRow& task) {
   Memory& memory = memories_[task.integer("id")];
   const Instant now = store_.clock().now();
   const double done = task.number("progress");
@@ -140,10 +140,10 @@ std::optional<Millis> TaskTable::time_left(const ViewRow& task) {
   return std::chrono::round<Millis>((now - memory.baseline_at) * ((1 - done) / gained));
 }
 
-Span TaskTable::detail_of(const ViewRow& task) {
+Span TaskTable::detail_of(const store::ViewRow& task) {
   if (has_ended(task.state())) {
     return {task.has("error") ? first_line(task.text("error"))
-                              : describe_pairs(task["result"], true)};
+                              : display::describe_pairs(task["result"], true)};
   }
   Memory& memory = memories_[task.integer("id")];
   const Millis now = store_.clock().uptime();

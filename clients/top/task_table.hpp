@@ -15,7 +15,7 @@ namespace jobq::top {
 class TaskTable {
  public:
   /// `store` must outlive it.
-  explicit TaskTable(Store& store) : store_(store) {}
+  explicit TaskTable(store::Store& store) : store_(store) {}
 
   static std::vector<Column> columns();
 
@@ -34,11 +34,11 @@ class TaskTable {
     Millis detail_expires{0};
   };
 
-  Line row_of(const ViewRow& task);
-  std::optional<Millis> time_left(const ViewRow& task);
-  Span detail_of(const ViewRow& task);
+  Line row_of(const store::ViewRow& task);
+  std::optional<Millis> time_left(const store::ViewRow& task);
+  Span detail_of(const store::ViewRow& task);
 
-  Store& store_;
+  store::Store& store_;
   std::map<TaskId, Memory> memories_;
 };
 

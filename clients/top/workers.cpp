@@ -12,13 +12,13 @@
 namespace jobq::top {
 namespace {
 
-Span tasks_on(Store& store, const WorkerView& worker, const std::string& gpu) {
+Span tasks_on(store::Store& store, const store::WorkerView& worker, const std::string& gpu) {
   const std::vector<TaskId> holders = worker.tasks_on(gpu);
   std::vector<std::string> names;
-  for (const ViewRow& task : read_tasks(store, holders)) {
+  for (const store::ViewRow& task : store::read_tasks(store, holders)) {
     names.push_back(holders.size() > 1 && !task.has("name")
                         ? task.text("id")
-                        : task.text("id") + ' ' + name_or_program(task));
+                        : task.text("id") + ' ' + display::name_or_program(task));
   }
   if (!names.empty()) {
     return {join(names, ", ")};
@@ -32,7 +32,7 @@ Span tasks_on(Store& store, const WorkerView& worker, const std::string& gpu) {
 
 }  // namespace
 
-Line summarise_workers(const std::vector<WorkerView>& workers) {
+Line summarise_workers(const std::vector<store::WorkerView>& workers) {
   if (workers.empty()) {
     return {{"no worker", Colour::yellow}};
   }
@@ -40,7 +40,7 @@ Line summarise_workers(const std::vector<WorkerView>& workers) {
   std::int64_t busy_cpus = 0;
   double busy_gpu_millis = 0;
   std::map<std::string, int> troubles;
-  for (const WorkerView& worker : workers) {
+  for (const store::WorkerView& worker : workers) {
     cpus += worker.row.integer("cpus");
     ++troubles[worker.condition()];
     busy_cpus += worker.busy_cpus;
@@ -53,14 +53,15 @@ Line summarise_workers(const std::vector<WorkerView>& workers) {
   }
   line.push_back({std::format(", {}/{} CPUs", busy_cpus, cpus)});
   if (const std::size_t gpus = count_gpus(workers); gpus > 0) {
-    line.push_back({std::format(", {}/{} GPUs", format_number(busy_gpu_millis / whole_gpu), gpus)});
+    line.push_back(
+        {std::format(", {}/{} GPUs", display::format_number(busy_gpu_millis / whole_gpu), gpus)});
   }
   return line;
 }
 
-std::size_t count_gpus(const std::vector<WorkerView>& workers) {
+std::size_t count_gpus(const std::vector<store::WorkerView>& workers) {
   std::size_t count = 0;
-  for (const WorkerView& worker : workers) {
+  for (const store::WorkerView& worker : workers) {
     count += worker.row["devices"].items.size();
   }
   return count;
@@ -75,20 +76,20 @@ std::vector<Column> gpu_columns() {
           {.title = "TASKS", .shrinks_to = 10}};
 }
 
-std::vector<Line> gpu_rows(Store& store, const std::vector<WorkerView>& workers, int first,
-                           int count) {
+std::vector<Line> gpu_rows(store::Store& store, const std::vector<store::WorkerView>& workers,
+                           int first, int count) {
   std::vector<Line> rows;
-  for (const WorkerView& worker : workers) {
-    std::optional<std::map<std::string, Usage>> samples;
+  for (const store::WorkerView& worker : workers) {
+    std::optional<std::map<std::string, store::Usage>> samples;
     for (const JsonValue& device : worker.row["devices"].items) {
       if (first-- > 0 || std::ssize(rows) >= count) {
         continue;
       }
       if (!samples) {
-        samples = gpu_usage(store, worker.row.integer("id"));
+        samples = store::gpu_usage(store, worker.row.integer("id"));
       }
       const std::string& id = device.find("id")->text;
-      const Usage usage = (*samples)[id];
+      const store::Usage usage = (*samples)[id];
       rows.push_back({{worker.row.text("name")},
                       {id},
                       {device.find("model")->text},

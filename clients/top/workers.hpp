@@ -11,14 +11,14 @@
 namespace jobq::top {
 
 /// "2 workers, 6/16 CPUs, 3/4 GPUs".
-Line summarise_workers(const std::vector<WorkerView>& workers);
+Line summarise_workers(const std::vector<store::WorkerView>& workers);
 
-std::size_t count_gpus(const std::vector<WorkerView>& workers);
+std::size_t count_gpus(const std::vector<store::WorkerView>& workers);
 
 std::vector<Column> gpu_columns();
 
 /// A row for each of `count` GPUs, from number `first` on.
-std::vector<Line> gpu_rows(Store& store, const std::vector<WorkerView>& workers, int first,
-                           int count);
+std::vector<Line> gpu_rows(store::Store& store, const std::vector<store::WorkerView>& workers,
+                           int first, int count);
 
 }  // namespace jobq::top

@@ -11,12 +11,12 @@ constexpr int loose_in_a_row = 5;
 using Spots = std::map<TaskId, Spot>;
 
 /// By the longest chain that leads to each. No chain is longer than there are dependencies.
-Spots assign_columns(const std::vector<Edge>& dependencies) {
+Spots assign_columns(const std::vector<store::Edge>& dependencies) {
   Spots spots;
   bool has_moved = true;
   for (std::size_t pass = 0; has_moved && pass <= dependencies.size(); ++pass) {
     has_moved = false;
-    for (const Edge& dependency : dependencies) {
+    for (const store::Edge& dependency : dependencies) {
       const int least = spots[dependency.depends_on].column + 1;
       if (int& column = spots[dependency.task].column; column < least) {
         column = least;
@@ -27,10 +27,11 @@ Spots assign_columns(const std::vector<Edge>& dependencies) {
   return spots;
 }
 
-double mean_row_before(TaskId task, const Spots& spots, const std::vector<Edge>& dependencies) {
+double mean_row_before(TaskId task, const Spots& spots,
+                       const std::vector<store::Edge>& dependencies) {
   double sum = 0;
   int count = 0;
-  for (const Edge& dependency : dependencies) {
+  for (const store::Edge& dependency : dependencies) {
     if (dependency.task == task) {
       sum += spots.at(dependency.depends_on).row;
       ++count;
@@ -41,7 +42,7 @@ double mean_row_before(TaskId task, const Spots& spots, const std::vector<Edge>&
 
 }  // namespace
 
-Spots lay_out(const std::vector<TaskId>& tasks, const std::vector<Edge>& dependencies) {
+Spots lay_out(const std::vector<TaskId>& tasks, const std::vector<store::Edge>& dependencies) {
   Spots spots = assign_columns(dependencies);
   std::map<int, std::vector<std::pair<double, TaskId>>> columns;
   std::size_t height = 0;

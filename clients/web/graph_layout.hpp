@@ -17,6 +17,6 @@ struct Spot {
 /// Puts each task to the right of all that it depends on, and near their height. Those without any
 /// dependency among `tasks` fill rows below. `tasks` are in order of id.
 std::map<TaskId, Spot> lay_out(const std::vector<TaskId>& tasks,
-                               const std::vector<Edge>& dependencies);
+                               const std::vector<store::Edge>& dependencies);
 
 }  // namespace jobq::web

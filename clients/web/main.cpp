@@ -21,8 +21,8 @@ constexpr int default_port = 8750;
 /// Several people may each have a dashboard on one machine.
 constexpr int ports_tried = 50;
 
-[[noreturn]] void refuse_address(const QueueAddress& address, int port) {
-  const SshTarget& target = address.target;
+[[noreturn]] void refuse_address(const protocol::QueueAddress& address, int port) {
+  const protocol::SshTarget& target = address.target;
   const std::string path = address.path.empty() ? "" : " --queue " + sh_path(address.path);
   throw UsageError(std::format(
       "the dashboard runs on the queue's own host; start it there, and forward its port:\n"
@@ -60,8 +60,9 @@ std::string host_for(const std::string& address) {
 int serve(const Arguments& arguments) {
   const std::optional<int> port = arguments.integer("port", 0, 65535);
   const std::string address = arguments.has("bind") ? arguments.text("bind") : "127.0.0.1";
-  Context context(arguments.text("queue"), current_environment());
-  if (const auto remote = QueueAddress::choose(arguments.text("queue"), context.environment())) {
+  cli::Context context(arguments.text("queue"), current_environment());
+  if (const auto remote =
+          protocol::QueueAddress::choose(arguments.text("queue"), context.environment())) {
     refuse_address(*remote, port > 0 ? *port : default_port);
   }
   const std::unique_ptr<Server> server = listen_on(address, port);
@@ -69,7 +70,7 @@ int serve(const Arguments& arguments) {
   const std::string file = context.paths().database().string();
   const bool is_new = !fs::exists(file);
   // It stays open, or each request would have to read the whole WAL to open it.
-  const Store& store = context.store();
+  const store::Store& store = context.store();
   if (is_new) {
     note("there was no queue at " + file + ", so it is new and empty; --queue names another");
   }
@@ -91,7 +92,7 @@ int serve(const Arguments& arguments) {
 
 /// jq passes its words on whole; a direct call leaves out `web`.
 int dispatch(std::span<const std::string> words) {
-  Syntax syntax = require_command("web").syntax;
+  Syntax syntax = cli::require_command("web").syntax;
   if (!words.empty() && words[0] == syntax.name) {
     words = words.subspan(1);
   } else {

@@ -130,7 +130,7 @@ std::optional<HttpResponse> find_asset(const std::string& path) {
 
 /// Turns what a route has made into a response.
 struct Finisher {
-  const QueuePaths& paths;
+  const storage::QueuePaths& paths;
   bool has_token;
 
   HttpResponse operator()(HttpResponse response) const { return response; }
@@ -151,7 +151,7 @@ struct Finisher {
   }
 };
 
-HttpResponse route(const QueuePaths& paths, bool has_token, const HttpRequest& request) {
+HttpResponse route(const storage::QueuePaths& paths, bool has_token, const HttpRequest& request) {
   if (std::optional<HttpResponse> asset = find_asset(request.url.path)) {
     return std::move(*asset);
   }
@@ -163,10 +163,10 @@ HttpResponse route(const QueuePaths& paths, bool has_token, const HttpRequest& r
   if (!fs::exists(paths.database())) {
     throw HttpError(503, "the queue " + quote(paths.database().string()) + " has been removed");
   }
-  Store store(paths, {.limit = 10s});
+  store::Store store(paths, {.limit = 10s});
   if (found.path.find("/tasks/#") != std::string_view::npos) {
     try {
-      read_task(store, id);
+      store::read_task(store, id);
     } catch (const UsageError& error) {
       throw HttpError(404, error.what());
     }
@@ -177,7 +177,8 @@ HttpResponse route(const QueuePaths& paths, bool has_token, const HttpRequest& r
 
 }  // namespace
 
-HttpResponse answer(const QueuePaths& paths, const Guard& guard, const HttpRequest& request) {
+HttpResponse answer(const storage::QueuePaths& paths, const Guard& guard,
+                    const HttpRequest& request) {
   if (const std::optional<std::string> objection = guard.objection(request)) {
     return {.status = 403, .body = *objection + '\n'};
   }

@@ -1,15 +1,14 @@
 #include <dlfcn.h>
-#include <sys/wait.h>
 
-#include <array>
-#include <cstdio>
 #include <cstdlib>
 #include <filesystem>
 #include <optional>
 #include <string>
 
+#include "base/file.hpp"
 #include "base/installation.hpp"
-#include "base/sh_word.hpp"
+#include "base/memory_file.hpp"
+#include "base/subprocess.hpp"
 #include "base/text.hpp"
 #include "jobs/ml/ranks/membership.hpp"
 #include "jobs/training/libtorch.hpp"
@@ -17,19 +16,14 @@
 namespace jobq::training {
 namespace {
 
-/// Runs libtorch.sh, which prints one line: the folder, or the error. Not by capture(), which would
-/// hold back its progress on stderr for the whole download, and gives no exit status.
+/// Runs libtorch.sh, and passes on its progress. It prints one line: the folder, or the error.
 std::optional<fs::path> ask_script(const std::string& action) {
-  const std::string command =
-      "exec /bin/sh " + sh_word((share_folder() / "libtorch.sh").string()) + " " + action;
-  FILE* const output = ::popen(command.c_str(), "re");  // NOLINT(*-command-processor,cert-env33-c)
-  if (output == nullptr) {
-    throw ml::Error("cannot start a shell to look for LibTorch");
-  }
-  std::array<char, 8192> line{};
-  std::string answer = first_line(std::fgets(line.data(), line.size(), output) ? line.data() : "");
-  const int status = ::pclose(output);
-  switch (WIFEXITED(status) ? WEXITSTATUS(status) : -1) {
+  const File output = memory_file();
+  const Subprocess script({"/bin/sh", share_folder() / "libtorch.sh", action},
+                          {.descriptors = {-1, output.descriptor()}});
+  const int status = script.wait().status;
+  std::string answer = first_line(output.read_at(0, 8192));
+  switch (status) {
     case 0:
       return answer;
     case 3:

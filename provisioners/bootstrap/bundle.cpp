@@ -14,7 +14,7 @@
 #include "provisioners/bootstrap/elf.hpp"
 #include "provisioners/bootstrap/libraries.hpp"
 
-namespace jobq {
+namespace jobq::provisioners {
 namespace {
 
 using Hash = boost::hash2::sha2_256;
@@ -116,4 +116,4 @@ void Bundle::seal(const std::string& kind, const fs::path& folder) {
   }
 }
 
-}  // namespace jobq
+}  // namespace jobq::provisioners

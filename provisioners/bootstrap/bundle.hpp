@@ -8,7 +8,7 @@
 
 #include "base/file.hpp"
 
-namespace jobq {
+namespace jobq::provisioners {
 
 /// A file as the machines get it. Any thread may read it.
 struct BundleFile {
@@ -51,4 +51,4 @@ struct Bundle {
 /// In hexadecimal.
 std::string sha256_of(std::string_view text);
 
-}  // namespace jobq
+}  // namespace jobq::provisioners

@@ -14,7 +14,7 @@
 #include "queue/intake/job_catalogue.hpp"
 #include "workers/probe/py_spy_path.hpp"
 
-namespace jobq {
+namespace jobq::provisioners {
 namespace {
 
 /// Makes each once, and holds up only the threads that want the same. After an exception, the next
@@ -45,7 +45,7 @@ BundleFile stand_in(std::string_view program, std::string_view advice) {
   return BundleFile::script("#!/bin/sh\nprintf '%s\\n' " + sh_word(message) + " >&2\nexit 127\n");
 }
 
-void add_job(Bundle& bundle, const JobDescription& job, bool with_program) {
+void add_job(Bundle& bundle, const intake::JobDescription& job, bool with_program) {
   const fs::path folder = "share/jobq/jobs.d";
   const std::string& written = job.command.front();
   const fs::path program = fs::path(written).lexically_normal();
@@ -68,7 +68,7 @@ void add_job(Bundle& bundle, const JobDescription& job, bool with_program) {
 /// They go where the worker looks last, so that a machine's own descriptions come first.
 void add_jobs(Bundle& bundle, const ProvisionerContext& context) {
   const Origin origin{.cwd = fs::current_path(), .environment = context.environment};
-  JobCatalogue catalogue(origin);
+  intake::JobCatalogue catalogue(origin);
   for (const std::string& name : catalogue.names()) {
     try {
       add_job(bundle, catalogue.find(name), context.pool.worker.send_jobs);
@@ -77,12 +77,12 @@ void add_jobs(Bundle& bundle, const ProvisionerContext& context) {
   }
 }
 
-Bundle make_worker_bundle(const QueuePaths& queue, const ProvisionerContext& context) {
+Bundle make_worker_bundle(const storage::QueuePaths& queue, const ProvisionerContext& context) {
   Bundle bundle;
   const fs::path& bin = bin_folder();
   std::vector<fs::path> programs{bin / "jq-worker", bin / "jq-keeper", bin / "jq-probe",
                                  bin / "jobq"};
-  if (const fs::path py_spy = own_py_spy(); !py_spy.empty()) {
+  if (const fs::path py_spy = workers::own_py_spy(); !py_spy.empty()) {
     programs.push_back(py_spy);
   }
   for (const fs::path& for_workflows : {bin / "jq-workflow", share_folder() / "bwrap"}) {
@@ -114,14 +114,14 @@ Bundle make_worker_bundle(const QueuePaths& queue, const ProvisionerContext& con
 
 }  // namespace
 
-std::shared_ptr<const Bundle> worker_bundle(const QueuePaths& queue,
+std::shared_ptr<const Bundle> worker_bundle(const storage::QueuePaths& queue,
                                             const ProvisionerContext& context) {
   return shared_bundle(context.pool.worker.send_jobs ? "worker with jobs" : "worker",
                        [&] { return make_worker_bundle(queue, context); });
 }
 
-std::shared_ptr<const Bundle> program_bundle(const QueuePaths& queue, const std::string& kind,
-                                             const fs::path& program) {
+std::shared_ptr<const Bundle> program_bundle(const storage::QueuePaths& queue,
+                                             const std::string& kind, const fs::path& program) {
   return shared_bundle(kind, [&] {
     Bundle bundle;
     bundle.add_programs(std::span(&program, 1));
@@ -130,7 +130,8 @@ std::shared_ptr<const Bundle> program_bundle(const QueuePaths& queue, const std:
   });
 }
 
-std::shared_ptr<const Bundle> libtorch_bundle(const QueuePaths& queue, const std::string& build) {
+std::shared_ptr<const Bundle> libtorch_bundle(const storage::QueuePaths& queue,
+                                              const std::string& build) {
   if (build != "cpu" && build != "cu126" && build != "cu128" && build != "cu130") {
     throw UserError("the machine has asked for a build of LibTorch that is unknown: " +
                     quote(build));
@@ -145,4 +146,4 @@ std::shared_ptr<const Bundle> libtorch_bundle(const QueuePaths& queue, const std
   });
 }
 
-}  // namespace jobq
+}  // namespace jobq::provisioners

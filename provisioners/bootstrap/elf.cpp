@@ -8,7 +8,7 @@
 #include "base/errors.hpp"
 #include "base/text.hpp"
 
-namespace jobq {
+namespace jobq::provisioners {
 
 Linkage read_linkage(const fs::path& path) {
   [[maybe_unused]] static const unsigned version = ::elf_version(EV_CURRENT);
@@ -50,4 +50,4 @@ Linkage read_linkage(const fs::path& path) {
   return linkage;
 }
 
-}  // namespace jobq
+}  // namespace jobq::provisioners

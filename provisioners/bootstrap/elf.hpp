@@ -5,7 +5,7 @@
 
 #include "base/file.hpp"
 
-namespace jobq {
+namespace jobq::provisioners {
 
 /// What the loader reads in a program or library.
 struct Linkage {
@@ -18,4 +18,4 @@ struct Linkage {
 /// Empty for a file that is not ELF. Throws UserError if it is cut short.
 Linkage read_linkage(const fs::path& path);
 
-}  // namespace jobq
+}  // namespace jobq::provisioners

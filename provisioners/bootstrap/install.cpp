@@ -10,7 +10,7 @@
 #include "base/units.hpp"
 #include "provisioners/bootstrap/machine_folder.hpp"
 
-namespace jobq {
+namespace jobq::provisioners {
 namespace {
 
 /// The machine answers each, so a link of 10 kB/s still shows progress in time.
@@ -84,4 +84,4 @@ void install(const Bundle& bundle, ShellSession& session) {
   session.finish();
 }
 
-}  // namespace jobq
+}  // namespace jobq::provisioners

@@ -8,7 +8,7 @@
 
 // Each session's prelude must be `machine_prelude`.
 
-namespace jobq {
+namespace jobq::provisioners {
 
 using Bundles = std::vector<std::shared_ptr<const Bundle>>;
 
@@ -19,4 +19,4 @@ Bundles register_use(Bundles bundles, ShellSession& session);
 /// that no machine uses are then removed.
 void install(const Bundle& bundle, ShellSession& session);
 
-}  // namespace jobq
+}  // namespace jobq::provisioners

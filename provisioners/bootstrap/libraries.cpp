@@ -9,7 +9,7 @@
 #include "base/text.hpp"
 #include "provisioners/bootstrap/elf.hpp"
 
-namespace jobq {
+namespace jobq::provisioners {
 namespace {
 
 using Libraries = std::map<std::string, fs::path>;
@@ -123,4 +123,4 @@ Libraries libraries_of(std::span<const fs::path> programs) {
   return libraries;
 }
 
-}  // namespace jobq
+}  // namespace jobq::provisioners

@@ -6,7 +6,7 @@
 
 #include "base/file.hpp"
 
-namespace jobq {
+namespace jobq::provisioners {
 
 /// All that `loader` would load for a program or library on this host, by name. Throws UserError.
 std::map<std::string, fs::path> ask_loader(const std::string& loader, const fs::path& program);
@@ -15,4 +15,4 @@ std::map<std::string, fs::path> ask_loader(const std::string& loader, const fs::
 /// which it is asked for. One file may have several names. Throws UserError.
 std::map<std::string, fs::path> libraries_of(std::span<const fs::path> programs);
 
-}  // namespace jobq
+}  // namespace jobq::provisioners

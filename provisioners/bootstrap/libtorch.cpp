@@ -11,7 +11,7 @@
 #include "provisioners/bootstrap/elf.hpp"
 #include "provisioners/bootstrap/libraries.hpp"
 
-namespace jobq {
+namespace jobq::provisioners {
 namespace {
 
 /// CUDA's libraries open one another as they run, so no list of the loader's would be complete.
@@ -67,4 +67,4 @@ std::map<std::string, fs::path> libtorch_files(const std::string& build) {
   return files;
 }
 
-}  // namespace jobq
+}  // namespace jobq::provisioners

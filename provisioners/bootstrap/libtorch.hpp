@@ -5,7 +5,7 @@
 
 #include "base/file.hpp"
 
-namespace jobq {
+namespace jobq::provisioners {
 
 /// What jq-job runs to find or fetch the pinned release of LibTorch.
 fs::path libtorch_script();
@@ -17,4 +17,4 @@ bool loads_pinned_libtorch();
 /// the build if it lacks it. Throws UserError.
 std::map<std::string, fs::path> libtorch_files(const std::string& build);
 
-}  // namespace jobq
+}  // namespace jobq::provisioners

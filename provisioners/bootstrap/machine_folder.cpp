@@ -1,6 +1,6 @@
 #include "provisioners/bootstrap/machine_folder.hpp"
 
-namespace jobq {
+namespace jobq::provisioners {
 
 std::string jobq_folder(const PoolSpec& pool) {
   return sh_path(pool.worker.folder.empty() ? ".local/state/jobq" : pool.worker.folder);
@@ -14,4 +14,4 @@ std::string machine_folder(const ProvisionerContext& context, MachineId machine)
   return jobq_folder(context.pool) + sh_word("/machines/" + machine_name(context, machine));
 }
 
-}  // namespace jobq
+}  // namespace jobq::provisioners

@@ -8,7 +8,7 @@
 // Where jobq keeps things on a machine. Only a shell there knows the home folder, so these are
 // words for `sh`, ready to be put in a script.
 
-namespace jobq {
+namespace jobq::provisioners {
 
 /// Holds programs/, hosts/ and machines/. Many hosts, pools and queues may share it.
 std::string jobq_folder(const PoolSpec& pool);
@@ -20,4 +20,4 @@ std::string machine_name(const ProvisionerContext& context, MachineId machine);
 /// exists from the MachineConnection's first connection until the machine has been retired.
 std::string machine_folder(const ProvisionerContext& context, MachineId machine);
 
-}  // namespace jobq
+}  // namespace jobq::provisioners

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-namespace jobq {
+namespace jobq::provisioners {
 
 Environment login_environment(const Environment& own) {
   Environment passed;
@@ -26,4 +26,4 @@ Environment local_worker_environment(Environment own) {
   return own;
 }
 
-}  // namespace jobq
+}  // namespace jobq::provisioners

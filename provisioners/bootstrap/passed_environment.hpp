@@ -4,7 +4,7 @@
 
 // The environment of `jq pool run` holds account keys, so its children get only a part.
 
-namespace jobq {
+namespace jobq::provisioners {
 
 /// What it takes to find the user's configuration and to log in somewhere.
 Environment login_environment(const Environment& own);
@@ -12,4 +12,4 @@ Environment login_environment(const Environment& own);
 /// For a worker on this host: all but the account keys and what speaks of this process.
 Environment local_worker_environment(Environment own);
 
-}  // namespace jobq
+}  // namespace jobq::provisioners

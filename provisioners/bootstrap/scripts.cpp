@@ -7,7 +7,7 @@
 #include "provisioners/bootstrap/bundle.hpp"
 #include "provisioners/bootstrap/machine_folder.hpp"
 
-namespace jobq {
+namespace jobq::provisioners {
 namespace {
 
 constexpr std::string_view machine_functions =
@@ -119,4 +119,4 @@ std::string start_up_script(const PoolSpec& pool, const Access& access,
                               sh_word(join(places.bundles, " ")));
 }
 
-}  // namespace jobq
+}  // namespace jobq::provisioners

@@ -6,7 +6,7 @@
 
 // The sh that a MachineConnection sends. machine.sh has the functions that these call.
 
-namespace jobq {
+namespace jobq::provisioners {
 
 /// Where a machine has the programs, as words for sh that may use the prelude's variables.
 struct ProgramPlaces {
@@ -31,4 +31,4 @@ std::string machine_prelude(const ProvisionerContext& context, MachineId machine
 std::string start_up_script(const PoolSpec& pool, const Access& access,
                             const ProgramPlaces& places);
 
-}  // namespace jobq
+}  // namespace jobq::provisioners

@@ -13,7 +13,7 @@
 #include "base/units.hpp"
 #include "workers/run/last_lines.hpp"
 
-namespace jobq {
+namespace jobq::provisioners {
 namespace {
 
 using namespace std::chrono_literals;
@@ -89,13 +89,14 @@ std::vector<std::string> ShellSession::finish() {
       throw_cut();
     }
   }
-  std::vector<std::string> lines = last_lines(received_.substr(0, end), most_lines);
+  std::vector<std::string> lines = workers::last_lines(received_.substr(0, end), most_lines);
   const std::string status = first_line(received_.substr(end + end_mark.size()));
   if (status == "0") {
     return lines;
   }
-  const std::string message = lines.empty() ? "a command failed there without a message"
-                                            : join(last_lines(join(lines, "\n"), 20), "\n");
+  const std::string message = lines.empty()
+                                  ? "a command failed there without a message"
+                                  : join(workers::last_lines(join(lines, "\n"), 20), "\n");
   if (status == std::to_string(EX_CONFIG)) {
     throw HopelessError(message);
   }
@@ -130,9 +131,9 @@ void ShellSession::throw_cut() {
   process_.wait(2s);
   std::string why = process_.complaint();
   if (why.empty()) {
-    why = join(last_lines(received_, 3), "\n");  // As from nologin.
+    why = join(workers::last_lines(received_, 3), "\n");  // As from nologin.
   }
   throw MachineError(why.empty() ? "the connection was closed" : why);
 }
 
-}  // namespace jobq
+}  // namespace jobq::provisioners

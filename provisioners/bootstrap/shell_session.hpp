@@ -9,7 +9,7 @@
 
 #include "workers/link/child_process.hpp"
 
-namespace jobq {
+namespace jobq::provisioners {
 
 /// The machine could not be reached, or a script failed there. The message is safe to print.
 class MachineError : public std::runtime_error {
@@ -49,7 +49,7 @@ class ShellSession {
   /// Starts the last script, and gives up the socket that is its stdin and stdout.
   File hand_over(std::string_view script);
 
-  ChildProcess& process() { return process_; }
+  workers::ChildProcess& process() { return process_; }
 
  private:
   void start(const std::string& commands);
@@ -58,7 +58,7 @@ class ShellSession {
   [[noreturn]] void throw_cut();
 
   SocketPair sockets_;
-  ChildProcess process_;
+  workers::ChildProcess process_;
   std::string prelude_;
   std::vector<int> interrupts_;
   /// Marks where a script's output begins and ends, among banners and the like.
@@ -66,4 +66,4 @@ class ShellSession {
   std::string received_;
 };
 
-}  // namespace jobq
+}  // namespace jobq::provisioners

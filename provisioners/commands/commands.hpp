@@ -9,14 +9,14 @@
 
 // The subcommands of jq-pool. options/syntax.cpp says what each takes.
 
-namespace jobq {
+namespace jobq::provisioners {
 
 struct Invocation {
   Arguments arguments;
   Environment environment;
 
-  [[nodiscard]] QueuePaths paths() const {
-    return QueuePaths::choose(arguments.text("queue"), environment);
+  [[nodiscard]] storage::QueuePaths paths() const {
+    return storage::QueuePaths::choose(arguments.text("queue"), environment);
   }
   [[nodiscard]] const std::string& pool() const { return arguments.operands.at(0); }
 };
@@ -31,10 +31,10 @@ int remove_command(const Invocation& call);
 
 /// Prints what would be made now, and at what price; false if the provider has nothing to offer.
 /// With `at_least_one`, a pool that nothing waits for shows a machine all the same.
-bool show_dry_run(Store& store, const PoolRecord& pool, const Environment& environment,
-                  bool at_least_one);
+bool show_dry_run(store::Store& store, const store::PoolRecord& pool,
+                  const Environment& environment, bool at_least_one);
 
 /// A line for each pool with machines that cost money.
-std::vector<std::string> describe_running_costs(Database& db);
+std::vector<std::string> describe_running_costs(store::Database& db);
 
-}  // namespace jobq
+}  // namespace jobq::provisioners

@@ -11,10 +11,10 @@
 #include "queue/model/pool_fit.hpp"
 #include "queue/model/shortfall.hpp"
 
-namespace jobq {
+namespace jobq::provisioners {
 namespace {
 
-void say(const PoolRecord& pool, const std::string& text) {
+void say(const store::PoolRecord& pool, const std::string& text) {
   print(printable(std::format("{}: {}", pool.spec.name, text)) + '\n');
 }
 
@@ -23,12 +23,12 @@ std::string describe_price(double price) {
 }
 
 /// Returns what they would cost an hour.
-double show_quotes(Store& store, const PoolRecord& pool, const Situation& situation,
-                   const std::vector<MachinePurpose>& orders, Provisioner& provider) {
+double show_quotes(store::Store& store, const store::PoolRecord& pool, const Situation& situation,
+                   const std::vector<store::MachinePurpose>& orders, Provisioner& provider) {
   double total = 0;
   for (auto first = orders.begin(); first != orders.end();) {
     // Providers ration their searches, so equal orders share one.
-    const auto end = std::find_if(first, orders.end(), [&](const MachinePurpose& purpose) {
+    const auto end = std::find_if(first, orders.end(), [&](const store::MachinePurpose& purpose) {
       return purpose.class_id != first->class_id;
     });
     const Offer offer = provider.quote(order_for(store.database(), situation, *first));
@@ -44,19 +44,19 @@ double show_quotes(Store& store, const PoolRecord& pool, const Situation& situat
 
 }  // namespace
 
-bool show_dry_run(Store& store, const PoolRecord& pool, const Environment& environment,
-                  bool at_least_one) {
-  if (is_dial_in(pool.spec) || pool.state != PoolState::active) {
+bool show_dry_run(store::Store& store, const store::PoolRecord& pool,
+                  const Environment& environment, bool at_least_one) {
+  if (is_dial_in(pool.spec) || pool.state != store::PoolState::active) {
     say(pool, "would make no machine: " + (pool.reason.empty() ? "it has no host" : pool.reason));
     return true;
   }
   const Situation situation = read_situation(store, pool);
-  for (const ReadyClass& line : situation.demand.lines) {
+  for (const store::ReadyClass& line : situation.demand.lines) {
     if (const auto misfit = explain_misfit(pool.spec, line.needs)) {
       say(pool, std::format("would make nothing for task {}: it {}", line.place.task, *misfit));
     }
   }
-  std::vector<MachinePurpose> orders = decide(situation).orders;
+  std::vector<store::MachinePurpose> orders = decide(situation).orders;
   if (orders.empty()) {
     say(pool, at_least_one ? "no task waits for it; for one that needs nothing special:"
                            : "would make no machine now");
@@ -84,4 +84,4 @@ bool show_dry_run(Store& store, const PoolRecord& pool, const Environment& envir
   }
 }
 
-}  // namespace jobq
+}  // namespace jobq::provisioners

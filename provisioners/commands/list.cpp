@@ -9,21 +9,21 @@
 #include "queue/storage/pool_files.hpp"
 #include "queue/store/read/pools.hpp"
 
-namespace jobq {
+namespace jobq::provisioners {
 namespace {
 
 std::string dollars_if_any(double dollars) {
   return dollars > 0 ? format_dollars(dollars) : "";
 }
 
-std::string detail_of(const ViewRow& row, const std::string& otherwise) {
+std::string detail_of(const store::ViewRow& row, const std::string& otherwise) {
   const std::string detail = row.has("reason") && row.has("trouble")
                                  ? row.text("reason") + "; " + row.text("trouble")
                                  : row.text("reason") + row.text("trouble");
   return detail.empty() ? otherwise : detail;
 }
 
-Colour colour_of(const ViewRow& row) {
+Colour colour_of(const store::ViewRow& row) {
   const std::string state = row.text("state");
   if (state == "destroyed") {
     return Colour::dim;
@@ -32,7 +32,7 @@ Colour colour_of(const ViewRow& row) {
                                                                           : Colour::yellow;
 }
 
-std::vector<Cell> pool_cells(const ViewRow& row, const PoolSpec& spec) {
+std::vector<Cell> pool_cells(const store::ViewRow& row, const PoolSpec& spec) {
   const std::string cost = row.has("budget") ? format_dollars(row.number("cost")) + " of " +
                                                    format_dollars(row.number("budget"))
                                              : "";
@@ -45,7 +45,7 @@ std::vector<Cell> pool_cells(const ViewRow& row, const PoolSpec& spec) {
           {detail_of(row, is_dial_in(spec) ? "its workers dial in" : "")}};
 }
 
-std::vector<Cell> machine_cells(const ViewRow& row, Instant now) {
+std::vector<Cell> machine_cells(const store::ViewRow& row, Instant now) {
   const Millis age = row.time("destroyed_at").value_or(now) - row.time("created_at").value_or(now);
   return {{row.text("id")},
           {row.text("pool")},
@@ -59,23 +59,23 @@ std::vector<Cell> machine_cells(const ViewRow& row, Instant now) {
 }
 
 struct Listed {
-  ViewRow row;
-  PoolRecord pool;
-  std::vector<ViewRow> machines;
+  store::ViewRow row;
+  store::PoolRecord pool;
+  std::vector<store::ViewRow> machines;
 };
 
-std::vector<Listed> read_listing(Store& store, const Arguments& arguments) {
-  const Snapshot snapshot(store.database());
+std::vector<Listed> read_listing(store::Store& store, const Arguments& arguments) {
+  const store::Snapshot snapshot(store.database());
   if (!arguments.operands.empty()) {
-    require_pool(store.database(), arguments.operands[0]);
+    store::require_pool(store.database(), arguments.operands[0]);
   }
   std::vector<Listed> listing;
-  for (const ViewRow& row : read_pool_rows(store)) {
+  for (const store::ViewRow& row : store::read_pool_rows(store)) {
     const std::string name = row.text("name");
     if (arguments.operands.empty() || arguments.operands[0] == name) {
       listing.push_back({.row = row,
-                         .pool = require_pool(store.database(), name),
-                         .machines = read_machine_rows(store, name, arguments.has("all"))});
+                         .pool = store::require_pool(store.database(), name),
+                         .machines = store::read_machine_rows(store, name, arguments.has("all"))});
     }
   }
   return listing;
@@ -85,7 +85,7 @@ void print_as_json(const std::vector<Listed>& listing) {
   JsonArrayPrinter array;
   for (const Listed& listed : listing) {
     JsonValue machines = JsonValue::array();
-    for (const ViewRow& machine : listed.machines) {
+    for (const store::ViewRow& machine : listed.machines) {
       machines.items.push_back(machine.json);
     }
     JsonValue pool = listed.row.json;
@@ -120,7 +120,7 @@ void print_as_tables(const std::vector<Listed>& listing, Instant now) {
                  screen);
   for (const Listed& listed : listing) {
     pools.add(pool_cells(listed.row, listed.pool.spec));
-    for (const ViewRow& machine : listed.machines) {
+    for (const store::ViewRow& machine : listed.machines) {
       machines.add(machine_cells(machine, now));
     }
   }
@@ -131,7 +131,7 @@ void print_as_tables(const std::vector<Listed>& listing, Instant now) {
 }  // namespace
 
 int list_command(const Invocation& call) {
-  Store store(call.paths());
+  store::Store store(call.paths());
   const std::vector<Listed> listing = read_listing(store, call.arguments);
   if (call.arguments.has("json")) {
     print_as_json(listing);
@@ -143,10 +143,10 @@ int list_command(const Invocation& call) {
   }
   if (listing.empty()) {
     note("there is no pool; add one with 'jq pool add'");
-  } else if (!is_reconciler_running(store.paths())) {
+  } else if (!storage::is_reconciler_running(store.paths())) {
     note("'jq pool run' is not running, so no machine is made or destroyed");
   }
   return 0;
 }
 
-}  // namespace jobq
+}  // namespace jobq::provisioners

@@ -15,30 +15,30 @@
 #include "workers/host/service_notifier.hpp"
 #include "workers/logging.hpp"
 
-namespace jobq {
+namespace jobq::provisioners {
 namespace {
 
 /// Short, so that a locked queue does not keep the reconciler from its watchdog and its signals.
 constexpr std::chrono::seconds patience{2};
 
-void log_events(PoolEvents& events) {
-  for (const PoolEvent& event : events.take_new()) {
+void log_events(store::PoolEvents& events) {
+  for (const store::PoolEvent& event : events.take_new()) {
     const bool is_bad = event.kind.ends_with("-trouble") || event.kind == "pool-paused" ||
                         event.kind == "pool-spent" || event.kind == "machine-stray";
     spdlog::log(is_bad ? spdlog::level::warn : spdlog::level::info, "{}", printable(event.detail));
   }
 }
 
-void reconcile(Store& store, const Invocation& call) {
-  const ServiceNotifier notifier(call.environment);
-  PoolEvents events(store.database());
+void reconcile(store::Store& store, const Invocation& call) {
+  const workers::ServiceNotifier notifier(call.environment);
+  store::PoolEvents events(store.database());
   Reconciler reconciler(
       store, {.environment = call.environment, .until_idle = call.arguments.has("until-idle")});
-  const std::int64_t count = std::ssize(read_pools(store.database()));
+  const std::int64_t count = std::ssize(store::read_pools(store.database()));
   spdlog::info("looking after {} of {}{}", counted(count, "pool"),
                store.paths().database().string(), count == 0 ? "; add one with 'jq pool add'" : "");
-  for (const PoolRecord& pool : read_pools(store.database())) {
-    if (is_left_alone(store.database(), pool.spec.name)) {
+  for (const store::PoolRecord& pool : store::read_pools(store.database())) {
+    if (store::is_left_alone(store.database(), pool.spec.name)) {
       spdlog::warn("pool {} is paused: {}", pool.spec.name, pool.reason);
     }
   }
@@ -64,9 +64,9 @@ void reconcile(Store& store, const Invocation& call) {
 }
 
 /// Returns whether there is none.
-bool tell_of_machines_left(Store& store) {
+bool tell_of_machines_left(store::Store& store) {
   std::int64_t machines = 0;
-  for (const ViewRow& pool : read_pool_rows(store)) {
+  for (const store::ViewRow& pool : store::read_pool_rows(store)) {
     machines += pool.integer("machines");
   }
   if (machines > 0) {
@@ -80,16 +80,16 @@ bool tell_of_machines_left(Store& store) {
 }
 
 /// Returns whether there is none.
-bool tell_of_tasks_left(Store& store) {
+bool tell_of_tasks_left(store::Store& store) {
   bool is_clear = true;
-  for (const PoolRecord& pool : read_pools(store.database())) {
-    const Demand demand =
-        is_dial_in(pool.spec) ? Demand() : read_demand(store.database(), pool.spec);
+  for (const store::PoolRecord& pool : store::read_pools(store.database())) {
+    const store::Demand demand =
+        is_dial_in(pool.spec) ? store::Demand() : store::read_demand(store.database(), pool.spec);
     if (!demand.lines.empty()) {
       const TaskId task = demand.lines.front().place.task;
-      const Explanation why = explain_task(store, task);
+      const store::Explanation why = store::explain_task(store, task);
       spdlog::warn("pool {} leaves {}; task {}: {}", pool.spec.name,
-                   counted(count_tasks_left(store.database(), pool.spec.name), "task"), task,
+                   counted(store::count_tasks_left(store.database(), pool.spec.name), "task"), task,
                    printable(why.reasons.empty() ? "" : why.reasons.front().detail));
       is_clear = false;
     }
@@ -97,13 +97,13 @@ bool tell_of_tasks_left(Store& store) {
   return is_clear;
 }
 
-int rehearse(Store& store, const Environment& environment) {
-  const std::vector<PoolRecord> pools = read_pools(store.database());
+int rehearse(store::Store& store, const Environment& environment) {
+  const std::vector<store::PoolRecord> pools = store::read_pools(store.database());
   if (pools.empty()) {
     note("there is no pool; add one with 'jq pool add'");
   }
   bool has_offers = true;
-  for (const PoolRecord& pool : pools) {
+  for (const store::PoolRecord& pool : pools) {
     has_offers = show_dry_run(store, pool, environment, false) && has_offers;
   }
   return has_offers ? 0 : 1;
@@ -111,12 +111,12 @@ int rehearse(Store& store, const Environment& environment) {
 
 }  // namespace
 
-std::vector<std::string> describe_running_costs(Database& db) {
+std::vector<std::string> describe_running_costs(store::Database& db) {
   std::vector<std::string> lines;
-  for (const PoolRecord& pool : read_pools(db)) {
-    const std::vector<MachineRecord> machines = read_machines(db, pool.spec.name);
+  for (const store::PoolRecord& pool : store::read_pools(db)) {
+    const std::vector<store::MachineRecord> machines = store::read_machines(db, pool.spec.name);
     double price = 0;
-    for (const MachineRecord& machine : machines) {
+    for (const store::MachineRecord& machine : machines) {
       price += machine.particulars.price_per_hour;
     }
     if (pool.spec.is_rented && !machines.empty()) {
@@ -130,22 +130,22 @@ std::vector<std::string> describe_running_costs(Database& db) {
 
 int run_pools_command(const Invocation& call) {
   call.arguments.refuse_together("dry-run", "until-idle");
-  const QueuePaths paths = call.paths();
-  if (Store first(paths); call.arguments.has("dry-run")) {
+  const storage::QueuePaths paths = call.paths();
+  if (store::Store first(paths); call.arguments.has("dry-run")) {
     return rehearse(first, call.environment);
   }
-  Store store(paths, Patience{.limit = patience});
-  const std::optional<File> lock = try_lock_reconciler(paths);
+  store::Store store(paths, store::Patience{.limit = patience});
+  const std::optional<File> lock = storage::try_lock_reconciler(paths);
   if (!lock) {
     throw UserError(
         "another 'jq pool run' is looking after this queue; one is enough for all its "
         "pools");
   }
-  set_up_logging("jq-pool", call.environment, call.arguments.has("quiet"));
+  workers::set_up_logging("jq-pool", call.environment, call.arguments.has("quiet"));
   catch_stop_signals();
   reconcile(store, call);
   const bool has_no_machine = tell_of_machines_left(store);
   return is_stop_requested() || (tell_of_tasks_left(store) && has_no_machine) ? 0 : 1;
 }
 
-}  // namespace jobq
+}  // namespace jobq::provisioners

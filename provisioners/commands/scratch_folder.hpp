@@ -2,7 +2,7 @@
 
 #include "base/file.hpp"
 
-namespace jobq {
+namespace jobq::provisioners {
 
 /// For a dry run, which must leave nothing behind.
 class ScratchFolder {
@@ -20,4 +20,4 @@ class ScratchFolder {
   fs::path path_;
 };
 
-}  // namespace jobq
+}  // namespace jobq::provisioners

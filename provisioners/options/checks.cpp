@@ -11,7 +11,7 @@
 #include "base/units.hpp"
 #include "queue/model/container_command.hpp"
 
-namespace jobq {
+namespace jobq::provisioners {
 namespace {
 
 using std::chrono_literals::operator""ms;
@@ -156,4 +156,4 @@ void check_pool(const PoolSpec& pool) {
   }
 }
 
-}  // namespace jobq
+}  // namespace jobq::provisioners

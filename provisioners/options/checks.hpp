@@ -2,9 +2,9 @@
 
 #include "queue/model/pool.hpp"
 
-namespace jobq {
+namespace jobq::provisioners {
 
 /// Throws UsageError for a pool that could not work as it is written.
 void check_pool(const PoolSpec& pool);
 
-}  // namespace jobq
+}  // namespace jobq::provisioners

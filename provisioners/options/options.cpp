@@ -11,7 +11,7 @@
 #include "provisioners/options/checks.hpp"
 #include "provisioners/providers/table.hpp"
 
-namespace jobq {
+namespace jobq::provisioners {
 namespace {
 
 std::vector<std::string> provider_names() {
@@ -194,4 +194,4 @@ PoolSpec read_checked_pool(const std::string& name, const PoolWords& words) {
   return pool;
 }
 
-}  // namespace jobq
+}  // namespace jobq::provisioners

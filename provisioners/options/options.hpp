@@ -8,7 +8,7 @@
 #include "base/command_line/syntax.hpp"
 #include "queue/model/pool.hpp"
 
-namespace jobq {
+namespace jobq::provisioners {
 
 /// Its place in providers/table.hpp. Throws UsageError if there is none of that name.
 std::size_t provider_index(std::string_view name);
@@ -23,4 +23,4 @@ PoolWords change_pool_words(PoolWords words, const Arguments& arguments);
 /// that could not work as it is written.
 PoolSpec read_checked_pool(const std::string& name, const PoolWords& words);
 
-}  // namespace jobq
+}  // namespace jobq::provisioners

@@ -2,7 +2,7 @@
 
 #include "provisioners/options/options.hpp"
 
-namespace jobq {
+namespace jobq::provisioners {
 
 std::vector<Syntax> pool_syntaxes() {
   const Operands pool{.usage = "POOL", .least = 1, .most = 1};
@@ -67,4 +67,4 @@ std::vector<Syntax> pool_syntaxes() {
   return all;
 }
 
-}  // namespace jobq
+}  // namespace jobq::provisioners

@@ -4,7 +4,7 @@
 #include "provisioners/providers/machine_files.hpp"
 #include "provisioners/providers/table.hpp"
 
-namespace jobq {
+namespace jobq::provisioners {
 namespace {
 
 class LocalProvisioner : public MachineFiles {
@@ -29,4 +29,4 @@ std::unique_ptr<Provisioner> make_local_provisioner(const ProvisionerContext& co
   return std::make_unique<LocalProvisioner>(context);
 }
 
-}  // namespace jobq
+}  // namespace jobq::provisioners

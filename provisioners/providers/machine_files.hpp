@@ -7,7 +7,7 @@
 #include "base/command_line/arguments.hpp"
 #include "provisioners/provisioner.hpp"
 
-namespace jobq {
+namespace jobq::provisioners {
 
 /// For hosts that are there anyway. A machine is a file, named by its id, that holds its host.
 /// Nothing here connects, so a dead host delays no other: each MachineConnection does that.
@@ -48,4 +48,4 @@ class MachineFiles : public Provisioner {
   fs::path folder_;
 };
 
-}  // namespace jobq
+}  // namespace jobq::provisioners

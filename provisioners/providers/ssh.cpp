@@ -4,7 +4,7 @@
 #include "provisioners/providers/table.hpp"
 #include "queue/protocol/remote_shell.hpp"
 
-namespace jobq {
+namespace jobq::provisioners {
 namespace {
 
 class SshProvisioner : public MachineFiles {
@@ -27,7 +27,7 @@ class SshProvisioner : public MachineFiles {
   }
 
   [[nodiscard]] Machine machine(MachineId id, const std::string& host) const override {
-    SshTarget target = parse_ssh_target(host);
+    protocol::SshTarget target = protocol::parse_ssh_target(host);
     target.config = settings_.config;
     target.transport = settings_.transport;
     return {.id = id,
@@ -35,7 +35,7 @@ class SshProvisioner : public MachineFiles {
             .host = host,
             .state = Machine::State::running,
             .offer = {.description = host},
-            .access = Access{.shell = remote_shell(target)}};
+            .access = Access{.shell = protocol::remote_shell(target)}};
   }
 
   SshSettings settings_;
@@ -47,4 +47,4 @@ std::unique_ptr<Provisioner> make_ssh_provisioner(const ProvisionerContext& cont
   return std::make_unique<SshProvisioner>(context);
 }
 
-}  // namespace jobq
+}  // namespace jobq::provisioners

@@ -7,7 +7,7 @@
 
 #include "provisioners/provisioner.hpp"
 
-namespace jobq {
+namespace jobq::provisioners {
 
 struct ProviderTraits {
   std::string_view name;
@@ -56,4 +56,4 @@ inline constexpr auto provider_traits = [] {
   return traits;
 }();
 
-}  // namespace jobq
+}  // namespace jobq::provisioners

@@ -6,7 +6,7 @@
 #include "base/errors.hpp"
 #include "provisioners/providers.hpp"
 
-namespace jobq {
+namespace jobq::provisioners {
 namespace {
 
 Answer ask(std::unique_ptr<Provisioner>& provisioner, const ProvisionerContext& context,
@@ -52,4 +52,4 @@ void AsyncCall::finish() {
   }
 }
 
-}  // namespace jobq
+}  // namespace jobq::provisioners

@@ -9,7 +9,7 @@
 #include "provisioners/provisioner.hpp"
 #include "provisioners/reconcile/wakeup.hpp"
 
-namespace jobq {
+namespace jobq::provisioners {
 
 struct Answer {
   enum class Failure : std::uint8_t {
@@ -53,4 +53,4 @@ class AsyncCall {
   Handler handler_;
 };
 
-}  // namespace jobq
+}  // namespace jobq::provisioners

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace jobq {
+namespace jobq::provisioners {
 namespace {
 
 using Hours = std::chrono::duration<double, std::chrono::hours::period>;
@@ -62,4 +62,4 @@ std::optional<Millis> affordable_lifetime(const Situation& situation, double pri
       Hours(std::clamp((*budget - situation.cost) / price_per_hour, 0.0, ten_years)));
 }
 
-}  // namespace jobq
+}  // namespace jobq::provisioners

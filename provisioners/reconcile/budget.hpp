@@ -4,7 +4,7 @@
 
 #include "provisioners/reconcile/situation.hpp"
 
-namespace jobq {
+namespace jobq::provisioners {
 
 enum class Funds : std::uint8_t {
   enough,
@@ -22,4 +22,4 @@ bool can_afford(const Situation& situation, double price_per_hour);
 /// How long the rest of the budget would pay for one machine; nullopt for ever.
 std::optional<Millis> affordable_lifetime(const Situation& situation, double price_per_hour);
 
-}  // namespace jobq
+}  // namespace jobq::provisioners

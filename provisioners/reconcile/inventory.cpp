@@ -3,17 +3,18 @@
 #include <algorithm>
 #include <utility>
 
-namespace jobq {
+namespace jobq::provisioners {
 
 void Inventory::after_create(MachineId id, const std::optional<Machine>& made, Instant now) {
   entries_[id] = {.machine = made, .asked_at = now};
 }
 
 void Inventory::after_listing(const std::vector<Machine>& listed,
-                              std::span<const MachineRecord> known, Instant started, Millis lag) {
+                              std::span<const store::MachineRecord> known, Instant started,
+                              Millis lag) {
   std::map<MachineId, Entry> before = std::exchange(entries_, {});
   strays_ = listed;
-  for (const MachineRecord& record : known) {
+  for (const store::MachineRecord& record : known) {
     Entry entry = before.try_emplace(record.id, Entry{.asked_at = start_}).first->second;
     const std::string instance =
         entry.machine ? entry.machine->instance : record.particulars.instance;
@@ -30,7 +31,7 @@ void Inventory::after_listing(const std::vector<Machine>& listed,
       ++entry.omissions;
     }
     // A listing in pages can miss one, so a surprise has to be heard twice.
-    const bool is_expected = record.state == MachineState::destroying || !entry.was_listed;
+    const bool is_expected = record.state == store::MachineState::destroying || !entry.was_listed;
     entry.is_gone = entry.omissions >= (is_expected ? 1 : 2);
     entries_[record.id] = std::move(entry);
   }
@@ -53,4 +54,4 @@ bool Inventory::is_gone(MachineId id) const {
   return entries_.contains(id) && entries_.at(id).is_gone;
 }
 
-}  // namespace jobq
+}  // namespace jobq::provisioners

@@ -7,7 +7,7 @@
 #include "provisioners/provisioner.hpp"
 #include "queue/store/pools/machines.hpp"
 
-namespace jobq {
+namespace jobq::provisioners {
 
 /// What the provider has said of a pool's machines since the reconciler started.
 class Inventory {
@@ -19,8 +19,8 @@ class Inventory {
 
   /// `known` are the queue's machines. A listing may leave out those made within `lag` of its
   /// start.
-  void after_listing(const std::vector<Machine>& listed, std::span<const MachineRecord> known,
-                     Instant started, Millis lag);
+  void after_listing(const std::vector<Machine>& listed,
+                     std::span<const store::MachineRecord> known, Instant started, Millis lag);
 
   /// Null if the provider has never described it.
   [[nodiscard]] const Machine* find(MachineId id) const;
@@ -48,4 +48,4 @@ class Inventory {
   std::vector<Machine> strays_;
 };
 
-}  // namespace jobq
+}  // namespace jobq::provisioners

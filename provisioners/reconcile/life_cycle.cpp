@@ -5,11 +5,11 @@
 
 #include "base/units.hpp"
 
-namespace jobq {
+namespace jobq::provisioners {
 namespace {
 
 using namespace std::chrono_literals;
-using enum MachineState;
+using enum store::MachineState;
 
 /// For a worker with nothing to deliver.
 constexpr Millis time_to_leave = 20s;
@@ -52,7 +52,7 @@ class Judge {
   }
 
  private:
-  [[nodiscard]] Change to(MachineState state, std::string reason) const {
+  [[nodiscard]] Change to(store::MachineState state, std::string reason) const {
     return {.machine = record_.id, .to = state, .reason = std::move(reason)};
   }
 
@@ -62,10 +62,10 @@ class Judge {
     return change;
   }
 
-  [[nodiscard]] Change after_mishap(MachineState state, const std::string& reason) const {
+  [[nodiscard]] Change after_mishap(store::MachineState state, const std::string& reason) const {
     Change change = to(state, record_.is_leaving() ? record_.reason : reason);
     if ((record_.state == queued || record_.state == starting) && !record_.worker) {
-      change.fault = Fault::boot;
+      change.fault = store::Fault::boot;
     }
     return change;
   }
@@ -87,8 +87,8 @@ class Judge {
   }
 
   [[nodiscard]] bool is_closing() const {
-    return funds_ != Funds::enough || situation_.state == PoolState::spent ||
-           situation_.state == PoolState::removing;
+    return funds_ != Funds::enough || situation_.state == store::PoolState::spent ||
+           situation_.state == store::PoolState::removing;
   }
 
   /// Then whatever it had finished has been delivered.
@@ -127,13 +127,13 @@ class Judge {
       return is_local(pool_) ? is_cut_for(0s) && waited >= time_to_leave
                              : is_cut_for(0s) || waited >= time_to_leave;
     }
-    return is_cut_for(situation_.state == PoolState::removing ? time_to_leave
-                                                              : time_to_come_back) ||
+    return is_cut_for(situation_.state == store::PoolState::removing ? time_to_leave
+                                                                     : time_to_come_back) ||
            waited >= record_.grace + std::max(pool_.scaling.cut_off, time_to_come_back);
   }
 
   [[nodiscard]] std::string why_it_must_go() const {
-    if (situation_.state == PoolState::removing) {
+    if (situation_.state == store::PoolState::removing) {
       return "its pool is being removed";
     }
     if (is_closing()) {
@@ -152,7 +152,7 @@ class Judge {
       return to(running, "");
     }
     if (record_.state != resuming) {
-      if (situation_.state == PoolState::paused) {
+      if (situation_.state == store::PoolState::paused) {
         return once_idle("its pool is paused");
       }
       if (record_.outdated) {
@@ -197,7 +197,7 @@ class Judge {
   const PoolSpec& pool_;
   Funds funds_;
   const MachineFacts& machine_;
-  const MachineRecord& record_;
+  const store::MachineRecord& record_;
 };
 
 }  // namespace
@@ -207,4 +207,4 @@ std::optional<Change> next_in_life(const Situation& situation, Funds funds,
   return Judge(situation, funds, machine).verdict();
 }
 
-}  // namespace jobq
+}  // namespace jobq::provisioners

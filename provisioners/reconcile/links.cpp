@@ -6,20 +6,21 @@
 #include "provisioners/providers.hpp"
 #include "queue/model/pool_fit.hpp"
 
-namespace jobq {
+namespace jobq::provisioners {
 
 void Links::tend(const ProvisionerContext& context, const Situation& situation,
                  const Inventory& inventory) {
   std::map<MachineId, Link> kept;
   for (const MachineFacts& facts : situation.machines) {
-    const MachineRecord& record = facts.record;
+    const store::MachineRecord& record = facts.record;
     const Machine* machine = inventory.find(record.id);
     if (!machine || !machine->access || machine->state != Machine::State::running ||
-        record.state == MachineState::requested || record.state >= MachineState::destroying) {
+        record.state == store::MachineState::requested ||
+        record.state >= store::MachineState::destroying) {
       continue;
     }
     Link link = std::move(links_[record.id]);
-    const bool is_retiring = record.state == MachineState::retiring;
+    const bool is_retiring = record.state == store::MachineState::retiring;
     if (!link.connection || link.access != *machine->access) {
       link.connection.reset();
       const Needs needs = needs_of_ranks(record.purpose.needs, record.purpose.ranks);
@@ -43,7 +44,7 @@ void Links::describe(Situation& situation) {
       const Link& link = links_.at(id);
       facts.link = link.connection->status();
       // A machine whose set-up failed, or whose worker has left, can still be cleared up.
-      if (facts.record.state == MachineState::retiring && !link.is_retiring &&
+      if (facts.record.state == store::MachineState::retiring && !link.is_retiring &&
           (facts.link->is_hopeless || facts.record.worker)) {
         facts.link->trouble.clear();
       }
@@ -63,4 +64,4 @@ bool Links::is_any_retiring() const {
   });
 }
 
-}  // namespace jobq
+}  // namespace jobq::provisioners

@@ -7,12 +7,12 @@
 #include "provisioners/reconcile/inventory.hpp"
 #include "provisioners/reconcile/situation.hpp"
 
-namespace jobq {
+namespace jobq::provisioners {
 
 /// The MachineConnections of one pool's machines.
 class Links {
  public:
-  explicit Links(QueuePaths queue) : queue_(std::move(queue)) {}
+  explicit Links(storage::QueuePaths queue) : queue_(std::move(queue)) {}
 
   /// Makes one for each machine that can be reached, retires it with its machine, and drops the
   /// rest.
@@ -32,9 +32,9 @@ class Links {
     bool is_retiring = false;
   };
 
-  QueuePaths queue_;
+  storage::QueuePaths queue_;
   std::map<MachineId, Link> links_;
   std::map<MachineId, Instant> cut_since_;
 };
 
-}  // namespace jobq
+}  // namespace jobq::provisioners

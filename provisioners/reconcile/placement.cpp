@@ -6,7 +6,7 @@
 
 #include "queue/model/pool_fit.hpp"
 
-namespace jobq {
+namespace jobq::provisioners {
 namespace {
 
 /// A rented machine is not replaced over a passing cut.
@@ -25,7 +25,7 @@ struct Bin {
 };
 
 /// The least that a machine made for `purpose` will have.
-Capacity least_capacity(const Situation& situation, const MachinePurpose& purpose) {
+Capacity least_capacity(const Situation& situation, const store::MachinePurpose& purpose) {
   const WorkerSetup& worker = situation.pool.worker;
   const Needs needs = needs_of_ranks(purpose.needs, purpose.ranks);
   const bool is_share = needs.gpu_millis % whole_gpu != 0;
@@ -47,8 +47,8 @@ Capacity least_capacity(const Situation& situation, const MachinePurpose& purpos
 }
 
 bool is_usable(const Situation& situation, const MachineFacts& machine) {
-  const MachineRecord& record = machine.record;
-  if (record.state == MachineState::draining ||
+  const store::MachineRecord& record = machine.record;
+  if (record.state == store::MachineState::draining ||
       (record.worker &&
        (record.worker->state == WorkerState::draining || !record.worker->paused.empty()))) {
     return false;
@@ -78,7 +78,7 @@ class Placer {
   }
 
   Placement place() && {
-    for (const ReadyClass& line : situation_.demand.lines) {
+    for (const store::ReadyClass& line : situation_.demand.lines) {
       if (!explain_misfit(situation_.pool, line.needs)) {
         place_line(line);
       }
@@ -87,15 +87,16 @@ class Placer {
   }
 
  private:
-  void add_known(MachineId id, const WorkerRecord& worker, const std::vector<Allotment>& runs) {
+  void add_known(MachineId id, const store::WorkerRecord& worker,
+                 const std::vector<Allotment>& runs) {
     bins_.push_back({.machine = id,
                      .capacity = worker.capacity,
                      .room = Room(worker.capacity, runs, worker.unavailable_gpus)});
   }
 
-  void add_pending(MachineId id, const MachinePurpose& purpose) {
+  void add_pending(MachineId id, const store::MachinePurpose& purpose) {
     Capacity capacity = least_capacity(situation_, purpose);
-    for (const ReadyClass& line : situation_.demand.lines) {
+    for (const store::ReadyClass& line : situation_.demand.lines) {
       if (line.class_id == purpose.class_id && line.usual &&
           ranks_that_fit(purpose.needs, *line.usual) >= purpose.ranks) {
         capacity = *line.usual;
@@ -108,7 +109,7 @@ class Placer {
                      .is_blank = !purpose.class_id});
   }
 
-  void add_machine(const MachineRecord& machine) {
+  void add_machine(const store::MachineRecord& machine) {
     if (machine.purpose.task) {
       if (!is_too_small(machine)) {
         dedicated_[*machine.purpose.task].push_back(&machine);
@@ -121,12 +122,12 @@ class Placer {
     }
   }
 
-  void place_line(const ReadyClass& line) {
+  void place_line(const store::ReadyClass& line) {
     first_with_room_ = 0;
     for (const TaskId task : line.tasks) {
       const auto gate = gate_room_.find(line.gate);
       if (gate != gate_room_.end() && gate->second <= 0) {
-        result_.has_prospects |= !line.is_given_up && situation_.state == PoolState::active;
+        result_.has_prospects |= !line.is_given_up && situation_.state == store::PoolState::active;
         return;
       }
       const bool is_dedicated = situation_.pool.scaling.dedicated || dedicated_.contains(task);
@@ -142,7 +143,7 @@ class Placer {
   }
 
   /// Returns how many of `ranks` it took.
-  int take(Bin& bin, const ReadyClass& line, int ranks) const {
+  int take(Bin& bin, const store::ReadyClass& line, int ranks) const {
     if (ranks > 1 && keeps_ranks_together(situation_.pool, line.needs) &&
         std::ssize(Room(bin.room).take_ranks(line.place, line.needs, ranks)) < ranks) {
       return 0;
@@ -152,7 +153,7 @@ class Placer {
   }
 
   /// Holds a machine to wait for them, if another would find the same GPUs taken.
-  bool awaits_shared_gpus(const ReadyClass& line) {
+  bool awaits_shared_gpus(const store::ReadyClass& line) {
     if (!needs_shared_gpus(situation_.pool, line.needs)) {
       return false;
     }
@@ -169,8 +170,8 @@ class Placer {
     return true;
   }
 
-  bool may_order(const ReadyClass& line, int count) {
-    if (line.is_given_up || situation_.state != PoolState::active ||
+  bool may_order(const store::ReadyClass& line, int count) {
+    if (line.is_given_up || situation_.state != store::PoolState::active ||
         situation_.refused.contains(line.class_id)) {
       return false;
     }
@@ -183,7 +184,7 @@ class Placer {
     return count <= slots_;
   }
 
-  const MachinePurpose& order(const ReadyClass& line, std::optional<TaskId> task) {
+  const store::MachinePurpose& order(const store::ReadyClass& line, std::optional<TaskId> task) {
     --slots_;
     result_.orders.push_back({.class_id = line.class_id,
                               .needs = line.needs,
@@ -192,7 +193,7 @@ class Placer {
     return result_.orders.back();
   }
 
-  bool place_shared(const ReadyClass& line) {
+  bool place_shared(const store::ReadyClass& line) {
     int left = line.needs.processes();
     std::vector<std::size_t> used;
     std::map<std::size_t, Bin> before;
@@ -232,13 +233,14 @@ class Placer {
     return left == 0;
   }
 
-  bool place_dedicated(const ReadyClass& line, TaskId task) {
-    const std::vector<const MachineRecord*>& own = dedicated_[task];
+  bool place_dedicated(const store::ReadyClass& line, TaskId task) {
+    const std::vector<const store::MachineRecord*>& own = dedicated_[task];
     const int share = ranks_per_machine(situation_.pool, line.needs);
     const int missing =
         std::max((line.needs.processes() + share - 1) / share - static_cast<int>(own.size()), 0);
-    const bool starts_now = missing == 0 && std::ranges::none_of(own, &MachineRecord::is_booting);
-    for (const MachineRecord* machine : own) {
+    const bool starts_now =
+        missing == 0 && std::ranges::none_of(own, &store::MachineRecord::is_booting);
+    for (const store::MachineRecord* machine : own) {
       (starts_now ? result_.wanted : result_.held).insert(machine->id);
     }
     // A task that has no machine yet does not pass one that waits for slots.
@@ -257,7 +259,7 @@ class Placer {
   std::vector<Bin> bins_;
   /// For the tasks of the present line.
   std::size_t first_with_room_ = 0;
-  std::map<TaskId, std::vector<const MachineRecord*>> dedicated_;
+  std::map<TaskId, std::vector<const store::MachineRecord*>> dedicated_;
   Placement result_;
 };
 
@@ -271,9 +273,9 @@ Placement place_demand(const Situation& situation, std::span<const MachineFacts*
   return placement;
 }
 
-bool is_too_small(const MachineRecord& machine) {
+bool is_too_small(const store::MachineRecord& machine) {
   return machine.worker && machine.purpose.class_id &&
          ranks_that_fit(machine.purpose.needs, machine.worker->capacity) < machine.purpose.ranks;
 }
 
-}  // namespace jobq
+}  // namespace jobq::provisioners

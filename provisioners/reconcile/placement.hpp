@@ -6,11 +6,11 @@
 
 #include "provisioners/reconcile/situation.hpp"
 
-namespace jobq {
+namespace jobq::provisioners {
 
 /// Where the ready tasks would go, in their order. The workers do the real claiming.
 struct Placement {
-  std::vector<MachinePurpose> orders;
+  std::vector<store::MachinePurpose> orders;
   /// These could start a task now.
   std::set<MachineId> wanted;
   /// These will, once they or the machines for the other ranks are up.
@@ -26,6 +26,6 @@ Placement place_demand(const Situation& situation, std::span<const MachineFacts*
                        int slots);
 
 /// Whether it has turned out unable to hold what it was made for.
-bool is_too_small(const MachineRecord& machine);
+bool is_too_small(const store::MachineRecord& machine);
 
-}  // namespace jobq
+}  // namespace jobq::provisioners

@@ -10,18 +10,18 @@
 #include "queue/model/pool_fit.hpp"
 #include "queue/model/shortfall.hpp"
 
-namespace jobq {
+namespace jobq::provisioners {
 namespace {
 
 constexpr std::chrono::minutes time_to_claim{2};
 
 Instant idle_since(const MachineFacts* machine) {
-  const MachineRecord& record = machine->record;
+  const store::MachineRecord& record = machine->record;
   return std::max(record.state_since, record.worked_at.value_or(Instant()));
 }
 
 /// Empty unless it has done none of the work that it was made for, and is to blame for that.
-std::string why_useless(const MachineRecord& machine) {
+std::string why_useless(const store::MachineRecord& machine) {
   const std::string& job = machine.purpose.needs.job;
   const auto is_unfit = [&](const Gpu& gpu) { return gpu.unfit_for.contains(job); };
   if (machine.worker && is_too_small(machine) &&
@@ -31,7 +31,7 @@ std::string why_useless(const MachineRecord& machine) {
   if (machine.worked_at || !machine.worker || !machine.purpose.class_id) {
     return {};
   }
-  const WorkerRecord& worker = *machine.worker;
+  const store::WorkerRecord& worker = *machine.worker;
   if (is_too_small(machine)) {
     const Needs needs = needs_of_ranks(machine.purpose.needs, machine.purpose.ranks);
     return "it is too small: the task " +
@@ -72,16 +72,16 @@ class Planner {
  private:
   void follow_life(const MachineFacts& machine, Funds funds) {
     const std::optional<Change> change = next_in_life(situation_, funds, machine);
-    const MachineState state = change ? change->to : machine.record.state;
+    const store::MachineState state = change ? change->to : machine.record.state;
     if (change) {
       plan_.changes.push_back(*change);
     }
     // A host that cannot be told to stop costs nothing, and may stay that way for long.
-    if (is_standing_ && state == MachineState::retiring && machine.cut_since) {
+    if (is_standing_ && state == store::MachineState::retiring && machine.cut_since) {
       return;
     }
     ++taken_slots_;
-    if (state < MachineState::retiring) {
+    if (state < store::MachineState::retiring) {
       staying_.push_back(&machine);
     } else {
       is_slot_coming_ = true;
@@ -89,7 +89,8 @@ class Planner {
   }
 
   [[nodiscard]] int minimum() const {
-    return situation_.state == PoolState::active && !situation_.is_finishing ? scaling_.min : 0;
+    return situation_.state == store::PoolState::active && !situation_.is_finishing ? scaling_.min
+                                                                                    : 0;
   }
 
   void order_minimum(int slots) {
@@ -106,8 +107,8 @@ class Planner {
   [[nodiscard]] std::vector<const MachineFacts*> idle_machines() const {
     std::vector<const MachineFacts*> idle = staying_;
     std::erase_if(idle, [&](const MachineFacts* machine) {
-      const MachineRecord& record = machine->record;
-      return record.holds_work() || record.state == MachineState::requested ||
+      const store::MachineRecord& record = machine->record;
+      return record.holds_work() || record.state == store::MachineState::requested ||
              placement_.held.contains(record.id) ||
              std::ranges::count(plan_.changes, record.id, &Change::machine) > 0;
     });
@@ -123,7 +124,7 @@ class Planner {
                                          : judge_unwanted(*machine, count);
       if (change) {
         change->machine = machine->record.id;
-        change->to = MachineState::retiring;
+        change->to = store::MachineState::retiring;
         change->only_if_idle = true;
         plan_.changes.push_back(*change);
         is_slot_coming_ = true;
@@ -136,18 +137,18 @@ class Planner {
                                                    std::int64_t count) const {
     if (count > minimum() && machine.wanted_since &&
         situation_.now - std::max(*machine.wanted_since, idle_since(&machine)) >= time_to_claim) {
-      return Change{.reason = "its worker took no task", .fault = Fault::misfit};
+      return Change{.reason = "its worker took no task", .fault = store::Fault::misfit};
     }
     return std::nullopt;
   }
 
   [[nodiscard]] std::optional<Change> judge_unwanted(const MachineFacts& machine,
                                                      std::int64_t count) const {
-    const MachineRecord& record = machine.record;
+    const store::MachineRecord& record = machine.record;
     const std::string useless = why_useless(record);
     const auto because = [&](const std::string& reason) {
       return useless.empty() ? Change{.reason = reason}
-                             : Change{.reason = useless, .fault = Fault::misfit};
+                             : Change{.reason = useless, .fault = store::Fault::misfit};
     };
     if (record.outdated) {
       return Change{.reason = "its pool's options have changed"};
@@ -157,18 +158,18 @@ class Planner {
     }
     if (blocks_a_better_one(machine)) {
       Change change = because("it makes way for a machine that can run what waits");
-      change.fault = record.worker || !machine.cut_since ? change.fault : Fault::boot;
+      change.fault = record.worker || !machine.cut_since ? change.fault : store::Fault::boot;
       return change;
     }
     if (count <= minimum() ||
         (is_standing_ && machine.cut_since && placement_.lacks_slots && !situation_.is_finishing)) {
       return std::nullopt;
     }
-    if (situation_.is_finishing || record.state == MachineState::queued ||
+    if (situation_.is_finishing || record.state == store::MachineState::queued ||
         (is_too_small(record) && !useless.empty())) {
       return because("no task needs it");
     }
-    if (situation_.state == PoolState::paused) {
+    if (situation_.state == store::PoolState::paused) {
       return because("its pool is paused");
     }
     if (situation_.now - idle_since(&machine) >= scaling_.idle) {
@@ -185,7 +186,7 @@ class Planner {
     if (is_standing_) {
       return situation_.has_spare_host && (machine.record.worker || machine.cut_since);
     }
-    return machine.record.state == MachineState::running;
+    return machine.record.state == store::MachineState::running;
   }
 
   [[nodiscard]] bool has_prospects() const {
@@ -221,4 +222,4 @@ Plan decide(const Situation& situation) {
   return Planner(situation).plan();
 }
 
-}  // namespace jobq
+}  // namespace jobq::provisioners

@@ -7,13 +7,13 @@
 
 #include "provisioners/reconcile/situation.hpp"
 
-namespace jobq {
+namespace jobq::provisioners {
 
 struct Change {
   MachineId machine = 0;
-  MachineState to = MachineState::running;
+  store::MachineState to = store::MachineState::running;
   std::string reason;
-  std::optional<Fault> fault;
+  std::optional<store::Fault> fault;
   /// It is void if the machine has claimed a task meanwhile.
   bool only_if_idle = false;
 };
@@ -22,7 +22,7 @@ struct Plan {
   /// At most one for each machine.
   std::vector<Change> changes;
   /// The machines to make, the most urgent first.
-  std::vector<MachinePurpose> orders;
+  std::vector<store::MachinePurpose> orders;
   /// The machines that have room for a ready task now.
   std::set<MachineId> wanted;
   bool is_out_of_money = false;
@@ -33,4 +33,4 @@ struct Plan {
 /// What should happen next. It depends on nothing but `situation`, and changes nothing.
 Plan decide(const Situation& situation);
 
-}  // namespace jobq
+}  // namespace jobq::provisioners

@@ -9,7 +9,7 @@
 #include "queue/store/pools/pool_history.hpp"
 #include "queue/store/read/workers.hpp"
 
-namespace jobq {
+namespace jobq::provisioners {
 namespace {
 
 /// How long a pool that is finishing bears with what does not answer.
@@ -18,8 +18,9 @@ constexpr std::chrono::seconds patience{30};
 /// Each step of a machine's life needs a look of its own, and a few often follow at once.
 constexpr int most_rounds = 4;
 
-Particulars particulars_of(const Machine& machine, const MachineRecord& record, bool is_listed) {
-  Particulars particulars = record.particulars;
+store::Particulars particulars_of(const Machine& machine, const store::MachineRecord& record,
+                                  bool is_listed) {
+  store::Particulars particulars = record.particulars;
   particulars.instance = machine.instance;
   particulars.was_listed = particulars.was_listed || is_listed;
   // Providers leave out what they have said before.
@@ -36,45 +37,45 @@ Particulars particulars_of(const Machine& machine, const MachineRecord& record, 
 }
 
 /// On the user's own hosts they will be free again, and trying costs nothing.
-bool found_gpus_taken(const PoolSpec& pool, const MachineRecord& machine) {
+bool found_gpus_taken(const PoolSpec& pool, const store::MachineRecord& machine) {
   return (has_standing_hosts(pool) || is_local(pool)) && machine.worker &&
          !machine.worker->unavailable_gpus.empty() && machine.worker->paused.empty() &&
          !is_too_small(machine);
 }
 
-void learn_from(Writer& writer, const PoolSpec& pool, const MachineRecord& machine,
+void learn_from(store::Writer& writer, const PoolSpec& pool, const store::MachineRecord& machine,
                 const Change& change) {
-  if (change.fault == Fault::misfit && found_gpus_taken(pool, machine)) {
-    blame_host(writer, machine.id, Fault::misfit);
-  } else if (change.fault == Fault::misfit) {
+  if (change.fault == store::Fault::misfit && found_gpus_taken(pool, machine)) {
+    store::blame_host(writer, machine.id, store::Fault::misfit);
+  } else if (change.fault == store::Fault::misfit) {
     const auto most = has_standing_hosts(pool) ? static_cast<int>(pool.ssh.hosts.size()) : 2;
-    count_misfit(writer, machine, change.reason, most);
-  } else if (change.fault == Fault::boot && has_standing_hosts(pool)) {
-    blame_host(writer, machine.id, Fault::boot);
-  } else if (change.fault == Fault::boot) {
-    count_failed_boot(writer, machine, change.reason);
-  } else if (change.to == MachineState::running) {
-    count_good_boot(writer, machine);
-  } else if (change.to == MachineState::destroyed && machine.worked_at) {
-    count_good_fit(writer, pool, machine);
+    store::count_misfit(writer, machine, change.reason, most);
+  } else if (change.fault == store::Fault::boot && has_standing_hosts(pool)) {
+    store::blame_host(writer, machine.id, store::Fault::boot);
+  } else if (change.fault == store::Fault::boot) {
+    store::count_failed_boot(writer, machine, change.reason);
+  } else if (change.to == store::MachineState::running) {
+    store::count_good_boot(writer, machine);
+  } else if (change.to == store::MachineState::destroyed && machine.worked_at) {
+    store::count_good_fit(writer, pool, machine);
   }
 }
 
 }  // namespace
 
-Situation read_situation(Store& store, const PoolRecord& pool) {
-  Database& db = store.database();
-  const Snapshot snapshot(db);
+Situation read_situation(store::Store& store, const store::PoolRecord& pool) {
+  store::Database& db = store.database();
+  const store::Snapshot snapshot(db);
   Situation situation{.pool = pool.spec, .state = pool.state, .now = store.clock().now()};
   situation.watching_since = situation.now;
-  situation.cost = pool.spec.is_rented ? cost_of_pool(db, pool, situation.now) : 0;
+  situation.cost = pool.spec.is_rented ? store::cost_of_pool(db, pool, situation.now) : 0;
   situation.least_cpus = least_cpus(pool.spec);
-  for (MachineRecord& machine :
-       read_machines(db, pool.spec.name, situation.now + pool.spec.scaling.idle)) {
+  for (store::MachineRecord& machine :
+       store::read_machines(db, pool.spec.name, situation.now + pool.spec.scaling.idle)) {
     situation.machines.push_back({.record = std::move(machine)});
   }
   if (!is_dial_in(pool.spec)) {
-    situation.demand = read_demand(db, pool.spec);
+    situation.demand = store::read_demand(db, pool.spec);
   }
   if (situation.demand.lines.empty()) {
     return situation;
@@ -85,21 +86,21 @@ Situation read_situation(Store& store, const PoolRecord& pool) {
         pool.spec.ssh.hosts,
         [&](const std::string& host) { return std::ranges::count(taken, host) == 0; });
   }
-  for (const WorkerRecord& worker : independent_workers(store)) {
+  for (const store::WorkerRecord& worker : store::independent_workers(store)) {
     if (worker.capacity.pool == pool.spec.name && worker.paused.empty()) {
-      situation.guests.push_back({.worker = worker, .runs = allotments_of(db, worker.id)});
+      situation.guests.push_back({.worker = worker, .runs = store::allotments_of(db, worker.id)});
     }
   }
   return situation;
 }
 
-PoolDriver::PoolDriver(Store& store, Environment environment, Wakeup wakeup)
+PoolDriver::PoolDriver(store::Store& store, Environment environment, Wakeup wakeup)
     : store_(store),
       environment_(std::move(environment)),
       provider_(store, std::move(wakeup)),
       links_(store.paths()) {}
 
-void PoolDriver::step(const PoolRecord& pool, Instant watching_since, bool is_finishing) {
+void PoolDriver::step(const store::PoolRecord& pool, Instant watching_since, bool is_finishing) {
   provider_.collect();
   if (last_seen_ && (last_seen_->spec != pool.spec || last_seen_->state != pool.state)) {
     provider_.start_afresh();
@@ -111,7 +112,7 @@ void PoolDriver::step(const PoolRecord& pool, Instant watching_since, bool is_fi
   for (int round = 0; round < most_rounds; ++round) {
     // The last round may have paused it.
     situation =
-        look(round == 0 ? pool : find_pool(store_.database(), pool.spec.name).value_or(pool),
+        look(round == 0 ? pool : store::find_pool(store_.database(), pool.spec.name).value_or(pool),
              watching_since);
     situation.is_finishing = is_finishing;
     plan = {};
@@ -131,22 +132,22 @@ void PoolDriver::step(const PoolRecord& pool, Instant watching_since, bool is_fi
   }
   // Before `act`, as a listing that is under way unsettles nothing that was known.
   is_empty_ = situation.machines.empty() &&
-              (provider_.is_settled() ||
-               (provider_.has_failed_for(Millis(0)) && !has_had_machines(store_.database(), pool)));
+              (provider_.is_settled() || (provider_.has_failed_for(Millis(0)) &&
+                                          !store::has_had_machines(store_.database(), pool)));
   const ProvisionerContext context = make_context(store_, pool.spec, environment_);
   links_.tend(context, situation, provider_.inventory());
-  if (!is_empty_ || pool.state != PoolState::removing) {
+  if (!is_empty_ || pool.state != store::PoolState::removing) {
     provider_.act(context, situation, plan);
   }
   record_troubles(pool, situation);
 }
 
-bool PoolDriver::has_prospects(const PoolRecord& pool, Instant watching_since) {
+bool PoolDriver::has_prospects(const store::PoolRecord& pool, Instant watching_since) {
   return !provider_.has_failed_for(pool.spec.scaling.boot_timeout) &&
          decide(look(pool, watching_since)).has_prospects;
 }
 
-Situation PoolDriver::look(const PoolRecord& pool, Instant watching_since) {
+Situation PoolDriver::look(const store::PoolRecord& pool, Instant watching_since) {
   Situation situation = read_situation(store_, pool);
   situation.watching_since = watching_since;
   provider_.describe(situation);
@@ -163,75 +164,75 @@ Situation PoolDriver::look(const PoolRecord& pool, Instant watching_since) {
 bool PoolDriver::record_news(const Situation& situation) {
   bool has_news = false;
   for (const MachineFacts& facts : situation.machines) {
-    const MachineRecord& record = facts.record;
+    const store::MachineRecord& record = facts.record;
     const Machine* machine = provider_.inventory().find(record.id);
     if (!machine) {
       continue;
     }
-    const Particulars particulars =
+    const store::Particulars particulars =
         particulars_of(*machine, record, provider_.inventory().is_listed(record.id));
     const bool is_queued = machine->state == Machine::State::queued;
     const bool has_moved =
-        record.state < MachineState::resuming &&
-        record.state != (is_queued ? MachineState::queued : MachineState::starting);
+        record.state < store::MachineState::resuming &&
+        record.state != (is_queued ? store::MachineState::queued : store::MachineState::starting);
     if (has_moved || particulars != record.particulars) {
-      record_particulars(store_, record, particulars, is_queued);
+      store::record_particulars(store_, record, particulars, is_queued);
       has_news = true;
     }
   }
   return has_news;
 }
 
-void PoolDriver::record_troubles(const PoolRecord& pool, const Situation& situation) {
+void PoolDriver::record_troubles(const store::PoolRecord& pool, const Situation& situation) {
   if (const std::string trouble = provider_.trouble(); trouble != pool.trouble) {
-    set_pool_trouble(store_, pool.spec.name, trouble);
+    store::set_pool_trouble(store_, pool.spec.name, trouble);
   }
   for (const MachineFacts& machine : situation.machines) {
-    if (machine.record.state == MachineState::draining && !machine.record.holds_work()) {
+    if (machine.record.state == store::MachineState::draining && !machine.record.holds_work()) {
       continue;  // Its worker leaves, which the link takes for a cut.
     }
     std::string trouble =
         provider_.trouble_with(machine.record.id, machine.record.particulars.instance);
-    if (trouble.empty() && machine.record.state == MachineState::queued) {
+    if (trouble.empty() && machine.record.state == store::MachineState::queued) {
       trouble = machine.detail;
     } else if (trouble.empty() && machine.link &&
-               machine.record.state != MachineState::destroying) {
+               machine.record.state != store::MachineState::destroying) {
       trouble = machine.link->trouble;
     }
     if (trouble != machine.record.trouble) {
-      set_machine_trouble(store_, machine.record, trouble);
+      store::set_machine_trouble(store_, machine.record, trouble);
     }
   }
 }
 
 /// Returns whether it changed anything.
 bool PoolDriver::apply(const Situation& situation, const Plan& plan) {
-  const bool is_newly_spent = plan.is_out_of_money && situation.state < PoolState::spent;
+  const bool is_newly_spent = plan.is_out_of_money && situation.state < store::PoolState::spent;
   if (plan.changes.empty() && !is_newly_spent) {
     return false;
   }
-  const auto record_of = [&](const Change& change) -> const MachineRecord& {
+  const auto record_of = [&](const Change& change) -> const store::MachineRecord& {
     return std::ranges::find(situation.machines, change.machine,
                              [](const MachineFacts& machine) { return machine.record.id; })
         ->record;
   };
-  even_on_a_full_disk(store_, [&] {
-    Writer writer(store_);
-    const std::optional<PoolRecord> pool = find_pool(writer.db, situation.pool.name);
+  store::even_on_a_full_disk(store_, [&] {
+    store::Writer writer(store_);
+    const std::optional<store::PoolRecord> pool = store::find_pool(writer.db, situation.pool.name);
     if (!pool || pool->spec != situation.pool || pool->state != situation.state) {
       return;  // The user has changed it since the plan was made.
     }
     if (is_newly_spent) {
-      set_pool_state(writer, pool->spec.name, PoolState::spent,
-                     std::format("it has reached its budget of {}",
-                                 format_dollars(pool->spec.rental.budget.value_or(0))));
+      store::set_pool_state(writer, pool->spec.name, store::PoolState::spent,
+                            std::format("it has reached its budget of {}",
+                                        format_dollars(pool->spec.rental.budget.value_or(0))));
     }
     for (const Change& change : plan.changes) {
-      const MachineRecord& machine = record_of(change);
-      if (machine.state == MachineState::requested) {
-        withdraw_request(writer, machine.id);
-      } else if ((!change.only_if_idle || is_still_idle(writer.db, machine)) &&
-                 set_machine_state(writer, machine, change.to, change.reason)) {
+      const store::MachineRecord& machine = record_of(change);
+      if (machine.state == store::MachineState::requested) {
+        store::withdraw_request(writer, machine.id);
+      } else if ((!change.only_if_idle || store::is_still_idle(writer.db, machine)) &&
+                 store::set_machine_state(writer, machine, change.to, change.reason)) {
         learn_from(writer, pool->spec, machine, change);
       }
     }
@@ -253,4 +254,4 @@ void PoolDriver::remember(const Situation& situation, const Plan& plan) {
                }));
 }
 
-}  // namespace jobq
+}  // namespace jobq::provisioners

@@ -6,21 +6,21 @@
 #include "provisioners/reconcile/links.hpp"
 #include "provisioners/reconcile/provider_client.hpp"
 
-namespace jobq {
+namespace jobq::provisioners {
 
 /// What the queue alone knows of a pool.
-Situation read_situation(Store& store, const PoolRecord& pool);
+Situation read_situation(store::Store& store, const store::PoolRecord& pool);
 
 /// Carries out the plans for one pool. Whoever has one must hold the pool's lock.
 class PoolDriver {
  public:
-  PoolDriver(Store& store, Environment environment, Wakeup wakeup);
+  PoolDriver(store::Store& store, Environment environment, Wakeup wakeup);
 
   /// Looks, decides and acts, without waiting for any provider or machine.
-  void step(const PoolRecord& pool, Instant watching_since, bool is_finishing);
+  void step(const store::PoolRecord& pool, Instant watching_since, bool is_finishing);
 
   /// Whether a task of the pool is running, or will be without anyone's help.
-  [[nodiscard]] bool has_prospects(const PoolRecord& pool, Instant watching_since);
+  [[nodiscard]] bool has_prospects(const store::PoolRecord& pool, Instant watching_since);
   /// After a step: the provider has confirmed that nothing is left.
   [[nodiscard]] bool is_empty() const { return is_empty_; }
   /// After a step: what is left has been out of reach for a while.
@@ -31,20 +31,20 @@ class PoolDriver {
   void start_afresh() { provider_.start_afresh(); }
 
  private:
-  Situation look(const PoolRecord& pool, Instant watching_since);
+  Situation look(const store::PoolRecord& pool, Instant watching_since);
   bool record_news(const Situation& situation);
-  void record_troubles(const PoolRecord& pool, const Situation& situation);
+  void record_troubles(const store::PoolRecord& pool, const Situation& situation);
   bool apply(const Situation& situation, const Plan& plan);
   void remember(const Situation& situation, const Plan& plan);
 
-  Store& store_;
+  store::Store& store_;
   Environment environment_;
   ProviderClient provider_;
   Links links_;
-  std::optional<PoolRecord> last_seen_;
+  std::optional<store::PoolRecord> last_seen_;
   std::map<MachineId, Instant> wanted_since_;
   bool is_empty_ = false;
   bool is_stuck_ = false;
 };
 
-}  // namespace jobq
+}  // namespace jobq::provisioners

@@ -7,7 +7,7 @@
 #include "queue/model/pool_fit.hpp"
 #include "queue/store/pools/pool_history.hpp"
 
-namespace jobq {
+namespace jobq::provisioners {
 namespace {
 
 using namespace std::chrono_literals;
@@ -118,7 +118,8 @@ void ProviderClient::list() {
   const auto call = [](Provisioner& provider) { return Answer{.machines = provider.list()}; };
   async_.start(context_, call, [this, started = now()](const Answer& answer) {
     const PoolSpec& pool = context_.pool;
-    const std::vector<MachineRecord> known = read_machines(store_.database(), pool.name);
+    const std::vector<store::MachineRecord> known =
+        store::read_machines(store_.database(), pool.name);
     note_answer(listing_, answer, longest_pause * pool.scaling.poll);
     may_create_ = is_current_ = answer.failure == Failure::none;
     if (!is_current_) {
@@ -134,7 +135,7 @@ void ProviderClient::list() {
     listing_interval_ = std::clamp(2 * listing_interval_, std::max(poll / 40, 1ms),
                                    is_empty ? pause_without_machines * poll : poll);
     // One that has gone missing is looked for again without delay.
-    const bool is_in_doubt = std::ranges::any_of(known, [&](const MachineRecord& machine) {
+    const bool is_in_doubt = std::ranges::any_of(known, [&](const store::MachineRecord& machine) {
       return machine.particulars.was_listed && !inventory_.is_listed(machine.id);
     });
     listing_.due = now() + (is_in_doubt ? poll / 10 : listing_interval_);
@@ -147,18 +148,18 @@ bool ProviderClient::act_on_a_machine(const Situation& situation) {
     if (!machine || facts.is_gone) {
       continue;
     }
-    if (facts.record.state == MachineState::destroying &&
+    if (facts.record.state == store::MachineState::destroying &&
         call_if_due(*machine, &Provisioner::destroy)) {
       return true;
     }
-    if (facts.record.state == MachineState::resuming && machine->state == Machine::State::stopped &&
-        call_if_due(*machine, &Provisioner::resume)) {
+    if (facts.record.state == store::MachineState::resuming &&
+        machine->state == Machine::State::stopped && call_if_due(*machine, &Provisioner::resume)) {
       return true;
     }
   }
   return std::ranges::any_of(inventory_.strays(), [&](const Machine& stray) {
     if (!calls_.contains({stray.id, stray.instance})) {
-      note_stray(store_, context_.pool.name, stray.instance);
+      store::note_stray(store_, context_.pool.name, stray.instance);
     }
     return call_if_due(stray, &Provisioner::destroy);
   });
@@ -184,7 +185,7 @@ bool ProviderClient::call_if_due(const Machine& machine,
   return true;
 }
 
-void ProviderClient::pursue(const Situation& situation, const MachinePurpose& purpose) {
+void ProviderClient::pursue(const Situation& situation, const store::MachinePurpose& purpose) {
   Order order = order_for(store_.database(), situation, purpose);
   if (!context_.pool.is_rented) {
     create(purpose, order, 0);
@@ -223,8 +224,8 @@ void ProviderClient::pursue(const Situation& situation, const MachinePurpose& pu
               is_lasting);
 }
 
-void ProviderClient::create(const MachinePurpose& purpose, Order order, double price) {
-  order.id = request_machine(store_, context_.pool, purpose, price);
+void ProviderClient::create(const store::MachinePurpose& purpose, Order order, double price) {
+  order.id = store::request_machine(store_, context_.pool, purpose, price);
   const auto call = [order](Provisioner& provider) {
     return Answer{.machines = {provider.create(order)}};
   };
@@ -236,18 +237,18 @@ void ProviderClient::create(const MachinePurpose& purpose, Order order, double p
       inventory_.after_create(id, std::nullopt, now());
       may_create_ = false;
     } else {
-      Writer writer(store_);
-      withdraw_request(writer, id);
+      store::Writer writer(store_);
+      store::withdraw_request(writer, id);
       writer.commit();
     }
     after_order(purpose, answer);
   });
 }
 
-void ProviderClient::after_order(const MachinePurpose& purpose, const Answer& answer,
+void ProviderClient::after_order(const store::MachinePurpose& purpose, const Answer& answer,
                                  bool is_lasting) {
   const std::int64_t class_id = purpose.class_id.value_or(no_class);
-  std::optional<ProviderRefusal> refusal;
+  std::optional<store::ProviderRefusal> refusal;
   if (answer.failure == Failure::none) {
     orders_.erase(class_id);
   } else {
@@ -255,18 +256,19 @@ void ProviderClient::after_order(const MachinePurpose& purpose, const Answer& an
     quote_.reset();
     refusal = {.detail = answer.message, .lasting = is_lasting};
   }
-  if (purpose.class_id && find_refusal(store_.database(), class_id) != refusal) {
-    Writer writer(store_);
-    set_refusal(writer, context_.pool.name, class_id, refusal);
+  if (purpose.class_id && store::find_refusal(store_.database(), class_id) != refusal) {
+    store::Writer writer(store_);
+    store::set_refusal(writer, context_.pool.name, class_id, refusal);
     writer.commit();
   }
 }
 
-Order order_for(Database& db, const Situation& situation, const MachinePurpose& purpose) {
+Order order_for(store::Database& db, const Situation& situation,
+                const store::MachinePurpose& purpose) {
   // One of the user's own hosts may soon be back.
   const Instant since = has_standing_hosts(situation.pool) ? situation.now - 1min : Instant();
   Order order{.needs = needs_of_ranks(purpose.needs, purpose.ranks),
-              .avoid = hosts_to_avoid(db, situation.pool.name, purpose.class_id, since)};
+              .avoid = store::hosts_to_avoid(db, situation.pool.name, purpose.class_id, since)};
   for (const MachineFacts& machine : situation.machines) {
     if (!machine.record.particulars.host.empty()) {
       order.avoid.push_back(machine.record.particulars.host);
@@ -275,4 +277,4 @@ Order order_for(Database& db, const Situation& situation, const MachinePurpose& 
   return order;
 }
 
-}  // namespace jobq
+}  // namespace jobq::provisioners

@@ -8,12 +8,12 @@
 #include "provisioners/reconcile/inventory.hpp"
 #include "provisioners/reconcile/plan.hpp"
 
-namespace jobq {
+namespace jobq::provisioners {
 
 /// The provider's side of one pool: it lists, destroys, resumes and creates, each when it is due.
 class ProviderClient {
  public:
-  ProviderClient(Store& store, Wakeup wakeup)
+  ProviderClient(store::Store& store, Wakeup wakeup)
       : store_(store), inventory_(store.clock().now()), async_(std::move(wakeup)) {}
 
   /// Takes in the answer to the last call, if it has come.
@@ -61,11 +61,12 @@ class ProviderClient {
   void list();
   bool act_on_a_machine(const Situation& situation);
   bool call_if_due(const Machine& machine, void (Provisioner::*call)(const Machine&));
-  void pursue(const Situation& situation, const MachinePurpose& purpose);
-  void create(const MachinePurpose& purpose, Order order, double price);
-  void after_order(const MachinePurpose& purpose, const Answer& answer, bool is_lasting = false);
+  void pursue(const Situation& situation, const store::MachinePurpose& purpose);
+  void create(const store::MachinePurpose& purpose, Order order, double price);
+  void after_order(const store::MachinePurpose& purpose, const Answer& answer,
+                   bool is_lasting = false);
 
-  Store& store_;
+  store::Store& store_;
   ProvisionerContext context_;
   Inventory inventory_;
 
@@ -85,6 +86,7 @@ class ProviderClient {
 };
 
 /// What to ask the provider for. Its id and lifetime are left unset.
-Order order_for(Database& db, const Situation& situation, const MachinePurpose& purpose);
+Order order_for(store::Database& db, const Situation& situation,
+                const store::MachinePurpose& purpose);
 
-}  // namespace jobq
+}  // namespace jobq::provisioners

@@ -8,7 +8,7 @@
 #include "queue/store/runs/pending_work.hpp"
 #include "queue/store/upkeep/copies.hpp"
 
-namespace jobq {
+namespace jobq::provisioners {
 namespace {
 
 using namespace std::chrono_literals;
@@ -20,10 +20,11 @@ constexpr Millis longest_gap = 30s;
 
 }  // namespace
 
-Reconciler::Reconciler(Store& store, Settings settings)
+Reconciler::Reconciler(store::Store& store, Settings settings)
     : store_(store),
       settings_(std::move(settings)),
-      bells_{BellListener(store.paths().work_bell()), BellListener(store.paths().task_bell())},
+      bells_{storage::BellListener(store.paths().work_bell()),
+             storage::BellListener(store.paths().task_bell())},
       watch_(store),
       watching_since_(store.clock().now()),
       last_pass_(watching_since_) {}
@@ -39,19 +40,19 @@ std::vector<std::string> Reconciler::pass() {
   };
   watch_the_clock();
   longest_sleep_ = usual_sleep;
-  std::vector<PoolRecord> pools;
+  std::vector<store::PoolRecord> pools;
   bool is_finishing = false;
   attempt("", [&] {
     pools = take_on_pools();
     if (!settings_.only_pool) {
       watch_.look();
     }
-    if (const std::optional<Instant> due = wake_delayed_tasks(store_)) {
+    if (const std::optional<Instant> due = store::wake_delayed_tasks(store_)) {
       longest_sleep_ = std::min(longest_sleep_, *due - last_pass_);
     }
     is_finishing = settings_.until_idle && !is_work_left(pools);
   });
-  for (const PoolRecord& pool : pools) {
+  for (const store::PoolRecord& pool : pools) {
     attempt(std::format("pool {}: ", pool.spec.name), [&] { step(pool, is_finishing); });
   }
   is_finished_ =
@@ -81,45 +82,47 @@ void Reconciler::watch_the_clock() {
   }
 }
 
-std::vector<PoolRecord> Reconciler::take_on_pools() {
-  std::vector<PoolRecord> pools = read_pools(store_.database());
-  std::erase_if(pools, [&](const PoolRecord& pool) {
-    return is_left_alone(store_.database(), pool.spec.name);
+std::vector<store::PoolRecord> Reconciler::take_on_pools() {
+  std::vector<store::PoolRecord> pools = store::read_pools(store_.database());
+  std::erase_if(pools, [&](const store::PoolRecord& pool) {
+    return store::is_left_alone(store_.database(), pool.spec.name);
   });
   std::erase_if(pools_, [&](const auto& driven) {
     return std::ranges::none_of(
-        pools, [&](const PoolRecord& pool) { return pool.spec.name == driven.first; });
+        pools, [&](const store::PoolRecord& pool) { return pool.spec.name == driven.first; });
   });
-  for (const PoolRecord& pool : pools) {
+  for (const store::PoolRecord& pool : pools) {
     const std::string& name = pool.spec.name;
     if (pools_.contains(name) || settings_.only_pool.value_or(name) != name) {
       continue;
     }
-    if (std::optional<File> lock = try_lock_pool(store_.paths(), name)) {
+    if (std::optional<File> lock = storage::try_lock_pool(store_.paths(), name)) {
       pools_[name] = {
           .lock = std::move(*lock),
           .driver = std::make_unique<PoolDriver>(store_, settings_.environment, wakeup_)};
     }
   }
-  std::erase_if(pools, [&](const PoolRecord& pool) { return !pools_.contains(pool.spec.name); });
+  std::erase_if(pools,
+                [&](const store::PoolRecord& pool) { return !pools_.contains(pool.spec.name); });
   return pools;
 }
 
-bool Reconciler::is_work_left(const std::vector<PoolRecord>& pools) {
-  const Snapshot snapshot(store_.database());
-  const auto has_prospects = [&](const PoolRecord& pool) {
+bool Reconciler::is_work_left(const std::vector<store::PoolRecord>& pools) {
+  const store::Snapshot snapshot(store_.database());
+  const auto has_prospects = [&](const store::PoolRecord& pool) {
     return pools_.at(pool.spec.name).driver->has_prospects(pool, watching_since_);
   };
-  return std::ranges::any_of(pools, has_prospects) || has_work_coming_for_pools(store_.database());
+  return std::ranges::any_of(pools, has_prospects) ||
+         store::has_work_coming_for_pools(store_.database());
 }
 
-void Reconciler::step(const PoolRecord& pool, bool is_finishing) {
+void Reconciler::step(const store::PoolRecord& pool, bool is_finishing) {
   const std::string& name = pool.spec.name;
   PoolDriver& driver = *pools_.at(name).driver;
   driver.step(pool, watching_since_, is_finishing);
-  if (pool.state == PoolState::removing && driver.is_empty()) {
-    remove_tree(pool_folder(store_.paths(), name));
-    delete_pool(store_, name);
+  if (pool.state == store::PoolState::removing && driver.is_empty()) {
+    remove_tree(storage::pool_folder(store_.paths(), name));
+    store::delete_pool(store_, name);
     pools_.erase(name);
     return;
   }
@@ -130,4 +133,4 @@ void Reconciler::step(const PoolRecord& pool, bool is_finishing) {
       std::min(longest_sleep_, driver.expects_news() ? 2 * short_sleep : pool.spec.scaling.poll);
 }
 
-}  // namespace jobq
+}  // namespace jobq::provisioners

@@ -9,7 +9,7 @@
 #include "provisioners/reconcile/pool_driver.hpp"
 #include "queue/store/runs/exchange.hpp"
 
-namespace jobq {
+namespace jobq::provisioners {
 
 /// Keeps the pools' machines in step with their tasks. It holds nothing that a kill would lose.
 class Reconciler {
@@ -22,7 +22,7 @@ class Reconciler {
     std::optional<std::string> only_pool;
   };
 
-  Reconciler(Store& store, Settings settings);
+  Reconciler(store::Store& store, Settings settings);
 
   /// One look at each pool that no other process is acting on. Returns what went wrong in it.
   std::vector<std::string> pass();
@@ -40,15 +40,15 @@ class Reconciler {
   };
 
   void watch_the_clock();
-  std::vector<PoolRecord> take_on_pools();
-  bool is_work_left(const std::vector<PoolRecord>& pools);
-  void step(const PoolRecord& pool, bool is_finishing);
+  std::vector<store::PoolRecord> take_on_pools();
+  bool is_work_left(const std::vector<store::PoolRecord>& pools);
+  void step(const store::PoolRecord& pool, bool is_finishing);
 
-  Store& store_;
+  store::Store& store_;
   Settings settings_;
   Wakeup wakeup_;
-  std::array<BellListener, 2> bells_;
-  PoolWatch watch_;
+  std::array<storage::BellListener, 2> bells_;
+  store::PoolWatch watch_;
   std::map<std::string, Driven> pools_;
 
   Instant watching_since_;
@@ -58,4 +58,4 @@ class Reconciler {
   bool is_finished_ = false;
 };
 
-}  // namespace jobq
+}  // namespace jobq::provisioners

@@ -14,10 +14,10 @@
 
 // All that is known of one pool at one moment, as plain values.
 
-namespace jobq {
+namespace jobq::provisioners {
 
 struct MachineFacts {
-  MachineRecord record;
+  store::MachineRecord record;
 
   /// The provider's last word, if it has had one since the reconciler started.
   std::optional<Machine::State> reported;
@@ -35,7 +35,7 @@ struct MachineFacts {
 
 /// A worker of the pool that the pool did not start.
 struct Guest {
-  WorkerRecord worker;
+  store::WorkerRecord worker;
   std::vector<Allotment> runs;
 };
 
@@ -44,7 +44,7 @@ inline constexpr std::int64_t no_class = 0;
 
 struct Situation {
   PoolSpec pool;
-  PoolState state = PoolState::active;
+  store::PoolState state = store::PoolState::active;
   Instant now;
   /// No deadline counts time before this: the reconciler was not running, or its host slept.
   Instant watching_since;
@@ -60,7 +60,7 @@ struct Situation {
   /// What each new machine has at least.
   int least_cpus = 1;
 
-  Demand demand;
+  store::Demand demand;
   /// Classes for which the last order failed. The first will be tried again soon, and the second
   /// only in case the user has acted.
   std::set<std::int64_t> resting;
@@ -70,4 +70,4 @@ struct Situation {
   bool is_finishing = false;
 };
 
-}  // namespace jobq
+}  // namespace jobq::provisioners

@@ -10,7 +10,7 @@
 
 #include "workers/stop_signals.hpp"
 
-namespace jobq {
+namespace jobq::provisioners {
 namespace {
 
 // NOLINTNEXTLINE(*-avoid-non-const-global-variables): a signal handler can reach nothing else.
@@ -18,13 +18,13 @@ std::atomic<bool> stop_requested = false;
 
 }  // namespace
 
-bool Wakeup::wait(Millis limit, std::span<const BellListener> bells) const {
+bool Wakeup::wait(Millis limit, std::span<const storage::BellListener> bells) const {
   std::vector<pollfd> watched{{.fd = flag_->descriptor(), .events = POLLIN}};
-  for (const BellListener& bell : bells) {
+  for (const storage::BellListener& bell : bells) {
     watched.push_back({.fd = bell.file().descriptor(), .events = POLLIN});
   }
   ::poll(watched.data(), watched.size(), static_cast<int>(std::max(limit, Millis(0)).count()));
-  for (const BellListener& bell : bells) {
+  for (const storage::BellListener& bell : bells) {
     bell.clear();
   }
   eventfd_t count = 0;
@@ -35,7 +35,7 @@ void catch_stop_signals() {
   struct sigaction action{};
   action.sa_handler = [](int /*signal*/) { stop_requested = true; };
   action.sa_flags = SA_RESTART;
-  for (const int signal : stop_signals()) {
+  for (const int signal : workers::stop_signals()) {
     ::sigaction(signal, &action, nullptr);
   }
 }
@@ -44,4 +44,4 @@ bool is_stop_requested() {
   return stop_requested;
 }
 
-}  // namespace jobq
+}  // namespace jobq::provisioners

@@ -6,7 +6,7 @@
 #include "base/flag.hpp"
 #include "queue/storage/bell.hpp"
 
-namespace jobq {
+namespace jobq::provisioners {
 
 /// Ends the reconciler's sleep. Copies share it, and any thread may ring.
 class Wakeup {
@@ -14,7 +14,7 @@ class Wakeup {
   void ring() const { flag_->raise(); }
   /// Returns at a ring of this or of one of `bells`, at a stop signal, or after `limit`. True if
   /// this was rung.
-  [[nodiscard]] bool wait(Millis limit, std::span<const BellListener> bells = {}) const;
+  [[nodiscard]] bool wait(Millis limit, std::span<const storage::BellListener> bells = {}) const;
 
  private:
   std::shared_ptr<Flag> flag_ = std::make_shared<Flag>();
@@ -24,4 +24,4 @@ class Wakeup {
 void catch_stop_signals();
 bool is_stop_requested();
 
-}  // namespace jobq
+}  // namespace jobq::provisioners

@@ -5,7 +5,7 @@
 #include "base/text.hpp"
 #include "queue/intake/limits.hpp"
 
-namespace jobq {
+namespace jobq::intake {
 namespace {
 
 constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
@@ -145,4 +145,4 @@ void for_each_entry(std::string_view text,
   EntryReader(text).read(visit);
 }
 
-}  // namespace jobq
+}  // namespace jobq::intake

@@ -7,7 +7,7 @@
 
 #include "base/json_value.hpp"
 
-namespace jobq {
+namespace jobq::intake {
 
 /// Where something is written, for messages.
 struct Position {
@@ -28,4 +28,4 @@ struct Position {
 void for_each_entry(std::string_view text,
                     const std::function<void(const JsonValue&, const Position&)>& visit);
 
-}  // namespace jobq
+}  // namespace jobq::intake

@@ -9,7 +9,7 @@
 #include "queue/intake/task_options.hpp"
 #include "queue/intake/values.hpp"
 
-namespace jobq {
+namespace jobq::intake {
 namespace {
 
 using Kind = JsonValue::Kind;
@@ -134,4 +134,4 @@ std::vector<std::string> read_command(const JsonValue& command, bool shell) {
   return words;
 }
 
-}  // namespace jobq
+}  // namespace jobq::intake

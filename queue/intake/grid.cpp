@@ -5,7 +5,7 @@
 #include "base/text.hpp"
 #include "queue/intake/values.hpp"
 
-namespace jobq {
+namespace jobq::intake {
 namespace {
 
 std::vector<JsonValue> split_values(std::string_view list) {
@@ -100,4 +100,4 @@ void for_each_point(std::span<const Axis> axes, JsonValue& params,
   }
 }
 
-}  // namespace jobq
+}  // namespace jobq::intake

@@ -9,7 +9,7 @@
 
 #include "base/json_value.hpp"
 
-namespace jobq {
+namespace jobq::intake {
 
 /// A parameter that takes each of several values: those of a `--grid`, or of an `--array`.
 struct Axis {
@@ -40,4 +40,4 @@ std::size_t count_points(const std::vector<Axis>& axes, std::size_t most);
 void for_each_point(std::span<const Axis> axes, JsonValue& params,
                     const std::function<void()>& visit);
 
-}  // namespace jobq
+}  // namespace jobq::intake

@@ -8,7 +8,7 @@
 #include "base/text.hpp"
 #include "queue/storage/git_state.hpp"
 
-namespace jobq {
+namespace jobq::intake {
 namespace {
 
 /// Sorted and relative to `folder`. The name of a folder ends with a slash.
@@ -58,7 +58,7 @@ std::vector<std::string> ignored_by_files(const fs::path& top, const fs::path& f
 }  // namespace
 
 std::set<fs::path> ignored_paths(const fs::path& folder) {
-  const std::optional<fs::path> top = repository_root(folder);
+  const std::optional<fs::path> top = storage::repository_root(folder);
   const Captured git = top ? list_ignored(folder, {"ls-files", "--exclude-standard"}) : Captured();
   std::vector<std::string> paths = nonempty_parts(git.output, '\0');
   const auto hides_folder = [](const std::string& path) {
@@ -74,4 +74,4 @@ std::set<fs::path> ignored_paths(const fs::path& folder) {
   return ignored;
 }
 
-}  // namespace jobq
+}  // namespace jobq::intake

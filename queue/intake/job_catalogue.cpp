@@ -8,7 +8,7 @@
 #include "base/user_folders.hpp"
 #include "queue/intake/values.hpp"
 
-namespace jobq {
+namespace jobq::intake {
 namespace {
 
 // Editors and macOS leave hidden files beside the real ones.
@@ -78,4 +78,4 @@ const JobDescription& JobCatalogue::find(std::string_view name) {
       (hint.empty() ? "; 'jq job-types' lists those in " + join(searched, ", ") : hint));
 }
 
-}  // namespace jobq
+}  // namespace jobq::intake

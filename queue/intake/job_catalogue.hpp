@@ -9,7 +9,7 @@
 #include "queue/intake/job_description.hpp"
 #include "queue/model/task_spec.hpp"
 
-namespace jobq {
+namespace jobq::intake {
 
 /// Makes the folders of $JQ_JOBS_PATH absolute, so that a worker finds the same jobs from anywhere.
 void anchor_jobs_path(Origin& origin);
@@ -35,4 +35,4 @@ class JobCatalogue {
   std::map<std::string, JobDescription, std::less<>> read_;
 };
 
-}  // namespace jobq
+}  // namespace jobq::intake

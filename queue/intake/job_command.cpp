@@ -7,7 +7,7 @@
 #include "queue/intake/values.hpp"
 #include "queue/model/placeholder_syntax.hpp"
 
-namespace jobq {
+namespace jobq::intake {
 
 JobCommand job_command(std::string_view name, const Environment& environment) {
   const Origin origin{.cwd = "/", .environment = environment};
@@ -32,4 +32,4 @@ JobCommand job_command(std::string_view name, const Environment& environment) {
   return command;
 }
 
-}  // namespace jobq
+}  // namespace jobq::intake

@@ -6,7 +6,7 @@
 
 #include "base/environment.hpp"
 
-namespace jobq {
+namespace jobq::intake {
 
 struct JobCommand {
   std::vector<std::string> words;
@@ -19,4 +19,4 @@ struct JobCommand {
 /// `environment`. Throws UserError if there is no such job.
 JobCommand job_command(std::string_view name, const Environment& environment);
 
-}  // namespace jobq
+}  // namespace jobq::intake

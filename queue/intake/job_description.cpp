@@ -11,7 +11,7 @@
 #include "queue/intake/text_file.hpp"
 #include "queue/intake/values.hpp"
 
-namespace jobq {
+namespace jobq::intake {
 namespace {
 
 using Kind = JsonValue::Kind;
@@ -180,4 +180,4 @@ JobDescription read_job_description(const fs::path& file) {
   return job;
 }
 
-}  // namespace jobq
+}  // namespace jobq::intake

@@ -10,12 +10,13 @@
 #include "base/json_value.hpp"
 #include "queue/model/state.hpp"
 
-namespace jobq {
+namespace jobq::intake {
 
 enum class ParameterType : std::uint8_t { string, integer, number, boolean, path, json };
 
 constexpr auto enumerator_names(ParameterType) {
-  return std::to_array<std::string_view>({"string", "integer", "number", "boolean", "path", "json"});
+  return std::to_array<std::string_view>(
+      {"string", "integer", "number", "boolean", "path", "json"});
 }
 
 struct JobParameter {
@@ -52,4 +53,4 @@ struct JobDescription {
 /// Throws UsageError, naming the file and the fault in it.
 JobDescription read_job_description(const fs::path& file);
 
-}  // namespace jobq
+}  // namespace jobq::intake

@@ -9,7 +9,7 @@
 #include "queue/intake/values.hpp"
 #include "queue/model/placeholder_syntax.hpp"
 
-namespace jobq {
+namespace jobq::intake {
 namespace {
 
 using Kind = JsonValue::Kind;
@@ -169,4 +169,4 @@ void complete_parameters(const JobDescription& job, JsonValue& params, const Ori
   }
 }
 
-}  // namespace jobq
+}  // namespace jobq::intake

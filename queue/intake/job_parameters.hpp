@@ -7,7 +7,7 @@
 
 // Checks a task's parameters against its job's description. All throw UsageError.
 
-namespace jobq {
+namespace jobq::intake {
 
 /// `value` in the parameter's type, if it is within its choices and bounds. Paths stay as written.
 JsonValue typed_value(const JobParameter& parameter, const JsonValue& value);
@@ -23,4 +23,4 @@ bool are_exclusive(const JobDescription& job, std::string_view one, std::string_
 /// Refuses `params` if it lacks a required one or has two that exclude each other; adds defaults.
 void complete_parameters(const JobDescription& job, JsonValue& params, const Origin& origin);
 
-}  // namespace jobq
+}  // namespace jobq::intake

@@ -5,7 +5,7 @@
 
 // docs/reference/enqueue.md states these.
 
-namespace jobq::limits {
+namespace jobq::intake::limits {
 
 inline constexpr std::size_t kibibyte = 1024;
 inline constexpr std::size_t mebibyte = 1024 * kibibyte;
@@ -38,4 +38,4 @@ inline constexpr std::size_t command_bytes = mebibyte;
 inline constexpr std::int64_t default_upload_bytes = 256 * mebibyte;
 inline constexpr std::size_t upload_files = 200'000;
 
-}  // namespace jobq::limits
+}  // namespace jobq::intake::limits

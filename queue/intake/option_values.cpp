@@ -8,7 +8,7 @@
 #include "base/units.hpp"
 #include "queue/intake/values.hpp"
 
-namespace jobq {
+namespace jobq::intake {
 namespace {
 
 const std::string& scalar_of(const JsonValue& pair) {
@@ -171,4 +171,4 @@ void add_dependency(TaskSpec& spec, DependencyKind kind, const JsonValue& value)
   }
 }
 
-}  // namespace jobq
+}  // namespace jobq::intake

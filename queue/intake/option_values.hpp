@@ -7,7 +7,7 @@
 
 // The readers behind the table in task_options.cpp. Each throws UsageError.
 
-namespace jobq {
+namespace jobq::intake {
 
 int integer_between(const JsonValue& value, int least, int most);
 TaskId task_id_from(const JsonValue& value);
@@ -25,4 +25,4 @@ void add_variable(Environment& environment, const JsonValue& pair);
 void add_volume(Needs& needs, const JsonValue& value);
 void add_dependency(TaskSpec& spec, DependencyKind kind, const JsonValue& value);
 
-}  // namespace jobq
+}  // namespace jobq::intake

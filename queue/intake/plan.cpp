@@ -8,7 +8,7 @@
 #include "queue/intake/values.hpp"
 #include "queue/model/placeholder_syntax.hpp"
 
-namespace jobq {
+namespace jobq::intake {
 namespace {
 
 void settle_folders(TaskSpec& spec, const Origin& origin) {
@@ -106,4 +106,4 @@ std::string with_parameters(std::string_view text, const JsonValue& params) {
   });
 }
 
-}  // namespace jobq
+}  // namespace jobq::intake

@@ -7,7 +7,7 @@
 #include "queue/intake/job_catalogue.hpp"
 #include "queue/intake/task_request.hpp"
 
-namespace jobq {
+namespace jobq::intake {
 
 /// Checks a request's options together, and against its job. Afterwards its folders are absolute,
 /// its command is ready to run, and its parameters are typed and complete. Throws UsageError.
@@ -20,4 +20,4 @@ void for_each_task(TaskRequest& request, const std::function<void(TaskSpec&)>& v
 /// A name or a key, with each `{KEY}` of `params` replaced. Throws UsageError if that is too long.
 std::string with_parameters(std::string_view text, const JsonValue& params);
 
-}  // namespace jobq
+}  // namespace jobq::intake

@@ -4,10 +4,10 @@
 #include "queue/intake/submission.hpp"
 #include "queue/intake/values.hpp"
 
-namespace jobq {
+namespace jobq::intake {
 
 std::vector<TaskSpec> read_spawn(std::string_view json, const Origin& parent,
-                                 const Storage& storage) {
+                                 const storage::Storage& storage) {
   // An event is one line, so its entries go by their numbers.
   const auto source = [json](const RequestSink& sink) {
     for_each_entry(json, [&](const JsonValue& entry, const Position& written) {
@@ -26,4 +26,4 @@ std::vector<TaskSpec> read_spawn(std::string_view json, const Origin& parent,
   return children;
 }
 
-}  // namespace jobq
+}  // namespace jobq::intake

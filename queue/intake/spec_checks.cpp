@@ -8,7 +8,7 @@
 #include "queue/intake/values.hpp"
 #include "queue/model/placeholder_syntax.hpp"
 
-namespace jobq {
+namespace jobq::intake {
 namespace {
 
 std::size_t bytes_of_pairs(const auto& pairs) {
@@ -113,4 +113,4 @@ std::vector<std::string> doubts_about(const Program& program) {
   return doubts;
 }
 
-}  // namespace jobq
+}  // namespace jobq::intake

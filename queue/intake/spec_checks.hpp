@@ -6,7 +6,7 @@
 
 #include "queue/model/task_spec.hpp"
 
-namespace jobq {
+namespace jobq::intake {
 
 /// Joins the words of a `shell` program into {"sh", "-c", script}. Throws UsageError unless
 /// `program` is one job, or one command that is text.
@@ -21,4 +21,4 @@ std::size_t check_size(const TaskSpec& spec);
 /// What is allowed, but most likely a slip.
 std::vector<std::string> doubts_about(const Program& program);
 
-}  // namespace jobq
+}  // namespace jobq::intake

@@ -11,7 +11,7 @@
 #include "queue/intake/upload_paths.hpp"
 #include "queue/intake/values.hpp"
 
-namespace jobq {
+namespace jobq::intake {
 namespace {
 
 constexpr std::size_t most_warnings = 8;
@@ -111,7 +111,7 @@ void Submission::check_task(const TaskSpec& spec) {
   }
 }
 
-void Submission::make_uploads(const Storage& storage, const Origin& origin) {
+void Submission::make_uploads(const storage::Storage& storage, const Origin& origin) {
   for (auto& [folder, upload] : uploads_) {
     if (upload.taken.snapshot.empty()) {
       upload.taken = make_upload(folder, origin, storage, upload.limit);
@@ -157,4 +157,4 @@ void Submission::read_ids_in_strings(TaskSpec& spec) const {
   }
 }
 
-}  // namespace jobq
+}  // namespace jobq::intake

@@ -15,7 +15,7 @@
 #include "queue/model/dependency_count.hpp"
 #include "queue/storage/storage.hpp"
 
-namespace jobq {
+namespace jobq::intake {
 
 /// Hands over each request of a batch. It is called twice, and must give the same both times.
 using RequestSink = std::function<void(TaskRequest&, const Position&)>;
@@ -45,7 +45,7 @@ class Submission {
 
   /// Takes a snapshot of each folder that an `--upload` names. Call it before `for_each`.
   /// `origin` is the constructor's, with its `git` if that is known by now.
-  void make_uploads(const Storage& storage, const Origin& origin);
+  void make_uploads(const storage::Storage& storage, const Origin& origin);
   /// After that, one UploadSource::outward_link, if any upload has one.
   [[nodiscard]] std::string outward_link() const;
 
@@ -84,4 +84,4 @@ class Submission {
   std::vector<std::string> numeric_names_;
 };
 
-}  // namespace jobq
+}  // namespace jobq::intake

@@ -6,7 +6,7 @@
 #include "queue/intake/spec_checks.hpp"
 #include "queue/intake/values.hpp"
 
-namespace jobq {
+namespace jobq::intake {
 namespace {
 
 [[noreturn]] void refuse_to_unset(const std::string& what) {
@@ -151,4 +151,4 @@ void TaskEdit::set_parameters(const std::string& job_name, const JsonValue& give
   complete_parameters(job, params, origin_);
 }
 
-}  // namespace jobq
+}  // namespace jobq::intake

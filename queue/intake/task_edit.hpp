@@ -6,7 +6,7 @@
 #include "queue/intake/job_catalogue.hpp"
 #include "queue/intake/task_options.hpp"
 
-namespace jobq {
+namespace jobq::intake {
 
 /// What `jq edit` does to each task. Everything here throws UsageError.
 class TaskEdit {
@@ -35,4 +35,4 @@ class TaskEdit {
   JobCatalogue catalogue_;
 };
 
-}  // namespace jobq
+}  // namespace jobq::intake

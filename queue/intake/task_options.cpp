@@ -8,7 +8,7 @@
 #include "queue/intake/option_values.hpp"
 #include "queue/intake/values.hpp"
 
-namespace jobq {
+namespace jobq::intake {
 namespace {
 
 using enum TaskOption::Shape;
@@ -172,4 +172,4 @@ TaskRequest request_from(std::span<const OptionValue> values, TaskSpec spec) {
   return request;
 }
 
-}  // namespace jobq
+}  // namespace jobq::intake

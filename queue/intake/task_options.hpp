@@ -6,7 +6,7 @@
 
 #include "queue/intake/task_request.hpp"
 
-namespace jobq {
+namespace jobq::intake {
 
 /// One of the options of `jq enqueue`, which are also the keys of `--from` and of `spawn`, and what
 /// `jq edit` sets.
@@ -50,4 +50,4 @@ struct OptionValue {
 /// Lays the options of a command line over `spec`. Throws UsageError, naming the option.
 TaskRequest request_from(std::span<const OptionValue> values, TaskSpec spec = {});
 
-}  // namespace jobq
+}  // namespace jobq::intake

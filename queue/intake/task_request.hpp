@@ -9,7 +9,7 @@
 #include "queue/intake/limits.hpp"
 #include "queue/model/task_spec.hpp"
 
-namespace jobq {
+namespace jobq::intake {
 
 /// What one command line, or one line of a file, asks for. Each option has been checked alone;
 /// plan.hpp checks them together and turns them into tasks.
@@ -21,4 +21,4 @@ struct TaskRequest {
   std::int64_t upload_limit = limits::default_upload_bytes;
 };
 
-}  // namespace jobq
+}  // namespace jobq::intake

@@ -14,7 +14,7 @@
 #include "base/text.hpp"
 #include "base/units.hpp"
 
-namespace jobq {
+namespace jobq::intake {
 namespace {
 
 std::string read_bytes(int descriptor, const fs::path& path, std::size_t most_bytes) {
@@ -68,4 +68,4 @@ std::string read_text_file(const fs::path& path, std::size_t most_bytes) {
   }
 }
 
-}  // namespace jobq
+}  // namespace jobq::intake

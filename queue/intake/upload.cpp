@@ -12,7 +12,7 @@
 #include "queue/storage/git_state.hpp"
 #include "queue/storage/shared_files.hpp"
 
-namespace jobq {
+namespace jobq::intake {
 namespace {
 
 using Hash = boost::hash2::sha2_512_256;
@@ -32,18 +32,18 @@ std::string read_hashes(const fs::path& folder, Entries& entries) {
     if (fs::is_symlink(entry.status)) {
       content = "link " + entry.link_target;
     } else if (fs::is_regular_file(entry.status)) {
-      entry.hash = entry.hash.empty() ? hash_of_file(folder / entry.path) : entry.hash;
+      entry.hash = entry.hash.empty() ? storage::hash_of_file(folder / entry.path) : entry.hash;
       content = "file " + entry.hash;
     }
     const std::string record =
         std::format("{1}{0}{2:o}{0}{3}{0}", '\0', entry.path, entry.mode(), content);
     hash.update(record.data(), record.size());
   }
-  return Storage::upload(to_string(hash.result()));
+  return storage::Storage::upload(to_string(hash.result()));
 }
 
 Entries copy_entries(const fs::path& from, const fs::path& to, Entries entries,
-                     const SharedFiles& shared) {
+                     const storage::SharedFiles& shared) {
   fs::create_directory(to);
   for (UploadEntry& entry : entries) {
     if (fs::is_symlink(entry.status)) {
@@ -82,8 +82,9 @@ UploadPlan plan_upload(const fs::path& folder, const Origin& origin, const fs::p
     plan = list_upload(folder, storage, limit);
     add_other_paths(plan.source, folder, origin);
     const fs::path real = plan.source.paths.front();
-    const bool is_known = origin.git && repository_root(real) == repository_root(origin.cwd);
-    plan.source.git = is_known ? origin.git : git_state(real);
+    const bool is_known =
+        origin.git && storage::repository_root(real) == storage::repository_root(origin.cwd);
+    plan.source.git = is_known ? origin.git : storage::git_state(real);
     for (UploadEntry& entry : plan.entries) {
       entry.status.permissions(kept_mode(entry.status));
     }
@@ -99,9 +100,9 @@ UploadPlan plan_upload(const fs::path& folder, const Origin& origin, const fs::p
   return plan;
 }
 
-std::string build_upload(const Storage& storage,
+std::string build_upload(const storage::Storage& storage,
                          const std::function<Entries(const fs::path&)>& fill) {
-  const fs::path aside = storage.resolve(Storage::upload("partial-" + random_name()));
+  const fs::path aside = storage.resolve(storage::Storage::upload("partial-" + random_name()));
   storage.require_present();
   create_folders_durably(aside.parent_path());
   try {
@@ -114,7 +115,7 @@ std::string build_upload(const Storage& storage,
     sync_tree(aside);
 
     std::string snapshot = read_hashes(aside, entries);
-    const SharedFiles shared(storage);
+    const storage::SharedFiles shared(storage);
     for (const UploadEntry& entry : entries) {
       shared.add(entry.hash, entry.mode(), aside / entry.path);
     }
@@ -132,17 +133,17 @@ std::string build_upload(const Storage& storage,
   }
 }
 
-TakenUpload make_upload(const fs::path& folder, const Origin& origin, const Storage& storage,
-                        std::int64_t limit) {
+TakenUpload make_upload(const fs::path& folder, const Origin& origin,
+                        const storage::Storage& storage, std::int64_t limit) {
   const UploadPlan plan = plan_upload(folder, origin, storage.folder(), limit);
   if (fs::exists(storage.resolve(plan.snapshot))) {
     sync_path(storage.resolve(plan.snapshot).parent_path());
     return {.snapshot = plan.snapshot, .source = plan.source};
   }
   const auto fill = [&](const fs::path& copy) {
-    return copy_entries(folder, copy, plan.entries, SharedFiles(storage));
+    return copy_entries(folder, copy, plan.entries, storage::SharedFiles(storage));
   };
   return {.snapshot = build_upload(storage, fill), .source = plan.source};
 }
 
-}  // namespace jobq
+}  // namespace jobq::intake

@@ -8,7 +8,7 @@
 #include "queue/intake/upload_listing.hpp"
 #include "queue/storage/storage.hpp"
 
-namespace jobq {
+namespace jobq::intake {
 
 struct TakenUpload {
   /// Relative to storage.
@@ -19,8 +19,8 @@ struct TakenUpload {
 /// Takes a snapshot of `folder`, as upload_listing.hpp lists it, with modes and links kept, and
 /// returns once it is on disk. Equal content gives the same path, and each file is stored once.
 /// Throws UsageError if the folder is empty, unreadable or over `limit` bytes.
-TakenUpload make_upload(const fs::path& folder, const Origin& origin, const Storage& storage,
-                        std::int64_t limit);
+TakenUpload make_upload(const fs::path& folder, const Origin& origin,
+                        const storage::Storage& storage, std::int64_t limit);
 
 // Its two halves, for a folder and a storage that are on different hosts.
 
@@ -30,7 +30,7 @@ UploadPlan plan_upload(const fs::path& folder, const Origin& origin, const fs::p
 
 /// `fill` makes the folder that it is given, and returns its entries. Those without a hash are
 /// read. The result is the snapshot.
-std::string build_upload(const Storage& storage,
+std::string build_upload(const storage::Storage& storage,
                          const std::function<std::vector<UploadEntry>(const fs::path&)>& fill);
 
-}  // namespace jobq
+}  // namespace jobq::intake

@@ -17,7 +17,7 @@
 #include "queue/storage/queue_paths.hpp"
 #include "queue/storage/storage.hpp"
 
-namespace jobq {
+namespace jobq::intake {
 namespace {
 
 // Closing any descriptor of an open database drops this process's locks on it, and commits vanish.
@@ -28,7 +28,7 @@ void drop_queues(const fs::path& folder, std::set<std::string>& names) {
     if (!may_be_open && !names.contains(name + ".local")) {
       continue;
     }
-    const QueuePaths queue(folder / name);
+    const storage::QueuePaths queue(folder / name);
     if (fs::exists(queue.reserve()) || fs::exists(queue.owner()) ||
         names.contains(queue.default_storage().filename()) ||
         (may_be_open && names.contains(queue.local().filename()))) {
@@ -56,7 +56,7 @@ bool is_queue_or_backup(const fs::path& path) {
   for (const unsigned char byte : header.substr(mark_at)) {
     mark = (mark << 8) + byte;
   }
-  return mark == queue_mark || mark == backup_mark;
+  return mark == storage::queue_mark || mark == storage::backup_mark;
 }
 
 /// Whether `file` is a hard link to one that this process has open, as it has the database.
@@ -89,7 +89,7 @@ class Lister {
   /// rules, git need not be installed.
   void walk(const fs::path& folder, bool is_covered) {
     if (fs::exists(folder / ".git") ||
-        (!is_covered && (fs::exists(folder / ".gitignore") || repository_root(folder)))) {
+        (!is_covered && (fs::exists(folder / ".gitignore") || storage::repository_root(folder)))) {
       ignored_.merge(ignored_paths(folder));
       is_covered = true;
     }
@@ -118,7 +118,7 @@ class Lister {
   [[nodiscard]] bool is_wanted(const fs::path& path, const fs::file_status& status) const {
     if (std::error_code error; fs::is_directory(status)) {
       return !fs::equivalent(path, storage_, error) &&
-             !Storage(path.parent_path(), path.filename()).is_present();
+             !storage::Storage(path.parent_path(), path.filename()).is_present();
     }
     return fs::is_symlink(status) || (fs::is_regular_file(status) && !is_link_to_open_file(path) &&
                                       !is_queue_or_backup(path));
@@ -210,4 +210,4 @@ UploadPlan list_upload(const fs::path& folder, const fs::path& storage, std::int
   return Lister(folder, storage, limit).list();
 }
 
-}  // namespace jobq
+}  // namespace jobq::intake

@@ -8,7 +8,7 @@
 #include "base/file.hpp"
 #include "queue/model/task_spec.hpp"
 
-namespace jobq {
+namespace jobq::intake {
 
 struct UploadEntry {
   /// Relative to the uploaded folder.
@@ -46,4 +46,4 @@ struct UploadPlan {
 /// storage and backups. Throws UsageError as soon as the files pass `limit` bytes.
 UploadPlan list_upload(const fs::path& folder, const fs::path& storage, std::int64_t limit);
 
-}  // namespace jobq
+}  // namespace jobq::intake

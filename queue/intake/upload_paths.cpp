@@ -6,7 +6,7 @@
 
 #include "base/json_value.hpp"
 
-namespace jobq {
+namespace jobq::intake {
 namespace {
 
 /// What stands around a path in a script, in a list, or after an option's name.
@@ -98,4 +98,4 @@ void point_into_upload(TaskSpec& spec, const UploadSource& source, const fs::pat
   }
 }
 
-}  // namespace jobq
+}  // namespace jobq::intake

@@ -2,7 +2,7 @@
 
 #include "queue/intake/upload_listing.hpp"
 
-namespace jobq {
+namespace jobq::intake {
 
 /// Makes a task run its snapshot, which is the folder `snapshot`, and not the original.
 ///
@@ -11,4 +11,4 @@ namespace jobq {
 /// ignores. The worker and Python redirect the search paths, by JQ_UPLOADED_FROM.
 void point_into_upload(TaskSpec& spec, const UploadSource& source, const fs::path& snapshot);
 
-}  // namespace jobq
+}  // namespace jobq::intake

@@ -7,7 +7,7 @@
 #include "base/text.hpp"
 #include "queue/intake/limits.hpp"
 
-namespace jobq {
+namespace jobq::intake {
 namespace {
 
 template <typename Number>
@@ -90,4 +90,4 @@ fs::path absolute_path(std::string_view text, const Origin& origin) {
   return path;
 }
 
-}  // namespace jobq
+}  // namespace jobq::intake

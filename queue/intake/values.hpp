@@ -11,7 +11,7 @@
 
 // Single values as people write them. What cannot be read throws UsageError.
 
-namespace jobq {
+namespace jobq::intake {
 
 /// Decimal, with or without sign, point or exponent. Also `nan` and `inf`, in any case.
 std::optional<double> read_number(std::string_view text);
@@ -42,4 +42,4 @@ decltype(auto) naming_place(const auto& place, const auto& work) {
   }
 }
 
-}  // namespace jobq
+}  // namespace jobq::intake

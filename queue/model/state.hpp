@@ -40,12 +40,12 @@ enum class WorkerState : std::uint8_t { live, draining, stopped, lost };
 /// below find such a function in the namespace of its enum.
 constexpr auto enumerator_names(TaskState) {
   return std::to_array<std::string_view>(
-    {"held", "waiting", "ready", "running", "succeeded", "failed", "cancelled", "skipped"});
+      {"held", "waiting", "ready", "running", "succeeded", "failed", "cancelled", "skipped"});
 }
 
 constexpr auto enumerator_names(Outcome) {
   return std::to_array<std::string_view>(
-    {"succeeded", "failed", "timeout", "oom", "cancelled", "stopped", "lost", "spawned"});
+      {"succeeded", "failed", "timeout", "oom", "cancelled", "stopped", "lost", "spawned"});
 }
 
 constexpr auto enumerator_names(DependencyKind) {

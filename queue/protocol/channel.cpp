@@ -15,7 +15,7 @@
 #include "base/units.hpp"
 #include "base/wide_pipe.hpp"
 
-namespace jobq {
+namespace jobq::protocol {
 namespace {
 
 constexpr std::string_view opening_mark = "\x01jobq pipe\x01\n";
@@ -181,4 +181,4 @@ std::optional<Frame> Channel::receive_unless(int interruption) {
   return std::nullopt;
 }
 
-}  // namespace jobq
+}  // namespace jobq::protocol

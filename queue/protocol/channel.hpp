@@ -13,7 +13,7 @@
 #include "base/file.hpp"
 #include "base/flag.hpp"
 
-namespace jobq {
+namespace jobq::protocol {
 
 /// The pipe has closed, fallen silent or carried nonsense. It is of no further use.
 class PipeError : public std::runtime_error {
@@ -83,4 +83,4 @@ class Channel {
 /// A second descriptor for the same open file.
 File duplicate(int descriptor);
 
-}  // namespace jobq
+}  // namespace jobq::protocol

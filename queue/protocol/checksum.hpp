@@ -8,7 +8,7 @@
 
 #include "base/file.hpp"
 
-namespace jobq {
+namespace jobq::protocol {
 
 inline constexpr std::int64_t piece_bytes = 256 << 10;
 
@@ -41,4 +41,4 @@ class Checksum {
   boost::hash2::xxhash_64 hash_;
 };
 
-}  // namespace jobq
+}  // namespace jobq::protocol

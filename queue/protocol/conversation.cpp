@@ -3,7 +3,7 @@
 #include "queue/protocol/described_model.hpp"
 #include "queue/protocol/packing.hpp"
 
-namespace jobq {
+namespace jobq::protocol {
 
 // These names travel between releases: add to them, and rename none.
 BOOST_DESCRIBE_STRUCT(Hello, (),
@@ -77,4 +77,4 @@ Message unpack_message(std::string_view bytes) {
   }
 }
 
-}  // namespace jobq
+}  // namespace jobq::protocol

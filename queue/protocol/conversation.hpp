@@ -13,7 +13,7 @@
 // What a worker on another host and `jq serve` say down their two pipes. The worker asks, one thing
 // at a time, and any question may be answered with a Refusal.
 
-namespace jobq {
+namespace jobq::protocol {
 
 /// Adding a field with a harmless default, or a message at the end of `Message`, does not raise it.
 inline constexpr int protocol_version = 1;
@@ -158,4 +158,4 @@ std::string pack_message(const Message& message);
 /// Throws PipeError for bytes that are no message.
 Message unpack_message(std::string_view bytes);
 
-}  // namespace jobq
+}  // namespace jobq::protocol

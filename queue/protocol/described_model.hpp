@@ -10,7 +10,6 @@
 // For packing.hpp. These names travel between releases: add to them, and rename none.
 
 namespace jobq {
-
 BOOST_DESCRIBE_STRUCT(RunId, (), (task, attempt, rank))
 BOOST_DESCRIBE_STRUCT(ProcessIdentity, (), (machine, boot_id, pid_namespace, pid, start_time))
 BOOST_DESCRIBE_STRUCT(Gpu, (), (id, model, unfit_for))
@@ -29,9 +28,12 @@ BOOST_DESCRIBE_STRUCT(TaskSpec, (),
                        retry_with_parent, skip_code, limit, needs, policy, retention))
 BOOST_DESCRIBE_STRUCT(Input, (),
                       (id, name, job, state, kind, params, result, output, checkpoint, error))
+}  // namespace jobq
+
+namespace jobq::protocol {
 
 BOOST_DESCRIBE_STRUCT(TreeEntry, (), (path, kind, mode, size, modified_ns, link_target, hash))
 BOOST_DESCRIBE_STRUCT(Want, (), (entry, offset))
 BOOST_DESCRIBE_STRUCT(Piece, (), (entry, offset, checksum))
 
-}  // namespace jobq
+}  // namespace jobq::protocol

@@ -15,7 +15,7 @@
 
 // All that a worker and the queue say to each other. Paths are relative to storage.
 
-namespace jobq {
+namespace jobq::protocol {
 
 struct Hello {
   std::string name;
@@ -273,4 +273,4 @@ struct Reply {
   bool refused = false;
 };
 
-}  // namespace jobq
+}  // namespace jobq::protocol

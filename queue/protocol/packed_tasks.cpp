@@ -3,7 +3,7 @@
 #include "queue/protocol/described_model.hpp"
 #include "queue/protocol/packing.hpp"
 
-namespace jobq {
+namespace jobq::protocol {
 
 std::string pack_tasks(const std::vector<TaskSpec>& tasks) {
   return packing::pack(tasks);
@@ -13,4 +13,4 @@ std::vector<TaskSpec> unpack_tasks(std::string_view bytes) {
   return packing::unpack<std::vector<TaskSpec>>(bytes);
 }
 
-}  // namespace jobq
+}  // namespace jobq::protocol

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-namespace jobq::packing {
+namespace jobq::protocol::packing {
 namespace {
 
 constexpr std::size_t deepest = 32;
@@ -76,4 +76,4 @@ std::string dump(const Json& tree) {
   return bytes;
 }
 
-}  // namespace jobq::packing
+}  // namespace jobq::protocol::packing

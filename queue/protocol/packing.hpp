@@ -24,7 +24,7 @@
 // with BOOST_DESCRIBE_STRUCT, and goes by its members' names: a missing one keeps its default and
 // an unknown one is skipped, so releases can differ. Slow to compile: include it in few files.
 
-namespace jobq::packing {
+namespace jobq::protocol::packing {
 
 using Json = nlohmann::json;
 
@@ -148,4 +148,4 @@ T unpack(std::string_view bytes) {
   return from_tree<T>(parse(bytes));
 }
 
-}  // namespace jobq::packing
+}  // namespace jobq::protocol::packing

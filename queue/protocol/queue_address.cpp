@@ -7,7 +7,7 @@
 #include "base/sh_word.hpp"
 #include "base/text.hpp"
 
-namespace jobq {
+namespace jobq::protocol {
 namespace {
 
 constexpr std::string_view scheme = "ssh://";
@@ -79,4 +79,4 @@ std::vector<std::string> QueueAddress::jq(const std::vector<std::string>& words)
   return command;
 }
 
-}  // namespace jobq
+}  // namespace jobq::protocol

@@ -8,7 +8,7 @@
 #include "base/environment.hpp"
 #include "queue/protocol/remote_shell.hpp"
 
-namespace jobq {
+namespace jobq::protocol {
 
 inline constexpr int jobq_not_found = 127;
 
@@ -31,4 +31,4 @@ struct QueueAddress {
   [[nodiscard]] std::vector<std::string> jq(const std::vector<std::string>& words) const;
 };
 
-}  // namespace jobq
+}  // namespace jobq::protocol

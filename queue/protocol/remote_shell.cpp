@@ -8,7 +8,7 @@
 #include "base/installation.hpp"
 #include "base/text.hpp"
 
-namespace jobq {
+namespace jobq::protocol {
 namespace {
 
 bool is_letter_or_digit(char c) {
@@ -132,4 +132,4 @@ std::string login_line(std::string_view script) {
   return line + "'";
 }
 
-}  // namespace jobq
+}  // namespace jobq::protocol

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-namespace jobq {
+namespace jobq::protocol {
 
 /// Whom to log in as, and how. What is unset comes from the user's SSH configuration.
 struct SshTarget {
@@ -44,4 +44,4 @@ std::string without_labels(std::string complaint);
 /// A line that has `sh` run `script`, whether the login shell is bash, zsh, fish or tcsh.
 std::string login_line(std::string_view script);
 
-}  // namespace jobq
+}  // namespace jobq::protocol

@@ -10,7 +10,7 @@
 #include "base/errors.hpp"
 #include "base/text.hpp"
 
-namespace jobq {
+namespace jobq::protocol {
 namespace {
 
 void add_entries(const fs::path& top, const std::string& prefix, Tree& tree) {
@@ -100,4 +100,4 @@ bool stays_below(const std::string& path) {
              [](const std::string& step) { return step.empty() || step == "." || step == ".."; });
 }
 
-}  // namespace jobq
+}  // namespace jobq::protocol

@@ -10,7 +10,7 @@
 
 // A folder on its way from one host to another: first its list, then the bytes that are wanted.
 
-namespace jobq {
+namespace jobq::protocol {
 
 /// `gone` asks for a removal.
 enum class EntryKind : std::uint8_t { file, folder, link, gone };
@@ -65,4 +65,4 @@ Tree changes_between(const Tree& before, const Tree& after);
 /// Whether `path` is relative and has no `.`, `..` or empty step.
 bool stays_below(const std::string& path);
 
-}  // namespace jobq
+}  // namespace jobq::protocol

@@ -16,7 +16,7 @@
 #include "base/read_only.hpp"
 #include "base/text.hpp"
 
-namespace jobq {
+namespace jobq::protocol {
 namespace {
 
 /// 16 TiB: small enough that the sizes of a tree add up without overflow.
@@ -78,7 +78,7 @@ void make_reachable(fs::path top, const fs::path& folder) {
 }  // namespace
 
 TreeReceiver::TreeReceiver(fs::path target, fs::path aside, Tree tree, Mode mode,
-                           const std::optional<SharedFiles>& shared)
+                           const std::optional<storage::SharedFiles>& shared)
     : target_(std::move(target)), aside_(std::move(aside)), tree_(std::move(tree)), mode_(mode) {
   check_entries(tree_);
   lock_ = lock_folder(aside_);
@@ -236,4 +236,4 @@ void TreeReceiver::lay_out(const fs::path& top) const {
   }
 }
 
-}  // namespace jobq
+}  // namespace jobq::protocol

@@ -9,7 +9,7 @@
 #include "queue/protocol/tree.hpp"
 #include "queue/storage/shared_files.hpp"
 
-namespace jobq {
+namespace jobq::protocol {
 
 /// Takes in a tree from a sender that it need not trust: nothing is written outside `target` and
 /// `aside`, or through a link. Files collect in `aside`, where a later receiver goes on after a
@@ -31,7 +31,7 @@ class TreeReceiver {
   /// has it, as one whose line was cut may not have noticed yet.
   /// What `shared` has by an entry's hash is taken from there.
   TreeReceiver(fs::path target, fs::path aside, Tree tree, Mode mode,
-               const std::optional<SharedFiles>& shared = std::nullopt);
+               const std::optional<storage::SharedFiles>& shared = std::nullopt);
 
   [[nodiscard]] const Tree& tree() const { return tree_; }
   [[nodiscard]] const std::vector<Want>& wants() const { return wants_; }
@@ -63,4 +63,4 @@ class TreeReceiver {
   Checksum checksum_;
 };
 
-}  // namespace jobq
+}  // namespace jobq::protocol

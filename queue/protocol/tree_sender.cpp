@@ -8,7 +8,7 @@
 #include "base/errors.hpp"
 #include "base/text.hpp"
 
-namespace jobq {
+namespace jobq::protocol {
 namespace {
 
 /// Step by step, since any folder on the way may have become a link since it was listed.
@@ -63,4 +63,4 @@ std::pair<Piece, std::string> TreeSender::next() {
   return {piece, std::move(bytes)};
 }
 
-}  // namespace jobq
+}  // namespace jobq::protocol

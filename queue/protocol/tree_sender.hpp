@@ -7,7 +7,7 @@
 #include "queue/protocol/checksum.hpp"
 #include "queue/protocol/tree.hpp"
 
-namespace jobq {
+namespace jobq::protocol {
 
 /// Reads the wanted files of a tree, a piece at a time. A file that has grown since it was listed
 /// is sent as far as it went then.
@@ -31,4 +31,4 @@ class TreeSender {
   Checksum checksum_;
 };
 
-}  // namespace jobq
+}  // namespace jobq::protocol

@@ -8,9 +8,9 @@
 #include "queue/storage/disk_trouble.hpp"
 #include "queue/store/runs/replies.hpp"
 
-namespace jobq {
+namespace jobq::serve {
 
-ExchangeHandler::ExchangeHandler(Store& store, const Admission& admission)
+ExchangeHandler::ExchangeHandler(store::Store& store, const store::Admission& admission)
     : store_(store),
       admission_(admission),
       exchange_(store),
@@ -19,41 +19,43 @@ ExchangeHandler::ExchangeHandler(Store& store, const Admission& admission)
   has_trash_.raise();  // An earlier pipe may have ended before it was done.
 }
 
-Message ExchangeHandler::answer(Message message) {
-  if (auto* hello = std::get_if<Hello>(&message)) {
+protocol::Message ExchangeHandler::answer(protocol::Message message) {
+  if (auto* hello = std::get_if<protocol::Hello>(&message)) {
     validate(*hello, admission_);
-    return Joined{.worker = exchange_.join(*hello, admission_.machine)};
+    return protocol::Joined{.worker = exchange_.join(*hello, admission_.machine)};
   }
-  if (auto* request = std::get_if<Request>(&message)) {
+  if (auto* request = std::get_if<protocol::Request>(&message)) {
     return exchange(std::move(*request));
   }
-  throw PipeError("the other end said something that is no exchange");
+  throw protocol::PipeError("the other end said something that is no exchange");
 }
 
-Reply ExchangeHandler::exchange(Request request) {
-  if (store_.database().has_moved() || !speaks_for(store_, admission_, request.worker)) {
+protocol::Reply ExchangeHandler::exchange(protocol::Request request) {
+  if (store_.database().has_moved() || !store::speaks_for(store_, admission_, request.worker)) {
     return {.refused = true};
   }
   validate(request, admission_, store_);
-  const Storage storage = store_.storage();
-  if (const std::string trouble = disk_trouble(storage, store_.paths().local()); trouble.empty()) {
+  const storage::Storage storage = store_.storage();
+  if (const std::string trouble = storage::disk_trouble(storage, store_.paths().local());
+      trouble.empty()) {
     keep_reserve(store_.paths().reserve());
   } else if (request.paused.empty()) {
     request.paused = "on the queue's host, " + trouble;
   }
 
-  if (std::optional<Reply> unchanged = answer_without_writing(store_, request)) {
+  if (std::optional<protocol::Reply> unchanged = store::answer_without_writing(store_, request)) {
     return std::move(*unchanged);
   }
-  Reply reply = exchange_.exchange(request);
+  protocol::Reply reply = exchange_.exchange(request);
   if (std::exchange(reply.has_trash, false)) {
     has_trash_.raise();
   }
   // Every task that has started has an output folder, and an empty one is never sent.
-  if (!reply.starts.empty() && has_own_storage(store_, request.worker)) {
-    for (const Start& start : reply.starts) {
+  if (!reply.starts.empty() && store::has_own_storage(store_, request.worker)) {
+    for (const protocol::Start& start : reply.starts) {
       std::error_code made_on_delivery;
-      fs::create_directory(storage.resolve(Storage::output(start.id.task)), made_on_delivery);
+      fs::create_directory(storage.resolve(storage::Storage::output(start.id.task)),
+                           made_on_delivery);
     }
   }
   return reply;
@@ -69,12 +71,12 @@ void ExchangeHandler::empty_trash_when_asked(const std::stop_token& stop) const 
     is_last = stop.stop_requested();
     try {
       if (fs::exists(store_.paths().database())) {  // Opening it would make a new one.
-        Store own_connection(store_.paths(), {.limit = std::chrono::seconds(1)});
-        empty_trash(own_connection);
+        store::Store own_connection(store_.paths(), {.limit = std::chrono::seconds(1)});
+        store::empty_trash(own_connection);
       }
     } catch (const std::runtime_error&) {  // NOLINT(bugprone-empty-catch): it stays listed.
     }
   }
 }
 
-}  // namespace jobq
+}  // namespace jobq::serve

@@ -6,25 +6,25 @@
 #include "queue/store/runs/admission.hpp"
 #include "queue/store/runs/exchange.hpp"
 
-namespace jobq {
+namespace jobq::serve {
 
 /// Makes a remote worker's calls on the queue, and does the chores that a worker on the queue's
 /// host does itself.
 class ExchangeHandler {
  public:
-  ExchangeHandler(Store& store, const Admission& admission);
+  ExchangeHandler(store::Store& store, const store::Admission& admission);
 
-  Message answer(Message message);
+  protocol::Message answer(protocol::Message message);
 
  private:
-  Reply exchange(Request request);
+  protocol::Reply exchange(protocol::Request request);
   void empty_trash_when_asked(const std::stop_token& stop) const;
 
-  Store& store_;
-  const Admission& admission_;
-  Exchange exchange_;
+  store::Store& store_;
+  const store::Admission& admission_;
+  store::Exchange exchange_;
   Flag has_trash_;
   std::jthread janitor_;
 };
 
-}  // namespace jobq
+}  // namespace jobq::serve

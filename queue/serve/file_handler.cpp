@@ -14,21 +14,24 @@
 #include "queue/storage/log_parts.hpp"
 #include "queue/storage/storage_names.hpp"
 
-namespace jobq {
+namespace jobq::serve {
 namespace {
 
-bool may_write(const Parcel& parcel) {
-  const std::optional<CheckpointName> checkpoint = read_checkpoint_name(parcel.path);
+bool may_write(const protocol::Parcel& parcel) {
+  const std::optional<storage::CheckpointName> checkpoint =
+      storage::read_checkpoint_name(parcel.path);
   return (checkpoint && checkpoint->run == parcel.run) ||
-         parcel.path == Storage::output(parcel.run.task) || is_upload_of(parcel.run, parcel.path);
+         parcel.path == storage::Storage::output(parcel.run.task) ||
+         storage::is_upload_of(parcel.run, parcel.path);
 }
 
 /// Programs on this host would follow a stranger's link to the user's own files. One that only
 /// leads down, as `latest -> epoch-3`, cannot leave its folder.
-std::vector<std::string> take_out_outward_links(Tree& tree) {
+std::vector<std::string> take_out_outward_links(protocol::Tree& tree) {
   std::vector<std::string> paths;
-  std::erase_if(tree, [&](const TreeEntry& entry) {
-    const bool leads_out = entry.kind == EntryKind::link && !stays_below(entry.link_target);
+  std::erase_if(tree, [&](const protocol::TreeEntry& entry) {
+    const bool leads_out =
+        entry.kind == protocol::EntryKind::link && !protocol::stays_below(entry.link_target);
     if (leads_out) {
       paths.push_back(entry.path);
     }
@@ -51,7 +54,7 @@ bool is_lasting(const std::error_code& error) {
          error == std::errc::operation_not_permitted || error == std::errc::file_too_large;
 }
 
-void require_room(const Storage& storage, std::int64_t bytes) {
+void require_room(const storage::Storage& storage, std::int64_t bytes) {
   // Half the floor: below the whole of it no task starts, and those that run should still end.
   const DiskSpace space = disk_space(storage.folder());
   if (space.free - bytes < space.floor / 2) {
@@ -62,41 +65,42 @@ void require_room(const Storage& storage, std::int64_t bytes) {
 }  // namespace
 
 void FileHandler::answer_next() {
-  const Frame frame = channel_.receive();
-  Message message = unpack_message(frame.message);
-  const auto dispatch = [&](auto& question) -> Message {
+  const protocol::Frame frame = channel_.receive();
+  protocol::Message message = protocol::unpack_message(frame.message);
+  const auto dispatch = [&](auto& question) -> protocol::Message {
     if constexpr (requires { this->answer(question); }) {
       return answer(question);
     } else if constexpr (requires { this->answer(question, frame.payload); }) {
       return answer(question, frame.payload);
     } else {
-      throw PipeError("the other end said something that is not about files");
+      throw protocol::PipeError("the other end said something that is not about files");
     }
   };
-  channel_.send(pack_message(answer_or_refuse([&] { return std::visit(dispatch, message); })));
+  channel_.send(
+      protocol::pack_message(answer_or_refuse([&] { return std::visit(dispatch, message); })));
 }
 
-Message FileHandler::answer(const Fetch& fetch) {
-  const Parcel& parcel = fetch.parcel;
+protocol::Message FileHandler::answer(const protocol::Fetch& fetch) {
+  const protocol::Parcel& parcel = fetch.parcel;
   const fs::path folder = storage_for(parcel.run).resolve(parcel.path);
-  if (!may_read(store_, parcel.run.task, parcel.path)) {
+  if (!store::may_read(store_, parcel.run.task, parcel.path)) {
     throw UserError("the task was not given it");
   }
-  if (!task_of_output(parcel.path) && !fs::is_directory(folder)) {
+  if (!storage::task_of_output(parcel.path) && !fs::is_directory(folder)) {
     throw UserError("it has been removed from the queue's storage");
   }
-  Tree tree = list_tree(folder);
+  protocol::Tree tree = protocol::list_tree(folder);
   leave_out_the_queue(folder, tree);
-  for (TreeEntry& entry : tree) {
-    if (fetch.wants_hashes && entry.kind == EntryKind::file) {
-      entry.hash = hash_of_file(folder / entry.path);
+  for (protocol::TreeEntry& entry : tree) {
+    if (fetch.wants_hashes && entry.kind == protocol::EntryKind::file) {
+      entry.hash = storage::hash_of_file(folder / entry.path);
     }
   }
   begin(parcel, {.listed = tree});
-  return Listing{std::move(tree)};
+  return protocol::Listing{std::move(tree)};
 }
 
-Message FileHandler::answer(SendMore& more) {
+protocol::Message FileHandler::answer(protocol::SendMore& more) {
   const fs::path folder = storage_for(more.parcel.run).resolve(more.parcel.path);
   Transfer& transfer = resume(more.parcel);
   if (!transfer.sender) {
@@ -104,18 +108,18 @@ Message FileHandler::answer(SendMore& more) {
   }
   for (std::int64_t sent = 0; sent < more.bytes && !transfer.sender->is_done();) {
     const auto [piece, bytes] = transfer.sender->next();
-    channel_.send(pack_message(piece), bytes);
-    sent += weight_of_piece(bytes);
+    channel_.send(protocol::pack_message(piece), bytes);
+    sent += protocol::weight_of_piece(bytes);
   }
   if (transfer.sender->is_done()) {
     transfers_.erase(more.parcel);
   }
-  return Done{};
+  return protocol::Done{};
 }
 
-Message FileHandler::answer(Deliver& delivery) {
+protocol::Message FileHandler::answer(protocol::Deliver& delivery) {
   const auto& [run, path] = delivery.parcel;
-  const Storage storage = storage_for(run);
+  const storage::Storage storage = storage_for(run);
   if (!may_write(delivery.parcel)) {
     throw UserError("it is not this run's");
   }
@@ -124,18 +128,20 @@ Message FileHandler::answer(Deliver& delivery) {
   if (admission_.is_rented) {
     transfer.left_out = take_out_outward_links(delivery.tree);
   }
-  const TreeReceiver& receiver = transfer.receiver.emplace(
-      storage.resolve(path), storage.resolve(Storage::staging(run)) / fs::path(path).filename(),
+  const protocol::TreeReceiver& receiver = transfer.receiver.emplace(
+      storage.resolve(path),
+      storage.resolve(storage::Storage::staging(run)) / fs::path(path).filename(),
       std::move(delivery.tree),
-      task_of_output(path) ? TreeReceiver::Mode::merge : TreeReceiver::Mode::whole);
+      storage::task_of_output(path) ? protocol::TreeReceiver::Mode::merge
+                                    : protocol::TreeReceiver::Mode::whole);
   require_within(receiver.bytes_listed(), admission_.transfer_limit);
   require_room(storage, receiver.bytes_wanted());
-  Wanted wanted{receiver.wants()};
+  protocol::Wanted wanted{receiver.wants()};
   begin(delivery.parcel, std::move(transfer));
   return wanted;
 }
 
-Message FileHandler::answer(const TakeMore& more) {
+protocol::Message FileHandler::answer(const protocol::TakeMore& more) {
   // The pieces are on their way, and have to be read whatever goes wrong.
   std::exception_ptr failure;
   const auto unless_failed = [&](const auto& step) {
@@ -150,28 +156,31 @@ Message FileHandler::answer(const TakeMore& more) {
       failure = std::current_exception();
     }
   };
-  const auto receiver = [&]() -> TreeReceiver& { return resume(more.parcel).receiver.value(); };
+  const auto receiver = [&]() -> protocol::TreeReceiver& {
+    return resume(more.parcel).receiver.value();
+  };
   unless_failed([&] { require_room(storage_for(more.parcel.run), 0); });
   for (;;) {
-    const Frame frame = channel_.receive();
-    const Message message = unpack_message(frame.message);
-    const auto* piece = std::get_if<Piece>(&message);
+    const protocol::Frame frame = channel_.receive();
+    const protocol::Message message = protocol::unpack_message(frame.message);
+    const auto* piece = std::get_if<protocol::Piece>(&message);
     if (piece == nullptr) {
       break;
     }
     unless_failed([&] { receiver().take(*piece, frame.payload); });
   }
 
-  Done done;
+  protocol::Done done;
   unless_failed([&] {
     if (receiver().has_all()) {
-      const Storage storage = storage_for(more.parcel.run);  // The fence, as late as it can be.
+      const storage::Storage storage =
+          storage_for(more.parcel.run);  // The fence, as late as it can be.
       receiver().finish();
-      if (read_checkpoint_name(more.parcel.path)) {
+      if (storage::read_checkpoint_name(more.parcel.path)) {
         make_files_read_only(storage.resolve(more.parcel.path));
       }
       std::error_code holds_more;
-      fs::remove(storage.resolve(Storage::staging(more.parcel.run)), holds_more);
+      fs::remove(storage.resolve(storage::Storage::staging(more.parcel.run)), holds_more);
       done.left_out = std::move(transfers_.extract(more.parcel).mapped().left_out);
     }
   });
@@ -182,47 +191,48 @@ Message FileHandler::answer(const TakeMore& more) {
   return done;
 }
 
-Message FileHandler::answer(const LogPiece& piece, std::string_view bytes) {
-  const Storage storage = storage_for(piece.run);
+protocol::Message FileHandler::answer(const protocol::LogPiece& piece, std::string_view bytes) {
+  const storage::Storage storage = storage_for(piece.run);
   if (piece.part < 0 || piece.offset < 0) {
     throw UserError("it is no part of a log");
   }
   require_within(piece.offset, admission_.transfer_limit);
   require_room(storage, 0);
-  const fs::path log = storage.resolve(Storage::log(piece.run));
-  const std::int64_t size = copy_into_log(log, piece.part, piece.offset, bytes);
+  const fs::path log = storage.resolve(storage::Storage::log(piece.run));
+  const std::int64_t size = storage::copy_into_log(log, piece.part, piece.offset, bytes);
   if (piece.sync) {
-    sync_path(log_part_path(log, piece.part));
+    sync_path(storage::log_part_path(log, piece.part));
   }
-  return LogSize{size};
+  return protocol::LogSize{size};
 }
 
-Message FileHandler::answer(const Survey& survey) {
-  const Storage storage = store_.storage();
-  if (survey.tasks.size() > Survey::most_tasks) {
+protocol::Message FileHandler::answer(const protocol::Survey& survey) {
+  const storage::Storage storage = store_.storage();
+  if (survey.tasks.size() > protocol::Survey::most_tasks) {
     throw UserError("too many tasks were asked about");
   }
-  Standings standings;
+  protocol::Standings standings;
   for (const TaskId task : survey.tasks) {
     // Other hosts keep their copies from one machine to the next, and must hear of them all.
-    if (admission_.is_rented && !has_dealt_with(store_, admission_.machine.value_or(0), task)) {
+    if (admission_.is_rented &&
+        !store::has_dealt_with(store_, admission_.machine.value_or(0), task)) {
       standings.tasks.push_back({.task = task});
       continue;
     }
     std::error_code missing;
-    Standing& standing = standings.tasks.emplace_back(standing_of(store_, task));
+    protocol::Standing& standing = standings.tasks.emplace_back(store::standing_of(store_, task));
     standing.has_output =
-        !fs::is_empty(storage.resolve(Storage::output(task)), missing) && !missing;
+        !fs::is_empty(storage.resolve(storage::Storage::output(task)), missing) && !missing;
   }
   return standings;
 }
 
-Storage FileHandler::storage_for(const RunId& run) {
+storage::Storage FileHandler::storage_for(const RunId& run) {
   // Neither is final: a run that was given up may be taken up again, and a mount may come back.
-  if (!holds_open_run(store_, admission_, run)) {
+  if (!store::holds_open_run(store_, admission_, run)) {
     throw std::runtime_error("the attempt is not this worker's just now");
   }
-  Storage storage = store_.storage();
+  storage::Storage storage = store_.storage();
   if (!storage.is_present()) {
     throw std::runtime_error("the queue's storage is missing on its own host");
   }
@@ -230,21 +240,22 @@ Storage FileHandler::storage_for(const RunId& run) {
 }
 
 // Closing any descriptor of the database drops this process's locks on it, and commits vanish.
-void FileHandler::leave_out_the_queue(const fs::path& folder, Tree& tree) const {
+void FileHandler::leave_out_the_queue(const fs::path& folder, protocol::Tree& tree) const {
   for (const char* suffix : {"", "-wal", "-shm"}) {
     const fs::path file = store_.paths().database().string() + suffix;
     std::error_code missing;
     if (fs::hard_link_count(file, missing) > 1 && !missing) {
-      std::erase_if(tree, [&](const TreeEntry& entry) {
-        return entry.kind == EntryKind::file && fs::equivalent(folder / entry.path, file, missing);
+      std::erase_if(tree, [&](const protocol::TreeEntry& entry) {
+        return entry.kind == protocol::EntryKind::file &&
+               fs::equivalent(folder / entry.path, file, missing);
       });
     }
   }
 }
 
-void FileHandler::begin(const Parcel& parcel, Transfer transfer) {
+void FileHandler::begin(const protocol::Parcel& parcel, Transfer transfer) {
   // Beyond those under way are those that the worker has given up, or had no need of.
-  if (transfers_.size() >= 4 * most_transfers_at_once) {
+  if (transfers_.size() >= 4 * protocol::most_transfers_at_once) {
     transfers_.erase(std::ranges::min_element(
         transfers_, {}, [](const auto& entry) { return entry.second.last_used; }));
   }
@@ -252,7 +263,7 @@ void FileHandler::begin(const Parcel& parcel, Transfer transfer) {
   transfers_.insert_or_assign(parcel, std::move(transfer));
 }
 
-FileHandler::Transfer& FileHandler::resume(const Parcel& parcel) {
+FileHandler::Transfer& FileHandler::resume(const protocol::Parcel& parcel) {
   const auto found = transfers_.find(parcel);
   if (found == transfers_.end()) {
     throw std::runtime_error("the transfer was cut off");
@@ -261,4 +272,4 @@ FileHandler::Transfer& FileHandler::resume(const Parcel& parcel) {
   return found->second;
 }
 
-}  // namespace jobq
+}  // namespace jobq::serve

@@ -5,19 +5,19 @@
 #include "base/errors.hpp"
 #include "queue/protocol/conversation.hpp"
 
-namespace jobq {
+namespace jobq::serve {
 
 /// What `answer` returns, or what it throws as a Refusal, which is final for a UserError.
-Message answer_or_refuse(const auto& answer) {
+protocol::Message answer_or_refuse(const auto& answer) {
   try {
     return answer();
-  } catch (const PipeError&) {
+  } catch (const protocol::PipeError&) {
     throw;
   } catch (const UserError& error) {
-    return Refusal{.reason = error.what(), .is_final = true};
+    return protocol::Refusal{.reason = error.what(), .is_final = true};
   } catch (const std::exception& error) {
-    return Refusal{.reason = error.what()};
+    return protocol::Refusal{.reason = error.what()};
   }
 }
 
-}  // namespace jobq
+}  // namespace jobq::serve

@@ -9,64 +9,69 @@
 #include "queue/serve/refusal.hpp"
 #include "queue/storage/bell.hpp"
 
-namespace jobq {
+namespace jobq::serve {
 namespace {
 
-Purpose read_greeting(Channel& channel) {
-  const Message message = unpack_message(channel.receive().message);
-  const auto* greeting = std::get_if<Greeting>(&message);
+protocol::Purpose read_greeting(protocol::Channel& channel) {
+  const protocol::Message message = protocol::unpack_message(channel.receive().message);
+  const auto* greeting = std::get_if<protocol::Greeting>(&message);
   if (greeting == nullptr) {
-    throw PipeError("the other end is not a jobq worker");
+    throw protocol::PipeError("the other end is not a jobq worker");
   }
-  if (greeting->protocol > protocol_version) {
+  if (greeting->protocol > protocol::protocol_version) {
     throw UserError(std::format(
         "the worker is jobq {} with protocol {}, and the queue's host has jobq {} with protocol "
         "{}; upgrade jobq there",
-        quote(greeting->version), greeting->protocol, jobq_version(), protocol_version));
+        quote(greeting->version), greeting->protocol, jobq_version(), protocol::protocol_version));
   }
   return greeting->purpose;
 }
 
-[[noreturn]] void serve_exchanges(Channel& channel, Store& store, const Admission& admission) {
+[[noreturn]] void serve_exchanges(protocol::Channel& channel, store::Store& store,
+                                  const store::Admission& admission) {
   ExchangeHandler handler(store, admission);
-  const BellListener bell(store.paths().work_bell());
+  const storage::BellListener bell(store.paths().work_bell());
   // One ring is enough until the worker calls.
   for (bool has_rung = false;;) {
-    const std::optional<Frame> frame =
+    const std::optional<protocol::Frame> frame =
         channel.receive_unless(has_rung ? -1 : bell.file().descriptor());
     has_rung = !frame;
     bell.clear();
-    Message answer = Ring{};
+    protocol::Message answer = protocol::Ring{};
     if (frame) {
-      answer = answer_or_refuse([&] { return handler.answer(unpack_message(frame->message)); });
+      answer = answer_or_refuse(
+          [&] { return handler.answer(protocol::unpack_message(frame->message)); });
     }
-    if (auto* reply = std::get_if<Reply>(&answer); reply != nullptr && !bell.file()) {
+    if (auto* reply = std::get_if<protocol::Reply>(&answer); reply != nullptr && !bell.file()) {
       reply->call_again_in = std::min(reply->call_again_in, Millis(500));
     }
-    channel.send(pack_message(answer));
+    channel.send(protocol::pack_message(answer));
   }
 }
 
 }  // namespace
 
-void serve(Channel& channel, const QueuePaths& queue, std::optional<MachineId> machine) {
-  std::unique_ptr<Store> store;
-  Purpose purpose{};
-  Admission admission;
-  const Message welcome = answer_or_refuse([&] {
+void serve(protocol::Channel& channel, const storage::QueuePaths& queue,
+           std::optional<MachineId> machine) {
+  std::unique_ptr<store::Store> store;
+  protocol::Purpose purpose{};
+  store::Admission admission;
+  const protocol::Message welcome = answer_or_refuse([&] {
     purpose = read_greeting(channel);
-    store = std::make_unique<Store>(queue, Patience{.limit = std::chrono::seconds(1)});
-    admission = admit(*store, machine);
-    return Welcome{.queue_id = store->id(),
-                   .storage_root = admission.is_rented ? "" : store->storage_root().string(),
-                   .pool = admission.pool,
-                   .copy_name = store->copy_name()};
+    store =
+        std::make_unique<store::Store>(queue, store::Patience{.limit = std::chrono::seconds(1)});
+    admission = store::admit(*store, machine);
+    return protocol::Welcome{
+        .queue_id = store->id(),
+        .storage_root = admission.is_rented ? "" : store->storage_root().string(),
+        .pool = admission.pool,
+        .copy_name = store->copy_name()};
   });
-  channel.send(pack_message(welcome));
-  if (const auto* refusal = std::get_if<Refusal>(&welcome)) {
+  channel.send(protocol::pack_message(welcome));
+  if (const auto* refusal = std::get_if<protocol::Refusal>(&welcome)) {
     throw UserError(refusal->reason);
   }
-  if (purpose == Purpose::exchanges) {
+  if (purpose == protocol::Purpose::exchanges) {
     serve_exchanges(channel, *store, admission);
   }
   for (FileHandler handler(channel, *store, admission);;) {
@@ -74,4 +79,4 @@ void serve(Channel& channel, const QueuePaths& queue, std::optional<MachineId> m
   }
 }
 
-}  // namespace jobq
+}  // namespace jobq::serve

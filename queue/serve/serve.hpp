@@ -6,11 +6,11 @@
 #include "queue/protocol/channel.hpp"
 #include "queue/storage/queue_paths.hpp"
 
-namespace jobq {
+namespace jobq::serve {
 
 /// Answers a worker on another host until the pipe ends, which throws PipeError. `machine` is the
 /// one at the far end, if a pool dialled it.
-[[noreturn]] void serve(Channel& channel, const QueuePaths& queue,
+[[noreturn]] void serve(protocol::Channel& channel, const storage::QueuePaths& queue,
                         std::optional<MachineId> machine);
 
-}  // namespace jobq
+}  // namespace jobq::serve

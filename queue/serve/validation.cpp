@@ -11,7 +11,7 @@
 #include "queue/model/sample_names.hpp"
 #include "queue/storage/storage_names.hpp"
 
-namespace jobq {
+namespace jobq::serve {
 namespace {
 
 void require(bool holds, const std::string& complaint) {
@@ -21,7 +21,7 @@ void require(bool holds, const std::string& complaint) {
 }
 
 bool is_name(const std::string& text) {
-  return text.size() <= limits::name_bytes && is_utf8(text);
+  return text.size() <= intake::limits::name_bytes && is_utf8(text);
 }
 
 // As much as the options of `jq enqueue` and `jq-worker` allow, or more.
@@ -30,7 +30,7 @@ constexpr int most_gpus = 1024;
 constexpr int most_ranks = 4096;
 constexpr std::int64_t most_memory = std::int64_t{1} << 50;
 constexpr Millis longest_time = std::chrono::years(100);
-constexpr std::size_t longest_error = 64 * limits::kibibyte;
+constexpr std::size_t longest_error = 64 * intake::limits::kibibyte;
 
 bool is_up_to(std::int64_t number, std::int64_t most) {
   return number >= 0 && number <= most;
@@ -46,7 +46,8 @@ bool are_names(const std::set<std::string>& names, std::size_t most) {
 }
 
 bool are_labels(const Labels& labels) {
-  return labels.size() <= limits::pairs && std::ranges::all_of(labels, [](const auto& label) {
+  return labels.size() <= intake::limits::pairs &&
+         std::ranges::all_of(labels, [](const auto& label) {
            return is_name(label.first) && is_name(label.second);
          });
 }
@@ -75,7 +76,7 @@ void validate_metrics(const Metrics& metrics) {
   }
 }
 
-void validate_ports(const PortsEvent& event) {
+void validate_ports(const protocol::PortsEvent& event) {
   require(event.ports.size() <= most_ports, "there are too many ports");
   for (const auto& [name, port] : event.ports) {
     const std::string complaint = port_complaint(name, port);
@@ -83,31 +84,32 @@ void validate_ports(const PortsEvent& event) {
   }
 }
 
-void validate_event(TaskEvent& event, const RunId& run) {
-  if (const auto* checkpoint = std::get_if<CheckpointEvent>(&event.what)) {
-    const std::optional<CheckpointName> name = read_checkpoint_name(checkpoint->path);
+void validate_event(protocol::TaskEvent& event, const RunId& run) {
+  if (const auto* checkpoint = std::get_if<protocol::CheckpointEvent>(&event.what)) {
+    const std::optional<storage::CheckpointName> name =
+        storage::read_checkpoint_name(checkpoint->path);
     require(name && name->run == run, quote(checkpoint->path) + " is not this run's checkpoint");
     validate_metrics(checkpoint->metrics);
-  } else if (const auto* measured = std::get_if<MetricsEvent>(&event.what)) {
+  } else if (const auto* measured = std::get_if<protocol::MetricsEvent>(&event.what)) {
     validate_metrics(measured->metrics);
-  } else if (const auto* ports = std::get_if<PortsEvent>(&event.what)) {
+  } else if (const auto* ports = std::get_if<protocol::PortsEvent>(&event.what)) {
     validate_ports(*ports);
-  } else if (const auto* progress = std::get_if<ProgressEvent>(&event.what)) {
+  } else if (const auto* progress = std::get_if<protocol::ProgressEvent>(&event.what)) {
     require(progress->fraction >= 0 && progress->fraction <= 1, "progress goes from 0 to 1");
-  } else if (auto* result = std::get_if<ResultEvent>(&event.what)) {
+  } else if (auto* result = std::get_if<protocol::ResultEvent>(&event.what)) {
     rewrite_object(result->json, "a result must be an object");
   }
 }
 
 /// A child gets its dependencies' files, and may run on a machine of the same strangers.
-void keep_in_the_family(const TaskSpec& child, TaskId parent, const Admission& admission,
-                        Store& store) {
+void keep_in_the_family(const TaskSpec& child, TaskId parent, const store::Admission& admission,
+                        store::Store& store) {
   const std::string rule = "a task on a rented machine may not ";
   require(child.needs.pool.empty() || child.needs.pool == admission.pool,
           rule + "send children to another pool; enqueue them yourself, with --after");
   require(child.key.empty() && child.after_groups.empty(),
           rule + "use key or after-group, which reach other tasks; use names and after");
-  require(!child.limit || has_only_children_of(store, child.group, parent),
+  require(!child.limit || store::has_only_children_of(store, child.group, parent),
           rule + "limit a group that holds other tasks; give the children a group of their own");
 
   std::vector<TaskId> named;
@@ -120,7 +122,7 @@ void keep_in_the_family(const TaskSpec& child, TaskId parent, const Admission& a
     }
   }
   for (const TaskId other : named) {
-    require(is_kin(store, parent, other),
+    require(store::is_kin(store, parent, other),
             rule + "name task " + std::to_string(other) + ", which is not among its inputs");
   }
 }
@@ -129,7 +131,7 @@ bool is_well_formed(const Needs& needs) {
   return needs.cpus > 0 && needs.cpus <= million && is_up_to(needs.memory, most_memory) &&
          is_up_to(needs.gpu_millis, std::int64_t{most_gpus} * whole_gpu) &&
          is_up_to(needs.ranks, most_ranks) && is_name(needs.pool) && is_name(needs.gpu_type) &&
-         are_labels(needs.labels) && are_names(needs.volumes, limits::pairs);
+         are_labels(needs.labels) && are_names(needs.volumes, intake::limits::pairs);
 }
 
 bool is_well_formed(const TaskSpec& child) {
@@ -142,32 +144,33 @@ bool is_well_formed(const TaskSpec& child) {
          is_duration(policy.timeout) && is_duration(policy.grace);
 }
 
-void validate_child(TaskSpec& child, const RunId& parent, const Admission& admission,
-                    Store& store) {
+void validate_child(TaskSpec& child, const RunId& parent, const store::Admission& admission,
+                    store::Store& store) {
   require(is_well_formed(child), "a child is malformed");
   rewrite_object(child.program.params, "a child's parameters must be an object");
-  check_needs(child.needs);
-  check_size(child);
+  intake::check_needs(child.needs);
+  intake::check_size(child);
   // Pruning the child would remove whatever this names.
   if (child.upload_git) {
-    cut_to(child.upload_git->commit, limits::name_bytes);
+    cut_to(child.upload_git->commit, intake::limits::name_bytes);
   }
   const bool is_snapshot =
-      stays_below(child.upload) &&
-      child.upload == Storage::upload(fs::path(child.upload).filename().string());
+      protocol::stays_below(child.upload) &&
+      child.upload == storage::Storage::upload(fs::path(child.upload).filename().string());
   require(child.upload.empty() ||
-              (admission.is_rented ? is_upload_of(parent, child.upload) : is_snapshot),
+              (admission.is_rented ? storage::is_upload_of(parent, child.upload) : is_snapshot),
           "a child's upload is not this run's");
   if (admission.is_rented) {
     keep_in_the_family(child, parent.task, admission, store);
   }
 }
 
-void validate_end(RunEnd& end, const RunId& run, const Admission& admission, Store& store) {
+void validate_end(protocol::RunEnd& end, const RunId& run, const store::Admission& admission,
+                  store::Store& store) {
   cut_to(end.error, longest_error);
   cut_to(end.last_words, longest_error);
   try {
-    require(end.children.size() <= limits::spawn.tasks, "there are too many children");
+    require(end.children.size() <= intake::limits::spawn.tasks, "there are too many children");
     for (TaskSpec& child : end.children) {
       validate_child(child, run, admission, store);
     }
@@ -178,14 +181,14 @@ void validate_end(RunEnd& end, const RunId& run, const Admission& admission, Sto
   }
 }
 
-void validate_setting(RunSetting& setting) {
+void validate_setting(protocol::RunSetting& setting) {
   cut_to(setting.cwd, PATH_MAX);
   if (setting.git) {
-    cut_to(setting.git->commit, limits::name_bytes);
+    cut_to(setting.git->commit, intake::limits::name_bytes);
   }
   // Scripts read them as JSON. A start that Linux allows has no more than this.
   try {
-    require(setting.params.size() <= limits::word_bytes, "too long");
+    require(setting.params.size() <= intake::limits::word_bytes, "too long");
     parse_json(setting.params);
   } catch (const UserError&) {
     setting.params.clear();
@@ -200,12 +203,12 @@ bool is_well_formed(const Capacity& capacity) {
   return is_name(capacity.pool) && is_up_to(capacity.cpus, million) &&
          is_up_to(capacity.memory, most_memory) && capacity.gpus.size() <= most_gpus &&
          std::ranges::all_of(capacity.gpus, is_named) && are_labels(capacity.labels) &&
-         are_names(capacity.volumes, limits::pairs);
+         are_names(capacity.volumes, intake::limits::pairs);
 }
 
 }  // namespace
 
-void validate(Hello& hello, const Admission& admission) {
+void validate(protocol::Hello& hello, const store::Admission& admission) {
   // Other workers call as often as the shortest lease asks.
   require(hello.lease >= Millis(500) && is_duration(hello.lease) && !hello.home.empty() &&
               is_name(hello.home) && is_name(hello.name) && is_name(hello.host) &&
@@ -219,21 +222,21 @@ void validate(Hello& hello, const Admission& admission) {
   }
 }
 
-void validate(Request& request, const Admission& admission, Store& store) {
-  for (const ProbeAnswer& answer : request.answers) {
+void validate(protocol::Request& request, const store::Admission& admission, store::Store& store) {
+  for (const protocol::ProbeAnswer& answer : request.answers) {
     require(
         answer.text.size() <= longest_probe_text && answer.problem.size() <= longest_probe_problem,
         "the answer to a probe is too long");
   }
   require(are_names(request.unavailable_gpus, most_gpus), "those are no ids of GPUs");
-  cut_to(request.paused, limits::name_bytes);
-  for (Notice& notice : request.notices) {
+  cut_to(request.paused, intake::limits::name_bytes);
+  for (protocol::Notice& notice : request.notices) {
     if (!is_name(notice.kind) || !is_workers_own(notice.kind)) {
       notice.kind = "worker-notice";  // Not refused, as it may come from a later release.
     }
   }
-  for (RunReport& report : request.runs) {
-    for (TaskEvent& event : report.events) {
+  for (protocol::RunReport& report : request.runs) {
+    for (protocol::TaskEvent& event : report.events) {
       validate_event(event, report.id);
     }
     require(is_duration(report.rank_status.idle_for), "no rank has been idle for that long");
@@ -246,4 +249,4 @@ void validate(Request& request, const Admission& admission, Store& store) {
   }
 }
 
-}  // namespace jobq
+}  // namespace jobq::serve

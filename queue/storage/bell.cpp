@@ -8,7 +8,7 @@
 #include <algorithm>
 #include <array>
 
-namespace jobq {
+namespace jobq::storage {
 
 // Closing a file that was open for writing is an event, and needs no room on the disk.
 void ring_bell(const fs::path& bell) noexcept {
@@ -37,4 +37,4 @@ void BellListener::clear() const {
   }
 }
 
-}  // namespace jobq
+}  // namespace jobq::storage

@@ -6,7 +6,7 @@
 // A bell is a file that one process touches to wake others on the same host. It is only a hint: a
 // ringer may die between its commit and its ring, so listeners also look from time to time.
 
-namespace jobq {
+namespace jobq::storage {
 
 void ring_bell(const fs::path& bell) noexcept;
 
@@ -29,4 +29,4 @@ class BellListener {
   File inotify_;
 };
 
-}  // namespace jobq
+}  // namespace jobq::storage

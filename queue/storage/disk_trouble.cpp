@@ -7,7 +7,7 @@
 #include "base/disk_space.hpp"
 #include "base/text.hpp"
 
-namespace jobq {
+namespace jobq::storage {
 
 std::string disk_trouble(const Storage& storage, const fs::path& folder) {
   if (!storage.is_present()) {
@@ -48,4 +48,4 @@ bool is_storage_fault(const std::error_code& error) {
          error == std::errc::no_such_device || error.value() == EDQUOT;
 }
 
-}  // namespace jobq
+}  // namespace jobq::storage

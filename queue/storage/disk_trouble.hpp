@@ -5,7 +5,7 @@
 
 #include "queue/storage/storage.hpp"
 
-namespace jobq {
+namespace jobq::storage {
 
 /// Why no task should start that needs `storage` and `folder`; empty if all is well. It may block
 /// on a network disk.
@@ -17,4 +17,4 @@ std::string write_trouble(const Storage& storage);
 /// Whether a write failed because its disk is full, read-only or missing.
 bool is_storage_fault(const std::error_code& error);
 
-}  // namespace jobq
+}  // namespace jobq::storage

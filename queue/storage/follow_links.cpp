@@ -4,7 +4,7 @@
 #include "base/paths.hpp"
 #include "base/text.hpp"
 
-namespace jobq {
+namespace jobq::storage {
 
 void copy_following_links(const fs::path& source, const fs::path& target,
                           const std::function<void(const fs::path&)>& check) {
@@ -29,4 +29,4 @@ void copy_following_links(const fs::path& source, const fs::path& target,
   }
 }
 
-}  // namespace jobq
+}  // namespace jobq::storage

@@ -3,7 +3,7 @@
 #include "base/capture.hpp"
 #include "base/text.hpp"
 
-namespace jobq {
+namespace jobq::storage {
 namespace {
 
 /// Empty if git is missing, fails or is slow.
@@ -40,4 +40,4 @@ std::optional<GitState> git_state(const fs::path& folder) {
   return state.commit.empty() ? std::nullopt : std::optional(state);
 }
 
-}  // namespace jobq
+}  // namespace jobq::storage

@@ -5,7 +5,7 @@
 #include "base/file.hpp"
 #include "queue/model/task_spec.hpp"
 
-namespace jobq {
+namespace jobq::storage {
 
 /// The nearest folder, from the absolute `folder` upwards, that holds a `.git`.
 std::optional<fs::path> repository_root(fs::path folder);
@@ -14,4 +14,4 @@ std::optional<fs::path> repository_root(fs::path folder);
 /// a repository, before its first commit, and if git is missing, fails or takes over five seconds.
 std::optional<GitState> git_state(const fs::path& folder);
 
-}  // namespace jobq
+}  // namespace jobq::storage

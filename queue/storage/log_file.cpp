@@ -8,7 +8,7 @@
 
 #include "queue/storage/log_parts.hpp"
 
-namespace jobq {
+namespace jobq::storage {
 namespace {
 
 std::optional<std::int64_t> first_part_after(const fs::path& log, std::int64_t start) {
@@ -84,4 +84,4 @@ std::string LogReader::read_part() const {
   return part_ ? part_.read_at(position_ - part_start_, chunk_size) : std::string();
 }
 
-}  // namespace jobq
+}  // namespace jobq::storage

@@ -11,7 +11,7 @@
 // A log keeps its start in the file that Storage::log names. Once that holds half the size limit,
 // output goes on in files named `<log>.<offset of their first byte>`, of which the newest two stay.
 
-namespace jobq {
+namespace jobq::storage {
 
 class LogWriter {
  public:
@@ -59,4 +59,4 @@ class LogReader {
   std::int64_t position_ = 0;
 };
 
-}  // namespace jobq
+}  // namespace jobq::storage

@@ -8,7 +8,7 @@
 #include <string>
 #include <system_error>
 
-namespace jobq {
+namespace jobq::storage {
 
 fs::path log_part_path(const fs::path& log, std::int64_t part) {
   return part == 0 ? log : fs::path(log.string() + "." + std::to_string(part));
@@ -52,4 +52,4 @@ std::int64_t copy_into_log(const fs::path& log, std::int64_t part, std::int64_t 
   return file.size();
 }
 
-}  // namespace jobq
+}  // namespace jobq::storage

@@ -9,7 +9,7 @@
 // The files of one log, as log_file.hpp describes them. A part goes by the offset of its first
 // byte.
 
-namespace jobq {
+namespace jobq::storage {
 
 fs::path log_part_path(const fs::path& log, std::int64_t part);
 
@@ -22,4 +22,4 @@ std::vector<std::int64_t> log_parts(const fs::path& log);
 std::int64_t copy_into_log(const fs::path& log, std::int64_t part, std::int64_t offset,
                            std::string_view bytes);
 
-}  // namespace jobq
+}  // namespace jobq::storage

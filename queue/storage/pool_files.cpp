@@ -4,7 +4,7 @@
 
 #include <cerrno>
 
-namespace jobq {
+namespace jobq::storage {
 namespace {
 
 fs::path reconciler_lock(const QueuePaths& queue) {
@@ -44,4 +44,4 @@ bool is_reconciler_running(const QueuePaths& queue) {
   return file && ::fcntl(file.descriptor(), F_OFD_GETLK, &whole) == 0 && whole.l_type != F_UNLCK;
 }
 
-}  // namespace jobq
+}  // namespace jobq::storage

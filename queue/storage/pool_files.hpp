@@ -5,7 +5,7 @@
 
 #include "queue/storage/queue_paths.hpp"
 
-namespace jobq {
+namespace jobq::storage {
 
 /// Private to the queue's owner, and removed with the pool.
 fs::path pool_folder(const QueuePaths& queue, const std::string& pool);
@@ -18,4 +18,4 @@ std::optional<File> try_lock_pool(const QueuePaths& queue, const std::string& po
 /// Whether `jq pool run` is running. It takes no lock, so it keeps none from starting.
 bool is_reconciler_running(const QueuePaths& queue);
 
-}  // namespace jobq
+}  // namespace jobq::storage

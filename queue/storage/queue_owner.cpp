@@ -5,7 +5,7 @@
 #include "base/errors.hpp"
 #include "base/text.hpp"
 
-namespace jobq {
+namespace jobq::storage {
 namespace {
 
 /// Follows the name. Whoever has that disk is the same host, under whatever new name.
@@ -53,4 +53,4 @@ void mark_as_on_own_disk(const QueuePaths& paths, const std::string& host) {
   }
 }
 
-}  // namespace jobq
+}  // namespace jobq::storage

@@ -4,7 +4,7 @@
 #include "base/text.hpp"
 #include "base/user_folders.hpp"
 
-namespace jobq {
+namespace jobq::storage {
 
 QueuePaths QueuePaths::choose(std::string_view option, const Environment& environment) {
   const std::string named =
@@ -30,4 +30,4 @@ QueuePaths QueuePaths::choose(std::string_view option, const Environment& enviro
   return QueuePaths(named.empty() ? state_folder(environment) / "jobq/queue.db" : fs::path(named));
 }
 
-}  // namespace jobq
+}  // namespace jobq::storage

@@ -5,7 +5,7 @@
 #include "base/environment.hpp"
 #include "base/file.hpp"
 
-namespace jobq {
+namespace jobq::storage {
 
 /// The database and what lies beside it. Every name starts with the database's own.
 class QueuePaths {
@@ -35,4 +35,4 @@ class QueuePaths {
   fs::path database_;
 };
 
-}  // namespace jobq
+}  // namespace jobq::storage

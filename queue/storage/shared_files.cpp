@@ -9,7 +9,7 @@
 
 #include <boost/hash2/sha2.hpp>
 
-namespace jobq {
+namespace jobq::storage {
 namespace {
 
 /// It may come from another host, and becomes a part of a path.
@@ -60,4 +60,4 @@ void SharedFiles::remove_unused() const {
   }
 }
 
-}  // namespace jobq
+}  // namespace jobq::storage

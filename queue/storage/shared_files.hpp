@@ -4,7 +4,7 @@
 
 #include "queue/storage/storage.hpp"
 
-namespace jobq {
+namespace jobq::storage {
 
 /// In hexadecimal digits.
 std::string hash_of_file(const fs::path& path);
@@ -31,4 +31,4 @@ class SharedFiles {
   fs::path folder_;
 };
 
-}  // namespace jobq
+}  // namespace jobq::storage

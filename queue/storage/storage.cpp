@@ -6,7 +6,7 @@
 
 #include "queue/storage/volume_claims.hpp"
 
-namespace jobq {
+namespace jobq::storage {
 namespace {
 
 constexpr std::string_view marker = "queue-id";
@@ -87,4 +87,4 @@ std::vector<std::string> Storage::all_of(TaskId task) {
           set_aside(task),   work(task) + work_record_suffix};
 }
 
-}  // namespace jobq
+}  // namespace jobq::storage

@@ -9,7 +9,7 @@
 #include "base/file.hpp"
 #include "queue/model/ids.hpp"
 
-namespace jobq {
+namespace jobq::storage {
 
 /// One queue's files, as this host sees them. Rows and messages hold the relative paths that the
 /// static functions give, since each host may mount the storage somewhere else.
@@ -55,4 +55,4 @@ class Storage {
   std::string queue_id_;
 };
 
-}  // namespace jobq
+}  // namespace jobq::storage

@@ -7,7 +7,7 @@
 
 #include "queue/storage/storage.hpp"
 
-namespace jobq {
+namespace jobq::storage {
 namespace {
 
 /// The first runs of digits in `text`; zero where there are too few.
@@ -60,4 +60,4 @@ bool is_upload_of(const RunId& run, std::string_view path) {
          path.find_first_not_of("0123456789abcdef", prefix.size()) == std::string_view::npos;
 }
 
-}  // namespace jobq
+}  // namespace jobq::storage

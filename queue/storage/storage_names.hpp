@@ -9,7 +9,7 @@
 
 // Reads back the paths that Storage spells. Only its exact spelling counts.
 
-namespace jobq {
+namespace jobq::storage {
 
 std::optional<TaskId> task_of_output(std::string_view path);
 
@@ -29,4 +29,4 @@ bool is_joined_checkpoint(std::string_view path);
 std::string delivered_upload(const RunId& run, std::string_view snapshot);
 bool is_upload_of(const RunId& run, std::string_view path);
 
-}  // namespace jobq
+}  // namespace jobq::storage

@@ -25,6 +25,9 @@ void from_json(const nlohmann::json& json, Gpu& gpu) {
 }
 // NOLINTEND(misc-use-internal-linkage)
 
+}  // namespace jobq
+
+namespace jobq::store {
 namespace {
 
 [[noreturn]] void throw_damaged(std::string_view text) {
@@ -102,4 +105,4 @@ std::string merge_objects(std::string_view base, std::string_view more) {
   return merged.dump();
 }
 
-}  // namespace jobq
+}  // namespace jobq::store

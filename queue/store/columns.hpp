@@ -13,7 +13,7 @@
 // Values that are kept in one column as text. Equal values give equal text. Reading other text
 // throws DamagedRowError.
 
-namespace jobq {
+namespace jobq::store {
 
 /// JSON, for vectors of strings, ids or Gpus, sets of strings, Labels and Metrics.
 template <typename T>
@@ -42,4 +42,4 @@ JsonValue object_in_column(std::string_view text);
 /// The JSON object `base` with the keys of `more` laid over it. Empty text is an empty object.
 std::string merge_objects(std::string_view base, std::string_view more);
 
-}  // namespace jobq
+}  // namespace jobq::store

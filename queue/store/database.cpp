@@ -13,7 +13,7 @@
 
 #include "base/errors.hpp"
 
-namespace jobq {
+namespace jobq::store {
 namespace {
 
 using namespace std::chrono_literals;
@@ -381,4 +381,4 @@ std::string sqlite_version() {
   return sqlite3_libversion();
 }
 
-}  // namespace jobq
+}  // namespace jobq::store

@@ -22,7 +22,7 @@ namespace SQLite {  // NOLINT(readability-identifier-naming)
 class Statement;
 }
 
-namespace jobq {
+namespace jobq::store {
 
 struct Blob {
   std::string_view bytes;
@@ -201,4 +201,4 @@ class Snapshot {
 /// Of the library in use, such as "3.53.4".
 std::string sqlite_version();
 
-}  // namespace jobq
+}  // namespace jobq::store

@@ -3,7 +3,7 @@
 #include "base/errors.hpp"
 #include "queue/store/columns.hpp"
 
-namespace jobq {
+namespace jobq::store {
 namespace {
 
 WorkerRecord worker_of(const Rows& row) {
@@ -157,4 +157,4 @@ Retention retention_of(const Rows& task) {
   return retention;
 }
 
-}  // namespace jobq
+}  // namespace jobq::store

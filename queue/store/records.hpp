@@ -13,7 +13,7 @@
 
 // Rows read back as the model's values.
 
-namespace jobq {
+namespace jobq::store {
 
 struct WorkerRecord {
   WorkerId id = 0;
@@ -69,4 +69,4 @@ Program program_of(const Rows& task);
 RunPolicy policy_of(const Rows& task);
 Retention retention_of(const Rows& task);
 
-}  // namespace jobq
+}  // namespace jobq::store

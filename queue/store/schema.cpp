@@ -5,7 +5,7 @@
 #include "base/errors.hpp"
 #include "queue/storage/file_marks.hpp"
 
-namespace jobq {
+namespace jobq::store {
 namespace {
 
 constexpr auto migrations = std::to_array<const char*>({
@@ -30,12 +30,12 @@ int checked_version(Database& database, const fs::path& file) {
       FROM pragma_application_id, pragma_user_version)sql");
   found.next();
   const int version = found.small("user_version");
-  if (found.integer("application_id") == backup_mark) {
+  if (found.integer("application_id") == storage::backup_mark) {
     throw UsageError(
         "'" + file.string() +
         "' is a backup; make a queue of it with 'jq restore', or read it with sqlite3");
   }
-  if (found.integer("application_id") != queue_mark &&
+  if (found.integer("application_id") != storage::queue_mark &&
       (found.flag("application_id") || found.flag("has_tables") || version != 0)) {
     throw_not_a_queue(file, "it is another program's SQLite database");
   }
@@ -53,10 +53,10 @@ void migrate(Database& database, const fs::path& file) {
     database.run_script(migrations.at(static_cast<std::size_t>(version)));
   }
   // Pragmas take no parameters.
-  database.run_script(("PRAGMA application_id = " + std::to_string(queue_mark) +
+  database.run_script(("PRAGMA application_id = " + std::to_string(storage::queue_mark) +
                        "; PRAGMA user_version = " + std::to_string(schema_version()))
                           .c_str());
   transaction.commit();
 }
 
-}  // namespace jobq
+}  // namespace jobq::store

@@ -2,7 +2,7 @@
 
 #include "queue/store/database.hpp"
 
-namespace jobq {
+namespace jobq::store {
 
 /// The format that this build writes: the number of the last file in migrations/.
 int schema_version();
@@ -16,4 +16,4 @@ void migrate(Database& database, const fs::path& file);
 
 [[noreturn]] void throw_not_a_queue(const fs::path& file, std::string_view reason);
 
-}  // namespace jobq
+}  // namespace jobq::store

@@ -4,7 +4,7 @@
 
 #include "queue/store/columns.hpp"
 
-namespace jobq {
+namespace jobq::store {
 
 std::int64_t class_id(Database& db, const Needs& needs, const Program& program) {
   const std::string gpu_job = needs.gpu_millis > 0 ? program.job : "";
@@ -81,4 +81,4 @@ std::optional<std::int64_t> gate_room(Database& db, std::int64_t gate) {
                     {{":gate", gate}});
 }
 
-}  // namespace jobq
+}  // namespace jobq::store

@@ -10,7 +10,7 @@
 
 // Rows that many tasks point to. Each is stored once.
 
-namespace jobq {
+namespace jobq::store {
 
 std::int64_t class_id(Database& db, const Needs& needs, const Program& program);
 
@@ -27,4 +27,4 @@ void set_group_limit(Writer& writer, std::string_view group, int limit);
 /// How many more of the gate's tasks may start; nullopt if there is no limit.
 std::optional<std::int64_t> gate_room(Database& db, std::int64_t gate);
 
-}  // namespace jobq
+}  // namespace jobq::store

@@ -13,14 +13,14 @@
 #include "queue/store/records.hpp"
 #include "queue/store/upkeep/copies.hpp"
 
-namespace jobq {
+namespace jobq::store {
 namespace {
 
 // The database holds submitters' environments, and logs and results are nobody else's business.
 constexpr mode_t private_folder = 0700;
 constexpr mode_t private_file = 0600;
 
-void prepare_file(const QueuePaths& paths) {
+void prepare_file(const storage::QueuePaths& paths) {
   const fs::path& file = paths.database();
   if (fs::exists(file) && !fs::is_regular_file(file)) {
     throw_not_a_queue(file, fs::is_directory(file) ? "it is a folder" : "it is not a plain file");
@@ -30,7 +30,7 @@ void prepare_file(const QueuePaths& paths) {
     throw NotADatabaseError("too short");
   }
   create_folders_durably(file.parent_path(), private_folder);
-  require_ownership(paths, host_name(), is_network_file_system(file.parent_path()));
+  storage::require_ownership(paths, host_name(), is_network_file_system(file.parent_path()));
   // O_EXCL: closing a descriptor of an existing queue would drop this process's locks on it.
   const File created(::open(file.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, private_file));
   if (!created && errno != EEXIST) {
@@ -40,7 +40,7 @@ void prepare_file(const QueuePaths& paths) {
 
 }  // namespace
 
-Store::Store(QueuePaths paths, const Patience& patience, const Clock& clock)
+Store::Store(storage::QueuePaths paths, const Patience& patience, const Clock& clock)
     : paths_(std::move(paths)), clock_(clock) {
   try {
     prepare_file(paths_);
@@ -78,7 +78,7 @@ void Store::open(const Patience& patience) {
   }
   prepare_default_storage();
   if (!is_network_file_system(paths_.database().parent_path())) {
-    mark_as_on_own_disk(paths_, host_name());
+    storage::mark_as_on_own_disk(paths_, host_name());
   }
 }
 
@@ -112,7 +112,7 @@ void Store::prepare_default_storage() {
     }
     recorded_folder = queue.text("storage_folder");
   }
-  const Storage beside(paths_.default_storage(), id_);
+  const storage::Storage beside(paths_.default_storage(), id_);
   // If its place is there and it is not, that is a mount point, or a link to one.
   if (recorded_folder == beside.folder().string() &&
       fs::exists(fs::symlink_status(paths_.default_storage()))) {
@@ -137,9 +137,9 @@ fs::path Store::storage_root() {
 
 void Store::set_storage_root(const fs::path& root) {
   const fs::path absolute = fs::weakly_canonical(fs::absolute(root));
-  const Storage target(absolute, id_);
+  const storage::Storage target(absolute, id_);
   Transaction transaction(*database_);
-  const Storage current = storage();
+  const storage::Storage current = storage();
   const bool is_copy = !originals_storage_.empty();
   if (target.folder() == current.folder() && !is_copy) {
     return;
@@ -166,4 +166,4 @@ void Store::set_storage_root(const fs::path& root) {
   originals_storage_.clear();
 }
 
-}  // namespace jobq
+}  // namespace jobq::store

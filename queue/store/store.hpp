@@ -9,7 +9,7 @@
 #include "queue/store/database.hpp"
 #include "queue/store/schema.hpp"
 
-namespace jobq {
+namespace jobq::store {
 
 /// An open queue. Processes on one host may share the file; use one Store per thread.
 ///
@@ -19,10 +19,10 @@ class Store {
  public:
   /// Opens the queue, creating or migrating it as needed. A file that is no queue, or is from a
   /// newer jobq, is left untouched and refused with a UserError. `clock` must outlive the Store.
-  explicit Store(QueuePaths paths, const Patience& patience = {},
+  explicit Store(storage::QueuePaths paths, const Patience& patience = {},
                  const Clock& clock = system_clock());
 
-  [[nodiscard]] const QueuePaths& paths() const { return paths_; }
+  [[nodiscard]] const storage::QueuePaths& paths() const { return paths_; }
   [[nodiscard]] const Clock& clock() const { return clock_; }
   /// Random, and fixed for the queue's life.
   [[nodiscard]] const std::string& id() const { return id_; }
@@ -34,7 +34,7 @@ class Store {
   void require_own_storage() const;
 
   [[nodiscard]] fs::path storage_root();
-  [[nodiscard]] Storage storage() { return {storage_root(), id_}; }
+  [[nodiscard]] storage::Storage storage() { return {storage_root(), id_}; }
 
   /// Keeps files under `root` from now on. Throws UserError if a worker is running, or if the queue
   /// has files that the user has not moved there.
@@ -48,7 +48,7 @@ class Store {
   void prepare_local_folder();
   void prepare_default_storage();
 
-  QueuePaths paths_;
+  storage::QueuePaths paths_;
   const Clock& clock_;
   std::unique_ptr<Database> database_;
   std::string id_;
@@ -57,4 +57,4 @@ class Store {
   fs::path originals_storage_;
 };
 
-}  // namespace jobq
+}  // namespace jobq::store

@@ -10,11 +10,11 @@
 #include "queue/storage/bell.hpp"
 #include "queue/store/columns.hpp"
 
-namespace jobq {
+namespace jobq::store {
 namespace {
 
 /// Or a power cut would bring back files that no row names any more.
-void sync_removals(const Storage& storage, const std::vector<std::string>& paths) {
+void sync_removals(const storage::Storage& storage, const std::vector<std::string>& paths) {
   std::set<fs::path> folders;
   for (const std::string& path : paths) {
     folders.insert(storage.resolve(path).parent_path());
@@ -45,17 +45,17 @@ void Writer::trash(std::string_view path) {
 void Writer::commit() {
   transaction_.commit();
   if (wake_workers) {
-    ring_bell(store_.paths().work_bell());
+    storage::ring_bell(store_.paths().work_bell());
   }
   if (wake_waiters) {
-    ring_bell(store_.paths().task_bell());
+    storage::ring_bell(store_.paths().task_bell());
   }
 }
 
 void empty_trash(Store& store) {
   store.require_own_storage();
   Database& db = store.database();
-  const Storage storage = store.storage();
+  const storage::Storage storage = store.storage();
   if (!storage.is_present()) {
     return;
   }
@@ -75,4 +75,4 @@ void empty_trash(Store& store) {
   }
 }
 
-}  // namespace jobq
+}  // namespace jobq::store

@@ -7,7 +7,7 @@
 #include "queue/model/ids.hpp"
 #include "queue/store/store.hpp"
 
-namespace jobq {
+namespace jobq::store {
 
 /// One write transaction, with the time at which it happens and what must follow its commit.
 class Writer {
@@ -58,4 +58,4 @@ auto even_on_a_full_disk(Store& store, const auto& write) {
   }
 }
 
-}  // namespace jobq
+}  // namespace jobq::store

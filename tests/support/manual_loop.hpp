@@ -12,7 +12,7 @@
 namespace jobq {
 
 /// An event loop with no threads, in which nothing happens and no time passes until the test says.
-class ManualLoop final : public EventLoop {
+class ManualLoop final : public workers::EventLoop {
  public:
   explicit ManualLoop(FakeClock& clock) : clock_(clock) {}
 

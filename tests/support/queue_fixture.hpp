@@ -25,13 +25,13 @@ using testing::IsEmpty;
 /// A worker without processes: it holds what it is given until the test ends it.
 class PaperWorker {
  public:
-  explicit PaperWorker(Store& opened, Capacity capacity = {})
+  explicit PaperWorker(store::Store& opened, Capacity capacity = {})
       : store(opened),
         queue(store),
         id(queue.join({.name = "paper", .capacity = std::move(capacity)})) {}
 
-  Request next_request() {
-    Request request{.worker = id, .sequence = ++sequence, .until_idle = true};
+  protocol::Request next_request() {
+    protocol::Request request{.worker = id, .sequence = ++sequence, .until_idle = true};
     for (const auto& [task, report] : held) {
       request.runs.push_back(report);
     }
@@ -41,9 +41,9 @@ class PaperWorker {
     return request;
   }
 
-  void accept(const Reply& reply) {
+  void accept(const protocol::Reply& reply) {
     if (reply.has_trash) {
-      empty_trash(store);
+      store::empty_trash(store);
     }
     std::erase_if(held, [](const auto& entry) { return entry.second.end.has_value(); });
     for (auto& [task, report] : held) {
@@ -53,20 +53,20 @@ class PaperWorker {
     for (auto& [run, report] : ranks) {
       report.events.clear();
     }
-    for (const Start& start : reply.starts) {
+    for (const protocol::Start& start : reply.starts) {
       if (start.needs.ranks == 0) {
         held[start.id.task] = {.id = start.id};
       } else {
         ranks[start.id] = {.id = start.id, .rank_status = {.ready = !is_fetching, .port = 20000}};
       }
     }
-    for (const Launch& launch : reply.launches) {
+    for (const protocol::Launch& launch : reply.launches) {
       ranks.at(launch.id).pid = 1;
     }
   }
 
-  Reply exchange() {
-    Reply reply = queue.exchange(next_request());
+  protocol::Reply exchange() {
+    protocol::Reply reply = queue.exchange(next_request());
     accept(reply);
     return reply;
   }
@@ -74,13 +74,13 @@ class PaperWorker {
   /// Makes an exchange, and returns the tasks that it started.
   std::vector<TaskId> claim() {
     std::vector<TaskId> tasks;
-    for (const Start& start : exchange().starts) {
+    for (const protocol::Start& start : exchange().starts) {
       tasks.push_back(start.id.task);
     }
     return tasks;
   }
 
-  void emit(TaskId task, decltype(TaskEvent::what) what) {
+  void emit(TaskId task, decltype(protocol::TaskEvent::what) what) {
     held.at(task).events.push_back({.offset = ++offset, .what = std::move(what)});
   }
 
@@ -96,14 +96,14 @@ class PaperWorker {
     return claim();
   }
 
-  Store& store;
-  Exchange queue;
+  store::Store& store;
+  store::Exchange queue;
   WorkerId id;
   std::int64_t sequence = 0;
   std::int64_t offset = 0;
-  std::map<TaskId, RunReport> held;
+  std::map<TaskId, protocol::RunReport> held;
   /// Of tasks with `--ranks`. One has a pid once it is launched.
-  std::map<RunId, RunReport> ranks;
+  std::map<RunId, protocol::RunReport> ranks;
   /// Ranks that it is given are not ready at once.
   bool is_fetching = false;
 };
@@ -126,7 +126,7 @@ class QueueTest : public testing::Test {
   void TearDown() override { EXPECT_THAT(broken_invariants(), IsEmpty()); }
 
   std::vector<TaskId> add_all(const std::vector<TaskSpec>& specs) {
-    return enqueue(store, origin, [&](const TaskSink& sink) {
+    return store::enqueue(store, origin, [&](const store::TaskSink& sink) {
       for (std::size_t index = 0; index < specs.size(); ++index) {
         sink(runnable(specs[index]), index + 1);
       }
@@ -142,7 +142,7 @@ class QueueTest : public testing::Test {
   /// The column `v` of each row, as text.
   std::vector<std::string> texts(const std::string& sql) {
     std::vector<std::string> values;
-    for (Rows row = store.database().query(sql); row.next();) {
+    for (store::Rows row = store.database().query(sql); row.next();) {
       values.push_back(row.text("v"));
     }
     return values;
@@ -160,9 +160,10 @@ class QueueTest : public testing::Test {
 
   /// Makes the folder too, and returns its path.
   fs::path checkpoint(PaperWorker& worker, TaskId task, Metrics metrics = {}) {
-    const std::string path = Storage::checkpoint(worker.held.at(task).id, worker.offset + 1);
+    const std::string path =
+        storage::Storage::checkpoint(worker.held.at(task).id, worker.offset + 1);
     fs::create_directories(store.storage().resolve(path));
-    worker.emit(task, CheckpointEvent{.path = path, .metrics = std::move(metrics)});
+    worker.emit(task, protocol::CheckpointEvent{.path = path, .metrics = std::move(metrics)});
     return store.storage().resolve(path);
   }
 
@@ -225,7 +226,7 @@ class QueueTest : public testing::Test {
 
   ScratchFolder folder;
   FakeClock clock;
-  Store store{QueuePaths(folder / "queue.db"), {}, clock};
+  store::Store store{storage::QueuePaths(folder / "queue.db"), {}, clock};
   Origin origin{.cwd = "/home/project", .environment = {{"TOKEN", "secret"}}};
 };
 

@@ -17,27 +17,29 @@
 namespace jobq {
 
 /// A link to a real store, whose exchanges go through a function of the test's.
-class FakeLink final : public Link {
+class FakeLink final : public workers::Link {
  public:
-  using Line = std::function<Reply(const Request&)>;
+  using Line = std::function<protocol::Reply(const protocol::Request&)>;
 
-  FakeLink(Store& store, Line line) : store_(store), line_(std::move(line)) {}
+  FakeLink(store::Store& store, Line line) : store_(store), line_(std::move(line)) {}
 
-  [[nodiscard]] std::unique_ptr<Link> open_another() const override {
+  [[nodiscard]] std::unique_ptr<workers::Link> open_another() const override {
     return std::make_unique<FakeLink>(store_, line_);
   }
   std::string queue_id() override { return store_.id(); }
   std::string copy_name() override { return store_.copy_name(); }
   fs::path storage_root() override { return store_.storage_root(); }
-  WorkerId join(const Hello& hello) override { return Exchange(store_).join(hello); }
-  Reply exchange(const Request& request) override { return line_(request); }
-  void empty_trash() override { jobq::empty_trash(store_); }
+  WorkerId join(const protocol::Hello& hello) override {
+    return store::Exchange(store_).join(hello);
+  }
+  protocol::Reply exchange(const protocol::Request& request) override { return line_(request); }
+  void empty_trash() override { jobq::store::empty_trash(store_); }
   /// ManualLoop::make_readable rings it.
   std::optional<int> bell() override { return -1; }
   void clear_bell() override {}
 
  private:
-  Store& store_;
+  store::Store& store_;
   Line line_;
 };
 
@@ -53,7 +55,7 @@ struct WorkerRig {
     FakeLink::Line line;
   };
 
-  WorkerRig(Store& store, FakeClock& clock, const Setup& setup)
+  WorkerRig(store::Store& store, FakeClock& clock, const Setup& setup)
       : loop(clock),
         site{.queue = store.paths().database(),
              .link = std::make_shared<FakeLink>(store, setup.line),
@@ -63,21 +65,21 @@ struct WorkerRig {
         workplace{.queue = site.queue,
                   .worker = setup.id,
                   .storage = site.storage,
-                  .spool = Spool::create(setup.spools, setup.id),
+                  .spool = workers::Spool::create(setup.spools, setup.id),
                   .cuda_names = gpus.cuda_names()} {
     spdlog::set_level(spdlog::level::off);
   }
 
-  void start(const WorkerOptions& options = {}) {
+  void start(const workers::WorkerOptions& options = {}) {
     worker.emplace(loop, keepers, site, workplace, gpus, options).start();
   }
 
   ManualLoop loop;
   FakeKeepers keepers{loop};
-  Site site;
-  GpuSet gpus;
-  Workplace workplace;
-  std::optional<Worker> worker;
+  workers::Site site;
+  workers::GpuSet gpus;
+  workers::Workplace workplace;
+  std::optional<workers::Worker> worker;
 };
 
 }  // namespace jobq

@@ -13,10 +13,10 @@
 #include "base/text.hpp"
 #include "workers/detached/handover.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 namespace {
 
-fs::path socket_of(const fs::path& folder, Purpose purpose) {
+fs::path socket_of(const fs::path& folder, protocol::Purpose purpose) {
   return folder / (std::string(name_of(purpose)) + ".socket");
 }
 
@@ -63,11 +63,11 @@ std::unique_ptr<DetachedWorker> DetachedWorker::occupy(const fs::path& folder) {
   return std::unique_ptr<DetachedWorker>(new DetachedWorker(folder, std::move(lock)));
 }
 
-std::unique_ptr<Dialer> DetachedWorker::listen(Purpose purpose) const {
+std::unique_ptr<Dialer> DetachedWorker::listen(protocol::Purpose purpose) const {
   return std::make_unique<AttachmentDialer>(socket_of(folder_, purpose));
 }
 
-bool attach(const fs::path& folder, Purpose purpose) {
+bool attach(const fs::path& folder, protocol::Purpose purpose) {
   const File worker = hand_over(socket_of(folder, purpose), STDIN_FILENO, STDOUT_FILENO);
   if (!worker) {
     return false;
@@ -91,4 +91,4 @@ void stop_detached(const fs::path& folder) {
   }
 }
 
-}  // namespace jobq
+}  // namespace jobq::workers

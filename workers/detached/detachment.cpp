@@ -6,7 +6,7 @@
 
 #include "workers/link/child_process.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 
 std::optional<int> Detachment::fork() {
   SocketPair sockets;
@@ -42,4 +42,4 @@ void Detachment::settle(const fs::path& log) {
   std::exchange(foreground_, File()).write("settled");
 }
 
-}  // namespace jobq
+}  // namespace jobq::workers

@@ -4,7 +4,7 @@
 
 #include "base/file.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 
 /// Moves the program to the background, in two steps, so that whoever started it still hears of a
 /// failure to start.
@@ -21,4 +21,4 @@ class Detachment {
   File foreground_;
 };
 
-}  // namespace jobq
+}  // namespace jobq::workers

@@ -11,7 +11,7 @@
 #include <format>
 #include <stdexcept>
 
-namespace jobq {
+namespace jobq::workers {
 namespace {
 
 using Descriptors = std::array<int, 2>;
@@ -96,4 +96,4 @@ Handover accept_handover(const File& listener) {
   return {.giver = std::move(giver), .in = File(descriptors[0]), .out = File(descriptors[1])};
 }
 
-}  // namespace jobq
+}  // namespace jobq::workers

@@ -4,7 +4,7 @@
 
 // Passes two descriptors from one process to another, through a Unix socket.
 
-namespace jobq {
+namespace jobq::workers {
 
 /// Replaces any socket that is there. Accepting does not block.
 File listen_at(const fs::path& socket);
@@ -21,4 +21,4 @@ struct Handover {
 /// Throws std::runtime_error if there is none.
 Handover accept_handover(const File& listener);
 
-}  // namespace jobq
+}  // namespace jobq::workers

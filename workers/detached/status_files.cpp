@@ -4,7 +4,7 @@
 
 #include <system_error>
 
-namespace jobq {
+namespace jobq::workers {
 
 void StatusFiles::heard_from_queue() {
   if (folder_.empty() || system_clock().uptime() < next_touch_) {
@@ -32,4 +32,4 @@ void StatusFiles::holds(bool running_tasks, bool undelivered_results) {
   }
 }
 
-}  // namespace jobq
+}  // namespace jobq::workers

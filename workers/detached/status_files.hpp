@@ -7,7 +7,7 @@
 #include "base/clock.hpp"
 #include "base/file.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 
 /// Files from which a rented machine's watchdog tells whether the machine may destroy itself. They
 /// are written as far as the disk allows, and not at all if the folder is empty.
@@ -27,4 +27,4 @@ class StatusFiles {
   std::string_view state_;
 };
 
-}  // namespace jobq
+}  // namespace jobq::workers

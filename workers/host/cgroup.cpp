@@ -8,7 +8,7 @@
 
 #include "workers/host/kernel_text.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 
 Cgroups Cgroups::of_this_process() {
   return {"/sys/fs/cgroup", read_cgroup_file("/proc/self/cgroup")};
@@ -97,4 +97,4 @@ bool write_cgroup_file(const fs::path& path, std::string_view value) {
   }
 }
 
-}  // namespace jobq
+}  // namespace jobq::workers

@@ -9,7 +9,7 @@
 
 #include "base/file.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 
 /// The cgroups that a process is in, of either version, and the limits that they put on it.
 class Cgroups {
@@ -43,4 +43,4 @@ std::string read_cgroup_file(const fs::path& path);
 /// False if the kernel refuses.
 bool write_cgroup_file(const fs::path& path, std::string_view value);
 
-}  // namespace jobq
+}  // namespace jobq::workers

@@ -4,7 +4,7 @@
 #include <charconv>
 #include <sstream>
 
-namespace jobq {
+namespace jobq::workers {
 
 const NvmlDevice* find_device(std::string_view id, const std::vector<NvmlDevice>& devices) {
   const auto is_named = [id](const NvmlDevice& device) {
@@ -46,4 +46,4 @@ std::vector<std::string> visible_device_ids(const std::vector<NvmlDevice>& devic
   return ids;
 }
 
-}  // namespace jobq
+}  // namespace jobq::workers

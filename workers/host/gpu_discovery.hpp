@@ -8,7 +8,7 @@
 #include "base/environment.hpp"
 #include "workers/host/nvml.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 
 /// The device that an index, or a UUID or its unambiguous start, names; null if there is none.
 const NvmlDevice* find_device(std::string_view id, const std::vector<NvmlDevice>& devices);
@@ -17,4 +17,4 @@ const NvmlDevice* find_device(std::string_view id, const std::vector<NvmlDevice>
 std::vector<std::string> visible_device_ids(const std::vector<NvmlDevice>& devices,
                                             const Environment& environment);
 
-}  // namespace jobq
+}  // namespace jobq::workers

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace jobq {
+namespace jobq::workers {
 
 void GpuHealth::record_run(const std::vector<std::string>& ids, Outcome outcome, Millis duration,
                            const std::set<std::string>& usable, Millis now) {
@@ -38,4 +38,4 @@ bool GpuHealth::is_paused(const std::string& id, Millis now) const {
   return found != paused_until_.end() && now < found->second;
 }
 
-}  // namespace jobq
+}  // namespace jobq::workers

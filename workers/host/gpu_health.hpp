@@ -8,7 +8,7 @@
 #include "base/clock.hpp"
 #include "queue/model/state.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 
 /// Tells a broken device, which would fail a whole sweep in seconds, from a broken sweep, which
 /// must not leave the devices paused. Times are the clock's uptime.
@@ -31,4 +31,4 @@ class GpuHealth {
   bool tasks_are_at_fault_ = false;
 };
 
-}  // namespace jobq
+}  // namespace jobq::workers

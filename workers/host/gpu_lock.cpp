@@ -8,7 +8,7 @@
 #include <cerrno>
 #include <string>
 
-namespace jobq {
+namespace jobq::workers {
 namespace {
 
 // O_NONBLOCK, or a named pipe in the file's place would block the worker.
@@ -91,4 +91,4 @@ bool GpuLock::is_in_use() const {
   return false;
 }
 
-}  // namespace jobq
+}  // namespace jobq::workers

@@ -5,7 +5,7 @@
 #include "base/environment.hpp"
 #include "base/file.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 
 /// $JQ_LOCK_DIR, else the folder that all users of a host share.
 fs::path gpu_lock_folder(const Environment& environment);
@@ -35,4 +35,4 @@ class GpuLock {
   File folder_;
 };
 
-}  // namespace jobq
+}  // namespace jobq::workers

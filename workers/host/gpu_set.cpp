@@ -9,7 +9,7 @@
 #include "base/units.hpp"
 #include "workers/host/gpu_discovery.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 namespace {
 
 using namespace std::chrono_literals;
@@ -178,8 +178,8 @@ void GpuSet::record_run(const std::vector<std::string>& ids, Outcome outcome, Mi
   health_.record_run(ids, outcome, duration, usable, clock_.uptime());
 }
 
-std::vector<Notice> GpuSet::take_notices() {
+std::vector<protocol::Notice> GpuSet::take_notices() {
   return std::exchange(notices_, {});
 }
 
-}  // namespace jobq
+}  // namespace jobq::workers

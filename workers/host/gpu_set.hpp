@@ -13,7 +13,7 @@
 #include "workers/host/gpu_lock.hpp"
 #include "workers/host/nvml.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 
 /// A worker's GPUs, and which of them it may hand out just now. For one thread.
 ///
@@ -54,7 +54,7 @@ class GpuSet {
   void record_run(const std::vector<std::string>& ids, Outcome outcome, Millis duration);
 
   /// What has changed since the last call: devices paused, passed over or back in use.
-  std::vector<Notice> take_notices();
+  std::vector<protocol::Notice> take_notices();
 
  private:
   enum class Status : std::uint8_t { free, locked, busy, paused, broken };
@@ -89,9 +89,9 @@ class GpuSet {
   std::map<std::string, std::string> cuda_names_;
   std::map<std::string, Device> devices_;
   GpuHealth health_;
-  std::vector<Notice> notices_;
+  std::vector<protocol::Notice> notices_;
   /// Keeps waiting for other workers to a tenth of the time.
   std::chrono::steady_clock::time_point next_wait_;
 };
 
-}  // namespace jobq
+}  // namespace jobq::workers

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace jobq {
+namespace jobq::workers {
 namespace {
 
 constexpr std::int64_t mebibyte = 1 << 20;
@@ -28,4 +28,4 @@ bool looks_busy(const GpuUse& use) {
   return is_computing || beyond_desktop >= least_hidden_work || use.used > use.total / 2;
 }
 
-}  // namespace jobq
+}  // namespace jobq::workers

@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-namespace jobq {
+namespace jobq::workers {
 
 struct GpuProcess {
   /// In the host's numbering, which means nothing inside a container.
@@ -32,4 +32,4 @@ struct GpuLoad {
 /// Whether someone is working on the device, as opposed to showing a desktop on it.
 bool looks_busy(const GpuUse& use);
 
-}  // namespace jobq
+}  // namespace jobq::workers

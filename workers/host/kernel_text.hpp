@@ -7,7 +7,7 @@
 
 // Numbers as the kernel and systemd write them.
 
-namespace jobq {
+namespace jobq::workers {
 
 /// The number that `text` starts with, after any blanks; nullopt for a word such as "max".
 inline std::optional<std::int64_t> leading_number(std::string_view text) {
@@ -31,4 +31,4 @@ inline std::optional<std::int64_t> keyed_number(std::string_view text, std::stri
   return std::nullopt;
 }
 
-}  // namespace jobq
+}  // namespace jobq::workers

@@ -9,7 +9,7 @@
 
 #include "workers/host/cgroup.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 namespace {
 
 int cpus_in_affinity() {
@@ -34,4 +34,4 @@ std::int64_t usable_memory() {
   return std::min(installed, Cgroups::of_this_process().memory_limit().value_or(installed));
 }
 
-}  // namespace jobq
+}  // namespace jobq::workers

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-namespace jobq {
+namespace jobq::workers {
 
 /// The CPUs that this process may use, going by its affinity and its cgroup's quota.
 int usable_cpus();
@@ -10,4 +10,4 @@ int usable_cpus();
 /// In bytes: the host's memory, or its cgroup's limit if that is lower.
 std::int64_t usable_memory();
 
-}  // namespace jobq
+}  // namespace jobq::workers

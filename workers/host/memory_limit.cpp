@@ -10,7 +10,7 @@
 #include "workers/host/kernel_text.hpp"
 #include "workers/host/memory_sample.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 namespace {
 
 class SampledLimit final : public MemoryLimit {
@@ -97,4 +97,4 @@ std::unique_ptr<MemoryLimit> limit_memory(std::int64_t bytes, const fs::path& cg
   return std::make_unique<SampledLimit>(bytes);
 }
 
-}  // namespace jobq
+}  // namespace jobq::workers

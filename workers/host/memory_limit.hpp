@@ -7,7 +7,7 @@
 
 #include "base/file.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 
 /// If this process has a cgroup v2 subtree to itself with the memory controller, moves the process
 /// into a leaf of it and returns the folder in which tasks' cgroups can be made. Call it once,
@@ -31,4 +31,4 @@ class MemoryLimit {
 std::unique_ptr<MemoryLimit> limit_memory(std::int64_t bytes, const fs::path& cgroups,
                                           const std::string& name);
 
-}  // namespace jobq
+}  // namespace jobq::workers

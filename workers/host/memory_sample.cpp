@@ -7,7 +7,7 @@
 #include "workers/host/process_tree.hpp"
 #include "workers/host/warm_name.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 namespace {
 
 /// So that a trainer under a shell costs no more to measure than one alone.
@@ -64,4 +64,4 @@ bool descendants_hold_more_than(int root, std::int64_t limit) {
   return is_over(proportional_bytes);
 }
 
-}  // namespace jobq
+}  // namespace jobq::workers

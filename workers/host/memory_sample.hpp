@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-namespace jobq {
+namespace jobq::workers {
 
 /// Whether the descendants of `root` together hold more than `limit` bytes of memory.
 ///
@@ -14,4 +14,4 @@ bool descendants_hold_more_than(int root, std::int64_t limit);
 /// In bytes, counted in the same way.
 std::int64_t memory_held_by(const std::vector<int>& pids);
 
-}  // namespace jobq
+}  // namespace jobq::workers

@@ -14,7 +14,7 @@
 #include <sstream>
 #include <vector>
 
-namespace jobq {
+namespace jobq::workers {
 namespace {
 
 constexpr int first_port = 20000;
@@ -141,4 +141,4 @@ std::string interface_for(const std::string& address, const std::string& peer) {
   return name.empty() ? interface_with(source_towards(peer)) : name;
 }
 
-}  // namespace jobq
+}  // namespace jobq::workers

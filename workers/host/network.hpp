@@ -4,7 +4,7 @@
 
 #include "base/file.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 
 /// A TCP port that was free, and that no other worker on this host hands out while this lives.
 struct ReservedPort {
@@ -23,4 +23,4 @@ std::string host_address();
 /// not reach it there, the one that leads to `peer`. Empty if that is unknown too.
 std::string interface_for(const std::string& address, const std::string& peer);
 
-}  // namespace jobq
+}  // namespace jobq::workers

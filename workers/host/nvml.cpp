@@ -5,7 +5,7 @@
 #include <array>
 #include <format>
 
-namespace jobq {
+namespace jobq::workers {
 
 template <typename... Arguments>
 nvml::Status Nvml::call(const char* function, Arguments... arguments) const {
@@ -112,4 +112,4 @@ std::vector<GpuProcess> Nvml::processes(const char* function, nvml::Device* devi
   return found;
 }
 
-}  // namespace jobq
+}  // namespace jobq::workers

@@ -7,7 +7,7 @@
 #include "workers/host/gpu_use.hpp"
 #include "workers/host/nvml_abi.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 
 struct NvmlDevice {
   /// As nvidia-smi numbers them, which is in PCI bus order.
@@ -51,4 +51,4 @@ class Nvml {
   std::vector<std::string> problems_;
 };
 
-}  // namespace jobq
+}  // namespace jobq::workers

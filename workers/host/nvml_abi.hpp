@@ -2,7 +2,7 @@
 
 // The part of NVIDIA's nvml.h that jobq uses, so that building needs no CUDA toolkit.
 
-namespace jobq::nvml {
+namespace jobq::workers::nvml {
 
 using Status = int;
 inline constexpr Status success = 0;
@@ -43,4 +43,4 @@ struct Process {
   unsigned long long memory = 0;
 };
 
-}  // namespace jobq::nvml
+}  // namespace jobq::workers::nvml

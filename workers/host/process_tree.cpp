@@ -6,7 +6,7 @@
 #include "base/file.hpp"
 #include "workers/host/warm_name.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 
 // Walks down from `root` where the kernel lists children, since reading all of /proc several times
 // a second for each task would keep a large host busy.
@@ -51,4 +51,4 @@ std::vector<ProcessStatus> processes_of_run(int first) {
   return processes;
 }
 
-}  // namespace jobq
+}  // namespace jobq::workers

@@ -4,7 +4,7 @@
 
 #include "base/processes.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 
 std::vector<int> find_descendants(int root);
 
@@ -12,4 +12,4 @@ std::vector<int> find_descendants(int root);
 /// adopted. Empty if the first has gone.
 std::vector<ProcessStatus> processes_of_run(int first);
 
-}  // namespace jobq
+}  // namespace jobq::workers

@@ -10,7 +10,7 @@
 #include "base/file.hpp"
 #include "workers/host/kernel_text.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 
 ServiceNotifier::ServiceNotifier(const Environment& environment)
     : socket_(value_of(environment, "NOTIFY_SOCKET")) {
@@ -57,4 +57,4 @@ void ServiceNotifier::send(std::string_view message) const {
   }
 }
 
-}  // namespace jobq
+}  // namespace jobq::workers

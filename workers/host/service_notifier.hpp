@@ -7,7 +7,7 @@
 #include "base/clock.hpp"
 #include "base/environment.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 
 /// Tells systemd how the worker is doing. Outside a `Type=notify` unit it does nothing. No call
 /// blocks or throws.
@@ -31,4 +31,4 @@ class ServiceNotifier {
   std::optional<Millis> watchdog_interval_;
 };
 
-}  // namespace jobq
+}  // namespace jobq::workers

@@ -5,7 +5,7 @@
 
 #include "base/processes.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 
 /// What `ps` calls a keeper's warm process, which is among its children but belongs to no task.
 inline constexpr std::string_view warm_process_name = "jq-warm";
@@ -14,4 +14,4 @@ inline bool is_warm_process(int pid) {
   return read_process_file(pid, "comm") == std::string(warm_process_name) + "\n";
 }
 
-}  // namespace jobq
+}  // namespace jobq::workers

@@ -12,13 +12,13 @@
 #include "base/text.hpp"
 #include "queue/storage/storage.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 namespace {
 
 /// Ranks take turns by it. It lists the attempt that has been prepared, and then each path that was
 /// brought in for it or kept from it, all ended by zero bytes.
 File lock_record(const fs::path& copy) {
-  File record = File::open(copy.string() + Storage::work_record_suffix, O_RDWR | O_CREAT);
+  File record = File::open(copy.string() + storage::Storage::work_record_suffix, O_RDWR | O_CREAT);
   ::flock(record.descriptor(), LOCK_EX);  // A disk without locks still serves a task without ranks.
   return record;
 }
@@ -180,7 +180,7 @@ void WorkFolder::prepare() const {
       text += path.string() + '\0';
     }
   }
-  write_file(copy.string() + Storage::work_record_suffix, text);
+  write_file(copy.string() + storage::Storage::work_record_suffix, text);
   record.sync();
 }
 
@@ -228,4 +228,4 @@ bool WorkFolder::keep_changes() const {
   return true;
 }
 
-}  // namespace jobq
+}  // namespace jobq::workers

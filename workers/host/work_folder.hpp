@@ -2,7 +2,7 @@
 
 #include "base/file.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 
 /// A task's own copy of its upload, and `work/` in its output, which holds what the task has added
 /// to that copy or changed in it. A file in both is one file with two names, where the disk allows.
@@ -21,4 +21,4 @@ struct WorkFolder {
   [[nodiscard]] bool keep_changes() const;
 };
 
-}  // namespace jobq
+}  // namespace jobq::workers

@@ -14,7 +14,7 @@
 #include "base/processes.hpp"
 #include "workers/keeper/helpers.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 namespace {
 
 /// With zombies. No descendant is missed: one child above it stays listed until we reap that.
@@ -95,4 +95,4 @@ void Children::kill_all(const std::vector<int>& spared) {
   }
 }
 
-}  // namespace jobq
+}  // namespace jobq::workers

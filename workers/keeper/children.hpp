@@ -5,7 +5,7 @@
 
 #include "base/file.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 
 /// All the descendants of this process. It makes the process a subreaper, so that no descendant
 /// gets away by `setsid` or by forking twice, as one would from a kill of the process group.
@@ -36,4 +36,4 @@ class Children {
   File signals_;
 };
 
-}  // namespace jobq
+}  // namespace jobq::workers

@@ -9,7 +9,7 @@
 
 #include "base/read_only.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 namespace {
 
 /// A fan-in may have more inputs than a process may have descriptors. The rest are read-only too,
@@ -48,4 +48,4 @@ GivenFolders::~GivenFolders() {
   }
 }
 
-}  // namespace jobq
+}  // namespace jobq::workers

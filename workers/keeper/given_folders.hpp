@@ -4,7 +4,7 @@
 
 #include "workers/keeper/orders.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 
 /// Keeps the checkpoints and outputs that a task is given read-only while it lives. The last task
 /// to let go of one makes it writable again, or users could not even remove their own queue.
@@ -20,4 +20,4 @@ class GivenFolders {
   std::vector<File> locks_;
 };
 
-}  // namespace jobq
+}  // namespace jobq::workers

@@ -7,7 +7,7 @@
 #include "base/file.hpp"
 #include "base/processes.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 namespace {
 
 bool handles_sigterm(int pid) {
@@ -82,4 +82,4 @@ std::set<int> helpers_of_trainers(const std::vector<int>& pids) {
   return helpers;
 }
 
-}  // namespace jobq
+}  // namespace jobq::workers

@@ -8,7 +8,7 @@
 
 #include "base/processes.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 
 using namespace std::chrono_literals;
 
@@ -48,4 +48,4 @@ bool IdleWatch::is_idle(std::int64_t told) {
   return is_idle_;
 }
 
-}  // namespace jobq
+}  // namespace jobq::workers

@@ -5,7 +5,7 @@
 
 #include "base/clock.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 
 /// Tells whether this process's descendants have done nothing for a while. One that waits still
 /// wakes now and then, so a little work does not count: 2% of a CPU, or 1M read and written.
@@ -35,4 +35,4 @@ class IdleWatch {
   bool is_idle_ = false;
 };
 
-}  // namespace jobq
+}  // namespace jobq::workers

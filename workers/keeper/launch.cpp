@@ -15,7 +15,7 @@
 #include "base/text.hpp"
 #include "workers/host/kernel_text.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 namespace {
 
 std::string reason(int error) {
@@ -140,4 +140,4 @@ int launch(const RunOrder& order, const TaskDescriptors& descriptors) {
                leading_number(value_of(order.environment, "JQ_PTRACER")).value_or(0));
 }
 
-}  // namespace jobq
+}  // namespace jobq::workers

@@ -5,7 +5,7 @@
 
 #include "workers/keeper/orders.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 
 struct TaskDescriptors {
   int output = -1;
@@ -23,4 +23,4 @@ std::string enter_and_find_program(const RunOrder& order);
 /// naming the cause, if the folder or the program is missing or cannot be used.
 int launch(const RunOrder& order, const TaskDescriptors& descriptors);
 
-}  // namespace jobq
+}  // namespace jobq::workers

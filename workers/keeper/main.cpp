@@ -12,7 +12,7 @@
 
 #include "workers/keeper/supervision.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 namespace {
 
 /// Nullopt when the worker has gone, or the system is stopping us.
@@ -81,15 +81,15 @@ void keep() {
 }
 
 }  // namespace
-}  // namespace jobq
+}  // namespace jobq::workers
 
 int main() {
-  if (::fcntl(jobq::keeper_spool_lock, F_GETFD) < 0) {
+  if (::fcntl(jobq::workers::keeper_spool_lock, F_GETFD) < 0) {
     std::fputs("jq-keeper is started by jq-worker; see 'jq-worker --help'\n", stderr);
     return 2;
   }
   try {
-    jobq::keep();
+    jobq::workers::keep();
   } catch (const std::exception& error) {
     std::fprintf(stderr, "jq-keeper: error: %s\n", error.what());
     return 1;

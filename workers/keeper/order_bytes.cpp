@@ -10,7 +10,7 @@
 
 #include "workers/keeper/orders.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 namespace {
 
 template <typename T>
@@ -108,4 +108,4 @@ std::optional<KeeperMessage> decode(std::string& bytes) {
   return message;
 }
 
-}  // namespace jobq
+}  // namespace jobq::workers

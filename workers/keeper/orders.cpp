@@ -6,7 +6,7 @@
 #include <array>
 #include <cerrno>
 
-namespace jobq {
+namespace jobq::workers {
 
 void KeeperChannel::send(const KeeperMessage& message) const {
   const std::string bytes = encode(message);
@@ -36,4 +36,4 @@ std::optional<KeeperMessage> KeeperChannel::receive() {
   return message;
 }
 
-}  // namespace jobq
+}  // namespace jobq::workers

@@ -15,7 +15,7 @@
 // Fields go by their order. Add them only at the end: a worker may outlive an upgrade of its
 // keeper.
 
-namespace jobq {
+namespace jobq::workers {
 
 /// A keeper finds its socket to the worker here, and the lock on the worker's spool.
 inline constexpr int keeper_socket = 0;
@@ -130,4 +130,4 @@ class KeeperChannel {
   bool closed_ = false;
 };
 
-}  // namespace jobq
+}  // namespace jobq::workers

@@ -12,7 +12,7 @@
 #include "base/processes.hpp"
 #include "base/text.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 namespace {
 
 constexpr const char* shared_memory_folder = "/dev/shm/";
@@ -83,4 +83,4 @@ void SharedMemory::remove() const {
   }
 }
 
-}  // namespace jobq
+}  // namespace jobq::workers

@@ -6,7 +6,7 @@
 #include <set>
 #include <string>
 
-namespace jobq {
+namespace jobq::workers {
 
 /// The named shared memory that one task makes. A task that is killed cannot remove it, and its
 /// next attempt would fail on the name.
@@ -29,4 +29,4 @@ class SharedMemory {
   std::map<ino_t, int> looks_;
 };
 
-}  // namespace jobq
+}  // namespace jobq::workers

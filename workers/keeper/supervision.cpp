@@ -19,7 +19,7 @@
 #include "workers/keeper/launch.hpp"
 #include "workers/keeper/task_folders.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 namespace {
 
 using namespace std::chrono_literals;
@@ -73,8 +73,8 @@ Started Supervision::start() {
   prepare_folders(order_);
   given_.emplace(order_);
   const GitState git =
-      (order_.asks_git ? git_state(order_.cwd) : std::nullopt).value_or(GitState());
-  LogWriter log(order_.log, order_.log_limit);
+      (order_.asks_git ? storage::git_state(order_.cwd) : std::nullopt).value_or(GitState());
+  storage::LogWriter log(order_.log, order_.log_limit);
   if (order_.continues_log) {
     log.resume();
   }
@@ -290,4 +290,4 @@ void Supervision::outwait_survivors() const {
   }
 }
 
-}  // namespace jobq
+}  // namespace jobq::workers

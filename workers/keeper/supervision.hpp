@@ -14,7 +14,7 @@
 #include "workers/keeper/task_output.hpp"
 #include "workers/keeper/warm_processes.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 
 /// One task, from its launch until its last descendant is gone. Time limits, the grace and the
 /// memory limit are enforced here, so they hold while the worker is busy, frozen or locked out.
@@ -76,4 +76,4 @@ class Supervision {
   Deadline blames_disk_until_ = Deadline::min();
 };
 
-}  // namespace jobq
+}  // namespace jobq::workers

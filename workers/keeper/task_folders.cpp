@@ -11,10 +11,10 @@
 #include "queue/storage/storage.hpp"
 #include "workers/host/work_folder.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 namespace {
 
-Storage storage_of(const RunOrder& order) {
+storage::Storage storage_of(const RunOrder& order) {
   const fs::path folder = fs::path(order.output).parent_path().parent_path();
   return {folder.parent_path(), folder.filename()};
 }
@@ -53,7 +53,7 @@ bool is_superseded(const RunOrder& order) {
 }
 
 bool has_written_beneath_storage(const RunOrder& order) {
-  const Storage storage = storage_of(order);
+  const storage::Storage storage = storage_of(order);
   // The marker is asked for twice, in case the mount has just come back.
   std::error_code unreachable;
   return !storage.is_present() && fs::exists(storage.folder(), unreachable) &&
@@ -82,4 +82,4 @@ void sync_results(const RunOrder& order) {
   }
 }
 
-}  // namespace jobq
+}  // namespace jobq::workers

@@ -2,7 +2,7 @@
 
 #include "workers/keeper/orders.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 
 /// Makes the output folder and the copy of the upload, and stamps this attempt's number.
 void prepare_folders(const RunOrder& order);
@@ -19,4 +19,4 @@ bool has_written_beneath_storage(const RunOrder& order);
 
 bool is_storage_low(const RunOrder& order);
 
-}  // namespace jobq
+}  // namespace jobq::workers

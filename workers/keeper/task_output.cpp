@@ -7,7 +7,7 @@
 #include <cerrno>
 #include <system_error>
 
-namespace jobq {
+namespace jobq::workers {
 namespace {
 
 constexpr std::size_t chunk_size = 65536;
@@ -33,7 +33,7 @@ void despite_disk_errors(const auto& write) {
 
 }  // namespace
 
-TaskOutput::TaskOutput(LogWriter log)
+TaskOutput::TaskOutput(storage::LogWriter log)
     : out(make_pipe()), errors(make_pipe()), log_(std::move(log)) {}
 
 bool TaskOutput::pump(Pipe& pipe) {
@@ -68,4 +68,4 @@ void TaskOutput::finish() {
   despite_disk_errors([&] { log_.sync(); });
 }
 
-}  // namespace jobq
+}  // namespace jobq::workers

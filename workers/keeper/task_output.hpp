@@ -5,7 +5,7 @@
 
 #include "queue/storage/log_file.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 
 /// Carries a task's stdout and stderr to its one log, and remembers the end of stderr.
 ///
@@ -18,7 +18,7 @@ class TaskOutput {
     File write_end;
   };
 
-  explicit TaskOutput(LogWriter log);
+  explicit TaskOutput(storage::LogWriter log);
 
   Pipe out;
   Pipe errors;
@@ -33,9 +33,9 @@ class TaskOutput {
   [[nodiscard]] std::int64_t bytes_carried() const { return bytes_carried_; }
 
  private:
-  LogWriter log_;
+  storage::LogWriter log_;
   std::string stderr_end_;
   std::int64_t bytes_carried_ = 0;
 };
 
-}  // namespace jobq
+}  // namespace jobq::workers

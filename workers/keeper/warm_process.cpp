@@ -18,7 +18,7 @@
 #include "workers/host/cgroup.hpp"
 #include "workers/host/warm_name.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 namespace {
 
 constexpr int protocol_version = 1;
@@ -168,4 +168,4 @@ std::optional<int> WarmProcess::fork(const RunOrder& order,
   return receive_pid(line.ours);
 }
 
-}  // namespace jobq
+}  // namespace jobq::workers

@@ -10,7 +10,7 @@
 
 #include "workers/keeper/launch.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 
 /// A copy of a job's program that has loaded its libraries and no more, and forks later tasks. The
 /// program's side, and the form of the messages, are in jobs/api/include/jobq/warm.hpp.
@@ -55,4 +55,4 @@ class WarmProcess {
   int pid_ = 0;
 };
 
-}  // namespace jobq
+}  // namespace jobq::workers

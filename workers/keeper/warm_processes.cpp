@@ -6,7 +6,7 @@
 
 #include "base/text.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 namespace {
 
 /// Enough for a server and its clients that differ in their CPUs or GPUs.
@@ -46,7 +46,7 @@ WarmProcesses::Entry::Entry(Kind its_kind, const RunOrder& order,
 int WarmProcesses::launch(const RunOrder& order, const TaskDescriptors& descriptors) {
   rest();
   if (order.keep_warm_ms <= 0) {
-    return jobq::launch(order, descriptors);
+    return jobq::workers::launch(order, descriptors);
   }
   Kind kind{.program = fs::absolute(enter_and_find_program(order)),
             .shared = order.environment,
@@ -98,4 +98,4 @@ int WarmProcesses::rest() {
   return static_cast<int>(wait.count());
 }
 
-}  // namespace jobq
+}  // namespace jobq::workers

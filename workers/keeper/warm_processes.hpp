@@ -8,7 +8,7 @@
 #include "base/clock.hpp"
 #include "workers/keeper/warm_process.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 
 /// A keeper's warm processes. They are its children beside the task, so that what they fork is its
 /// descendant, and they belong to no task.
@@ -50,4 +50,4 @@ class WarmProcesses {
   std::list<Entry> entries_;  ///< The last to be used comes first.
 };
 
-}  // namespace jobq
+}  // namespace jobq::workers

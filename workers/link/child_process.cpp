@@ -10,7 +10,7 @@
 #include "base/terminal/text.hpp"
 #include "base/text.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 namespace {
 
 /// It cannot grow, so a far end that never stops complaining costs no memory.
@@ -70,4 +70,4 @@ std::string ChildProcess::complaint() const {
   return join(lines, "\n");
 }
 
-}  // namespace jobq
+}  // namespace jobq::workers

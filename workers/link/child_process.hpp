@@ -13,7 +13,7 @@
 #include "base/socket_pair.hpp"
 #include "base/subprocess.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 
 /// A program that carries a pipe, such as `ssh`. It has a session of its own, so that Ctrl-C leaves
 /// it to its owner. It is killed with its process group when this is destroyed, and killed alone
@@ -48,4 +48,4 @@ class ChildProcess {
   std::jthread waiter_;
 };
 
-}  // namespace jobq
+}  // namespace jobq::workers

@@ -6,7 +6,7 @@
 #include "workers/link/child_process.hpp"
 #include "workers/link/dialer.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 namespace {
 
 class CommandDialer final : public Dialer {
@@ -16,13 +16,13 @@ class CommandDialer final : public Dialer {
   Duplex dial(const Flag& /*cancelled*/) override {
     SocketPair sockets;
     carrier_.emplace(command_, sockets.theirs, current_environment());
-    return {.in = duplicate(sockets.ours.descriptor()), .out = std::move(sockets.ours)};
+    return {.in = protocol::duplicate(sockets.ours.descriptor()), .out = std::move(sockets.ours)};
   }
 
   std::string hang_up() override {
     // If it is still running, what it has printed is a banner and not the reason.
     const bool has_failed = carrier_ && carrier_->wait(Millis(500)).value_or(0) != 0;
-    std::string complaint = has_failed ? without_labels(carrier_->complaint()) : "";
+    std::string complaint = has_failed ? protocol::without_labels(carrier_->complaint()) : "";
     carrier_.reset();
     return complaint;
   }
@@ -38,4 +38,4 @@ std::unique_ptr<Dialer> command_dialer(std::vector<std::string> command) {
   return std::make_unique<CommandDialer>(std::move(command));
 }
 
-}  // namespace jobq
+}  // namespace jobq::workers

@@ -7,7 +7,7 @@
 #include "base/file.hpp"
 #include "base/flag.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 
 /// A byte stream to a `jq serve`.
 struct Duplex {
@@ -33,4 +33,4 @@ class Dialer {
 /// Runs `command` for each line.
 std::unique_ptr<Dialer> command_dialer(std::vector<std::string> command);
 
-}  // namespace jobq
+}  // namespace jobq::workers

@@ -5,12 +5,12 @@
 #include "queue/store/runs/replies.hpp"
 #include "workers/link/link.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 namespace {
 
 class FileLink final : public Link {
  public:
-  explicit FileLink(const QueuePaths& queue)
+  explicit FileLink(const storage::QueuePaths& queue)
       : store_(queue, {.limit = std::chrono::seconds(1)}), exchange_(store_) {}
 
   [[nodiscard]] std::unique_ptr<Link> open_another() const override {
@@ -24,14 +24,14 @@ class FileLink final : public Link {
   std::string copy_name() override { return store_.copy_name(); }
   fs::path storage_root() override { return store_.storage_root(); }
 
-  WorkerId join(const Hello& hello) override { return exchange_.join(hello); }
+  WorkerId join(const protocol::Hello& hello) override { return exchange_.join(hello); }
 
-  Reply exchange(const Request& request) override {
+  protocol::Reply exchange(const protocol::Request& request) override {
     // What is written to a deleted file is lost, and new tasks go to another by the same name.
     if (store_.database().has_moved()) {
       return {.refused = true};
     }
-    if (std::optional<Reply> reply = answer_without_writing(store_, request)) {
+    if (std::optional<protocol::Reply> reply = store::answer_without_writing(store_, request)) {
       return std::move(*reply);
     }
     if (request.sequence && request.paused.empty()) {
@@ -40,11 +40,11 @@ class FileLink final : public Link {
     return exchange_.exchange(request);
   }
 
-  void empty_trash() override { jobq::empty_trash(store_); }
+  void empty_trash() override { jobq::store::empty_trash(store_); }
 
   std::optional<int> bell() override {
     if (!bell_) {
-      bell_ = std::make_unique<BellListener>(store_.paths().work_bell());
+      bell_ = std::make_unique<storage::BellListener>(store_.paths().work_bell());
     }
     return bell_->file() ? std::optional(bell_->file().descriptor()) : std::nullopt;
   }
@@ -52,15 +52,15 @@ class FileLink final : public Link {
   void clear_bell() override { bell_->clear(); }
 
  private:
-  Store store_;
-  Exchange exchange_;
-  std::unique_ptr<BellListener> bell_;
+  store::Store store_;
+  store::Exchange exchange_;
+  std::unique_ptr<storage::BellListener> bell_;
 };
 
 }  // namespace
 
-std::unique_ptr<Link> open_file_link(const QueuePaths& queue) {
+std::unique_ptr<Link> open_file_link(const storage::QueuePaths& queue) {
   return std::make_unique<FileLink>(queue);
 }
 
-}  // namespace jobq
+}  // namespace jobq::workers

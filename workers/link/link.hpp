@@ -7,7 +7,11 @@
 #include "queue/protocol/messages.hpp"
 #include "queue/storage/queue_paths.hpp"
 
-namespace jobq {
+namespace jobq::protocol {
+struct Welcome;
+}  // namespace jobq::protocol
+
+namespace jobq::workers {
 
 /// A worker's way to its queue. Calls block, and are for one thread at a time.
 class Link {
@@ -24,10 +28,10 @@ class Link {
   [[nodiscard]] virtual fs::path storage_root() = 0;
 
   /// After a BusyError, call it again.
-  virtual WorkerId join(const Hello& hello) = 0;
+  virtual WorkerId join(const protocol::Hello& hello) = 0;
 
   /// After an exception, send everything in the request again.
-  virtual Reply exchange(const Request& request) = 0;
+  virtual protocol::Reply exchange(const protocol::Request& request) = 0;
 
   /// See Reply::has_trash.
   virtual void empty_trash() = 0;
@@ -43,12 +47,11 @@ class Link {
 
 /// To a queue on this host, through its file. This and every call throw BusyError when the queue
 /// has been locked for a second.
-std::unique_ptr<Link> open_file_link(const QueuePaths& queue);
+std::unique_ptr<Link> open_file_link(const storage::QueuePaths& queue);
 
 class Pipe;
-struct Welcome;
 
 /// To a queue on any host, through `jq serve`.
-std::unique_ptr<Link> open_pipe_link(std::shared_ptr<Pipe> pipe, const Welcome& welcome);
+std::unique_ptr<Link> open_pipe_link(std::shared_ptr<Pipe> pipe, const protocol::Welcome& welcome);
 
-}  // namespace jobq
+}  // namespace jobq::workers

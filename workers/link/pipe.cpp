@@ -7,7 +7,7 @@
 #include "base/installation.hpp"
 #include "base/quiet_thread.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 namespace {
 
 using namespace std::chrono_literals;
@@ -18,8 +18,8 @@ constexpr Millis patience_for_a_line = 1s;
 /// Bounds the memory of a download whose disk is slower than its network.
 constexpr std::size_t most_unread = 8;
 
-void throw_if_refused(const Message& message) {
-  if (const auto* refusal = std::get_if<Refusal>(&message)) {
+void throw_if_refused(const protocol::Message& message) {
+  if (const auto* refusal = std::get_if<protocol::Refusal>(&message)) {
     if (refusal->is_final) {
       throw UserError(refusal->reason);
     }
@@ -38,13 +38,13 @@ struct Pipe::Connection {
     channel.hang_up();
   }
 
-  Channel channel;
+  protocol::Channel channel;
   std::deque<Received> unread;
   bool is_greeted = false;
   bool is_lost = false;
 };
 
-Pipe::Pipe(std::unique_ptr<Dialer> dialer, Purpose purpose)
+Pipe::Pipe(std::unique_ptr<Dialer> dialer, protocol::Purpose purpose)
     : dialer_(std::move(dialer)),
       purpose_(purpose),
       thread_(quiet_thread([this] { keep_connected(); })) {}
@@ -72,7 +72,7 @@ bool Pipe::is_usable() const {
   return connection_ && connection_->is_greeted && !connection_->is_lost;
 }
 
-Welcome Pipe::await_welcome(bool is_patient) {
+protocol::Welcome Pipe::await_welcome(bool is_patient) {
   std::unique_lock lock(mutex_);
   changed_.wait(lock, [&] { return first_welcome_ || (!is_patient && !trouble_.empty()); });
   if (!first_welcome_) {
@@ -116,16 +116,17 @@ void Pipe::converse(Duplex line) {
     }
     connection_ = connection;
   }
-  connection->channel.send(
-      pack_message(Greeting{.version = std::string(jobq_version()), .purpose = purpose_}));
-  while (std::optional<Frame> frame = connection->channel.receive_unless(dialer_->newer_line())) {
-    Message message = unpack_message(frame->message);
+  connection->channel.send(protocol::pack_message(
+      protocol::Greeting{.version = std::string(jobq_version()), .purpose = purpose_}));
+  while (std::optional<protocol::Frame> frame =
+             connection->channel.receive_unless(dialer_->newer_line())) {
+    protocol::Message message = protocol::unpack_message(frame->message);
     std::unique_lock lock(mutex_);
     if (!connection->is_greeted) {
       take_welcome(message);
       connection->is_greeted = true;
       bell_.raise();
-    } else if (std::holds_alternative<Ring>(message)) {
+    } else if (std::holds_alternative<protocol::Ring>(message)) {
       bell_.raise();
     } else {
       changed_.wait(lock,
@@ -136,11 +137,11 @@ void Pipe::converse(Duplex line) {
   }
 }
 
-void Pipe::take_welcome(const Message& message) {
+void Pipe::take_welcome(const protocol::Message& message) {
   throw_if_refused(message);
-  const auto* welcome = std::get_if<Welcome>(&message);
+  const auto* welcome = std::get_if<protocol::Welcome>(&message);
   if (welcome == nullptr) {
-    throw PipeError("the other end is not 'jq serve'");
+    throw protocol::PipeError("the other end is not 'jq serve'");
   }
   if (!first_welcome_) {
     first_welcome_ = *welcome;
@@ -148,7 +149,7 @@ void Pipe::take_welcome(const Message& message) {
   // Ids mean other workers and tasks there.
   if (welcome->queue_id != first_welcome_->queue_id) {
     is_replaced_ = true;
-    throw PipeError("the queue has been replaced by another");
+    throw protocol::PipeError("the queue has been replaced by another");
   }
 }
 
@@ -162,8 +163,8 @@ Pipe::Turn::Turn(Pipe& pipe, std::stop_token stop) : pipe_(pipe), stop_(std::mov
   pipe.changed_.wait_for(lock, patience_for_a_line,
                          [&] { return pipe.is_usable() || pipe.is_closed_; });
   if (!pipe.is_usable()) {
-    throw PipeError("no connection to the queue" +
-                    (pipe.trouble_.empty() ? " yet" : ": " + pipe.trouble_));
+    throw protocol::PipeError("no connection to the queue" +
+                              (pipe.trouble_.empty() ? " yet" : ": " + pipe.trouble_));
   }
   connection_ = pipe.connection_;
   const std::int64_t ticket = pipe.next_ticket_++;
@@ -179,12 +180,12 @@ Pipe::Turn::~Turn() {
   pipe_.changed_.notify_all();
 }
 
-void Pipe::Turn::send(const Message& message, std::string_view payload) {
+void Pipe::Turn::send(const protocol::Message& message, std::string_view payload) {
   if (const std::scoped_lock lock(pipe_.mutex_); connection_->is_lost) {
-    throw PipeError("the connection was lost");
+    throw protocol::PipeError("the connection was lost");
   }
   is_midway_ = true;
-  connection_->channel.send(pack_message(message), payload);
+  connection_->channel.send(protocol::pack_message(message), payload);
 }
 
 Pipe::Received Pipe::Turn::receive() {
@@ -193,14 +194,14 @@ Pipe::Received Pipe::Turn::receive() {
   while (!pipe_.changed_.wait_for(lock, patience_for_a_line, has_news) && !stop_.stop_requested()) {
   }
   if (connection_->unread.empty()) {
-    throw PipeError("the connection was lost");
+    throw protocol::PipeError("the connection was lost");
   }
   Received received = std::move(connection_->unread.front());
   connection_->unread.pop_front();
   pipe_.changed_.notify_all();
-  is_midway_ = std::holds_alternative<Piece>(received.message);
+  is_midway_ = std::holds_alternative<protocol::Piece>(received.message);
   throw_if_refused(received.message);
   return received;
 }
 
-}  // namespace jobq
+}  // namespace jobq::workers

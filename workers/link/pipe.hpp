@@ -12,7 +12,7 @@
 #include "queue/protocol/conversation.hpp"
 #include "workers/link/dialer.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 
 /// The worker's end of one pipe to `jq serve`. A thread of its own keeps it connected, and other
 /// threads take turns on it in the order in which they came.
@@ -21,7 +21,7 @@ class Pipe {
 
  public:
   struct Received {
-    Message message;
+    protocol::Message message;
     std::string payload;
   };
 
@@ -36,15 +36,15 @@ class Pipe {
     Turn& operator=(const Turn&) = delete;
     ~Turn();
 
-    void send(const Message& message, std::string_view payload = {});
+    void send(const protocol::Message& message, std::string_view payload = {});
     Received receive();
 
     template <typename Answer>
-    Answer ask(const Message& question, std::string_view payload = {}) {
+    Answer ask(const protocol::Message& question, std::string_view payload = {}) {
       send(question, payload);
       Received received = receive();
       if (!std::holds_alternative<Answer>(received.message)) {
-        throw PipeError("the queue's answer does not fit the question");
+        throw protocol::PipeError("the queue's answer does not fit the question");
       }
       return std::get<Answer>(std::move(received.message));
     }
@@ -57,14 +57,14 @@ class Pipe {
     bool is_midway_ = false;
   };
 
-  Pipe(std::unique_ptr<Dialer> dialer, Purpose purpose);
+  Pipe(std::unique_ptr<Dialer> dialer, protocol::Purpose purpose);
   Pipe(const Pipe&) = delete;
   Pipe& operator=(const Pipe&) = delete;
   ~Pipe();
 
   /// Waits for the first line. If it cannot be had, throws UserError, or goes on waiting if
   /// `is_patient`.
-  Welcome await_welcome(bool is_patient);
+  protocol::Welcome await_welcome(bool is_patient);
 
   /// Raised by a Ring, and by each new line.
   [[nodiscard]] const Flag& bell() const { return bell_; }
@@ -79,11 +79,11 @@ class Pipe {
  private:
   void keep_connected();
   void converse(Duplex line);
-  void take_welcome(const Message& message);
+  void take_welcome(const protocol::Message& message);
   [[nodiscard]] bool is_usable() const;
 
   std::unique_ptr<Dialer> dialer_;
-  Purpose purpose_;
+  protocol::Purpose purpose_;
   Flag bell_;
   Flag closed_;
 
@@ -91,7 +91,7 @@ class Pipe {
   std::condition_variable changed_;
   bool is_closed_ = false;
   bool is_replaced_ = false;
-  std::optional<Welcome> first_welcome_;
+  std::optional<protocol::Welcome> first_welcome_;
   std::shared_ptr<Connection> connection_;
   /// Why there is no line.
   std::string trouble_;
@@ -101,4 +101,4 @@ class Pipe {
   std::jthread thread_;
 };
 
-}  // namespace jobq
+}  // namespace jobq::workers

@@ -4,12 +4,12 @@
 #include "workers/link/link.hpp"
 #include "workers/link/pipe.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 namespace {
 
 class PipeLink final : public Link {
  public:
-  PipeLink(std::shared_ptr<Pipe> pipe, Welcome welcome)
+  PipeLink(std::shared_ptr<Pipe> pipe, protocol::Welcome welcome)
       : pipe_(std::move(pipe)), welcome_(std::move(welcome)) {}
 
   [[nodiscard]] std::unique_ptr<Link> open_another() const override {
@@ -20,9 +20,9 @@ class PipeLink final : public Link {
   std::string copy_name() override { return welcome_.copy_name; }
   fs::path storage_root() override { return welcome_.storage_root; }
 
-  WorkerId join(const Hello& hello) override {
+  WorkerId join(const protocol::Hello& hello) override {
     try {
-      return Pipe::Turn(*pipe_).ask<Joined>(hello).worker;
+      return Pipe::Turn(*pipe_).ask<protocol::Joined>(hello).worker;
     } catch (const UserError&) {
       throw;
     } catch (const std::runtime_error& error) {
@@ -31,9 +31,9 @@ class PipeLink final : public Link {
     }
   }
 
-  Reply exchange(const Request& request) override {
-    return pipe_->is_queue_replaced() ? Reply{.refused = true}
-                                      : Pipe::Turn(*pipe_).ask<Reply>(request);
+  protocol::Reply exchange(const protocol::Request& request) override {
+    return pipe_->is_queue_replaced() ? protocol::Reply{.refused = true}
+                                      : Pipe::Turn(*pipe_).ask<protocol::Reply>(request);
   }
 
   void empty_trash() override {}  // `jq serve` does.
@@ -44,13 +44,13 @@ class PipeLink final : public Link {
 
  private:
   std::shared_ptr<Pipe> pipe_;
-  Welcome welcome_;
+  protocol::Welcome welcome_;
 };
 
 }  // namespace
 
-std::unique_ptr<Link> open_pipe_link(std::shared_ptr<Pipe> pipe, const Welcome& welcome) {
+std::unique_ptr<Link> open_pipe_link(std::shared_ptr<Pipe> pipe, const protocol::Welcome& welcome) {
   return std::make_unique<PipeLink>(std::move(pipe), welcome);
 }
 
-}  // namespace jobq
+}  // namespace jobq::workers

@@ -7,7 +7,7 @@
 
 #include "workers/mirror/transfers.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 
 /// Keeps the queue's copy of a run's log up to date. Any thread may call it. Calls block, and after
 /// an exception go on where they left off.
@@ -23,7 +23,7 @@ class LogCopier {
   void finish(const std::stop_token& stop);
 
  private:
-  void send(const LogPiece& piece, std::string_view bytes);
+  void send(const protocol::LogPiece& piece, std::string_view bytes);
 
   Transfers& transfers_;
   fs::path log_;
@@ -37,4 +37,4 @@ class LogCopier {
   bool is_refused_ = false;
 };
 
-}  // namespace jobq
+}  // namespace jobq::workers

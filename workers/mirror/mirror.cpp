@@ -8,11 +8,11 @@
 #include "base/quiet_thread.hpp"
 #include "workers/mirror/sweep.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 
 using namespace std::chrono_literals;
 
-Mirror::Mirror(Storage storage, std::shared_ptr<Pipe> pipe)
+Mirror::Mirror(storage::Storage storage, std::shared_ptr<Pipe> pipe)
     : storage_(std::move(storage)), transfers_(std::move(pipe)) {
   storage_.create();
   janitor_ = quiet_thread([this] { tidy_when_asked(); });
@@ -52,4 +52,4 @@ void Mirror::tidy_when_asked() {
   }
 }
 
-}  // namespace jobq
+}  // namespace jobq::workers

@@ -9,18 +9,18 @@
 #include "workers/mirror/path_locks.hpp"
 #include "workers/mirror/transfers.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 
 /// A host's own copies of what its runs need and make, laid out as the queue's storage is. The
 /// workers of a host share it, so nothing is sent there twice. Any thread may use it.
 class Mirror {
  public:
-  Mirror(Storage storage, std::shared_ptr<Pipe> pipe);
+  Mirror(storage::Storage storage, std::shared_ptr<Pipe> pipe);
   Mirror(const Mirror&) = delete;
   Mirror& operator=(const Mirror&) = delete;
   ~Mirror();
 
-  [[nodiscard]] const Storage& storage() const { return storage_; }
+  [[nodiscard]] const storage::Storage& storage() const { return storage_; }
   [[nodiscard]] Transfers& transfers() { return transfers_; }
   [[nodiscard]] PathLocks new_locks() const { return PathLocks(storage_.resolve("locks")); }
 
@@ -42,11 +42,11 @@ class Mirror {
  private:
   void tidy_when_asked();
 
-  Storage storage_;
+  storage::Storage storage_;
   Transfers transfers_;
   Flag untidy_;
   Flag closing_;
   std::jthread janitor_;
 };
 
-}  // namespace jobq
+}  // namespace jobq::workers

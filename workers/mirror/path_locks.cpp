@@ -7,7 +7,7 @@
 #include "queue/protocol/checksum.hpp"
 #include "workers/mirror/transfers.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 
 PathLocks::PathLocks(const fs::path& file) : file_(File::open(file, O_RDWR | O_CREAT)) {}
 
@@ -20,7 +20,7 @@ void PathLocks::release(std::string_view path, Right right) const {
 }
 
 bool PathLocks::try_set(std::string_view path, Right right, short type) const {
-  const std::uint64_t place = Checksum().add(path).result() >> 4U << 2U;
+  const std::uint64_t place = protocol::Checksum().add(path).result() >> 4U << 2U;
   struct flock byte{.l_type = type,
                     .l_whence = SEEK_SET,
                     .l_start = static_cast<off_t>(place) + static_cast<off_t>(right),
@@ -43,4 +43,4 @@ void PathLocks::take(std::string_view path, Right right, Kind kind,
   }
 }
 
-}  // namespace jobq
+}  // namespace jobq::workers

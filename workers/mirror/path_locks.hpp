@@ -6,7 +6,7 @@
 
 #include "base/file.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 
 /// One holder's locks on the paths of a mirror, which the workers of a host share. They are bytes
 /// of one file, so a run with a thousand inputs needs one descriptor. All go when this does.
@@ -35,4 +35,4 @@ class PathLocks {
   File file_;
 };
 
-}  // namespace jobq
+}  // namespace jobq::workers

@@ -6,7 +6,7 @@
 #include "base/errors.hpp"
 #include "base/quiet_thread.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 namespace {
 
 using namespace std::chrono_literals;
@@ -24,7 +24,7 @@ bool rest(Millis time, const std::stop_token& stop) {
 
 }  // namespace
 
-RunFileTransfer::RunFileTransfer(EventLoop& loop, Mirror& mirror, const Start& start,
+RunFileTransfer::RunFileTransfer(EventLoop& loop, Mirror& mirror, const protocol::Start& start,
                                  Callbacks callbacks)
     : loop_(loop),
       callbacks_(std::move(callbacks)),
@@ -103,7 +103,7 @@ bool RunFileTransfer::persist(const std::stop_token& stop, const std::function<v
       is_held_up_ = false;
       step();
       return true;
-    } catch (const PipeError&) {
+    } catch (const protocol::PipeError&) {
       pause = log_interval;  // The worker itself says that it is cut off.
     } catch (const std::exception& error) {
       pause = std::clamp(2 * pause, log_interval, longest_retry_pause);
@@ -135,4 +135,4 @@ void RunFileTransfer::tell(const std::string& text) {
   }
 }
 
-}  // namespace jobq
+}  // namespace jobq::workers

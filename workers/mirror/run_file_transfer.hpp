@@ -12,7 +12,7 @@
 #include "workers/event_loop.hpp"
 #include "workers/mirror/run_files.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 
 /// Moves one run's files on threads of its own, and keeps trying for as long as it takes. It starts
 /// by fetching. Its calls are for the loop's thread, where its callbacks come too.
@@ -27,7 +27,8 @@ class RunFileTransfer {
     std::function<void(const std::string&)> tell;
   };
 
-  RunFileTransfer(EventLoop& loop, Mirror& mirror, const Start& start, Callbacks callbacks);
+  RunFileTransfer(EventLoop& loop, Mirror& mirror, const protocol::Start& start,
+                  Callbacks callbacks);
   RunFileTransfer(const RunFileTransfer&) = delete;
   RunFileTransfer& operator=(const RunFileTransfer&) = delete;
   ~RunFileTransfer();
@@ -70,4 +71,4 @@ class RunFileTransfer {
   std::jthread thread_;
 };
 
-}  // namespace jobq
+}  // namespace jobq::workers

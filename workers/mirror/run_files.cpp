@@ -13,7 +13,7 @@
 #include "queue/storage/storage_names.hpp"
 #include "workers/mirror/undelivered.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 namespace {
 
 using Right = PathLocks::Right;
@@ -35,22 +35,22 @@ void require_room(Mirror& mirror, std::int64_t bytes) {
 }
 
 /// A folder that is gone must not pass for an empty one.
-Tree list_whole(const fs::path& folder) {
+protocol::Tree list_whole(const fs::path& folder) {
   if (!fs::is_directory(folder)) {
     throw UserError(quote(folder.string()) + " has been removed");
   }
-  return list_tree(folder);
+  return protocol::list_tree(folder);
 }
 
 }  // namespace
 
-RunFiles::RunFiles(Mirror& mirror, Start start, std::function<void(std::string)> tell)
+RunFiles::RunFiles(Mirror& mirror, protocol::Start start, std::function<void(std::string)> tell)
     : mirror_(mirror),
       storage_(mirror.storage()),
       start_(std::move(start)),
-      output_(Storage::output(start_.id.task)),
+      output_(storage::Storage::output(start_.id.task)),
       tell_(std::move(tell)),
-      log_(mirror.transfers(), storage_.resolve(Storage::log(start_.id)), start_.id) {}
+      log_(mirror.transfers(), storage_.resolve(storage::Storage::log(start_.id)), start_.id) {}
 
 void RunFiles::use(std::string_view path, const std::stop_token& stop) {
   if (!using_) {
@@ -81,7 +81,9 @@ void RunFiles::fetch_snapshot(const std::string& path, const std::stop_token& st
   locks.take(path, Right::transfer, Kind::alone, stop);
   // One that is here may have lost files to a purge. If it has not, only its list travels.
   const bool is_here = fs::exists(storage_.resolve(path));
-  download(path, is_here ? TreeReceiver::Mode::replace : TreeReceiver::Mode::whole, stop);
+  download(path,
+           is_here ? protocol::TreeReceiver::Mode::replace : protocol::TreeReceiver::Mode::whole,
+           stop);
 }
 
 void RunFiles::fetch_input(const std::string& output, const std::stop_token& stop) {
@@ -90,8 +92,8 @@ void RunFiles::fetch_input(const std::string& output, const std::stop_token& sto
   locks.take(output, Right::transfer, Kind::alone, stop);
   // If that task has been retried and is running here, this host's copy is the newer.
   if (locks.try_take(output, Right::write, Kind::alone)) {
-    keep_earlier_attempts(task_of_output(output).value_or(0), 0);
-    download(output, TreeReceiver::Mode::replace, stop);
+    keep_earlier_attempts(storage::task_of_output(output).value_or(0), 0);
+    download(output, protocol::TreeReceiver::Mode::replace, stop);
   }
 }
 
@@ -106,15 +108,15 @@ void RunFiles::fetch_own_output(const std::stop_token& stop) {
   if (fs::exists(baseline())) {
     return;
   }
-  Tree before;
+  protocol::Tree before;
   if (start_.id.attempt > 1) {
     keep_earlier_attempts(start_.id.task, start_.id.attempt);
-    download(output_, TreeReceiver::Mode::replace, stop);
-    remove_tree(storage_.resolve(Storage::work(start_.id.task)));  // As on any other host.
-    before = list_tree(storage_.resolve(output_));
+    download(output_, protocol::TreeReceiver::Mode::replace, stop);
+    remove_tree(storage_.resolve(storage::Storage::work(start_.id.task)));  // As on any other host.
+    before = protocol::list_tree(storage_.resolve(output_));
   }
   create_folders_durably(baseline().parent_path());
-  replace_file(baseline(), pack_message(Listing{std::move(before)}));
+  replace_file(baseline(), protocol::pack_message(protocol::Listing{std::move(before)}));
 }
 
 void RunFiles::keep_earlier_attempts(TaskId task, int open_attempt) {
@@ -123,24 +125,25 @@ void RunFiles::keep_earlier_attempts(TaskId task, int open_attempt) {
   }
 }
 
-void RunFiles::download(const std::string& path, TreeReceiver::Mode mode,
+void RunFiles::download(const std::string& path, protocol::TreeReceiver::Mode mode,
                         const std::stop_token& stop) {
   const fs::path target = storage_.resolve(path);
   const std::string aside =
-      std::format("{}/{:016x}", Mirror::partials, Checksum().add(path).result());
+      std::format("{}/{:016x}", Mirror::partials, protocol::Checksum().add(path).result());
   use(aside, stop);
-  const SharedFiles shared(storage_);
-  const auto receiver_for = [&](Tree listing) {
-    TreeReceiver receiver(target, storage_.resolve(aside), std::move(listing), mode, shared);
+  const storage::SharedFiles shared(storage_);
+  const auto receiver_for = [&](protocol::Tree listing) {
+    protocol::TreeReceiver receiver(target, storage_.resolve(aside), std::move(listing), mode,
+                                    shared);
     require_room(mirror_, receiver.bytes_wanted());
     return receiver;
   };
-  const bool is_new_upload = path == start_.upload && mode == TreeReceiver::Mode::whole;
+  const bool is_new_upload = path == start_.upload && mode == protocol::TreeReceiver::Mode::whole;
   try {
-    const TreeReceiver received = mirror_.transfers().download(
+    const protocol::TreeReceiver received = mirror_.transfers().download(
         {.parcel = {.run = start_.id, .path = path}, .wants_hashes = is_new_upload}, receiver_for,
         stop);
-    for (const TreeEntry& entry : received.tree()) {
+    for (const protocol::TreeEntry& entry : received.tree()) {
       shared.add(entry.hash, entry.mode, target / entry.path);
     }
   } catch (const UserError& error) {
@@ -150,7 +153,7 @@ void RunFiles::download(const std::string& path, TreeReceiver::Mode mode,
 
 void RunFiles::deliver(Collector::Batch& batch, const std::stop_token& stop) {
   for (auto event = batch.events.begin(); event != batch.events.end();) {
-    const auto* checkpoint = std::get_if<CheckpointEvent>(&event->what);
+    const auto* checkpoint = std::get_if<protocol::CheckpointEvent>(&event->what);
     const bool stays = checkpoint == nullptr || event->offset <= start_.checkpoints_recorded ||
                        deliver_checkpoint(checkpoint->path, stop);
     event = stays ? std::next(event) : batch.events.erase(event);
@@ -158,13 +161,13 @@ void RunFiles::deliver(Collector::Batch& batch, const std::stop_token& stop) {
   if (!batch.end) {
     return;
   }
-  RunEnd& end = *batch.end;
+  protocol::RunEnd& end = *batch.end;
   log_.finish(stop);
   std::string fault = bad_last_checkpoint_;
   const bool is_last = is_last_rank_here();
   try {
     if (is_last) {
-      if (const Tree changes = changes_to_output(end); !changes.empty()) {
+      if (const protocol::Tree changes = changes_to_output(end); !changes.empty()) {
         upload(output_, storage_.resolve(output_), changes, stop);
       }
     }
@@ -190,12 +193,12 @@ void RunFiles::deliver(Collector::Batch& batch, const std::stop_token& stop) {
 }
 
 void RunFiles::keep(Collector::Batch& batch) {
-  const std::optional<RunEnd> end = batch.end;
+  const std::optional<protocol::RunEnd> end = batch.end;
   if (end) {
     batch.end = {.outcome = Outcome::lost, .error = "the queue had given it up"};
   }
-  for (const TaskEvent& event : std::exchange(batch.events, {})) {
-    if (const auto* checkpoint = std::get_if<CheckpointEvent>(&event.what)) {
+  for (const protocol::TaskEvent& event : std::exchange(batch.events, {})) {
+    if (const auto* checkpoint = std::get_if<protocol::CheckpointEvent>(&event.what)) {
       tell_("a checkpoint was not delivered" + keep_on_host(storage_, start_.id, checkpoint->path));
     }
   }
@@ -237,14 +240,15 @@ bool RunFiles::is_last_rank_here() {
 }
 
 // Only what changed goes, so that ranks on several hosts do not undo each other's work.
-Tree RunFiles::changes_to_output(const RunEnd& end) const {
+protocol::Tree RunFiles::changes_to_output(const protocol::RunEnd& end) const {
   // Listed first: what a purge has taken must not pass for what the task has removed.
-  Tree now = list_tree(storage_.resolve(output_));
+  protocol::Tree now = protocol::list_tree(storage_.resolve(output_));
   if (const std::optional<std::string> listed = read_file(baseline())) {
-    return changes_between(std::get<Listing>(unpack_message(*listed)).tree, now);
+    return protocol::changes_between(
+        std::get<protocol::Listing>(protocol::unpack_message(*listed)).tree, now);
   }
   // If it never started, whatever is here is an earlier attempt's.
-  return start_.id.attempt == 1 || end.exit_code || end.signal ? now : Tree();
+  return start_.id.attempt == 1 || end.exit_code || end.signal ? now : protocol::Tree();
 }
 
 void RunFiles::deliver_uploads(std::vector<TaskSpec>& children, const std::stop_token& stop) {
@@ -253,7 +257,7 @@ void RunFiles::deliver_uploads(std::vector<TaskSpec>& children, const std::stop_
     if (!child.upload.empty() && !names.contains(child.upload)) {
       use(child.upload, stop);
       const fs::path folder = storage_.resolve(child.upload);
-      names[child.upload] = delivered_upload(start_.id, child.upload);
+      names[child.upload] = storage::delivered_upload(start_.id, child.upload);
       upload(names[child.upload], folder, list_whole(folder), stop);
     }
   }
@@ -262,7 +266,7 @@ void RunFiles::deliver_uploads(std::vector<TaskSpec>& children, const std::stop_
   }
 }
 
-void RunFiles::upload(const std::string& path, const fs::path& folder, const Tree& tree,
+void RunFiles::upload(const std::string& path, const fs::path& folder, const protocol::Tree& tree,
                       const std::stop_token& stop) {
   const std::vector<std::string> left_out =
       mirror_.transfers().upload({.run = start_.id, .path = path}, folder, tree, stop);
@@ -278,4 +282,4 @@ fs::path RunFiles::baseline() const {
   return baseline_of(storage_, start_.id);
 }
 
-}  // namespace jobq
+}  // namespace jobq::workers

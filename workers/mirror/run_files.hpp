@@ -10,7 +10,7 @@
 #include "workers/mirror/mirror.hpp"
 #include "workers/run/collector.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 
 /// The files of one run on a host that does not see the queue's storage. They are safe from the
 /// mirror's sweep while this lives.
@@ -19,7 +19,7 @@ namespace jobq {
 class RunFiles {
  public:
   /// `tell` is given what the user should hear of, although the run goes on.
-  RunFiles(Mirror& mirror, Start start, std::function<void(std::string)> tell);
+  RunFiles(Mirror& mirror, protocol::Start start, std::function<void(std::string)> tell);
 
   /// All that the run reads. Throws UserError if that cannot be had, and std::system_error if this
   /// host cannot keep it.
@@ -42,19 +42,20 @@ class RunFiles {
   void fetch_own_output(const std::stop_token& stop);
   /// Before a download replaces their files.
   void keep_earlier_attempts(TaskId task, int open_attempt);
-  void download(const std::string& path, TreeReceiver::Mode mode, const std::stop_token& stop);
+  void download(const std::string& path, protocol::TreeReceiver::Mode mode,
+                const std::stop_token& stop);
 
   bool deliver_checkpoint(const std::string& path, const std::stop_token& stop);
   bool is_last_rank_here();
-  [[nodiscard]] Tree changes_to_output(const RunEnd& end) const;
+  [[nodiscard]] protocol::Tree changes_to_output(const protocol::RunEnd& end) const;
   void deliver_uploads(std::vector<TaskSpec>& children, const std::stop_token& stop);
-  void upload(const std::string& path, const fs::path& folder, const Tree& tree,
+  void upload(const std::string& path, const fs::path& folder, const protocol::Tree& tree,
               const std::stop_token& stop);
   [[nodiscard]] fs::path baseline() const;
 
   Mirror& mirror_;
-  const Storage& storage_;
-  Start start_;
+  const storage::Storage& storage_;
+  protocol::Start start_;
   std::string output_;
   std::function<void(std::string)> tell_;
   LogCopier log_;
@@ -64,4 +65,4 @@ class RunFiles {
   std::string bad_last_checkpoint_;
 };
 
-}  // namespace jobq
+}  // namespace jobq::workers

@@ -20,12 +20,12 @@
 #include "queue/storage/volume_claims.hpp"
 #include "workers/mirror/undelivered.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 namespace {
 
 constexpr auto longest_unused = std::chrono::days(7);
 
-std::vector<std::string> paths_in(const Storage& storage, const fs::path& folder) {
+std::vector<std::string> paths_in(const storage::Storage& storage, const fs::path& folder) {
   std::vector<std::string> paths;
   std::error_code missing;
   for (const auto& entry : fs::directory_iterator(storage.resolve(folder.string()), missing)) {
@@ -45,8 +45,9 @@ class Sweep {
   void remove_spent() {
     std::set<TaskId> tasks;
     for (const fs::path example :
-         {Storage::output(0), Storage::work(0), Mirror::baselines(0), Storage::logs(0),
-          Storage::checkpoints(0), volume_claims_of(0)}) {
+         {storage::Storage::output(0), storage::Storage::work(0), Mirror::baselines(0),
+          storage::Storage::logs(0), storage::Storage::checkpoints(0),
+          storage::volume_claims_of(0)}) {
       for (const fs::path path : paths_in(storage_, example.parent_path())) {
         if (const std::optional<TaskId> task = read_integer(path.filename().string())) {
           tasks.insert(*task);
@@ -54,15 +55,15 @@ class Sweep {
       }
     }
     // Few at a time, so that what the queue said is still fresh when it is acted on.
-    for (Survey survey; !tasks.empty(); survey = {}) {
+    for (protocol::Survey survey; !tasks.empty(); survey = {}) {
       std::map<TaskId, std::vector<std::string>> checkpoints;
-      while (!tasks.empty() && survey.tasks.size() < Survey::most_tasks) {
+      while (!tasks.empty() && survey.tasks.size() < protocol::Survey::most_tasks) {
         const TaskId task = survey.tasks.emplace_back(tasks.extract(tasks.begin()).value());
         // Listed before the question, as the answer says nothing of those that come after it.
-        checkpoints[task] = paths_in(storage_, Storage::checkpoints(task));
+        checkpoints[task] = paths_in(storage_, storage::Storage::checkpoints(task));
       }
-      const auto answer = Pipe::Turn(mirror_.transfers().pipe()).ask<Standings>(survey);
-      for (const Standing& standing : answer.tasks) {
+      const auto answer = Pipe::Turn(mirror_.transfers().pipe()).ask<protocol::Standings>(survey);
+      for (const protocol::Standing& standing : answer.tasks) {
         keep_what_was_never_delivered(standing);
         judge_checkpoints(standing, checkpoints[standing.task]);
         judge_task(standing);
@@ -72,7 +73,8 @@ class Sweep {
   }
 
   void make_room(std::int64_t bytes) {
-    for (const fs::path& folder : {above(Storage::upload("any")), fs::path(Mirror::partials)}) {
+    for (const fs::path& folder :
+         {above(storage::Storage::upload("any")), fs::path(Mirror::partials)}) {
       for (const std::string& path : paths_in(storage_, folder)) {
         keep(path);
       }
@@ -85,8 +87,8 @@ class Sweep {
         break;
       }
       remove(copy.path, {copy.path});
-      if (above(copy.path) == above(Storage::upload("any"))) {
-        SharedFiles(storage_).remove_unused();
+      if (above(copy.path) == above(storage::Storage::upload("any"))) {
+        storage::SharedFiles(storage_).remove_unused();
       }
     }
   }
@@ -97,9 +99,9 @@ class Sweep {
     fs::file_time_type used_at;
   };
 
-  static bool may_be_undelivered(const std::string& path, const Standing& standing) {
-    const std::optional<CheckpointName> name = read_checkpoint_name(path);
-    if (standing.open_attempt == 0 || is_joined_checkpoint(path) ||
+  static bool may_be_undelivered(const std::string& path, const protocol::Standing& standing) {
+    const std::optional<storage::CheckpointName> name = storage::read_checkpoint_name(path);
+    if (standing.open_attempt == 0 || storage::is_joined_checkpoint(path) ||
         (name && name->run.attempt < standing.open_attempt)) {
       return false;
     }
@@ -108,9 +110,9 @@ class Sweep {
            name->event_offset > standing.checkpoints_recorded[rank];
   }
 
-  void keep_what_was_never_delivered(const Standing& standing) {
+  void keep_what_was_never_delivered(const protocol::Standing& standing) {
     const PathLocks locks = mirror_.new_locks();
-    if (locks.try_take(Storage::output(standing.task), PathLocks::Right::use,
+    if (locks.try_take(storage::Storage::output(standing.task), PathLocks::Right::use,
                        PathLocks::Kind::alone)) {
       for (const std::string& message :
            keep_unsettled(storage_, standing.task, standing.open_attempt)) {
@@ -119,7 +121,8 @@ class Sweep {
     }
   }
 
-  void judge_checkpoints(const Standing& standing, const std::vector<std::string>& paths) {
+  void judge_checkpoints(const protocol::Standing& standing,
+                         const std::vector<std::string>& paths) {
     for (const std::string& path : paths) {
       if (path == standing.latest_checkpoint) {
         keep(path);
@@ -130,23 +133,24 @@ class Sweep {
   }
 
   /// They are no copies, so lack of room is no reason. A step locks the folder that it uses.
-  void judge_volume_claims(const Standing& standing) {
-    const fs::path folder = storage_.resolve(volume_claims_of(standing.task));
+  void judge_volume_claims(const protocol::Standing& standing) {
+    const fs::path folder = storage_.resolve(storage::volume_claims_of(standing.task));
     const File lock = File::open_if_exists(folder, O_RDONLY | O_DIRECTORY);
     if (standing.is_done && lock && lock.try_lock(LOCK_EX)) {
       remove_tree(folder);
     }
   }
 
-  void judge_task(const Standing& standing) {
+  void judge_task(const protocol::Standing& standing) {
     if (standing.open_attempt != 0) {
       return;
     }
     const TaskId task = standing.task;
-    const std::string output = Storage::output(task);
-    std::vector<std::string> spent{Storage::work(task), Storage::stamp(task), Storage::logs(task),
-                                   Mirror::baselines(task),
-                                   Storage::work(task) + Storage::work_record_suffix};
+    const std::string output = storage::Storage::output(task);
+    std::vector<std::string> spent{
+        storage::Storage::work(task), storage::Storage::stamp(task), storage::Storage::logs(task),
+        Mirror::baselines(task),
+        storage::Storage::work(task) + storage::Storage::work_record_suffix};
     if (standing.has_output) {
       keep(output);
     } else {
@@ -154,7 +158,7 @@ class Sweep {
     }
     if (const std::optional<PathLocks> locks = remove(output, spent)) {
       std::error_code not_empty;
-      fs::remove(storage_.resolve(Storage::checkpoints(task)), not_empty);
+      fs::remove(storage_.resolve(storage::Storage::checkpoints(task)), not_empty);
     }
   }
 
@@ -186,7 +190,7 @@ class Sweep {
   }
 
   Mirror& mirror_;
-  const Storage& storage_;
+  const storage::Storage& storage_;
   std::vector<Copy> useful_;
 };
 
@@ -199,4 +203,4 @@ void sweep(Mirror& mirror, std::int64_t bytes) {
   pass.make_room(bytes);
 }
 
-}  // namespace jobq
+}  // namespace jobq::workers

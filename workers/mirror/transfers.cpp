@@ -6,7 +6,7 @@
 
 #include "queue/protocol/tree_sender.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 
 using namespace std::chrono_literals;
 
@@ -37,30 +37,31 @@ void Transfers::learn(std::int64_t carried, Millis began) {
   const Millis took = system_clock().uptime() - began;
   const std::int64_t bytes = turn_bytes_;
   if (took > 1500ms) {
-    turn_bytes_ = std::max(bytes / 2, piece_bytes);
+    turn_bytes_ = std::max(bytes / 2, protocol::piece_bytes);
   } else if (took < 700ms && carried >= bytes) {
     turn_bytes_ = std::min<std::int64_t>(bytes * (took < 100ms ? 4 : 2), 64 << 20);
   }
 }
 
-TreeReceiver Transfers::download(const Fetch& fetch,
-                                 const std::function<TreeReceiver(Tree)>& receiver_for,
-                                 const std::stop_token& stop) {
+protocol::TreeReceiver Transfers::download(
+    const protocol::Fetch& fetch,
+    const std::function<protocol::TreeReceiver(protocol::Tree)>& receiver_for,
+    const std::stop_token& stop) {
   const Place place(*this, stop);
-  auto listing = Pipe::Turn(*pipe_, stop).ask<Listing>(fetch);
-  TreeReceiver receiver = receiver_for(std::move(listing.tree));
-  std::vector<Want> wants = receiver.wants();
+  auto listing = Pipe::Turn(*pipe_, stop).ask<protocol::Listing>(fetch);
+  protocol::TreeReceiver receiver = receiver_for(std::move(listing.tree));
+  std::vector<protocol::Want> wants = receiver.wants();
   while (!receiver.has_all()) {
     throw_if_stopped(stop);
     Pipe::Turn turn(*pipe_, stop);
     const Millis began = system_clock().uptime();
-    turn.send(
-        SendMore{.parcel = fetch.parcel, .wants = std::exchange(wants, {}), .bytes = turn_bytes_});
+    turn.send(protocol::SendMore{
+        .parcel = fetch.parcel, .wants = std::exchange(wants, {}), .bytes = turn_bytes_});
     std::int64_t carried = 0;
-    for (Pipe::Received next = turn.receive(); std::holds_alternative<Piece>(next.message);
-         next = turn.receive()) {
-      receiver.take(std::get<Piece>(next.message), next.payload);
-      carried += weight_of_piece(next.payload);
+    for (Pipe::Received next = turn.receive();
+         std::holds_alternative<protocol::Piece>(next.message); next = turn.receive()) {
+      receiver.take(std::get<protocol::Piece>(next.message), next.payload);
+      carried += protocol::weight_of_piece(next.payload);
     }
     learn(carried, began);
   }
@@ -68,23 +69,25 @@ TreeReceiver Transfers::download(const Fetch& fetch,
   return receiver;
 }
 
-std::vector<std::string> Transfers::upload(const Parcel& parcel, const fs::path& folder,
-                                           const Tree& tree, const std::stop_token& stop) {
+std::vector<std::string> Transfers::upload(const protocol::Parcel& parcel, const fs::path& folder,
+                                           const protocol::Tree& tree,
+                                           const std::stop_token& stop) {
   const Place place(*this, stop);
-  auto wanted = Pipe::Turn(*pipe_, stop).ask<Wanted>(Deliver{.parcel = parcel, .tree = tree});
-  TreeSender sender(folder, tree, std::move(wanted.wants));
+  auto wanted = Pipe::Turn(*pipe_, stop)
+                    .ask<protocol::Wanted>(protocol::Deliver{.parcel = parcel, .tree = tree});
+  protocol::TreeSender sender(folder, tree, std::move(wanted.wants));
   for (;;) {
     throw_if_stopped(stop);
     Pipe::Turn turn(*pipe_, stop);
     const Millis began = system_clock().uptime();
-    turn.send(TakeMore{parcel});
+    turn.send(protocol::TakeMore{parcel});
     std::int64_t carried = 0;
     while (carried < turn_bytes_ && !sender.is_done()) {
       const auto [piece, bytes] = sender.next();
       turn.send(piece, bytes);
-      carried += weight_of_piece(bytes);
+      carried += protocol::weight_of_piece(bytes);
     }
-    auto done = turn.ask<Done>(Receipt{});
+    auto done = turn.ask<protocol::Done>(protocol::Receipt{});
     if (sender.is_done()) {
       return std::move(done.left_out);
     }
@@ -92,4 +95,4 @@ std::vector<std::string> Transfers::upload(const Parcel& parcel, const fs::path&
   }
 }
 
-}  // namespace jobq
+}  // namespace jobq::workers

@@ -12,7 +12,7 @@
 #include "queue/protocol/tree_receiver.hpp"
 #include "workers/link/pipe.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 
 /// Moves folders through the pipe for files, for any number of threads. Each gets turns of about a
 /// second, so logs and small folders pass a large one.
@@ -29,12 +29,14 @@ class Transfers {
   [[nodiscard]] std::int64_t turn_bytes() const { return turn_bytes_; }
 
   /// `receiver_for` is given the folder's list. Returns its receiver, finished.
-  TreeReceiver download(const Fetch& fetch, const std::function<TreeReceiver(Tree)>& receiver_for,
-                        const std::stop_token& stop);
+  protocol::TreeReceiver download(
+      const protocol::Fetch& fetch,
+      const std::function<protocol::TreeReceiver(protocol::Tree)>& receiver_for,
+      const std::stop_token& stop);
 
   /// Sends the entries of `folder` that are in `tree`. Returns those that the queue left out.
-  std::vector<std::string> upload(const Parcel& parcel, const fs::path& folder, const Tree& tree,
-                                  const std::stop_token& stop);
+  std::vector<std::string> upload(const protocol::Parcel& parcel, const fs::path& folder,
+                                  const protocol::Tree& tree, const std::stop_token& stop);
 
  private:
   class Place;
@@ -42,11 +44,11 @@ class Transfers {
   void learn(std::int64_t carried, Millis began);
 
   std::shared_ptr<Pipe> pipe_;
-  std::counting_semaphore<> places_{most_transfers_at_once};
-  std::atomic<std::int64_t> turn_bytes_ = piece_bytes;
+  std::counting_semaphore<> places_{protocol::most_transfers_at_once};
+  std::atomic<std::int64_t> turn_bytes_ = protocol::piece_bytes;
 };
 
 /// Throws if `stop` has been asked for.
 void throw_if_stopped(const std::stop_token& stop);
 
-}  // namespace jobq
+}  // namespace jobq::workers

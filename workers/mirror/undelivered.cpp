@@ -10,20 +10,22 @@
 #include "queue/storage/storage_names.hpp"
 #include "workers/mirror/mirror.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 namespace {
 
-fs::path settled_mark_of(const Storage& mirror, const RunId& run) {
+fs::path settled_mark_of(const storage::Storage& mirror, const RunId& run) {
   return baseline_of(mirror, run).concat(".settled");
 }
 
-std::vector<std::string> folders_of(const Storage& mirror, const RunId& run) {
-  std::vector<std::string> paths{Storage::output(run.task), Storage::work(run.task)};
-  const fs::path checkpoints = Storage::checkpoints(run.task);
+std::vector<std::string> folders_of(const storage::Storage& mirror, const RunId& run) {
+  std::vector<std::string> paths{storage::Storage::output(run.task),
+                                 storage::Storage::work(run.task)};
+  const fs::path checkpoints = storage::Storage::checkpoints(run.task);
   std::error_code missing;
   for (const auto& entry : fs::directory_iterator(mirror.folder() / checkpoints, missing)) {
     const std::string path = checkpoints / entry.path().filename();
-    if (const auto name = read_checkpoint_name(path); name && name->run.attempt == run.attempt) {
+    if (const auto name = storage::read_checkpoint_name(path);
+        name && name->run.attempt == run.attempt) {
       paths.push_back(path);
     }
   }
@@ -32,17 +34,18 @@ std::vector<std::string> folders_of(const Storage& mirror, const RunId& run) {
 
 }  // namespace
 
-fs::path baseline_of(const Storage& mirror, const RunId& run) {
+fs::path baseline_of(const storage::Storage& mirror, const RunId& run) {
   return mirror.resolve(Mirror::baselines(run.task)) / std::to_string(run.attempt);
 }
 
-void mark_as_settled(const Storage& mirror, const RunId& run) {
+void mark_as_settled(const storage::Storage& mirror, const RunId& run) {
   // A link needs no room. Without a baseline there is nothing to settle.
   std::error_code ignored;
   fs::create_symlink(std::to_string(run.attempt), settled_mark_of(mirror, run), ignored);
 }
 
-std::string keep_on_host(const Storage& mirror, const RunId& run, const std::string& path) {
+std::string keep_on_host(const storage::Storage& mirror, const RunId& run,
+                         const std::string& path) {
   const fs::path folder = mirror.resolve(path);
   if (!fs::is_directory(folder) || fs::is_empty(folder)) {
     return "";
@@ -56,7 +59,8 @@ std::string keep_on_host(const Storage& mirror, const RunId& run, const std::str
                      host_name(), kept.string());
 }
 
-std::vector<std::string> keep_unsettled(const Storage& mirror, TaskId task, int open_attempt) {
+std::vector<std::string> keep_unsettled(const storage::Storage& mirror, TaskId task,
+                                        int open_attempt) {
   std::vector<std::string> messages;
   std::error_code missing;
   for (const auto& entry :
@@ -77,4 +81,4 @@ std::vector<std::string> keep_unsettled(const Storage& mirror, TaskId task, int 
   return messages;
 }
 
-}  // namespace jobq
+}  // namespace jobq::workers

@@ -8,19 +8,20 @@
 // What the queue has refused, or never received, is the only copy. It is linked into refused/, from
 // which jobq removes nothing.
 
-namespace jobq {
+namespace jobq::workers {
 
 /// Lists what the output held when an attempt began on this host.
-fs::path baseline_of(const Storage& mirror, const RunId& run);
+fs::path baseline_of(const storage::Storage& mirror, const RunId& run);
 
 /// Says that the attempt's output has been sent or kept.
-void mark_as_settled(const Storage& mirror, const RunId& run);
+void mark_as_settled(const storage::Storage& mirror, const RunId& run);
 
 /// Keeps the folder `path`. Returns the end of a message that says where; empty if it has nothing.
-std::string keep_on_host(const Storage& mirror, const RunId& run, const std::string& path);
+std::string keep_on_host(const storage::Storage& mirror, const RunId& run, const std::string& path);
 
 /// Keeps the files of the task's attempts, other than `open_attempt`, that began here and were
 /// never settled, as after their worker was given up. Returns a message for each folder.
-std::vector<std::string> keep_unsettled(const Storage& mirror, TaskId task, int open_attempt);
+std::vector<std::string> keep_unsettled(const storage::Storage& mirror, TaskId task,
+                                        int open_attempt);
 
-}  // namespace jobq
+}  // namespace jobq::workers

@@ -6,7 +6,7 @@
 #include "base/clock.hpp"
 #include "queue/model/ids.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 
 /// A run whose first process has started, and has not been seen to end.
 struct LiveRun {
@@ -17,4 +17,4 @@ struct LiveRun {
   Millis received_at{0};
 };
 
-}  // namespace jobq
+}  // namespace jobq::workers

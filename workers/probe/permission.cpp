@@ -9,7 +9,7 @@
 #include "base/plain_path.hpp"
 #include "base/text.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 
 int ptrace_scope() {
   static const int scope = [] {
@@ -36,4 +36,4 @@ void add_python_startup(Environment& task) {
   }
 }
 
-}  // namespace jobq
+}  // namespace jobq::workers

@@ -2,7 +2,7 @@
 
 #include "base/environment.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 
 /// Yama's `ptrace_scope`; 0 on a kernel without it.
 int ptrace_scope();
@@ -16,4 +16,4 @@ void allow_probes(Environment& task, int scope);
 /// Puts that sitecustomize.py first on PYTHONPATH. It goes on to run the user's own.
 void add_python_startup(Environment& task);
 
-}  // namespace jobq
+}  // namespace jobq::workers

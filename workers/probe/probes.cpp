@@ -7,7 +7,7 @@
 #include "base/installation.hpp"
 #include "base/memory_file.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 namespace {
 
 constexpr std::size_t most_at_once = 16;
@@ -26,9 +26,9 @@ std::string problem_of(ChildProcess& process) {
 
 }  // namespace
 
-void Probes::start(const Probe& probe, const std::vector<LiveRun>& runs) {
+void Probes::start(const protocol::Probe& probe, const std::vector<LiveRun>& runs) {
   if (running_.contains(probe.id) || running_.size() >= most_at_once ||
-      std::ranges::count(answers_, probe.id, &ProbeAnswer::id) > 0) {
+      std::ranges::count(answers_, probe.id, &protocol::ProbeAnswer::id) > 0) {
     return;
   }
   const auto run = std::ranges::find(runs, probe.run, &LiveRun::id);
@@ -78,13 +78,13 @@ void Probes::finish(ProbeId id) {
       [](const std::string&) {});
 }
 
-void Probes::answer(ProbeAnswer answer) {
+void Probes::answer(protocol::ProbeAnswer answer) {
   answer.problem = answer.problem.substr(0, longest_probe_problem);
   answers_.push_back(std::move(answer));
   on_news_();
 }
 
-std::vector<ProbeAnswer> Probes::answers() {
+std::vector<protocol::ProbeAnswer> Probes::answers() {
   has_sent_one_ = !answers_.empty();
   return {answers_.begin(), answers_.begin() + (has_sent_one_ ? 1 : 0)};
 }
@@ -98,4 +98,4 @@ void Probes::acknowledge() {
   }
 }
 
-}  // namespace jobq
+}  // namespace jobq::workers

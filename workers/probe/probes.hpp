@@ -11,7 +11,7 @@
 #include "workers/link/child_process.hpp"
 #include "workers/probe/live_run.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 
 /// Answers the queue's probes, each with a `jq-probe` of its own, so that whatever goes wrong while
 /// reading another process can neither stall nor crash the worker.
@@ -22,10 +22,10 @@ class Probes {
       : loop_(loop), on_news_(std::move(on_news)) {}
 
   /// Does nothing for one that is under way or answered, or while too many are: it will come again.
-  void start(const Probe& probe, const std::vector<LiveRun>& runs);
+  void start(const protocol::Probe& probe, const std::vector<LiveRun>& runs);
 
   /// The oldest that the queue has not acknowledged, as one is enough for a message.
-  [[nodiscard]] std::vector<ProbeAnswer> answers();
+  [[nodiscard]] std::vector<protocol::ProbeAnswer> answers();
   /// Of the last `answers`.
   void acknowledge();
 
@@ -40,13 +40,13 @@ class Probes {
   };
 
   void finish(ProbeId id);
-  void answer(ProbeAnswer answer);
+  void answer(protocol::ProbeAnswer answer);
 
   EventLoop& loop_;
   std::function<void()> on_news_;
   std::map<ProbeId, Running> running_;
-  std::vector<ProbeAnswer> answers_;
+  std::vector<protocol::ProbeAnswer> answers_;
   bool has_sent_one_ = false;
 };
 
-}  // namespace jobq
+}  // namespace jobq::workers

@@ -9,7 +9,7 @@
 #include "base/installation.hpp"
 #include "base/paths.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 namespace {
 
 fs::path first_executable(const std::vector<fs::path>& candidates) {
@@ -32,4 +32,4 @@ fs::path find_py_spy() {
   return first_executable({own_py_spy(), find_program("py-spy", environment).value_or("")});
 }
 
-}  // namespace jobq
+}  // namespace jobq::workers

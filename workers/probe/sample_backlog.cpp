@@ -4,15 +4,15 @@
 #include <cmath>
 #include <ranges>
 
-namespace jobq {
+namespace jobq::workers {
 namespace {
 
 /// `share` is the earlier one's part of the time that the two stand for.
-void absorb(Sample& later, const Sample& earlier, double share) {
+void absorb(protocol::Sample& later, const protocol::Sample& earlier, double share) {
   later.cpu = std::lerp(later.cpu, earlier.cpu, share);
   later.memory = std::max(later.memory, earlier.memory);
-  for (GpuSample& gpu : later.gpus) {
-    if (const auto before = std::ranges::find(earlier.gpus, gpu.id, &GpuSample::id);
+  for (protocol::GpuSample& gpu : later.gpus) {
+    if (const auto before = std::ranges::find(earlier.gpus, gpu.id, &protocol::GpuSample::id);
         before != earlier.gpus.end()) {
       gpu.memory = std::max(gpu.memory, before->memory);
       if (gpu.utilisation && before->utilisation) {
@@ -23,7 +23,7 @@ void absorb(Sample& later, const Sample& earlier, double share) {
 }
 
 /// Merges the two that stand for the least time, which keeps the rest evenly spread.
-void merge_closest(std::vector<Sample>& samples) {
+void merge_closest(std::vector<protocol::Sample>& samples) {
   const auto span_of = [&](std::ptrdiff_t later) {
     return samples[later].age - samples[later - 2].age;
   };
@@ -37,16 +37,16 @@ void merge_closest(std::vector<Sample>& samples) {
 
 }  // namespace
 
-void SampleBacklog::add(Sample sample) {
-  std::vector<Sample>& samples = runs_[sample.run].samples;
+void SampleBacklog::add(protocol::Sample sample) {
+  std::vector<protocol::Sample>& samples = runs_[sample.run].samples;
   samples.push_back(std::move(sample));
   if (samples.size() > most_of_a_run) {
     merge_closest(samples);
   }
 }
 
-std::vector<Sample> SampleBacklog::unacknowledged() {
-  std::vector<Sample> all;
+std::vector<protocol::Sample> SampleBacklog::unacknowledged() {
+  std::vector<protocol::Sample> all;
   for (auto& [run, series] : runs_) {
     all.insert(all.end(), series.samples.begin(), series.samples.end());
     series.sent_to = series.samples.back().age;
@@ -56,11 +56,11 @@ std::vector<Sample> SampleBacklog::unacknowledged() {
 
 void SampleBacklog::acknowledge() {
   for (auto& [run, series] : runs_) {
-    std::erase_if(series.samples, [sent_to = series.sent_to](const Sample& sample) {
+    std::erase_if(series.samples, [sent_to = series.sent_to](const protocol::Sample& sample) {
       return sample.age <= sent_to;
     });
   }
   std::erase_if(runs_, [](const auto& entry) { return entry.second.samples.empty(); });
 }
 
-}  // namespace jobq
+}  // namespace jobq::workers

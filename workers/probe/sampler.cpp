@@ -7,7 +7,7 @@
 #include "workers/host/memory_sample.hpp"
 #include "workers/host/process_tree.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 namespace {
 
 using namespace std::chrono_literals;
@@ -61,10 +61,10 @@ void Sampler::measure_all(std::vector<Watched> due) {
       EventLoop::Lane::files,
       [this, due = std::move(due)]() mutable {
         bool has_first = false;
-        std::vector<Sample> samples;
+        std::vector<protocol::Sample> samples;
         for (Watched& watched : due) {
           const bool is_first = !watched.measured_at;
-          if (std::optional<Sample> sample = measure(watched)) {
+          if (std::optional<protocol::Sample> sample = measure(watched)) {
             has_first |= is_first;
             samples.push_back(std::move(*sample));
           }
@@ -74,7 +74,7 @@ void Sampler::measure_all(std::vector<Watched> due) {
           for (const Watched& watched : due) {
             watched_.at(watched.run.id) = watched;
           }
-          for (const Sample& sample : samples) {
+          for (const protocol::Sample& sample : samples) {
             backlog_.add(sample);
           }
           if (has_first) {
@@ -88,7 +88,7 @@ void Sampler::measure_all(std::vector<Watched> due) {
       });
 }
 
-std::optional<Sample> Sampler::measure(Watched& watched) const {
+std::optional<protocol::Sample> Sampler::measure(Watched& watched) const {
   const LiveRun& run = watched.run;
   const std::vector<ProcessStatus> processes = processes_of_run(run.pid);
   if (processes.empty()) {
@@ -105,10 +105,10 @@ std::optional<Sample> Sampler::measure(Watched& watched) const {
   const std::chrono::duration<double> used = std::max(cpu - watched.cpu, 0ms);
   const Millis began = watched.measured_at.value_or(
       std::min(watched.since, from_clock_ticks(processes.front().start_time)));
-  Sample sample{.run = run.id,
-                .age = now - run.received_at,
-                .cpu = 100 * (used / (now - began)),
-                .memory = memory_held_by(pids)};
+  protocol::Sample sample{.run = run.id,
+                          .age = now - run.received_at,
+                          .cpu = 100 * (used / (now - began)),
+                          .memory = memory_held_by(pids)};
   for (const std::string& id : run.gpus) {
     const GpuLoad load = gpus_.load_of(id);
     sample.gpus.push_back(
@@ -124,4 +124,4 @@ std::optional<Sample> Sampler::measure(Watched& watched) const {
   return sample;
 }
 
-}  // namespace jobq
+}  // namespace jobq::workers

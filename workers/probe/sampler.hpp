@@ -11,7 +11,7 @@
 #include "workers/probe/live_run.hpp"
 #include "workers/probe/sample_backlog.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 
 /// Measures what each run uses, off the loop's thread. It has no timer, and leaves a run alone for
 /// its first second, so short tasks and an idle worker pay nothing.
@@ -38,7 +38,7 @@ class Sampler {
   };
 
   /// On another thread. Nullopt if the run has ended.
-  [[nodiscard]] std::optional<Sample> measure(Watched& watched) const;
+  [[nodiscard]] std::optional<protocol::Sample> measure(Watched& watched) const;
   void measure_all(std::vector<Watched> due);
 
   EventLoop& loop_;
@@ -49,4 +49,4 @@ class Sampler {
   SampleBacklog backlog_;
 };
 
-}  // namespace jobq
+}  // namespace jobq::workers

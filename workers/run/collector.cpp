@@ -20,7 +20,7 @@
 #include "workers/run/staged_checkpoint.hpp"
 #include "workers/run/step_support.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 namespace {
 
 constexpr std::size_t batch_bytes = 256 << 10;
@@ -38,11 +38,11 @@ bool is_full(const fs::path& folder) {
 
 }  // namespace
 
-Collector::Collector(Start start, const Workplace& workplace)
+Collector::Collector(protocol::Start start, const Workplace& workplace)
     : start_(std::move(start)),
       workplace_(workplace),
       file_(workplace.spool.events(start_.id)),
-      tensorboard_(workplace.storage.resolve(Storage::output(start_.id.task)), start_.id,
+      tensorboard_(workplace.storage.resolve(storage::Storage::output(start_.id.task)), start_.id,
                    start_.claimed_at) {}
 
 bool Collector::has_news() const {
@@ -87,7 +87,8 @@ Collector::Batch Collector::collect(const std::optional<Exit>& exit) {
   return batch;
 }
 
-void Collector::read_line(std::string_view text, std::int64_t end, std::vector<TaskEvent>& events) {
+void Collector::read_line(std::string_view text, std::int64_t end,
+                          std::vector<protocol::TaskEvent>& events) {
   EventLine line = parse_event_line(text);
   if (line.spawn) {
     take_spawn(*line.spawn);
@@ -105,7 +106,8 @@ void Collector::read_line(std::string_view text, std::int64_t end, std::vector<T
   if (line.checkpoint && line.is_part && start_.needs.ranks > 0) {
     // Counted even if it cannot be kept, so that the ranks' later parts still belong together.
     line.checkpoint->part = ++parts_;
-    events.push_back({.what = PartEvent{.number = parts_, .step = line.checkpoint->step}});
+    events.push_back(
+        {.what = protocol::PartEvent{.number = parts_, .step = line.checkpoint->step}});
   }
   if (line.checkpoint) {
     take_checkpoint(line, end);
@@ -134,7 +136,7 @@ void Collector::read_line(std::string_view text, std::int64_t end, std::vector<T
   }
   if (!line.problems.empty() && ++problems_told_ <= most_problems_told) {
     const char* last = problems_told_ == most_problems_told ? " (later ones are not listed)" : "";
-    events.push_back({.what = ProblemEvent{line.problems.front() + last}});
+    events.push_back({.what = protocol::ProblemEvent{line.problems.front() + last}});
   }
   // Each needs an offset of its own, and a line has more bytes than events.
   for (std::size_t index = events.size(); index > first; --index) {
@@ -145,7 +147,7 @@ void Collector::read_line(std::string_view text, std::int64_t end, std::vector<T
 void Collector::take_checkpoint(EventLine& line, std::int64_t end) {
   const fs::path cwd = workplace_.cwd_of(start_);
   const fs::path staged =
-      cwd / std::exchange(line.checkpoint->path, Storage::checkpoint(start_.id, end));
+      cwd / std::exchange(line.checkpoint->path, storage::Storage::checkpoint(start_.id, end));
   testimony_.bad_last_checkpoint.clear();
   testimony_.storage_fault.clear();
   // Its event has an offset a little before the end of its line.
@@ -172,7 +174,7 @@ void Collector::take_checkpoint(EventLine& line, std::int64_t end) {
   }
 }
 
-bool Collector::has_room_for(const ResultEvent& result) {
+bool Collector::has_room_for(const protocol::ResultEvent& result) {
   for (const JsonValue& member : parse_json(result.json).items) {
     const std::size_t size = member.key.size() + member.dump().size();
     result_bytes_ += size - std::exchange(result_members_[member.key], size);
@@ -187,20 +189,20 @@ bool Collector::has_room_for(const ResultEvent& result) {
 
 void Collector::take_spawn(const std::string& json) {
   try {
-    std::vector<TaskSpec> children = read_spawn(
+    std::vector<TaskSpec> children = intake::read_spawn(
         json, {.cwd = workplace_.cwd_of(start_), .environment = inherited_environment(start_)},
         workplace_.storage);
     if (!testimony_.children) {
       testimony_.children.emplace();
     }
-    if (testimony_.children->size() + children.size() > limits::spawn.tasks) {
-      throw UsageError("more than " + std::to_string(limits::spawn.tasks) +
+    if (testimony_.children->size() + children.size() > intake::limits::spawn.tasks) {
+      throw UsageError("more than " + std::to_string(intake::limits::spawn.tasks) +
                        " children in one attempt; spawn the rest in the next");
     }
     for (const TaskSpec& child : children) {
-      bytes_of_children_ += check_size(child);
+      bytes_of_children_ += intake::check_size(child);
     }
-    if (bytes_of_children_ > limits::spawn.bytes) {
+    if (bytes_of_children_ > intake::limits::spawn.bytes) {
       throw UsageError(
           "the children take more than 256M in one attempt; spawn the rest in the next");
     }
@@ -223,7 +225,7 @@ void Collector::check_dependencies_of_children() {
   }
 }
 
-void Collector::plot(MetricsEvent measured, bool is_checkpoints,
+void Collector::plot(protocol::MetricsEvent measured, bool is_checkpoints,
                      std::vector<std::string>& problems) {
   if (measured.step) {
     // As in the queue, a checkpoint's metrics add only the points that were not reported already.
@@ -247,7 +249,7 @@ void Collector::plot(MetricsEvent measured, bool is_checkpoints,
 
 void Collector::note_if_storage_fault(const std::exception& error) {
   if (const auto* refusal = dynamic_cast<const std::system_error*>(&error);
-      refusal != nullptr && is_storage_fault(refusal->code())) {
+      refusal != nullptr && storage::is_storage_fault(refusal->code())) {
     testimony_.storage_fault = "the storage could not be written";
   }
 }
@@ -256,15 +258,16 @@ std::string Collector::find_storage_fault(const Exit& exit) const {
   if (exit.was_disk_low || is_full(workplace_.storage.folder()) || is_full(file_.parent_path())) {
     return "the disk was full";
   }
-  const std::string trouble = write_trouble(workplace_.storage);
+  const std::string trouble = storage::write_trouble(workplace_.storage);
   return trouble.empty() ? testimony_.storage_fault : trouble;
 }
 
 bool Collector::keep_work() {
-  const WorkFolder work{.upload = workplace_.storage.resolve(start_.upload),
-                        .copy = workplace_.cwd_of(start_),
-                        .output = workplace_.storage.resolve(Storage::output(start_.id.task)),
-                        .attempt = start_.id.attempt};
+  const WorkFolder work{
+      .upload = workplace_.storage.resolve(start_.upload),
+      .copy = workplace_.cwd_of(start_),
+      .output = workplace_.storage.resolve(storage::Storage::output(start_.id.task)),
+      .attempt = start_.id.attempt};
   try {
     workplace_.storage.require_present();
     return work.keep_changes();
@@ -276,7 +279,7 @@ bool Collector::keep_work() {
   }
 }
 
-RunEnd Collector::conclude(const Exit& exit) {
+protocol::RunEnd Collector::conclude(const Exit& exit) {
   clean_up_after(start_.id, workplace_.spool);
   const bool is_work_kept = !start_.upload.empty() && keep_work();
   if (!fs::exists(file_.parent_path())) {
@@ -290,11 +293,11 @@ RunEnd Collector::conclude(const Exit& exit) {
     testimony_.storage_fault = find_storage_fault(exit);
   }
   if (!exit.is_plain) {
-    remove_tree(workplace_.storage.resolve(Storage::staging(start_.id)));
+    remove_tree(workplace_.storage.resolve(storage::Storage::staging(start_.id)));
   }
-  RunEnd end = judge(start_, exit, std::move(testimony_));
+  protocol::RunEnd end = judge(start_, exit, std::move(testimony_));
   end.is_work_kept = is_work_kept;
   return end;
 }
 
-}  // namespace jobq
+}  // namespace jobq::workers

@@ -11,23 +11,23 @@
 #include "workers/run/verdict.hpp"
 #include "workers/run/workplace.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 
 /// Reads one run's event file and does the file work that its lines ask for. That can be slow, so
 /// it is done off the worker's main thread, by one thread at a time.
 class Collector {
  public:
   struct Batch {
-    std::vector<TaskEvent> events;
+    std::vector<protocol::TaskEvent> events;
     /// The batch was cut short.
     bool has_more = false;
     /// With the last batch.
-    std::optional<RunEnd> end;
+    std::optional<protocol::RunEnd> end;
   };
 
-  Collector(Start start, const Workplace& workplace);
+  Collector(protocol::Start start, const Workplace& workplace);
 
-  [[nodiscard]] const Start& start() const { return start_; }
+  [[nodiscard]] const protocol::Start& start() const { return start_; }
 
   /// Cheap.
   [[nodiscard]] bool has_news() const;
@@ -38,20 +38,21 @@ class Collector {
 
  private:
   std::string read_more();
-  void read_line(std::string_view text, std::int64_t end, std::vector<TaskEvent>& events);
+  void read_line(std::string_view text, std::int64_t end, std::vector<protocol::TaskEvent>& events);
   void take_checkpoint(EventLine& line, std::int64_t end);
   /// Results merge, so their limit is on all the members that stand.
-  bool has_room_for(const ResultEvent& result);
+  bool has_room_for(const protocol::ResultEvent& result);
   void take_spawn(const std::string& json);
   void check_dependencies_of_children();
-  void plot(MetricsEvent measured, bool is_checkpoints, std::vector<std::string>& problems);
+  void plot(protocol::MetricsEvent measured, bool is_checkpoints,
+            std::vector<std::string>& problems);
   /// Returns whether all is kept.
   bool keep_work();
   void note_if_storage_fault(const std::exception& error);
   [[nodiscard]] std::string find_storage_fault(const Exit& exit) const;
-  RunEnd conclude(const Exit& exit);
+  protocol::RunEnd conclude(const Exit& exit);
 
-  Start start_;
+  protocol::Start start_;
   const Workplace& workplace_;
   fs::path file_;
 
@@ -69,4 +70,4 @@ class Collector {
   Testimony testimony_;
 };
 
-}  // namespace jobq
+}  // namespace jobq::workers

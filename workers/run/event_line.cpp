@@ -10,7 +10,7 @@
 #include "queue/model/ports.hpp"
 #include "queue/model/sample_names.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 namespace {
 
 using Kind = JsonValue::Kind;
@@ -197,7 +197,7 @@ class LineReader {
       if (std::string complaint = port_complaint(port.key, number); !complaint.empty()) {
         event_.problems.push_back(std::move(complaint));
       } else {
-        event_.ports = std::move(event_.ports).value_or(PortsEvent());
+        event_.ports = std::move(event_.ports).value_or(protocol::PortsEvent());
         event_.ports->ports[port.key] = number;
       }
     }
@@ -226,7 +226,7 @@ class LineReader {
   }
 
   EventLine event_;
-  MetricsEvent measured_;
+  protocol::MetricsEvent measured_;
 };
 
 }  // namespace
@@ -266,4 +266,4 @@ EventLine parse_event_line(std::string_view line) {
   }
 }
 
-}  // namespace jobq
+}  // namespace jobq::workers

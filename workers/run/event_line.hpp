@@ -8,7 +8,7 @@
 
 #include "queue/protocol/messages.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 
 inline constexpr std::size_t longest_event_line = 64 << 20;
 /// Apart from its spawn, whose entries are parsed one at a time.
@@ -19,15 +19,15 @@ inline constexpr std::size_t longest_note = 4 << 10;
 
 /// What one line of $JQ_EVENTS says. A line may say several things.
 struct EventLine {
-  std::optional<MetricsEvent> metrics;
-  std::optional<ProgressEvent> progress;
+  std::optional<protocol::MetricsEvent> metrics;
+  std::optional<protocol::ProgressEvent> progress;
   /// Its path is still the one that the task gave.
-  std::optional<CheckpointEvent> checkpoint;
+  std::optional<protocol::CheckpointEvent> checkpoint;
   /// The checkpoint is only this rank's part of one.
   bool is_part = false;
-  std::optional<ResultEvent> result;
-  std::optional<NoteEvent> note;
-  std::optional<PortsEvent> ports;
+  std::optional<protocol::ResultEvent> result;
+  std::optional<protocol::NoteEvent> note;
+  std::optional<protocol::PortsEvent> ports;
   /// Why the task cannot use its GPU.
   std::string gpu_fault;
   std::string storage_fault;
@@ -42,4 +42,4 @@ struct EventLine {
 /// Accepts the bare NaN, Infinity and -Infinity that Python writes. Never throws on bad input.
 EventLine parse_event_line(std::string_view line);
 
-}  // namespace jobq
+}  // namespace jobq::workers

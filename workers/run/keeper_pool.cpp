@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-namespace jobq {
+namespace jobq::workers {
 
 void KeeperPool::run(const RunId& run, const RunOrder& order) {
   auto keeper = std::ranges::find_if(
@@ -49,4 +49,4 @@ void KeeperPool::hear(std::list<Keeper>::iterator keeper) {
   loop_.post([this, keeper] { keepers_.erase(keeper); });
 }
 
-}  // namespace jobq
+}  // namespace jobq::workers

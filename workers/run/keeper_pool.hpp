@@ -7,7 +7,7 @@
 #include "workers/run/keeper_process.hpp"
 #include "workers/run/keepers.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 
 /// A worker's keepers: as many as have ever been busy at once, each used again and again.
 class KeeperPool final : public Keepers {
@@ -32,4 +32,4 @@ class KeeperPool final : public Keepers {
   std::list<Keeper> keepers_;
 };
 
-}  // namespace jobq
+}  // namespace jobq::workers

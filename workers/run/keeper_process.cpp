@@ -11,7 +11,7 @@
 #include "base/socket_pair.hpp"
 #include "base/subprocess.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 
 fs::path keeper_program() {
   return bin_folder() / "jq-keeper";
@@ -38,4 +38,4 @@ void KeeperProcess::reap() const {
   TEMP_FAILURE_RETRY(::waitpid(pid_, nullptr, 0));
 }
 
-}  // namespace jobq
+}  // namespace jobq::workers

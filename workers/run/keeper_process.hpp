@@ -4,7 +4,7 @@
 
 #include "workers/keeper/orders.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 
 /// The worker's end of a jq-keeper. Destroying it closes the socket, on which the keeper kills its
 /// task and exits. It must never be killed itself, which would orphan the task.
@@ -29,4 +29,4 @@ class KeeperProcess {
 
 fs::path keeper_program();
 
-}  // namespace jobq
+}  // namespace jobq::workers

@@ -6,7 +6,7 @@
 #include "queue/model/ids.hpp"
 #include "workers/keeper/orders.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 
 /// Where a worker's runs become processes. Tests put a pretence in its place.
 class Keepers {
@@ -37,4 +37,4 @@ class Keepers {
   Listener listener_;
 };
 
-}  // namespace jobq
+}  // namespace jobq::workers

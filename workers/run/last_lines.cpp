@@ -6,7 +6,7 @@
 
 #include "base/text.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 namespace {
 
 std::string plain_text(std::string_view line) {
@@ -54,4 +54,4 @@ std::vector<std::string> last_lines(std::string_view output, std::size_t most) {
   return lines;
 }
 
-}  // namespace jobq
+}  // namespace jobq::workers

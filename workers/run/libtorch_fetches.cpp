@@ -6,7 +6,7 @@
 #include "base/text.hpp"
 #include "workers/run/last_lines.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 namespace {
 
 /// A jq-job that was built against a LibTorch of the user's has no such script.
@@ -59,4 +59,4 @@ Exit exit_after_failed_fetch(Exit exit) {
   return exit;
 }
 
-}  // namespace jobq
+}  // namespace jobq::workers

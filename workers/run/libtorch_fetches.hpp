@@ -6,7 +6,7 @@
 
 #include "workers/keeper/orders.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 
 /// jq-job may have to fetch LibTorch first. A worker has it do that as a step of its own before the
 /// task, so that the wait counts against none of the task's limits.
@@ -25,4 +25,4 @@ class LibTorchFetches {
 /// What becomes of a run whose step has not succeeded.
 Exit exit_after_failed_fetch(Exit exit);
 
-}  // namespace jobq
+}  // namespace jobq::workers

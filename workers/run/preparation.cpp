@@ -19,7 +19,7 @@
 #include "workers/run/step_support.hpp"
 #include "workers/run/strays.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 namespace {
 
 using namespace std::chrono_literals;
@@ -33,7 +33,7 @@ bool is_submitters_own(std::string_view name) {
          name.starts_with("JQ_VALUE_");
 }
 
-std::string resolve_if_set(const Storage& storage, const std::string& relative) {
+std::string resolve_if_set(const storage::Storage& storage, const std::string& relative) {
   return relative.empty() ? "" : storage.resolve(relative).string();
 }
 
@@ -66,7 +66,7 @@ std::string inputs_json(const std::vector<Input>& inputs) {
   return list.dump() + "\n";
 }
 
-void set_allotment(Environment& environment, const Start& start,
+void set_allotment(Environment& environment, const protocol::Start& start,
                    const std::vector<std::string>& gpus, const Workplace& workplace) {
   environment["JQ_CPUS"] = std::to_string(start.needs.cpus);
   environment.try_emplace("OMP_NUM_THREADS", std::to_string(start.needs.cpus));
@@ -139,7 +139,7 @@ std::string volume_variable(std::string_view volume) {
   return name;
 }
 
-Environment inherited_environment(const Start& start) {
+Environment inherited_environment(const protocol::Start& start) {
   Environment environment = start.environment ? *start.environment : current_environment();
   std::erase_if(environment,
                 [](const auto& variable) { return is_submitters_own(variable.first); });
@@ -167,21 +167,21 @@ Environment inherited_environment(const Start& start) {
   return environment;
 }
 
-RunOrder prepare_run(const Start& start, const Workplace& workplace,
-                     const std::optional<Launch>& launch) {
-  const Storage& storage = workplace.storage;
+RunOrder prepare_run(const protocol::Start& start, const Workplace& workplace,
+                     const std::optional<protocol::Launch>& launch) {
+  const storage::Storage& storage = workplace.storage;
   const Spool& spool = workplace.spool;
   const RunId& run = start.id;
   RunOrder order{.environment = inherited_environment(start),
                  .cwd = workplace.cwd_of(start),
                  .upload = resolve_if_set(storage, start.upload),
                  .attempt = run.attempt,
-                 .stamp = storage.resolve(Storage::stamp(run.task)),
-                 .output = storage.resolve(Storage::output(run.task)),
-                 .log = storage.resolve(Storage::log(run)),
+                 .stamp = storage.resolve(storage::Storage::stamp(run.task)),
+                 .output = storage.resolve(storage::Storage::output(run.task)),
+                 .log = storage.resolve(storage::Storage::log(run)),
                  .log_limit = workplace.log_limit,
                  .events = spool.events(run),
-                 .staging = storage.resolve(Storage::staging(run)),
+                 .staging = storage.resolve(storage::Storage::staging(run)),
                  .exit_record = spool.exit_record(run),
                  .plain_exit_record = spool.plain_exit_record(),
                  .timeout_ms = start.policy.timeout.value_or(Millis(0)).count(),
@@ -205,7 +205,7 @@ RunOrder prepare_run(const Start& start, const Workplace& workplace,
   Program written = start.program;
   bool is_program_final = false;
   if (!written.job.empty()) {
-    JobCommand job = job_command(written.job, environment);
+    intake::JobCommand job = intake::job_command(written.job, environment);
     is_program_final = !job.has_placeholder_in_program;
     written.command = std::move(job.words);
     order.keep_warm_ms = job.is_warm ? duration_in(environment, "JQ_KEEP_WARM", 1min).count() : 0;
@@ -251,4 +251,4 @@ RunOrder prepare_run(const Start& start, const Workplace& workplace,
   return order;
 }
 
-}  // namespace jobq
+}  // namespace jobq::workers

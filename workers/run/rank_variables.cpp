@@ -6,10 +6,10 @@
 #include "base/text.hpp"
 #include "workers/host/network.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 namespace {
 
-void choose_interface(Environment& environment, const Launch& launch) {
+void choose_interface(Environment& environment, const protocol::Launch& launch) {
   // Left to itself, Gloo listens where the host's name resolves to, which is often the loopback.
   const std::string interface = interface_for(launch.address, launch.master_address);
   if (interface.empty()) {
@@ -41,7 +41,8 @@ void forget_submitters_rank(Environment& environment) {
   });
 }
 
-void set_rank_variables(Environment& environment, const Start& start, const Launch& launch) {
+void set_rank_variables(Environment& environment, const protocol::Start& start,
+                        const protocol::Launch& launch) {
   using std::to_string;
   environment["RANK"] = environment["ROLE_RANK"] = to_string(start.id.rank);
   environment["WORLD_SIZE"] = environment["ROLE_WORLD_SIZE"] = to_string(start.needs.ranks);
@@ -60,4 +61,4 @@ void set_rank_variables(Environment& environment, const Start& start, const Laun
   choose_interface(environment, launch);
 }
 
-}  // namespace jobq
+}  // namespace jobq::workers

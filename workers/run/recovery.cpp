@@ -9,7 +9,7 @@
 #include "workers/run/collector.hpp"
 #include "workers/run/strays.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 namespace {
 
 /// Sending files may take longer than the dead worker's lease, so its heartbeat is kept up.
@@ -39,8 +39,8 @@ void recover(const Workplace& dead, Link& link) {
   kill_strays(dead.spool.marker());
 
   // A worker that holds nothing is sent the starts of all its open runs again.
-  Reply reply = link.exchange({.worker = dead.worker});
-  for (Start& start : reply.starts) {
+  protocol::Reply reply = link.exchange({.worker = dead.worker});
+  for (protocol::Start& start : reply.starts) {
     const RunId run = start.id;
     const Exit exit =
         recorded_exit(dead.spool, run,
@@ -67,4 +67,4 @@ void recover(const Workplace& dead, Link& link) {
   link.empty_trash();
 }
 
-}  // namespace jobq
+}  // namespace jobq::workers

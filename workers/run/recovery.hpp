@@ -6,7 +6,7 @@
 #include "workers/link/link.hpp"
 #include "workers/run/workplace.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 
 /// For a run whose keeper is gone: what the keeper recorded, else that it was lost for this reason.
 Exit recorded_exit(const Spool& spool, const RunId& run, const std::string& reason);
@@ -16,4 +16,4 @@ Exit recorded_exit(const Spool& spool, const RunId& run, const std::string& reas
 /// finished. If it throws, it can be done again.
 void recover(const Workplace& dead, Link& link);
 
-}  // namespace jobq
+}  // namespace jobq::workers

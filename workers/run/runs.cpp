@@ -15,7 +15,7 @@
 #include "workers/run/recovery.hpp"
 #include "workers/run/strays.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 namespace {
 
 /// Beyond this, events wait in their file until the queue has caught up.
@@ -28,7 +28,7 @@ std::string title_of(const RunId& run) {
          (run.rank > 0 ? ", rank " + std::to_string(run.rank) + "," : "");
 }
 
-void log_start(const Start& start, const RunOrder& order) {
+void log_start(const protocol::Start& start, const RunOrder& order) {
   const std::string what = start.program.job.empty() ? join(order.command, " ") : start.program.job;
   spdlog::info("{} started{}{}: {}", title_of(start.id),
                start.id.attempt > 1 ? ", attempt " + std::to_string(start.id.attempt) : "",
@@ -36,7 +36,7 @@ void log_start(const Start& start, const RunOrder& order) {
                shortened(printable(what.substr(0, 400)), 100));
 }
 
-void log_end(const RunReport& run, const RunEnd& end, Millis duration) {
+void log_end(const protocol::RunReport& run, const protocol::RunEnd& end, Millis duration) {
   // Only the queue knows whether a rank was cancelled, or had to end with another.
   const bool is_stopped_rank = run.rank_status.ready && end.outcome == Outcome::cancelled;
   const bool is_fine = end.error.empty() || end.outcome == Outcome::stopped;
@@ -46,7 +46,7 @@ void log_end(const RunReport& run, const RunEnd& end, Millis duration) {
 }
 
 /// If it only lost a peer, that rank is left to end with an error of its own.
-bool dooms_other_ranks(const RunReport& report, const RunEnd& end) {
+bool dooms_other_ranks(const protocol::RunReport& report, const protocol::RunEnd& end) {
   return report.rank_status.ready && report.pid && !is_clean(end.outcome) &&
          !is_secondary_failure(end.error);
 }
@@ -54,8 +54,8 @@ bool dooms_other_ranks(const RunReport& report, const RunEnd& end) {
 /// Takes out of the batch what the queue must not hear of before its files have arrived. The rest
 /// goes ahead, so that metrics are live however large a checkpoint is.
 void hand_over_files(Collector::Batch& batch, RunFileTransfer& transfer) {
-  std::erase_if(batch.events, [&](const TaskEvent& event) {
-    const bool has_files = std::holds_alternative<CheckpointEvent>(event.what);
+  std::erase_if(batch.events, [&](const protocol::TaskEvent& event) {
+    const bool has_files = std::holds_alternative<protocol::CheckpointEvent>(event.what);
     if (has_files) {
       transfer.deliver({.events = {event}});
     }
@@ -94,7 +94,7 @@ Runs::Runs(EventLoop& loop, Keepers& keepers, const Workplace& workplace, GpuSet
            }});
 }
 
-void Runs::start(Start given) {
+void Runs::start(protocol::Start given) {
   const RunId id = given.id;
   Run& run = runs_
                  .emplace(id, Run{.collector = Collector(std::move(given), workplace_),
@@ -145,7 +145,7 @@ void Runs::await_launch(Run& run) {
   on_news_();
 }
 
-void Runs::launch(const Launch& launch) {
+void Runs::launch(const protocol::Launch& launch) {
   if (const auto run = runs_.find(launch.id);
       run != runs_.end() && run->second.phase == Phase::awaiting_launch) {
     run->second.started_at = loop_.clock().uptime();
@@ -153,8 +153,8 @@ void Runs::launch(const Launch& launch) {
   }
 }
 
-void Runs::execute(Run& run, const std::optional<Launch>& launch) {
-  const Start& start = run.collector.start();
+void Runs::execute(Run& run, const std::optional<protocol::Launch>& launch) {
+  const protocol::Start& start = run.collector.start();
   try {
     const bool is_job = !start.program.job.empty();
     const bool must_wait = start.needs.ranks > 0 && !launch;
@@ -220,7 +220,7 @@ void Runs::keeper_ended(Run& run, Exit exit) {
   }
 }
 
-void Runs::stop(const Stop& stop) {
+void Runs::stop(const protocol::Stop& stop) {
   if (const auto run = runs_.find(stop.id); run != runs_.end()) {
     this->stop(run->second,
                {.reason = stop.stale ? Outcome::lost : Outcome::cancelled, .at_once = stop.stale});
@@ -312,8 +312,8 @@ void Runs::collect(Run& run) {
 void Runs::collected(Run& run, Collector::Batch batch) {
   run.is_collector_lent = false;
   const bool has_more = batch.has_more;
-  for (const TaskEvent& event : batch.events) {
-    if (const auto* problem = std::get_if<ProblemEvent>(&event.what)) {
+  for (const protocol::TaskEvent& event : batch.events) {
+    if (const auto* problem = std::get_if<protocol::ProblemEvent>(&event.what)) {
       spdlog::warn("task {}: {}", run.report.id.task, problem->message);
     }
   }
@@ -353,8 +353,8 @@ void Runs::report(Run& run, Collector::Batch batch) {
   }
 }
 
-std::vector<RunReport> Runs::reports() {
-  std::vector<RunReport> reports;
+std::vector<protocol::RunReport> Runs::reports() {
+  std::vector<protocol::RunReport> reports;
   for (auto& [id, run] : runs_) {
     run.events_sent = run.report.events.size();
     run.pid_sent = run.report.pid.has_value();
@@ -380,7 +380,7 @@ void Runs::acknowledge() {
     if (run.pid_sent) {
       run.report.setting.reset();
     }
-    std::vector<TaskEvent>& events = run.report.events;
+    std::vector<protocol::TaskEvent>& events = run.report.events;
     const bool was_held_back = events.size() > most_unsent_events;
     events.erase(events.begin(),
                  events.begin() + static_cast<std::ptrdiff_t>(std::exchange(run.events_sent, 0)));
@@ -436,4 +436,4 @@ Millis Runs::longest_grace() const {
   return longest;
 }
 
-}  // namespace jobq
+}  // namespace jobq::workers

@@ -17,7 +17,7 @@
 #include "workers/run/keepers.hpp"
 #include "workers/run/libtorch_fetches.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 
 /// The runs that a worker holds, each from its start until the queue has acknowledged its end.
 class Runs {
@@ -26,10 +26,10 @@ class Runs {
   Runs(EventLoop& loop, Keepers& keepers, const Workplace& workplace, GpuSet& gpus,
        std::function<void()> on_news);
 
-  void start(Start given);
+  void start(protocol::Start given);
   /// Lets a rank go that has waited for the others.
-  void launch(const Launch& launch);
-  void stop(const Stop& stop);
+  void launch(const protocol::Launch& launch);
+  void stop(const protocol::Stop& stop);
   /// Also keeps runs that arrive later from starting.
   void stop_all(bool at_once);
 
@@ -37,7 +37,7 @@ class Runs {
   void poll();
 
   /// All that the queue has not acknowledged.
-  [[nodiscard]] std::vector<RunReport> reports();
+  [[nodiscard]] std::vector<protocol::RunReport> reports();
   /// Of the last `reports`.
   void acknowledge();
 
@@ -50,7 +50,7 @@ class Runs {
   /// Whether any run has yet to end.
   [[nodiscard]] bool is_running() const { return has_any_before(Phase::delivering); }
   /// About files that could not be moved.
-  [[nodiscard]] std::vector<Notice> take_notices() { return std::exchange(notices_, {}); }
+  [[nodiscard]] std::vector<protocol::Notice> take_notices() { return std::exchange(notices_, {}); }
   [[nodiscard]] std::set<std::string> gpus_in_use() const;
   [[nodiscard]] Millis longest_grace() const;
 
@@ -94,8 +94,8 @@ class Runs {
     std::optional<Outcome> called_off;
 
     /// Until its pid is known.
-    RunSetting setting;
-    RunReport report;
+    protocol::RunSetting setting;
+    protocol::RunReport report;
     std::optional<Exit> exit;
     /// Its session, if it died without sending an Exit.
     std::optional<int> dead_keeper;
@@ -109,7 +109,7 @@ class Runs {
   void fetch_files(Run& run);
   void fetched(Run& run, std::optional<Exit> failure);
   /// Once its files are here.
-  void execute(Run& run, const std::optional<Launch>& launch = std::nullopt);
+  void execute(Run& run, const std::optional<protocol::Launch>& launch = std::nullopt);
   /// False if it needs no such step.
   bool begin_libtorch_step(Run& run, const RunOrder& task);
   void await_launch(Run& run);
@@ -129,10 +129,10 @@ class Runs {
   Keepers& keepers_;
   std::map<RunId, Run> runs_;
   LibTorchFetches libtorch_;
-  std::vector<Notice> notices_;
+  std::vector<protocol::Notice> notices_;
   bool stopping_ = false;
   std::string trouble_;
   Millis trouble_until_{0};
 };
 
-}  // namespace jobq
+}  // namespace jobq::workers

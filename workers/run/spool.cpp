@@ -12,7 +12,7 @@
 #include "base/processes.hpp"
 #include "workers/keeper/orders.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 namespace {
 
 // A file and not the folder, since NFS locks only what is open for writing.
@@ -109,4 +109,4 @@ std::string Spool::name_of(const RunId& run) {
          std::to_string(run.rank);
 }
 
-}  // namespace jobq
+}  // namespace jobq::workers

@@ -7,7 +7,7 @@
 #include "base/file.hpp"
 #include "queue/model/ids.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 
 /// One worker's folder for what its runs have to say, until the queue has recorded it.
 ///
@@ -62,4 +62,4 @@ class Spool {
   std::string marker_;
 };
 
-}  // namespace jobq
+}  // namespace jobq::workers

@@ -9,16 +9,17 @@
 #include "base/text.hpp"
 #include "queue/storage/follow_links.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 namespace {
 
-void refuse_if_precious(const fs::path& staged, const Storage& storage, const RunId& run,
+void refuse_if_precious(const fs::path& staged, const storage::Storage& storage, const RunId& run,
                         std::vector<fs::path> precious) {
-  const fs::path output = storage.resolve(Storage::output(run.task));
+  const fs::path output = storage.resolve(storage::Storage::output(run.task));
   precious.push_back(output);
-  const bool is_runs_own = real_path_contains(storage.resolve(Storage::staging(run)), staged) ||
-                           real_path_contains(output, staged) ||
-                           real_path_contains(storage.resolve(Storage::work(run.task)), staged);
+  const bool is_runs_own =
+      real_path_contains(storage.resolve(storage::Storage::staging(run)), staged) ||
+      real_path_contains(output, staged) ||
+      real_path_contains(storage.resolve(storage::Storage::work(run.task)), staged);
   if ((real_path_contains(storage.folder(), staged) && !is_runs_own) ||
       std::ranges::any_of(precious,
                           [&](const fs::path& path) { return real_path_contains(staged, path); })) {
@@ -52,7 +53,7 @@ void replace_links(const fs::path& folder, const fs::path& staging,
       fs::create_hard_link(fs::canonical(link), aside, not_linked);
     }
     if (not_linked) {
-      copy_following_links(link, aside, refuse_precious);
+      storage::copy_following_links(link, aside, refuse_precious);
     }
     if (!fs::is_regular_file(aside)) {
       fs::remove(link);
@@ -89,10 +90,10 @@ void move_file(const fs::path& file, const fs::path& target, const fs::path& sta
 
 }  // namespace
 
-void take_over_checkpoint(const fs::path& staged, const Storage& storage, const RunId& run,
+void take_over_checkpoint(const fs::path& staged, const storage::Storage& storage, const RunId& run,
                           const std::string& relative, const std::vector<fs::path>& precious) {
   const fs::path target = storage.resolve(relative);
-  const fs::path staging = storage.resolve(Storage::staging(run));
+  const fs::path staging = storage.resolve(storage::Storage::staging(run));
   storage.require_present();
   if (!fs::exists(target)) {
     if (!fs::exists(staged)) {
@@ -115,4 +116,4 @@ void take_over_checkpoint(const fs::path& staged, const Storage& storage, const 
   sync_path(target.parent_path().parent_path());
 }
 
-}  // namespace jobq
+}  // namespace jobq::workers

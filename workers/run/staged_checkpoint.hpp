@@ -4,7 +4,7 @@
 
 #include "queue/storage/storage.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 
 /// Syncs what a task staged, a folder or a file, and moves it to the folder `relative` in storage,
 /// where it is read-only and has copies in place of links. Does no harm if that was done before. A
@@ -12,7 +12,7 @@ namespace jobq {
 ///
 /// Taking it over removes it, so this refuses, with a UserError, a path that holds any of
 /// `precious`, and one in storage that is not in the run's own staging, output or working folder.
-void take_over_checkpoint(const fs::path& staged, const Storage& storage, const RunId& run,
+void take_over_checkpoint(const fs::path& staged, const storage::Storage& storage, const RunId& run,
                           const std::string& relative, const std::vector<fs::path>& precious);
 
-}  // namespace jobq
+}  // namespace jobq::workers

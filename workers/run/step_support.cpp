@@ -7,7 +7,7 @@
 #include "base/capture.hpp"
 #include "queue/storage/volume_claims.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 namespace {
 
 fs::path clean_up_script(const RunId& run, const Spool& spool) {
@@ -26,7 +26,7 @@ void set_step_variables(Environment& environment, const RunId& run, const Workpl
   };
   const bool has_containers = !workplace.container_command.empty();
   const bool copies = !workplace.copy_command.empty();
-  environment["JQ_CLAIMS"] = workplace.storage.resolve(volume_claims_folder);
+  environment["JQ_CLAIMS"] = workplace.storage.resolve(storage::volume_claims_folder);
   set("JQ_CONTAINER_COMMAND", has_containers, [&] { return workplace.container_command; });
   set("JQ_CLEAN_UP", has_containers, [&] { return clean_up_script(run, workplace.spool); });
   set("JQ_COPY_COMMAND", copies, [&] { return workplace.copy_command; });
@@ -46,4 +46,4 @@ void clean_up_after(const RunId& run, const Spool& spool) {
   ::unlink(script.c_str());
 }
 
-}  // namespace jobq
+}  // namespace jobq::workers

@@ -10,7 +10,7 @@
 
 #include "base/processes.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 namespace {
 
 bool is_marked(int pid, const std::string& marker) {
@@ -59,4 +59,4 @@ void kill_strays(const std::string& marker, std::optional<int> session) {
   }
 }
 
-}  // namespace jobq
+}  // namespace jobq::workers

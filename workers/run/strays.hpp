@@ -7,7 +7,7 @@
 // When a keeper is killed, nothing holds its task's processes together any more. They are found
 // again by a variable that they all inherit.
 
-namespace jobq {
+namespace jobq::workers {
 
 inline constexpr std::string_view marker_variable = "JQ_MARKER";
 
@@ -16,4 +16,4 @@ inline constexpr std::string_view marker_variable = "JQ_MARKER";
 /// `session` is the dead keeper's, if that is known.
 void kill_strays(const std::string& marker, std::optional<int> session = std::nullopt);
 
-}  // namespace jobq
+}  // namespace jobq::workers

@@ -12,7 +12,7 @@
 // An event file is a series of checksummed records, each holding one protocol buffer. The few
 // fields needed are encoded here, which spares the worker the protobuf library.
 
-namespace jobq {
+namespace jobq::workers {
 namespace {
 
 /// The first byte of a field: its number in TensorBoard's .proto files, and its wire type.
@@ -127,7 +127,7 @@ void count_points(std::string_view file, std::map<std::string, std::int64_t>& po
 
 }  // namespace
 
-void TensorBoardWriter::add(const MetricsEvent& event, Instant now) {
+void TensorBoardWriter::add(const protocol::MetricsEvent& event, Instant now) {
   if (event.metrics.empty()) {
     return;
   }
@@ -184,4 +184,4 @@ void TensorBoardWriter::append(std::string_view records) {
   }
 }
 
-}  // namespace jobq
+}  // namespace jobq::workers

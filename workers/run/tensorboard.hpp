@@ -8,7 +8,7 @@
 #include "base/file.hpp"
 #include "queue/protocol/messages.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 
 /// Writes one run's metrics as a TensorBoard event file in the task's output folder: under
 /// `tensorboard/`, or `tensorboard/rank-N/` for ranks after the first. A point without a step is
@@ -22,7 +22,7 @@ class TensorBoardWriter {
       : output_(std::move(output)), run_(run), claimed_at_(claimed_at) {}
 
   /// Throws std::system_error if the disk refuses.
-  void add(const MetricsEvent& event, Instant now);
+  void add(const protocol::MetricsEvent& event, Instant now);
 
   [[nodiscard]] bool is_open() const { return static_cast<bool>(file_); }
 
@@ -39,4 +39,4 @@ class TensorBoardWriter {
   bool resuming_ = false;
 };
 
-}  // namespace jobq
+}  // namespace jobq::workers

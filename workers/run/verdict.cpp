@@ -8,7 +8,7 @@
 #include "base/units.hpp"
 #include "workers/run/last_lines.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 namespace {
 
 std::string describe_status(const Exit& exit) {
@@ -19,7 +19,7 @@ std::string describe_status(const Exit& exit) {
 }
 
 /// The last line leads, as it most often names the cause and lists show only one line.
-void add_stderr(RunEnd& end, std::string_view stderr_end) {
+void add_stderr(protocol::RunEnd& end, std::string_view stderr_end) {
   constexpr std::size_t most_bytes = 2000;
   const std::string text = join(last_lines(stderr_end, 10), "\n");
   const std::vector<std::string> lines = last_lines(
@@ -33,7 +33,7 @@ void add_stderr(RunEnd& end, std::string_view stderr_end) {
   }
 }
 
-void judge_clean_exit(RunEnd& end, Testimony testimony) {
+void judge_clean_exit(protocol::RunEnd& end, Testimony testimony) {
   end.error = testimony.fault.empty() ? testimony.bad_last_checkpoint : testimony.fault;
   if (!end.error.empty()) {
     end.outcome = Outcome::failed;
@@ -48,7 +48,7 @@ void judge_clean_exit(RunEnd& end, Testimony testimony) {
   }
 }
 
-std::string describe_intervention(const Start& start, const Exit& exit) {
+std::string describe_intervention(const protocol::Start& start, const Exit& exit) {
   switch (exit.intervention) {
     case Outcome::timeout:
       return "timed out after " + format_duration(start.policy.timeout.value_or(Millis(0)));
@@ -64,11 +64,11 @@ std::string describe_intervention(const Start& start, const Exit& exit) {
 
 }  // namespace
 
-RunEnd judge(const Start& start, const Exit& exit, Testimony testimony) {
+protocol::RunEnd judge(const protocol::Start& start, const Exit& exit, Testimony testimony) {
   const std::string storage_fault = testimony.storage_fault;
-  RunEnd end{.outcome = exit.intervention,
-             .exit_code = exit.code >= 0 ? std::optional(exit.code) : std::nullopt,
-             .signal = exit.signal != 0 ? std::optional(exit.signal) : std::nullopt};
+  protocol::RunEnd end{.outcome = exit.intervention,
+                       .exit_code = exit.code >= 0 ? std::optional(exit.code) : std::nullopt,
+                       .signal = exit.signal != 0 ? std::optional(exit.signal) : std::nullopt};
   if (exit.at_ms > 0) {
     end.at = Instant(Millis(exit.at_ms));
   }
@@ -100,4 +100,4 @@ RunEnd judge(const Start& start, const Exit& exit, Testimony testimony) {
   return end;
 }
 
-}  // namespace jobq
+}  // namespace jobq::workers

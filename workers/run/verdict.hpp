@@ -8,7 +8,7 @@
 #include "queue/protocol/messages.hpp"
 #include "workers/keeper/orders.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 
 /// What a run's events have said that bears on its outcome.
 struct Testimony {
@@ -25,6 +25,6 @@ struct Testimony {
   bool lost_last_checkpoint = false;
 };
 
-RunEnd judge(const Start& start, const Exit& exit, Testimony testimony);
+protocol::RunEnd judge(const protocol::Start& start, const Exit& exit, Testimony testimony);
 
-}  // namespace jobq
+}  // namespace jobq::workers

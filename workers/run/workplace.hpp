@@ -8,7 +8,7 @@
 #include "queue/storage/storage.hpp"
 #include "workers/run/spool.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 
 class Mirror;
 
@@ -17,7 +17,7 @@ struct Workplace {
   /// For JQ_QUEUE.
   std::string queue;
   WorkerId worker = 0;
-  Storage storage;
+  storage::Storage storage;
   /// Unless that is the queue's own storage.
   Mirror* mirror = nullptr;
   Spool spool;
@@ -31,13 +31,13 @@ struct Workplace {
   std::string container_command;
   std::string copy_command;
 
-  [[nodiscard]] fs::path cwd_of(const Start& start) const {
+  [[nodiscard]] fs::path cwd_of(const protocol::Start& start) const {
     if (!start.upload.empty()) {
-      return storage.resolve(Storage::work(start.id.task));
+      return storage.resolve(storage::Storage::work(start.id.task));
     }
-    return start.cwd.empty() ? storage.resolve(Storage::output(start.id.task))
+    return start.cwd.empty() ? storage.resolve(storage::Storage::output(start.id.task))
                              : fs::path(start.cwd);
   }
 };
 
-}  // namespace jobq
+}  // namespace jobq::workers

@@ -35,8 +35,8 @@ Syntax syntax() {
           .examples = {{"jq-ssh gpu1 nvidia-smi", "See whether jobq can reach a host"}}};
 }
 
-SshTarget target_of(const Arguments& arguments) {
-  SshTarget target = parse_ssh_target(arguments.operands.front());
+protocol::SshTarget target_of(const Arguments& arguments) {
+  protocol::SshTarget target = protocol::parse_ssh_target(arguments.operands.front());
   target.config = arguments.text("config");
   target.options = arguments.values("option");
   target.user = arguments.has("user") ? arguments.text("user") : target.user;
@@ -72,7 +72,7 @@ int run(const Arguments& arguments) {
 
 int main(int argc, char** argv) {
   // Statuses 1 and 2 must mean that the remote line gave them.
-  int status = jobq::ssh_failed;
+  int status = jobq::protocol::ssh_failed;
   jobq::run_program(argc, argv, [&](std::span<const std::string> words) {
     return status = jobq::run_command(jobq::ssh::syntax(), words, jobq::ssh::run);
   });

@@ -71,7 +71,7 @@ int status_after_signal(const std::string& name) {
       {"ABRT", SIGABRT}, {"ALRM", SIGALRM}, {"FPE", SIGFPE},   {"HUP", SIGHUP},   {"ILL", SIGILL},
       {"INT", SIGINT},   {"KILL", SIGKILL}, {"PIPE", SIGPIPE}, {"QUIT", SIGQUIT}, {"SEGV", SIGSEGV},
       {"TERM", SIGTERM}, {"USR1", SIGUSR1}, {"USR2", SIGUSR2}};
-  return numbers.contains(name) ? 128 + numbers.at(name) : ssh_failed;
+  return numbers.contains(name) ? 128 + numbers.at(name) : protocol::ssh_failed;
 }
 
 class Relay {

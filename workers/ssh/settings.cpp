@@ -73,8 +73,8 @@ class Keywords {
   std::map<std::string, Words> values_;
 };
 
-Keywords ask_openssh(const SshTarget& target) {
-  Words command = ssh_options(target);
+Keywords ask_openssh(const protocol::SshTarget& target) {
+  Words command = protocol::ssh_options(target);
   command.insert(command.begin(), {"ssh", "-G", "-T"});
   command.insert(command.end(), {"--", target.host});
   const Captured answer = capture(command, std::chrono::seconds(30));
@@ -84,7 +84,7 @@ Keywords ask_openssh(const SshTarget& target) {
   return Keywords(nonempty_parts(answer.output, '\n'));
 }
 
-Keywords assume_defaults(const SshTarget& target, const Account& account) {
+Keywords assume_defaults(const protocol::SshTarget& target, const Account& account) {
   if (!target.config.empty() && target.config != "none" && target.config != "/dev/null") {
     throw UserError("it takes the program ssh to read " + quote(target.config) +
                     "; install OpenSSH's client");
@@ -170,16 +170,17 @@ Words split_paths(std::string_view line) {
 }
 
 /// libssh2 has no way through a jump host, so `ssh` makes the tunnel, as it would for itself.
-Words jump_command(const std::string& hops, const SshTarget& target, const Settings& settings) {
+Words jump_command(const std::string& hops, const protocol::SshTarget& target,
+                   const Settings& settings) {
   Words command{"ssh", "-o", "BatchMode=yes", "-o", "LogLevel=ERROR", "-W"};
   command.push_back("[" + settings.host + "]:" + std::to_string(settings.port));
   const std::size_t comma = hops.rfind(',');
   if (comma != std::string::npos) {
     command.insert(command.end(), {"-J", hops.substr(0, comma)});
   }
-  SshTarget last = parse_ssh_target(hops.substr(comma + 1));
+  protocol::SshTarget last = protocol::parse_ssh_target(hops.substr(comma + 1));
   last.config = target.config;
-  std::ranges::copy(ssh_options(last), std::back_inserter(command));
+  std::ranges::copy(protocol::ssh_options(last), std::back_inserter(command));
   command.insert(command.end(), {"--", last.host});
   return command;
 }
@@ -202,7 +203,7 @@ int address_family(const std::string& name) {
 
 }  // namespace
 
-Settings settings_for(const SshTarget& target) {
+Settings settings_for(const protocol::SshTarget& target) {
   const Account account;
   const Keywords keywords = find_program("ssh", current_environment())
                                 ? ask_openssh(target)
@@ -234,7 +235,7 @@ Settings settings_for(const SshTarget& target) {
       .hashes_new_hosts = keywords.text("hashknownhosts") == "yes",
       .user = keywords.text("user"),
       .identities_only = keywords.text("identitiesonly") == "yes"};
-  for (const std::string& word : ssh_options(target)) {
+  for (const std::string& word : protocol::ssh_options(target)) {
     settings.by_hand += " " + sh_word(word);
   }
   settings.by_hand += " " + target.host;

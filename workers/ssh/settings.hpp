@@ -46,6 +46,6 @@ struct Settings {
 };
 
 /// Asks `ssh -G`. Where there is no `ssh`, only `target` and the defaults count. Throws UserError.
-Settings settings_for(const SshTarget& target);
+Settings settings_for(const protocol::SshTarget& target);
 
 }  // namespace jobq::ssh

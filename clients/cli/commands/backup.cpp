@@ -8,7 +8,7 @@
 #include "clients/cli/command_table.hpp"
 #include "queue/model/shortfall.hpp"
 
-namespace jobq {
+namespace jobq::cli {
 namespace {
 
 int backup(const Arguments& arguments, Context& context) {
@@ -21,8 +21,8 @@ int backup(const Arguments& arguments, Context& context) {
     throw UserError("there is no queue at " + quote(queue.string()) +
                     "; name it with --queue or JQ_QUEUE");
   }
-  Store& store = context.store();
-  const std::int64_t tasks = back_up(store, file, arguments.has("force"));
+  store::Store& store = context.store();
+  const std::int64_t tasks = store::back_up(store, file, arguments.has("force"));
   note(std::format("backed up {} to {}", counted(tasks, "task"), file));
   note("checkpoints, outputs and logs are not in it; to keep them, now copy " +
        store.storage().folder().string());
@@ -46,4 +46,4 @@ Command backup_command() {
       .run = backup};
 }
 
-}  // namespace jobq
+}  // namespace jobq::cli

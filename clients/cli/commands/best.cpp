@@ -9,7 +9,7 @@
 #include "queue/model/shortfall.hpp"
 #include "queue/store/read/metrics.hpp"
 
-namespace jobq {
+namespace jobq::cli {
 namespace {
 
 /// The objective is the operand with a colon, so that it may stand before or after ids.
@@ -18,7 +18,7 @@ Objective take_objective(Arguments& arguments) {
     return operand.find(':') != std::string::npos;
   });
   word = std::min(word, arguments.operands.end() - 1);
-  Objective objective = objective_from(JsonValue::string(*word));
+  Objective objective = intake::objective_from(JsonValue::string(*word));
   arguments.operands.erase(word);
   return objective;
 }
@@ -28,9 +28,9 @@ int best(const Arguments& given, Context& context) {
   const Objective objective = take_objective(arguments);
   Selection selection = require_selection(arguments, context);
   const auto top = static_cast<std::size_t>(arguments.integer("top", 1).value_or(1));
-  Store& store = context.store();
+  store::Store& store = context.store();
 
-  StateCounts counts = count_tasks(store, selection);
+  store::StateCounts counts = store::count_tasks(store, selection);
   if (counts.empty()) {
     throw UsageError("no task matches; 'jq list' shows the tasks");
   }
@@ -38,23 +38,23 @@ int best(const Arguments& given, Context& context) {
   if (only_succeeded) {
     selection.states = {TaskState::succeeded};
   }
-  std::vector<Score> scores = rank_tasks(store, selection, objective);
+  std::vector<store::Score> scores = store::rank_tasks(store, selection, objective);
   if (scores.empty()) {
     throw UserError(std::format("no {} task has a finite '{}' in its result or metrics ({})",
                                 only_succeeded ? "succeeded" : "selected", objective.metric,
-                                describe_counts(counts)));
+                                display::describe_counts(counts)));
   }
   counts.erase(counts.lower_bound(TaskState::succeeded), counts.end());
   if (only_succeeded && !counts.empty()) {
-    note("not counting " + counted(total_of(counts), "unfinished task"));
+    note("not counting " + counted(store::total_of(counts), "unfinished task"));
   }
 
   scores.resize(std::min(scores.size(), top));
   JsonArrayPrinter array;
-  for (const Score& score : scores) {
+  for (const store::Score& score : scores) {
     if (arguments.has("json")) {
-      ViewRow task = read_task(store, score.task);
-      task.json.set("score", json_number(score.value));
+      store::ViewRow task = store::read_task(store, score.task);
+      task.json.set("score", store::json_number(score.value));
       array.add(task.json);
     } else {
       print_ids({score.task});
@@ -86,4 +86,4 @@ Command best_command() {
       .run = best};
 }
 
-}  // namespace jobq
+}  // namespace jobq::cli

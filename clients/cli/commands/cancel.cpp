@@ -6,7 +6,7 @@
 #include "clients/cli/selection_options.hpp"
 #include "clients/display/formats.hpp"
 
-namespace jobq {
+namespace jobq::cli {
 namespace {
 
 /// Beyond the grace, for the worker to hear of it, to kill, and to say so.
@@ -14,19 +14,19 @@ constexpr std::chrono::seconds allowance{5};
 
 int cancel(const Arguments& arguments, Context& context) {
   const Selection selection = require_selection(arguments, context);
-  Store& store = context.store();
-  Changes changes = cancel_tasks(store, selection);
+  store::Store& store = context.store();
+  store::Changes changes = store::cancel_tasks(store, selection);
   std::erase_if(changes.untouched,
-                [](const Untouched& task) { return task.state == TaskState::cancelled; });
+                [](const store::Untouched& task) { return task.state == TaskState::cancelled; });
   const int status = report_changes(changes, selection, {"cancel", "cancelled"});
 
-  Watch watch(store, changes.changed);
+  store::Watch watch(store, changes.changed);
   if (!arguments.has("no-wait") &&
-      !await_end(store, watch, longest_grace_of_cancelling(store) + allowance)) {
+      !await_end(store, watch, store::longest_grace_of_cancelling(store) + allowance)) {
     warn(
         std::format("the cancel is recorded, but no worker has confirmed the end of task {}; "
                     "see 'jq workers'",
-                    describe_ids(watch.first_in(TaskState::running, 1000))));
+                    display::describe_ids(watch.first_in(TaskState::running, 1000))));
   }
   return status;
 }
@@ -48,4 +48,4 @@ Command cancel_command() {
       .run = cancel};
 }
 
-}  // namespace jobq
+}  // namespace jobq::cli

@@ -8,15 +8,16 @@
 #include "queue/store/read/history.hpp"
 #include "queue/store/read/tasks.hpp"
 
-namespace jobq {
+namespace jobq::cli {
 namespace {
 
-const ViewRow& best_of(const std::vector<ViewRow>& checkpoints, const Objective& objective) {
+const store::ViewRow& best_of(const std::vector<store::ViewRow>& checkpoints,
+                              const Objective& objective) {
   std::vector<ScoredCheckpoint> scored;
-  for (const ViewRow& checkpoint : checkpoints) {
+  for (const store::ViewRow& checkpoint : checkpoints) {
     scored.push_back({.id = std::ssize(scored)});
     const JsonValue* score = checkpoint["metrics"].find(objective.metric);
-    if (const std::optional<double> number = score ? number_of(*score) : std::nullopt) {
+    if (const std::optional<double> number = score ? store::number_of(*score) : std::nullopt) {
       scored.back().metrics[objective.metric] = *number;
     }
   }
@@ -31,21 +32,21 @@ int checkpoint(const Arguments& arguments, Context& context) {
   const TaskId id = read_task_id(arguments.operands[0]);
   std::optional<Objective> objective;
   if (arguments.has("by")) {
-    objective = objective_from(JsonValue::string(arguments.text("by")));
+    objective = intake::objective_from(JsonValue::string(arguments.text("by")));
   }
-  const ViewRow task = read_task(context.store(), id);
+  const store::ViewRow task = store::read_task(context.store(), id);
   if (arguments.has("best") && !objective) {
     if (!task.has("best")) {
       throw UsageError(std::format(
           "task {} was not enqueued with --best; say what is best, as in --by loss:min", id));
     }
-    objective = objective_from(task["best"]);
+    objective = intake::objective_from(task["best"]);
   }
-  const std::vector<ViewRow> checkpoints = read_checkpoints(context.store(), id);
+  const std::vector<store::ViewRow> checkpoints = store::read_checkpoints(context.store(), id);
   if (checkpoints.empty()) {
     throw UserError(std::format("task {} ({}) has no checkpoint", id, task.text("state")));
   }
-  const ViewRow& chosen = objective ? best_of(checkpoints, *objective) : checkpoints.back();
+  const store::ViewRow& chosen = objective ? best_of(checkpoints, *objective) : checkpoints.back();
   if (arguments.has("json")) {
     print_json(chosen.json);
   } else {
@@ -69,4 +70,4 @@ Command checkpoint_command() {
           .run = checkpoint};
 }
 
-}  // namespace jobq
+}  // namespace jobq::cli

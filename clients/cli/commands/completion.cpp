@@ -4,7 +4,7 @@
 #include "clients/cli/command_table.hpp"
 #include "clients/cli/completion/completions.hpp"
 
-namespace jobq {
+namespace jobq::cli {
 namespace {
 
 constexpr std::string_view bash_script =
@@ -47,4 +47,4 @@ Command completion_command() {
       .run = completion};
 }
 
-}  // namespace jobq
+}  // namespace jobq::cli

@@ -10,7 +10,7 @@
 #include "clients/cli/command_table.hpp"
 #include "clients/cli/doctor/checks.hpp"
 
-namespace jobq {
+namespace jobq::cli {
 namespace {
 
 std::string as_json(const Findings& findings) {
@@ -53,7 +53,8 @@ int doctor(const Arguments& arguments, Context& context) {
     check_host(of_this_host);
     check_path(context.environment(), of_this_host);
   }
-  if (const auto address = QueueAddress::choose(arguments.text("queue"), context.environment())) {
+  if (const auto address =
+          protocol::QueueAddress::choose(arguments.text("queue"), context.environment())) {
     check_address(*address, context, findings);
   } else {
     check_queue(context, findings);
@@ -77,4 +78,4 @@ Command doctor_command() {
           .run = doctor};
 }
 
-}  // namespace jobq
+}  // namespace jobq::cli

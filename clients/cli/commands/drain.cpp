@@ -11,15 +11,15 @@
 #include "queue/store/read/workers.hpp"
 #include "queue/store/tasks/control.hpp"
 
-namespace jobq {
+namespace jobq::cli {
 namespace {
 
-std::vector<WorkerId> chosen_workers(Store& store, const std::vector<std::string>& names,
+std::vector<WorkerId> chosen_workers(store::Store& store, const std::vector<std::string>& names,
                                      const std::string& pool) {
-  const auto is_called = [](const WorkerRecord& worker, const std::string& name) {
+  const auto is_called = [](const store::WorkerRecord& worker, const std::string& name) {
     return worker.name == name || std::to_string(worker.id) == name;
   };
-  const std::vector<WorkerRecord> running = running_workers(store);
+  const std::vector<store::WorkerRecord> running = store::running_workers(store);
   for (const std::string& name : names) {
     if (std::ranges::none_of(running,
                              [&](const auto& worker) { return is_called(worker, name); })) {
@@ -28,7 +28,7 @@ std::vector<WorkerId> chosen_workers(Store& store, const std::vector<std::string
     }
   }
   std::vector<WorkerId> chosen;
-  for (const WorkerRecord& worker : running) {
+  for (const store::WorkerRecord& worker : running) {
     const bool is_named =
         std::ranges::any_of(names, [&](const auto& name) { return is_called(worker, name); });
     if ((names.empty() || is_named) && (pool.empty() || worker.capacity.pool == pool)) {
@@ -38,9 +38,9 @@ std::vector<WorkerId> chosen_workers(Store& store, const std::vector<std::string
   return chosen;
 }
 
-void warn_of_replacements(Store& store, const std::vector<WorkerId>& workers) {
+void warn_of_replacements(store::Store& store, const std::vector<WorkerId>& workers) {
   std::set<std::string> pools;
-  for (const WorkerRecord& worker : running_workers(store)) {
+  for (const store::WorkerRecord& worker : store::running_workers(store)) {
     if (worker.machine && std::ranges::binary_search(workers, worker.id) &&
         pools.insert(worker.capacity.pool).second) {
       warn(std::format("pool {0} starts its workers again; 'jq pool pause {0}' stops work there",
@@ -49,12 +49,12 @@ void warn_of_replacements(Store& store, const std::vector<WorkerId>& workers) {
   }
 }
 
-void await_exit(Store& store, const std::vector<WorkerId>& workers) {
+void await_exit(store::Store& store, const std::vector<WorkerId>& workers) {
   TaskBell bell(store);
   StatusLine status;
-  while (const auto left = std::ranges::count_if(running_workers(store), [&](const auto& worker) {
-           return std::ranges::binary_search(workers, worker.id);
-         })) {
+  while (const auto left = std::ranges::count_if(
+             store::running_workers(store),
+             [&](const auto& worker) { return std::ranges::binary_search(workers, worker.id); })) {
     status.show("waiting for " + counted(left, "worker") + " to finish");
     bell.wait(std::chrono::seconds(1));
   }
@@ -63,7 +63,7 @@ void await_exit(Store& store, const std::vector<WorkerId>& workers) {
 int drain(const Arguments& arguments, Context& context) {
   arguments.refuse_together("undo", "wait");
   const std::string pool = arguments.text("pool");
-  Store& store = context.store();
+  store::Store& store = context.store();
   const std::vector<WorkerId> chosen = chosen_workers(store, arguments.operands, pool);
   if (chosen.empty()) {
     note(pool.empty() ? "no worker is running" : "no such worker is running in that pool");
@@ -73,7 +73,7 @@ int drain(const Arguments& arguments, Context& context) {
   if (!undo) {
     warn_of_replacements(store, chosen);
   }
-  set_draining(store, chosen, !undo);
+  store::set_draining(store, chosen, !undo);
   note(counted(std::ssize(chosen), "worker") +
        (undo ? " will take tasks again" : " will take no more tasks, and exit when idle"));
   if (arguments.has("wait")) {
@@ -98,4 +98,4 @@ Command drain_command() {
           .run = drain};
 }
 
-}  // namespace jobq
+}  // namespace jobq::cli

@@ -12,7 +12,7 @@
 #include "queue/intake/task_edit.hpp"
 #include "queue/intake/values.hpp"
 
-namespace jobq {
+namespace jobq::cli {
 namespace {
 
 // An option that selects in other commands selects here too. The one that sets is named with this.
@@ -25,7 +25,7 @@ bool selects(std::string_view name) {
 
 Options setting_options() {
   Options options;
-  for (const TaskOption& setting : task_options()) {
+  for (const intake::TaskOption& setting : intake::task_options()) {
     if (setting.editable) {
       Option& option = options.emplace_back(command_line_option(setting));
       option.name.insert(0, selects(option.name) ? set_prefix : "");
@@ -68,8 +68,8 @@ std::vector<std::string> new_command(const Arguments& settings) {
   }
   std::vector<std::string> words;
   if (trim(text).starts_with('[')) {
-    words = naming_place([] { return std::string("--command: "); },
-                         [&] { return read_command(parse_json(text), false); });
+    words = intake::naming_place([] { return std::string("--command: "); },
+                                 [&] { return intake::read_command(parse_json(text), false); });
   }
   if (words.empty()) {
     throw UsageError(
@@ -78,7 +78,7 @@ std::vector<std::string> new_command(const Arguments& settings) {
   return words;
 }
 
-void apply_to(TaskSettings& task, TaskEdit& change, const Arguments& settings) {
+void apply_to(store::TaskSettings& task, intake::TaskEdit& change, const Arguments& settings) {
   TaskSpec spec{.program = task.program,
                 .name = task.name,
                 .tags = task.tags,
@@ -106,12 +106,12 @@ int edit(const Arguments& arguments, Context& context) {
   const Selection selection = require_selection(arguments, context);
   const Arguments settings = settings_among(arguments);
   const Origin origin = origin_of(context);
-  TaskEdit change(read_option_values(settings), settings.values("unset"), new_command(settings),
-                  origin);
-  const Changes changes =
-      edit_tasks(context.store(), selection, [&](TaskId id, TaskSettings& task) {
-        naming_place([&] { return std::format("cannot edit task {}: ", id); },
-                     [&] { apply_to(task, change, settings); });
+  intake::TaskEdit change(read_option_values(settings), settings.values("unset"),
+                          new_command(settings), origin);
+  const store::Changes changes =
+      store::edit_tasks(context.store(), selection, [&](TaskId id, store::TaskSettings& task) {
+        intake::naming_place([&] { return std::format("cannot edit task {}: ", id); },
+                             [&] { apply_to(task, change, settings); });
       });
   if (!changes.changed.empty()) {
     std::ranges::for_each(change.doubts(), warn);
@@ -136,4 +136,4 @@ Command edit_command() {
       .run = edit};
 }
 
-}  // namespace jobq
+}  // namespace jobq::cli

@@ -3,20 +3,21 @@
 #include "clients/cli/enqueue_options.hpp"
 #include "clients/cli/submit.hpp"
 
-namespace jobq {
+namespace jobq::cli {
 namespace {
 
 int run_enqueue(const Arguments& arguments, Context& context) {
   // Tasks with one key are one task.
   arguments.refuse_together("from", "key");
-  TaskRequest request = read_task_request(arguments);
+  intake::TaskRequest request = read_task_request(arguments);
   const Origin origin = origin_of(context);
   const std::string file = arguments.text("from");
   const std::string text = file.empty() ? "" : read_task_file(file, context);
 
-  Submission submission = make_submission(
-      file.empty() ? one_request(std::move(request)) : requests_in(text, std::move(request)),
-      origin, context);
+  intake::Submission submission =
+      make_submission(file.empty() ? intake::one_request(std::move(request))
+                                   : intake::requests_in(text, std::move(request)),
+                      origin, context);
   if (submission.size() == 0) {
     warn("there is no task in " + (file == "-" ? "the input" : file));
     return 0;
@@ -56,4 +57,4 @@ Command enqueue_command() {
       run_enqueue};
 }
 
-}  // namespace jobq
+}  // namespace jobq::cli

@@ -7,17 +7,18 @@
 #include "clients/display/formats.hpp"
 #include "queue/store/read/history.hpp"
 
-namespace jobq {
+namespace jobq::cli {
 namespace {
 
 constexpr int default_event_limit = 40;
 constexpr int events_per_page = 1000;
 
 /// Each page is read whole before any of it is printed.
-void for_each_page(Store& store, const EventFilter& filter, std::int64_t after,
-                   const std::function<void(const std::vector<ViewRow>&)>& use) {
+void for_each_page(store::Store& store, const store::EventFilter& filter, std::int64_t after,
+                   const std::function<void(const std::vector<store::ViewRow>&)>& use) {
   while (true) {
-    const std::vector<ViewRow> page = read_events(store, filter, after, events_per_page);
+    const std::vector<store::ViewRow> page =
+        store::read_events(store, filter, after, events_per_page);
     use(page);
     if (page.size() < events_per_page) {
       return;
@@ -26,7 +27,7 @@ void for_each_page(Store& store, const EventFilter& filter, std::int64_t after,
   }
 }
 
-void print_as_table(Store& store, const EventFilter& filter, std::int64_t after) {
+void print_as_table(store::Store& store, const store::EventFilter& filter, std::int64_t after) {
   Table table({{.title = "AT", .drop_order = 2},
                {.title = "TASK", .align_right = true},
                {.title = "WORKER", .align_right = true, .drop_order = 1},
@@ -34,9 +35,9 @@ void print_as_table(Store& store, const EventFilter& filter, std::int64_t after)
                {.title = "DETAIL", .shrinks_to = 24}},
               Screen::of(Stream::out));
   std::size_t count = 0;
-  for_each_page(store, filter, after, [&](const std::vector<ViewRow>& page) {
-    for (const ViewRow& event : page) {
-      table.add({{format_time(event.time("at"))},
+  for_each_page(store, filter, after, [&](const std::vector<store::ViewRow>& page) {
+    for (const store::ViewRow& event : page) {
+      table.add({{display::format_time(event.time("at"))},
                  {event.text("task")},
                  {event.text("worker")},
                  {event.text("kind")},
@@ -50,10 +51,10 @@ void print_as_table(Store& store, const EventFilter& filter, std::int64_t after)
   }
 }
 
-void print_as_json(Store& store, const EventFilter& filter, std::int64_t after) {
+void print_as_json(store::Store& store, const store::EventFilter& filter, std::int64_t after) {
   JsonArrayPrinter array;
-  for_each_page(store, filter, after, [&](const std::vector<ViewRow>& page) {
-    for (const ViewRow& event : page) {
+  for_each_page(store, filter, after, [&](const std::vector<store::ViewRow>& page) {
+    for (const store::ViewRow& event : page) {
       array.add(event.json);
     }
   });
@@ -62,17 +63,18 @@ void print_as_json(Store& store, const EventFilter& filter, std::int64_t after) 
 
 int events(const Arguments& arguments, Context& context) {
   arguments.refuse_together("all", "limit");
-  EventFilter filter{.worker = arguments.integer("worker", 1), .kind = arguments.text("kind")};
+  store::EventFilter filter{.worker = arguments.integer("worker", 1),
+                            .kind = arguments.text("kind")};
   std::optional<int> limit = arguments.integer("limit", 1);
   if (!limit && !arguments.has("all") && !arguments.has("json")) {
     limit = default_event_limit;
   }
   if (!arguments.operands.empty()) {
     filter.task = read_task_id(arguments.operands[0]);
-    read_task(context.store(), *filter.task);
+    store::read_task(context.store(), *filter.task);
   }
-  Store& store = context.store();
-  const std::int64_t after = limit ? before_newest_events(store, filter, *limit) : 0;
+  store::Store& store = context.store();
+  const std::int64_t after = limit ? store::before_newest_events(store, filter, *limit) : 0;
   if (arguments.has("json")) {
     print_as_json(store, filter, after);
   } else {
@@ -101,4 +103,4 @@ Command events_command() {
       .run = events};
 }
 
-}  // namespace jobq
+}  // namespace jobq::cli

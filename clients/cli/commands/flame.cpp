@@ -10,7 +10,7 @@
 #include "clients/cli/selection_options.hpp"
 #include "clients/display/flame_graph.hpp"
 
-namespace jobq {
+namespace jobq::cli {
 namespace {
 
 /// Empty for stdout.
@@ -55,9 +55,10 @@ int flame(const Arguments& arguments, Context& context) {
   if (const fs::path file = destination(arguments); is_for_here && !file.empty()) {
     require_writable(file);
   }
-  const ProbeStatus answer = run_probe(arguments, context, ProbeKind::flame);
-  const std::string graph = arguments.has("folded") ? printable_lines(answer.text)
-                                                    : draw_flame_graph(answer.text, answer.title);
+  const store::ProbeStatus answer = run_probe(arguments, context, ProbeKind::flame);
+  const std::string graph = arguments.has("folded")
+                                ? printable_lines(answer.text)
+                                : display::draw_flame_graph(answer.text, answer.title);
   is_for_here ? deliver(arguments, graph) : print(graph);
   return 0;
 }
@@ -82,4 +83,4 @@ Command flame_command() {
       .deliver = deliver};
 }
 
-}  // namespace jobq
+}  // namespace jobq::cli

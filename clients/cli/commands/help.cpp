@@ -4,7 +4,7 @@
 #include "base/text.hpp"
 #include "clients/cli/command_table.hpp"
 
-namespace jobq {
+namespace jobq::cli {
 namespace {
 
 std::string overview(const Screen& screen) {
@@ -56,4 +56,4 @@ Command help_command() {
           .run = help};
 }
 
-}  // namespace jobq
+}  // namespace jobq::cli

@@ -2,12 +2,12 @@
 #include "clients/cli/display/report_changes.hpp"
 #include "clients/cli/selection_options.hpp"
 
-namespace jobq {
+namespace jobq::cli {
 namespace {
 
 int hold(const Arguments& arguments, Context& context) {
   const Selection selection = require_selection(arguments, context);
-  return report_changes(hold_tasks(context.store(), selection), selection, {"hold", "held"});
+  return report_changes(store::hold_tasks(context.store(), selection), selection, {"hold", "held"});
 }
 
 }  // namespace
@@ -21,4 +21,4 @@ Command hold_command() {
           .run = hold};
 }
 
-}  // namespace jobq
+}  // namespace jobq::cli

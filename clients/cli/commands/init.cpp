@@ -9,7 +9,7 @@
 #include "clients/cli/command_table.hpp"
 #include "queue/store/store.hpp"
 
-namespace jobq {
+namespace jobq::cli {
 namespace {
 
 /// pip would overwrite another program's `jq`, so the wheel has none. The link goes beside the path
@@ -32,7 +32,7 @@ void add_short_name() {
 
 int init(const Arguments& arguments, Context& context) {
   const std::string storage = arguments.text("storage");
-  Store& store = context.store();
+  store::Store& store = context.store();
   if (!storage.empty()) {
     store.set_storage_root(storage);
   }
@@ -56,4 +56,4 @@ Command init_command() {
       .run = init};
 }
 
-}  // namespace jobq
+}  // namespace jobq::cli

@@ -10,7 +10,7 @@
 #include "clients/cli/submit.hpp"
 #include "queue/intake/job_catalogue.hpp"
 
-namespace jobq {
+namespace jobq::cli {
 namespace {
 
 JsonValue to_json(const std::vector<std::string>& words) {
@@ -19,7 +19,7 @@ JsonValue to_json(const std::vector<std::string>& words) {
   return array;
 }
 
-JsonValue to_json(const JobParameter& parameter) {
+JsonValue to_json(const intake::JobParameter& parameter) {
   return json_object({{"type", JsonValue::string(std::string(name_of(parameter.type)))},
                       {"description", JsonValue::string(parameter.description)},
                       {"required", JsonValue::boolean(parameter.required)},
@@ -29,9 +29,9 @@ JsonValue to_json(const JobParameter& parameter) {
                       {"maximum", parameter.maximum.value_or(JsonValue())}});
 }
 
-JsonValue to_json(const JobDescription& job) {
+JsonValue to_json(const intake::JobDescription& job) {
   JsonValue params = JsonValue::object();
-  for (const JobParameter& parameter : job.params) {
+  for (const intake::JobParameter& parameter : job.params) {
     params.set(parameter.name, to_json(parameter));
   }
   JsonValue exclusive = JsonValue::array();
@@ -48,13 +48,13 @@ JsonValue to_json(const JobDescription& job) {
                       {"warm", JsonValue::boolean(job.warm)}});
 }
 
-std::string describe(const JobParameter& parameter) {
+std::string describe(const intake::JobParameter& parameter) {
   std::vector<std::string> facts;
   if (!parameter.choices.empty()) {
     std::vector<std::string> choices;
     std::ranges::transform(parameter.choices, std::back_inserter(choices), &JsonValue::word);
     facts.push_back(join(choices, ", ") +
-                    (parameter.type == ParameterType::path ? ", or a path" : ""));
+                    (parameter.type == intake::ParameterType::path ? ", or a path" : ""));
   }
   const auto add = [&](std::string_view label, const std::optional<JsonValue>& value) {
     if (value) {
@@ -71,9 +71,9 @@ std::string describe(const JobParameter& parameter) {
   return printable(trim(parameter.description + limits));
 }
 
-std::string describe(const JobDescription& job, const Screen& screen) {
+std::string describe(const intake::JobDescription& job, const Screen& screen) {
   Definitions params;
-  for (const JobParameter& parameter : job.params) {
+  for (const intake::JobParameter& parameter : job.params) {
     params.emplace_back(printable(std::format("{}={}", parameter.name, name_of(parameter.type))),
                         describe(parameter));
   }
@@ -90,12 +90,12 @@ std::string describe(const JobDescription& job, const Screen& screen) {
          help_paragraphs(notes, screen);
 }
 
-void list_jobs(JobCatalogue& catalogue, bool as_json) {
+void list_jobs(intake::JobCatalogue& catalogue, bool as_json) {
   JsonValue json = JsonValue::array();
   Definitions lines;
   for (const std::string& name : catalogue.names()) {
     try {
-      const JobDescription& job = catalogue.find(name);
+      const intake::JobDescription& job = catalogue.find(name);
       json.items.push_back(to_json(job));
       lines.emplace_back(printable(name), printable(job.description));
     } catch (const UsageError& error) {
@@ -113,12 +113,12 @@ void list_jobs(JobCatalogue& catalogue, bool as_json) {
 
 int run_job_types(const Arguments& arguments, Context& context) {
   const Origin origin = origin_of(context);
-  JobCatalogue catalogue(origin);
+  intake::JobCatalogue catalogue(origin);
   if (arguments.operands.empty()) {
     list_jobs(catalogue, arguments.has("json"));
     return 0;
   }
-  const JobDescription& job = catalogue.find(arguments.operands.front());
+  const intake::JobDescription& job = catalogue.find(arguments.operands.front());
   if (arguments.has("json")) {
     print_json(to_json(job));
   } else {
@@ -141,4 +141,4 @@ Command job_types_command() {
           run_job_types};
 }
 
-}  // namespace jobq
+}  // namespace jobq::cli

@@ -8,13 +8,13 @@
 #include "clients/cli/selection_options.hpp"
 #include "clients/display/formats.hpp"
 
-namespace jobq {
+namespace jobq::cli {
 namespace {
 
 constexpr int default_limit = 40;
 constexpr std::size_t tasks_per_page = 1000;
 
-std::string detail_of(const ViewRow& task) {
+std::string detail_of(const store::ViewRow& task) {
   if (task.integer("cancelling") != 0) {
     return "being cancelled";
   }
@@ -24,31 +24,31 @@ std::string detail_of(const ViewRow& task) {
   if (task.state() == TaskState::running && task.has("progress")) {
     return std::format("{}%", static_cast<int>(task.number("progress") * 100));
   }
-  return describe_pairs(task["result"], true);
+  return display::describe_pairs(task["result"], true);
 }
 
-std::vector<Cell> cells_of(const ViewRow& task, Instant now) {
+std::vector<Cell> cells_of(const store::ViewRow& task, Instant now) {
   // One huge cell would pad every row of a file.
   const auto bounded = [](const std::string& text) { return shortened(printable(text), 200); };
   return {{task.text("id")},
-          {task.text("state"), colour_of(task.state())},
+          {task.text("state"), display::colour_of(task.state())},
           {task.text("name")},
           {task.text("group_name")},
-          {describe_run_time(task, now)},
+          {display::describe_run_time(task, now)},
           {task.text("ranks")},
-          {bounded(describe_program(task))},
+          {bounded(display::describe_program(task))},
           {bounded(detail_of(task))}};
 }
 
 /// Each page is read whole before any of it is printed.
-void for_each_page(Store& store, std::span<const TaskId> ids,
-                   const std::function<void(const std::vector<ViewRow>&)>& use) {
+void for_each_page(store::Store& store, std::span<const TaskId> ids,
+                   const std::function<void(const std::vector<store::ViewRow>&)>& use) {
   for (std::size_t start = 0; start < ids.size(); start += tasks_per_page) {
-    use(read_tasks(store, ids.subspan(start, std::min(tasks_per_page, ids.size() - start))));
+    use(store::read_tasks(store, ids.subspan(start, std::min(tasks_per_page, ids.size() - start))));
   }
 }
 
-void print_as_table(Store& store, const std::vector<TaskId>& ids) {
+void print_as_table(store::Store& store, const std::vector<TaskId>& ids) {
   Table table({{.title = "ID", .align_right = true},
                {.title = "STATE"},
                {.title = "NAME", .shrinks_to = 8, .drop_order = 1},
@@ -58,18 +58,18 @@ void print_as_table(Store& store, const std::vector<TaskId>& ids) {
                {.title = "COMMAND", .shrinks_to = 18},
                {.title = "DETAIL", .shrinks_to = 14, .drop_order = 3}},
               Screen::of(Stream::out));
-  for_each_page(store, ids, [&](const std::vector<ViewRow>& page) {
-    for (const ViewRow& task : page) {
+  for_each_page(store, ids, [&](const std::vector<store::ViewRow>& page) {
+    for (const store::ViewRow& task : page) {
       table.add(cells_of(task, store.clock().now()));
     }
     print(ids.size() > tasks_per_page ? table.render_page() : table.render());
   });
 }
 
-void print_as_json(Store& store, const std::vector<TaskId>& ids) {
+void print_as_json(store::Store& store, const std::vector<TaskId>& ids) {
   JsonArrayPrinter array;
-  for_each_page(store, ids, [&](const std::vector<ViewRow>& page) {
-    for (const ViewRow& task : page) {
+  for_each_page(store, ids, [&](const std::vector<store::ViewRow>& page) {
+    for (const store::ViewRow& task : page) {
       array.add(task.json);
     }
   });
@@ -84,24 +84,25 @@ int list(const Arguments& arguments, Context& context) {
   if (!limit && for_people && !arguments.has("all") && selection.ids.empty()) {
     limit = default_limit;
   }
-  Store& store = context.store();
+  store::Store& store = context.store();
   const std::vector<TaskId> ids =
-      limit ? sample_tasks(store, selection, *limit) : read_ids(store, selection);
+      limit ? store::sample_tasks(store, selection, *limit) : store::read_ids(store, selection);
 
   if (arguments.has("ids")) {
     print_ids(ids);
   } else if (arguments.has("json")) {
     print_as_json(store, ids);
   } else if (ids.empty()) {
-    note(count_tasks(store, {}).empty() ? "the queue is empty; add a task with 'jq enqueue'"
-                                        : "no task matches");
+    note(store::count_tasks(store, {}).empty() ? "the queue is empty; add a task with 'jq enqueue'"
+                                               : "no task matches");
   } else {
     print_as_table(store, ids);
   }
   if (std::ssize(ids) == limit) {
-    if (const StateCounts counts = count_tasks(store, selection); total_of(counts) > *limit) {
-      note(std::format("showing {} of {} tasks ({}); {} shows every one", *limit, total_of(counts),
-                       describe_counts(counts),
+    if (const store::StateCounts counts = store::count_tasks(store, selection);
+        store::total_of(counts) > *limit) {
+      note(std::format("showing {} of {} tasks ({}); {} shows every one", *limit,
+                       store::total_of(counts), display::describe_counts(counts),
                        arguments.has("limit") ? "--all without --limit" : "--all"));
     }
   }
@@ -128,4 +129,4 @@ Command list_command() {
       .run = list};
 }
 
-}  // namespace jobq
+}  // namespace jobq::cli

@@ -7,7 +7,7 @@
 #include "queue/store/read/history.hpp"
 #include "queue/store/read/tasks.hpp"
 
-namespace jobq {
+namespace jobq::cli {
 namespace {
 
 int logs(const Arguments& arguments, Context& context) {
@@ -15,10 +15,10 @@ int logs(const Arguments& arguments, Context& context) {
   const TaskId id = read_task_id(arguments.operands[0]);
   const int rank = arguments.integer("rank", 0).value_or(0);
   const std::optional<int> lines = arguments.integer("lines", 0);
-  Store& store = context.store();
-  const ViewRow task = read_task(store, id);
+  store::Store& store = context.store();
+  const store::ViewRow task = store::read_task(store, id);
   const int latest = task.small("attempts");
-  const RunId run = choose_run(store, task, attempt, rank);
+  const RunId run = store::choose_run(store, task, attempt, rank);
 
   if (latest == 0) {
     note(std::format("task {0} has not started: it is {1}; see 'jq why {0}'", id,
@@ -48,4 +48,4 @@ Command logs_command() {
           .run = logs};
 }
 
-}  // namespace jobq
+}  // namespace jobq::cli

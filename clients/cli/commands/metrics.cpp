@@ -9,18 +9,19 @@
 #include "queue/model/sample_names.hpp"
 #include "queue/store/read/tasks.hpp"
 
-namespace jobq {
+namespace jobq::cli {
 namespace {
 
 bool is_for_people(const Arguments& arguments) {
   return !arguments.has("json") && !arguments.has("csv");
 }
 
-std::vector<std::string> chosen_names(Store& store, TaskId task, const Arguments& arguments) {
+std::vector<std::string> chosen_names(store::Store& store, TaskId task,
+                                      const Arguments& arguments) {
   if (arguments.operands.size() == 1) {
-    return metric_names(store, task, {.with_samples = !is_for_people(arguments)});
+    return store::metric_names(store, task, {.with_samples = !is_for_people(arguments)});
   }
-  const std::vector<std::string> known = metric_names(store, task, {.with_samples = true});
+  const std::vector<std::string> known = store::metric_names(store, task, {.with_samples = true});
   std::vector<std::string> names(arguments.operands.begin() + 1, arguments.operands.end());
   for (const std::string& name : names) {
     if (std::ranges::count(known, name) == 0) {
@@ -37,10 +38,10 @@ void scale_bytes(Series& metric) {
     return;
   }
   constexpr double mebibyte = 1 << 20;
-  const double peak = std::ranges::max(metric.points, {}, &MetricPoint::value).value;
+  const double peak = std::ranges::max(metric.points, {}, &store::MetricPoint::value).value;
   const bool is_large = peak >= 1024 * mebibyte;
   metric.name += is_large ? " (GiB)" : " (MiB)";
-  for (MetricPoint& point : metric.points) {
+  for (store::MetricPoint& point : metric.points) {
     point.value = std::round(100 * point.value / (is_large ? 1024 * mebibyte : mebibyte)) / 100;
   }
 }
@@ -51,14 +52,14 @@ int metrics(const Arguments& arguments, Context& context) {
   arguments.refuse_together("csv", "plot");
   const TaskId task = read_task_id(arguments.operands[0]);
   const std::optional<int> rank = arguments.integer("rank", 0);
-  Store& store = context.store();
-  read_task(store, task);
+  store::Store& store = context.store();
+  store::read_task(store, task);
 
   std::vector<Series> all;
   for (const std::string& name : chosen_names(store, task, arguments)) {
-    Series metric{.name = name, .points = read_metric(store, task, name)};
+    Series metric{.name = name, .points = store::read_metric(store, task, name)};
     std::erase_if(metric.points,
-                  [&](const MetricPoint& point) { return rank && point.rank != rank; });
+                  [&](const store::MetricPoint& point) { return rank && point.rank != rank; });
     if (!metric.points.empty()) {
       all.push_back(std::move(metric));
     }
@@ -98,4 +99,4 @@ Command metrics_command() {
           .run = metrics};
 }
 
-}  // namespace jobq
+}  // namespace jobq::cli

@@ -3,12 +3,12 @@
 #include "clients/cli/selection_options.hpp"
 #include "queue/store/read/tasks.hpp"
 
-namespace jobq {
+namespace jobq::cli {
 namespace {
 
 int output(const Arguments& arguments, Context& context) {
   const TaskId task = read_task_id(arguments.operands[0]);
-  print_value(read_task(context.store(), task).text("output"));
+  print_value(store::read_task(context.store(), task).text("output"));
   return 0;
 }
 
@@ -22,4 +22,4 @@ Command output_command() {
           .run = output};
 }
 
-}  // namespace jobq
+}  // namespace jobq::cli

@@ -5,7 +5,7 @@
 #include "clients/cli/command_table.hpp"
 #include "provisioners/options/syntax.hpp"
 
-namespace jobq {
+namespace jobq::cli {
 namespace {
 
 /// A call that starts with an action never gets here.
@@ -24,7 +24,7 @@ Command pool_command() {
                               {"jq pool run &", ""},
                               {"jq enqueue --pool lab --gpus 1 --job train", ""}}},
       .run = pool,
-      .actions = pool_syntaxes()};
+      .actions = provisioners::pool_syntaxes()};
   Syntax& syntax = command.syntax;
   for (const Syntax& action : command.actions) {
     syntax.operands.suggestions.push_back(action.name.substr(syntax.name.size() + 1));
@@ -35,4 +35,4 @@ Command pool_command() {
   return command;
 }
 
-}  // namespace jobq
+}  // namespace jobq::cli

@@ -5,14 +5,14 @@
 #include "clients/cli/display/report_changes.hpp"
 #include "clients/cli/selection_options.hpp"
 
-namespace jobq {
+namespace jobq::cli {
 namespace {
 
 int prune(const Arguments& arguments, Context& context) {
   const Selection selection = require_selection(arguments, context);
-  const PruneOptions options{.older_than = arguments.duration("older-than"),
-                             .dry_run = arguments.has("dry-run")};
-  const Changes changes = prune_tasks(context.store(), selection, options);
+  const store::PruneOptions options{.older_than = arguments.duration("older-than"),
+                                    .dry_run = arguments.has("dry-run")};
+  const store::Changes changes = store::prune_tasks(context.store(), selection, options);
   if (options.dry_run) {
     print_ids(changes.changed);
   }
@@ -37,4 +37,4 @@ Command prune_command() {
       .run = prune};
 }
 
-}  // namespace jobq
+}  // namespace jobq::cli

@@ -2,12 +2,12 @@
 #include "clients/cli/display/report_changes.hpp"
 #include "clients/cli/selection_options.hpp"
 
-namespace jobq {
+namespace jobq::cli {
 namespace {
 
 int release(const Arguments& arguments, Context& context) {
   const Selection selection = require_selection(arguments, context);
-  return report_changes(release_tasks(context.store(), selection), selection,
+  return report_changes(store::release_tasks(context.store(), selection), selection,
                         {"release", "released"});
 }
 
@@ -22,4 +22,4 @@ Command release_command() {
           .run = release};
 }
 
-}  // namespace jobq
+}  // namespace jobq::cli

@@ -14,14 +14,14 @@
 #include "queue/storage/disk_trouble.hpp"
 #include "queue/storage/follow_links.hpp"
 
-namespace jobq {
+namespace jobq::cli {
 namespace {
 
 using Kind = JsonValue::Kind;
 
 /// As JSON has it, or as one of the bare tokens NaN, Infinity and -Infinity.
 JsonValue metric_value(const std::string& text) {
-  const std::optional<double> number = read_number(text);
+  const std::optional<double> number = intake::read_number(text);
   if (!number) {
     throw UsageError(quote(text) + " is not a number, as a metric must be; --result takes text");
   }
@@ -34,7 +34,7 @@ JsonValue metric_value(const std::string& text) {
 
 JsonValue any_value(const std::string& text) {
   // Besides JSON's numbers, those that tools print: `.91` from bc, `nan` and `inf` from Python.
-  const std::optional<double> number = read_number(text);
+  const std::optional<double> number = intake::read_number(text);
   if (number && (non_finite_name(*number) || text.starts_with('.') || text.starts_with("-."))) {
     return metric_value(text);
   }
@@ -51,14 +51,14 @@ JsonValue any_value(const std::string& text) {
 JsonValue read_pairs(const std::vector<std::string>& words, JsonValue (*read)(const std::string&)) {
   std::vector<JsonValue> members;
   for (const std::string& word : words) {
-    check_text(word);
+    intake::check_text(word);
     const std::size_t equals = word.find('=');
     if (equals == 0 || equals == std::string::npos) {
       throw UsageError(quote(word) + " is not of the form KEY=VALUE");
     }
     const std::string key = word.substr(0, equals);
-    members.push_back(naming_place([&] { return quote(key) + ": "; },
-                                   [&] { return read(word.substr(equals + 1)); }));
+    members.push_back(intake::naming_place([&] { return quote(key) + ": "; },
+                                           [&] { return read(word.substr(equals + 1)); }));
     members.back().key = key;
   }
   JsonValue pairs = JsonValue::object();
@@ -67,7 +67,7 @@ JsonValue read_pairs(const std::vector<std::string>& words, JsonValue (*read)(co
 }
 
 JsonValue read_progress(const std::string& text) {
-  const double fraction = read_number(text).value_or(-1);
+  const double fraction = intake::read_number(text).value_or(-1);
   if (fraction >= 0 && fraction <= 1) {
     return metric_value(text);
   }
@@ -75,7 +75,7 @@ JsonValue read_progress(const std::string& text) {
 }
 
 JsonValue read_step(const std::string& text) {
-  if (const std::optional<std::int64_t> step = read_whole_number(text)) {
+  if (const std::optional<std::int64_t> step = intake::read_whole_number(text)) {
     return JsonValue::number(std::to_string(*step));
   }
   throw UsageError("--step takes a whole number, not " + quote(text));
@@ -83,7 +83,7 @@ JsonValue read_step(const std::string& text) {
 
 JsonValue read_port(const std::string& pair) {
   JsonValue ports = read_pairs({pair}, [](const std::string& text) {
-    return JsonValue::number(std::to_string(read_whole_number(text).value_or(0)));
+    return JsonValue::number(std::to_string(intake::read_whole_number(text).value_or(0)));
   });
   const JsonValue& port = ports.items.front();
   if (const std::string complaint = port_complaint(port.key, std::stoll(port.text));
@@ -95,11 +95,11 @@ JsonValue read_port(const std::string& pair) {
 
 /// The keys are checked now, while the script can still be told which line is wrong.
 JsonValue read_children(const std::string& file) {
-  const std::string text = read_text_file(file, limits::entry_bytes);
-  requests_in(text, {})([](TaskRequest&, const Position&) {});
+  const std::string text = intake::read_text_file(file, intake::limits::entry_bytes);
+  intake::requests_in(text, {})([](intake::TaskRequest&, const intake::Position&) {});
   // Kept as text, like a number's literal: parsed together they would take fifty times their size.
   std::string children;
-  for_each_entry(text, [&](const JsonValue& entry, const Position&) {
+  intake::for_each_entry(text, [&](const JsonValue& entry, const intake::Position&) {
     entry.dump_to(children.append(children.empty() ? "" : ","));
   });
   return JsonValue::number("[" + children + "]");
@@ -136,7 +136,7 @@ JsonValue read_event(const Arguments& arguments) {
   if (arguments.has("progress")) {
     event.set("progress", read_progress(arguments.text("progress")));
   } else if (arguments.has("note")) {
-    check_text(arguments.text("note"));
+    intake::check_text(arguments.text("note"));
     event.set("note", JsonValue::string(arguments.text("note")));
   } else if (arguments.has("port")) {
     event.set("ports", read_port(arguments.text("port")));
@@ -166,7 +166,8 @@ void copy_checkpoint(const fs::path& source, const fs::path& folder) {
   if (!fs::is_regular_file(source) && !fs::is_directory(source)) {
     throw UsageError("there is no such file or folder");
   }
-  copy_following_links(source, fs::is_directory(source) ? folder : folder / source.filename());
+  storage::copy_following_links(source,
+                                fs::is_directory(source) ? folder : folder / source.filename());
 }
 
 void save_checkpoint(const Arguments& arguments, const std::string& staging,
@@ -175,8 +176,8 @@ void save_checkpoint(const Arguments& arguments, const std::string& staging,
   fs::create_directories(folder);
   try {
     if (const std::string source = arguments.text("checkpoint"); !source.empty()) {
-      naming_place([&] { return "cannot save " + quote(source) + " as a checkpoint: "; },
-                   [&] { copy_checkpoint(source, folder); });
+      intake::naming_place([&] { return "cannot save " + quote(source) + " as a checkpoint: "; },
+                           [&] { copy_checkpoint(source, folder); });
     } else {
       write_file(folder / "values.json", read_pairs(arguments.operands, any_value).dump() + "\n");
     }
@@ -212,7 +213,7 @@ int run_report(const Arguments& arguments, Context& context) {
     save_checkpoint(arguments, staging, events, std::move(event));
   } catch (const std::system_error& error) {
     // The partial copy is gone by now, so the worker would find room, and blame the task.
-    if (is_storage_fault(error.code())) {
+    if (storage::is_storage_fault(error.code())) {
       append_event(events,
                    json_object({{"storage_fault", JsonValue::string("the disk was full")}}));
     }
@@ -248,4 +249,4 @@ Command report_command() {
       run_report};
 }
 
-}  // namespace jobq
+}  // namespace jobq::cli

@@ -7,10 +7,10 @@
 #include "clients/cli/command_table.hpp"
 #include "queue/model/shortfall.hpp"
 
-namespace jobq {
+namespace jobq::cli {
 namespace {
 
-void tell(const Restored& restored, const QueuePaths& queue) {
+void tell(const store::Restored& restored, const storage::QueuePaths& queue) {
   note(std::format("restored {} to {}; the next gets the id {}", counted(restored.tasks, "task"),
                    queue.database().string(), restored.next_id));
   if (!restored.replaced.empty()) {
@@ -37,11 +37,11 @@ int restore_queue(const Arguments& arguments, Context& context) {
   if (arguments.operands[0].empty()) {
     throw UsageError("the name of the backup is empty; name a file that 'jq backup' wrote");
   }
-  const QueuePaths queue = context.paths();
-  tell(restore(queue, arguments.operands[0],
-               {.replace = arguments.has("force"),
-                .storage_root = arguments.text("storage"),
-                .without_storage = arguments.has("without-storage")}),
+  const storage::QueuePaths queue = context.paths();
+  tell(store::restore(queue, arguments.operands[0],
+                      {.replace = arguments.has("force"),
+                       .storage_root = arguments.text("storage"),
+                       .without_storage = arguments.has("without-storage")}),
        queue);
   return 0;
 }
@@ -66,4 +66,4 @@ Command restore_command() {
       .run = restore_queue};
 }
 
-}  // namespace jobq
+}  // namespace jobq::cli

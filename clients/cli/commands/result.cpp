@@ -9,10 +9,10 @@
 #include "queue/store/read/history.hpp"
 #include "queue/store/read/tasks.hpp"
 
-namespace jobq {
+namespace jobq::cli {
 namespace {
 
-[[noreturn]] void refuse_missing_result(const ViewRow& task) {
+[[noreturn]] void refuse_missing_result(const store::ViewRow& task) {
   const TaskId id = task.integer("id");
   if (!has_ended(task.state())) {
     throw UserError(std::format("task {0} has no result yet: it is {1}; 'jq wait {0}' waits for it",
@@ -26,7 +26,7 @@ namespace {
       std::format("task {0} has no result ({1}); see 'jq why {0}'", id, task.text("state")));
 }
 
-const JsonValue& member_of_result(const ViewRow& task, const std::string& key) {
+const JsonValue& member_of_result(const store::ViewRow& task, const std::string& key) {
   if (const JsonValue* member = find_by_path(task["result"], key)) {
     return *member;
   }
@@ -39,11 +39,11 @@ const JsonValue& member_of_result(const ViewRow& task, const std::string& key) {
 }
 
 /// The task's row, with what this rank gave in its latest attempt as the result.
-ViewRow with_result_of_rank(Store& store, ViewRow task, int rank) {
+store::ViewRow with_result_of_rank(store::Store& store, store::ViewRow task, int rank) {
   const TaskId id = task.integer("id");
-  const std::vector<ViewRow> runs = read_ranks(store, id, task.small("attempts"));
+  const std::vector<store::ViewRow> runs = store::read_ranks(store, id, task.small("attempts"));
   const auto run =
-      std::ranges::find(runs, rank, [](const ViewRow& row) { return row.small("rank"); });
+      std::ranges::find(runs, rank, [](const store::ViewRow& row) { return row.small("rank"); });
   if (run == runs.end() && rank >= std::max<std::int64_t>(task.integer("ranks"), 1)) {
     throw UsageError(std::format("task {} has no rank {}; they count from 0", id, rank));
   }
@@ -57,7 +57,7 @@ ViewRow with_result_of_rank(Store& store, ViewRow task, int rank) {
 
 int result(const Arguments& arguments, Context& context) {
   const TaskId id = read_task_id(arguments.operands[0]);
-  ViewRow task = read_task(context.store(), id);
+  store::ViewRow task = store::read_task(context.store(), id);
   if (const int rank = arguments.integer("rank", 0).value_or(0); rank > 0) {
     task = with_result_of_rank(context.store(), std::move(task), rank);
   }
@@ -92,4 +92,4 @@ Command result_command() {
           .run = result};
 }
 
-}  // namespace jobq
+}  // namespace jobq::cli

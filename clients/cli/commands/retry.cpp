@@ -4,16 +4,16 @@
 #include "clients/cli/display/report_changes.hpp"
 #include "clients/cli/selection_options.hpp"
 
-namespace jobq {
+namespace jobq::cli {
 namespace {
 
 int retry(const Arguments& arguments, Context& context) {
   const Selection selection = require_selection(arguments, context);
-  const RetryOptions options{
+  const store::RetryOptions options{
       .fresh = arguments.has("fresh"),
       .succeeded =
           !selection.ids.empty() || std::ranges::count(selection.states, TaskState::succeeded) > 0};
-  return report_changes(retry_tasks(context.store(), selection, options), selection,
+  return report_changes(store::retry_tasks(context.store(), selection, options), selection,
                         {"retry", "requeued"});
 }
 
@@ -34,4 +34,4 @@ Command retry_command() {
           .run = retry};
 }
 
-}  // namespace jobq
+}  // namespace jobq::cli

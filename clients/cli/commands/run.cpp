@@ -13,19 +13,20 @@
 #include "queue/store/read/tasks.hpp"
 #include "queue/store/tasks/control.hpp"
 
-namespace jobq {
+namespace jobq::cli {
 namespace {
 
 /// Of the last attempt's ranks, the one whose error the task has.
-const ViewRow& run_at_fault(const std::vector<ViewRow>& attempts, const std::string& error) {
-  const auto found = std::ranges::find_if(attempts, [&](const ViewRow& run) {
+const store::ViewRow& run_at_fault(const std::vector<store::ViewRow>& attempts,
+                                   const std::string& error) {
+  const auto found = std::ranges::find_if(attempts, [&](const store::ViewRow& run) {
     return run.integer("attempt") == attempts.back().integer("attempt") && run.has("error") &&
            error.ends_with(run.text("error"));
   });
   return found == attempts.end() ? attempts.back() : *found;
 }
 
-int status_of_failure(const ViewRow& last) {
+int status_of_failure(const store::ViewRow& last) {
   if (last.text("outcome") == name_of(Outcome::timeout)) {
     return timed_out;
   }
@@ -35,16 +36,16 @@ int status_of_failure(const ViewRow& last) {
   return std::max(last.small("exit_code"), 1);
 }
 
-int report_end(Store& store, TaskId id) {
-  const ViewRow task = read_task(store, id);
+int report_end(store::Store& store, TaskId id) {
+  const store::ViewRow task = store::read_task(store, id);
   if (task.state() == TaskState::succeeded) {
     return 0;
   }
   const std::string error = task.text("error");
-  const std::vector<ViewRow> attempts = read_attempts(store, id);
-  const ViewRow* const at_fault = task.state() == TaskState::failed && !attempts.empty()
-                                      ? &run_at_fault(attempts, error)
-                                      : nullptr;
+  const std::vector<store::ViewRow> attempts = store::read_attempts(store, id);
+  const store::ViewRow* const at_fault = task.state() == TaskState::failed && !attempts.empty()
+                                             ? &run_at_fault(attempts, error)
+                                             : nullptr;
   // The rest of the error is the end of the output, which for rank 0 has just been printed.
   note(std::format("task {} {}{}{}", id, name_of(task.state()), error.empty() ? "" : ": ",
                    first_line(error)));
@@ -56,20 +57,20 @@ int report_end(Store& store, TaskId id) {
 
 int run(const Arguments& arguments, Context& context) {
   const Origin origin = origin_of(context);
-  Submission submission =
-      make_submission(one_request(read_task_request(arguments)), origin, context);
+  intake::Submission submission =
+      make_submission(intake::one_request(read_task_request(arguments)), origin, context);
   if (submission.size() != 1) {
     throw UsageError("'jq run' runs one task; for several, use 'jq enqueue' and 'jq wait'");
   }
   const TaskId id = submit(submission, origin, context).front();
-  Store& store = context.store();
+  store::Store& store = context.store();
 
   const Interrupt interrupt([id, paths = store.paths()] {
     note(std::format("cancelling task {}; press Ctrl-C again to stop waiting for it", id));
-    Store own_connection(paths);
-    cancel_tasks(own_connection, {.ids = {id}});
+    store::Store own_connection(paths);
+    store::cancel_tasks(own_connection, {.ids = {id}});
   });
-  const TaskState state = read_task(store, id).state();
+  const TaskState state = store::read_task(store, id).state();
   if (state == TaskState::held || state == TaskState::waiting) {
     note(std::format("task {0} is {1}; see 'jq why {0}'", id, name_of(state)));
   }
@@ -97,4 +98,4 @@ Command run_task_command() {
       .run = run};
 }
 
-}  // namespace jobq
+}  // namespace jobq::cli

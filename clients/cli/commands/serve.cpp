@@ -10,7 +10,7 @@
 #include "base/terminal/console.hpp"
 #include "clients/cli/command_table.hpp"
 
-namespace jobq {
+namespace jobq::cli {
 namespace {
 
 /// A message takes many times its size once it is unpacked, and the machine may be a stranger's.
@@ -36,9 +36,10 @@ int run_serve(const Arguments& arguments, Context& context) {
   }
   std::signal(SIGPIPE, SIG_IGN);
   try {
-    Channel channel(duplicate(STDIN_FILENO), duplicate(STDOUT_FILENO));
-    serve(channel, context.paths(), machine);
-  } catch (const PipeError& error) {
+    protocol::Channel channel(protocol::duplicate(STDIN_FILENO),
+                              protocol::duplicate(STDOUT_FILENO));
+    serve::serve(channel, context.paths(), machine);
+  } catch (const protocol::PipeError& error) {
     note(error.what());
     return 0;
   }
@@ -60,4 +61,4 @@ Command serve_command() {
       .run = run_serve};
 }
 
-}  // namespace jobq
+}  // namespace jobq::cli

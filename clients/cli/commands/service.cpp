@@ -17,7 +17,7 @@
 #include "queue/protocol/queue_address.hpp"
 #include "queue/storage/pool_files.hpp"
 
-namespace jobq {
+namespace jobq::cli {
 namespace {
 
 std::string own_account() {
@@ -35,9 +35,10 @@ std::string system_account(const Arguments& arguments, const Environment& enviro
   return account.empty() ? own_account() : account;
 }
 
-std::optional<QueueAddress> address_of_queue(const Arguments& arguments, const Context& context) {
+std::optional<protocol::QueueAddress> address_of_queue(const Arguments& arguments,
+                                                       const Context& context) {
   const std::string workers_own = queue_among(arguments.operands);
-  std::optional<QueueAddress> address = QueueAddress::choose(
+  std::optional<protocol::QueueAddress> address = protocol::QueueAddress::choose(
       workers_own.empty() ? arguments.text("queue") : workers_own, context.environment());
   if (address && !address->target.config.empty() && address->target.config != "none") {
     address->target.config = fs::absolute(address->target.config);
@@ -45,7 +46,7 @@ std::optional<QueueAddress> address_of_queue(const Arguments& arguments, const C
   return address;
 }
 
-void lead_to(const QueueAddress& address, Unit& unit) {
+void lead_to(const protocol::QueueAddress& address, Unit& unit) {
   unit.needs_network = true;
   for (const auto& [name, value] : {std::pair{"JQ_SSH_CONFIG", address.target.config},
                                     {"JQ_SSH_TRANSPORT", address.target.transport},
@@ -57,7 +58,7 @@ void lead_to(const QueueAddress& address, Unit& unit) {
 }
 
 /// Only a warning: the host may be asleep, and systemd may have an agent of its own.
-void check_login(const QueueAddress& address) {
+void check_login(const protocol::QueueAddress& address) {
   std::vector<std::string> command = address.jq({"version"});
   command.insert(command.begin(), {"env", "-u", "SSH_AUTH_SOCK"});
   if (const Captured done = capture(command, std::chrono::minutes(1)); !done.succeeded) {
@@ -77,7 +78,7 @@ bool means_accounts_default_queue(const Unit& unit, const Context& context) {
   Environment plain = context.environment();
   plain.erase("JQ_QUEUE");
   return !runs_as_caller(unit) &&
-         context.paths().database() == QueuePaths::choose("", plain).database();
+         context.paths().database() == storage::QueuePaths::choose("", plain).database();
 }
 
 void keep_variables(std::initializer_list<const char*> names, const Context& context, Unit& unit) {
@@ -94,7 +95,7 @@ void describe_worker(const Arguments& arguments, const Context& context, Unit& u
   if (!unit.arguments.empty()) {
     unit.folder = fs::current_path();
   }
-  const std::optional<QueueAddress> address = address_of_queue(arguments, context);
+  const std::optional<protocol::QueueAddress> address = address_of_queue(arguments, context);
   if (queue_among(unit.arguments).empty() &&
       (address || !means_accounts_default_queue(unit, context))) {
     unit.arguments.insert(
@@ -148,7 +149,7 @@ void check_worker(const Unit& unit, const Arguments& arguments, const Context& c
 }
 
 void check_reconciler(const Service& service, const Context& context) {
-  if (is_reconciler_running(context.paths()) && !service.is_active()) {
+  if (storage::is_reconciler_running(context.paths()) && !service.is_active()) {
     throw UserError(
         "another 'jq pool run' is looking after this queue, so nothing was installed; stop it "
         "first, which leaves its machines and tasks running");
@@ -246,4 +247,4 @@ Command service_command() {
       .run = service};
 }
 
-}  // namespace jobq
+}  // namespace jobq::cli

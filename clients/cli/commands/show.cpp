@@ -3,12 +3,12 @@
 #include "clients/cli/display/task_page.hpp"
 #include "clients/cli/selection_options.hpp"
 
-namespace jobq {
+namespace jobq::cli {
 namespace {
 
 int show(const Arguments& arguments, Context& context) {
   const TaskId id = read_task_id(arguments.operands[0]);
-  const ViewRow task = read_task(context.store(), id);
+  const store::ViewRow task = store::read_task(context.store(), id);
   if (arguments.has("json")) {
     print_json(task.json);
   } else {
@@ -29,4 +29,4 @@ Command show_command() {
           .run = show};
 }
 
-}  // namespace jobq
+}  // namespace jobq::cli

@@ -4,11 +4,11 @@
 #include "clients/cli/probing.hpp"
 #include "clients/cli/selection_options.hpp"
 
-namespace jobq {
+namespace jobq::cli {
 namespace {
 
 int stack(const Arguments& arguments, Context& context) {
-  const ProbeStatus answer = run_probe(arguments, context, ProbeKind::stack);
+  const store::ProbeStatus answer = run_probe(arguments, context, ProbeKind::stack);
   print(Screen::of(Stream::out).paint(Colour::bold, printable(answer.title)) + "\n\n" +
         printable_lines(answer.text));
   return 0;
@@ -28,4 +28,4 @@ Command stack_command() {
           .run = stack};
 }
 
-}  // namespace jobq
+}  // namespace jobq::cli

@@ -11,7 +11,7 @@
 #include "queue/intake/text_file.hpp"
 #include "queue/intake/values.hpp"
 
-namespace jobq {
+namespace jobq::cli {
 namespace {
 
 /// Refuses now what the queue would refuse when the step is spawned, such as a misspelt job.
@@ -20,13 +20,16 @@ std::vector<Needs> check_steps(const WorkflowPlan& plan, const Needs& of_workflo
                                const Origin& origin) {
   std::vector<Needs> all = {of_workflow};
   for (const WorkflowPlan::Step& step : plan.steps) {
-    const Needs needs = naming_place(
+    const Needs needs = intake::naming_place(
         [&] { return step.place; },
         [&] {
-          TaskRequest request;
+          intake::TaskRequest request;
           request.spec.needs.pool = of_workflow.pool;
           request.spec.needs.labels = of_workflow.labels;
-          return Submission(one_request(read_request(step.entry, request)), origin).needs().at(0);
+          return intake::Submission(intake::one_request(intake::read_request(step.entry, request)),
+                                    origin)
+              .needs()
+              .at(0);
         });
     if (std::ranges::find(all, needs) == all.end()) {
       all.push_back(needs);
@@ -36,21 +39,21 @@ std::vector<Needs> check_steps(const WorkflowPlan& plan, const Needs& of_workflo
 }
 
 int run_submit(const Arguments& arguments, Context& context) {
-  const TaskRequest options = read_workflow_request(arguments);
+  const intake::TaskRequest options = read_workflow_request(arguments);
   const std::string& file = arguments.operands[0];
   const WorkflowPlan plan = plan_workflow(
-      context.caller() ? context.caller()->text : read_text_file(file, workflow_file_bytes),
+      context.caller() ? context.caller()->text : intake::read_text_file(file, workflow_file_bytes),
       arguments);
   const Origin origin = origin_of(context);
-  Submission submission =
-      naming_place([&] { return file + ": "; },
-                   [&] {
-                     TaskRequest request = read_request(plan.entry, options);
-                     for (const auto& [key, value] : options.spec.tags) {
-                       request.spec.tags[key] = value;
-                     }
-                     return make_submission(one_request(std::move(request)), origin, context);
-                   });
+  intake::Submission submission = intake::naming_place(
+      [&] { return file + ": "; },
+      [&] {
+        intake::TaskRequest request = intake::read_request(plan.entry, options);
+        for (const auto& [key, value] : options.spec.tags) {
+          request.spec.tags[key] = value;
+        }
+        return make_submission(intake::one_request(std::move(request)), origin, context);
+      });
   const std::vector<Needs> needs = check_steps(plan, submission.needs().at(0), origin);
 
   if (arguments.has("dry-run")) {
@@ -84,7 +87,7 @@ Options submit_options() {
   for (const char* name : {"name", "group", "tag", "key", "after", "after-any", "after-failure",
                            "after-group", "priority", "delay", "hold", "deadline", "pool", "label",
                            "env", "cwd", "upload", "upload-limit"}) {
-    options.push_back(command_line_option(*find_task_option(name)));
+    options.push_back(command_line_option(*intake::find_task_option(name)));
   }
   return options;
 }
@@ -106,4 +109,4 @@ Command submit_command() {
       run_submit};
 }
 
-}  // namespace jobq
+}  // namespace jobq::cli

@@ -1,7 +1,7 @@
 #include "clients/cli/command_table.hpp"
 #include "clients/cli/selection_options.hpp"
 
-namespace jobq {
+namespace jobq::cli {
 
 Command top_command() {
   return {.syntax = {
@@ -14,4 +14,4 @@ Command top_command() {
               .examples = {{"jq top", ""}, {"jq top --group sweep", "Only the tasks of a sweep"}}}};
 }
 
-}  // namespace jobq
+}  // namespace jobq::cli

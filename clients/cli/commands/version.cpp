@@ -6,17 +6,17 @@
 #include "queue/store/schema.hpp"
 #include "queue/store/store.hpp"
 
-namespace jobq {
+namespace jobq::cli {
 namespace {
 
 int version(const Arguments& arguments, Context& /*context*/) {
   if (arguments.has("json")) {
     print_json(json_object({{"version", JsonValue::string(std::string(jobq_version()))},
-                            {"schema", json_integer(schema_version())},
-                            {"sqlite", JsonValue::string(sqlite_version())}}));
+                            {"schema", json_integer(store::schema_version())},
+                            {"sqlite", JsonValue::string(store::sqlite_version())}}));
   } else {
-    print_value(std::format("jobq {} (schema {}, SQLite {})", jobq_version(), schema_version(),
-                            sqlite_version()));
+    print_value(std::format("jobq {} (schema {}, SQLite {})", jobq_version(),
+                            store::schema_version(), store::sqlite_version()));
   }
   return 0;
 }
@@ -31,4 +31,4 @@ Command version_command() {
           .run = version};
 }
 
-}  // namespace jobq
+}  // namespace jobq::cli

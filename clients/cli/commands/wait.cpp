@@ -9,13 +9,13 @@
 #include "clients/display/formats.hpp"
 #include "queue/model/shortfall.hpp"
 
-namespace jobq {
+namespace jobq::cli {
 namespace {
 
 /// Returns the exit status.
-int report_outcome(Store& store, Watch& watch) {
-  const Watch::Census census = watch.census();
-  StateCounts bad = census.counts;
+int report_outcome(store::Store& store, store::Watch& watch) {
+  const store::Watch::Census census = watch.census();
+  store::StateCounts bad = census.counts;
   bad.erase(TaskState::succeeded);
   bad[TaskState::skipped] -= census.unneeded;
 
@@ -23,32 +23,32 @@ int report_outcome(Store& store, Watch& watch) {
   for (const auto& [state, count] : bad) {
     std::ranges::copy(watch.first_in(state, 5 - examples.size()), std::back_inserter(examples));
   }
-  for (const ViewRow& task : read_tasks(store, examples)) {
+  for (const store::ViewRow& task : store::read_tasks(store, examples)) {
     note(std::format("task {} {}{}", task.text("id"), task.text("state"),
                      task.has("error") ? ": " + first_line(task.text("error")) : ""));
   }
-  if (total_of(bad) > std::ssize(examples)) {
-    note(std::format("{} of {} tasks did not succeed: {}", total_of(bad), watch.size(),
-                     describe_counts(bad)));
+  if (store::total_of(bad) > std::ssize(examples)) {
+    note(std::format("{} of {} tasks did not succeed: {}", store::total_of(bad), watch.size(),
+                     display::describe_counts(bad)));
   }
-  const std::int64_t pruned = watch.size() - total_of(census.counts);
+  const std::int64_t pruned = watch.size() - store::total_of(census.counts);
   if (pruned > 0) {
     note(std::format("cannot tell how {} ended: pruned meanwhile", counted(pruned, "task")));
   }
-  return total_of(bad) + pruned == 0 ? 0 : 1;
+  return store::total_of(bad) + pruned == 0 ? 0 : 1;
 }
 
 int wait(const Arguments& arguments, Context& context) {
   const Selection selection = require_selection(arguments, context);
   const std::optional<Millis> timeout = arguments.duration("timeout");
-  Store& store = context.store();
-  Watch watch(store, selection);
+  store::Store& store = context.store();
+  store::Watch watch(store, selection);
   if (watch.size() == 0) {
     throw UsageError("no task matches; 'jq list' shows the tasks");
   }
   if (!await_end(store, watch, timeout)) {
     note(std::format("timed out after {} ({})", format_duration(*timeout),
-                     describe_counts(watch.census().counts)));
+                     display::describe_counts(watch.census().counts)));
     return timed_out;
   }
   return report_outcome(store, watch);
@@ -70,4 +70,4 @@ Command wait_command() {
           .run = wait};
 }
 
-}  // namespace jobq
+}  // namespace jobq::cli

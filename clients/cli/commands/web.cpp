@@ -1,6 +1,6 @@
 #include "clients/cli/command_table.hpp"
 
-namespace jobq {
+namespace jobq::cli {
 
 Command web_command() {
   return {
@@ -19,4 +19,4 @@ Command web_command() {
                                "For a queue on another host"}}}};
 }
 
-}  // namespace jobq
+}  // namespace jobq::cli

@@ -6,12 +6,12 @@
 #include "clients/display/formats.hpp"
 #include "queue/store/read/explain.hpp"
 
-namespace jobq {
+namespace jobq::cli {
 namespace {
 
-void print_as_json(TaskId task, const Explanation& explanation) {
+void print_as_json(TaskId task, const store::Explanation& explanation) {
   JsonValue reasons = JsonValue::array();
-  for (const Reason& reason : explanation.reasons) {
+  for (const store::Reason& reason : explanation.reasons) {
     reasons.items.push_back(json_object(
         {{"kind", JsonValue::string(reason.kind)}, {"detail", JsonValue::string(reason.detail)}}));
   }
@@ -20,12 +20,13 @@ void print_as_json(TaskId task, const Explanation& explanation) {
                           {"reasons", reasons}}));
 }
 
-void print_as_text(TaskId task, const Explanation& explanation) {
+void print_as_text(TaskId task, const store::Explanation& explanation) {
   const Screen screen = Screen::of(Stream::out);
   const std::size_t width = std::max<std::size_t>(screen.width.value_or(any_number), 24) - 4;
-  std::string text = "Task " + std::to_string(task) + ": " +
-                     screen.paint(colour_of(explanation.state), name_of(explanation.state)) + '\n';
-  for (const Reason& reason : explanation.reasons) {
+  std::string text =
+      "Task " + std::to_string(task) + ": " +
+      screen.paint(display::colour_of(explanation.state), name_of(explanation.state)) + '\n';
+  for (const store::Reason& reason : explanation.reasons) {
     const char* lead = "  - ";
     for (const std::string& line : split(printable_lines(reason.detail), '\n')) {
       text += std::exchange(lead, "    ") + join(wrapped(line, width), "\n    ") + '\n';
@@ -36,7 +37,7 @@ void print_as_text(TaskId task, const Explanation& explanation) {
 
 int why(const Arguments& arguments, Context& context) {
   const TaskId task = read_task_id(arguments.operands[0]);
-  const Explanation explanation = explain_task(context.store(), task);
+  const store::Explanation explanation = store::explain_task(context.store(), task);
   if (arguments.has("json")) {
     print_as_json(task, explanation);
   } else {
@@ -56,4 +57,4 @@ Command why_command() {
           .run = why};
 }
 
-}  // namespace jobq
+}  // namespace jobq::cli

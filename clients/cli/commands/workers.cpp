@@ -10,11 +10,11 @@
 #include "clients/cli/command_table.hpp"
 #include "clients/display/formats.hpp"
 
-namespace jobq {
+namespace jobq::cli {
 namespace {
 
-std::string detail_of(const WorkerView& worker, Instant now) {
-  const ViewRow& row = worker.row;
+std::string detail_of(const store::WorkerView& worker, Instant now) {
+  const store::ViewRow& row = worker.row;
   std::vector<std::string> parts;
   if (row.text("state") == "dead") {
     parts.emplace_back("its process is gone");
@@ -34,12 +34,12 @@ std::string detail_of(const WorkerView& worker, Instant now) {
     }
   }
   if (!row["labels"].items.empty()) {
-    parts.push_back(describe_pairs(row["labels"]));
+    parts.push_back(display::describe_pairs(row["labels"]));
   }
   return join(parts, "; ");
 }
 
-Colour state_colour(const WorkerView& worker) {
+Colour state_colour(const store::WorkerView& worker) {
   const std::string state = worker.condition();
   if (state == "live") {
     return Colour::green;
@@ -50,28 +50,28 @@ Colour state_colour(const WorkerView& worker) {
   return state == "dead" || state == "lost" ? Colour::red : Colour::yellow;
 }
 
-std::vector<Cell> cells_of(const WorkerView& worker, Instant now) {
-  const ViewRow& row = worker.row;
+std::vector<Cell> cells_of(const store::WorkerView& worker, Instant now) {
+  const store::ViewRow& row = worker.row;
   return {{row.text("id")},
           {row.text("name")},
           {row.text("state"), state_colour(worker)},
           {row.text("pool")},
           {std::format("{}/{}", worker.busy_cpus, row.text("cpus"))},
-          {row.integer("gpus") == 0
-               ? ""
-               : format_number(worker.busy_gpu_millis / whole_gpu) + '/' + row.text("gpus")},
+          {row.integer("gpus") == 0 ? ""
+                                    : display::format_number(worker.busy_gpu_millis / whole_gpu) +
+                                          '/' + row.text("gpus")},
           {(worker.busy_memory > 0 ? format_size(worker.busy_memory) : "0") + '/' +
            format_size(row.integer("memory"))},
-          {describe_ids({worker.tasks.begin(), worker.tasks.end()})},
+          {display::describe_ids({worker.tasks.begin(), worker.tasks.end()})},
           {detail_of(worker, now)}};
 }
 
 int workers(const Arguments& arguments, Context& context) {
-  Store& store = context.store();
-  const std::vector<WorkerView> all = read_workers(store, arguments.has("all"));
+  store::Store& store = context.store();
+  const std::vector<store::WorkerView> all = store::read_workers(store, arguments.has("all"));
   if (arguments.has("json")) {
     JsonArrayPrinter array;
-    for (const WorkerView& worker : all) {
+    for (const store::WorkerView& worker : all) {
       array.add(worker.row.json);
     }
     array.finish();
@@ -87,7 +87,7 @@ int workers(const Arguments& arguments, Context& context) {
                {.title = "TASKS", .shrinks_to = 8, .drop_order = 2},
                {.title = "DETAIL", .shrinks_to = 20, .drop_order = 1}},
               Screen::of(Stream::out));
-  for (const WorkerView& worker : all) {
+  for (const store::WorkerView& worker : all) {
     table.add(cells_of(worker, store.clock().now()));
   }
   print(table.render());
@@ -109,4 +109,4 @@ Command workers_command() {
       .run = workers};
 }
 
-}  // namespace jobq
+}  // namespace jobq::cli

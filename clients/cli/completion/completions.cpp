@@ -8,7 +8,7 @@
 #include "queue/store/pools/pools.hpp"
 #include "queue/store/read/workers.hpp"
 
-namespace jobq {
+namespace jobq::cli {
 namespace {
 
 Completions plain(const std::vector<std::string>& texts) {
@@ -35,26 +35,26 @@ Completions options(const Options& offered) {
   return completions;
 }
 
-Completions from_store(Store& store, std::string_view kind) {
+Completions from_store(store::Store& store, std::string_view kind) {
   if (kind == "GROUP") {
-    return plain(group_names(store));
+    return plain(store::group_names(store));
   }
   Completions completions;
   if (kind == "POOL") {
-    for (const PoolRecord& pool : read_pools(store.database())) {
+    for (const store::PoolRecord& pool : store::read_pools(store.database())) {
       completions.words.push_back({pool.spec.name, pool.spec.provider});
     }
     return completions;
   }
   if (kind == "WORKER") {
-    for (const WorkerRecord& worker : running_workers(store)) {
+    for (const store::WorkerRecord& worker : store::running_workers(store)) {
       completions.words.push_back({std::to_string(worker.id), worker.name});
     }
     return completions;
   }
-  for (const ViewRow& task : read_tasks(store, sample_tasks(store, {}, 100))) {
+  for (const store::ViewRow& task : store::read_tasks(store, store::sample_tasks(store, {}, 100))) {
     completions.words.push_back(
-        {task.text("id"), task.text("state") + ": " + name_or_program(task)});
+        {task.text("id"), task.text("state") + ": " + display::name_or_program(task)});
   }
   return completions;
 }
@@ -114,11 +114,12 @@ class Completer {
       return plain(suggestions);
     }
     try {
-      const QueuePaths paths = QueuePaths::choose(queue_among(before_), environment_);
+      const storage::QueuePaths paths =
+          storage::QueuePaths::choose(queue_among(before_), environment_);
       if (!fs::exists(paths.database())) {
         return {};
       }
-      Store store(paths, Patience{.limit = Millis(200)});
+      store::Store store(paths, store::Patience{.limit = Millis(200)});
       return from_store(store, kind);
     } catch (const std::runtime_error&) {
       return {};  // The command itself will say what is wrong.
@@ -140,4 +141,4 @@ Completions complete(std::span<const std::string> words, const Environment& envi
   return completions;
 }
 
-}  // namespace jobq
+}  // namespace jobq::cli

@@ -6,7 +6,7 @@
 
 #include "base/environment.hpp"
 
-namespace jobq {
+namespace jobq::cli {
 
 struct Completions {
   struct Word {
@@ -23,4 +23,4 @@ struct Completions {
 /// It never makes a queue, waits for one, or fails because of one.
 Completions complete(std::span<const std::string> words, const Environment& environment);
 
-}  // namespace jobq
+}  // namespace jobq::cli

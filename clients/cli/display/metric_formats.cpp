@@ -15,7 +15,7 @@
 #include "base/terminal/text.hpp"
 #include "clients/display/formats.hpp"
 
-namespace jobq {
+namespace jobq::cli {
 namespace {
 
 std::string step_text(std::optional<std::int64_t> step) {
@@ -32,13 +32,13 @@ std::string csv_field(std::string text) {
   return '"' + boost::replace_all_copy(text, "\"", "\"\"") + '"';
 }
 
-void print_curve(const std::string& title, std::span<const MetricPoint> points,
+void print_curve(const std::string& title, std::span<const store::MetricPoint> points,
                  const Screen& screen) {
   // Points without a step come first. They are drawn, by their number, only if all are so.
   const bool has_steps = points.back().step.has_value();
   std::vector<ChartPoint> curve;
   std::int64_t not_finite = 0;
-  for (const MetricPoint& point : points) {
+  for (const store::MetricPoint& point : points) {
     if (point.step || !has_steps) {
       curve.push_back(
           {.x = static_cast<double>(point.step.value_or(std::ssize(curve) + 1)), .y = point.value});
@@ -46,7 +46,7 @@ void print_curve(const std::string& title, std::span<const MetricPoint> points,
     }
   }
   print(std::format("{} by {}: last {}{}\n{}", screen.paint(Colour::bold, printable(title)),
-                    has_steps ? "step" : "report", format_number(points.back().value),
+                    has_steps ? "step" : "report", display::format_number(points.back().value),
                     not_finite > 0 ? std::format(", {} not finite", not_finite) : "",
                     draw_chart(curve, std::min<std::size_t>(screen.width.value_or(80), 120), 10)));
 }
@@ -62,12 +62,12 @@ void print_metric_table(const std::vector<Series>& metrics, const Screen& screen
   for (const Series& metric : metrics) {
     columns.push_back({.title = metric.name, .align_right = true, .shrinks_to = 12});
     Key previous{-1, std::nullopt, 0};
-    for (const MetricPoint& point : metric.points) {
+    for (const store::MetricPoint& point : metric.points) {
       const auto [rank, step, repeat] = previous;
       previous = {point.rank, point.step,
                   rank == point.rank && step == point.step ? repeat + 1 : 0};
       rows[previous].resize(columns.size());
-      rows[previous].back().text = format_number(point.value);
+      rows[previous].back().text = display::format_number(point.value);
     }
   }
   const bool has_ranks = !rows.empty() && std::get<0>(rows.rbegin()->first) > 0;
@@ -90,7 +90,7 @@ void print_metric_curves(const std::vector<Series>& metrics, const Screen& scree
     for (std::span rest(metric.points); !rest.empty();) {
       const int rank = rest.front().rank;
       const std::span points(rest.begin(),
-                             std::ranges::upper_bound(rest, rank, {}, &MetricPoint::rank));
+                             std::ranges::upper_bound(rest, rank, {}, &store::MetricPoint::rank));
       print(std::exchange(first, false) ? "" : "\n");
       print_curve(
           metric.name + (metric.points.back().rank > 0 ? std::format(" of rank {}", rank) : ""),
@@ -106,9 +106,10 @@ void print_metric_csv(TaskId task, const std::vector<Series>& metrics) {
     const std::string name =
         csv_field(is_terminal(Stream::out) ? printable(metric.name) : metric.name);
     std::string lines;
-    for (const MetricPoint& point : metric.points) {
-      lines += std::format("{},{},{},{},{},{},{}\n", task, point.attempt, point.rank,
-                           step_text(point.step), name, json_number(point.value).text, point.at);
+    for (const store::MetricPoint& point : metric.points) {
+      lines +=
+          std::format("{},{},{},{},{},{},{}\n", task, point.attempt, point.rank,
+                      step_text(point.step), name, store::json_number(point.value).text, point.at);
     }
     print(lines);
   }
@@ -117,17 +118,17 @@ void print_metric_csv(TaskId task, const std::vector<Series>& metrics) {
 void print_metric_json(TaskId task, const std::vector<Series>& metrics) {
   JsonArrayPrinter array;
   for (const Series& metric : metrics) {
-    for (const MetricPoint& point : metric.points) {
+    for (const store::MetricPoint& point : metric.points) {
       array.add(json_object({{"task", json_integer(task)},
                              {"attempt", json_integer(point.attempt)},
                              {"rank", json_integer(point.rank)},
                              {"step", point.step ? json_integer(*point.step) : JsonValue()},
                              {"name", JsonValue::string(metric.name)},
-                             {"value", json_number(point.value)},
+                             {"value", store::json_number(point.value)},
                              {"at", JsonValue::string(point.at)}}));
     }
   }
   array.finish();
 }
 
-}  // namespace jobq
+}  // namespace jobq::cli

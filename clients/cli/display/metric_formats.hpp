@@ -6,12 +6,12 @@
 #include "base/terminal/console.hpp"
 #include "queue/store/read/metrics.hpp"
 
-namespace jobq {
+namespace jobq::cli {
 
 struct Series {
   std::string name;
   /// In the order of `read_metric`.
-  std::vector<MetricPoint> points;
+  std::vector<store::MetricPoint> points;
 };
 
 /// A row for each step, and a column for each metric.
@@ -24,4 +24,4 @@ void print_metric_curves(const std::vector<Series>& metrics, const Screen& scree
 void print_metric_csv(TaskId task, const std::vector<Series>& metrics);
 void print_metric_json(TaskId task, const std::vector<Series>& metrics);
 
-}  // namespace jobq
+}  // namespace jobq::cli

@@ -8,21 +8,21 @@
 #include "queue/store/read/history.hpp"
 #include "queue/store/read/usage.hpp"
 
-namespace jobq {
+namespace jobq::cli {
 namespace {
 
 /// "4 ranks on 2 workers, with 4 GPUs".
-std::string describe_extent(const std::vector<ViewRow>& runs) {
-  const auto [workers, gpus] = extent_of(runs);
+std::string describe_extent(const std::vector<store::ViewRow>& runs) {
+  const auto [workers, gpus] = store::extent_of(runs);
   return std::format("{} on {}, with {}", counted(std::ssize(runs), "rank"),
                      counted(workers, "worker"), gpus == 0 ? "no GPU" : counted(gpus, "GPU"));
 }
 
 }  // namespace
 
-std::string rank_table(Store& store, const ViewRow& task, const Screen& screen) {
-  RunId id = latest_run(task);
-  const std::vector<ViewRow> runs = read_ranks(store, id.task, id.attempt);
+std::string rank_table(store::Store& store, const store::ViewRow& task, const Screen& screen) {
+  RunId id = store::latest_run(task);
+  const std::vector<store::ViewRow> runs = store::read_ranks(store, id.task, id.attempt);
   const bool has_ranks = task.has("ranks");
   const bool is_running = task.state() == TaskState::running;
   Table table({{.title = "RANK", .align_right = true},
@@ -37,9 +37,10 @@ std::string rank_table(Store& store, const ViewRow& task, const Screen& screen) 
                {.title = "GPU MEM", .align_right = true}},
               screen, "  ");
   bool has_samples = false;
-  for (const ViewRow& run : runs) {
+  for (const store::ViewRow& run : runs) {
     id.rank = run.small("rank");
-    const Usage usage = is_running ? latest_usage(store, id) : overall_usage(store, id);
+    const store::Usage usage =
+        is_running ? store::latest_usage(store, id) : store::overall_usage(store, id);
     has_samples |= usage.cpu.has_value();
     table.add({{has_ranks ? run.text("rank") : ""},
                {has_ranks ? run.text("local_rank") : ""},
@@ -47,10 +48,10 @@ std::string rank_table(Store& store, const ViewRow& task, const Screen& screen) 
                {run.text("address")},
                {run.text("pid")},
                {run.text("gpus")},
-               {format_percent(usage.cpu)},
-               {format_bytes(usage.memory)},
-               {format_percent(usage.gpu_util)},
-               {format_bytes(usage.gpu_memory)}});
+               {display::format_percent(usage.cpu)},
+               {display::format_bytes(usage.memory)},
+               {display::format_percent(usage.gpu_util)},
+               {display::format_bytes(usage.gpu_memory)}});
   }
   if (runs.empty() || (!has_ranks && !has_samples)) {
     return "";
@@ -59,4 +60,4 @@ std::string rank_table(Store& store, const ViewRow& task, const Screen& screen) 
          (has_samples && !is_running ? " (mean load, peak memory)" : "") + '\n' + table.render();
 }
 
-}  // namespace jobq
+}  // namespace jobq::cli

@@ -6,10 +6,10 @@
 #include "queue/store/read/view_row.hpp"
 #include "queue/store/store.hpp"
 
-namespace jobq {
+namespace jobq::cli {
 
 /// The section of `jq show` on where the ranks of the latest attempt are, and what they use. Empty
 /// for a task without ranks that has no samples.
-std::string rank_table(Store& store, const ViewRow& task, const Screen& screen);
+std::string rank_table(store::Store& store, const store::ViewRow& task, const Screen& screen);
 
-}  // namespace jobq
+}  // namespace jobq::cli

@@ -6,13 +6,13 @@
 #include "clients/display/formats.hpp"
 #include "queue/model/shortfall.hpp"
 
-namespace jobq {
+namespace jobq::cli {
 namespace {
 
 constexpr std::ptrdiff_t most_reasons = 10;
 
-void report_each(const std::vector<Untouched>& untouched, std::string_view verb) {
-  for (const Untouched& task :
+void report_each(const std::vector<store::Untouched>& untouched, std::string_view verb) {
+  for (const store::Untouched& task :
        std::span(untouched.begin(), std::min(std::ssize(untouched), most_reasons))) {
     report_error(std::format("cannot {} task {}: {}", verb, task.id, task.reason));
   }
@@ -21,24 +21,24 @@ void report_each(const std::vector<Untouched>& untouched, std::string_view verb)
   }
 }
 
-void summarise(const std::vector<Untouched>& untouched) {
-  StateCounts counts;
-  for (const Untouched& task : untouched) {
+void summarise(const std::vector<store::Untouched>& untouched) {
+  store::StateCounts counts;
+  for (const store::Untouched& task : untouched) {
     ++counts[task.state];
   }
   note(std::format("left {} alone ({}); {}task {}: {}", counted(std::ssize(untouched), "task"),
-                   describe_counts(counts), untouched.size() == 1 ? "" : "for one, ",
+                   display::describe_counts(counts), untouched.size() == 1 ? "" : "for one, ",
                    untouched.front().id, untouched.front().reason));
 }
 
 }  // namespace
 
-int report_changes(const Changes& changes, const Selection& selection, const Verb& verb) {
+int report_changes(const store::Changes& changes, const Selection& selection, const Verb& verb) {
   const std::vector<TaskId>& changed = changes.changed;
   if (changed.size() == 1) {
     note(std::format("{} task {}", verb.past, changed.front()));
   } else if (!changed.empty()) {
-    note(std::format("{} {} tasks: {}", verb.past, changed.size(), describe_ids(changed)));
+    note(std::format("{} {} tasks: {}", verb.past, changed.size(), display::describe_ids(changed)));
   } else if (changes.untouched.empty()) {
     note(std::format("no task to {}", verb.present));
   }
@@ -53,4 +53,4 @@ int report_changes(const Changes& changes, const Selection& selection, const Ver
   return 1;
 }
 
-}  // namespace jobq
+}  // namespace jobq::cli

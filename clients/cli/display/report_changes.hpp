@@ -4,7 +4,7 @@
 
 #include "queue/store/tasks/control.hpp"
 
-namespace jobq {
+namespace jobq::cli {
 
 struct Verb {
   /// As in "cannot retry task 3".
@@ -15,6 +15,6 @@ struct Verb {
 
 /// Tells the user on stderr what a changing command did, and returns its exit status: 1 if it left
 /// a task untouched that was named by id.
-int report_changes(const Changes& changes, const Selection& selection, const Verb& verb);
+int report_changes(const store::Changes& changes, const Selection& selection, const Verb& verb);
 
-}  // namespace jobq
+}  // namespace jobq::cli

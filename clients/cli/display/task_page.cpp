@@ -15,13 +15,13 @@
 #include "queue/store/read/metrics.hpp"
 #include "queue/store/read/usage.hpp"
 
-namespace jobq {
+namespace jobq::cli {
 namespace {
 
 constexpr int most_rows = 10;
 constexpr std::size_t margin = 17;
 
-std::string describe_end(const ViewRow& attempt) {
+std::string describe_end(const store::ViewRow& attempt) {
   if (attempt.has("signal")) {
     return "signal " + attempt.text("signal");
   }
@@ -30,13 +30,13 @@ std::string describe_end(const ViewRow& attempt) {
 
 class Page {
  public:
-  Page(Store& store, const ViewRow& task, const Screen& screen)
+  Page(store::Store& store, const store::ViewRow& task, const Screen& screen)
       : store_(store), task_(task), id_(task.integer("id")), screen_(screen) {}
 
   std::string render() && {
     text_ = screen_.paint(Colour::bold, std::format("Task {}", id_)) + ": " +
-            screen_.paint(colour_of(task_.state()), task_.text("state")) + '\n';
-    const std::vector<ViewRow> attempts = read_attempts(store_, id_);
+            screen_.paint(display::colour_of(task_.state()), task_.text("state")) + '\n';
+    const std::vector<store::ViewRow> attempts = store::read_attempts(store_, id_);
     add_request();
     add_settings(attempts);
     add_relatives();
@@ -68,11 +68,12 @@ class Page {
     verbatim_field(label, join(lines, "\n"));
   }
 
-  void section(std::string_view title, std::vector<Column> columns, std::span<const ViewRow> rows,
-               const std::function<std::vector<Cell>(const ViewRow&)>& cells_of,
+  void section(std::string_view title, std::vector<Column> columns,
+               std::span<const store::ViewRow> rows,
+               const std::function<std::vector<Cell>(const store::ViewRow&)>& cells_of,
                std::string_view rest_is_in) {
     Table table(std::move(columns), screen_, "  ");
-    for (const ViewRow& row : rows.last(std::min<std::size_t>(rows.size(), most_rows))) {
+    for (const store::ViewRow& row : rows.last(std::min<std::size_t>(rows.size(), most_rows))) {
       table.add(cells_of(row));
     }
     if (!rows.empty()) {
@@ -88,20 +89,20 @@ class Page {
     field("name", task_.text("name"));
     field("group", task_.text("group_name"));
     field("key", task_.text("key"));
-    field("tags", describe_pairs(task_["tags"]));
-    verbatim_field(task_.has("job") ? "job" : "command", describe_program(task_));
-    field("params", task_.has("job") ? "" : describe_pairs(task_["params"]));
+    field("tags", display::describe_pairs(task_["tags"]));
+    verbatim_field(task_.has("job") ? "job" : "command", display::describe_program(task_));
+    field("params", task_.has("job") ? "" : display::describe_pairs(task_["params"]));
     verbatim_field("folder", task_.text("cwd"));
-    field("git", describe_commit(task_, ""));
-    field("needs", describe_needs(task_));
-    field("policy", describe_policy(task_));
+    field("git", display::describe_commit(task_, ""));
+    field("needs", display::describe_needs(task_));
+    field("policy", display::describe_policy(task_));
   }
 
   /// Where attempts ran with something else than the task was asked for.
-  void add_settings(const std::vector<ViewRow>& attempts) {
+  void add_settings(const std::vector<store::ViewRow>& attempts) {
     const auto add = [&](std::string_view label, const auto& describe) {
       std::vector<std::pair<std::string, std::vector<std::int64_t>>> spans;
-      for (const ViewRow& run : attempts) {
+      for (const store::ViewRow& run : attempts) {
         if (run.integer("rank") == 0 && run.has("run_cwd")) {
           std::string value = describe(run, "run_");
           if (spans.empty() || spans.back().first != value) {
@@ -113,37 +114,39 @@ class Page {
       std::vector<std::string> lines;
       for (const auto& [value, numbers] : spans) {
         if (value != describe(task_, "") && !value.empty()) {
-          lines.push_back(std::format("{} (attempt {})", value, describe_ids(numbers)));
+          lines.push_back(std::format("{} (attempt {})", value, display::describe_ids(numbers)));
         }
       }
       verbatim_field(label, join(lines, "\n"));
     };
-    add("ran in",
-        [](const ViewRow& row, const std::string& prefix) { return row.text(prefix + "cwd"); });
-    add("ran at commit", describe_commit);
-    add("ran with", [](const ViewRow& row, const std::string& prefix) {
-      return describe_pairs(row[prefix + "params"]);
+    add("ran in", [](const store::ViewRow& row, const std::string& prefix) {
+      return row.text(prefix + "cwd");
+    });
+    add("ran at commit", display::describe_commit);
+    add("ran with", [](const store::ViewRow& row, const std::string& prefix) {
+      return display::describe_pairs(row[prefix + "params"]);
     });
   }
 
   void add_relatives() {
     for (const std::string_view kind : names_of<DependencyKind>) {
-      field(kind, describe_ids(read_dependencies(store_, id_, *from_name<DependencyKind>(kind))));
+      field(kind, display::describe_ids(
+                      store::read_dependencies(store_, id_, *from_name<DependencyKind>(kind))));
     }
     if (task_.has("from_checkpoint")) {
       field("starts from", "the checkpoint of task " + task_.text("from_checkpoint"));
     }
     field("parent", task_.text("parent"));
-    field("children", describe_counts(count_children(store_, id_)));
+    field("children", display::describe_counts(store::count_children(store_, id_)));
   }
 
   void add_outcome() {
-    field("created", format_time(task_.time("created_at")));
-    field("started", format_time(task_.time("started_at")));
-    field("finished", format_time(task_.time("finished_at")));
+    field("created", display::format_time(task_.time("created_at")));
+    field("started", display::format_time(task_.time("started_at")));
+    field("finished", display::format_time(task_.time("finished_at")));
     if (!has_ended(task_.state())) {
       std::vector<std::string> details;
-      for (const Reason& reason : explain_task(store_, id_).reasons) {
+      for (const store::Reason& reason : store::explain_task(store_, id_).reasons) {
         details.push_back(reason.detail);
       }
       field("status", join(details, "\n"));
@@ -151,16 +154,16 @@ class Page {
     if (task_.has("progress") && task_.state() != TaskState::succeeded) {
       field("progress", std::format("{}%", static_cast<int>(task_.number("progress") * 100)));
     }
-    field("metrics", describe_metrics(store_, id_, metric_names(store_, id_)));
-    field("result", describe_pairs(task_["result"]));
+    field("metrics", display::describe_metrics(store_, id_, store::metric_names(store_, id_)));
+    field("result", display::describe_pairs(task_["result"]));
     field("error", task_.text("error"));
     verbatim_field("output", task_.text("output"));
   }
 
   void add_ports() {
     std::vector<std::string> lines;
-    for (const ViewRow& port : read_ports(store_, id_)) {
-      const std::string url = url_of(port);
+    for (const store::ViewRow& port : store::read_ports(store_, id_)) {
+      const std::string url = store::url_of(port);
       std::string line =
           port.text("name") + " " + (url.empty() ? "on port " + port.text("port") : url);
       if (port.integer("task") != id_) {
@@ -173,16 +176,16 @@ class Page {
     verbatim_field("ports", join(lines, "\n"));
   }
 
-  void add_attempts(const std::vector<ViewRow>& attempts) {
-    const bool has_ranks =
-        std::ranges::any_of(attempts, [](const ViewRow& run) { return run.integer("rank") > 0; });
-    const auto cells_of = [&](const ViewRow& run) -> std::vector<Cell> {
+  void add_attempts(const std::vector<store::ViewRow>& attempts) {
+    const bool has_ranks = std::ranges::any_of(
+        attempts, [](const store::ViewRow& run) { return run.integer("rank") > 0; });
+    const auto cells_of = [&](const store::ViewRow& run) -> std::vector<Cell> {
       return {{run.text("attempt")},
               {has_ranks ? run.text("rank") : ""},
               {run.has("outcome") ? run.text("outcome") : "running"},
               {describe_end(run)},
-              {format_time(run.time("started_at"))},
-              {describe_run_time(run, store_.clock().now())},
+              {display::format_time(run.time("started_at"))},
+              {display::describe_run_time(run, store_.clock().now())},
               {run.text("worker")},
               {run.text("host")},
               {run.text("pid")},
@@ -203,37 +206,38 @@ class Page {
   }
 
   void add_checkpoints() {
-    const auto cells_of = [](const ViewRow& checkpoint) -> std::vector<Cell> {
+    const auto cells_of = [](const store::ViewRow& checkpoint) -> std::vector<Cell> {
       return {{checkpoint.text("step")},
               {checkpoint.text("attempt")},
-              {format_time(checkpoint.time("at"))},
-              {describe_pairs(checkpoint["metrics"], true)}};
+              {display::format_time(checkpoint.time("at"))},
+              {display::describe_pairs(checkpoint["metrics"], true)}};
     };
     section("Checkpoints",
             {{.title = "STEP", .align_right = true},
              {.title = "ATTEMPT", .align_right = true, .drop_order = 1},
              {.title = "AT", .drop_order = 2},
              {.title = "METRICS", .shrinks_to = 16}},
-            read_checkpoints(store_, id_), cells_of, "the checkpoints view");
+            store::read_checkpoints(store_, id_), cells_of, "the checkpoints view");
   }
 
   void add_events() {
-    const EventFilter filter{.task = id_};
+    const store::EventFilter filter{.task = id_};
     // One more than is shown, so that `section` knows that there are more.
-    const std::int64_t after = before_newest_events(store_, filter, most_rows + 1);
-    const auto cells_of = [](const ViewRow& event) -> std::vector<Cell> {
-      return {{format_time(event.time("at"))}, {event.text("kind")}, {event.text("detail")}};
+    const std::int64_t after = store::before_newest_events(store_, filter, most_rows + 1);
+    const auto cells_of = [](const store::ViewRow& event) -> std::vector<Cell> {
+      return {
+          {display::format_time(event.time("at"))}, {event.text("kind")}, {event.text("detail")}};
     };
     section("Events",
             {{.title = "AT", .drop_order = 1},
              {.title = "KIND"},
              {.title = "DETAIL", .shrinks_to = 30}},
-            read_events(store_, filter, after, most_rows + 1), cells_of,
+            store::read_events(store_, filter, after, most_rows + 1), cells_of,
             std::format("'jq events {} --all'", id_));
   }
 
-  Store& store_;
-  const ViewRow& task_;
+  store::Store& store_;
+  const store::ViewRow& task_;
   TaskId id_;
   Screen screen_;
   std::string text_;
@@ -241,9 +245,9 @@ class Page {
 
 }  // namespace
 
-std::string task_page(Store& store, const ViewRow& task, const Screen& screen) {
-  const Snapshot snapshot(store.database());
+std::string task_page(store::Store& store, const store::ViewRow& task, const Screen& screen) {
+  const store::Snapshot snapshot(store.database());
   return Page(store, task, screen).render();
 }
 
-}  // namespace jobq
+}  // namespace jobq::cli

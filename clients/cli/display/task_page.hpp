@@ -5,9 +5,9 @@
 #include "base/terminal/console.hpp"
 #include "queue/store/read/tasks.hpp"
 
-namespace jobq {
+namespace jobq::cli {
 
 /// What `jq show` prints: all about one task, and the latest of its history.
-std::string task_page(Store& store, const ViewRow& task, const Screen& screen);
+std::string task_page(store::Store& store, const store::ViewRow& task, const Screen& screen);
 
-}  // namespace jobq
+}  // namespace jobq::cli

@@ -3,7 +3,7 @@
 #include "clients/cli/doctor/checks.hpp"
 #include "clients/cli/remote/call.hpp"
 
-namespace jobq {
+namespace jobq::cli {
 namespace {
 
 using enum Severity;
@@ -19,7 +19,8 @@ Finding finding_from(const nlohmann::json& found) {
 
 }  // namespace
 
-void check_address(const QueueAddress& address, const Context& context, Findings& findings) {
+void check_address(const protocol::QueueAddress& address, const Context& context,
+                   Findings& findings) {
   std::string text;
   try {
     remote::call(
@@ -45,4 +46,4 @@ void check_address(const QueueAddress& address, const Context& context, Findings
   }
 }
 
-}  // namespace jobq
+}  // namespace jobq::cli

@@ -8,7 +8,7 @@
 #include "queue/model/state.hpp"
 #include "queue/protocol/queue_address.hpp"
 
-namespace jobq {
+namespace jobq::cli {
 
 /// Only a problem stops work or puts it at risk.
 enum class Severity : std::uint8_t { ok, warning, problem };
@@ -33,7 +33,8 @@ using Findings = std::vector<Finding>;
 void check_queue(Context& context, Findings& findings);
 
 /// The connection, and what the queue's host finds of the queue and of its SQLite.
-void check_address(const QueueAddress& address, const Context& context, Findings& findings);
+void check_address(const protocol::QueueAddress& address, const Context& context,
+                   Findings& findings);
 
 void check_sqlite(Findings& findings);
 
@@ -43,6 +44,6 @@ void check_host(Findings& findings);
 void check_path(const Environment& environment, Findings& findings);
 
 /// Part of `check_queue`. It finds nothing in a queue without pools.
-void check_pools(Store& store, Findings& findings);
+void check_pools(store::Store& store, Findings& findings);
 
-}  // namespace jobq
+}  // namespace jobq::cli

@@ -14,17 +14,18 @@
 #include "queue/store/database.hpp"
 #include "queue/store/upkeep/audit.hpp"
 
-namespace jobq {
+namespace jobq::cli {
 namespace {
 
 using enum Severity;
 
 Finding check_training_on(const nlohmann::json& gpu) {
   const std::string name = "GPU " + gpu.at("id").get<std::string>();
-  const Captured job = capture({"/usr/bin/env", "CUDA_DEVICE_ORDER=PCI_BUS_ID",
-                                "CUDA_VISIBLE_DEVICES=" + gpu.at("cuda_name").get<std::string>(),
-                                job_command("train", current_environment()).words.front(), "check"},
-                               std::chrono::minutes(2));
+  const Captured job =
+      capture({"/usr/bin/env", "CUDA_DEVICE_ORDER=PCI_BUS_ID",
+               "CUDA_VISIBLE_DEVICES=" + gpu.at("cuda_name").get<std::string>(),
+               intake::job_command("train", current_environment()).words.front(), "check"},
+              std::chrono::minutes(2));
   const auto answer = nlohmann::json::parse(job.output, nullptr, false);
   if (!job.succeeded || !answer.is_object()) {
     // Only a warning, since the user's own programs may bring a PyTorch that can use it.
@@ -76,8 +77,8 @@ void report_host(const nlohmann::json& host, Findings& findings) {
 }  // namespace
 
 void check_sqlite(Findings& findings) {
-  const std::string version = sqlite_version();
-  if (has_wal_reset_fault(version)) {
+  const std::string version = store::sqlite_version();
+  if (store::has_wal_reset_fault(version)) {
     findings.push_back({"sqlite", problem,
                         version + " can corrupt a database that several processes write",
                         "build with './dev build', or against SQLite 3.51.3 or later"});
@@ -119,4 +120,4 @@ void check_path(const Environment& environment, Findings& findings) {
                           : "'jq' is this program, and passes other calls to " + other->string()});
 }
 
-}  // namespace jobq
+}  // namespace jobq::cli

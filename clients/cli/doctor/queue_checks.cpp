@@ -13,7 +13,7 @@
 #include "queue/store/store.hpp"
 #include "queue/store/upkeep/audit.hpp"
 
-namespace jobq {
+namespace jobq::cli {
 namespace {
 
 using enum Severity;
@@ -56,8 +56,8 @@ Finding check_privacy(const fs::path& database) {
   return {"privacy", ok, "other users cannot read the queue"};
 }
 
-Finding check_storage(Store& store) {
-  const Storage storage = store.storage();
+Finding check_storage(store::Store& store) {
+  const storage::Storage storage = store.storage();
   const std::string folder = storage.folder().string();
   if (!storage.is_present()) {
     return {"storage", problem, folder + " is missing, or has lost its marker file",
@@ -70,16 +70,16 @@ Finding check_storage(Store& store) {
   return {"storage", ok, folder};
 }
 
-void check_workers(Store& store, Findings& findings) {
+void check_workers(store::Store& store, Findings& findings) {
   int live = 0;
-  for (const WorkerRecord& worker : present_workers(store.database())) {
+  for (const store::WorkerRecord& worker : store::present_workers(store.database())) {
     const std::string name = std::format("worker {} ({})", worker.id, worker.name);
     const Instant now = store.clock().now();
     const bool is_dead = is_known_dead(worker.process);
     if (is_dead && !worker.machine) {
       findings.push_back(
           {"workers", warning, name + " has died", "start a worker, which requeues its tasks"});
-    } else if (is_dead || is_silent(worker, now)) {
+    } else if (is_dead || store::is_silent(worker, now)) {
       findings.push_back(
           {"workers", warning,
            name + " has been silent for " + format_duration(now - worker.seen_at),
@@ -92,7 +92,8 @@ void check_workers(Store& store, Findings& findings) {
       ++live;
     }
   }
-  const std::int64_t ready = count_ready_tasks(store.database()) - count_ready_for_pools(store);
+  const std::int64_t ready =
+      store::count_ready_tasks(store.database()) - store::count_ready_for_pools(store);
   if (live == 0 && ready > 0) {
     findings.push_back({"workers", warning, std::format("none takes tasks, with {} ready", ready),
                         "run 'jq-worker', or 'jq service install' to keep one running"});
@@ -101,13 +102,13 @@ void check_workers(Store& store, Findings& findings) {
   }
 }
 
-void check_contents(Store& store, Findings& findings) {
-  if (const auto damage = find_damage(store.database()); !damage.empty()) {
+void check_contents(store::Store& store, Findings& findings) {
+  if (const auto damage = store::find_damage(store.database()); !damage.empty()) {
     findings.push_back({"integrity", problem, join(damage, "; "), restore_advice});
     return;
   }
   findings.push_back({"integrity", ok, "SQLite finds no damage"});
-  const auto miscounts = find_miscounts(store.database());
+  const auto miscounts = store::find_miscounts(store.database());
   findings.push_back(
       miscounts.empty()
           ? Finding{"counters", ok, "they equal their recounts"}
@@ -135,7 +136,7 @@ void check_queue(Context& context, Findings& findings) {
     findings.push_back(check_space("queue-space", database.parent_path()));
     findings.push_back(check_file_system(database));
     findings.push_back(check_privacy(database));
-    Store& store = context.store();
+    store::Store& store = context.store();
     findings.push_back({"queue", ok, database.string()});
     check_contents(store, findings);
   } catch (const std::exception& error) {
@@ -145,4 +146,4 @@ void check_queue(Context& context, Findings& findings) {
   }
 }
 
-}  // namespace jobq
+}  // namespace jobq::cli

@@ -13,32 +13,32 @@
 #include "queue/store/read/history.hpp"
 #include "queue/store/read/tasks.hpp"
 
-namespace jobq {
+namespace jobq::cli {
 namespace {
 
 // A log may be on a network file system, where nothing announces a write.
 constexpr Millis poll_interval{100};
 
-void print_chunk(const LogReader::Chunk& chunk) {
+void print_chunk(const storage::LogReader::Chunk& chunk) {
   if (chunk.dropped > 0) {
     note("the log's size limit dropped " + format_size(chunk.dropped) + " here");
   }
   print(chunk.bytes);
 }
 
-void print_rest(LogReader& log) {
-  for (LogReader::Chunk chunk = log.read(); !chunk.bytes.empty(); chunk = log.read()) {
+void print_rest(storage::LogReader& log) {
+  for (storage::LogReader::Chunk chunk = log.read(); !chunk.bytes.empty(); chunk = log.read()) {
     print_chunk(chunk);
   }
 }
 
-void print_last_lines(LogReader& log, int lines) {
-  const auto newlines_in = [](const LogReader::Chunk& chunk) {
+void print_last_lines(storage::LogReader& log, int lines) {
+  const auto newlines_in = [](const storage::LogReader::Chunk& chunk) {
     return std::ranges::count(chunk.bytes, '\n');
   };
-  std::deque<LogReader::Chunk> kept;
+  std::deque<storage::LogReader::Chunk> kept;
   std::int64_t newlines = 0;
-  for (LogReader::Chunk chunk = log.read(); !chunk.bytes.empty(); chunk = log.read()) {
+  for (storage::LogReader::Chunk chunk = log.read(); !chunk.bytes.empty(); chunk = log.read()) {
     newlines += newlines_in(kept.emplace_back(std::move(chunk)));
     while (newlines - newlines_in(kept.front()) > lines) {
       newlines -= newlines_in(kept.front());
@@ -47,7 +47,7 @@ void print_last_lines(LogReader& log, int lines) {
   }
   const bool is_unfinished = !kept.empty() && !kept.back().bytes.ends_with('\n');
   std::int64_t surplus = newlines + (is_unfinished ? 1 : 0) - lines;
-  for (const LogReader::Chunk& chunk : kept) {
+  for (const storage::LogReader::Chunk& chunk : kept) {
     std::size_t start = 0;
     while (surplus > 0 && start < chunk.bytes.size()) {
       start = std::min(chunk.bytes.find('\n', start), chunk.bytes.size() - 1) + 1;
@@ -58,21 +58,21 @@ void print_last_lines(LogReader& log, int lines) {
 }
 
 /// A lost attempt may come back to life, so only a new one or the task's end is final.
-bool has_log_ended(Store& store, const RunId& run, bool later_attempts) {
-  const ViewRow task = read_task(store, run.task);
+bool has_log_ended(store::Store& store, const RunId& run, bool later_attempts) {
+  const store::ViewRow task = store::read_task(store, run.task);
   return has_ended(task.state()) || task.integer("attempts") > run.attempt ||
-         (!later_attempts && has_run_ended(store, run));
+         (!later_attempts && store::has_run_ended(store, run));
 }
 
 }  // namespace
 
-void stream_log(Store& store, const LogRequest& request) {
-  const Storage storage = store.storage();
+void stream_log(store::Store& store, const LogRequest& request) {
+  const storage::Storage storage = store.storage();
   if (!storage.is_present()) {
-    throw UserError(describe_missing(storage));
+    throw UserError(display::describe_missing(storage));
   }
   RunId run = request.run;
-  LogReader log(storage.resolve(Storage::log(run)));
+  storage::LogReader log(storage.resolve(storage::Storage::log(run)));
   if (request.last_lines) {
     print_last_lines(log, *request.last_lines);
   }
@@ -89,15 +89,15 @@ void stream_log(Store& store, const LogRequest& request) {
       require_open_output();
       bell.wait(poll_interval);
     } else if (request.later_attempts &&
-               read_task(store, run.task).integer("attempts") > run.attempt) {
+               store::read_task(store, run.task).integer("attempts") > run.attempt) {
       if (++run.attempt > 1) {
         note(std::format("task {}, attempt {}:", run.task, run.attempt));
       }
-      log = LogReader(storage.resolve(Storage::log(run)));
+      log = storage::LogReader(storage.resolve(storage::Storage::log(run)));
     } else {
       return;
     }
   }
 }
 
-}  // namespace jobq
+}  // namespace jobq::cli

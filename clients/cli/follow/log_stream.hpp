@@ -5,7 +5,7 @@
 #include "queue/model/ids.hpp"
 #include "queue/store/store.hpp"
 
-namespace jobq {
+namespace jobq::cli {
 
 struct LogRequest {
   /// Attempt 0 is the one that the task has not started yet.
@@ -20,6 +20,6 @@ struct LogRequest {
 
 /// Copies a task's bytes to stdout, unchanged. Gaps and new attempts are announced on stderr.
 /// Throws UserError if the storage is missing.
-void stream_log(Store& store, const LogRequest& request);
+void stream_log(store::Store& store, const LogRequest& request);
 
-}  // namespace jobq
+}  // namespace jobq::cli

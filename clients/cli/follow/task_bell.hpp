@@ -6,12 +6,13 @@
 #include "queue/storage/bell.hpp"
 #include "queue/store/store.hpp"
 
-namespace jobq {
+namespace jobq::cli {
 
 /// Wakes a command when a task starts or ends. Make it first, then look, then wait.
 class TaskBell {
  public:
-  explicit TaskBell(const Store& store) : clock_(store.clock()), bell_(store.paths().task_bell()) {}
+  explicit TaskBell(const store::Store& store)
+      : clock_(store.clock()), bell_(store.paths().task_bell()) {}
 
   /// A lone ring is heard at once. Thousands a second are heard as fifty.
   void wait(Millis limit) {
@@ -24,8 +25,8 @@ class TaskBell {
 
  private:
   const Clock& clock_;
-  BellListener bell_;
+  storage::BellListener bell_;
   Millis last_wake_{0};
 };
 
-}  // namespace jobq
+}  // namespace jobq::cli

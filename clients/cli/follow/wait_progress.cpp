@@ -6,23 +6,23 @@
 #include "base/units.hpp"
 #include "clients/display/formats.hpp"
 
-namespace jobq {
+namespace jobq::cli {
 
-std::string WaitProgress::describe(const Watch::Census& census, Millis uptime) {
+std::string WaitProgress::describe(const store::Watch::Census& census, Millis uptime) {
   constexpr std::size_t bar_width = 10;
-  const std::int64_t ended = census.ended() + tasks_ - total_of(census.counts);
+  const std::int64_t ended = census.ended() + tasks_ - store::total_of(census.counts);
   const double done = static_cast<double>(ended) + census.progress;
   const double fraction = std::clamp(done / static_cast<double>(tasks_), 0.0, 1.0);
   const std::optional<Millis> left =
       time_left({.at = uptime, .done = done}, census.counts.contains(TaskState::running));
 
-  StateCounts notable = census.counts;
+  store::StateCounts notable = census.counts;
   notable.erase(TaskState::succeeded);
   return std::format("[{:-<{}}] {}%  {} of {} ended{} ({})",
                      std::string(static_cast<std::size_t>(fraction * bar_width), '#'), bar_width,
                      static_cast<int>(fraction * 100), ended, tasks_,
                      left ? ", about " + format_duration(*left) + " left" : "",
-                     describe_counts(notable));
+                     display::describe_counts(notable));
 }
 
 std::optional<Millis> WaitProgress::time_left(const Mark& now, bool is_running) {
@@ -47,4 +47,4 @@ std::optional<Millis> WaitProgress::time_left(const Mark& now, bool is_running) 
   return std::chrono::ceil<std::chrono::seconds>(left);
 }
 
-}  // namespace jobq
+}  // namespace jobq::cli

@@ -6,7 +6,7 @@
 
 #include "queue/store/read/watch.hpp"
 
-namespace jobq {
+namespace jobq::cli {
 
 /// The line that `jq wait` draws.
 class WaitProgress {
@@ -15,7 +15,7 @@ class WaitProgress {
 
   /// "[####------] 41%  4 of 10 ended, about 3m05s left (2 running, 4 ready, 1 failed)".
   /// The estimate supposes that work goes on at the pace seen since it was first seen to move.
-  std::string describe(const Watch::Census& census, Millis uptime);
+  std::string describe(const store::Watch::Census& census, Millis uptime);
 
  private:
   struct Mark {
@@ -30,4 +30,4 @@ class WaitProgress {
   Mark last_move_;
 };
 
-}  // namespace jobq
+}  // namespace jobq::cli

@@ -9,7 +9,7 @@
 #include "clients/cli/follow/wait_progress.hpp"
 #include "queue/store/read/explain.hpp"
 
-namespace jobq {
+namespace jobq::cli {
 namespace {
 
 using std::chrono_literals::operator""ms;
@@ -37,13 +37,13 @@ class Pacer {
 constexpr std::size_t most_tasks_judged = 200;
 
 /// Empty if a task is on its way.
-std::string describe_standstill(Store& store, Watch& watch) {
-  const Snapshot snapshot(store.database());
+std::string describe_standstill(store::Store& store, store::Watch& watch) {
+  const store::Snapshot snapshot(store.database());
   std::string message;
   for (const TaskState state :
        {TaskState::running, TaskState::ready, TaskState::held, TaskState::waiting}) {
     for (const TaskId task : watch.first_in(state, most_tasks_judged)) {
-      const std::optional<Reason> obstacle = explain_task(store, task).obstacle();
+      const std::optional<store::Reason> obstacle = store::explain_task(store, task).obstacle();
       if (!obstacle) {
         return {};
       }
@@ -57,7 +57,7 @@ std::string describe_standstill(Store& store, Watch& watch) {
 
 }  // namespace
 
-bool await_end(Store& store, Watch& watch, std::optional<Millis> limit) {
+bool await_end(store::Store& store, store::Watch& watch, std::optional<Millis> limit) {
   const Clock& clock = store.clock();
   const Millis start = clock.uptime();
   TaskBell bell(store);
@@ -90,4 +90,4 @@ bool await_end(Store& store, Watch& watch, std::optional<Millis> limit) {
   return true;
 }
 
-}  // namespace jobq
+}  // namespace jobq::cli

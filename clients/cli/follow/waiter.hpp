@@ -4,10 +4,10 @@
 
 #include "queue/store/read/watch.hpp"
 
-namespace jobq {
+namespace jobq::cli {
 
 /// Blocks until all the watched tasks have ended; false if `limit` passes first. Meanwhile it draws
 /// progress on a terminal, and says once if none of them can move.
-bool await_end(Store& store, Watch& watch, std::optional<Millis> limit);
+bool await_end(store::Store& store, store::Watch& watch, std::optional<Millis> limit);
 
-}  // namespace jobq
+}  // namespace jobq::cli

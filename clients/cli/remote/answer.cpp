@@ -16,16 +16,16 @@
 #include "queue/protocol/remote_shell.hpp"
 #include "queue/store/store.hpp"
 
-namespace jobq::remote {
+namespace jobq::cli::remote {
 namespace {
 
 /// Takes in what the caller sends ahead of the command.
-Run receive_command(Dialogue& dialogue, const QueuePaths& queue, Caller& caller) {
+Run receive_command(Dialogue& dialogue, const storage::QueuePaths& queue, Caller& caller) {
   const Opening opening = hear_opening(dialogue);
   // The store is closed again at once: a connection must not cross a fork.
-  std::optional<Storage> storage;
+  std::optional<storage::Storage> storage;
   if (opening.has_uploads) {
-    Store store(queue);
+    store::Store store(queue);
     store.require_own_storage();
     storage = store.storage();
   }
@@ -44,7 +44,8 @@ Run receive_command(Dialogue& dialogue, const QueuePaths& queue, Caller& caller)
   }
 }
 
-int run_as_asked(Run& run, const QueuePaths& queue, Caller& caller, const Runner& run_words) {
+int run_as_asked(Run& run, const storage::QueuePaths& queue, Caller& caller,
+                 const Runner& run_words) {
   // NOLINTNEXTLINE(clang-analyzer-core.StackAddressEscape): this process never leaves `work`.
   program_invocation_short_name = run.program.data();
   return run_program(0, nullptr, [&](std::span<const std::string> /*none*/) {
@@ -76,7 +77,8 @@ int run_as_asked(Run& run, const QueuePaths& queue, Caller& caller, const Runner
   }
 }
 
-[[noreturn]] void attend(Dialogue& dialogue, const QueuePaths& queue, const Runner& run_words) {
+[[noreturn]] void attend(Dialogue& dialogue, const storage::QueuePaths& queue,
+                         const Runner& run_words) {
   Caller caller;
   Run run = receive_command(dialogue, queue, caller);
   OutputRelay relay(run);
@@ -95,26 +97,26 @@ int run_as_asked(Run& run, const QueuePaths& queue, Caller& caller, const Runner
   quiet_thread([&] {
     try {
       obey(dialogue, command, relay);
-    } catch (const PipeError&) {
-      ::_exit(ssh_failed);
+    } catch (const protocol::PipeError&) {
+      ::_exit(protocol::ssh_failed);
     }
   }).detach();
   try {
     relay.forward(dialogue);
     const auto [status, signal] = command.wait();
     dialogue.say(Exit{.status = status, .signal = signal});
-  } catch (const PipeError&) {
-    ::_exit(ssh_failed);
+  } catch (const protocol::PipeError&) {
+    ::_exit(protocol::ssh_failed);
   }
   ::_exit(0);
 }
 
 }  // namespace
 
-int answer(const QueuePaths& queue, const Runner& run_words) {
+int answer(const storage::QueuePaths& queue, const Runner& run_words) {
   std::signal(SIGPIPE, SIG_IGN);
-  Dialogue dialogue(duplicate(STDIN_FILENO), duplicate(STDOUT_FILENO));
+  Dialogue dialogue(protocol::duplicate(STDIN_FILENO), protocol::duplicate(STDOUT_FILENO));
   attend(dialogue, queue, run_words);
 }
 
-}  // namespace jobq::remote
+}  // namespace jobq::cli::remote

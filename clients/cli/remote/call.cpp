@@ -16,7 +16,7 @@
 #include "clients/cli/submit.hpp"
 #include "queue/storage/git_state.hpp"
 
-namespace jobq::remote {
+namespace jobq::cli::remote {
 namespace {
 
 bool adds_tasks(const Call& command) {
@@ -59,15 +59,16 @@ Run prepare(Dialogue& dialogue, const Call& command, const CallerFiles& files,
                        .folder = no_folder ? std::nullopt : FolderIdentity::of(origin.cwd),
                        .has_uploads = !files.uploads.empty()});
   if (adds_tasks(command)) {
-    origin.git = git_state(origin.cwd);
+    origin.git = storage::git_state(origin.cwd);
   }
   const Ready ready = dialogue.expect<Ready>().first;
 
   for (const auto& [written, limit] : files.uploads) {
     send_upload(dialogue, written, origin, ready.storage, limit);
   }
-  for (std::size_t at = 0; at < files.text.size(); at += Channel::largest_payload) {
-    dialogue.say(Text{}, std::string_view(files.text).substr(at, Channel::largest_payload));
+  for (std::size_t at = 0; at < files.text.size(); at += protocol::Channel::largest_payload) {
+    dialogue.say(Text{},
+                 std::string_view(files.text).substr(at, protocol::Channel::largest_payload));
   }
   origin.is_foreign = !ready.shares_folder;
   if (origin.is_foreign) {
@@ -82,7 +83,8 @@ Run prepare(Dialogue& dialogue, const Call& command, const CallerFiles& files,
 void mention(Dialogue& dialogue, const Message& message) {
   try {
     dialogue.say(message);
-  } catch (const PipeError&) {  // NOLINT(bugprone-empty-catch): reading will find the end.
+  } catch (
+      const protocol::PipeError&) {  // NOLINT(bugprone-empty-catch): reading will find the end.
   }
 }
 
@@ -105,7 +107,7 @@ Exit follow(Dialogue& dialogue, const Call& command, Widths widths) {
 
 }  // namespace
 
-int call(const QueueAddress& address, const Call& command, const Context& context) {
+int call(const protocol::QueueAddress& address, const Call& command, const Context& context) {
   const CallerFiles files = adds_tasks(command)
                                 ? CallerFiles::of(command.words.front(), command.arguments)
                                 : CallerFiles();
@@ -115,7 +117,7 @@ int call(const QueueAddress& address, const Call& command, const Context& contex
   Run run;
   try {
     run = prepare(dialogue, command, files, context);
-  } catch (const PipeError& error) {
+  } catch (const protocol::PipeError& error) {
     auto [status, complaint] = connection.failure();
     if (complaint.empty()) {
       complaint = std::format("{}; check that 'ssh {} jobq version' works", error.what(),
@@ -135,15 +137,15 @@ int call(const QueueAddress& address, const Call& command, const Context& contex
       interrupt.pass_on();
     }
     return exit.status;
-  } catch (const PipeError& error) {
+  } catch (const protocol::PipeError& error) {
     const std::string complaint = connection.failure().complaint;
     throw CallFailed(
         std::format("cut off from {} ({}); {}", address.text,
                     complaint.empty() ? error.what() : complaint, what_may_have_happened(command)),
-        ssh_failed);
+        protocol::ssh_failed);
   } catch (const std::system_error& error) {
     throw UserError(std::format("{}; {}", error.what(), what_may_have_happened(command)));
   }
 }
 
-}  // namespace jobq::remote
+}  // namespace jobq::cli::remote

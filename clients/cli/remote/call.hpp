@@ -11,7 +11,7 @@
 #include "clients/cli/context.hpp"
 #include "queue/protocol/queue_address.hpp"
 
-namespace jobq::remote {
+namespace jobq::cli::remote {
 
 /// The command did not run to its end on the queue's host. The message says how far it got.
 class CallFailed : public UserError {
@@ -33,6 +33,6 @@ struct Call {
 
 /// Runs a command on the queue's host as if it ran here, and returns its exit status. It takes
 /// Ctrl-C for the rest of the process.
-int call(const QueueAddress& address, const Call& command, const Context& context);
+int call(const protocol::QueueAddress& address, const Call& command, const Context& context);
 
-}  // namespace jobq::remote
+}  // namespace jobq::cli::remote

@@ -5,7 +5,7 @@
 
 #include "queue/intake/upload.hpp"
 
-namespace jobq {
+namespace jobq::cli {
 
 /// Whoever runs this command from another host, and what they have sent along.
 struct Caller {
@@ -13,7 +13,7 @@ struct Caller {
   /// What `--from` names.
   std::string text;
   /// Each `--upload`, by its folder as it was written.
-  std::map<std::string, TakenUpload> uploads;
+  std::map<std::string, intake::TakenUpload> uploads;
 };
 
-}  // namespace jobq
+}  // namespace jobq::cli

@@ -7,22 +7,23 @@
 #include "queue/intake/submission.hpp"
 #include "queue/intake/text_file.hpp"
 
-namespace jobq::remote {
+namespace jobq::cli::remote {
 
 CallerFiles CallerFiles::of(const std::string& command, const Arguments& arguments) {
   const bool is_workflow = command == "submit";
-  TaskRequest request =
+  intake::TaskRequest request =
       is_workflow ? read_workflow_request(arguments) : read_task_request(arguments);
   const std::string file = arguments.text("from");
   CallerFiles files;
   if (is_workflow) {
-    files.text = read_text_file(arguments.operands.at(0), workflow_file_bytes);
+    files.text = intake::read_text_file(arguments.operands.at(0), workflow_file_bytes);
   } else if (!file.empty()) {
-    files.text = read_text_file(file, limits::file_bytes);
+    files.text = intake::read_text_file(file, intake::limits::file_bytes);
   }
-  const RequestSource requests =
-      file.empty() ? one_request(std::move(request)) : requests_in(files.text, std::move(request));
-  requests([&](const TaskRequest& each, const Position& /*position*/) {
+  const intake::RequestSource requests = file.empty()
+                                             ? intake::one_request(std::move(request))
+                                             : intake::requests_in(files.text, std::move(request));
+  requests([&](const intake::TaskRequest& each, const intake::Position& /*position*/) {
     if (!each.spec.upload.empty()) {
       std::int64_t& limit = files.uploads[each.spec.upload];
       limit = std::max(limit, each.upload_limit);
@@ -31,4 +32,4 @@ CallerFiles CallerFiles::of(const std::string& command, const Arguments& argumen
   return files;
 }
 
-}  // namespace jobq::remote
+}  // namespace jobq::cli::remote

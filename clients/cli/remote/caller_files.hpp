@@ -6,7 +6,7 @@
 
 #include "base/command_line/arguments.hpp"
 
-namespace jobq::remote {
+namespace jobq::cli::remote {
 
 /// What a command that adds tasks needs from the caller's host. The caller works it out, so the
 /// queue's host cannot ask for any other file.
@@ -20,4 +20,4 @@ struct CallerFiles {
   static CallerFiles of(const std::string& command, const Arguments& arguments);
 };
 
-}  // namespace jobq::remote
+}  // namespace jobq::cli::remote

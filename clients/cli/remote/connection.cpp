@@ -10,7 +10,7 @@
 #include "base/memory_file.hpp"
 #include "base/socket_pair.hpp"
 
-namespace jobq::remote {
+namespace jobq::cli::remote {
 namespace {
 
 /// Otherwise, under `jq list >&-`, the output would go to whatever took the place of stdout.
@@ -24,7 +24,7 @@ void fill_closed_streams() {
 
 }  // namespace
 
-Connection::Connection(QueueAddress address, std::vector<std::string> words) {
+Connection::Connection(protocol::QueueAddress address, std::vector<std::string> words) {
   fill_closed_streams();
   address.target.may_share_connection = true;
   words.emplace_back(answer_word);
@@ -41,7 +41,7 @@ Connection::Connection(QueueAddress address, std::vector<std::string> words) {
     errors_.write(error.what());  // The dialogue breaks off at once, and failure() says why.
   }
   std::signal(SIGPIPE, SIG_IGN);
-  File in = duplicate(sockets.ours.descriptor());
+  File in = protocol::duplicate(sockets.ours.descriptor());
   dialogue_ = std::make_shared<Dialogue>(std::move(in), std::move(sockets.ours));
 }
 
@@ -49,8 +49,9 @@ Connection::Failure Connection::failure() const {
   const auto end = ssh_ ? ssh_->wait(std::chrono::seconds(5)) : std::nullopt;
   const bool has_exited = end && end->status > 0 && end->status < 128;
   constexpr std::int64_t most = 4000;
-  return {.status = has_exited ? end->status : ssh_failed,
-          .complaint = without_labels(errors_.read_at(std::max(errors_.size() - most, 0L), most))};
+  return {.status = has_exited ? end->status : protocol::ssh_failed,
+          .complaint =
+              protocol::without_labels(errors_.read_at(std::max(errors_.size() - most, 0L), most))};
 }
 
-}  // namespace jobq::remote
+}  // namespace jobq::cli::remote

@@ -9,19 +9,19 @@
 #include "clients/cli/remote/dialogue.hpp"
 #include "queue/protocol/queue_address.hpp"
 
-namespace jobq::remote {
+namespace jobq::cli::remote {
 
 /// The SSH program, with a jobq on the queue's host at its other end.
 class Connection {
  public:
   /// `words` name the command that answers, if that is not jq itself.
-  explicit Connection(QueueAddress address, std::vector<std::string> words = {});
+  explicit Connection(protocol::QueueAddress address, std::vector<std::string> words = {});
 
   /// Shared, since the thread that passes on Ctrl-C outlives everything.
   [[nodiscard]] const std::shared_ptr<Dialogue>& dialogue() const { return dialogue_; }
 
   struct Failure {
-    int status = ssh_failed;
+    int status = protocol::ssh_failed;
     /// What SSH, the login shell and jobq wrote to stderr.
     std::string complaint;
   };
@@ -36,4 +36,4 @@ class Connection {
   std::shared_ptr<Dialogue> dialogue_;
 };
 
-}  // namespace jobq::remote
+}  // namespace jobq::cli::remote

@@ -10,10 +10,16 @@
 // These names travel between releases: add to them, and rename none.
 
 namespace jobq {
+BOOST_DESCRIBE_STRUCT(Origin, (), (cwd, environment, git, is_foreign, umask))
+}  // namespace jobq
+
+namespace jobq::intake {
+BOOST_DESCRIBE_STRUCT(UploadSource, (), (paths, partial_folders, outward_link, git))
+}  // namespace jobq::intake
+
+namespace jobq::cli {
 
 BOOST_DESCRIBE_STRUCT(FolderIdentity, (), (path, boot_id, device, inode, is_on_network))
-BOOST_DESCRIBE_STRUCT(Origin, (), (cwd, environment, git, is_foreign, umask))
-BOOST_DESCRIBE_STRUCT(UploadSource, (), (paths, partial_folders, outward_link, git))
 
 namespace remote {
 
@@ -35,18 +41,18 @@ Dialogue::Dialogue(File in, File out)
     : channel_(std::move(in), std::move(out), std::chrono::hours(24)) {}
 
 void Dialogue::say(const Message& message, std::string_view bytes) {
-  channel_.send(packing::pack(message), bytes);
+  channel_.send(protocol::packing::pack(message), bytes);
 }
 
 std::optional<Dialogue::Heard> Dialogue::hear_unless(int interruption) {
-  std::optional<Frame> frame = channel_.receive_unless(interruption);
+  std::optional<protocol::Frame> frame = channel_.receive_unless(interruption);
   if (!frame) {
     return std::nullopt;
   }
   try {
-    return Heard{packing::unpack<Message>(frame->message), std::move(frame->payload)};
+    return Heard{protocol::packing::unpack<Message>(frame->message), std::move(frame->payload)};
   } catch (const std::exception&) {
-    throw PipeError("the connection carried a message that this jobq cannot read");
+    throw protocol::PipeError("the connection carried a message that this jobq cannot read");
   }
 }
 
@@ -61,4 +67,4 @@ Opening hear_opening(Dialogue& dialogue) {
 }
 
 }  // namespace remote
-}  // namespace jobq
+}  // namespace jobq::cli

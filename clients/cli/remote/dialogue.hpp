@@ -16,7 +16,7 @@
 
 // What `jq --queue ssh://…` and the jobq on the queue's host say to each other.
 
-namespace jobq::remote {
+namespace jobq::cli::remote {
 
 /// The word that has jobq answer. It is no command for people, so help does not list it.
 inline constexpr std::string_view answer_word = "answer-remote-command";
@@ -43,13 +43,13 @@ struct Upload {
   /// As it was written.
   std::string folder;
   std::string snapshot;
-  Tree tree;
-  UploadSource source;
+  protocol::Tree tree;
+  intake::UploadSource source;
 };
 
 struct Missing {
   /// None if the queue has that snapshot.
-  std::vector<Want> wants;
+  std::vector<protocol::Want> wants;
 };
 
 /// Comes with the next bytes of what `--from` names.
@@ -97,8 +97,8 @@ struct Typed {
   bool needs_redraw = false;
 };
 
-using Message = std::variant<Opening, Ready, Upload, Missing, Piece, Text, Run, Widths, CtrlC,
-                             ReaderGone, Output, Exit, Typed>;
+using Message = std::variant<Opening, Ready, Upload, Missing, protocol::Piece, Text, Run, Widths,
+                             CtrlC, ReaderGone, Output, Exit, Typed>;
 
 /// Calls throw PipeError.
 class Dialogue {
@@ -124,14 +124,14 @@ class Dialogue {
     if (auto* message = std::get_if<Kind>(&heard.message)) {
       return {std::move(*message), std::move(heard.bytes)};
     }
-    throw PipeError("the connection carried a message out of turn");
+    throw protocol::PipeError("the connection carried a message out of turn");
   }
 
  private:
-  Channel channel_;
+  protocol::Channel channel_;
 };
 
 /// Throws UserError if the caller's jobq speaks another dialogue.
 Opening hear_opening(Dialogue& dialogue);
 
-}  // namespace jobq::remote
+}  // namespace jobq::cli::remote

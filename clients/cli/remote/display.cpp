@@ -7,7 +7,7 @@
 #include "base/terminal/status_line.hpp"
 #include "base/text.hpp"
 
-namespace jobq::remote {
+namespace jobq::cli::remote {
 namespace {
 
 int width_of(Stream stream) {
@@ -49,4 +49,4 @@ void describe_display(Run& run, const Environment& environment) {
                  {"TZ", time_zone(environment)}};
 }
 
-}  // namespace jobq::remote
+}  // namespace jobq::cli::remote

@@ -5,7 +5,7 @@
 #include "base/disk_space.hpp"
 #include "base/processes.hpp"
 
-namespace jobq {
+namespace jobq::cli {
 
 std::optional<FolderIdentity> FolderIdentity::of(const fs::path& folder) {
   struct stat status{};
@@ -30,4 +30,4 @@ bool FolderIdentity::is_here() const {
          (ours->boot_id == boot_id && ours->device == device);
 }
 
-}  // namespace jobq
+}  // namespace jobq::cli

@@ -6,7 +6,7 @@
 
 #include "base/file.hpp"
 
-namespace jobq {
+namespace jobq::cli {
 
 /// Tells a shared folder from another host's folder of the same name, without writing to it.
 struct FolderIdentity {
@@ -23,4 +23,4 @@ struct FolderIdentity {
   [[nodiscard]] bool is_here() const;
 };
 
-}  // namespace jobq
+}  // namespace jobq::cli

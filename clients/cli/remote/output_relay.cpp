@@ -8,7 +8,7 @@
 #include <cerrno>
 #include <cstdlib>
 
-namespace jobq::remote {
+namespace jobq::cli::remote {
 
 OutputRelay::OutputRelay(const Run& run)
     : has_one_stream_(run.has_one_stream),
@@ -25,7 +25,7 @@ OutputRelay::RelayedStream OutputRelay::open(int width) {
     ::tcgetattr(inner.descriptor(), &settings);
     ::cfmakeraw(&settings);  // The caller's terminal adds the carriage returns.
     ::tcsetattr(inner.descriptor(), TCSANOW, &settings);
-    File terminal = duplicate(outer.descriptor());
+    File terminal = protocol::duplicate(outer.descriptor());
     return {.outer = std::move(outer), .inner = std::move(inner), .terminal = std::move(terminal)};
   }
   std::array<int, 2> ends{};
@@ -82,4 +82,4 @@ void OutputRelay::forward(Dialogue& dialogue) {
   }
 }
 
-}  // namespace jobq::remote
+}  // namespace jobq::cli::remote

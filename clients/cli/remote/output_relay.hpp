@@ -5,7 +5,7 @@
 #include "base/flag.hpp"
 #include "clients/cli/remote/dialogue.hpp"
 
-namespace jobq::remote {
+namespace jobq::cli::remote {
 
 /// A stdout and a stderr for a command, of the same kinds as the caller's: terminals or pipes.
 class OutputRelay {
@@ -41,4 +41,4 @@ class OutputRelay {
   Flag reader_gone_;
 };
 
-}  // namespace jobq::remote
+}  // namespace jobq::cli::remote

@@ -5,13 +5,13 @@
 #include "queue/protocol/tree_receiver.hpp"
 #include "queue/protocol/tree_sender.hpp"
 
-namespace jobq::remote {
+namespace jobq::cli::remote {
 namespace {
 
-Tree tree_of(const fs::path& folder, const std::vector<UploadEntry>& entries) {
-  Tree tree;
-  for (const UploadEntry& listed : entries) {
-    if (std::optional<TreeEntry> entry = describe_entry(folder, listed.path)) {
+protocol::Tree tree_of(const fs::path& folder, const std::vector<intake::UploadEntry>& entries) {
+  protocol::Tree tree;
+  for (const intake::UploadEntry& listed : entries) {
+    if (std::optional<protocol::TreeEntry> entry = protocol::describe_entry(folder, listed.path)) {
       entry->mode = listed.mode();
       entry->link_target = listed.link_target;
       entry->hash = listed.hash;
@@ -21,9 +21,9 @@ Tree tree_of(const fs::path& folder, const std::vector<UploadEntry>& entries) {
   return tree;
 }
 
-std::vector<UploadEntry> entries_of(const Tree& tree, const fs::path& folder) {
-  std::vector<UploadEntry> entries;
-  for (const TreeEntry& entry : tree) {
+std::vector<intake::UploadEntry> entries_of(const protocol::Tree& tree, const fs::path& folder) {
+  std::vector<intake::UploadEntry> entries;
+  for (const protocol::TreeEntry& entry : tree) {
     const fs::file_type type = fs::symlink_status(folder / entry.path).type();
     entries.push_back({.path = entry.path,
                        .status = fs::file_status(type, static_cast<fs::perms>(entry.mode)),
@@ -36,32 +36,34 @@ std::vector<UploadEntry> entries_of(const Tree& tree, const fs::path& folder) {
 
 void send_upload(Dialogue& dialogue, const std::string& written, const Origin& origin,
                  const fs::path& storage, std::int64_t limit) {
-  const fs::path folder = absolute_path(written, origin);
-  const UploadPlan plan = plan_upload(folder, origin, storage, limit);
-  const Tree tree = tree_of(folder, plan.entries);
+  const fs::path folder = intake::absolute_path(written, origin);
+  const intake::UploadPlan plan = intake::plan_upload(folder, origin, storage, limit);
+  const protocol::Tree tree = tree_of(folder, plan.entries);
   dialogue.say(
       Upload{.folder = written, .snapshot = plan.snapshot, .tree = tree, .source = plan.source});
-  const std::vector<Want> wants = dialogue.expect<Missing>().first.wants;
-  for (TreeSender sender(folder, tree, wants); !sender.is_done();) {
+  const std::vector<protocol::Want> wants = dialogue.expect<Missing>().first.wants;
+  for (protocol::TreeSender sender(folder, tree, wants); !sender.is_done();) {
     const auto [piece, bytes] = sender.next();
     dialogue.say(piece, bytes);
   }
 }
 
-std::string receive_upload(Dialogue& dialogue, const Upload& upload, const Storage& storage) {
+std::string receive_upload(Dialogue& dialogue, const Upload& upload,
+                           const storage::Storage& storage) {
   if (fs::exists(storage.resolve(upload.snapshot))) {
     sync_path(storage.resolve(upload.snapshot).parent_path());
     dialogue.say(Missing{});
     return upload.snapshot;
   }
-  return build_upload(storage, [&](const fs::path& folder) {
+  return intake::build_upload(storage, [&](const fs::path& folder) {
     const fs::path pieces = folder.string() + "-pieces";
     try {
-      TreeReceiver receiver(folder, pieces, upload.tree, TreeReceiver::Mode::whole,
-                            SharedFiles(storage));
+      protocol::TreeReceiver receiver(folder, pieces, upload.tree,
+                                      protocol::TreeReceiver::Mode::whole,
+                                      storage::SharedFiles(storage));
       dialogue.say(Missing{.wants = receiver.wants()});
       while (!receiver.has_all()) {
-        const auto [piece, bytes] = dialogue.expect<Piece>();
+        const auto [piece, bytes] = dialogue.expect<protocol::Piece>();
         receiver.take(piece, bytes);
       }
       receiver.finish();
@@ -73,4 +75,4 @@ std::string receive_upload(Dialogue& dialogue, const Upload& upload, const Stora
   });
 }
 
-}  // namespace jobq::remote
+}  // namespace jobq::cli::remote

@@ -8,13 +8,14 @@
 
 // `--upload` from another host. A snapshot that the queue has already does not travel.
 
-namespace jobq::remote {
+namespace jobq::cli::remote {
 
 /// `written` is how the user named the folder. Throws UsageError as `make_upload` does.
 void send_upload(Dialogue& dialogue, const std::string& written, const Origin& origin,
                  const fs::path& storage, std::int64_t limit);
 
 /// Returns the snapshot's path relative to `storage`, once it is on disk.
-std::string receive_upload(Dialogue& dialogue, const Upload& upload, const Storage& storage);
+std::string receive_upload(Dialogue& dialogue, const Upload& upload,
+                           const storage::Storage& storage);
 
-}  // namespace jobq::remote
+}  // namespace jobq::cli::remote

@@ -12,7 +12,7 @@
 #include "base/user_folders.hpp"
 #include "clients/cli/service/unit_file.hpp"
 
-namespace jobq {
+namespace jobq::cli {
 namespace {
 
 std::string unit_name(std::string name) {
@@ -105,4 +105,4 @@ void Service::systemctl(const std::vector<std::string>& words, const std::string
   }
 }
 
-}  // namespace jobq
+}  // namespace jobq::cli

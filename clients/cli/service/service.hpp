@@ -6,7 +6,7 @@
 #include "base/environment.hpp"
 #include "base/file.hpp"
 
-namespace jobq {
+namespace jobq::cli {
 
 /// A unit under the system's or the user's systemd. Failures throw UserError.
 class Service {
@@ -36,4 +36,4 @@ class Service {
   fs::path file_;
 };
 
-}  // namespace jobq
+}  // namespace jobq::cli

@@ -8,7 +8,7 @@
 #include "base/errors.hpp"
 #include "base/text.hpp"
 
-namespace jobq {
+namespace jobq::cli {
 namespace {
 
 constexpr std::string_view heading = "# Written by 'jq service install'.";
@@ -113,4 +113,4 @@ bool is_our_unit_file(std::string_view text) {
   return text.starts_with(heading);
 }
 
-}  // namespace jobq
+}  // namespace jobq::cli

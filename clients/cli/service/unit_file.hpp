@@ -7,7 +7,7 @@
 #include "base/environment.hpp"
 #include "base/file.hpp"
 
-namespace jobq {
+namespace jobq::cli {
 
 struct Unit {
   /// It runs `jq pool run`, and not a worker.
@@ -30,4 +30,4 @@ std::string unit_file_text(const Unit& unit);
 /// Whether `unit_file_text` wrote it.
 bool is_our_unit_file(std::string_view text);
 
-}  // namespace jobq
+}  // namespace jobq::cli

@@ -18,7 +18,7 @@ namespace {
 constexpr std::size_t lines_at_once = 500;
 
 /// `others` are what the tasks are called that changed along with it.
-Data report(const Visit& visit, const Changes& changes, const std::string& verb,
+Data report(const Visit& visit, const store::Changes& changes, const std::string& verb,
             const std::string& done, std::string_view others) {
   const std::string task = " task " + std::to_string(visit.id);
   if (changes.changed.empty() && !changes.untouched.empty()) {
@@ -29,7 +29,7 @@ Data report(const Visit& visit, const Changes& changes, const std::string& verb,
 }
 
 Data ask_for(const Visit& visit, ProbeKind kind) {
-  const ProbeId probe = ask_probe(
+  const ProbeId probe = store::ask_probe(
       visit.store, {.task = visit.id, .rank = visit.url.small("rank").value_or(0), .kind = kind});
   return {{"location", "/probes/" + std::to_string(probe)}};
 }
@@ -37,29 +37,30 @@ Data ask_for(const Visit& visit, ProbeKind kind) {
 }  // namespace
 
 Data cancel_task(const Visit& visit) {
-  return report(visit, cancel_tasks(visit.store, {.ids = {visit.id}}), "cancel", "Cancelled",
+  return report(visit, store::cancel_tasks(visit.store, {.ids = {visit.id}}), "cancel", "Cancelled",
                 "child task");
 }
 
 Data retry_task(const Visit& visit) {
-  const RetryOptions options{.fresh = visit.url.text("fresh") == "1", .succeeded = true};
-  return report(visit, retry_tasks(visit.store, {.ids = {visit.id}}, options), "retry", "Requeued",
-                "dependant");
+  const store::RetryOptions options{.fresh = visit.url.text("fresh") == "1", .succeeded = true};
+  return report(visit, store::retry_tasks(visit.store, {.ids = {visit.id}}, options), "retry",
+                "Requeued", "dependant");
 }
 
 Data log_window(const Visit& visit) {
-  const ViewRow task = read_task(visit.store, visit.id);
-  const Storage storage = visit.store.storage();
+  const store::ViewRow task = store::read_task(visit.store, visit.id);
+  const storage::Storage storage = visit.store.storage();
   if (!storage.is_present()) {
-    throw UserError(describe_missing(storage));
+    throw UserError(display::describe_missing(storage));
   }
-  const fs::path log = storage.resolve(Storage::log(chosen_run(visit, task)));
+  const fs::path log = storage.resolve(storage::Storage::log(chosen_run(visit, task)));
   const std::optional<std::int64_t> from = visit.url.integer("from");
-  const std::vector<LogLine> lines =
-      from ? log_lines_from(log, *from, lines_at_once)
-           : log_lines_before(log, visit.url.integer("before").value_or(end_of_log), lines_at_once);
+  const std::vector<display::LogLine> lines =
+      from ? display::log_lines_from(log, *from, lines_at_once)
+           : display::log_lines_before(
+                 log, visit.url.integer("before").value_or(display::end_of_log), lines_at_once);
   return {{"lines", list_of(lines,
-                            [](const LogLine& line) -> Data {
+                            [](const display::LogLine& line) -> Data {
                               return {{"begin", line.begin}, {"text", line.text}};
                             })},
           {"is_full", lines.size() == lines_at_once}};
@@ -74,7 +75,7 @@ Data ask_for_flame(const Visit& visit) {
 }
 
 Page probe_page(const Visit& visit) {
-  const ProbeStatus probe = poll_probe(visit.store, visit.id);
+  const store::ProbeStatus probe = store::poll_probe(visit.store, visit.id);
   const bool is_flame = probe.kind == ProbeKind::flame;
   return {.file = "probe.html",
           .section = "tasks",
@@ -89,13 +90,14 @@ Page probe_page(const Visit& visit) {
 }
 
 Data probe_answer(const Visit& visit) {
-  const ProbeStatus probe = poll_probe(visit.store, visit.id);
+  const store::ProbeStatus probe = store::poll_probe(visit.store, visit.id);
   const bool is_flame = probe.kind == ProbeKind::flame;
   return {
       {"is_done", probe.is_done},
       {"problem", printable_lines(probe.problem)},
       {"text", is_flame ? "" : printable_lines(probe.text)},
-      {"svg", is_flame && !probe.text.empty() ? draw_flame_graph(probe.text, probe.title) : ""}};
+      {"svg",
+       is_flame && !probe.text.empty() ? display::draw_flame_graph(probe.text, probe.title) : ""}};
 }
 
 }  // namespace jobq::web

@@ -68,8 +68,8 @@ std::vector<TaskId> tasks_in(const Url& url) {
 }
 
 /// Its id, and what tells it from the others: its name, or the parameters in which they differ.
-std::string label_of(const ViewRow& task, const std::vector<ViewRow>& all) {
-  const auto has_same_name = [&](const ViewRow& other) {
+std::string label_of(const store::ViewRow& task, const std::vector<store::ViewRow>& all) {
+  const auto has_same_name = [&](const store::ViewRow& other) {
     return other.text("name") == task.text("name");
   };
   if (task.has("name") && std::ranges::count_if(all, has_same_name) == 1) {
@@ -77,28 +77,28 @@ std::string label_of(const ViewRow& task, const std::vector<ViewRow>& all) {
   }
   JsonValue params = shown_params(task);
   std::erase_if(params.items, [&](const JsonValue& param) {
-    return std::ranges::all_of(all, [&](const ViewRow& other) {
+    return std::ranges::all_of(all, [&](const store::ViewRow& other) {
       const JsonValue* value = other["params"].find(param.key);
       return value != nullptr && value->word() == param.word();
     });
   });
   return params.items.empty()
              ? "task " + task.text("id")
-             : task.text("id") + ": " + brief(describe_pairs(params), longest_label);
+             : task.text("id") + ": " + brief(display::describe_pairs(params), longest_label);
 }
 
 /// JSON has no NaN and no infinity, so those go by their names.
-Data y_of(const Curve::Point& point) {
+Data y_of(const store::Curve::Point& point) {
   const auto name = non_finite_name(point.y);
   return name ? Data(*name) : Data(point.y);
 }
 
-Data curve_data(const Curve& curve, const CurveRequest& request) {
+Data curve_data(const store::Curve& curve, const store::CurveRequest& request) {
   const char* axis = curve.is_by_step && !is_sample_name(request.name) ? "step" : "time";
   return {{"axis", axis},
           {"has_steps", curve.is_by_step},
           {"is_thinned", curve.is_thinned},
-          {"x", list_of(curve.points, [](const Curve::Point& point) { return point.x; })},
+          {"x", list_of(curve.points, [](const store::Curve::Point& point) { return point.x; })},
           {"y", list_of(curve.points, y_of)}};
 }
 
@@ -109,7 +109,7 @@ MetricCharts metric_charts(const Visit& visit, const ChartScope& scope) {
   std::set<std::string> all;
   for (const TaskId task : scope.tasks) {
     for (std::string& name :
-         metric_names(visit.store, task, {.from = from, .limit = most_charts + 1})) {
+         store::metric_names(visit.store, task, {.from = from, .limit = most_charts + 1})) {
       all.insert(std::move(name));
     }
   }
@@ -130,7 +130,7 @@ List sample_charts(const Visit& visit, const ChartScope& scope) {
   List charts;
   for (const auto& [sample, title, unit] : sampled) {
     const std::string name(sample);
-    if (!curve_ranks(visit.store, scope.tasks.front(), name, scope.first_rank, 1).empty()) {
+    if (!store::curve_ranks(visit.store, scope.tasks.front(), name, scope.first_rank, 1).empty()) {
       charts.push_back(chart_of(visit, scope, name, title, unit, sampled.size()));
     }
   }
@@ -141,7 +141,7 @@ Data curves(const Visit& visit) {
   const Url& url = visit.url;
   const std::vector<TaskId> tasks = tasks_in(url);
   constexpr std::int64_t lowest = std::numeric_limits<std::int64_t>::min();
-  CurveRequest request{.name = url.text("name")};
+  store::CurveRequest request{.name = url.text("name")};
   request.first_step = url.integer("first", lowest).value_or(request.first_step);
   request.last_step = url.integer("last", lowest).value_or(request.last_step);
 
@@ -157,7 +157,7 @@ Data curves(const Visit& visit) {
     request.rank = rank;
     request.most_points =
         std::clamp(points / among, least_points_in_a_curve, most_points_in_a_curve);
-    if (const Curve curve = read_curve(visit.store, request); !curve.points.empty()) {
+    if (const store::Curve curve = store::read_curve(visit.store, request); !curve.points.empty()) {
       Data& data = all.emplace_back(curve_data(curve, request));
       data["label"] = label;
       data["colour"] = colour % most_curves;
@@ -165,17 +165,18 @@ Data curves(const Visit& visit) {
   };
   if (tasks.size() == 1) {
     const int first = url.small("rank").value_or(0);
-    std::vector<int> ranks = curve_ranks(visit.store, tasks[0], request.name, first, most_curves);
+    std::vector<int> ranks =
+        store::curve_ranks(visit.store, tasks[0], request.name, first, most_curves);
     if (ranks.empty()) {
-      ranks = curve_ranks(visit.store, tasks[0], request.name, 0, most_curves);
+      ranks = store::curve_ranks(visit.store, tasks[0], request.name, 0, most_curves);
     }
     for (const int rank : ranks) {
       add(tasks[0], rank, "rank " + std::to_string(rank), rank, ranks.size());
     }
     return all;
   }
-  const std::vector<ViewRow> rows = read_tasks(visit.store, tasks);
-  for (const ViewRow& task : rows) {
+  const std::vector<store::ViewRow> rows = store::read_tasks(visit.store, tasks);
+  for (const store::ViewRow& task : rows) {
     const TaskId id = task.integer("id");
     add(id, 0, label_of(task, rows), std::ranges::find(tasks, id) - tasks.begin(), tasks.size());
   }

@@ -45,13 +45,13 @@ std::string path_between(Corner from, Corner to) {
          point(to.x, to);
 }
 
-Data draw(Store& store, const std::set<TaskId>& chosen, TaskId current) {
+Data draw(store::Store& store, const std::set<TaskId>& chosen, TaskId current) {
   const std::vector ids(chosen.begin(), chosen.end());
-  const std::vector<Edge> dependencies = dependencies_among(store, ids);
+  const std::vector<store::Edge> dependencies = store::dependencies_among(store, ids);
   const std::map<TaskId, Spot> spots = lay_out(ids, dependencies);
   Corner far;
   List nodes;
-  for (const ViewRow& task : read_tasks(store, ids)) {
+  for (const store::ViewRow& task : store::read_tasks(store, ids)) {
     const TaskId id = task.integer("id");
     const Corner corner = corner_of(spots.at(id));
     far = {.x = std::max(far.x, corner.x), .y = std::max(far.y, corner.y)};
@@ -60,12 +60,12 @@ Data draw(Store& store, const std::set<TaskId>& chosen, TaskId current) {
                      {"title", title_of(task)},
                      {"label", brief(title_of(task), 22)},
                      {"state", task.text("state")},
-                     {"duration", describe_run_time(task, store.clock().now())},
+                     {"duration", display::describe_run_time(task, store.clock().now())},
                      {"is_current", id == current},
                      {"x", corner.x},
                      {"y", corner.y}});
   }
-  const auto edge_of = [&](const Edge& dependency) -> Data {
+  const auto edge_of = [&](const store::Edge& dependency) -> Data {
     return {{"from", dependency.depends_on},
             {"to", dependency.task},
             {"kind", name_of(dependency.kind)},
@@ -79,17 +79,18 @@ Data draw(Store& store, const std::set<TaskId>& chosen, TaskId current) {
 }
 
 /// `relation` is the member of the filter that leads from a task to the next ones.
-void follow(Store& store, TaskId task, std::optional<TaskId> TaskFilter::* relation,
+void follow(store::Store& store, TaskId task, std::optional<TaskId> store::TaskFilter::* relation,
             std::set<TaskId>& chosen) {
   std::vector<TaskId> reached{task};
   for (int step = 0; step < steps_each_way; ++step) {
     std::vector<TaskId> next;
     for (auto from = reached.begin(); from != reached.end() && next.size() < most_in_a_step;
          ++from) {
-      TaskFilter filter;
+      store::TaskFilter filter;
       filter.*relation = *from;
       for (const TaskId id :
-           find_tasks(store, filter, {.newest_first = false}, most_in_a_step - next.size()).ids) {
+           store::find_tasks(store, filter, {.newest_first = false}, most_in_a_step - next.size())
+               .ids) {
         if (chosen.insert(id).second) {
           next.push_back(id);
         }
@@ -101,30 +102,30 @@ void follow(Store& store, TaskId task, std::optional<TaskId> TaskFilter::* relat
 
 }  // namespace
 
-Data dependency_graph(Store& store, TaskId task) {
+Data dependency_graph(store::Store& store, TaskId task) {
   std::set<TaskId> chosen{task};
-  follow(store, task, &TaskFilter::before, chosen);
-  follow(store, task, &TaskFilter::after, chosen);
+  follow(store, task, &store::TaskFilter::before, chosen);
+  follow(store, task, &store::TaskFilter::after, chosen);
   if (chosen.size() == 1) {
     return {};
   }
   Data graph = draw(store, chosen, task);
-  graph["dependencies"] = grouped_digits(count_dependencies(store, task));
-  graph["dependants"] = grouped_digits(count_dependants(store, task));
+  graph["dependencies"] = grouped_digits(store::count_dependencies(store, task));
+  graph["dependants"] = grouped_digits(store::count_dependants(store, task));
   return graph;
 }
 
-Data children_graph(Store& store, TaskId parent, const StateCounts& counts) {
+Data children_graph(store::Store& store, TaskId parent, const store::StateCounts& counts) {
   if (counts.empty()) {
     return {};
   }
   std::set<TaskId> chosen;
   const auto choose = [&](std::optional<TaskState> state, bool newest_first, std::size_t limit) {
-    const Found found = find_tasks(store, {.state = state, .parent = parent},
-                                   {.newest_first = newest_first}, limit);
+    const store::Found found = store::find_tasks(store, {.state = state, .parent = parent},
+                                                 {.newest_first = newest_first}, limit);
     chosen.insert(found.ids.begin(), found.ids.end());
   };
-  const std::int64_t total = total_of(counts);
+  const std::int64_t total = store::total_of(counts);
   if (std::cmp_less_equal(total, most_drawn_whole)) {
     choose(std::nullopt, true, most_drawn_whole);
   } else {

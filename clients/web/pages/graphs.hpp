@@ -8,9 +8,9 @@
 namespace jobq::web {
 
 /// What a task depends on and what depends on it, a few steps each way; null if there is nothing.
-Data dependency_graph(Store& store, TaskId task);
+Data dependency_graph(store::Store& store, TaskId task);
 
 /// A task's children, with the dependencies among them; null if there are none.
-Data children_graph(Store& store, TaskId parent, const StateCounts& counts);
+Data children_graph(store::Store& store, TaskId parent, const store::StateCounts& counts);
 
 }  // namespace jobq::web

@@ -33,25 +33,25 @@ struct Columns {
 
 /// From both ends of the group as well as the page, so that sorting and paging seldom change them.
 Columns choose_columns(const Visit& visit, const std::string& group,
-                       const std::vector<ViewRow>& page) {
-  Store& store = visit.store;
-  std::vector<ViewRow> tasks;
+                       const std::vector<store::ViewRow>& page) {
+  store::Store& store = visit.store;
+  std::vector<store::ViewRow> tasks;
   for (const bool newest_first : {false, true}) {
-    const Found end =
-        find_tasks(store, {.group = group}, {.newest_first = newest_first}, sampled_at_each_end);
-    std::ranges::move(read_tasks(store, end.ids), std::back_inserter(tasks));
+    const store::Found end = store::find_tasks(store, {.group = group},
+                                               {.newest_first = newest_first}, sampled_at_each_end);
+    std::ranges::move(store::read_tasks(store, end.ids), std::back_inserter(tasks));
   }
   tasks.insert(tasks.end(), page.begin(), page.end());
 
   std::map<std::string, std::map<std::string, std::size_t>> values;
-  for (const ViewRow& task : tasks) {
+  for (const store::ViewRow& task : tasks) {
     const JsonValue params = shown_params(task);
     for (const JsonValue& param : params.items) {
       ++values[param.key][param.word()];
     }
   }
   Columns columns;
-  for (const ViewRow& task : tasks) {
+  for (const store::ViewRow& task : tasks) {
     const JsonValue params = shown_params(task);
     for (const JsonValue& param : params.items) {
       if (values[param.key].begin()->second < tasks.size()) {
@@ -70,16 +70,17 @@ Columns choose_columns(const Visit& visit, const std::string& group,
   return columns;
 }
 
-Data score_of(Store& store, TaskId task, const JsonValue& result, const std::string& name) {
+Data score_of(store::Store& store, TaskId task, const JsonValue& result, const std::string& name) {
   if (const JsonValue* value = result.find(name)) {
-    const std::optional<double> number = number_of(*value);
-    return {{"text", number ? format_number(number) : brief(value->word(), 40)},
+    const std::optional<double> number = store::number_of(*value);
+    return {{"text", number ? display::format_number(number) : brief(value->word(), 40)},
             {"is_final", true}};
   }
-  return {{"text", format_number(last_value(store, task, name))}, {"is_final", false}};
+  return {{"text", display::format_number(store::last_value(store, task, name))},
+          {"is_final", false}};
 }
 
-Data group_row(const Visit& visit, const ViewRow& task, const Columns& columns,
+Data group_row(const Visit& visit, const store::ViewRow& task, const Columns& columns,
                const std::vector<TaskId>& drawn) {
   Data row = task_summary(visit, task);
   row["name"] = brief(task.text("name"), 60);
@@ -99,14 +100,14 @@ Data group_row(const Visit& visit, const ViewRow& task, const Columns& columns,
 
 Page groups_page(const Visit& visit) {
   const std::string from = visit.url.text("from");
-  std::vector<std::string> names = group_names(visit.store, from, groups_on_a_page + 1);
+  std::vector<std::string> names = store::group_names(visit.store, from, groups_on_a_page + 1);
   const bool has_more = names.size() > groups_on_a_page;
   names.resize(std::min(names.size(), groups_on_a_page));
   const auto row_of = [&](const std::string& name) -> Data {
-    const StateCounts counts = count_group(visit.store, name);
+    const store::StateCounts counts = store::count_group(visit.store, name);
     return {{"name", name},
             {"url", group_url(name).str()},
-            {"total", grouped_digits(total_of(counts))},
+            {"total", grouped_digits(store::total_of(counts))},
             {"shares", state_shares(counts, group_url(name))}};
   };
   return {.file = "groups.html",
@@ -121,15 +122,15 @@ Page groups_page(const Visit& visit) {
 }
 
 Page group_page(const Visit& visit) {
-  Store& store = visit.store;
+  store::Store& store = visit.store;
   const std::string group = visit.url.text("name");
-  const StateCounts counts = count_group(store, group);
+  const store::StateCounts counts = store::count_group(store, group);
   if (counts.empty()) {
     throw UsageError("no task is in the group " + quote(group));
   }
   const TaskTable table(visit, {.group = group}, "id");
   ChartScope scope{.may_grow = has_unfinished(counts)};
-  for (const ViewRow& task : table.tasks()) {
+  for (const store::ViewRow& task : table.tasks()) {
     if (task.integer("attempts") > 0 && scope.tasks.size() < most_curves) {
       scope.tasks.push_back(task.integer("id"));
     }
@@ -146,14 +147,14 @@ Page group_page(const Visit& visit) {
     return list_of(names,
                    [&](const std::string& name) { return table.heading(name, kind + name); });
   };
-  const auto row_of = [&](const ViewRow& task) {
+  const auto row_of = [&](const store::ViewRow& task) {
     return group_row(visit, task, columns, scope.tasks);
   };
   return {.file = "group.html",
           .section = "groups",
           .title = brief(group),
           .data = {{"shares", state_shares(counts, group_url(group))},
-                   {"shared", brief(describe_pairs(columns.shared), 400)},
+                   {"shared", brief(display::describe_pairs(columns.shared), 400)},
                    {"list_url", list_url().with("group", group).str()},
                    {"tabs", table.state_tabs(counts)},
                    {"metrics", std::move(metrics.data)},

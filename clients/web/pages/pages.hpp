@@ -12,7 +12,7 @@
 namespace jobq::web {
 
 struct Visit {
-  Store& store;
+  store::Store& store;
   const Url& url;
   /// The one in the path. That of a task has been checked.
   std::int64_t id = 0;

@@ -12,7 +12,7 @@
 namespace jobq::web {
 namespace {
 
-std::string brief_needs(const ViewRow& task) {
+std::string brief_needs(const store::ViewRow& task) {
   const double gpus = task.number("gpus");
   const std::string each = gpus > 0 ? task.text("gpus") + (gpus > 1 ? " GPUs" : " GPU")
                                     : counted(task.integer("cpus"), "CPU");
@@ -20,11 +20,11 @@ std::string brief_needs(const ViewRow& task) {
 }
 
 /// What it runs, as far as its title does not say.
-std::string subtitle_of(const ViewRow& task) {
+std::string subtitle_of(const store::ViewRow& task) {
   if (task.has("name")) {
-    return brief(describe_program(task));
+    return brief(display::describe_program(task));
   }
-  return task.has("job") ? brief(describe_pairs(shown_params(task))) : "";
+  return task.has("job") ? brief(display::describe_pairs(shown_params(task))) : "";
 }
 
 }  // namespace
@@ -42,14 +42,14 @@ std::string grouped_digits(std::int64_t number) {
   return text;
 }
 
-std::string title_of(const ViewRow& task) {
+std::string title_of(const store::ViewRow& task) {
   if (task.has("name")) {
     return brief(task.text("name"));
   }
-  return brief(task.has("job") ? task.text("job") : describe_program(task));
+  return brief(task.has("job") ? task.text("job") : display::describe_program(task));
 }
 
-JsonValue shown_params(const ViewRow& task) {
+JsonValue shown_params(const store::ViewRow& task) {
   JsonValue params = task["params"];
   if (task.has("job")) {
     std::erase_if(params.items, [](const JsonValue& param) { return param.key.starts_with('_'); });
@@ -57,31 +57,31 @@ JsonValue shown_params(const ViewRow& task) {
   return params;
 }
 
-Data task_summary(const Visit& visit, const ViewRow& task) {
+Data task_summary(const Visit& visit, const store::ViewRow& task) {
   const TaskId id = task.integer("id");
   const bool shows_error = task.state() == TaskState::failed;
   const bool shows_progress = task.has("progress") && !has_ended(task.state());
-  return {
-      {"id", id},
-      {"url", task_url(id).str()},
-      {"title", title_of(task)},
-      {"program", subtitle_of(task)},
-      {"state", task.text("state")},
-      {"is_over", has_ended(task.state())},
-      {"status", task.integer("cancelling") != 0 ? "cancelling" : task.text("state")},
-      {"progress", shows_progress ? format_number(std::floor(task.number("progress") * 100)) : ""},
-      {"group", task.text("group_name")},
-      {"group_url", group_url(task.text("group_name")).str()},
-      {"needs", brief_needs(task)},
-      {"started_at", task.text("started_at")},
-      {"duration", describe_run_time(task, visit.store.clock().now())},
-      {"error", shows_error ? brief(first_line(task.text("error"))) : ""},
-      {"result", brief(describe_pairs(task["result"], true))}};
+  return {{"id", id},
+          {"url", task_url(id).str()},
+          {"title", title_of(task)},
+          {"program", subtitle_of(task)},
+          {"state", task.text("state")},
+          {"is_over", has_ended(task.state())},
+          {"status", task.integer("cancelling") != 0 ? "cancelling" : task.text("state")},
+          {"progress",
+           shows_progress ? display::format_number(std::floor(task.number("progress") * 100)) : ""},
+          {"group", task.text("group_name")},
+          {"group_url", group_url(task.text("group_name")).str()},
+          {"needs", brief_needs(task)},
+          {"started_at", task.text("started_at")},
+          {"duration", display::describe_run_time(task, visit.store.clock().now())},
+          {"error", shows_error ? brief(first_line(task.text("error"))) : ""},
+          {"result", brief(display::describe_pairs(task["result"], true))}};
 }
 
-Data state_shares(const StateCounts& counts, const Url& list) {
+Data state_shares(const store::StateCounts& counts, const Url& list) {
   // A single failure among a million must still be seen.
-  const auto total = static_cast<double>(total_of(counts));
+  const auto total = static_cast<double>(store::total_of(counts));
   const auto weight_of = [&](std::int64_t count) {
     return std::max(static_cast<double>(count), total / 100);
   };
@@ -96,14 +96,14 @@ Data state_shares(const StateCounts& counts, const Url& list) {
     shares.push_back({{"state", name_of(state)},
                       {"count", grouped_digits(count)},
                       {"url", list.with("state", name_of(state)).str()},
-                      {"x", format_number(start)},
-                      {"width", format_number(width)}});
+                      {"x", display::format_number(start)},
+                      {"width", display::format_number(width)}});
     start += width;
   }
   return shares;
 }
 
-bool has_unfinished(const StateCounts& counts) {
+bool has_unfinished(const store::StateCounts& counts) {
   return !counts.empty() && !has_ended(counts.begin()->first);
 }
 

@@ -21,17 +21,17 @@ std::string brief(std::string_view text, std::size_t width = 200);
 std::string grouped_digits(std::int64_t number);
 
 /// Its name, else its job, else its command.
-std::string title_of(const ViewRow& task);
+std::string title_of(const store::ViewRow& task);
 
 /// Without those that a job keeps for itself, whose names start with an underscore.
-JsonValue shown_params(const ViewRow& task);
+JsonValue shown_params(const store::ViewRow& task);
 
 /// For a row of a table, or a page's heading.
-Data task_summary(const Visit& visit, const ViewRow& task);
+Data task_summary(const Visit& visit, const store::ViewRow& task);
 
 /// For states.html: a bar, and a link to `list` for each state.
-Data state_shares(const StateCounts& counts, const Url& list);
+Data state_shares(const store::StateCounts& counts, const Url& list);
 
-bool has_unfinished(const StateCounts& counts);
+bool has_unfinished(const store::StateCounts& counts);
 
 }  // namespace jobq::web

@@ -29,22 +29,22 @@ struct Family {
                         (name.ends_with("_total") ? " counter\n" : " gauge\n");
     for (const auto& [labels, value] : values) {
       if (std::isfinite(value)) {
-        lines += name + (labels.empty() ? "" : '{' + labels + '}') + ' ' + json_number(value).text +
-                 '\n';
+        lines += name + (labels.empty() ? "" : '{' + labels + '}') + ' ' +
+                 store::json_number(value).text + '\n';
       }
     }
     return lines;
   }
 };
 
-std::string of_tasks(Store& store) {
+std::string of_tasks(store::Store& store) {
   Family tasks{"jobq_tasks", "Tasks in each state."};
-  StateCounts counts = count_tasks(store, {});
+  store::StateCounts counts = store::count_tasks(store, {});
   for (const std::string_view state : names_of<TaskState>) {
     tasks.values[label("state", state)] =
         static_cast<double>(counts[from_name<TaskState>(state).value()]);
   }
-  const EverMade made = count_ever_made(store);
+  const store::EverMade made = store::count_ever_made(store);
   const auto counter = [](const char* name, const char* help, std::int64_t value) {
     return Family{name, help, {{"", static_cast<double>(value)}}}.text();
   };
@@ -55,7 +55,7 @@ std::string of_tasks(Store& store) {
          counter("jobq_machines_created_total", "Machines that pools have made.", made.machines);
 }
 
-std::string of_workers(Store& store, bool has_token) {
+std::string of_workers(store::Store& store, bool has_token) {
   Family workers{"jobq_workers", "Workers that have not stopped or been given up."};
   Family cpus{"jobq_cpus", "CPUs that workers offer."};
   Family busy_cpus{"jobq_cpus_allotted", "CPUs that running tasks hold."};
@@ -63,8 +63,8 @@ std::string of_workers(Store& store, bool has_token) {
   Family busy_gpus{"jobq_gpus_allotted", "GPUs that running tasks hold."};
   Family util{"jobq_gpu_utilisation_ratio", "The latest sample of a GPU that a task holds."};
   Family memory{"jobq_gpu_memory_bytes", "The latest sample of a GPU that a task holds."};
-  for (const WorkerView& worker : read_workers(store, false)) {
-    const ViewRow& row = worker.row;
+  for (const store::WorkerView& worker : store::read_workers(store, false)) {
+    const store::ViewRow& row = worker.row;
     const std::string pool = label("pool", row.text("pool"));
     ++workers.values[pool + ',' + label("state", worker.silent ? "silent" : row.text("state"))];
     if (row.text("state") == "dead") {
@@ -74,7 +74,7 @@ std::string of_workers(Store& store, bool has_token) {
     gpus.values[pool] += row.number("gpus");
     busy_cpus.values[pool] += static_cast<double>(worker.busy_cpus);
     busy_gpus.values[pool] += worker.busy_gpu_millis / whole_gpu;
-    for (const auto& [id, usage] : gpu_usage(store, row.integer("id"))) {
+    for (const auto& [id, usage] : store::gpu_usage(store, row.integer("id"))) {
       const std::string labels = label("worker", row.text("id")) + ',' +
                                  label("host", row.text("host")) + ',' + label("gpu", id);
       if (usage.gpu_util) {
@@ -89,11 +89,11 @@ std::string of_workers(Store& store, bool has_token) {
          (has_token ? util.text() + memory.text() : "");
 }
 
-std::string of_pools(Store& store, bool has_token) {
+std::string of_pools(store::Store& store, bool has_token) {
   Family machines{"jobq_machines", "Machines that a pool has now."};
   Family price{"jobq_price_dollars_per_hour", "What a pool's machines cost now."};
   Family cost{"jobq_cost_dollars_total", "What a pool has cost so far."};
-  for (const ViewRow& row : read_pool_rows(store)) {
+  for (const store::ViewRow& row : store::read_pool_rows(store)) {
     const std::string pool = label("pool", row.text("name"));
     machines.values[pool] = row.number("machines");
     price.values[pool] = row.number("price_per_hour");

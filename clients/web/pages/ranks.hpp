@@ -8,7 +8,7 @@ namespace jobq::web {
 
 /// The run that the address names with `attempt` and `rank`: by default the latest attempt's first.
 /// Its attempt is 0 if the task has not started.
-RunId chosen_run(const Visit& visit, const ViewRow& task);
+RunId chosen_run(const Visit& visit, const store::ViewRow& task);
 
 /// Ranks are shown a page at a time. This is the first on the page of `rank`.
 int first_rank_beside(int rank);

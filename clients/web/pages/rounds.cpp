@@ -19,20 +19,22 @@ constexpr std::size_t rounds_on_a_page = 25;
 constexpr std::size_t most_clients_read = 10'000;
 constexpr std::size_t most_clients_drawn = 40;
 
-Data round_row(const Visit& visit, const SpawnedTasks& spawn) {
-  Store& store = visit.store;
-  const ViewRow client = read_task(store, spawn.children.front().id);
+Data round_row(const Visit& visit, const store::SpawnedTasks& spawn) {
+  store::Store& store = visit.store;
+  const store::ViewRow client = store::read_task(store, spawn.children.front().id);
   const JsonValue* round = client["params"].find("round");
   const JsonValue* trains = client["params"].find("trains");
   const bool only_tests = trains != nullptr && trains->text == "false";
-  const std::optional<double> step = round && !only_tests ? number_of(*round) : std::nullopt;
+  const std::optional<double> step = round && !only_tests ? store::number_of(*round) : std::nullopt;
   const auto value_of = [&](const char* name) {
-    return step ? format_number(value_at(store, visit.id, name, std::llround(*step))) : "";
+    return step
+               ? display::format_number(store::value_at(store, visit.id, name, std::llround(*step)))
+               : "";
   };
 
-  StateCounts counts;
+  store::StateCounts counts;
   List clients;
-  for (const SpawnedTasks::Child& child : spawn.children) {
+  for (const store::SpawnedTasks::Child& child : spawn.children) {
     ++counts[child.state];
     if (spawn.children.size() <= most_clients_drawn) {
       clients.push_back({{"id", child.id}, {"state", name_of(child.state)}});
@@ -44,7 +46,7 @@ Data round_row(const Visit& visit, const SpawnedTasks& spawn) {
                        .with("from", spawn.children.front().id - 1);
   const Millis duration = spawn.finished_at.value_or(store.clock().now()) - spawn.spawned_at;
   return {{"attempt", spawn.attempt},
-          {"round", step ? format_number(step) : "test"},
+          {"round", step ? display::format_number(step) : "test"},
           {"clients", clients},
           {"shares", state_shares(counts, list)},
           {"asked", spawn.children.size()},
@@ -57,22 +59,24 @@ Data round_row(const Visit& visit, const SpawnedTasks& spawn) {
 }
 
 /// The server reports its metrics with the round as their step.
-std::string rounds_done(Store& store, TaskId server) {
-  const Curve ends = read_curve(store, {.task = server, .name = "clients", .most_points = 2});
-  return ends.points.empty() ? "0" : format_number(ends.points.back().x);
+std::string rounds_done(store::Store& store, TaskId server) {
+  const store::Curve ends =
+      store::read_curve(store, {.task = server, .name = "clients", .most_points = 2});
+  return ends.points.empty() ? "0" : display::format_number(ends.points.back().x);
 }
 
 }  // namespace
 
 Page rounds_page(const Visit& visit) {
-  Store& store = visit.store;
-  const ViewRow task = read_task(store, visit.id);
+  store::Store& store = visit.store;
+  const store::ViewRow task = store::read_task(store, visit.id);
   if (task.text("job") != "fedavg") {
     throw UsageError("task " + task.text("id") + " has no rounds, as its job is not fedavg");
   }
-  const Walk walk{.from = visit.url.integer("from")};
-  const Found found = find_tasks(store, {.parent = visit.id}, walk, most_clients_read);
-  std::vector<SpawnedTasks> spawns = read_spawns(store, found.ids);
+  const store::Walk walk{.from = visit.url.integer("from")};
+  const store::Found found =
+      store::find_tasks(store, {.parent = visit.id}, walk, most_clients_read);
+  std::vector<store::SpawnedTasks> spawns = store::read_spawns(store, found.ids);
   // The last may go on beyond what was read.
   const std::size_t whole = spawns.size() - (found.next && spawns.size() > 1 ? 1 : 0);
   const bool has_more = found.next || whole > rounds_on_a_page;
@@ -81,26 +85,27 @@ Page rounds_page(const Visit& visit) {
 
   const JsonValue* planned = task["params"].find("rounds");
   const ChartScope scope{.tasks = {visit.id}, .may_grow = !has_ended(task.state())};
-  return {.file = "rounds.html",
-          .section = "tasks",
-          .title = "Rounds of " + title_of(task),
-          .data = {
-              {"task", task_summary(visit, task)},
-              {"planned", planned ? brief(planned->word(), 20) : ""},
-              {"done", rounds_done(store, visit.id)},
-              {"val_loss", format_number(last_value(store, visit.id, "val_loss"))},
-              {"accuracy", format_number(last_value(store, visit.id, "accuracy"))},
-              {"loss", format_number(last_value(store, visit.id, "loss"))},
-              {"metrics", metric_charts(visit, scope).data},
-              {"rounds",
-               list_of(spawns, [&](const SpawnedTasks& spawn) { return round_row(visit, spawn); })},
-              {"paging",
-               {{"first", walk.from ? visit.url.without("from").str() : ""},
-                {"previous", ""},
-                {"next", has_more && !spawns.empty()
-                             ? visit.url.with("from", spawns.back().children.front().id).str()
-                             : ""},
-                {"note", is_cut ? "This round has more clients on the next page." : ""}}}}};
+  return {
+      .file = "rounds.html",
+      .section = "tasks",
+      .title = "Rounds of " + title_of(task),
+      .data = {{"task", task_summary(visit, task)},
+               {"planned", planned ? brief(planned->word(), 20) : ""},
+               {"done", rounds_done(store, visit.id)},
+               {"val_loss", display::format_number(store::last_value(store, visit.id, "val_loss"))},
+               {"accuracy", display::format_number(store::last_value(store, visit.id, "accuracy"))},
+               {"loss", display::format_number(store::last_value(store, visit.id, "loss"))},
+               {"metrics", metric_charts(visit, scope).data},
+               {"rounds",
+                list_of(spawns,
+                        [&](const store::SpawnedTasks& spawn) { return round_row(visit, spawn); })},
+               {"paging",
+                {{"first", walk.from ? visit.url.without("from").str() : ""},
+                 {"previous", ""},
+                 {"next", has_more && !spawns.empty()
+                              ? visit.url.with("from", spawns.back().children.front().id).str()
+                              : ""},
+                 {"note", is_cut ? "This round has more clients on the next page." : ""}}}}};
 }
 
 }  // namespace jobq::web

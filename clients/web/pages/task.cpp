@@ -19,12 +19,12 @@ constexpr std::size_t most_ancestors = 6;
 constexpr std::size_t most_pairs = 200;
 constexpr std::size_t longest_value = 4000;
 
-List reasons_of(const Visit& visit, const ViewRow& task) {
+List reasons_of(const Visit& visit, const store::ViewRow& task) {
   List reasons;
   if (has_ended(task.state())) {
     return reasons;
   }
-  for (const Reason& reason : explain_task(visit.store, visit.id).reasons) {
+  for (const store::Reason& reason : store::explain_task(visit.store, visit.id).reasons) {
     // The ranks say where it runs.
     if (reason.kind != "running") {
       reasons.push_back({{"text", reason.detail}, {"is_lasting", reason.lasting}});
@@ -34,10 +34,10 @@ List reasons_of(const Visit& visit, const ViewRow& task) {
 }
 
 /// From the top down.
-List ancestors_of(Store& store, const ViewRow& task) {
+List ancestors_of(store::Store& store, const store::ViewRow& task) {
   List ancestors;
   for (TaskId parent = task.integer("parent"); ancestors.size() < most_ancestors;) {
-    const std::vector<ViewRow> found = read_tasks(store, std::vector{parent});
+    const std::vector<store::ViewRow> found = store::read_tasks(store, std::vector{parent});
     if (found.empty()) {
       break;
     }
@@ -61,39 +61,39 @@ List pairs_of(const JsonValue& object) {
   return pairs;
 }
 
-List details_of(const ViewRow& task) {
+List details_of(const store::ViewRow& task) {
   List details;
   const auto add = [&](const char* key, const std::string& value) {
     if (!value.empty()) {
       details.push_back({{"key", key}, {"value", brief(value, longest_value)}});
     }
   };
-  add(task.has("job") ? "Job" : "Command", describe_program(task));
+  add(task.has("job") ? "Job" : "Command", display::describe_program(task));
   add("Folder", task.text("cwd"));
-  add("Git", describe_commit(task, ""));
-  add("Needs", describe_needs(task));
-  add("Policy", describe_policy(task));
-  add("Tags", describe_pairs(task["tags"]));
+  add("Git", display::describe_commit(task, ""));
+  add("Needs", display::describe_needs(task));
+  add("Policy", display::describe_policy(task));
+  add("Tags", display::describe_pairs(task["tags"]));
   add("Key", task.text("key"));
   add("From the checkpoint of", task.text("from_checkpoint"));
   add("Output", task.text("output"));
   return details;
 }
 
-Data checkpoint_row(const ViewRow& checkpoint) {
+Data checkpoint_row(const store::ViewRow& checkpoint) {
   return {{"id", checkpoint.integer("id")},
           {"step", checkpoint.text("step")},
           {"attempt", checkpoint.text("attempt")},
           {"at", checkpoint.text("at")},
-          {"metrics", brief(describe_pairs(checkpoint["metrics"], true))},
+          {"metrics", brief(display::describe_pairs(checkpoint["metrics"], true))},
           {"path", checkpoint.text("path")}};
 }
 
 List events_of(const Visit& visit) {
-  const EventFilter filter{.task = visit.id};
-  const std::int64_t after = before_newest_events(visit.store, filter, most_rows);
-  List events = list_of(read_events(visit.store, filter, after, most_rows),
-                        [&](const ViewRow& event) -> Data {
+  const store::EventFilter filter{.task = visit.id};
+  const std::int64_t after = store::before_newest_events(visit.store, filter, most_rows);
+  List events = list_of(store::read_events(visit.store, filter, after, most_rows),
+                        [&](const store::ViewRow& event) -> Data {
                           return {{"id", event.integer("id")},
                                   {"at", event.text("at")},
                                   {"kind", event.text("kind")},
@@ -103,18 +103,18 @@ List events_of(const Visit& visit) {
   return events;
 }
 
-Data port_link(const ViewRow& port) {
+Data port_link(const store::ViewRow& port) {
   return {{"name", port.text("name")},
           {"rank", port.integer("rank")},
           {"place", brief(port.text("address"), 60) + ':' + port.text("port")},
-          {"url", url_of(port)}};
+          {"url", store::url_of(port)}};
 }
 
 }  // namespace
 
 Page task_page(const Visit& visit) {
-  Store& store = visit.store;
-  const ViewRow task = read_task(store, visit.id);
+  store::Store& store = visit.store;
+  const store::ViewRow task = store::read_task(store, visit.id);
   const RunId run = chosen_run(visit, task);
   const int latest = task.small("attempts");
   const bool is_over = has_ended(task.state());
@@ -128,31 +128,32 @@ Page task_page(const Visit& visit) {
       .file = "task.html",
       .section = "tasks",
       .title = title_of(task),
-      .data = {
-          {"task", task_summary(visit, task)},
-          {"ancestors", ancestors_of(store, task)},
-          {"has_rounds", has_rounds},
-          {"created_at", task.text("created_at")},
-          {"finished_at", task.text("finished_at")},
-          {"reasons", reasons_of(visit, task)},
-          {"has_error", is_over && task.has("error")},
-          {"error", task.text("error")},
-          {"ports", list_of(read_ports(store, visit.id), port_link)},
-          {"chosen", {{"attempt", run.attempt}, {"rank", run.rank}, {"latest", latest}}},
-          {"ranks", ranks_of(visit, run)},
-          {"log_source", log.str()},
-          {"metrics", metric_charts(visit, scope).data},
-          {"samples", sample_charts(visit, scope)},
-          {"dependencies", dependency_graph(store, visit.id)},
-          {"children",
-           has_rounds ? Data() : children_graph(store, visit.id, count_children(store, visit.id))},
-          {"attempts", attempts_of(visit, run, latest)},
-          {"checkpoints", list_of(recent_checkpoints(store, visit.id, most_rows), checkpoint_row)},
-          {"events", events_of(visit)},
-          {"most_rows", most_rows},
-          {"result", pairs_of(task["result"])},
-          {"params", pairs_of(shown_params(task))},
-          {"details", details_of(task)}}};
+      .data = {{"task", task_summary(visit, task)},
+               {"ancestors", ancestors_of(store, task)},
+               {"has_rounds", has_rounds},
+               {"created_at", task.text("created_at")},
+               {"finished_at", task.text("finished_at")},
+               {"reasons", reasons_of(visit, task)},
+               {"has_error", is_over && task.has("error")},
+               {"error", task.text("error")},
+               {"ports", list_of(store::read_ports(store, visit.id), port_link)},
+               {"chosen", {{"attempt", run.attempt}, {"rank", run.rank}, {"latest", latest}}},
+               {"ranks", ranks_of(visit, run)},
+               {"log_source", log.str()},
+               {"metrics", metric_charts(visit, scope).data},
+               {"samples", sample_charts(visit, scope)},
+               {"dependencies", dependency_graph(store, visit.id)},
+               {"children", has_rounds ? Data()
+                                       : children_graph(store, visit.id,
+                                                        store::count_children(store, visit.id))},
+               {"attempts", attempts_of(visit, run, latest)},
+               {"checkpoints",
+                list_of(store::recent_checkpoints(store, visit.id, most_rows), checkpoint_row)},
+               {"events", events_of(visit)},
+               {"most_rows", most_rows},
+               {"result", pairs_of(task["result"])},
+               {"params", pairs_of(shown_params(task))},
+               {"details", details_of(task)}}};
 }
 
 }  // namespace jobq::web

@@ -20,11 +20,11 @@ std::string without_minus(const std::string& sort) {
   return sort.substr(sort.starts_with('-') ? 1 : 0);
 }
 
-TaskOrder order_named(const std::string& sort) {
-  using enum TaskOrder::Key;
-  const std::map<std::string, TaskOrder::Key> keys{{"name", name},       {"state", state},
-                                                   {"started", started}, {"duration", duration},
-                                                   {"param", param},     {"score", score}};
+store::TaskOrder order_named(const std::string& sort) {
+  using enum store::TaskOrder::Key;
+  const std::map<std::string, store::TaskOrder::Key> keys{
+      {"name", name},         {"state", state}, {"started", started},
+      {"duration", duration}, {"param", param}, {"score", score}};
   const std::string text = without_minus(sort);
   const std::size_t colon = text.find(':');
   const auto key = keys.find(text.substr(0, colon));
@@ -37,7 +37,7 @@ TaskOrder order_named(const std::string& sort) {
 
 }  // namespace
 
-TaskTable::TaskTable(const Visit& visit, TaskFilter filter, std::string default_sort)
+TaskTable::TaskTable(const Visit& visit, store::TaskFilter filter, std::string default_sort)
     : visit_(visit), filter_(std::move(filter)), sort_(std::move(default_sort)) {
   if (const std::string sort = visit.url.text("sort"); !sort.empty()) {
     sort_ = sort;
@@ -50,8 +50,8 @@ TaskTable::TaskTable(const Visit& visit, TaskFilter filter, std::string default_
   filter_.text = trim(visit.url.text("q"));
 
   const std::vector<TaskId> ids = without_minus(sort_) == "id" ? page_by_id() : page_by_value();
-  tasks_ = read_tasks(visit.store, ids);
-  std::ranges::sort(tasks_, {}, [&](const ViewRow& task) {
+  tasks_ = store::read_tasks(visit.store, ids);
+  std::ranges::sort(tasks_, {}, [&](const store::ViewRow& task) {
     return std::ranges::find(ids, task.integer("id")) - ids.begin();
   });
   if (first_page().str() != visit.url.str()) {
@@ -60,8 +60,9 @@ TaskTable::TaskTable(const Visit& visit, TaskFilter filter, std::string default_
 }
 
 std::vector<TaskId> TaskTable::page_by_id() {
-  const Walk walk{.from = visit_.url.integer("from", 0, highest_id), .newest_first = sort_ != "id"};
-  Found found = find_tasks(visit_.store, filter_, walk, page_size);
+  const store::Walk walk{.from = visit_.url.integer("from", 0, highest_id),
+                         .newest_first = sort_ != "id"};
+  store::Found found = store::find_tasks(visit_.store, filter_, walk, page_size);
   if (found.next) {
     paging_["next"] = first_page().with("from", found.next).str();
     if (std::ssize(found.ids) < page_size) {
@@ -72,18 +73,19 @@ std::vector<TaskId> TaskTable::page_by_id() {
   // A search would take twice as long for it.
   if (walk.from && filter_.text.empty()) {
     const int back = walk.newest_first ? 1 : -1;
-    const Walk backwards{.from = *walk.from - back, .newest_first = !walk.newest_first};
-    const std::optional<TaskId> top = find_tasks(visit_.store, filter_, backwards, page_size).next;
+    const store::Walk backwards{.from = *walk.from - back, .newest_first = !walk.newest_first};
+    const std::optional<TaskId> top =
+        store::find_tasks(visit_.store, filter_, backwards, page_size).next;
     paging_["previous"] = (top ? first_page().with("from", *top + back) : first_page()).str();
   }
   return std::move(found.ids);
 }
 
 std::vector<TaskId> TaskTable::page_by_value() {
-  const TaskOrder order = order_named(sort_);
+  const store::TaskOrder order = order_named(sort_);
   const std::int64_t skip = visit_.url.integer("skip", 0, most_sorted).value_or(0);
-  const Found found = find_tasks(visit_.store, filter_, {}, most_sorted);
-  std::vector<TaskId> ids = sort_tasks(visit_.store, found.ids, order);
+  const store::Found found = store::find_tasks(visit_.store, filter_, {}, most_sorted);
+  std::vector<TaskId> ids = store::sort_tasks(visit_.store, found.ids, order);
   if (found.next) {
     paging_["note"] = "Only the newest " + grouped_digits(std::ssize(ids)) +
                       " are sorted. Narrow the list, or rank them all with 'jq best'.";
@@ -110,7 +112,7 @@ Data TaskTable::heading(std::string_view title, const std::string& key) const {
           {"sort", is_current ? direction : "none"}};
 }
 
-Data TaskTable::state_tabs(const std::optional<StateCounts>& counts) const {
+Data TaskTable::state_tabs(const std::optional<store::StateCounts>& counts) const {
   List tabs;
   const auto add = [&](std::string_view state, std::int64_t count) {
     tabs.push_back({{"state", state},
@@ -119,8 +121,8 @@ Data TaskTable::state_tabs(const std::optional<StateCounts>& counts) const {
                     {"url", first_page().with("state", state).str()},
                     {"is_current", visit_.url.text("state") == state}});
   };
-  StateCounts known = counts.value_or(StateCounts());
-  add("", total_of(known));
+  store::StateCounts known = counts.value_or(store::StateCounts());
+  add("", store::total_of(known));
   using enum TaskState;
   for (const TaskState state :
        {running, ready, waiting, held, succeeded, failed, cancelled, skipped}) {

@@ -14,9 +14,9 @@ namespace jobq::web {
 class TaskTable {
  public:
   /// `default_sort` is "id" or "-id".
-  TaskTable(const Visit& visit, TaskFilter filter, std::string default_sort);
+  TaskTable(const Visit& visit, store::TaskFilter filter, std::string default_sort);
 
-  [[nodiscard]] const std::vector<ViewRow>& tasks() const { return tasks_; }
+  [[nodiscard]] const std::vector<store::ViewRow>& tasks() const { return tasks_; }
 
   /// For paging.html.
   [[nodiscard]] const Data& paging() const { return paging_; }
@@ -25,7 +25,7 @@ class TaskTable {
   [[nodiscard]] Data heading(std::string_view title, const std::string& key) const;
 
   /// For tabs.html. Without `counts`, the tabs have no numbers.
-  [[nodiscard]] Data state_tabs(const std::optional<StateCounts>& counts) const;
+  [[nodiscard]] Data state_tabs(const std::optional<store::StateCounts>& counts) const;
 
   /// The same tasks in the same order, from their start.
   [[nodiscard]] Url first_page() const { return visit_.url.without("from").without("skip"); }
@@ -35,9 +35,9 @@ class TaskTable {
   std::vector<TaskId> page_by_value();
 
   const Visit& visit_;
-  TaskFilter filter_;
+  store::TaskFilter filter_;
   std::string sort_;
-  std::vector<ViewRow> tasks_;
+  std::vector<store::ViewRow> tasks_;
   Data paging_{{"first", ""}, {"previous", ""}, {"next", ""}, {"note", ""}};
 };
 

@@ -39,15 +39,16 @@ List kept_by_search(const Url& url) {
 
 /// Above the list go the task whose id was searched for, and on the front page the oldest running
 /// tasks, which newer ones would push out of sight.
-std::vector<ViewRow> pinned_tasks(const Visit& visit) {
+std::vector<store::ViewRow> pinned_tasks(const Visit& visit) {
   std::vector<TaskId> ids;
   if (const std::optional<TaskId> id = read_integer(visit.url.text("q"))) {
     ids = {*id};
   } else if (visit.url.str() == list_url().str()) {
-    const Walk oldest_first{.newest_first = false};
-    ids = find_tasks(visit.store, {.state = TaskState::running}, oldest_first, most_pinned).ids;
+    const store::Walk oldest_first{.newest_first = false};
+    ids = store::find_tasks(visit.store, {.state = TaskState::running}, oldest_first, most_pinned)
+              .ids;
   }
-  std::vector<ViewRow> tasks = read_tasks(visit.store, ids);
+  std::vector<store::ViewRow> tasks = store::read_tasks(visit.store, ids);
   std::ranges::reverse(tasks);
   return tasks;
 }
@@ -56,20 +57,20 @@ std::vector<ViewRow> pinned_tasks(const Visit& visit) {
 
 Page tasks_page(const Visit& visit) {
   const Url& url = visit.url;
-  const TaskFilter filter{.group = url.text("group"),
-                          .parent = url.integer("parent"),
-                          .after = url.integer("after"),
-                          .before = url.integer("before"),
-                          .without_children = url.text("children") == "hide"};
+  const store::TaskFilter filter{.group = url.text("group"),
+                                 .parent = url.integer("parent"),
+                                 .after = url.integer("after"),
+                                 .before = url.integer("before"),
+                                 .without_children = url.text("children") == "hide"};
   const TaskTable table(visit, filter, "-id");
-  const StateCounts all = count_tasks(visit.store, {});
+  const store::StateCounts all = store::count_tasks(visit.store, {});
   const List chips = chips_of(table.first_page());
   const bool is_narrowed = !chips.empty() || filter.without_children || !url.text("q").empty();
-  const auto summarise = [&](const ViewRow& task) { return task_summary(visit, task); };
-  const std::vector<ViewRow> pinned = pinned_tasks(visit);
+  const auto summarise = [&](const store::ViewRow& task) { return task_summary(visit, task); };
+  const std::vector<store::ViewRow> pinned = pinned_tasks(visit);
   List rows = list_of(pinned, summarise);
-  const auto id_of = [](const ViewRow& task) { return task.integer("id"); };
-  for (const ViewRow& task : table.tasks()) {
+  const auto id_of = [](const store::ViewRow& task) { return task.integer("id"); };
+  for (const store::ViewRow& task : table.tasks()) {
     if (std::ranges::count(pinned, id_of(task), id_of) == 0) {
       rows.push_back(summarise(task));
     }
@@ -80,7 +81,7 @@ Page tasks_page(const Visit& visit) {
           .title = "Tasks",
           .data = {{"is_new_queue", all.empty()},
                    {"lacks_workers",
-                    all.contains(TaskState::ready) && running_workers(visit.store).empty()},
+                    all.contains(TaskState::ready) && store::running_workers(visit.store).empty()},
                    {"tabs", table.state_tabs(is_narrowed ? std::nullopt : std::optional(all))},
                    {"search", url.text("q")},
                    {"kept", kept_by_search(url)},

@@ -27,12 +27,12 @@ std::string dollars(double amount) {
   return std::format("${:.2f}", amount);
 }
 
-std::string dollars_in(const ViewRow& row, std::string_view column) {
+std::string dollars_in(const store::ViewRow& row, std::string_view column) {
   return row.has(column) ? dollars(row.number(column)) : "";
 }
 
-List gpus_of(Store& store, const WorkerView& worker, Totals& totals) {
-  std::map<std::string, Usage> usage = gpu_usage(store, worker.row.integer("id"));
+List gpus_of(store::Store& store, const store::WorkerView& worker, Totals& totals) {
+  std::map<std::string, store::Usage> usage = store::gpu_usage(store, worker.row.integer("id"));
   List gpus;
   for (const JsonValue& device : worker.row["devices"].items) {
     const std::string& id = device.find("id")->text;
@@ -42,15 +42,15 @@ List gpus_of(Store& store, const WorkerView& worker, Totals& totals) {
                     {"model", brief(device.find("model")->text, 60)},
                     {"tasks", tasks},
                     {"is_unavailable", worker.unavailable_gpus.contains(id)},
-                    {"level", format_number(usage[id].gpu_util)},
-                    {"util", format_percent(usage[id].gpu_util)},
-                    {"memory", format_bytes(usage[id].gpu_memory)}});
+                    {"level", display::format_number(usage[id].gpu_util)},
+                    {"util", display::format_percent(usage[id].gpu_util)},
+                    {"memory", display::format_bytes(usage[id].gpu_memory)}});
   }
   return gpus;
 }
 
-Data worker_card(Store& store, const WorkerView& worker, Totals& totals) {
-  const ViewRow& row = worker.row;
+Data worker_card(store::Store& store, const store::WorkerView& worker, Totals& totals) {
+  const store::ViewRow& row = worker.row;
   if (row.text("state") != "dead") {
     ++totals.workers;
     totals.cpus += row.integer("cpus");
@@ -67,21 +67,21 @@ Data worker_card(Store& store, const WorkerView& worker, Totals& totals) {
           {"pool", row.text("pool")},
           {"host", brief(row.text("host"))},
           {"address", brief(row.text("address"))},
-          {"labels", brief(describe_pairs(row["labels"]))},
+          {"labels", brief(display::describe_pairs(row["labels"]))},
           {"seen_at", row.text("seen_at")},
           {"cpus", row.integer("cpus")},
           {"busy_cpus", worker.busy_cpus},
-          {"memory", format_bytes(row.number("memory"))},
+          {"memory", display::format_bytes(row.number("memory"))},
           {"tasks", tasks},
           {"more_tasks", running - tasks.size()},
           {"gpus", gpus_of(store, worker, totals)}};
 }
 
-std::string trouble_of(const ViewRow& row) {
+std::string trouble_of(const store::ViewRow& row) {
   return brief(row.has("trouble") ? row.text("trouble") : row.text("reason"), 400);
 }
 
-Data pool_row(const ViewRow& pool) {
+Data pool_row(const store::ViewRow& pool) {
   return {{"name", pool.text("name")},
           {"provider", pool.text("provider")},
           {"state", pool.text("state")},
@@ -90,12 +90,12 @@ Data pool_row(const ViewRow& pool) {
           {"cost", dollars_in(pool, "cost")},
           {"budget", dollars_in(pool, "budget")},
           {"spent", pool.number("budget") > 0
-                        ? format_number(100 * pool.number("cost") / pool.number("budget"))
+                        ? display::format_number(100 * pool.number("cost") / pool.number("budget"))
                         : ""},
           {"trouble", trouble_of(pool)}};
 }
 
-Data machine_row(const ViewRow& machine) {
+Data machine_row(const store::ViewRow& machine) {
   return {{"id", machine.integer("id")},
           {"pool", machine.text("pool")},
           {"state", machine.text("state")},
@@ -110,19 +110,19 @@ Data machine_row(const ViewRow& machine) {
 }  // namespace
 
 Page workers_page(const Visit& visit) {
-  Store& store = visit.store;
+  store::Store& store = visit.store;
   Totals totals;
-  const List workers = list_of(read_workers(store, false), [&](const WorkerView& worker) {
-    return worker_card(store, worker, totals);
-  });
+  const List workers =
+      list_of(store::read_workers(store, false),
+              [&](const store::WorkerView& worker) { return worker_card(store, worker, totals); });
   double price = 0;
   double cost = 0;
-  const List pools = list_of(read_pool_rows(store), [&](const ViewRow& pool) {
+  const List pools = list_of(store::read_pool_rows(store), [&](const store::ViewRow& pool) {
     price += pool.number("price_per_hour");
     cost += pool.number("cost");
     return pool_row(pool);
   });
-  const List machines = list_of(recent_machines(store, most_past_machines), machine_row);
+  const List machines = list_of(store::recent_machines(store, most_past_machines), machine_row);
   return {.file = "workers.html",
           .section = "workers",
           .title = "Workers",

@@ -8,7 +8,7 @@
 #include "base/user_folders.hpp"
 #include "queue/intake/text_file.hpp"
 
-namespace jobq {
+namespace jobq::provisioners {
 namespace {
 
 /// What is between the quotes, or before a comment.
@@ -42,7 +42,7 @@ std::string key_in_file(const fs::path& file) {
   if (std::error_code ignored; !fs::exists(file, ignored)) {
     return "";
   }
-  std::string text = read_text_file(file, 64 * 1024);
+  std::string text = intake::read_text_file(file, 64 * 1024);
   if (constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
       text.starts_with(byte_order_mark)) {
     text.erase(0, byte_order_mark.size());
@@ -85,4 +85,4 @@ AccountKey find_account_key(const KeyPlaces& places, const Environment& environm
                               quote(usual.string())));
 }
 
-}  // namespace jobq
+}  // namespace jobq::provisioners

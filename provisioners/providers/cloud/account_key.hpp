@@ -6,7 +6,7 @@
 #include "base/environment.hpp"
 #include "base/file.hpp"
 
-namespace jobq {
+namespace jobq::provisioners {
 
 /// Where a vendor's own tools look for the key, in order.
 struct KeyPlaces {
@@ -28,4 +28,4 @@ struct AccountKey {
 /// Throws UserError if there is none.
 AccountKey find_account_key(const KeyPlaces& places, const Environment& environment);
 
-}  // namespace jobq
+}  // namespace jobq::provisioners

@@ -13,7 +13,7 @@
 #include "provisioners/providers/cloud/fields.hpp"
 #include "provisioners/provisioner.hpp"
 
-namespace jobq {
+namespace jobq::provisioners {
 namespace {
 
 using namespace std::chrono_literals;
@@ -205,4 +205,4 @@ std::pair<Outcome, ApiReply> Api::send(const ApiRequest& request) {
   return {Outcome::answered, std::move(reply)};
 }
 
-}  // namespace jobq
+}  // namespace jobq::provisioners

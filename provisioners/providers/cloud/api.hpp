@@ -8,7 +8,7 @@
 #include "provisioners/providers/cloud/account_key.hpp"
 #include "provisioners/providers/cloud/http.hpp"
 
-namespace jobq {
+namespace jobq::provisioners {
 
 struct ApiRequest {
   /// To follow "cannot": "list the instances". Requests with one purpose share a rate limit.
@@ -64,4 +64,4 @@ class Api {
   std::map<std::string, Millis> not_before_;
 };
 
-}  // namespace jobq
+}  // namespace jobq::provisioners

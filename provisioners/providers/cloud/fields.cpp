@@ -7,7 +7,7 @@
 
 #include "base/text.hpp"
 
-namespace jobq {
+namespace jobq::provisioners {
 
 std::string text_at(const JsonValue& object, std::string_view path) {
   const JsonValue* value = find_by_path(object, path);
@@ -46,4 +46,4 @@ std::string words_at(const JsonValue& object, std::string_view path) {
   return quoted.substr(1, quoted.size() - 2);
 }
 
-}  // namespace jobq
+}  // namespace jobq::provisioners

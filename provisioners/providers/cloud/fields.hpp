@@ -10,7 +10,7 @@
 // The fields of a service's reply, any of which may be null, missing or of another type than its
 // documents say. Dots in `path` lead into objects.
 
-namespace jobq {
+namespace jobq::provisioners {
 
 /// A string without the space around it, or a number or a boolean as written; else empty.
 std::string text_at(const JsonValue& object, std::string_view path);
@@ -27,4 +27,4 @@ std::string name_at(const JsonValue& object, std::string_view path);
 /// As `text_at`, but short, on one line and safe to print: a host's owner may have written it.
 std::string words_at(const JsonValue& object, std::string_view path);
 
-}  // namespace jobq
+}  // namespace jobq::provisioners

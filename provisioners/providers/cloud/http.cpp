@@ -15,7 +15,7 @@
 #include "base/text.hpp"
 #include "base/units.hpp"
 
-namespace jobq {
+namespace jobq::provisioners {
 namespace {
 
 constexpr std::size_t most_megabytes = 16;
@@ -173,4 +173,4 @@ std::string url_encoded(const std::string& text) {
   return take(curl_easy_escape(nullptr, text.c_str(), static_cast<int>(text.size())));
 }
 
-}  // namespace jobq
+}  // namespace jobq::provisioners

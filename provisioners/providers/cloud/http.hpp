@@ -9,7 +9,7 @@
 #include "base/clock.hpp"
 #include "base/environment.hpp"
 
-namespace jobq {
+namespace jobq::provisioners {
 
 /// Where a service is. A key may be sent there: it is https, or plain http on this host.
 struct BaseUrl {
@@ -61,4 +61,4 @@ class Http {
 
 std::string url_encoded(const std::string& text);
 
-}  // namespace jobq
+}  // namespace jobq::provisioners

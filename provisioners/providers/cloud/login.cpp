@@ -7,7 +7,7 @@
 #include "queue/protocol/remote_shell.hpp"
 #include "workers/link/child_process.hpp"
 
-namespace jobq {
+namespace jobq::provisioners {
 namespace {
 
 /// A login gets none of the image's variables, such as the PATH to its Python, so the start script
@@ -44,7 +44,7 @@ std::string Login::public_key() const {
     const fs::path aside = folder_ / "key.new";
     remove_tree(aside);
     create_folders_durably(aside, 0700);
-    ChildProcess keygen(
+    workers::ChildProcess keygen(
         {"ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", "jobq", "-f", aside / "id_ed25519"},
         File::open("/dev/null", O_RDWR), environment_);
     if (keygen.wait(std::chrono::minutes(1)) != 0) {
@@ -64,7 +64,7 @@ std::optional<Access> Login::access(const std::string& instance, const std::stri
   }
   // If it could not write the pin, ssh would only warn, and trust any key next time.
   create_folders_durably(pin(instance).parent_path(), 0700);
-  std::vector<std::string> shell = remote_shell(
+  std::vector<std::string> shell = protocol::remote_shell(
       {.host = host,
        .user = "root",
        .port = static_cast<int>(*port),
@@ -98,4 +98,4 @@ fs::path Login::pin(const std::string& instance) const {
   return folder_ / "host-keys" / instance;
 }
 
-}  // namespace jobq
+}  // namespace jobq::provisioners

@@ -5,7 +5,7 @@
 
 #include "provisioners/provisioner.hpp"
 
-namespace jobq {
+namespace jobq::provisioners {
 
 /// How a pool logs in to machines that strangers own: with a key pair of its own, and with nothing
 /// of the user's SSH configuration, keys or agent. Each instance's host key is pinned at the first
@@ -36,4 +36,4 @@ class Login {
   Environment environment_;
 };
 
-}  // namespace jobq
+}  // namespace jobq::provisioners

@@ -8,7 +8,7 @@
 #include "base/text.hpp"
 #include "queue/model/shortfall.hpp"
 
-namespace jobq {
+namespace jobq::provisioners {
 namespace {
 
 constexpr int usual_disk_gb = 40;
@@ -71,4 +71,4 @@ void refuse_if_dearer(Machine& machine, const Rental& rental) {
   }
 }
 
-}  // namespace jobq
+}  // namespace jobq::provisioners

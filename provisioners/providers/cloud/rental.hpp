@@ -9,7 +9,7 @@
 
 // What the providers of rented machines have in common.
 
-namespace jobq {
+namespace jobq::provisioners {
 
 /// The least that a machine must have for an order, in the vendors' units.
 struct Shape {
@@ -45,4 +45,4 @@ Order at_price(Order order, const Offer& first, const Offer& taken);
 /// A price can change between the search and the create. Marks such a new machine as broken.
 void refuse_if_dearer(Machine& machine, const Rental& rental);
 
-}  // namespace jobq
+}  // namespace jobq::provisioners

@@ -6,7 +6,7 @@
 #include "base/text.hpp"
 #include "provisioners/bootstrap/machine_folder.hpp"
 
-namespace jobq {
+namespace jobq::provisioners {
 namespace {
 
 using namespace std::chrono_literals;
@@ -75,4 +75,4 @@ std::string runpod_start_script(const ProvisionerContext& context, const Order& 
          common_part(context, order, api_url, public_key) + without_comments(runpod_sh);
 }
 
-}  // namespace jobq
+}  // namespace jobq::provisioners

@@ -7,7 +7,7 @@
 // What a rented machine runs each time its container starts: machine.sh, then its provider's
 // start.sh. They let the pool's key in and start the watchdog, and hold no secret.
 
-namespace jobq {
+namespace jobq::provisioners {
 
 std::string vast_start_script(const ProvisionerContext& context, const Order& order,
                               const std::string& api_url, const std::string& public_key);
@@ -17,4 +17,4 @@ std::string runpod_start_script(const ProvisionerContext& context, const Order& 
                                 const std::string& api_url, const std::string& public_key,
                                 const std::string& lasting_folder);
 
-}  // namespace jobq
+}  // namespace jobq::provisioners

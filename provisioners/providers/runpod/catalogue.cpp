@@ -8,7 +8,7 @@
 #include "base/text.hpp"
 #include "provisioners/providers/cloud/fields.hpp"
 
-namespace jobq {
+namespace jobq::provisioners {
 namespace {
 
 constexpr int most_pages = 400;
@@ -123,4 +123,4 @@ std::vector<JsonValue> list_at_runpod(Api& api, const std::string& purpose, cons
   throw ProviderError(std::format("cannot {} at RunPod: the pages have no end", purpose));
 }
 
-}  // namespace jobq
+}  // namespace jobq::provisioners

@@ -6,7 +6,7 @@
 #include "provisioners/providers/cloud/api.hpp"
 #include "provisioners/providers/cloud/rental.hpp"
 
-namespace jobq {
+namespace jobq::provisioners {
 
 /// A kind of pod in Secure Cloud, the only one where each pod has a public address.
 struct PodType {
@@ -28,4 +28,4 @@ std::vector<PodType> find_pod_types(Api& api, const Shape& shape, const std::str
 std::vector<JsonValue> list_at_runpod(Api& api, const std::string& purpose, const std::string& path,
                                       std::string_view member);
 
-}  // namespace jobq
+}  // namespace jobq::provisioners

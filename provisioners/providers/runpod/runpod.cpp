@@ -11,7 +11,7 @@
 #include "provisioners/providers/runpod/volume.hpp"
 #include "provisioners/providers/table.hpp"
 
-namespace jobq {
+namespace jobq::provisioners {
 namespace {
 
 using Json = nlohmann::json;
@@ -272,4 +272,4 @@ std::unique_ptr<Provisioner> make_runpod_provisioner(const ProvisionerContext& c
   return std::make_unique<RunpodProvisioner>(context);
 }
 
-}  // namespace jobq
+}  // namespace jobq::provisioners

@@ -9,7 +9,7 @@
 #include "provisioners/providers/cloud/fields.hpp"
 #include "provisioners/providers/runpod/catalogue.hpp"
 
-namespace jobq {
+namespace jobq::provisioners {
 namespace {
 
 constexpr int smallest_gb = 10;
@@ -108,4 +108,4 @@ std::string NetworkVolume::describe(const std::optional<Place>& place) const {
       size_gb * dollars_per_gb_month);
 }
 
-}  // namespace jobq
+}  // namespace jobq::provisioners

@@ -7,7 +7,7 @@
 #include "provisioners/providers/cloud/api.hpp"
 #include "provisioners/provisioner.hpp"
 
-namespace jobq {
+namespace jobq::provisioners {
 
 /// The network volume that each of a pool's pods mounts. It belongs to the queue, so that other
 /// pools find it by its name, and jobq never deletes it.
@@ -48,4 +48,4 @@ class NetworkVolume {
   Millis time_to_appear_;
 };
 
-}  // namespace jobq
+}  // namespace jobq::provisioners

@@ -15,7 +15,7 @@
 #include "provisioners/provisioner.hpp"
 #include "workers/link/child_process.hpp"
 
-namespace jobq {
+namespace jobq::provisioners {
 namespace {
 
 constexpr Millis patience = std::chrono::seconds(90);
@@ -88,7 +88,7 @@ SlurmCommands::SlurmCommands(const Environment& own) : environment_(login_enviro
 std::string SlurmCommands::run(const std::vector<std::string>& command,
                                std::string_view input) const {
   SocketPair sockets;
-  ChildProcess child(command, sockets.theirs, environment_);
+  workers::ChildProcess child(command, sockets.theirs, environment_);
   sockets.theirs = File();
   const std::optional<std::string> output = converse(sockets.ours, input);
   const std::optional<int> status = output ? child.wait(patience) : std::nullopt;
@@ -114,4 +114,4 @@ std::vector<std::string> SlurmCommands::standing_alone(
   return words;
 }
 
-}  // namespace jobq
+}  // namespace jobq::provisioners

@@ -6,7 +6,7 @@
 
 #include "base/environment.hpp"
 
-namespace jobq {
+namespace jobq::provisioners {
 
 /// Runs sbatch, squeue and the rest. Of the variables that steer them, only those that find the
 /// cluster or name the user's defaults pass: `jq pool run` may itself be inside an allocation.
@@ -26,4 +26,4 @@ class SlurmCommands {
   Environment environment_;
 };
 
-}  // namespace jobq
+}  // namespace jobq::provisioners

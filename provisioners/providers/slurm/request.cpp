@@ -6,7 +6,7 @@
 #include "base/text.hpp"
 #include "provisioners/bootstrap/scripts.hpp"
 
-namespace jobq {
+namespace jobq::provisioners {
 namespace {
 
 using namespace std::chrono_literals;
@@ -108,4 +108,4 @@ SlurmRequest make_slurm_request(const ProvisionerContext& context, const Order& 
   return request;
 }
 
-}  // namespace jobq
+}  // namespace jobq::provisioners

@@ -6,7 +6,7 @@
 #include "provisioners/providers/slurm/commands.hpp"
 #include "provisioners/provisioner.hpp"
 
-namespace jobq {
+namespace jobq::provisioners {
 
 /// One allocation, as sbatch is asked for it.
 struct SlurmRequest {
@@ -22,4 +22,4 @@ std::string slurm_job_prefix(const ProvisionerContext& context);
 SlurmRequest make_slurm_request(const ProvisionerContext& context, const Order& order,
                                 const SlurmCommands& slurm);
 
-}  // namespace jobq
+}  // namespace jobq::provisioners

@@ -9,7 +9,7 @@
 #include "provisioners/providers/slurm/request.hpp"
 #include "provisioners/providers/table.hpp"
 
-namespace jobq {
+namespace jobq::provisioners {
 namespace {
 
 using State = Machine::State;
@@ -140,4 +140,4 @@ std::unique_ptr<Provisioner> make_slurm_provisioner(const ProvisionerContext& co
   return std::make_unique<SlurmProvisioner>(context);
 }
 
-}  // namespace jobq
+}  // namespace jobq::provisioners

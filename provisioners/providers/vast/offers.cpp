@@ -11,7 +11,7 @@
 #include "base/text.hpp"
 #include "provisioners/providers/cloud/fields.hpp"
 
-namespace jobq {
+namespace jobq::provisioners {
 namespace {
 
 using Json = nlohmann::json;
@@ -154,4 +154,4 @@ std::string describe_vast_row(const JsonValue& row, bool is_bid) {
                      place.empty() ? "" : " in " + place, is_bid ? ", interruptible" : "");
 }
 
-}  // namespace jobq
+}  // namespace jobq::provisioners

@@ -9,7 +9,7 @@
 #include "provisioners/providers/cloud/api.hpp"
 #include "provisioners/providers/cloud/rental.hpp"
 
-namespace jobq {
+namespace jobq::provisioners {
 
 struct VastOffer {
   std::string id;
@@ -53,4 +53,4 @@ class VastMarket {
 /// "1 x RTX 4090 in Oslo, NO", for an offer or an instance.
 std::string describe_vast_row(const JsonValue& row, bool is_bid);
 
-}  // namespace jobq
+}  // namespace jobq::provisioners

@@ -9,7 +9,7 @@
 #include "provisioners/providers/table.hpp"
 #include "provisioners/providers/vast/offers.hpp"
 
-namespace jobq {
+namespace jobq::provisioners {
 namespace {
 
 using Json = nlohmann::json;
@@ -234,4 +234,4 @@ std::unique_ptr<Provisioner> make_vast_provisioner(const ProvisionerContext& con
   return std::make_unique<VastProvisioner>(context);
 }
 
-}  // namespace jobq
+}  // namespace jobq::provisioners

@@ -7,7 +7,7 @@
 #include "queue/store/tasks/cancel.hpp"
 #include "queue/store/tasks/graph.hpp"
 
-namespace jobq {
+namespace jobq::store {
 namespace {
 
 /// If a machine turns out to hold more, the next look sees the rest.
@@ -83,4 +83,4 @@ std::int64_t count_tasks_left(Database& db, const std::string& pool) {
       .value_or(0);
 }
 
-}  // namespace jobq
+}  // namespace jobq::store

@@ -10,7 +10,7 @@
 #include "queue/model/schedule.hpp"
 #include "queue/store/store.hpp"
 
-namespace jobq {
+namespace jobq::store {
 
 /// The ready tasks that have the same needs and the same group limit.
 struct ReadyClass {
@@ -44,4 +44,4 @@ std::optional<Instant> wake_delayed_tasks(Store& store);
 /// How many are ready, waiting or held.
 std::int64_t count_tasks_left(Database& db, const std::string& pool);
 
-}  // namespace jobq
+}  // namespace jobq::store

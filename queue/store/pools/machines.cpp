@@ -5,7 +5,7 @@
 
 #include "queue/store/runs/runs.hpp"
 
-namespace jobq {
+namespace jobq::store {
 namespace {
 
 double real(const Rows& row, int index) {
@@ -290,4 +290,4 @@ std::string describe(const MachineRecord& machine) {
   return std::format("machine {}{}", machine.id, name.empty() ? "" : " (" + name + ')');
 }
 
-}  // namespace jobq
+}  // namespace jobq::store

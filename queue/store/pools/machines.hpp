@@ -10,7 +10,7 @@
 #include "queue/store/records.hpp"
 #include "queue/store/writer.hpp"
 
-namespace jobq {
+namespace jobq::store {
 
 /// docs/reference/pools.md has the diagram.
 enum class MachineState : std::uint8_t {
@@ -32,7 +32,7 @@ enum class MachineState : std::uint8_t {
 
 constexpr auto enumerator_names(MachineState) {
   return std::to_array<std::string_view>({"requested", "queued", "starting", "resuming", "running",
-                                     "draining", "retiring", "destroying", "destroyed"});
+                                          "draining", "retiring", "destroying", "destroyed"});
 }
 
 enum class Fault : std::uint8_t { boot, misfit };
@@ -132,4 +132,4 @@ std::vector<WorkerRecord> fellows_of(Database& db, const WorkerRecord& worker, T
 /// "machine 3 (gpu1)".
 std::string describe(const MachineRecord& machine);
 
-}  // namespace jobq
+}  // namespace jobq::store

@@ -4,7 +4,7 @@
 
 #include "queue/model/pool_fit.hpp"
 
-namespace jobq {
+namespace jobq::store {
 namespace {
 
 constexpr int most_failed_boots = 3;
@@ -159,4 +159,4 @@ bool would_make_a_machine(Database& db, const PoolRecord& pool, const Needs& nee
   return known_hosts < pool.spec.ssh.hosts.size() || ranks >= needs.processes();
 }
 
-}  // namespace jobq
+}  // namespace jobq::store

@@ -9,7 +9,7 @@
 
 // What a pool has learnt from the machines that it has had.
 
-namespace jobq {
+namespace jobq::store {
 
 /// In US dollars, up to `now`.
 double cost_of_pool(Database& db, const PoolRecord& pool, Instant now);
@@ -51,4 +51,4 @@ void set_refusal(Writer& writer, const std::string& pool, std::int64_t class_id,
 /// As far as is known, and provided that `jq pool run` is running.
 bool would_make_a_machine(Database& db, const PoolRecord& pool, const Needs& needs);
 
-}  // namespace jobq
+}  // namespace jobq::store

@@ -7,7 +7,7 @@
 #include "queue/store/columns.hpp"
 #include "queue/store/pools/machines.hpp"
 
-namespace jobq {
+namespace jobq::store {
 namespace {
 
 PoolRecord pool_of(const Rows& row) {
@@ -258,4 +258,4 @@ std::vector<PoolEvent> PoolEvents::take_new() {
   return events;
 }
 
-}  // namespace jobq
+}  // namespace jobq::store

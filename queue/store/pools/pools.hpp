@@ -11,7 +11,7 @@
 
 // Each call that takes a Store is one transaction, and adds what it did to the `events` view.
 
-namespace jobq {
+namespace jobq::store {
 
 enum class PoolState : std::uint8_t {
   active,
@@ -77,4 +77,4 @@ class PoolEvents {
   std::int64_t last_;
 };
 
-}  // namespace jobq
+}  // namespace jobq::store

@@ -9,7 +9,7 @@
 
 #include "queue/store/read/metrics.hpp"
 
-namespace jobq {
+namespace jobq::store {
 namespace {
 
 constexpr std::size_t most_not_finite = 50;
@@ -153,4 +153,4 @@ std::vector<int> curve_ranks(Store& store, TaskId task, const std::string& name,
   return ranks;
 }
 
-}  // namespace jobq
+}  // namespace jobq::store

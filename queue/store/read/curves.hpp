@@ -11,7 +11,7 @@
 
 // Metrics for drawing. No call takes longer because a task has more points.
 
-namespace jobq {
+namespace jobq::store {
 
 struct CurveRequest {
   TaskId task = 0;
@@ -44,4 +44,4 @@ Curve read_curve(Store& store, const CurveRequest& request);
 std::vector<int> curve_ranks(Store& store, TaskId task, const std::string& name, int from,
                              std::size_t limit);
 
-}  // namespace jobq
+}  // namespace jobq::store

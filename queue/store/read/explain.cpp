@@ -13,7 +13,7 @@
 #include "queue/store/read/workers.hpp"
 #include "queue/store/tasks/selection_sql.hpp"
 
-namespace jobq {
+namespace jobq::store {
 namespace {
 
 constexpr int most_named = 5;
@@ -112,7 +112,7 @@ class Explainer {
       const WorkerRecord worker = find_worker(store_.database(), run.integer("worker")).value();
       add("running", std::format("attempt {} started {} ago on {}", task_.small("attempt"),
                                  since(run.time("started_at_ms")), describe(worker)));
-      if (worker.machine && !is_reconciler_running(store_.paths())) {
+      if (worker.machine && !storage::is_reconciler_running(store_.paths())) {
         reasons_.push_back(reconciler_is_missing(worker.capacity.pool));
       } else if (!worker.machine && is_known_dead(worker.process)) {
         add("worker-dead", "its worker has died; start another with 'jq-worker' to take over",
@@ -229,4 +229,4 @@ Explanation explain_task(Store& store, TaskId task) {
   return Explainer(store, task).explain(true);
 }
 
-}  // namespace jobq
+}  // namespace jobq::store

@@ -7,7 +7,7 @@
 #include "queue/model/ids.hpp"
 #include "queue/store/store.hpp"
 
-namespace jobq {
+namespace jobq::store {
 
 struct Reason {
   /// For scripts; docs/reference/commands.md lists them.
@@ -29,4 +29,4 @@ struct Explanation {
 /// What a task waits for, where it runs, or how it ended. Throws UsageError if there is none.
 Explanation explain_task(Store& store, TaskId task);
 
-}  // namespace jobq
+}  // namespace jobq::store

@@ -13,7 +13,7 @@
 #include "queue/store/runs/gang_claims.hpp"
 #include "queue/store/shared_rows.hpp"
 
-namespace jobq {
+namespace jobq::store {
 namespace {
 
 constexpr std::size_t most_workers_named = 8;
@@ -225,4 +225,4 @@ std::string describe(const WorkerRecord& worker) {
   return std::format("worker {} ({})", worker.id, worker.name);
 }
 
-}  // namespace jobq
+}  // namespace jobq::store

@@ -10,7 +10,7 @@
 
 // The part of explain.hpp that is about workers.
 
-namespace jobq {
+namespace jobq::store {
 
 struct Candidate {
   Place place;
@@ -27,4 +27,4 @@ std::optional<Reason> explain_unfit(Store& store, const Needs& needs);
 /// "worker 3 (gpu-1)".
 std::string describe(const WorkerRecord& worker);
 
-}  // namespace jobq
+}  // namespace jobq::store

@@ -4,7 +4,7 @@
 
 #include "queue/store/columns.hpp"
 
-namespace jobq {
+namespace jobq::store {
 
 std::vector<Edge> dependencies_among(Store& store, const std::vector<TaskId>& tasks) {
   // By pairs, since one of the tasks may have a hundred thousand other dependencies.
@@ -59,4 +59,4 @@ std::vector<SpawnedTasks> read_spawns(Store& store, const std::vector<TaskId>& c
   return spawns;
 }
 
-}  // namespace jobq
+}  // namespace jobq::store

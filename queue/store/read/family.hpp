@@ -10,7 +10,7 @@
 
 // How tasks hang together.
 
-namespace jobq {
+namespace jobq::store {
 
 struct Edge {
   TaskId task = 0;
@@ -42,4 +42,4 @@ struct SpawnedTasks {
 /// `children` are of one parent, and newest first. So are the spawns.
 std::vector<SpawnedTasks> read_spawns(Store& store, const std::vector<TaskId>& children);
 
-}  // namespace jobq
+}  // namespace jobq::store

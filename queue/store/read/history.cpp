@@ -5,7 +5,7 @@
 #include "base/errors.hpp"
 #include "queue/model/shortfall.hpp"
 
-namespace jobq {
+namespace jobq::store {
 namespace {
 
 /// The task has a condition of its own so that the planner can use its index.
@@ -106,4 +106,4 @@ EverMade count_ever_made(Store& store) {
           .machines = last_id_in("jq_machine")};
 }
 
-}  // namespace jobq
+}  // namespace jobq::store

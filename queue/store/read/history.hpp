@@ -11,7 +11,7 @@
 
 // What belongs to a task, oldest first. A task that does not exist has nothing.
 
-namespace jobq {
+namespace jobq::store {
 
 /// One row for each rank of each attempt.
 std::vector<ViewRow> read_attempts(Store& store, TaskId task);
@@ -53,4 +53,4 @@ struct EverMade {
 };
 EverMade count_ever_made(Store& store);
 
-}  // namespace jobq
+}  // namespace jobq::store

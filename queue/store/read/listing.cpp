@@ -6,7 +6,7 @@
 #include "base/text.hpp"
 #include "queue/store/columns.hpp"
 
-namespace jobq {
+namespace jobq::store {
 namespace {
 
 constexpr std::string_view condition = R"sql(
@@ -152,4 +152,4 @@ std::vector<TaskId> sort_tasks(Store& store, const std::vector<TaskId>& tasks,
       sql, {{":name", order.name}, {":now", store.clock().now()}, {":ids", to_column(tasks)}});
 }
 
-}  // namespace jobq
+}  // namespace jobq::store

@@ -11,7 +11,7 @@
 
 // Tasks a page at a time. No call reads more because the queue is larger.
 
-namespace jobq {
+namespace jobq::store {
 
 /// The tasks that meet every condition given.
 struct TaskFilter {
@@ -59,4 +59,4 @@ struct TaskOrder {
 std::vector<TaskId> sort_tasks(Store& store, const std::vector<TaskId>& tasks,
                                const TaskOrder& order);
 
-}  // namespace jobq
+}  // namespace jobq::store

@@ -9,7 +9,7 @@
 #include "queue/store/read/view_row.hpp"
 #include "queue/store/tasks/selection_sql.hpp"
 
-namespace jobq {
+namespace jobq::store {
 namespace {
 
 std::optional<double> score_in_result(const std::string& json, const std::string& name) {
@@ -111,4 +111,4 @@ std::vector<Score> rank_tasks(Store& store, const Selection& selection,
   return scores;
 }
 
-}  // namespace jobq
+}  // namespace jobq::store

@@ -9,7 +9,7 @@
 #include "queue/model/selection.hpp"
 #include "queue/store/store.hpp"
 
-namespace jobq {
+namespace jobq::store {
 
 /// A row of the `metrics` view. A run may have millions, so it is leaner than a ViewRow.
 struct MetricPoint {
@@ -52,4 +52,4 @@ struct Score {
 /// score is the number of that name in the task's result, else the metric's last value.
 std::vector<Score> rank_tasks(Store& store, const Selection& selection, const Objective& objective);
 
-}  // namespace jobq
+}  // namespace jobq::store

@@ -11,7 +11,7 @@
 #include "queue/store/pools/pool_history.hpp"
 #include "queue/store/read/workers.hpp"
 
-namespace jobq {
+namespace jobq::store {
 namespace {
 
 Reason lasting(const char* kind, std::string detail) {
@@ -148,7 +148,7 @@ std::optional<Reason> explain_pool(Store& store, const Needs& needs) {
                                "again",
                                name, refusal.detail));
   }
-  if (!is_reconciler_running(store.paths())) {
+  if (!storage::is_reconciler_running(store.paths())) {
     return reconciler_is_missing(name);
   }
   if (!pool->trouble.empty()) {
@@ -208,4 +208,4 @@ Reason reconciler_is_missing(const std::string& pool) {
                  std::format("nothing is looking after pool {}; start 'jq pool run'", pool));
 }
 
-}  // namespace jobq
+}  // namespace jobq::store

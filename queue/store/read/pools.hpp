@@ -8,7 +8,7 @@
 #include "queue/store/read/explain.hpp"
 #include "queue/store/read/view_row.hpp"
 
-namespace jobq {
+namespace jobq::store {
 
 std::vector<ViewRow> read_pool_rows(Store& store);
 std::vector<ViewRow> read_machine_rows(Store& store, const std::string& pool, bool with_past);
@@ -33,4 +33,4 @@ std::string hint_at_pools(Store& store, const Needs& needs);
 
 Reason reconciler_is_missing(const std::string& pool);
 
-}  // namespace jobq
+}  // namespace jobq::store

@@ -6,7 +6,7 @@
 #include "queue/store/columns.hpp"
 #include "queue/store/tasks/selection_sql.hpp"
 
-namespace jobq {
+namespace jobq::store {
 namespace {
 
 constexpr TaskId ids_in_a_step = 5000;
@@ -55,4 +55,4 @@ void TaskSearch::step(Store& store) {
   is_done_ = !first || found_.size() == limit_;
 }
 
-}  // namespace jobq
+}  // namespace jobq::store

@@ -7,7 +7,7 @@
 #include "queue/model/selection.hpp"
 #include "queue/store/store.hpp"
 
-namespace jobq {
+namespace jobq::store {
 
 /// Finds the tasks of one state that match some words: the oldest if they are unfinished, else the
 /// newest. No index helps with words, so it goes in steps of a few milliseconds.
@@ -35,4 +35,4 @@ class TaskSearch {
   std::vector<TaskId> found_;
 };
 
-}  // namespace jobq
+}  // namespace jobq::store

@@ -6,7 +6,7 @@
 #include "queue/store/columns.hpp"
 #include "queue/store/tasks/selection_sql.hpp"
 
-namespace jobq {
+namespace jobq::store {
 namespace {
 
 StateCounts read_counts(Rows rows) {
@@ -141,4 +141,4 @@ Millis longest_grace_of_cancelling(Store& store) {
           .value_or(0));
 }
 
-}  // namespace jobq
+}  // namespace jobq::store

@@ -13,7 +13,7 @@
 
 // An id that names no task throws UsageError, unless it says otherwise here.
 
-namespace jobq {
+namespace jobq::store {
 
 ViewRow read_task(Store& store, TaskId task);
 
@@ -52,4 +52,4 @@ std::vector<std::string> group_names(Store& store, const std::string& from = {},
 /// The longest that a task being cancelled may take to stop.
 Millis longest_grace_of_cancelling(Store& store);
 
-}  // namespace jobq
+}  // namespace jobq::store

@@ -8,7 +8,7 @@
 #include "queue/model/sample_names.hpp"
 #include "queue/store/columns.hpp"
 
-namespace jobq {
+namespace jobq::store {
 namespace {
 
 constexpr std::string_view newest = R"sql(
@@ -123,4 +123,4 @@ std::string url_of(const ViewRow& port) {
   return port_url(port.text("address"), port.integer("port"));
 }
 
-}  // namespace jobq
+}  // namespace jobq::store

@@ -11,7 +11,7 @@
 
 // What runs use: processors, memory, GPUs and ports.
 
-namespace jobq {
+namespace jobq::store {
 
 /// In the units of sample_names.hpp. Unset where there is no sample.
 struct Usage {
@@ -46,4 +46,4 @@ std::vector<ViewRow> read_ports(Store& store, TaskId task);
 /// Empty if its address is not fit for a link.
 std::string url_of(const ViewRow& port);
 
-}  // namespace jobq
+}  // namespace jobq::store

@@ -13,7 +13,7 @@
 #include "queue/model/metrics.hpp"
 #include "queue/store/columns.hpp"
 
-namespace jobq {
+namespace jobq::store {
 namespace {
 
 constexpr auto json_columns =
@@ -112,4 +112,4 @@ std::optional<double> number_of(const JsonValue& value) {
   return value.is(JsonValue::Kind::string) ? non_finite_value(value.text) : std::nullopt;
 }
 
-}  // namespace jobq
+}  // namespace jobq::store

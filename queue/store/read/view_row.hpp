@@ -12,7 +12,7 @@
 // This folder reads the queue for people and their scripts. Every call returns plain values and
 // leaves no query open, so a stalled reader of our output cannot keep the WAL from shrinking.
 
-namespace jobq {
+namespace jobq::store {
 
 /// A row of a public view, as `--json` prints it: a column added to the view appears by itself.
 struct ViewRow {
@@ -41,4 +41,4 @@ JsonValue json_number(double number);
 /// The reverse; nullopt for any other value.
 std::optional<double> number_of(const JsonValue& value);
 
-}  // namespace jobq
+}  // namespace jobq::store

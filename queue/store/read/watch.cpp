@@ -2,7 +2,7 @@
 
 #include "queue/store/tasks/selection_sql.hpp"
 
-namespace jobq {
+namespace jobq::store {
 
 Watch::Watch(Store& store, const Selection& selection) : store_(store) {
   const Snapshot snapshot(store.database());
@@ -95,4 +95,4 @@ std::vector<TaskId> Watch::first_in(TaskState state, std::size_t limit) {
   return found;
 }
 
-}  // namespace jobq
+}  // namespace jobq::store

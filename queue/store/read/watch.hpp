@@ -6,7 +6,7 @@
 
 #include "queue/store/read/tasks.hpp"
 
-namespace jobq {
+namespace jobq::store {
 
 /// Follows the tasks that a selection had when the Watch was made. They are kept as runs of
 /// consecutive ids, since one look at the index of states answers for a whole run.
@@ -54,4 +54,4 @@ class Watch {
   std::size_t unfinished_ = 0;
 };
 
-}  // namespace jobq
+}  // namespace jobq::store

@@ -5,7 +5,7 @@
 
 #include "base/processes.hpp"
 
-namespace jobq {
+namespace jobq::store {
 
 std::vector<WorkerRecord> running_workers(Store& store) {
   std::vector<WorkerRecord> workers = present_workers(store.database());
@@ -73,4 +73,4 @@ std::vector<WorkerView> read_workers(Store& store, bool with_past) {
   return workers;
 }
 
-}  // namespace jobq
+}  // namespace jobq::store

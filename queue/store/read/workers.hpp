@@ -7,7 +7,7 @@
 #include "queue/store/records.hpp"
 #include "queue/store/store.hpp"
 
-namespace jobq {
+namespace jobq::store {
 
 /// The live and draining workers, without those whose process is known to be gone.
 std::vector<WorkerRecord> running_workers(Store& store);
@@ -40,4 +40,4 @@ struct WorkerView {
 /// In order of id. `with_past` adds the stopped and the lost.
 std::vector<WorkerView> read_workers(Store& store, bool with_past);
 
-}  // namespace jobq
+}  // namespace jobq::store

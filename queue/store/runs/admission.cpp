@@ -4,7 +4,7 @@
 #include "queue/storage/storage_names.hpp"
 #include "queue/store/runs/checkpoints.hpp"
 
-namespace jobq {
+namespace jobq::store {
 
 Admission admit(Store& store, std::optional<MachineId> machine) {
   if (!machine) {
@@ -44,7 +44,7 @@ bool holds_open_run(Store& store, const Admission& admission, const RunId& run) 
 }
 
 bool may_read(Store& store, TaskId task, const std::string& path) {
-  if (const std::optional<TaskId> owner = task_of_output(path)) {
+  if (const std::optional<TaskId> owner = storage::task_of_output(path)) {
     return is_kin(store, task, *owner);
   }
   return store.database().exists(R"sql(
@@ -80,10 +80,10 @@ bool has_dealt_with(Store& store, MachineId machine, TaskId task) {
                                  {{":task", task}, {":machine", machine}});
 }
 
-Standing standing_of(Store& store, TaskId task) {
+protocol::Standing standing_of(Store& store, TaskId task) {
   Database& db = store.database();
   const Snapshot snapshot(db);
-  Standing standing{
+  protocol::Standing standing{
       .task = task,
       .is_done = !db.exists("SELECT 1 FROM jq_task WHERE id = :id AND state <> 'succeeded'",
                             {{":id", task}})};
@@ -102,4 +102,4 @@ Standing standing_of(Store& store, TaskId task) {
   return standing;
 }
 
-}  // namespace jobq
+}  // namespace jobq::store

@@ -9,7 +9,7 @@
 
 // What the far end of a pipe may do. The queue's side decides that, whatever the far end says.
 
-namespace jobq {
+namespace jobq::store {
 
 struct Admission {
   /// Unset for a worker that dialled in, as the queue's own user.
@@ -38,6 +38,6 @@ bool has_only_children_of(Store& store, const std::string& group, TaskId parent)
 bool has_dealt_with(Store& store, MachineId machine, TaskId task);
 
 /// All but `has_output`, which is not in the database.
-Standing standing_of(Store& store, TaskId task);
+protocol::Standing standing_of(Store& store, TaskId task);
 
-}  // namespace jobq
+}  // namespace jobq::store

@@ -3,7 +3,7 @@
 #include "queue/store/columns.hpp"
 #include "queue/store/runs/retention.hpp"
 
-namespace jobq {
+namespace jobq::store {
 
 void remove_discarded(Writer& writer) {
   for (const std::string& path : writer.db.texts(R"sql(
@@ -14,7 +14,8 @@ void remove_discarded(Writer& writer) {
   }
 }
 
-void record_checkpoint(Writer& writer, const RunId& run, const CheckpointEvent& checkpoint) {
+void record_checkpoint(Writer& writer, const RunId& run,
+                       const protocol::CheckpointEvent& checkpoint) {
   writer.db.run(R"sql(
       INSERT INTO jq_checkpoint (task, attempt, step, path, metrics, at_ms)
       VALUES (:task, :attempt, :step, :path, :metrics, :now))sql",
@@ -57,4 +58,4 @@ void drop_pins(Writer& writer, TaskId holder) {
   }
 }
 
-}  // namespace jobq
+}  // namespace jobq::store

@@ -10,10 +10,11 @@
 // A checkpoint is first discarded, which hides it. Its row goes once no running task has it pinned,
 // and its files after that.
 
-namespace jobq {
+namespace jobq::store {
 
 /// Also applies the task's retention.
-void record_checkpoint(Writer& writer, const RunId& run, const CheckpointEvent& checkpoint);
+void record_checkpoint(Writer& writer, const RunId& run,
+                       const protocol::CheckpointEvent& checkpoint);
 
 void discard_checkpoints(Writer& writer, TaskId task);
 /// Those that nothing pins.
@@ -26,4 +27,4 @@ std::string checkpoint_path(Database& db, std::int64_t checkpoint);
 void pin(Database& db, TaskId holder, std::int64_t checkpoint);
 void drop_pins(Writer& writer, TaskId holder);
 
-}  // namespace jobq
+}  // namespace jobq::store

@@ -13,7 +13,7 @@
 #include "queue/store/shared_rows.hpp"
 #include "queue/store/tasks/graph.hpp"
 
-namespace jobq {
+namespace jobq::store {
 namespace {
 
 /// The first head at or after this class and gate in the index, without its needs.
@@ -106,8 +106,8 @@ std::vector<Seat> seat_with_partners(Writer& writer, const Head& head, const Wor
 
 /// The starts for this worker; none if the task cannot start now. Other workers find their ranks at
 /// their next exchange.
-std::vector<Start> claim(Writer& writer, const Head& head, const Program& program,
-                         const WorkerRecord& worker, Room& room) {
+std::vector<protocol::Start> claim(Writer& writer, const Head& head, const Program& program,
+                                   const WorkerRecord& worker, Room& room) {
   const TaskId task = head.place.task;
   const bool has_ranks = head.needs.ranks > 0;
   const std::vector<Seat> seats = has_ranks ? seat_with_partners(writer, head, worker, room)
@@ -118,7 +118,7 @@ std::vector<Start> claim(Writer& writer, const Head& head, const Program& progra
   RunId run = has_ranks ? open_gang(writer, task, seats) : open_runs(writer, task, seats);
   const std::vector<Input> inputs = inputs_of(writer.db, task);
   pin_given_checkpoints(writer.db, task, inputs);
-  std::vector<Start> starts;
+  std::vector<protocol::Start> starts;
   for (const Seat& seat : seats) {
     if (seat.worker == worker.id) {
       starts.push_back(describe_start(writer.db, run, program, inputs));
@@ -171,7 +171,7 @@ Claims claim_tasks(Writer& writer, const WorkerRecord& worker) {
       if (gate_room(writer.db, head.gate).value_or(1) <= 0) {
         continue;
       }
-      std::vector<Start> starts = claim(writer, head, *program, worker, room);
+      std::vector<protocol::Start> starts = claim(writer, head, *program, worker, room);
       if (starts.empty()) {
         continue;
       }
@@ -189,4 +189,4 @@ Claims claim_tasks(Writer& writer, const WorkerRecord& worker) {
   return claims;
 }
 
-}  // namespace jobq
+}  // namespace jobq::store

@@ -8,7 +8,7 @@
 #include "queue/store/records.hpp"
 #include "queue/store/writer.hpp"
 
-namespace jobq {
+namespace jobq::store {
 
 /// The next in line among the ready tasks that have the same needs and the same group limit. If it
 /// cannot start, none of them can, so a claim costs the same with a million waiting as with ten.
@@ -23,11 +23,11 @@ struct Head {
 std::vector<Head> ready_heads(Database& db, const Capacity& capacity);
 
 struct Claims {
-  std::vector<Start> starts;
+  std::vector<protocol::Start> starts;
   std::optional<TaskId> reserved_for;
 };
 
 /// Opens runs for as many ready tasks as `worker` has room for.
 Claims claim_tasks(Writer& writer, const WorkerRecord& worker);
 
-}  // namespace jobq
+}  // namespace jobq::store

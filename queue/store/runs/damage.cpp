@@ -8,7 +8,7 @@
 #include "queue/store/runs/runs.hpp"
 #include "queue/store/tasks/graph.hpp"
 
-namespace jobq {
+namespace jobq::store {
 namespace {
 
 std::string with_next_step(TaskId task, const DamagedRowError& error) {
@@ -39,4 +39,4 @@ void fail_damaged_run(Writer& writer, const RunId& run, const DamagedRowError& e
   close_run(writer, run, {.outcome = Outcome::failed, .error = with_next_step(run.task, error)});
 }
 
-}  // namespace jobq
+}  // namespace jobq::store

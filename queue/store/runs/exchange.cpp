@@ -19,11 +19,11 @@
 #include "queue/store/tasks/cancel.hpp"
 #include "queue/store/tasks/graph.hpp"
 
-namespace jobq {
+namespace jobq::store {
 namespace {
 
-void record_request(Writer& writer, WorkerRecord& worker, const Request& request) {
-  for (const RunReport& report : request.runs) {
+void record_request(Writer& writer, WorkerRecord& worker, const protocol::Request& request) {
+  for (const protocol::RunReport& report : request.runs) {
     try {
       record_report(writer, request.worker, report);
     } catch (const DamagedRowError& error) {
@@ -34,13 +34,13 @@ void record_request(Writer& writer, WorkerRecord& worker, const Request& request
       worker.capacity = find_worker(writer.db, worker.id).value_or(worker).capacity;
     }
   }
-  for (const Sample& sample : request.samples) {
+  for (const protocol::Sample& sample : request.samples) {
     record_sample(writer, request.worker, sample);
   }
-  for (const ProbeAnswer& answer : request.answers) {
+  for (const protocol::ProbeAnswer& answer : request.answers) {
     record_answer(writer, request.worker, answer);
   }
-  for (const Notice& notice : request.notices) {
+  for (const protocol::Notice& notice : request.notices) {
     if (notice.number > worker.notices) {
       writer.note(notice.kind, notice.detail, std::nullopt, worker.id);
       writer.db.run("UPDATE jq_worker SET notices = :number WHERE id = :id",
@@ -49,9 +49,10 @@ void record_request(Writer& writer, WorkerRecord& worker, const Request& request
   }
 }
 
-std::vector<Stop> stale_runs(const Request& request, const std::vector<OpenRun>& open) {
-  std::vector<Stop> stops;
-  for (const RunReport& report : request.runs) {
+std::vector<protocol::Stop> stale_runs(const protocol::Request& request,
+                                       const std::vector<OpenRun>& open) {
+  std::vector<protocol::Stop> stops;
+  for (const protocol::RunReport& report : request.runs) {
     if (!report.end && std::ranges::count(open, report.id, &OpenRun::id) == 0) {
       stops.push_back({.id = report.id, .stale = true});
     }
@@ -59,7 +60,7 @@ std::vector<Stop> stale_runs(const Request& request, const std::vector<OpenRun>&
   return stops;
 }
 
-void send_start_again(Writer& writer, const RunId& run, Reply& reply) {
+void send_start_again(Writer& writer, const RunId& run, protocol::Reply& reply) {
   try {
     reply.starts.push_back(describe_start(writer.db, run));
   } catch (const DamagedRowError& error) {
@@ -78,14 +79,14 @@ enum class Unlisted : std::uint8_t {
 };
 
 /// Compares what the worker holds with what it should hold.
-Reply reconcile(Writer& writer, const Request& request, Unlisted unlisted) {
-  Reply reply;
+protocol::Reply reconcile(Writer& writer, const protocol::Request& request, Unlisted unlisted) {
+  protocol::Reply reply;
   const std::vector<OpenRun> open = open_runs_of(writer.db, request.worker);
   reply.stops = stale_runs(request, open);
   // Another worker may have allotted ranks on the room that stale runs still hold.
   const bool has_stale = !reply.stops.empty();
   for (const OpenRun& run : open) {
-    const auto held = std::ranges::find(request.runs, run.id, &RunReport::id);
+    const auto held = std::ranges::find(request.runs, run.id, &protocol::RunReport::id);
     const bool must_stop = run.cancelling || (run.stop_at && *run.stop_at <= writer.now());
     if (held == request.runs.end()) {
       if (must_stop && unlisted == Unlisted::cancel) {
@@ -96,7 +97,7 @@ Reply reconcile(Writer& writer, const Request& request, Unlisted unlisted) {
     } else if (must_stop) {
       reply.stops.push_back({.id = run.id});
     } else if (held->rank_status.ready && !held->pid) {
-      if (std::optional<Launch> launch = describe_launch(writer.db, run.id)) {
+      if (std::optional<protocol::Launch> launch = describe_launch(writer.db, run.id)) {
         reply.launches.push_back(std::move(*launch));
       }
     }
@@ -104,17 +105,18 @@ Reply reconcile(Writer& writer, const Request& request, Unlisted unlisted) {
   return reply;
 }
 
-void add_probes(Writer& writer, const Request& request, Reply& reply) {
-  if (std::ranges::any_of(request.runs, [](const RunReport& run) { return run.pid && !run.end; })) {
+void add_probes(Writer& writer, const protocol::Request& request, protocol::Reply& reply) {
+  if (std::ranges::any_of(request.runs,
+                          [](const protocol::RunReport& run) { return run.pid && !run.end; })) {
     reply.probes = hand_out_probes(writer, request.worker);
   }
 }
 
-Claims claim_for(Writer& writer, WorkerRecord& worker, const Request& request,
-                 const std::vector<Stop>& stops) {
+Claims claim_for(Writer& writer, WorkerRecord& worker, const protocol::Request& request,
+                 const std::vector<protocol::Stop>& stops) {
   // A stale run holds CPUs and GPUs that the queue no longer counts.
   if (worker.state != WorkerState::live || !request.paused.empty() ||
-      std::ranges::any_of(stops, &Stop::stale)) {
+      std::ranges::any_of(stops, &protocol::Stop::stale)) {
     return {};
   }
   worker.unavailable_gpus = request.unavailable_gpus;
@@ -179,7 +181,8 @@ void give_up_silent(Writer& writer, LeaseWatch& watch,
   }
 }
 
-void record_heartbeat(Writer& writer, const Request& request, std::optional<TaskId> reserved_for) {
+void record_heartbeat(Writer& writer, const protocol::Request& request,
+                      std::optional<TaskId> reserved_for) {
   writer.db.run(R"sql(
       UPDATE jq_worker
       SET sequence = :sequence, seen_at_ms = :now, paused = :paused,
@@ -210,18 +213,20 @@ std::int64_t count_unstarted(Database& db) {
 }
 
 /// A request that has been recorded already, and whose reply may have been lost.
-Reply answer_repeat(Writer& writer, const WorkerRecord& worker, const Request& request) {
+protocol::Reply answer_repeat(Writer& writer, const WorkerRecord& worker,
+                              const protocol::Request& request) {
   if (request.leaving) {
     leave(writer, worker, false);
     return {};
   }
-  Reply reply = reconcile(writer, request, Unlisted::leave);
+  protocol::Reply reply = reconcile(writer, request, Unlisted::leave);
   add_probes(writer, request, reply);
   return reply;
 }
 
 /// Another worker delivers what this one left. It gets the starts of the open runs, and no new one.
-Reply answer_for_dead(Writer& writer, WorkerRecord& worker, const Request& request) {
+protocol::Reply answer_for_dead(Writer& writer, WorkerRecord& worker,
+                                const protocol::Request& request) {
   reopen_runs_of(writer, worker.id);
   // That counts as a heartbeat, since files that have to travel may need longer than a lease.
   writer.db.run(
@@ -238,7 +243,7 @@ Reply answer_for_dead(Writer& writer, WorkerRecord& worker, const Request& reque
 
 }  // namespace
 
-WorkerId Exchange::join(const Hello& hello, std::optional<MachineId> machine) {
+WorkerId Exchange::join(const protocol::Hello& hello, std::optional<MachineId> machine) {
   Writer writer(store_);
   // The reply to an earlier call may have been lost on its way down a pipe.
   if (!hello.home.empty()) {
@@ -287,15 +292,16 @@ WorkerId Exchange::join(const Hello& hello, std::optional<MachineId> machine) {
   return id;
 }
 
-Reply Exchange::exchange(const Request& request) {
+protocol::Reply Exchange::exchange(const protocol::Request& request) {
   const auto call = [&] { return transact(request); };
   // Until its end is recorded, a task that filled the disk cannot be pruned.
-  const bool ends_a_run =
-      std::ranges::any_of(request.runs, [](const RunReport& run) { return run.end.has_value(); });
+  const bool ends_a_run = std::ranges::any_of(
+      request.runs, [](const protocol::RunReport& run) { return run.end.has_value(); });
   return ends_a_run ? even_on_a_full_disk(store_, call) : call();
 }
 
-Reply Exchange::answer_fresh(Writer& writer, WorkerRecord& worker, const Request& request) {
+protocol::Reply Exchange::answer_fresh(Writer& writer, WorkerRecord& worker,
+                                       const protocol::Request& request) {
   record_request(writer, worker, request);
   if (request.leaving) {
     leave(writer, worker, false);
@@ -303,7 +309,7 @@ Reply Exchange::answer_fresh(Writer& writer, WorkerRecord& worker, const Request
   }
   cancel_overdue(writer);
   review_gangs(writer, request);
-  Reply reply = reconcile(writer, request, Unlisted::cancel);
+  protocol::Reply reply = reconcile(writer, request, Unlisted::cancel);
   add_probes(writer, request, reply);
 
   if (worker.state == WorkerState::lost) {
@@ -320,14 +326,14 @@ Reply Exchange::answer_fresh(Writer& writer, WorkerRecord& worker, const Request
   return reply;
 }
 
-Reply Exchange::transact(const Request& request) {
+protocol::Reply Exchange::transact(const protocol::Request& request) {
   Writer writer(store_);
   std::optional<WorkerRecord> worker = find_worker(writer.db, request.worker);
   if (!worker || (request.sequence && (*request.sequence < worker->sequence ||
                                        worker->state == WorkerState::stopped))) {
     return {.refused = true};
   }
-  Reply reply;
+  protocol::Reply reply;
   if (!request.sequence) {
     reply = answer_for_dead(writer, *worker, request);
   } else if (*request.sequence == worker->sequence) {
@@ -368,4 +374,4 @@ void PoolWatch::look() {
   writer.commit();
 }
 
-}  // namespace jobq
+}  // namespace jobq::store

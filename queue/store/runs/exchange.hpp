@@ -7,22 +7,23 @@
 #include "queue/store/records.hpp"
 #include "queue/store/writer.hpp"
 
-namespace jobq {
+namespace jobq::store {
 
 /// The queue's side of its conversation with one worker.
 class Exchange {
  public:
   explicit Exchange(Store& store) : store_(store) {}
 
-  WorkerId join(const Hello& hello, std::optional<MachineId> machine = std::nullopt);
+  WorkerId join(const protocol::Hello& hello, std::optional<MachineId> machine = std::nullopt);
 
   /// One transaction: records what happened, and says what to start and stop. If it throws, or the
   /// reply is lost, send it all again: nothing is recorded twice, and the starts come again.
-  Reply exchange(const Request& request);
+  protocol::Reply exchange(const protocol::Request& request);
 
  private:
-  Reply transact(const Request& request);
-  Reply answer_fresh(Writer& writer, WorkerRecord& worker, const Request& request);
+  protocol::Reply transact(const protocol::Request& request);
+  protocol::Reply answer_fresh(Writer& writer, WorkerRecord& worker,
+                               const protocol::Request& request);
 
   Store& store_;
   LeaseWatch watch_;
@@ -42,4 +43,4 @@ class PoolWatch {
   LeaseWatch watch_;
 };
 
-}  // namespace jobq
+}  // namespace jobq::store

@@ -8,7 +8,7 @@
 #include "queue/model/lease_watch.hpp"
 #include "queue/store/runs/gangs.hpp"
 
-namespace jobq {
+namespace jobq::store {
 namespace {
 
 bool share_gpus(const WorkerRecord& one, const WorkerRecord& other) {
@@ -114,4 +114,4 @@ bool could_seat_ranks(const Needs& needs, const WorkerRecord& worker,
   return ranks >= needs.ranks;
 }
 
-}  // namespace jobq
+}  // namespace jobq::store

@@ -8,7 +8,7 @@
 
 // Where the ranks of a task go. A gang is the ranks of one attempt.
 
-namespace jobq {
+namespace jobq::store {
 
 /// Those of `others` that could hold ranks of a task beside `worker`. Of workers that hand out the
 /// same GPUs, only one can.
@@ -33,4 +33,4 @@ std::vector<Seat> seat_ranks(Database& db, Place place, const Needs& needs,
 bool could_seat_ranks(const Needs& needs, const WorkerRecord& worker,
                       std::span<const WorkerRecord> partners);
 
-}  // namespace jobq
+}  // namespace jobq::store

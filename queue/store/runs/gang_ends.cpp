@@ -10,13 +10,13 @@
 #include "queue/store/runs/parts.hpp"
 #include "queue/store/runs/runs.hpp"
 
-namespace jobq {
+namespace jobq::store {
 namespace {
 
 /// The rank that another has lost may still be on its way out. Stopping it would hide its error.
 constexpr Millis wait_after_secondary_failure = std::chrono::seconds(5);
 
-void record_rank_end(Writer& writer, const RunId& run, RunEnd& end, bool cancelling) {
+void record_rank_end(Writer& writer, const RunId& run, protocol::RunEnd& end, bool cancelling) {
   const bool was_stopped = end.outcome == Outcome::cancelled;
   std::optional<Instant> failed_at;
   if (!was_stopped && !is_clean(end.outcome)) {
@@ -33,7 +33,8 @@ void record_rank_end(Writer& writer, const RunId& run, RunEnd& end, bool cancell
     end.outcome = Outcome::stopped;
   }
   record_end(writer, run, end);
-  const std::string children = end.outcome == Outcome::spawned ? pack_tasks(end.children) : "";
+  const std::string children =
+      end.outcome == Outcome::spawned ? protocol::pack_tasks(end.children) : "";
   writer.db.run(R"sql(
       UPDATE jq_run SET failed_at_ms = :failed_at, children = :children
       WHERE task = :task AND attempt = :attempt AND rank = :rank)sql",
@@ -57,20 +58,21 @@ std::vector<RankEnd> ends_of(Database& db, const RunId& run) {
   return ends;
 }
 
-RunEnd clean_end(Database& db, const RunId& run) {
-  RunEnd end{.outcome = Outcome::succeeded};
+protocol::RunEnd clean_end(Database& db, const RunId& run) {
+  protocol::RunEnd end{.outcome = Outcome::succeeded};
   Rows row = db.query(R"sql(
       SELECT children FROM jq_run
       WHERE task = :task AND attempt = :attempt AND outcome = 'spawned' ORDER BY rank)sql",
                       run);
   while (row.next()) {
     end.outcome = Outcome::spawned;
-    std::ranges::move(unpack_tasks(row.text("children")), std::back_inserter(end.children));
+    std::ranges::move(protocol::unpack_tasks(row.text("children")),
+                      std::back_inserter(end.children));
   }
   return end;
 }
 
-RunEnd conclude(Writer& writer, const RunId& run) {
+protocol::RunEnd conclude(Writer& writer, const RunId& run) {
   const std::optional<Blame> blame = find_blame(ends_of(writer.db, run));
   if (!blame) {
     return clean_end(writer.db, run);
@@ -111,7 +113,8 @@ void blame_rank(Writer& writer, const RunId& run, const std::string& error, Outc
   stop_gang(writer, run.task);
 }
 
-std::optional<RunEnd> close_rank(Writer& writer, const RunId& run, RunEnd end, bool cancelling) {
+std::optional<protocol::RunEnd> close_rank(Writer& writer, const RunId& run, protocol::RunEnd end,
+                                           bool cancelling) {
   record_rank_end(writer, run, end, cancelling);
   writer.wake_waiters = true;
   if (is_clean(end.outcome)) {
@@ -131,10 +134,10 @@ std::optional<RunEnd> close_rank(Writer& writer, const RunId& run, RunEnd end, b
                        {{":task", run.task}})) {
     return std::nullopt;
   }
-  return cancelling ? RunEnd{.outcome = Outcome::cancelled} : conclude(writer, run);
+  return cancelling ? protocol::RunEnd{.outcome = Outcome::cancelled} : conclude(writer, run);
 }
 
-void disband(Writer& writer, const RunId& run, const RunEnd& end) {
+void disband(Writer& writer, const RunId& run, const protocol::RunEnd& end) {
   // A spawn counts only if all the ranks ended well, and the queue took the children.
   const bool was_refused =
       end.outcome == Outcome::failed &&
@@ -151,4 +154,4 @@ void disband(Writer& writer, const RunId& run, const RunEnd& end) {
   writer.db.run("DELETE FROM jq_gang WHERE task = :task", {{":task", run.task}});
 }
 
-}  // namespace jobq
+}  // namespace jobq::store

@@ -8,7 +8,7 @@
 
 // How the ends of a gang's ranks become the end of one attempt.
 
-namespace jobq {
+namespace jobq::store {
 
 /// Has the ranks that are left asked to stop, `delay` from now at the latest.
 void stop_gang(Writer& writer, TaskId task, Millis delay = Millis(0));
@@ -20,9 +20,10 @@ void blame_rank(Writer& writer, const RunId& run, const std::string& error,
 
 /// Closes an open rank. If that leaves none open, returns the end of the whole attempt, and
 /// `disband` must follow.
-std::optional<RunEnd> close_rank(Writer& writer, const RunId& run, RunEnd end, bool cancelling);
+std::optional<protocol::RunEnd> close_rank(Writer& writer, const RunId& run, protocol::RunEnd end,
+                                           bool cancelling);
 
 /// Clears up after a gang whose attempt has had this end.
-void disband(Writer& writer, const RunId& run, const RunEnd& end);
+void disband(Writer& writer, const RunId& run, const protocol::RunEnd& end);
 
-}  // namespace jobq
+}  // namespace jobq::store

@@ -10,7 +10,7 @@
 #include "queue/store/runs/gang_ends.hpp"
 #include "queue/store/runs/parts.hpp"
 
-namespace jobq {
+namespace jobq::store {
 namespace {
 
 /// Empty if they can, as far as the queue can tell.
@@ -97,7 +97,7 @@ void blame_if_stuck(Writer& writer, const RunId& run, Millis patience) {
 }
 
 /// Of a run that was allotted by what its worker had said before.
-std::string why_refused(const Request& request, const std::vector<std::string>& gpus) {
+std::string why_refused(const protocol::Request& request, const std::vector<std::string>& gpus) {
   const auto taken = std::ranges::find_first_of(gpus, request.unavailable_gpus);
   if (taken != gpus.end()) {
     return "found GPU " + *taken + " in other hands";
@@ -118,9 +118,9 @@ RunId open_gang(Writer& writer, TaskId task, std::span<const Seat> seats) {
   return first;
 }
 
-void record_rank_status(Writer& writer, const RunReport& report) {
+void record_rank_status(Writer& writer, const protocol::RunReport& report) {
   const RunId& run = report.id;
-  const RankStatus& status = report.rank_status;
+  const protocol::RankStatus& status = report.rank_status;
   writer.db.run(
       R"sql(
       UPDATE jq_run SET is_held = 1, idle_from_ms = :idle_from
@@ -144,7 +144,7 @@ void record_rank_status(Writer& writer, const RunReport& report) {
   blame_if_left_behind(writer, run);
 }
 
-void review_gangs(Writer& writer, const Request& request) {
+void review_gangs(Writer& writer, const protocol::Request& request) {
   std::vector<std::pair<RunId, std::string>> failed;
   for (Rows row = writer.db.query(R"sql(
            SELECT task, g.attempt, rank, worker, gpus, is_held, r.started_at_ms, cancelling, w.name
@@ -175,8 +175,8 @@ void call_off_gang(Writer& writer, TaskId task, const std::string& why) {
   }
 }
 
-std::optional<Launch> describe_launch(Database& db, const RunId& run) {
-  Launch launch{.id = run, .local_ranks = 0, .nodes = 0};
+std::optional<protocol::Launch> describe_launch(Database& db, const RunId& run) {
+  protocol::Launch launch{.id = run, .local_ranks = 0, .nodes = 0};
   Rows row = db.query(R"sql(
       SELECT rank, local_rank, gpus, address, master_port, worker = (
         SELECT worker FROM jq_run WHERE task = :task AND attempt = :attempt AND rank = :rank) AS here
@@ -207,4 +207,4 @@ std::optional<Launch> describe_launch(Database& db, const RunId& run) {
   return launch.nodes > 0 ? std::optional(launch) : std::nullopt;
 }
 
-}  // namespace jobq
+}  // namespace jobq::store

@@ -7,7 +7,7 @@
 #include "queue/store/columns.hpp"
 #include "queue/store/records.hpp"
 
-namespace jobq {
+namespace jobq::store {
 
 void record_gpu_fault(Writer& writer, WorkerId worker_id, const RunId& run,
                       std::string_view error) {
@@ -42,4 +42,4 @@ void record_gpu_fault(Writer& writer, WorkerId worker_id, const RunId& run,
   }
 }
 
-}  // namespace jobq
+}  // namespace jobq::store

@@ -13,7 +13,7 @@
 #include "queue/store/runs/checkpoints.hpp"
 #include "queue/store/runs/gang_ends.hpp"
 
-namespace jobq {
+namespace jobq::store {
 namespace {
 
 /// A rank is left behind when it has owed this many parts for this long.
@@ -82,8 +82,8 @@ bool is_complete(Database& db, const RunId& run, int number) {
 
 /// The parts are left whole until this commits, so after a crash it is simply done again.
 void join_parts(Writer& writer, const RunId& run, int number) {
-  const Storage storage = writer.store().storage();
-  CheckpointEvent whole{.path = joined_checkpoint(run, number)};
+  const storage::Storage storage = writer.store().storage();
+  protocol::CheckpointEvent whole{.path = storage::joined_checkpoint(run, number)};
   std::vector<fs::path> folders;
   for (Rows row = writer.db.query(
            "SELECT * FROM jq_part WHERE task = :task AND number = :number ORDER BY rank",
@@ -101,7 +101,7 @@ void join_parts(Writer& writer, const RunId& run, int number) {
     make_files_read_only(storage.resolve(whole.path));
   } catch (const std::system_error& error) {
     blame_rank(writer, run, "cannot join the parts of " + name + ": " + error.what(),
-               is_storage_fault(error.code()) ? Outcome::lost : Outcome::failed);
+               storage::is_storage_fault(error.code()) ? Outcome::lost : Outcome::failed);
     return;
   }
   if (clash) {
@@ -116,7 +116,7 @@ void join_parts(Writer& writer, const RunId& run, int number) {
 
 }  // namespace
 
-void announce_part(Writer& writer, const RunId& run, const PartEvent& part) {
+void announce_part(Writer& writer, const RunId& run, const protocol::PartEvent& part) {
   if (writer.db.run(R"sql(
           UPDATE jq_run SET parts = :number
           WHERE task = :task AND attempt = :attempt AND rank = :rank AND parts < :number
@@ -132,7 +132,7 @@ void announce_part(Writer& writer, const RunId& run, const PartEvent& part) {
   blame_if_gone_without_part(writer, run);
 }
 
-void record_part(Writer& writer, const RunId& run, const CheckpointEvent& part) {
+void record_part(Writer& writer, const RunId& run, const protocol::CheckpointEvent& part) {
   announce_part(writer, run, {.number = part.part, .step = part.step});
   if (writer.db.run(
           R"sql(
@@ -199,4 +199,4 @@ void blame_if_left_behind(Writer& writer, const RunId& run) {
   }
 }
 
-}  // namespace jobq
+}  // namespace jobq::store

@@ -9,12 +9,12 @@
 // Checkpoints that all the ranks of a task save together. A part is first announced, which shows
 // whether the ranks keep in step, and then arrives, which from another host may take long.
 
-namespace jobq {
+namespace jobq::store {
 
-void announce_part(Writer& writer, const RunId& run, const PartEvent& part);
+void announce_part(Writer& writer, const RunId& run, const protocol::PartEvent& part);
 
 /// With the last of its parts, the checkpoint is joined and recorded.
-void record_part(Writer& writer, const RunId& run, const CheckpointEvent& part);
+void record_part(Writer& writer, const RunId& run, const protocol::CheckpointEvent& part);
 
 /// Removes those that have not become a checkpoint.
 void clear_parts(Writer& writer, TaskId task);
@@ -37,4 +37,4 @@ void blame_if_gone_without_part(Writer& writer, const RunId& run);
 /// days without one whole checkpoint.
 void blame_if_left_behind(Writer& writer, const RunId& run);
 
-}  // namespace jobq
+}  // namespace jobq::store

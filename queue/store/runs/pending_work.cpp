@@ -11,7 +11,7 @@
 #include "queue/store/runs/claims.hpp"
 #include "queue/store/runs/gang_claims.hpp"
 
-namespace jobq {
+namespace jobq::store {
 namespace {
 
 /// Workers that are started together do not join at the same instant, and the first must not leave
@@ -144,7 +144,7 @@ std::string classes_that_can_move(Database& db, std::span<const WorkerRecord> wo
 bool has_work_coming(Store& store, const WorkerRecord& worker, std::vector<WorkerRecord> others) {
   Database& db = store.database();
   const Instant now = store.clock().now();
-  const bool are_pools_tended = is_reconciler_running(store.paths());
+  const bool are_pools_tended = storage::is_reconciler_running(store.paths());
   const std::string stalled = are_pools_tended ? "[]" : set_aside_unheard(db, now, others);
   const auto is_for_worker = [&](const Needs& needs) {
     return could_take_part(needs, worker, others, now);
@@ -180,4 +180,4 @@ bool has_work_coming_for_pools(Database& db) {
           is_any_downstream(db, classes, classes_that_can_move(db, others, false), "[]"));
 }
 
-}  // namespace jobq
+}  // namespace jobq::store

@@ -6,7 +6,7 @@
 #include "base/units.hpp"
 #include "queue/store/records.hpp"
 
-namespace jobq {
+namespace jobq::store {
 namespace {
 
 using namespace std::chrono_literals;
@@ -181,8 +181,8 @@ ProbeStatus poll_probe(Store& store, ProbeId id) {
   return status;
 }
 
-std::vector<Probe> hand_out_probes(Writer& writer, WorkerId worker) {
-  std::vector<Probe> probes;
+std::vector<protocol::Probe> hand_out_probes(Writer& writer, WorkerId worker) {
+  std::vector<protocol::Probe> probes;
   for (Rows row = writer.db.query(R"sql(
            SELECT id, task, attempt, rank, kind, duration_ms
            FROM jq_probe AS p CROSS JOIN jq_run USING (task, attempt, rank)
@@ -199,14 +199,14 @@ std::vector<Probe> hand_out_probes(Writer& writer, WorkerId worker) {
                       .kind = row.named<ProbeKind>("kind"),
                       .duration = row.duration("duration_ms")});
   }
-  for (const Probe& probe : probes) {
+  for (const protocol::Probe& probe : probes) {
     writer.db.run("UPDATE jq_probe SET taken = 1 WHERE id = :id AND NOT taken",
                   {{":id", probe.id}});
   }
   return probes;
 }
 
-void record_answer(Writer& writer, WorkerId worker, const ProbeAnswer& answer) {
+void record_answer(Writer& writer, WorkerId worker, const protocol::ProbeAnswer& answer) {
   writer.db.run(R"sql(
       UPDATE jq_probe SET answered_at_ms = :now, answer = :text, problem = :problem
       WHERE id = :id AND worker = :worker AND answered_at_ms IS NULL)sql",
@@ -218,4 +218,4 @@ void record_answer(Writer& writer, WorkerId worker, const ProbeAnswer& answer) {
   writer.wake_waiters = true;
 }
 
-}  // namespace jobq
+}  // namespace jobq::store

@@ -9,7 +9,7 @@
 // Stacks and flame graphs: someone asks, the run's worker hears of it in its next exchange, and a
 // later exchange brings the answer.
 
-namespace jobq {
+namespace jobq::store {
 
 struct ProbeQuestion {
   TaskId task = 0;
@@ -47,7 +47,7 @@ ProbeStatus poll_probe(Store& store, ProbeId id);
 
 // The exchange's side.
 
-std::vector<Probe> hand_out_probes(Writer& writer, WorkerId worker);
-void record_answer(Writer& writer, WorkerId worker, const ProbeAnswer& answer);
+std::vector<protocol::Probe> hand_out_probes(Writer& writer, WorkerId worker);
+void record_answer(Writer& writer, WorkerId worker, const protocol::ProbeAnswer& answer);
 
-}  // namespace jobq
+}  // namespace jobq::store

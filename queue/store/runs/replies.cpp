@@ -7,12 +7,12 @@
 #include "queue/store/runs/runs.hpp"
 #include "queue/store/tasks/cancel.hpp"
 
-namespace jobq {
+namespace jobq::store {
 
 /// If each looked at all the others in /proc, an idle host's work would grow with their square.
-std::vector<Peer> peers_of(Database& db, const WorkerRecord& worker) {
+std::vector<protocol::Peer> peers_of(Database& db, const WorkerRecord& worker) {
   constexpr int watched_by_each = 4;
-  std::vector<Peer> peers;
+  std::vector<protocol::Peer> peers;
   for (const WorkerRecord& other : ring_neighbours(db, worker, watched_by_each)) {
     peers.push_back({.id = other.id, .process = other.process});
   }
@@ -39,7 +39,8 @@ Millis time_to_next_call(Database& db, const WorkerRecord& worker, Instant now) 
   return wait;
 }
 
-std::optional<Reply> answer_without_writing(Store& store, const Request& request) {
+std::optional<protocol::Reply> answer_without_writing(Store& store,
+                                                      const protocol::Request& request) {
   if (!request.sequence || request.leaving || request.until_idle || !request.runs.empty() ||
       !request.notices.empty() || !request.samples.empty() || !request.answers.empty()) {
     return std::nullopt;
@@ -59,7 +60,7 @@ std::optional<Reply> answer_without_writing(Store& store, const Request& request
   if (silence < Millis(0) || silence >= wait) {
     return std::nullopt;
   }
-  return Reply{.peers = peers_of(db, *worker), .call_again_in = wait - silence};
+  return protocol::Reply{.peers = peers_of(db, *worker), .call_again_in = wait - silence};
 }
 
-}  // namespace jobq
+}  // namespace jobq::store

@@ -9,15 +9,16 @@
 
 // The parts of a reply that only read the queue.
 
-namespace jobq {
+namespace jobq::store {
 
-std::vector<Peer> peers_of(Database& db, const WorkerRecord& worker);
+std::vector<protocol::Peer> peers_of(Database& db, const WorkerRecord& worker);
 
 Millis time_to_next_call(Database& db, const WorkerRecord& worker, Instant now);
 
 /// The reply to an idle worker that has no news, nothing to claim and no heartbeat due. Otherwise
 /// nullopt, and it needs an exchange. A bell wakes every worker, and if each then took the write
 /// lock, hundreds of idle ones would starve whoever rang it.
-std::optional<Reply> answer_without_writing(Store& store, const Request& request);
+std::optional<protocol::Reply> answer_without_writing(Store& store,
+                                                      const protocol::Request& request);
 
-}  // namespace jobq
+}  // namespace jobq::store

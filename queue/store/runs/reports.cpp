@@ -15,7 +15,7 @@
 #include "queue/store/runs/runs.hpp"
 #include "queue/store/tasks/selection_sql.hpp"
 
-namespace jobq {
+namespace jobq::store {
 namespace {
 
 struct EventRecorder {
@@ -26,7 +26,7 @@ struct EventRecorder {
   /// The metric of `--best`, for rank 0.
   std::string best_metric;
 
-  void operator()(const MetricsEvent& event) const {
+  void operator()(const protocol::MetricsEvent& event) const {
     for (const auto& [name, value] : event.metrics) {
       record_point(name, event.step, value);
     }
@@ -35,12 +35,12 @@ struct EventRecorder {
     }
   }
 
-  void operator()(const ProgressEvent& event) const {
+  void operator()(const protocol::ProgressEvent& event) const {
     writer.db.run("UPDATE jq_task SET progress = :progress WHERE id = :id",
                   {{":progress", event.fraction}, {":id", run.task}});
   }
 
-  void operator()(const CheckpointEvent& event) const {
+  void operator()(const protocol::CheckpointEvent& event) const {
     if (event.part > 0) {
       record_part(writer, run, event);
     } else {
@@ -53,15 +53,17 @@ struct EventRecorder {
     }
   }
 
-  void operator()(const PartEvent& event) const { announce_part(writer, run, event); }
+  void operator()(const protocol::PartEvent& event) const { announce_part(writer, run, event); }
 
-  void operator()(const ResultEvent& event) { result = merge_objects(result, event.json); }
+  void operator()(const protocol::ResultEvent& event) {
+    result = merge_objects(result, event.json);
+  }
 
-  void operator()(const NoteEvent& event) const {
+  void operator()(const protocol::NoteEvent& event) const {
     writer.note("note", event.text, run.task, worker);
   }
 
-  void operator()(const PortsEvent& event) const {
+  void operator()(const protocol::PortsEvent& event) const {
     writer.db.run("DELETE FROM jq_port WHERE task = :task AND attempt < :attempt", run);
     for (const auto& [name, port] : event.ports) {
       writer.db.run(R"sql(
@@ -73,7 +75,7 @@ struct EventRecorder {
     }
   }
 
-  void operator()(const ProblemEvent& event) const {
+  void operator()(const protocol::ProblemEvent& event) const {
     writer.note("bad-event", event.message, run.task, worker);
   }
 
@@ -105,7 +107,7 @@ struct EventRecorder {
 };
 
 /// A snapshot is no repository, so its commit is the one at which it was taken.
-void record_setting(Database& db, const RunId& run, const RunSetting& setting) {
+void record_setting(Database& db, const RunId& run, const protocol::RunSetting& setting) {
   const std::optional<GitState>& git = setting.git;
   db.run(R"sql(
       UPDATE OR FAIL jq_run
@@ -121,9 +123,9 @@ void record_setting(Database& db, const RunId& run, const RunSetting& setting) {
 }
 
 /// The worker has already moved these into place, and no row will ever name them.
-void trash_unrecorded(Writer& writer, const RunReport& report, std::int64_t recorded_to) {
-  for (const TaskEvent& event : report.events) {
-    const auto* checkpoint = std::get_if<CheckpointEvent>(&event.what);
+void trash_unrecorded(Writer& writer, const protocol::RunReport& report, std::int64_t recorded_to) {
+  for (const protocol::TaskEvent& event : report.events) {
+    const auto* checkpoint = std::get_if<protocol::CheckpointEvent>(&event.what);
     // A run that has ended must not remove what it left, by naming that under a later offset.
     if (checkpoint != nullptr && event.offset > recorded_to &&
         !writer.db.exists("SELECT 1 FROM jq_checkpoint WHERE task = :task AND path = :path",
@@ -138,13 +140,14 @@ void trash_nameless(Writer& writer, const RunId& run) {
   // While another rank goes on, a join may yet be made again under the same name.
   const bool can_join = writer.db.exists(
       "SELECT 1 FROM jq_run WHERE task = :task AND outcome IS NULL", {{":task", run.task}});
-  const fs::path folder = Storage::checkpoints(run.task);
+  const fs::path folder = storage::Storage::checkpoints(run.task);
   std::error_code absent;
   for (const auto& entry :
        fs::directory_iterator(writer.store().storage().folder() / folder, absent)) {
     const std::string path = folder / entry.path().filename();
-    const std::optional<CheckpointName> name = read_checkpoint_name(path);
-    const bool is_final = name ? name->run == run : !can_join && is_joined_checkpoint(path);
+    const std::optional<storage::CheckpointName> name = storage::read_checkpoint_name(path);
+    const bool is_final =
+        name ? name->run == run : !can_join && storage::is_joined_checkpoint(path);
     if (is_final && !writer.db.exists(R"sql(
             SELECT 1 FROM jq_checkpoint WHERE task = :task AND path = :path
             UNION ALL SELECT 1 FROM jq_part WHERE task = :task AND path = :path)sql",
@@ -162,7 +165,7 @@ void trash_if_pruned(Writer& writer, WorkerId worker, TaskId task) {
             AND NOT EXISTS (SELECT 1 FROM jq_pool WHERE name = w.pool AND rented)
             AND NOT EXISTS (SELECT 1 FROM jq_task WHERE id = :task))sql",
                                                           {{":worker", worker}, {":task", task}})) {
-    for (const std::string& path : Storage::all_of(task)) {
+    for (const std::string& path : storage::Storage::all_of(task)) {
       writer.trash(path);
     }
   }
@@ -170,7 +173,7 @@ void trash_if_pruned(Writer& writer, WorkerId worker, TaskId task) {
 
 }  // namespace
 
-void record_report(Writer& writer, WorkerId worker, const RunReport& report) {
+void record_report(Writer& writer, WorkerId worker, const protocol::RunReport& report) {
   const RunId& run = report.id;
   EventRecorder recorder{.writer = writer, .run = run, .worker = worker};
   std::int64_t events_to = 0;
@@ -212,9 +215,9 @@ void record_report(Writer& writer, WorkerId worker, const RunReport& report) {
     stop_gang(writer, run.task);
   }
 
-  for (const TaskEvent& event : report.events) {
+  for (const protocol::TaskEvent& event : report.events) {
     std::int64_t& recorded_to =
-        std::holds_alternative<CheckpointEvent>(event.what) ? checkpoints_to : events_to;
+        std::holds_alternative<protocol::CheckpointEvent>(event.what) ? checkpoints_to : events_to;
     if (event.offset > recorded_to) {
       std::visit(recorder, event.what);
       recorded_to = event.offset;
@@ -246,4 +249,4 @@ void record_report(Writer& writer, WorkerId worker, const RunReport& report) {
   }
 }
 
-}  // namespace jobq
+}  // namespace jobq::store

@@ -3,9 +3,9 @@
 #include "queue/protocol/messages.hpp"
 #include "queue/store/writer.hpp"
 
-namespace jobq {
+namespace jobq::store {
 
 /// Records what is new in a report, if the run is open and is this worker's.
-void record_report(Writer& writer, WorkerId worker, const RunReport& report);
+void record_report(Writer& writer, WorkerId worker, const protocol::RunReport& report);
 
-}  // namespace jobq
+}  // namespace jobq::store

@@ -8,7 +8,7 @@
 #include "queue/store/records.hpp"
 #include "queue/store/runs/checkpoints.hpp"
 
-namespace jobq {
+namespace jobq::store {
 namespace {
 
 /// Its own value of `metric`. If it came without one, it takes what its attempt reported at its
@@ -104,4 +104,4 @@ void apply_retention_anew(Writer& writer, TaskId task) {
   score_and_discard(writer, task, {});
 }
 
-}  // namespace jobq
+}  // namespace jobq::store

@@ -8,7 +8,7 @@
 // `--keep` and `--best`. Each checkpoint is scored once, so that the cost of the next one does not
 // grow with the number that are kept. The latest always stays, and so does one without a score.
 
-namespace jobq {
+namespace jobq::store {
 
 /// For a checkpoint that has just been recorded.
 void apply_retention_after(Writer& writer, TaskId task, std::int64_t checkpoint);
@@ -19,4 +19,4 @@ void apply_retention_at_step(Writer& writer, const RunId& run, std::int64_t step
 /// For a task whose options may have changed.
 void apply_retention_anew(Writer& writer, TaskId task);
 
-}  // namespace jobq
+}  // namespace jobq::store

@@ -17,7 +17,7 @@
 #include "queue/store/tasks/graph.hpp"
 #include "queue/store/tasks/selection_sql.hpp"
 
-namespace jobq {
+namespace jobq::store {
 namespace {
 
 struct RunningTask {
@@ -65,7 +65,7 @@ bool spawned_nothing(Database& db, TaskId task, int attempt) {
 
 /// Returns how many children it added. A spawn that the queue refuses is the program's failure, and
 /// leaves no child behind.
-std::int64_t spawn_or_fail(Writer& writer, const RunId& run, RunEnd& end) {
+std::int64_t spawn_or_fail(Writer& writer, const RunId& run, protocol::RunEnd& end) {
   const TaskId last_before = last_task_id(writer.db);
   writer.db.run("SAVEPOINT spawn");
   try {
@@ -84,7 +84,7 @@ std::int64_t spawn_or_fail(Writer& writer, const RunId& run, RunEnd& end) {
   return last_task_id(writer.db) - last_before;
 }
 
-std::string requeue_reason(const RunId& run, const RunEnd& end, const NextState& next,
+std::string requeue_reason(const RunId& run, const protocol::RunEnd& end, const NextState& next,
                            const RunPolicy& policy, std::int64_t children) {
   std::string reason =
       "attempt " + std::to_string(run.attempt) + " " + std::string(name_of(end.outcome)) + ": ";
@@ -113,7 +113,7 @@ void requeue(Writer& writer, TaskId task, Millis delay, std::string_view error) 
 }
 
 /// If it exited with its skip code, makes a success of the attempt and returns its last words.
-std::optional<std::string> take_skip(const RunningTask& task, RunEnd& end) {
+std::optional<std::string> take_skip(const RunningTask& task, protocol::RunEnd& end) {
   if (end.outcome != Outcome::failed || !task.skip_code || end.exit_code != task.skip_code) {
     return std::nullopt;
   }
@@ -123,7 +123,7 @@ std::optional<std::string> take_skip(const RunningTask& task, RunEnd& end) {
   return reason;
 }
 
-void end_attempt(Writer& writer, const RunId& run, const RunningTask& task, RunEnd end) {
+void end_attempt(Writer& writer, const RunId& run, const RunningTask& task, protocol::RunEnd end) {
   const std::optional<std::string> skipped = take_skip(task, end);
   const std::int64_t children =
       end.outcome == Outcome::spawned ? spawn_or_fail(writer, run, end) : 0;
@@ -150,8 +150,8 @@ void end_attempt(Writer& writer, const RunId& run, const RunningTask& task, RunE
   // One rank cannot speak for the others, unless all have succeeded.
   if (task.has_upload && has_ended(next.state) &&
       (end.outcome == Outcome::succeeded || (end.is_work_kept && !task.has_ranks))) {
-    writer.trash(Storage::work(run.task));
-    writer.trash(Storage::work(run.task) + Storage::work_record_suffix);
+    writer.trash(storage::Storage::work(run.task));
+    writer.trash(storage::Storage::work(run.task) + storage::Storage::work_record_suffix);
   }
   writer.wake_workers |= task.gated;
 
@@ -175,8 +175,8 @@ void trash_staging_of_lost_runs(Writer& writer, TaskId task, int attempt) {
   for (const std::int64_t rank : writer.db.integers(
            "SELECT rank FROM jq_run WHERE task = :task AND attempt = :attempt AND outcome = 'lost'",
            {{":task", task}, {":attempt", attempt}})) {
-    writer.trash(
-        Storage::staging({.task = task, .attempt = attempt, .rank = static_cast<int>(rank)}));
+    writer.trash(storage::Storage::staging(
+        {.task = task, .attempt = attempt, .rank = static_cast<int>(rank)}));
   }
 }
 
@@ -227,7 +227,7 @@ RunId open_runs(Writer& writer, TaskId task, std::span<const Seat> seats) {
   return first;
 }
 
-void close_run(Writer& writer, const RunId& run, RunEnd end) {
+void close_run(Writer& writer, const RunId& run, protocol::RunEnd end) {
   const std::optional<RunningTask> task = load(writer.db, run);
   if (!task) {
     return;
@@ -244,7 +244,7 @@ void close_run(Writer& writer, const RunId& run, RunEnd end) {
   }
 }
 
-void record_end(Writer& writer, const RunId& run, const RunEnd& end) {
+void record_end(Writer& writer, const RunId& run, const protocol::RunEnd& end) {
   writer.db.run(R"sql(
       UPDATE OR FAIL jq_run
       SET outcome = :outcome, exit_code = :exit_code, signal = :signal, error = :error,
@@ -340,4 +340,4 @@ std::vector<OpenRun> open_runs_of(Database& db, WorkerId worker) {
   return runs;
 }
 
-}  // namespace jobq
+}  // namespace jobq::store

@@ -11,7 +11,7 @@
 // A run is open from its claim until it has an outcome. Only an open run can record anything: that
 // is the fence that shuts out a worker whose task has moved on.
 
-namespace jobq {
+namespace jobq::store {
 
 /// Where one rank runs.
 struct Seat {
@@ -25,10 +25,10 @@ RunId open_runs(Writer& writer, TaskId task, std::span<const Seat> seats);
 
 /// Records how a run ended. With the last of an attempt's runs, ends or requeues its task. Does
 /// nothing for a run that has been closed along with another rank.
-void close_run(Writer& writer, const RunId& run, RunEnd end);
+void close_run(Writer& writer, const RunId& run, protocol::RunEnd end);
 
 /// Only the run's own row.
-void record_end(Writer& writer, const RunId& run, const RunEnd& end);
+void record_end(Writer& writer, const RunId& run, const protocol::RunEnd& end);
 
 /// Closes the runs of a worker that fell silent, in a way that `reopen_run` can undo.
 void give_up_runs_of(Writer& writer, WorkerId worker, const std::string& why);
@@ -50,4 +50,4 @@ struct OpenRun {
 
 std::vector<OpenRun> open_runs_of(Database& db, WorkerId worker);
 
-}  // namespace jobq
+}  // namespace jobq::store

@@ -6,7 +6,7 @@
 #include "queue/model/sample_names.hpp"
 #include "queue/store/columns.hpp"
 
-namespace jobq {
+namespace jobq::store {
 namespace {
 
 /// The points in a span of steps become one when they are this many such spans old. Spans double,
@@ -79,13 +79,14 @@ class Moment {
 };
 
 /// Only the devices that the run was given, since their ids become part of names.
-void add_gpus(const Moment& moment, const Sample& sample, const std::vector<std::string>& given) {
+void add_gpus(const Moment& moment, const protocol::Sample& sample,
+              const std::vector<std::string>& given) {
   double utilisation = 0;
   double memory = 0;
   int with_utilisation = 0;
   int with_memory = 0;
   for (const std::string& id : given) {
-    const auto gpu = std::ranges::find(sample.gpus, id, &GpuSample::id);
+    const auto gpu = std::ranges::find(sample.gpus, id, &protocol::GpuSample::id);
     if (gpu != sample.gpus.end() && gpu->utilisation) {
       utilisation += *gpu->utilisation;
       ++with_utilisation;
@@ -112,7 +113,7 @@ void add_gpus(const Moment& moment, const Sample& sample, const std::vector<std:
 
 }  // namespace
 
-void record_sample(Writer& writer, WorkerId worker, const Sample& sample) {
+void record_sample(Writer& writer, WorkerId worker, const protocol::Sample& sample) {
   if (sample.age < Millis(0) || sample.age > oldest_run) {
     return;
   }
@@ -142,4 +143,4 @@ void record_sample(Writer& writer, WorkerId worker, const Sample& sample) {
   add_gpus(moment, sample, gpus);
 }
 
-}  // namespace jobq
+}  // namespace jobq::store

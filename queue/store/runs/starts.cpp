@@ -10,7 +10,7 @@
 #include "queue/store/runs/checkpoints.hpp"
 #include "queue/store/shared_rows.hpp"
 
-namespace jobq {
+namespace jobq::store {
 namespace {
 
 /// False if `owner` has no checkpoint.
@@ -48,14 +48,15 @@ void pin_given_checkpoints(Database& db, TaskId task, const std::vector<Input>& 
   }
 }
 
-Start describe_start(Database& db, const RunId& run) {
+protocol::Start describe_start(Database& db, const RunId& run) {
   Rows row = db.query("SELECT command, shell, job, params FROM jq_task WHERE id = :task",
                       {{":task", run.task}});
   row.next();
   return describe_start(db, run, program_of(row), inputs_of(db, run.task));
 }
 
-Start describe_start(Database& db, const RunId& run, Program program, std::vector<Input> inputs) {
+protocol::Start describe_start(Database& db, const RunId& run, Program program,
+                               std::vector<Input> inputs) {
   Rows row = db.query(R"sql(
       SELECT t.name, cwd, cwd_was_given, upload, environment, extra_environment,
              retries, backoff_ms, timeout_ms, grace_ms, from_checkpoint,
@@ -68,19 +69,19 @@ Start describe_start(Database& db, const RunId& run, Program program, std::vecto
   row.next();
   const bool is_at_home = row.flag("is_at_home");
   std::map<TaskId, std::string> pinned = pinned_paths(db, run.task);
-  Start start{.id = run,
-              .name = row.text("name"),
-              .program = std::move(program),
-              .cwd = is_at_home || row.flag("cwd_was_given") ? row.text("cwd") : "",
-              .upload = row.text("upload"),
-              .extra_environment = load_environment(db, row.integer("extra_environment")),
-              .needs = needs_of_class(db, row.integer("class")),
-              .gpus = split_ids(row.text("gpus")),
-              .policy = policy_of(row),
-              .checkpoint = pinned[run.task],
-              .inputs = std::move(inputs),
-              .claimed_at = row.time("started_at_ms"),
-              .checkpoints_recorded = row.integer("checkpoints_offset")};
+  protocol::Start start{.id = run,
+                        .name = row.text("name"),
+                        .program = std::move(program),
+                        .cwd = is_at_home || row.flag("cwd_was_given") ? row.text("cwd") : "",
+                        .upload = row.text("upload"),
+                        .extra_environment = load_environment(db, row.integer("extra_environment")),
+                        .needs = needs_of_class(db, row.integer("class")),
+                        .gpus = split_ids(row.text("gpus")),
+                        .policy = policy_of(row),
+                        .checkpoint = pinned[run.task],
+                        .inputs = std::move(inputs),
+                        .claimed_at = row.time("started_at_ms"),
+                        .checkpoints_recorded = row.integer("checkpoints_offset")};
   if (is_at_home) {
     start.environment = load_environment(db, row.integer("environment"));
   }
@@ -111,10 +112,10 @@ std::vector<Input> inputs_of(Database& db, TaskId task) {
                       .kind = row.text("kind"),
                       .params = row.text("params"),
                       .result = row.text("result"),
-                      .output = Storage::output(row.integer("id")),
+                      .output = storage::Storage::output(row.integer("id")),
                       .error = first_line(row.text("error"))});
   }
   return inputs;
 }
 
-}  // namespace jobq
+}  // namespace jobq::store

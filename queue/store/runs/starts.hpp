@@ -5,18 +5,19 @@
 #include "queue/protocol/messages.hpp"
 #include "queue/store/database.hpp"
 
-namespace jobq {
+namespace jobq::store {
 
 /// As an attempt opens: the checkpoint that it resumes from, and the latest of each input.
 void pin_given_checkpoints(Database& db, TaskId task, const std::vector<Input>& inputs);
 
 /// All that a worker needs to start an open run. It names the pinned checkpoints, so every rank
 /// gets the same, whenever it hears of its start.
-Start describe_start(Database& db, const RunId& run);
+protocol::Start describe_start(Database& db, const RunId& run);
 /// The same, for a caller that has read these two.
-Start describe_start(Database& db, const RunId& run, Program program, std::vector<Input> inputs);
+protocol::Start describe_start(Database& db, const RunId& run, Program program,
+                               std::vector<Input> inputs);
 
 /// A task's dependencies, then its children, without their checkpoints.
 std::vector<Input> inputs_of(Database& db, TaskId task);
 
-}  // namespace jobq
+}  // namespace jobq::store

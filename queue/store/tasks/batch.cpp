@@ -13,7 +13,7 @@
 #include "queue/store/tasks/selection_sql.hpp"
 #include "queue/store/tasks/task_inserter.hpp"
 
-namespace jobq {
+namespace jobq::store {
 namespace {
 
 /// Tasks go in as they come. What needs the whole batch, such as names of later lines, is done
@@ -246,4 +246,4 @@ void enqueue_children(Writer& writer, const RunId& parent, const std::vector<Tas
   batch.finish();
 }
 
-}  // namespace jobq
+}  // namespace jobq::store

@@ -7,7 +7,7 @@
 #include "queue/model/task_spec.hpp"
 #include "queue/store/writer.hpp"
 
-namespace jobq {
+namespace jobq::store {
 
 /// Takes one task. `line` is where it was written, for messages; 0 if that is the command line.
 using TaskSink = std::function<void(const TaskSpec& spec, std::size_t line)>;
@@ -29,4 +29,4 @@ std::vector<TaskId> enqueue(Store& store, const Origin& origin, const TaskSource
 /// The same for the children that a run has spawned, inside the transaction that ends the run.
 void enqueue_children(Writer& writer, const RunId& parent, const std::vector<TaskSpec>& children);
 
-}  // namespace jobq
+}  // namespace jobq::store

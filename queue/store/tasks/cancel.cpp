@@ -6,7 +6,7 @@
 #include "base/units.hpp"
 #include "queue/store/tasks/graph.hpp"
 
-namespace jobq {
+namespace jobq::store {
 namespace {
 
 void cancel_together(Writer& writer, const std::vector<TaskId>& tasks) {
@@ -65,4 +65,4 @@ std::optional<Instant> next_deadline(Database& db) {
   return due ? std::optional(Instant(Millis(*due))) : std::nullopt;
 }
 
-}  // namespace jobq
+}  // namespace jobq::store

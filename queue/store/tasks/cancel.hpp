@@ -5,7 +5,7 @@
 
 #include "queue/store/writer.hpp"
 
-namespace jobq {
+namespace jobq::store {
 
 /// Cancels these unfinished tasks, which are sorted, and their unfinished descendants. Those that
 /// run end once their workers have stopped them. Returns them all, sorted.
@@ -16,4 +16,4 @@ void cancel_overdue(Writer& writer);
 
 std::optional<Instant> next_deadline(Database& db);
 
-}  // namespace jobq
+}  // namespace jobq::store

@@ -4,7 +4,7 @@
 
 #include "queue/store/tasks/selection_sql.hpp"
 
-namespace jobq {
+namespace jobq::store {
 
 Changes sort_selection(Database& db, const Selection& selection, const Objection& objection) {
   require_tasks(db, selection.ids);
@@ -23,4 +23,4 @@ Changes sort_selection(Database& db, const Selection& selection, const Objection
   return changes;
 }
 
-}  // namespace jobq
+}  // namespace jobq::store

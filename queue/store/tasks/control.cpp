@@ -9,7 +9,7 @@
 #include "queue/store/tasks/changes.hpp"
 #include "queue/store/tasks/graph.hpp"
 
-namespace jobq {
+namespace jobq::store {
 namespace {
 
 /// A dead worker's keepers have killed its tasks. A live worker would confirm that; if there is
@@ -23,7 +23,7 @@ void close_runs_if_all_workers_are_dead(Writer& writer) {
     for (const OpenRun& run : open_runs_of(writer.db, worker.id)) {
       if (run.cancelling) {
         close_run(writer, run.id, {.outcome = Outcome::cancelled});
-        writer.trash(Storage::staging(run.id));
+        writer.trash(storage::Storage::staging(run.id));
       }
     }
   }
@@ -106,4 +106,4 @@ std::vector<WorkerId> set_draining(Store& store, const std::vector<WorkerId>& wo
   return changed;
 }
 
-}  // namespace jobq
+}  // namespace jobq::store

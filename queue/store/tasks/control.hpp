@@ -12,7 +12,7 @@
 // What users do to tasks and workers. A selection that names an unknown id throws UsageError and
 // changes nothing.
 
-namespace jobq {
+namespace jobq::store {
 
 struct Untouched {
   TaskId id = 0;
@@ -75,4 +75,4 @@ Changes edit_tasks(Store& store, const Selection& selection,
 std::vector<WorkerId> set_draining(Store& store, const std::vector<WorkerId>& workers,
                                    bool draining);
 
-}  // namespace jobq
+}  // namespace jobq::store

@@ -10,7 +10,7 @@
 #include "queue/store/tasks/control.hpp"
 #include "queue/store/tasks/graph.hpp"
 
-namespace jobq {
+namespace jobq::store {
 namespace {
 
 TaskSettings load_settings(Database& db, TaskId task) {
@@ -147,4 +147,4 @@ Changes edit_tasks(Store& store, const Selection& selection,
   return changes;
 }
 
-}  // namespace jobq
+}  // namespace jobq::store

@@ -5,18 +5,18 @@
 #include "queue/storage/storage.hpp"
 #include "queue/store/runs/checkpoints.hpp"
 
-namespace jobq {
+namespace jobq::store {
 namespace {
 
 void remove_files(Writer& writer, TaskId task) {
-  writer.trash(Storage::output(task));
-  writer.trash(Storage::stamp(task));
-  writer.trash(Storage::work(task));
-  writer.trash(Storage::work(task) + Storage::work_record_suffix);
+  writer.trash(storage::Storage::output(task));
+  writer.trash(storage::Storage::stamp(task));
+  writer.trash(storage::Storage::work(task));
+  writer.trash(storage::Storage::work(task) + storage::Storage::work_record_suffix);
   discard_checkpoints(writer, task);
   // The folder itself goes only if no pin holds a checkpoint in it.
   if (!writer.db.exists("SELECT 1 FROM jq_checkpoint WHERE task = :id", {{":id", task}})) {
-    writer.trash(Storage::checkpoints(task));
+    writer.trash(storage::Storage::checkpoints(task));
   }
 }
 
@@ -50,4 +50,4 @@ void spend_children(Writer& writer, TaskId parent, std::int64_t last_attempt) {
   }
 }
 
-}  // namespace jobq
+}  // namespace jobq::store

@@ -9,7 +9,7 @@
 
 #include "queue/model/waiting.hpp"
 
-namespace jobq {
+namespace jobq::store {
 namespace {
 
 struct Ending {
@@ -229,4 +229,4 @@ std::vector<TaskId> find_cycle(Database& db, std::span<const TaskId> tasks) {
   return {};
 }
 
-}  // namespace jobq
+}  // namespace jobq::store

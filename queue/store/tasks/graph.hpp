@@ -8,7 +8,7 @@
 
 // How tasks hold each other back: dependencies, and children their parents.
 
-namespace jobq {
+namespace jobq::store {
 
 /// Makes a waiting task ready if nothing holds it back.
 void advance(Writer& writer, TaskId task);
@@ -35,4 +35,4 @@ void recount(Writer& writer, std::span<const TaskId> tasks);
 /// again at the end; empty if there is none.
 std::vector<TaskId> find_cycle(Database& db, std::span<const TaskId> tasks);
 
-}  // namespace jobq
+}  // namespace jobq::store

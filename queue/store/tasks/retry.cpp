@@ -9,7 +9,7 @@
 #include "queue/store/tasks/ephemeral.hpp"
 #include "queue/store/tasks/graph.hpp"
 
-namespace jobq {
+namespace jobq::store {
 namespace {
 
 std::string objection_to_retry(Database& db, TaskId task, TaskState state,
@@ -87,13 +87,14 @@ class FilesSetAside {
   }
 
   void add(Writer& writer, TaskId task) {
-    const Storage storage = writer.store().storage();
+    const storage::Storage storage = writer.store().storage();
     storage.require_present();
     const std::int64_t attempt =
         writer.db.integer("SELECT attempt FROM jq_task WHERE id = :id", {{":id", task}}).value();
-    const fs::path aside = storage.resolve(Storage::set_aside(task)) / std::to_string(attempt);
-    for (const auto& [name, path] :
-         {std::pair("output", Storage::output(task)), {"copy", Storage::work(task)}}) {
+    const fs::path aside =
+        storage.resolve(storage::Storage::set_aside(task)) / std::to_string(attempt);
+    for (const auto& [name, path] : {std::pair("output", storage::Storage::output(task)),
+                                     {"copy", storage::Storage::work(task)}}) {
       const fs::path folder = storage.resolve(path);
       if (fs::exists(folder) && !fs::is_empty(folder)) {
         create_folders_durably(aside);
@@ -236,4 +237,4 @@ Changes retry_tasks(Store& store, const Selection& selection, const RetryOptions
   return changes;
 }
 
-}  // namespace jobq
+}  // namespace jobq::store

@@ -5,7 +5,7 @@
 #include "base/errors.hpp"
 #include "queue/store/columns.hpp"
 
-namespace jobq {
+namespace jobq::store {
 
 Rows query_selection(Database& database, std::string_view sql, const Selection& selection,
                      Bindings more) {
@@ -72,4 +72,4 @@ TaskId last_task_id(Database& database) {
   return database.integer("SELECT seq FROM sqlite_sequence WHERE name = 'jq_task'").value_or(0);
 }
 
-}  // namespace jobq
+}  // namespace jobq::store

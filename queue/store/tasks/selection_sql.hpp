@@ -6,7 +6,7 @@
 #include "queue/model/selection.hpp"
 #include "queue/store/database.hpp"
 
-namespace jobq {
+namespace jobq::store {
 
 /// Runs `sql` with `{selected}` replaced by a condition on the columns id, state, group_name, name
 /// and tags, which both jq_task and the `tasks` view have. Users' values stay bound parameters.
@@ -22,4 +22,4 @@ void require_tasks(Database& database, const std::vector<TaskId>& ids);
 /// The highest id ever given out.
 TaskId last_task_id(Database& database);
 
-}  // namespace jobq
+}  // namespace jobq::store

@@ -5,7 +5,7 @@
 #include "queue/store/columns.hpp"
 #include "queue/store/shared_rows.hpp"
 
-namespace jobq {
+namespace jobq::store {
 
 TaskInserter::TaskInserter(Writer& writer, const Origin& origin)
     : writer_(writer),
@@ -150,4 +150,4 @@ TaskId TaskInserter::insert(const TaskSpec& spec, bool has_dependencies) {
   return id;
 }
 
-}  // namespace jobq
+}  // namespace jobq::store

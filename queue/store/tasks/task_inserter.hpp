@@ -7,7 +7,7 @@
 #include "queue/model/task_spec.hpp"
 #include "queue/store/writer.hpp"
 
-namespace jobq {
+namespace jobq::store {
 
 /// Writes the rows of new tasks, filling in what their specs leave to the submitter or the parent.
 class TaskInserter {
@@ -49,4 +49,4 @@ class TaskInserter {
   std::optional<Shared> shared_;
 };
 
-}  // namespace jobq
+}  // namespace jobq::store

@@ -10,7 +10,7 @@
 #include "queue/store/tasks/selection_sql.hpp"
 #include "queue/store/upkeep/copies.hpp"
 
-namespace jobq {
+namespace jobq::store {
 namespace {
 
 /// Left after the highest id that is known, when nothing tells how many more were given out.
@@ -55,16 +55,17 @@ std::int64_t leading_number(std::string_view text) {
 }
 
 /// Outputs, logs and checkpoints are named by task, and the files of the last two by attempt.
-void read_storage(const Storage& storage, Used& used) {
+void read_storage(const storage::Storage& storage, Used& used) {
   std::error_code absent;
-  for (const fs::path sample : {Storage::output(0), Storage::logs(0), Storage::checkpoints(0)}) {
+  for (const fs::path sample :
+       {storage::Storage::output(0), storage::Storage::logs(0), storage::Storage::checkpoints(0)}) {
     for (const fs::path& entry :
          fs::directory_iterator(storage.folder() / sample.parent_path(), absent)) {
       const TaskId task = leading_number(entry.filename().native());
       raise_to(used.ids["jq_task"], task);
-      if (entry == storage.resolve(Storage::stamp(task))) {
+      if (entry == storage.resolve(storage::Storage::stamp(task))) {
         raise_to(used.attempts[task], leading_number(read_file(entry).value_or("")));
-      } else if (entry == storage.resolve(Storage::output(task))) {
+      } else if (entry == storage.resolve(storage::Storage::output(task))) {
         raise_to(used.attempts[task], 1);
       } else {
         for (const fs::path& file : fs::directory_iterator(entry, absent)) {
@@ -111,7 +112,7 @@ void dismiss_workers(Writer& writer) {
       WHERE state <> 'stopped')sql");
 }
 
-std::int64_t forget_missing_checkpoints(Writer& writer, const Storage& storage) {
+std::int64_t forget_missing_checkpoints(Writer& writer, const storage::Storage& storage) {
   std::vector<std::int64_t> missing;
   for (Rows row = writer.db.query("SELECT id, task, path FROM jq_checkpoint"); row.next();) {
     if (!fs::exists(storage.resolve(row.text("path")))) {
@@ -126,11 +127,11 @@ std::int64_t forget_missing_checkpoints(Writer& writer, const Storage& storage) 
   return std::ssize(missing);
 }
 
-std::int64_t note_missing_outputs(Writer& writer, const Storage& storage) {
+std::int64_t note_missing_outputs(Writer& writer, const storage::Storage& storage) {
   std::int64_t missing = 0;
   for (const TaskId task :
        writer.db.integers("SELECT id FROM jq_task WHERE state = 'succeeded' AND NOT spent")) {
-    if (!fs::exists(storage.resolve(Storage::output(task)))) {
+    if (!fs::exists(storage.resolve(storage::Storage::output(task)))) {
       writer.note("restored", "its output folder is no longer in storage", task);
       ++missing;
     }
@@ -140,7 +141,8 @@ std::int64_t note_missing_outputs(Writer& writer, const Storage& storage) {
 
 }  // namespace
 
-Restored settle_after_restore(Store& store, const Storage& storage, const fs::path& replaced) {
+Restored settle_after_restore(Store& store, const storage::Storage& storage,
+                              const fs::path& replaced) {
   Used used = replaced.empty() ? Used() : read_replaced(replaced, store.id());
   read_storage(storage, used);
 
@@ -162,4 +164,4 @@ Restored settle_after_restore(Store& store, const Storage& storage, const fs::pa
   return restored;
 }
 
-}  // namespace jobq
+}  // namespace jobq::store

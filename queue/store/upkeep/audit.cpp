@@ -3,7 +3,7 @@
 #include <array>
 #include <charconv>
 
-namespace jobq {
+namespace jobq::store {
 namespace {
 
 // Each gives a sentence for every row that is wrong.
@@ -108,4 +108,4 @@ bool has_wal_reset_fault(std::string_view version) {
   return parts < std::array{3, 51, 3} && !has_backport;
 }
 
-}  // namespace jobq
+}  // namespace jobq::store

@@ -9,7 +9,7 @@
 
 // Checks of a queue's health. They change nothing, and take no write lock.
 
-namespace jobq {
+namespace jobq::store {
 
 /// The first few faults that SQLite finds in pages, indexes, constraints and references.
 std::vector<std::string> find_damage(Database& database);
@@ -23,4 +23,4 @@ std::int64_t count_ready_tasks(Database& database);
 /// commit that resets the WAL.
 bool has_wal_reset_fault(std::string_view version);
 
-}  // namespace jobq
+}  // namespace jobq::store

@@ -10,19 +10,19 @@
 #include "queue/storage/file_marks.hpp"
 #include "queue/store/upkeep/audit.hpp"
 
-namespace jobq {
+namespace jobq::store {
 namespace {
 
 bool is_backup(const fs::path& file) {
   try {
     return fs::is_regular_file(file) &&
-           Database(file, {}).integer("PRAGMA application_id") == backup_mark;
+           Database(file, {}).integer("PRAGMA application_id") == storage::backup_mark;
   } catch (const StoreError&) {
     return false;
   }
 }
 
-void require_free(const QueuePaths& queue, const fs::path& file, bool replace) {
+void require_free(const storage::QueuePaths& queue, const fs::path& file, bool replace) {
   const std::string name = quote(file.string());
   for (const char* suffix : {"", "-wal", "-shm", "-journal"}) {
     // Merely to open one of these would drop this process's locks on the queue.
@@ -46,7 +46,7 @@ void require_free(const QueuePaths& queue, const fs::path& file, bool replace) {
 }
 
 std::int64_t write_checked(Store& store, const fs::path& draft) {
-  copy_database(store.database(), draft, backup_mark);
+  copy_database(store.database(), draft, storage::backup_mark);
   Database copy(draft, {});
   if (const std::vector<std::string> damage = find_damage(copy); !damage.empty()) {
     throw StoreError("the queue is damaged: " + damage.front());
@@ -85,4 +85,4 @@ std::int64_t back_up(Store& store, const fs::path& file, bool replace) {
   }
 }
 
-}  // namespace jobq
+}  // namespace jobq::store

@@ -4,7 +4,7 @@
 
 #include "queue/store/store.hpp"
 
-namespace jobq {
+namespace jobq::store {
 
 /// Writes the queue's database, as it is at one moment, to `file`, and returns how many tasks it
 /// holds. It keeps no writer waiting. The file appears whole, checked and synced, or not at all.
@@ -15,4 +15,4 @@ std::int64_t back_up(Store& store, const fs::path& file, bool replace);
 /// file_marks.hpp.
 void copy_database(Database& database, const fs::path& file, std::int64_t mark);
 
-}  // namespace jobq
+}  // namespace jobq::store

@@ -5,7 +5,7 @@
 #include "queue/model/pool.hpp"
 #include "queue/store/pools/pools.hpp"
 
-namespace jobq {
+namespace jobq::store {
 
 void notice_copy(Store& store) {
   const std::string file = store.paths().database();
@@ -30,7 +30,7 @@ void notice_copy(Store& store) {
   writer.commit();
 }
 
-void mark_as_copy(Database& db, const fs::path& original_storage, const Storage& storage) {
+void mark_as_copy(Database& db, const fs::path& original_storage, const storage::Storage& storage) {
   // One beside the database may be a link, and a mount may be away just now.
   std::error_code missing;
   const bool is_shared = original_storage == storage.folder() ||
@@ -58,4 +58,4 @@ bool is_left_alone(Database& db, const std::string& pool) {
   return db.exists("SELECT 1 FROM jq_pool WHERE name = :name AND left_alone", {{":name", pool}});
 }
 
-}  // namespace jobq
+}  // namespace jobq::store

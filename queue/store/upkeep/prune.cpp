@@ -13,7 +13,7 @@
 #include "queue/store/tasks/selection_sql.hpp"
 #include "queue/store/writer.hpp"
 
-namespace jobq {
+namespace jobq::store {
 namespace {
 
 /// Short enough that workers hardly notice the lock, and that the reserve has room for the WAL.
@@ -79,7 +79,7 @@ class Pruner {
     if (!options_.dry_run) {
       remove_unused();
       empty_trash(store_);
-      SharedFiles(store_.storage()).remove_unused();
+      storage::SharedFiles(store_.storage()).remove_unused();
     }
     return {.changed = {pruned_.begin(), pruned_.end()}, .untouched = std::move(spared_)};
   }
@@ -142,19 +142,20 @@ class Pruner {
       }
     }
     if (has_files) {
-      for (const std::string& path : Storage::all_of(task)) {
+      for (const std::string& path : storage::Storage::all_of(task)) {
         writer.trash(path);
       }
     }
   }
 
   /// An enqueue that was refused or killed leaves its upload. A recent one may be in the making.
-  void add_old_uploads(const Storage& storage) {
+  void add_old_uploads(const storage::Storage& storage) {
     const auto long_ago = fs::file_time_type::clock::now() - std::chrono::hours(24);
     std::error_code absent;
-    for (const auto& entry : fs::directory_iterator(storage.resolve(Storage::upload("")), absent)) {
+    for (const auto& entry :
+         fs::directory_iterator(storage.resolve(storage::Storage::upload("")), absent)) {
       if (entry.last_write_time(absent) < long_ago) {
-        uploads_.insert(Storage::upload(entry.path().filename().string()));
+        uploads_.insert(storage::Storage::upload(entry.path().filename().string()));
       }
     }
   }
@@ -181,7 +182,7 @@ class Pruner {
         DELETE FROM jq_event
         WHERE task IS NULL AND worker IS NOT NULL AND worker NOT IN (SELECT id FROM jq_worker))sql");
 
-    const Storage storage = store_.storage();
+    const storage::Storage storage = store_.storage();
     add_old_uploads(storage);
     for (Rows row = writer.db.query("SELECT DISTINCT upload FROM jq_task WHERE upload IS NOT NULL");
          !uploads_.empty() && row.next();) {
@@ -242,4 +243,4 @@ Changes prune_tasks(Store& store, const Selection& selection, const PruneOptions
   return changes;
 }
 
-}  // namespace jobq
+}  // namespace jobq::store

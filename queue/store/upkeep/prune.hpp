@@ -4,7 +4,7 @@
 
 #include "queue/store/tasks/control.hpp"
 
-namespace jobq {
+namespace jobq::store {
 
 struct PruneOptions {
   /// Only tasks that ended at least this long ago.
@@ -17,4 +17,4 @@ struct PruneOptions {
 /// A task's children go with it. Works in many short transactions, and on a full disk.
 Changes prune_tasks(Store& store, const Selection& selection, const PruneOptions& options);
 
-}  // namespace jobq
+}  // namespace jobq::store

@@ -18,7 +18,7 @@
 #include "queue/store/upkeep/backup.hpp"
 #include "queue/store/upkeep/copies.hpp"
 
-namespace jobq {
+namespace jobq::store {
 namespace {
 
 [[noreturn]] void refuse(const fs::path& backup, const std::string& why) {
@@ -39,7 +39,7 @@ void require_sound(const fs::path& backup) {
   try {
     Database source(backup, {});
     const std::int64_t mark = source.integer("PRAGMA application_id").value();
-    if (mark != backup_mark && mark != queue_mark) {
+    if (mark != storage::backup_mark && mark != storage::queue_mark) {
       refuse(backup, not_one);
     }
     if (const auto format = source.integer("PRAGMA user_version"); format > schema_version()) {
@@ -58,7 +58,7 @@ void require_sound(const fs::path& backup) {
 }
 
 /// Unset: beside the database.
-std::optional<fs::path> find_storage(const QueuePaths& queue, const fs::path& backup,
+std::optional<fs::path> find_storage(const storage::QueuePaths& queue, const fs::path& backup,
                                      const RestoreOptions& options) {
   Database source(backup, {});
   Rows row = source.query(R"sql(
@@ -74,7 +74,7 @@ std::optional<fs::path> find_storage(const QueuePaths& queue, const fs::path& ba
   if (!named && !row.is_null("storage_root")) {
     root = row.text("storage_root");
   }
-  const Storage storage(root.value_or(queue.default_storage()), row.text("id"));
+  const storage::Storage storage(root.value_or(queue.default_storage()), row.text("id"));
   if (storage.is_present()) {
     return root;
   }
@@ -90,10 +90,10 @@ std::optional<fs::path> find_storage(const QueuePaths& queue, const fs::path& ba
 }
 
 /// Every connection holds a lock on the file while it is open, and a new one waits for this lock.
-File lock_out_all_others(const QueuePaths& queue) {
+File lock_out_all_others(const storage::QueuePaths& queue) {
   const fs::path& path = queue.database();
   create_folders_durably(path.parent_path(), 0700);
-  require_ownership(queue, host_name(), is_network_file_system(path.parent_path()));
+  storage::require_ownership(queue, host_name(), is_network_file_system(path.parent_path()));
   File file = File::open(path, O_RDWR | O_CREAT, 0600);
   struct flock whole{.l_type = F_WRLCK};
   if (::fcntl(file.descriptor(), F_OFD_SETLK, &whole) == 0) {
@@ -144,7 +144,7 @@ void overwrite(const File& file, const fs::path& path, const fs::path& draft) {
   file.sync();
 }
 
-Restored prepare(const fs::path& draft, const QueuePaths& queue, const fs::path& backup,
+Restored prepare(const fs::path& draft, const storage::QueuePaths& queue, const fs::path& backup,
                  const std::optional<fs::path>& root, const fs::path& replaced) {
   fs::path original;
   fs::path original_storage;
@@ -154,12 +154,12 @@ Restored prepare(const fs::path& draft, const QueuePaths& queue, const fs::path&
       original = row.text("file");
       original_storage = row.text("storage_folder");
     }
-    copy_database(source, draft, queue_mark);
+    copy_database(source, draft, storage::queue_mark);
   }
   // Whether it is a copy depends on where it ends up, and not on where the draft is.
   Database(draft, {}).run("UPDATE jq_queue SET file = NULL");
-  Store store{QueuePaths(draft)};  // This migrates it.
-  const Storage storage(root.value_or(queue.default_storage()), store.id());
+  Store store{storage::QueuePaths(draft)};  // This migrates it.
+  const storage::Storage storage(root.value_or(queue.default_storage()), store.id());
   if (!root) {
     create_folders_durably(queue.default_storage(), 0700);
   }
@@ -176,7 +176,7 @@ Restored prepare(const fs::path& draft, const QueuePaths& queue, const fs::path&
   return restored;
 }
 
-Restored replace_queue(const QueuePaths& queue, const fs::path& backup,
+Restored replace_queue(const storage::QueuePaths& queue, const fs::path& backup,
                        const RestoreOptions& options) {
   const fs::path& path = queue.database();
   const std::optional<fs::path> root = find_storage(queue, backup, options);
@@ -212,7 +212,8 @@ Restored replace_queue(const QueuePaths& queue, const fs::path& backup,
 
 }  // namespace
 
-Restored restore(const QueuePaths& queue, const fs::path& backup, const RestoreOptions& options) {
+Restored restore(const storage::QueuePaths& queue, const fs::path& backup,
+                 const RestoreOptions& options) {
   const fs::path source = fs::absolute(backup);
   if (fs::exists(queue.database()) && !fs::is_regular_file(queue.database())) {
     throw_not_a_queue(queue.database(), "it is not a plain file");
@@ -226,4 +227,4 @@ Restored restore(const QueuePaths& queue, const fs::path& backup, const RestoreO
   return restored;
 }
 
-}  // namespace jobq
+}  // namespace jobq::store

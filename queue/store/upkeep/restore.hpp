@@ -7,7 +7,7 @@
 #include "queue/model/ids.hpp"
 #include "queue/storage/queue_paths.hpp"
 
-namespace jobq {
+namespace jobq::store {
 
 struct RestoreOptions {
   /// Whether a queue that is there already may be replaced. A copy of it is kept.
@@ -34,6 +34,7 @@ struct Restored {
 /// Makes `queue` what `backup` holds, which may also be another queue's file. Changes nothing in
 /// storage. Throws UserError, and leaves the queue as it was, if the backup is bad, if its storage
 /// is missing, or if any process has the queue open.
-Restored restore(const QueuePaths& queue, const fs::path& backup, const RestoreOptions& options);
+Restored restore(const storage::QueuePaths& queue, const fs::path& backup,
+                 const RestoreOptions& options);
 
-}  // namespace jobq
+}  // namespace jobq::store

@@ -7,7 +7,7 @@
 namespace jobq::fuzz {
 
 void try_input(std::string_view input) {
-  const EventLine line = parse_event_line(input);
+  const workers::EventLine line = workers::parse_event_line(input);
   for (const std::string& problem : line.problems) {
     check(is_message(problem) && is_utf8(problem));
   }
@@ -19,10 +19,11 @@ void try_input(std::string_view input) {
     check(!line.checkpoint->path.empty() && line.checkpoint->path.find('\0') == std::string::npos);
   }
   if (line.result) {
-    const EventLine again = parse_event_line(R"({"result":)" + line.result->json + "}");
+    const workers::EventLine again =
+        workers::parse_event_line(R"({"result":)" + line.result->json + "}");
     check(again.result && again.result->json == line.result->json);
   }
-  for (const auto& [name, port] : line.ports.value_or(PortsEvent()).ports) {
+  for (const auto& [name, port] : line.ports.value_or(protocol::PortsEvent()).ports) {
     check(is_message(name) && port >= 1 && port <= 65535);
   }
 }

@@ -11,14 +11,15 @@
 namespace jobq::fuzz {
 namespace {
 
-Channel channel_between(const std::string& in, const std::string& out) {
+protocol::Channel channel_between(const std::string& in, const std::string& out) {
   return {File::open(in, O_RDONLY), File::open(out, O_WRONLY)};
 }
 
 std::vector<std::pair<std::string, std::string>> frames_in(const MemoryFile& file) {
-  Channel channel = channel_between(file.path(), "/dev/null");
+  protocol::Channel channel = channel_between(file.path(), "/dev/null");
   std::vector<std::pair<std::string, std::string>> frames;
-  while (const auto frame = unless_refused<PipeError>([&] { return channel.receive(); })) {
+  while (const auto frame =
+             unless_refused<protocol::PipeError>([&] { return channel.receive(); })) {
     frames.emplace_back(frame->message, frame->payload);
   }
   return frames;
@@ -29,7 +30,7 @@ std::vector<std::pair<std::string, std::string>> frames_in(const MemoryFile& fil
 void try_input(std::string_view input) {
   const auto frames = frames_in(MemoryFile(input));
   const MemoryFile copy("");
-  Channel channel = channel_between("/dev/null", copy.path());
+  protocol::Channel channel = channel_between("/dev/null", copy.path());
   for (const auto& [message, payload] : frames) {
     channel.send(message, payload);
   }

@@ -6,9 +6,10 @@
 namespace jobq::fuzz {
 
 void try_input(std::string_view input) {
-  if (const auto message = unless_refused<PipeError>([&] { return unpack_message(input); })) {
-    const std::string packed = pack_message(*message);
-    check(pack_message(unpack_message(packed)) == packed);
+  if (const auto message =
+          unless_refused<protocol::PipeError>([&] { return protocol::unpack_message(input); })) {
+    const std::string packed = protocol::pack_message(*message);
+    check(protocol::pack_message(protocol::unpack_message(packed)) == packed);
   }
 }
 

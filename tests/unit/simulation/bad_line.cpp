@@ -7,13 +7,13 @@
 
 namespace jobq::simulation {
 
-WorkerId BadLine::join(const Hello& hello, std::optional<MachineId> machine) {
-  connection_ = std::make_shared<Exchange>(stage_.store);
+WorkerId BadLine::join(const protocol::Hello& hello, std::optional<MachineId> machine) {
+  connection_ = std::make_shared<store::Exchange>(stage_.store);
   return stage_.exchanges.join(*connection_, hello, machine);
 }
 
-Reply BadLine::exchange(const Request& request) {
-  std::optional<Reply> reply;
+protocol::Reply BadLine::exchange(const protocol::Request& request) {
+  std::optional<protocol::Reply> reply;
   try {
     if (!request.sequence) {
       stage_.meanwhile();  // A recovery makes all its calls within one step of its host's.
@@ -32,7 +32,7 @@ Reply BadLine::exchange(const Request& request) {
     throw std::runtime_error("the line is down");
   }
   // No simulated worker has a process to look for, but one of an earlier boot is known to be dead.
-  for (Peer& peer : reply->peers) {
+  for (protocol::Peer& peer : reply->peers) {
     if (stage_.runs.is_gone(peer.id)) {
       peer.process = {.machine = own_identity().machine, .boot_id = "earlier"};
     }
@@ -40,7 +40,7 @@ Reply BadLine::exchange(const Request& request) {
   return std::move(*reply);
 }
 
-std::optional<Reply> BadLine::send(const Letter& letter) {
+std::optional<protocol::Reply> BadLine::send(const Letter& letter) {
   if (stage_.strikes(12)) {
     stage_.referee.saw("lost request");
     return std::nullopt;
@@ -50,9 +50,9 @@ std::optional<Reply> BadLine::send(const Letter& letter) {
     late_.push_back(letter);
     return std::nullopt;
   }
-  std::optional<Reply> reply = deliver(letter);
+  std::optional<protocol::Reply> reply = deliver(letter);
   if (stage_.strikes(10)) {
-    const std::optional<Reply> second = deliver(letter);
+    const std::optional<protocol::Reply> second = deliver(letter);
     return second && !second->refused ? second : reply;
   }
   if (can_be_late && stage_.strikes(6)) {
@@ -61,7 +61,7 @@ std::optional<Reply> BadLine::send(const Letter& letter) {
   return reply;
 }
 
-std::optional<Reply> BadLine::deliver(const Letter& letter) {
+std::optional<protocol::Reply> BadLine::deliver(const Letter& letter) {
   return stage_.exchanges.exchange(*letter.connection, letter.request, stage_.failing_write());
 }
 

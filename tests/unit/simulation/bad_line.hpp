@@ -14,10 +14,10 @@ class BadLine {
   explicit BadLine(Stage& stage) : stage_(stage) {}
 
   /// Opens a connection for a new worker.
-  WorkerId join(const Hello& hello, std::optional<MachineId> machine);
+  WorkerId join(const protocol::Hello& hello, std::optional<MachineId> machine);
 
   /// As Link::exchange.
-  Reply exchange(const Request& request);
+  protocol::Reply exchange(const protocol::Request& request);
 
   /// A request that was held up, or a copy of one, reaches the queue. Nobody waits for its reply.
   void deliver_late_request();
@@ -28,15 +28,15 @@ class BadLine {
 
  private:
   struct Letter {
-    Request request;
-    std::shared_ptr<Exchange> connection;
+    protocol::Request request;
+    std::shared_ptr<store::Exchange> connection;
   };
 
-  std::optional<Reply> send(const Letter& letter);
-  std::optional<Reply> deliver(const Letter& letter);
+  std::optional<protocol::Reply> send(const Letter& letter);
+  std::optional<protocol::Reply> deliver(const Letter& letter);
 
   Stage& stage_;
-  std::shared_ptr<Exchange> connection_;
+  std::shared_ptr<store::Exchange> connection_;
   std::vector<Letter> late_;
   Millis cut_until_{0};
 };

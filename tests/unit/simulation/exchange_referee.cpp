@@ -4,7 +4,7 @@
 
 namespace jobq::simulation {
 
-WorkerId ExchangeReferee::join(Exchange& exchange, const Hello& hello,
+WorkerId ExchangeReferee::join(store::Exchange& exchange, const protocol::Hello& hello,
                                std::optional<MachineId> machine) {
   const WorkerId id = exchange.join(hello, machine);
   const Caller caller{.lease = hello.lease, .heard_at = store_.clock().uptime()};
@@ -12,20 +12,21 @@ WorkerId ExchangeReferee::join(Exchange& exchange, const Hello& hello,
   return id;
 }
 
-std::optional<Reply> ExchangeReferee::exchange(Exchange& exchange, const Request& request,
-                                               int fail_at) {
+std::optional<protocol::Reply> ExchangeReferee::exchange(store::Exchange& exchange,
+                                                         const protocol::Request& request,
+                                                         int fail_at) {
   std::set<RunId> were_open;
-  for (const RunReport& report : request.runs) {
+  for (const protocol::RunReport& report : request.runs) {
     if (is_open(request.worker, report.id)) {
       were_open.insert(report.id);
     }
   }
   note_spawns(request);
   const std::int64_t writes_before = referee_.writes();
-  Reply reply;
+  protocol::Reply reply;
   if (!referee_.attempt([&] { reply = exchange.exchange(request); }, fail_at)) {
     // Parts may have been joined, in a folder that stays if they are never sent again.
-    for (const RunReport& report : request.runs) {
+    for (const protocol::RunReport& report : request.runs) {
       if (report.rank_status.ready && !report.events.empty()) {
         referee_.excuse_litter(report.id.task);
       }
@@ -33,10 +34,10 @@ std::optional<Reply> ExchangeReferee::exchange(Exchange& exchange, const Request
     return std::nullopt;
   }
 
-  for (const Start& start : reply.starts) {
+  for (const protocol::Start& start : reply.starts) {
     runs_.note_sent(start, request.worker);
   }
-  for (const RunReport& report : request.runs) {
+  for (const protocol::RunReport& report : request.runs) {
     if (report.end && !reply.refused) {
       runs_.check_end(report.id, *report.end, were_open.contains(report.id));
       if (!request.sequence) {
@@ -75,8 +76,8 @@ bool ExchangeReferee::is_open(WorkerId worker, const RunId& run) {
       run, {{":worker", worker}});
 }
 
-void ExchangeReferee::note_spawns(const Request& request) {
-  for (const RunReport& report : request.runs) {
+void ExchangeReferee::note_spawns(const protocol::Request& request) {
+  for (const protocol::RunReport& report : request.runs) {
     if (report.end && report.end->outcome == Outcome::spawned) {
       db_.run("INSERT OR IGNORE INTO sim_spawn VALUES (:task, :attempt, :rank, :children)",
               report.id, {{":children", report.end->children.size()}});
@@ -84,15 +85,15 @@ void ExchangeReferee::note_spawns(const Request& request) {
   }
 }
 
-void ExchangeReferee::check_recorded(const RunReport& report) {
-  const auto require_recorded = [&](const SqlValue& mark) {
+void ExchangeReferee::check_recorded(const protocol::RunReport& report) {
+  const auto require_recorded = [&](const store::SqlValue& mark) {
     require(db_.exists("SELECT 1 FROM sim_recorded WHERE mark = :mark", {{":mark", mark}}),
             "an acknowledged event was not recorded", report.id.task);
   };
-  for (const TaskEvent& event : report.events) {
-    if (const auto* measured = std::get_if<MetricsEvent>(&event.what)) {
+  for (const protocol::TaskEvent& event : report.events) {
+    if (const auto* measured = std::get_if<protocol::MetricsEvent>(&event.what)) {
       require_recorded(measured->metrics.begin()->second);
-    } else if (const auto* saved = std::get_if<CheckpointEvent>(&event.what);
+    } else if (const auto* saved = std::get_if<protocol::CheckpointEvent>(&event.what);
                saved != nullptr && saved->part == 0) {
       require_recorded(saved->path);
     }
@@ -105,50 +106,50 @@ void ExchangeReferee::check_recorded(const RunReport& report) {
   }
 }
 
-void ExchangeReferee::check_runs(const Request& request, const Reply& reply,
+void ExchangeReferee::check_runs(const protocol::Request& request, const protocol::Reply& reply,
                                  const std::set<RunId>& were_open) {
-  for (const RunReport& report : request.runs) {
+  for (const protocol::RunReport& report : request.runs) {
     const bool stays_open = is_open(request.worker, report.id);
     require(!report.end || !stays_open, "an acknowledged end was not recorded", report.id.task);
     if (were_open.contains(report.id)) {
       check_recorded(report);
     } else if (!stays_open && !report.end) {
       referee_.saw("stale run");
-      require(
-          std::ranges::any_of(reply.stops,
-                              [&](const Stop& stop) { return stop.id == report.id && stop.stale; }),
-          "a stale run was not told to stop", report.id.task);
+      require(std::ranges::any_of(
+                  reply.stops,
+                  [&](const protocol::Stop& stop) { return stop.id == report.id && stop.stale; }),
+              "a stale run was not told to stop", report.id.task);
     }
   }
 }
 
-void ExchangeReferee::check_orders(const Request& request, const Reply& reply) {
+void ExchangeReferee::check_orders(const protocol::Request& request, const protocol::Reply& reply) {
   const auto holds = [&](const RunId& id) {
-    return std::ranges::count(request.runs, id, &RunReport::id) > 0;
+    return std::ranges::count(request.runs, id, &protocol::RunReport::id) > 0;
   };
-  require(std::ranges::none_of(reply.starts, holds, &Start::id),
+  require(std::ranges::none_of(reply.starts, holds, &protocol::Start::id),
           "a run was given to a worker that has it");
-  require(std::ranges::all_of(reply.launches, holds, &Launch::id) &&
-              std::ranges::all_of(reply.stops, holds, &Stop::id),
+  require(std::ranges::all_of(reply.launches, holds, &protocol::Launch::id) &&
+              std::ranges::all_of(reply.stops, holds, &protocol::Stop::id),
           "a worker was told to launch or stop a run that it does not have");
 }
 
-void ExchangeReferee::check_starts(const Reply& reply) {
+void ExchangeReferee::check_starts(const protocol::Reply& reply) {
   const auto require_uncancelled = [&](TaskId task) {
     require(
         !db_.exists("SELECT 1 FROM sim_task WHERE task = :id AND is_cancelled", {{":id", task}}),
         "it was sent to a worker after its cancel", task);
   };
-  for (const Launch& launch : reply.launches) {
+  for (const protocol::Launch& launch : reply.launches) {
     require_uncancelled(launch.id.task);
   }
-  for (const Start& start : reply.starts) {
+  for (const protocol::Start& start : reply.starts) {
     const TaskId task = start.id.task;
     require_uncancelled(task);
-    if (Rows latest = db_.query(R"sql(
+    if (store::Rows latest = db_.query(R"sql(
             SELECT path FROM jq_checkpoint
             WHERE task = :task AND NOT discarded ORDER BY id DESC)sql",
-                                {{":task", task}});
+                                       {{":task", task}});
         latest.next()) {
       referee_.saw("resume");
       require(start.checkpoint == latest.text("path"), "it does not get its latest checkpoint",

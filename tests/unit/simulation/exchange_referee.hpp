@@ -13,13 +13,15 @@ namespace jobq::simulation {
 /// Makes exchanges, and judges each by its request, its reply and what it wrote.
 class ExchangeReferee {
  public:
-  ExchangeReferee(Store& store, Referee& referee, RunReferee& runs)
+  ExchangeReferee(store::Store& store, Referee& referee, RunReferee& runs)
       : store_(store), db_(store.database()), referee_(referee), runs_(runs) {}
 
-  WorkerId join(Exchange& exchange, const Hello& hello, std::optional<MachineId> machine);
+  WorkerId join(store::Exchange& exchange, const protocol::Hello& hello,
+                std::optional<MachineId> machine);
 
   /// Nullopt if the database failed; see Referee::attempt.
-  std::optional<Reply> exchange(Exchange& exchange, const Request& request, int fail_at);
+  std::optional<protocol::Reply> exchange(store::Exchange& exchange,
+                                          const protocol::Request& request, int fail_at);
 
   /// A worker that lives is given up only after a whole lease of silence.
   void check_leases();
@@ -35,14 +37,15 @@ class ExchangeReferee {
   };
 
   bool is_open(WorkerId worker, const RunId& run);
-  void note_spawns(const Request& request);
-  void check_recorded(const RunReport& report);
-  void check_runs(const Request& request, const Reply& reply, const std::set<RunId>& were_open);
-  static void check_orders(const Request& request, const Reply& reply);
-  void check_starts(const Reply& reply);
+  void note_spawns(const protocol::Request& request);
+  void check_recorded(const protocol::RunReport& report);
+  void check_runs(const protocol::Request& request, const protocol::Reply& reply,
+                  const std::set<RunId>& were_open);
+  static void check_orders(const protocol::Request& request, const protocol::Reply& reply);
+  void check_starts(const protocol::Reply& reply);
 
-  Store& store_;
-  Database& db_;
+  store::Store& store_;
+  store::Database& db_;
   Referee& referee_;
   RunReferee& runs_;
   std::map<WorkerId, Caller> callers_;

@@ -10,7 +10,7 @@
 
 namespace jobq::simulation {
 
-FakeHost::FakeHost(Stage& stage, Hello hello, std::optional<MachineId> machine)
+FakeHost::FakeHost(Stage& stage, protocol::Hello hello, std::optional<MachineId> machine)
     : stage_(stage),
       hello_(std::move(hello)),
       machine_(machine),
@@ -26,7 +26,7 @@ void FakeHost::start_worker() {
       .id = line_.join(hello_, machine_),
       .spools = spools_,
       .gpu_locks = gpu_locks_,
-      .line = [this](const Request& request) { return line_.exchange(request); }};
+      .line = [this](const protocol::Request& request) { return line_.exchange(request); }};
   for (const Gpu& gpu : hello_.capacity.gpus) {
     setup.gpus.push_back(gpu.id);
   }
@@ -51,10 +51,10 @@ void FakeHost::run_worker() {
   }
   loop.turn();
   // While a request, a reply or some file work is on its way, the tasks and the queue go on.
-  while (!stage_.strikes(6) && loop.advance(EventLoop::Lane::files)) {
+  while (!stage_.strikes(6) && loop.advance(workers::EventLoop::Lane::files)) {
   }
   for (int legs = 2; legs > 0 && !stage_.strikes(4); --legs) {
-    loop.advance(EventLoop::Lane::queue);
+    loop.advance(workers::EventLoop::Lane::queue);
   }
   if (loop.has_stopped()) {
     require(programs_.empty(), "a worker left while a task ran");
@@ -132,9 +132,9 @@ void FakeHost::end_worker() {
 }
 
 bool FakeHost::is_at_rest() const {
-  return line_.is_empty() && std::ranges::none_of(Spool::owners(spools_), [&](WorkerId owner) {
-           return stage_.runs.is_gone(owner);
-         });
+  return line_.is_empty() &&
+         std::ranges::none_of(workers::Spool::owners(spools_),
+                              [&](WorkerId owner) { return stage_.runs.is_gone(owner); });
 }
 
 }  // namespace jobq::simulation

@@ -13,7 +13,7 @@ namespace jobq::simulation {
 /// A host with one real worker at a time, and a bad line to the queue. Each call is one step.
 class FakeHost {
  public:
-  FakeHost(Stage& stage, Hello hello, std::optional<MachineId> machine = std::nullopt);
+  FakeHost(Stage& stage, protocol::Hello hello, std::optional<MachineId> machine = std::nullopt);
 
   /// The worker is started, or its threads get on a little. It makes at most one exchange.
   void run_worker();
@@ -36,7 +36,7 @@ class FakeHost {
   void end_worker();
 
   Stage& stage_;
-  Hello hello_;
+  protocol::Hello hello_;
   std::optional<MachineId> machine_;
   fs::path spools_;
   fs::path gpu_locks_;

@@ -88,7 +88,7 @@ void FakeProgram::succeed() {
       {.code = 0, .is_plain = !fs::exists(order().events)});
 }
 
-void FakeProgram::end(Outcome outcome, Exit exit) {
+void FakeProgram::end(Outcome outcome, workers::Exit exit) {
   record_.outcome = outcome;
   exit.at_ms = stage_.clock.now().time_since_epoch().count();
   keepers_.end(id_, exit);

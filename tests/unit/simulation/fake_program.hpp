@@ -17,7 +17,7 @@ class FakeProgram {
   void advance();
 
  private:
-  [[nodiscard]] const RunOrder& order() const { return keepers_.running.at(id_); }
+  [[nodiscard]] const workers::RunOrder& order() const { return keepers_.running.at(id_); }
   [[nodiscard]] bool has_ranks() const { return record_.start.needs.ranks > 0; }
 
   /// The `metrics` member of an event, with a value that no other has.
@@ -28,7 +28,7 @@ class FakeProgram {
   void set_idle(bool is_idle);
   void fail();
   void succeed();
-  void end(Outcome outcome, Exit exit);
+  void end(Outcome outcome, workers::Exit exit);
 
   Stage& stage_;
   FakeKeepers& keepers_;

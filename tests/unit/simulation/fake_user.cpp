@@ -23,11 +23,11 @@ std::int64_t count_tasks(Stage& stage, const std::string& condition) {
 
 void add(Stage& stage) {
   const std::vector<TaskSpec> specs =
-      read_spawn(stage.workload.batch(), {.cwd = "/"}, stage.store.storage());
+      intake::read_spawn(stage.workload.batch(), {.cwd = "/"}, stage.store.storage());
   const std::int64_t before = count_tasks(stage, "1");
   const bool is_added = stage.referee.attempt(
       [&] {
-        enqueue(stage.store, {.cwd = "/"}, [&](const TaskSink& sink) {
+        store::enqueue(stage.store, {.cwd = "/"}, [&](const store::TaskSink& sink) {
           for (std::size_t index = 0; index < specs.size(); ++index) {
             sink(specs[index], index + 1);
           }
@@ -40,17 +40,17 @@ void add(Stage& stage) {
 
 void cancel(Stage& stage, const Selection& selection) {
   const std::vector<TaskId> family = stage.referee.unfinished_family(selection.ids);
-  cancel_tasks(stage.store, selection);
+  store::cancel_tasks(stage.store, selection);
   stage.referee.note_cancelled(family);
 }
 
 void retry(Stage& stage, const Selection& selection) {
-  retry_tasks(stage.store, selection, {.fresh = stage.dice.one_in(3), .succeeded = true});
+  store::retry_tasks(stage.store, selection, {.fresh = stage.dice.one_in(3), .succeeded = true});
   stage.referee.excuse("retry");
 }
 
 void edit(Stage& stage, const Selection& selection) {
-  edit_tasks(stage.store, selection, [&](TaskId, TaskSettings& settings) {
+  store::edit_tasks(stage.store, selection, [&](TaskId, store::TaskSettings& settings) {
     ++settings.priority;
     if (stage.dice.one_in(3)) {
       settings.needs = {.pool = settings.needs.pool, .ranks = stage.dice.below(3)};
@@ -61,11 +61,11 @@ void edit(Stage& stage, const Selection& selection) {
 }
 
 void hold(Stage& stage, const Selection& selection) {
-  hold_tasks(stage.store, selection);
+  store::hold_tasks(stage.store, selection);
 }
 
 void release(Stage& stage, const Selection& selection) {
-  release_tasks(stage.store, selection);
+  store::release_tasks(stage.store, selection);
 }
 
 void change(Stage& stage, const char* condition, void (*command)(Stage&, const Selection&)) {
@@ -76,7 +76,7 @@ void change(Stage& stage, const char* condition, void (*command)(Stage&, const S
 }
 
 void prune(Stage& stage) {
-  prune_tasks(stage.store, {.ids = stage.workload.some_tasks(most_ended)}, {});
+  store::prune_tasks(stage.store, {.ids = stage.workload.some_tasks(most_ended)}, {});
   stage.referee.excuse("prune");
 }
 
@@ -85,7 +85,7 @@ void drain(Stage& stage) {
       "SELECT id FROM jq_worker WHERE state IN ('live', 'draining') ORDER BY id");
   if (!workers.empty() && stage.strikes(2)) {
     const WorkerId worker = stage.dice.pick(workers);
-    set_draining(stage.store, {worker}, !stage.dice.one_in(3));
+    store::set_draining(stage.store, {worker}, !stage.dice.one_in(3));
   }
 }
 

@@ -15,7 +15,7 @@ void require_none(const std::vector<std::string>& faults) {
   }
 }
 
-void require_none(Rows faults) {
+void require_none(store::Rows faults) {
   if (faults.next()) {
     throw Breach(faults.text("fault"));
   }
@@ -28,7 +28,7 @@ std::vector<fs::path> entries_of(const fs::path& folder) {
 
 }  // namespace
 
-Referee::Referee(Store& store, Tally& tally)
+Referee::Referee(store::Store& store, Tally& tally)
     : db_(store.database()), storage_(store.storage()), tally_(tally) {
   install_watchers(db_);
 }
@@ -38,15 +38,15 @@ void Referee::check() {
   if (changes() == checked_changes_) {
     return;  // The queue removes no file without a change of rows.
   }
-  const Snapshot snapshot(db_);
+  const store::Snapshot snapshot(db_);
   require_none(db_.query("SELECT printf('task %d: %s', task, fault) AS fault FROM sim_breach"));
-  require_none(find_damage(db_));
-  require_none(find_miscounts(db_));
+  require_none(store::find_damage(db_));
+  require_none(store::find_miscounts(db_));
   for (const std::string_view rule : rules_of_state()) {
     require_none(db_.query(rule));
   }
   check_files();
-  for (Rows row = db_.query("SELECT what FROM sim_seen"); row.next();) {
+  for (store::Rows row = db_.query("SELECT what FROM sim_seen"); row.next();) {
     saw(row.text("what"));
   }
   db_.run("DELETE FROM sim_seen WHERE what IS NOT NULL");
@@ -55,7 +55,7 @@ void Referee::check() {
 
 void Referee::check_files() {
   // Each rank leaves a file, named by its number, in each checkpoint and among the outputs.
-  Rows row = db_.query(R"sql(
+  store::Rows row = db_.query(R"sql(
       SELECT task, path || '/' || rank AS file FROM jq_checkpoint CROSS JOIN jq_run USING (task, attempt)
       UNION ALL
       SELECT id, printf('outputs/%d/%d', id, rank)

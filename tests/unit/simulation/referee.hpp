@@ -30,7 +30,7 @@ using Tally = std::map<std::string, std::int64_t>;
 /// Watches the database and the storage. Its checks throw Breach.
 class Referee {
  public:
-  Referee(Store& store, Tally& tally);
+  Referee(store::Store& store, Tally& tally);
 
   void saw(const std::string& what) { ++tally_[what]; }
 
@@ -60,8 +60,8 @@ class Referee {
  private:
   void check_files();
 
-  Database& db_;
-  Storage storage_;
+  store::Database& db_;
+  storage::Storage storage_;
   Tally& tally_;
   std::int64_t checked_changes_ = 0;
   std::set<TaskId> littered_;

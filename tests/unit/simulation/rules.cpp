@@ -205,7 +205,7 @@ constexpr auto rules = std::to_array<std::string_view>({
 });
 
 /// Lets the referee see that nothing was written, and make any write fail.
-void count_writes(Database& db, std::string_view table, std::string_view change) {
+void count_writes(store::Database& db, std::string_view table, std::string_view change) {
   db.run_script(std::format(R"sql(
       CREATE TEMP TRIGGER sim_{1}_{0} AFTER {1} ON {0} BEGIN
         UPDATE sim_writes SET count = count + 1;
@@ -217,7 +217,7 @@ void count_writes(Database& db, std::string_view table, std::string_view change)
 
 }  // namespace
 
-void install_watchers(Database& db) {
+void install_watchers(store::Database& db) {
   for (const char* script : {ledger, task_watchers, record_watchers}) {
     db.run_script(script);
   }

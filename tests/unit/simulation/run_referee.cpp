@@ -9,7 +9,7 @@
 
 namespace jobq::simulation {
 
-void RunReferee::note_sent(const Start& start, WorkerId worker) {
+void RunReferee::note_sent(const protocol::Start& start, WorkerId worker) {
   records_.try_emplace(start.id, RunRecord{.start = start, .worker = worker});
 }
 
@@ -20,7 +20,7 @@ void RunReferee::note_executed(const RunId& run) {
 void RunReferee::check_room(const std::vector<RunId>& running, Capacity left) const {
   std::map<std::string, int> gpu_millis;
   for (const RunId& id : running) {
-    const Start& start = records_.at(id).start;
+    const protocol::Start& start = records_.at(id).start;
     left.cpus -= start.needs.cpus;
     left.memory -= start.needs.memory;
     require(left.cpus >= 0 && left.memory >= 0, "it runs where there is no room", id.task);
@@ -32,7 +32,7 @@ void RunReferee::check_room(const std::vector<RunId>& running, Capacity left) co
   }
 }
 
-void RunReferee::check_end(const RunId& run, const RunEnd& end, bool was_open) {
+void RunReferee::check_end(const RunId& run, const protocol::RunEnd& end, bool was_open) {
   RunRecord& record = record_of(run);
   require(record.was_executed || !is_clean(end.outcome), "it succeeded without running", run.task);
   if (!record.was_executed || without_spool_.contains(record.worker)) {

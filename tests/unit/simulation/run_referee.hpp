@@ -11,7 +11,7 @@ namespace jobq::simulation {
 
 /// What really became of a run that was sent to a worker.
 struct RunRecord {
-  Start start;
+  protocol::Start start;
   WorkerId worker = 0;
   bool was_executed = false;
   /// The values of the metrics that its program wrote, and how that ended.
@@ -24,10 +24,10 @@ struct RunRecord {
 /// Judges the workers: what they start, and what they tell the queue of it.
 class RunReferee {
  public:
-  RunReferee(Database& db, Referee& referee) : db_(db), referee_(referee) {}
+  RunReferee(store::Database& db, Referee& referee) : db_(db), referee_(referee) {}
 
   RunRecord& record_of(const RunId& run) { return records_.at(run); }
-  void note_sent(const Start& start, WorkerId worker);
+  void note_sent(const protocol::Start& start, WorkerId worker);
   void note_executed(const RunId& run);
 
   /// Its process has ended, in whatever way.
@@ -39,7 +39,7 @@ class RunReferee {
   void check_room(const std::vector<RunId>& running, Capacity left) const;
 
   /// Once the queue has taken the end. It records nothing of a run that was not open.
-  void check_end(const RunId& run, const RunEnd& end, bool was_open);
+  void check_end(const RunId& run, const protocol::RunEnd& end, bool was_open);
 
   /// Whether the end of each program has reached the queue, unless its worker is gone.
   [[nodiscard]] bool is_all_delivered() const;
@@ -47,7 +47,7 @@ class RunReferee {
   void excuse_undelivered();
 
  private:
-  Database& db_;
+  store::Database& db_;
   Referee& referee_;
   std::map<RunId, RunRecord> records_;
   std::set<WorkerId> gone_;

@@ -19,7 +19,7 @@ constexpr std::int64_t gibibyte = 1 << 30;
 
 /// Those without a pipe share the queue's folder of spools, and so clear up after each other.
 /// To the queue all are on one host, or their ranks would need an address beyond the loopback.
-Hello describe(const std::string& name, Capacity capacity, bool has_pipe) {
+protocol::Hello describe(const std::string& name, Capacity capacity, bool has_pipe) {
   return {.name = name,
           .host = "simulated",
           .address = "127.0.0.1",
@@ -55,10 +55,11 @@ void Simulation::run() {
   }
   calm_down();
 
-  empty_trash(stage_.store);
+  store::empty_trash(stage_.store);
   stage_.runs.excuse_undelivered();
   stage_.referee.check_for_stray_files();
-  require(prune_tasks(stage_.store, {}, {}).untouched.empty(), "an ended task cannot be pruned");
+  require(store::prune_tasks(stage_.store, {}, {}).untouched.empty(),
+          "an ended task cannot be pruned");
   stage_.referee.excuse("prune");
   check();
   stage_.referee.check_for_stray_files();
@@ -100,10 +101,10 @@ void Simulation::pass_time(Millis time) {
 
 void Simulation::calm_down() {
   stage_.is_calm = true;
-  Database& db = stage_.store.database();
+  store::Database& db = stage_.store.database();
   for (int round = 0; round < most_calm_rounds; ++round) {
     // A spawn that is still on its way may add children that are held.
-    release_tasks(stage_.store, {.states = {TaskState::held}});
+    store::release_tasks(stage_.store, {.states = {TaskState::held}});
     pass_time(1s);
     for (FakeHost& host : hosts_) {
       for (const auto step :
@@ -117,7 +118,7 @@ void Simulation::calm_down() {
       return;
     }
   }
-  Rows left = db.query(R"sql(
+  store::Rows left = db.query(R"sql(
       SELECT group_concat(id || ' is ' || state, ', ') AS tasks
       FROM jq_task WHERE finished_at_ms IS NULL)sql");
   left.next();

@@ -27,7 +27,7 @@ class Simulation {
   void check();
 
   Stage stage_;
-  PoolWatch pool_watch_{stage_.store};
+  store::PoolWatch pool_watch_{stage_.store};
   std::list<FakeHost> hosts_;
   /// Those that are in the middle of a step.
   std::set<const FakeHost*> busy_;

@@ -11,7 +11,9 @@ namespace jobq::simulation {
 /// What all who act in one simulation share.
 struct Stage {
   Stage(const fs::path& folder, std::uint64_t seed, Tally& tally)
-      : dice(seed), store(QueuePaths(folder / "queue.db"), {}, clock), referee(store, tally) {
+      : dice(seed),
+        store(storage::QueuePaths(folder / "queue.db"), {}, clock),
+        referee(store, tally) {
     store.database().run_script("PRAGMA synchronous = OFF");  // No power fails here.
   }
 
@@ -26,7 +28,7 @@ struct Stage {
 
   Dice dice;
   FakeClock clock;
-  Store store;
+  store::Store store;
   Referee referee;
   RunReferee runs{store.database(), referee};
   ExchangeReferee exchanges{store, referee, runs};

@@ -16,7 +16,7 @@ inline constexpr int group_limit = 2;
 /// Makes up tasks. Each fits the simulated hosts.
 class Workload {
  public:
-  Workload(Dice& dice, Database& db) : dice_(dice), db_(db), is_uniform_(dice.one_in(3)) {}
+  Workload(Dice& dice, store::Database& db) : dice_(dice), db_(db), is_uniform_(dice.one_in(3)) {}
 
   /// Up to `most` existing tasks that meet an SQL condition, in order.
   std::vector<TaskId> some_tasks(int most, const char* condition = "1");
@@ -31,7 +31,7 @@ class Workload {
   void set_needs(JsonValue& entry);
 
   Dice& dice_;
-  Database& db_;
+  store::Database& db_;
   /// Nearly all tasks have the same needs, as in a sweep.
   bool is_uniform_;
 };

@@ -2,7 +2,7 @@
 
 #include <format>
 
-namespace jobq {
+namespace jobq::workers {
 
 void Findings::add(const std::string& process, const std::string& cause) {
   processes_by_cause_[cause].insert(process);
@@ -25,4 +25,4 @@ std::string Findings::text() const {
   return text;
 }
 
-}  // namespace jobq
+}  // namespace jobq::workers

@@ -4,7 +4,7 @@
 #include <set>
 #include <string>
 
-namespace jobq {
+namespace jobq::workers {
 
 /// What kept a probe from seeing everything. Each cause is told once, with the processes it hit.
 class Findings {
@@ -21,4 +21,4 @@ class Findings {
   std::map<std::string, std::set<std::string>> processes_by_cause_;
 };
 
-}  // namespace jobq
+}  // namespace jobq::workers

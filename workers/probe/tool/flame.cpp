@@ -17,7 +17,7 @@
 #include "workers/probe/tool/tracer.hpp"
 #include "workers/probe/tool/unwinder.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 namespace {
 
 using namespace std::chrono_literals;
@@ -261,4 +261,4 @@ std::string record_flame(int first, Millis duration, Findings& findings) {
   return stacks.text(longest_probe_text);
 }
 
-}  // namespace jobq
+}  // namespace jobq::workers

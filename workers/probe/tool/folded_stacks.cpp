@@ -4,7 +4,7 @@
 #include <format>
 #include <ranges>
 
-namespace jobq {
+namespace jobq::workers {
 namespace {
 
 std::string without_separators(std::string name) {
@@ -66,4 +66,4 @@ std::string FoldedStacks::text(std::size_t limit) const {
   return text;
 }
 
-}  // namespace jobq
+}  // namespace jobq::workers

@@ -7,7 +7,7 @@
 #include "base/clock.hpp"
 #include "workers/probe/tool/frame.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 
 /// CPU time by stack, in the form that flame graphs are drawn from.
 class FoldedStacks {
@@ -26,4 +26,4 @@ class FoldedStacks {
   std::map<std::string, Millis> times_;
 };
 
-}  // namespace jobq
+}  // namespace jobq::workers

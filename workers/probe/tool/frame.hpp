@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-namespace jobq {
+namespace jobq::workers {
 
 struct StackFrame {
   static constexpr const char* unnamed = "??";
@@ -27,4 +27,4 @@ struct StackFrame {
 /// Innermost first.
 using Frames = std::vector<StackFrame>;
 
-}  // namespace jobq
+}  // namespace jobq::workers

@@ -7,7 +7,7 @@
 #include <memory>
 #include <string_view>
 
-namespace jobq {
+namespace jobq::workers {
 namespace {
 
 /// The length of an `operator<<` or the like at the start, whose brackets open nothing; else 1.
@@ -68,4 +68,4 @@ std::string function_name(const std::string& symbol) {
   return name.substr(name.rfind(' ', name.find("operator ")) + 1);
 }
 
-}  // namespace jobq
+}  // namespace jobq::workers

@@ -2,10 +2,10 @@
 
 #include <string>
 
-namespace jobq {
+namespace jobq::workers {
 
 /// A symbol, demangled and without return type, template arguments and parameters: with them, one
 /// name in LibTorch can fill a screen.
 std::string function_name(const std::string& symbol);
 
-}  // namespace jobq
+}  // namespace jobq::workers

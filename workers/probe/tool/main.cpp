@@ -12,6 +12,7 @@
 
 int main(int argc, char** argv) {
   using namespace jobq;
+  using namespace jobq::workers;
   const auto kind = argc == 4 ? from_name<ProbeKind>(argv[1]) : std::nullopt;
   const auto pid = kind ? leading_number(argv[2]) : std::nullopt;
   const auto duration = kind ? leading_number(argv[3]) : std::nullopt;

@@ -14,7 +14,7 @@
 #include "workers/probe/py_spy_path.hpp"
 #include "workers/probe/tool/target.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 namespace {
 
 using namespace std::chrono_literals;
@@ -155,4 +155,4 @@ std::map<int, std::map<std::string, Millis>> PythonRecording::stacks() {
   return stacks;
 }
 
-}  // namespace jobq
+}  // namespace jobq::workers

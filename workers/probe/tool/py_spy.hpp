@@ -9,7 +9,7 @@
 
 // Python's stacks, from py-spy. If it is missing or fails, UserError says what to do.
 
-namespace jobq {
+namespace jobq::workers {
 
 struct PythonThread {
   /// As the process itself knows it; 0 if py-spy could not tell.
@@ -37,4 +37,4 @@ class PythonRecording {
   ChildProcess process_;
 };
 
-}  // namespace jobq
+}  // namespace jobq::workers

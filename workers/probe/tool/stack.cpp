@@ -15,7 +15,7 @@
 #include "workers/probe/tool/tracer.hpp"
 #include "workers/probe/tool/unwinder.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 namespace {
 
 using namespace std::chrono_literals;
@@ -183,4 +183,4 @@ std::string describe_stacks(int first, Findings& findings) {
   return text;
 }
 
-}  // namespace jobq
+}  // namespace jobq::workers

@@ -4,10 +4,10 @@
 
 #include "workers/probe/tool/findings.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 
 /// Where each thread is, in the run that began with the process `first`. Empty if none could be
 /// read.
 std::string describe_stacks(int first, Findings& findings);
 
-}  // namespace jobq
+}  // namespace jobq::workers

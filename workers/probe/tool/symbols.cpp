@@ -8,7 +8,7 @@
 
 #include "workers/probe/tool/function_name.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 
 Symbols::Symbols(Dwfl_Module* module) {
   const int count = ::dwfl_module_getsymtab(module);
@@ -36,4 +36,4 @@ std::string Symbols::name_at(std::uint64_t address) const {
   return address < function.start + function.size ? function_name(function.symbol) : "";
 }
 
-}  // namespace jobq
+}  // namespace jobq::workers

@@ -6,7 +6,7 @@
 
 struct Dwfl_Module;  // NOLINT(readability-identifier-naming)
 
-namespace jobq {
+namespace jobq::workers {
 
 /// The functions of one program or library, by address. libdw's own look-up reads the whole table
 /// for each address, which in LibTorch takes milliseconds.
@@ -28,4 +28,4 @@ class Symbols {
   std::vector<Function> functions_;
 };
 
-}  // namespace jobq
+}  // namespace jobq::workers

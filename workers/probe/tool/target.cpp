@@ -13,7 +13,7 @@
 #include "workers/host/kernel_text.hpp"
 #include "workers/probe/permission.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 
 std::vector<Thread> threads_of(int pid) {
   std::vector<Thread> threads;
@@ -121,4 +121,4 @@ std::string explain_denial(int scope) {
          "run 'sudo sysctl kernel.yama.ptrace_scope=0' on the worker's host";
 }
 
-}  // namespace jobq
+}  // namespace jobq::workers

@@ -8,7 +8,7 @@
 
 // What /proc says about a process that is to be probed. One that has gone gives empty answers.
 
-namespace jobq {
+namespace jobq::workers {
 
 struct Thread {
   int id = 0;
@@ -45,4 +45,4 @@ std::string obstacle_to_attaching(int pid);
 /// The same for a refusal by the kernel, at Yama's `ptrace_scope`.
 std::string explain_denial(int scope);
 
-}  // namespace jobq
+}  // namespace jobq::workers

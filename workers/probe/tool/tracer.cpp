@@ -8,7 +8,7 @@
 
 #include "base/processes.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 namespace {
 
 sigset_t child_signal() {
@@ -94,4 +94,4 @@ void Tracer::release_latecomers() {
                 [](int thread) { return try_to_finish(thread, [] {}) != Result::unresponsive; });
 }
 
-}  // namespace jobq
+}  // namespace jobq::workers

@@ -6,7 +6,7 @@
 
 #include "base/clock.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 
 /// Pauses other processes' threads, one at a time and for an instant. It sends no signal, so if we
 /// are killed meanwhile the kernel lets the thread run on. For the main thread only.
@@ -29,4 +29,4 @@ class Tracer {
   std::set<int> latecomers_;
 };
 
-}  // namespace jobq
+}  // namespace jobq::workers

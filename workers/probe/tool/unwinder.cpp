@@ -8,7 +8,7 @@
 
 #include "base/file.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 namespace {
 
 /// Runaway recursion, or a damaged stack, must not keep a thread paused.
@@ -99,4 +99,4 @@ StackFrame Unwinder::frame_at(std::uint64_t address) {
           .place = file.starts_with("[vdso") ? "vdso" : fs::path(file).filename().string()};
 }
 
-}  // namespace jobq
+}  // namespace jobq::workers

@@ -11,7 +11,7 @@
 
 struct Dwfl;
 
-namespace jobq {
+namespace jobq::workers {
 
 /// Reads the native stacks of one process with libdw. It knows the libraries that were loaded when
 /// it was made.
@@ -37,4 +37,4 @@ class Unwinder {
   std::map<std::uint64_t, StackFrame> frames_;
 };
 
-}  // namespace jobq
+}  // namespace jobq::workers

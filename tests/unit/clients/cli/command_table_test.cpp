@@ -7,7 +7,7 @@
 #include "base/command_line/parse.hpp"
 #include "clients/cli/completion/completions.hpp"
 
-namespace jobq {
+namespace jobq::cli {
 namespace {
 
 using testing::ElementsAre;
@@ -50,4 +50,4 @@ TEST(Completions, LeaveFilesCommandsAndTheOtherJqToTheShell) {
 }
 
 }  // namespace
-}  // namespace jobq
+}  // namespace jobq::cli

@@ -5,11 +5,11 @@
 
 #include <gtest/gtest.h>
 
-namespace jobq {
+namespace jobq::cli {
 namespace {
 
-TaskSource counting_to(std::size_t last, bool then_fails = false) {
-  return read_ahead([=](const TaskSink& sink) {
+store::TaskSource counting_to(std::size_t last, bool then_fails = false) {
+  return read_ahead([=](const store::TaskSink& sink) {
     for (std::size_t line = 1; line <= last; ++line) {
       sink({.name = std::to_string(line)}, line);
     }
@@ -43,4 +43,4 @@ TEST(ReadAhead, ARefusalStopsAnEndlessSource) {
 }
 
 }  // namespace
-}  // namespace jobq
+}  // namespace jobq::cli

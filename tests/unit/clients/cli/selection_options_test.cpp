@@ -5,7 +5,7 @@
 #include "base/command_line/parse.hpp"
 #include "base/errors.hpp"
 
-namespace jobq {
+namespace jobq::cli {
 namespace {
 
 using testing::ElementsAre;
@@ -59,4 +59,4 @@ TEST(SelectionOptions, NameTheNearestState) {
 }
 
 }  // namespace
-}  // namespace jobq
+}  // namespace jobq::cli

@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-namespace jobq {
+namespace jobq::cli {
 namespace {
 
 using namespace std::chrono_literals;
@@ -15,7 +15,8 @@ TEST(WaitProgress, EstimatesFromThePaceOfEndsAndCountsDownBetweenThem) {
   EXPECT_EQ(progress.describe({.counts = {{ready, 8}, {running, 2}}}, 100s),
             "[----------] 0%  0 of 10 ended (8 ready, 2 running)");
 
-  const Watch::Census later{.counts = {{ready, 6}, {running, 2}, {succeeded, 1}, {failed, 1}}};
+  const store::Watch::Census later{
+      .counts = {{ready, 6}, {running, 2}, {succeeded, 1}, {failed, 1}}};
   EXPECT_EQ(progress.describe(later, 160s),
             "[##--------] 20%  2 of 10 ended, about 4m left (6 ready, 2 running, 1 failed)");
   EXPECT_THAT(progress.describe(later, 190s), HasSubstr("about 3m30s left"));
@@ -38,4 +39,4 @@ TEST(WaitProgress, DoesNotCountTheTimeBeforeAnythingRan) {
 }
 
 }  // namespace
-}  // namespace jobq
+}  // namespace jobq::cli

@@ -7,7 +7,7 @@
 #include "base/text.hpp"
 #include "clients/display/flame_layout.hpp"
 
-namespace jobq {
+namespace jobq::display {
 namespace {
 
 using testing::ElementsAre;
@@ -64,4 +64,4 @@ TEST(FlameGraph, AnyInputGivesAPictureOfBoundedSize) {
 }
 
 }  // namespace
-}  // namespace jobq
+}  // namespace jobq::display

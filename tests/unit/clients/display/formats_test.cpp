@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-namespace jobq {
+namespace jobq::display {
 namespace {
 
 std::string program_of(const char* json) {
@@ -36,4 +36,4 @@ TEST(DescribeIds, JoinsRunsAndStopsAfterAFew) {
 }
 
 }  // namespace
-}  // namespace jobq
+}  // namespace jobq::display

@@ -8,7 +8,7 @@
 #include "queue/storage/log_file.hpp"
 #include "tests/support/scratch_folder.hpp"
 
-namespace jobq {
+namespace jobq::display {
 namespace {
 
 using testing::ElementsAre;
@@ -80,7 +80,7 @@ TEST_F(LogText, AHugeLineIsCutAndHidesNoOther) {
 }
 
 TEST_F(LogText, CrossesPartsAndNamesWhatWasDropped) {
-  LogWriter(log, 16).write("ab\ncd\nef....................\ngh\nijkl");
+  storage::LogWriter(log, 16).write("ab\ncd\nef....................\ngh\nijkl");
   const std::vector<LogLine> lines = log_lines_before(log, end_of_log, 9);
   EXPECT_THAT(texts(lines),
               ElementsAre("ab", "cd", "ef", StartsWith("[the log's size limit dropped 20"), "",
@@ -89,4 +89,4 @@ TEST_F(LogText, CrossesPartsAndNamesWhatWasDropped) {
 }
 
 }  // namespace
-}  // namespace jobq
+}  // namespace jobq::display

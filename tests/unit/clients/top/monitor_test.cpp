@@ -59,7 +59,7 @@ class Top : public QueueTest {
   std::string pane_top() { return text_of(look().panels.back().rows.at(0)); }
 
   void write_log(const RunId& run, std::string_view text) {
-    const fs::path log = store.storage().resolve(Storage::log(run));
+    const fs::path log = store.storage().resolve(storage::Storage::log(run));
     fs::create_directories(log.parent_path());
     write_file(log, text);
   }
@@ -99,9 +99,9 @@ TEST_F(Top, EstimatesTheTimeLeftAndShowsTheLatestMetrics) {
   PaperWorker worker(store);
   worker.claim();
   clock.advance(9s);
-  worker.emit(1, ProgressEvent{.fraction = 0.25});
-  worker.emit(1, MetricsEvent{.step = 1, .metrics = {{"accuracy", 0.5}, {"loss", 2.0}}});
-  worker.emit(1, MetricsEvent{.step = 2, .metrics = {{"loss", 1.5}}});
+  worker.emit(1, protocol::ProgressEvent{.fraction = 0.25});
+  worker.emit(1, protocol::MetricsEvent{.step = 1, .metrics = {{"accuracy", 0.5}, {"loss", 2.0}}});
+  worker.emit(1, protocol::MetricsEvent{.step = 2, .metrics = {{"loss", 1.5}}});
   worker.exchange();
 
   EXPECT_THAT(column("LEFT"), ElementsAre("30s"));
@@ -113,13 +113,13 @@ TEST_F(Top, AResumedTaskGetsAnEstimateOnlyFromThePaceThatWasSeen) {
   add();
   PaperWorker worker(store);
   worker.claim();
-  worker.emit(1, ProgressEvent{.fraction = 0.5});
+  worker.emit(1, protocol::ProgressEvent{.fraction = 0.5});
   clock.advance(1h);
   ASSERT_THAT(worker.finish(1, Outcome::stopped), ElementsAre(1));
   EXPECT_THAT(column("LEFT"), ElementsAre(""));
 
   clock.advance(9s);
-  worker.emit(1, ProgressEvent{.fraction = 0.6});
+  worker.emit(1, protocol::ProgressEvent{.fraction = 0.6});
   worker.exchange();
   EXPECT_THAT(column("LEFT"), ElementsAre("40s"));
 }
@@ -129,7 +129,7 @@ TEST_F(Top, ATaskThatWaitsForItsChildrenHasATimeLeft) {
   PaperWorker worker(store);
   worker.claim();
   clock.advance(9s);
-  worker.emit(1, ProgressEvent{.fraction = 0.5});
+  worker.emit(1, protocol::ProgressEvent{.fraction = 0.5});
   worker.end(1, Outcome::spawned, {runnable()});
   ASSERT_THAT(worker.claim(), ElementsAre(2));
   EXPECT_THAT(column("LEFT"), ElementsAre("", "10s"));
@@ -165,9 +165,9 @@ TEST_F(Top, TheCursorStaysWithItsTaskAndTheListDoesNotJump) {
 
 TEST_F(Top, APrunedTaskLeavesTheList) {
   add_all({{.hold = true}, {}});
-  cancel_tasks(store, {.ids = {2}});
+  store::cancel_tasks(store, {.ids = {2}});
   type("Gi");
-  prune_tasks(store, {.ids = {2}}, {});
+  store::prune_tasks(store, {.ids = {2}}, {});
   EXPECT_THAT(column("ID"), ElementsAre("1"));
 }
 
@@ -199,7 +199,7 @@ TEST_F(Top, TheFilterFindsWhatTheListLeavesOut) {
   type("/needle\r");
   EXPECT_THAT(column("ID"), ElementsAre("11001"));
 
-  cancel_tasks(store, {});
+  store::cancel_tasks(store, {});
   type("/\x15");
   EXPECT_EQ(column("ID").at(0), "12000");
   type("5001\r");

@@ -9,7 +9,7 @@
 namespace jobq::web {
 namespace {
 
-Edge after(TaskId task, TaskId depends_on) {
+store::Edge after(TaskId task, TaskId depends_on) {
   return {.task = task, .depends_on = depends_on, .kind = DependencyKind::after};
 }
 
@@ -38,7 +38,7 @@ TEST(GraphLayout, InAnyGraphEdgesLeadRightAndNoBoxesOverlap) {
     // Children may depend on later siblings, so ids say nothing of the order.
     std::vector<TaskId> order = tasks;
     std::ranges::shuffle(order, random);
-    std::vector<Edge> edges;
+    std::vector<store::Edge> edges;
     for (std::size_t later = 0; later < order.size(); ++later) {
       for (std::size_t earlier = 0; earlier < later; ++earlier) {
         if (random() % 12 == 0) {
@@ -51,7 +51,7 @@ TEST(GraphLayout, InAnyGraphEdgesLeadRightAndNoBoxesOverlap) {
     const auto spots = lay_out(tasks, edges);
 
     ASSERT_EQ(spots.size(), tasks.size());
-    for (const Edge& edge : edges) {
+    for (const store::Edge& edge : edges) {
       ASSERT_LT(spots.at(edge.depends_on).column, spots.at(edge.task).column);
     }
     for (const auto& [one, here] : spots) {

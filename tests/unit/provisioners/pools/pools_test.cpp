@@ -13,7 +13,7 @@
 #include "queue/store/upkeep/prune.hpp"
 #include "tests/support/queue_fixture.hpp"
 
-namespace jobq {
+namespace jobq::provisioners {
 namespace {
 
 using testing::SizeIs;
@@ -22,7 +22,7 @@ using testing::SizeIs;
 class PoolsTest : public QueueTest {
  protected:
   void make_pool(const PoolWords& words = {"--provider=slurm", "--max=4"}) {
-    add_pool(store, read_checked_pool("p", words), words);
+    store::add_pool(store, read_checked_pool("p", words), words);
   }
 
   void set(PoolWords words) {
@@ -30,72 +30,74 @@ class PoolsTest : public QueueTest {
     const std::vector<Syntax> all = pool_syntaxes();
     const Arguments changes =
         parse_arguments(*std::ranges::find(all, "pool set", &Syntax::name), words);
-    change_pool(store, "p", "its options", [&](const PoolRecord& before) {
+    store::change_pool(store, "p", "its options", [&](const store::PoolRecord& before) {
       PoolWords changed = change_pool_words(before.words, changes);
       read_checked_pool("p", changed);
       return changed;
     });
   }
 
-  PoolRecord pool() { return require_pool(db, "p"); }
+  store::PoolRecord pool() { return store::require_pool(db, "p"); }
 
   TaskId submit(TaskSpec spec = {}) {
     spec.needs.pool = "p";
     return add(spec);
   }
 
-  MachineRecord machine(MachineId id) {
-    for (const MachineRecord& record : read_machines(db, "p")) {
+  store::MachineRecord machine(MachineId id) {
+    for (const store::MachineRecord& record : store::read_machines(db, "p")) {
       if (record.id == id) {
         return record;
       }
     }
-    return {.id = id, .state = MachineState::destroyed};
+    return {.id = id, .state = store::MachineState::destroyed};
   }
 
   void write(const auto& action) {
-    Writer writer(store);
+    store::Writer writer(store);
     action(writer);
     writer.commit();
   }
 
-  void move(MachineId id, MachineState state) {
-    write([&](Writer& writer) { set_machine_state(writer, machine(id), state, "so it goes"); });
+  void move(MachineId id, store::MachineState state) {
+    write([&](store::Writer& writer) {
+      store::set_machine_state(writer, machine(id), state, "so it goes");
+    });
   }
 
-  MachineId create(const MachinePurpose& purpose = {}, double price = 0) {
-    const MachineId id = request_machine(store, pool().spec, purpose, price);
-    record_particulars(store, machine(id),
-                       {.instance = "i", .host = "h" + std::to_string(id), .price_per_hour = price},
-                       false);
+  MachineId create(const store::MachinePurpose& purpose = {}, double price = 0) {
+    const MachineId id = store::request_machine(store, pool().spec, purpose, price);
+    store::record_particulars(
+        store, machine(id),
+        {.instance = "i", .host = "h" + std::to_string(id), .price_per_hour = price}, false);
     return id;
   }
 
-  PaperWorker& boot(const MachinePurpose& purpose = {}, int cpus = 1) {
+  PaperWorker& boot(const store::MachinePurpose& purpose = {}, int cpus = 1) {
     const MachineId id = create(purpose);
     PaperWorker& worker = workers.emplace_back(store, Capacity{.pool = "p", .cpus = cpus});
     db.run("UPDATE jq_worker SET machine_id = :machine WHERE id = :id",
            {{":machine", id}, {":id", worker.id}});
-    move(id, MachineState::running);
+    move(id, store::MachineState::running);
     return worker;
   }
 
-  MachinePurpose for_first_line() {
-    const ReadyClass line = read_demand(db, pool().spec).lines.at(0);
+  store::MachinePurpose for_first_line() {
+    const store::ReadyClass line = store::read_demand(db, pool().spec).lines.at(0);
     return {.class_id = line.class_id, .needs = line.needs};
   }
 
   /// The first reason, with a "!" after its kind if it will not go away by itself.
   std::string why(TaskId task) {
-    const Reason reason = explain_task(store, task).reasons.at(0);
+    const store::Reason reason = store::explain_task(store, task).reasons.at(0);
     return reason.kind + (reason.lasting ? "! " : " ") + reason.detail;
   }
 
   std::vector<std::string> machine_states() { return texts("SELECT state AS v FROM machines"); }
 
-  Database& db = store.database();
+  store::Database& db = store.database();
   std::list<PaperWorker> workers;
-  std::optional<File> reconciler = try_lock_reconciler(store.paths());
+  std::optional<File> reconciler = storage::try_lock_reconciler(store.paths());
 };
 
 TEST_F(PoolsTest, DefaultsFollowTheProvider) {
@@ -131,7 +133,7 @@ TEST_F(PoolsTest, DemandIsThePoolsReadyTasksInTheirOrderAndIsBounded) {
   add_all(std::vector(100, TaskSpec{.needs = {.pool = "p"}}));
   const TaskId urgent = submit({.group = "g", .priority = 1, .limit = 3, .needs = {.ranks = 4}});
 
-  const Demand demand = read_demand(db, pool().spec);
+  const store::Demand demand = store::read_demand(db, pool().spec);
 
   ASSERT_THAT(demand.lines, SizeIs(2));
   EXPECT_THAT(demand.lines[0].tasks, ElementsAre(urgent));
@@ -144,13 +146,13 @@ TEST_F(PoolsTest, DemandIsThePoolsReadyTasksInTheirOrderAndIsBounded) {
 TEST_F(PoolsTest, ADelayedTaskIsWaitedForAndWokenWithNoWorker) {
   make_pool();
   submit({.dependencies = {after(add())}});
-  EXPECT_FALSE(has_work_coming_for_pools(db));
+  EXPECT_FALSE(store::has_work_coming_for_pools(db));
 
   const TaskId task = submit({.delay = 1h});
-  EXPECT_TRUE(has_work_coming_for_pools(db));
-  EXPECT_EQ(wake_delayed_tasks(store), clock.now() + 1h);
+  EXPECT_TRUE(store::has_work_coming_for_pools(db));
+  EXPECT_EQ(store::wake_delayed_tasks(store), clock.now() + 1h);
   clock.advance(1h);
-  EXPECT_EQ(wake_delayed_tasks(store), std::nullopt);
+  EXPECT_EQ(store::wake_delayed_tasks(store), std::nullopt);
   EXPECT_EQ(state(task), "ready");
 }
 
@@ -171,87 +173,92 @@ TEST_F(PoolsTest, CostRunsAtEachPriceUntilTheMachineIsGone) {
   make_pool({"--provider=vast", "--budget=10"});
   const MachineId id = create({}, 2);
   clock.advance(30min);
-  EXPECT_DOUBLE_EQ(cost_of_pool(db, pool(), clock.now()), 1);
+  EXPECT_DOUBLE_EQ(store::cost_of_pool(db, pool(), clock.now()), 1);
 
-  record_particulars(store, machine(id), {.instance = "i", .price_per_hour = 0.5}, false);
-  move(id, MachineState::destroying);
+  store::record_particulars(store, machine(id), {.instance = "i", .price_per_hour = 0.5}, false);
+  move(id, store::MachineState::destroying);
   clock.advance(1h);
-  move(id, MachineState::destroyed);
+  move(id, store::MachineState::destroyed);
   clock.advance(24h);
 
-  EXPECT_DOUBLE_EQ(cost_of_pool(db, pool(), clock.now()), 1.5);
+  EXPECT_DOUBLE_EQ(store::cost_of_pool(db, pool(), clock.now()), 1.5);
   EXPECT_THAT(texts("SELECT cost AS v FROM pools UNION ALL SELECT cost FROM machines"),
               ElementsAre("1.5", "1.5"));
 
-  delete_pool(store, "p");
+  store::delete_pool(store, "p");
   make_pool({"--provider=vast", "--budget=10"});
-  EXPECT_EQ(cost_of_pool(db, pool(), clock.now()), 0);
+  EXPECT_EQ(store::cost_of_pool(db, pool(), clock.now()), 0);
 }
 
 TEST_F(PoolsTest, OnlyALargerBudgetRevivesASpentPool) {
   make_pool({"--provider=vast", "--budget=10"});
   const TaskId task = submit();
-  write([](Writer& writer) { set_pool_state(writer, "p", PoolState::spent, "it is broke"); });
+  write([](store::Writer& writer) {
+    store::set_pool_state(writer, "p", store::PoolState::spent, "it is broke");
+  });
 
   EXPECT_THAT(why(task), HasSubstr("pool-budget! "));
-  EXPECT_THAT(refusal_as<UserError>([&] { resume_pool(store, "p"); }), HasSubstr("--budget"));
+  EXPECT_THAT(refusal_as<UserError>([&] { store::resume_pool(store, "p"); }),
+              HasSubstr("--budget"));
   set({"--max=2"});
-  EXPECT_EQ(pool().state, PoolState::spent);
+  EXPECT_EQ(pool().state, store::PoolState::spent);
   set({"--budget=11"});
-  EXPECT_EQ(pool().state, PoolState::active);
+  EXPECT_EQ(pool().state, store::PoolState::active);
 }
 
 TEST_F(PoolsTest, ThreeFailedBootsInARowPauseThePool) {
   make_pool();
   const auto fail = [&](int times) {
     for (int count = 0; count < times; ++count) {
-      const MachineRecord failed = machine(create());
-      write([&](Writer& writer) { count_failed_boot(writer, failed, "no driver"); });
+      const store::MachineRecord failed = machine(create());
+      write([&](store::Writer& writer) { store::count_failed_boot(writer, failed, "no driver"); });
     }
   };
   fail(2);
-  write([&](Writer& writer) { count_good_boot(writer, machine(1)); });
+  write([&](store::Writer& writer) { store::count_good_boot(writer, machine(1)); });
   fail(2);
-  EXPECT_EQ(pool().state, PoolState::active);
+  EXPECT_EQ(pool().state, store::PoolState::active);
 
   fail(1);
   EXPECT_THAT(why(submit()), testing::MatchesRegex("pool-paused! .*no driver.*pool resume p'"));
-  EXPECT_THAT(hosts_to_avoid(db, "p", std::nullopt, {}), SizeIs(5));
+  EXPECT_THAT(store::hosts_to_avoid(db, "p", std::nullopt, {}), SizeIs(5));
 
-  resume_pool(store, "p");
+  store::resume_pool(store, "p");
   fail(2);
-  EXPECT_EQ(pool().state, PoolState::active);
+  EXPECT_EQ(pool().state, store::PoolState::active);
 }
 
 TEST_F(PoolsTest, AClassIsGivenUpAfterUselessMachinesUntilOneHasWorked) {
   make_pool();
   const TaskId first = submit();
   const TaskId second = submit();
-  const MachinePurpose purpose = for_first_line();
+  const store::MachinePurpose purpose = for_first_line();
   PaperWorker& worker = boot(purpose);
   worker.claim();
   for (const MachineId id : {create(purpose), create(purpose)}) {
-    EXPECT_FALSE(read_demand(db, pool().spec).lines.at(0).is_given_up);
-    write([&](Writer& writer) { count_misfit(writer, machine(id), "its GPUs are taken", 2); });
+    EXPECT_FALSE(store::read_demand(db, pool().spec).lines.at(0).is_given_up);
+    write([&](store::Writer& writer) {
+      store::count_misfit(writer, machine(id), "its GPUs are taken", 2);
+    });
   }
-  EXPECT_TRUE(read_demand(db, pool().spec).lines.at(0).is_given_up);
+  EXPECT_TRUE(store::read_demand(db, pool().spec).lines.at(0).is_given_up);
 
   worker.finish(first);
   worker.finish(second);
-  write([&](Writer& writer) { count_good_fit(writer, pool().spec, machine(1)); });
+  write([&](store::Writer& writer) { store::count_good_fit(writer, pool().spec, machine(1)); });
   submit();
-  EXPECT_FALSE(read_demand(db, pool().spec).lines.at(0).is_given_up);
+  EXPECT_FALSE(store::read_demand(db, pool().spec).lines.at(0).is_given_up);
 }
 
 TEST_F(PoolsTest, TheTasksOfADestroyedMachineReturnWithNoRetryUsed) {
   make_pool();
   const TaskId task = submit();
   PaperWorker& worker = boot();
-  const MachineRecord as_planned = machine(1);
+  const store::MachineRecord as_planned = machine(1);
   worker.claim();
-  EXPECT_FALSE(is_still_idle(db, as_planned));
+  EXPECT_FALSE(store::is_still_idle(db, as_planned));
 
-  move(1, MachineState::destroying);
+  move(1, store::MachineState::destroying);
 
   EXPECT_EQ(state(task), "ready");
   EXPECT_THAT(outcomes(task), ElementsAre("stopped"));
@@ -263,12 +270,12 @@ TEST_F(PoolsTest, NoTaskStartsOnceThePoolIsPaused) {
   PaperWorker& worker = boot();
   create();
 
-  pause_pool(store, "p", false);
+  store::pause_pool(store, "p", false);
   const TaskId task = submit();
   EXPECT_THAT(worker.claim(), IsEmpty());
   EXPECT_THAT(machine_states(), ElementsAre("draining", "retiring"));
 
-  resume_pool(store, "p");
+  store::resume_pool(store, "p");
   EXPECT_THAT(worker.claim(), ElementsAre(task));
 }
 
@@ -279,7 +286,7 @@ TEST_F(PoolsTest, NoTaskStartsWithASetUpThatHasBeenChanged) {
   EXPECT_THAT(machine_states(), ElementsAre("running"));
 
   set({"--setup=module load cuda"});
-  resume_pool(store, "p");
+  store::resume_pool(store, "p");
   submit();
 
   EXPECT_THAT(worker.claim(), IsEmpty());
@@ -290,7 +297,7 @@ TEST_F(PoolsTest, ADedicatedMachineTakesOnlyItsOwnTask) {
   make_pool();
   submit({.priority = 1});
   const TaskId own = submit();
-  MachinePurpose purpose = for_first_line();
+  store::MachinePurpose purpose = for_first_line();
   purpose.task = own;
   PaperWorker& worker = boot(purpose, 8);
 
@@ -329,28 +336,29 @@ TEST_F(PoolsTest, WhyFollowsATaskThroughItsPool) {
   EXPECT_THAT(why(task), HasSubstr("pool-growing "));
 
   const std::int64_t class_id = for_first_line().class_id.value();
-  write([&](Writer& writer) {
-    set_refusal(writer, "p", class_id, ProviderRefusal{.detail = "sold out"});
+  write([&](store::Writer& writer) {
+    store::set_refusal(writer, "p", class_id, store::ProviderRefusal{.detail = "sold out"});
   });
   EXPECT_THAT(why(task), testing::MatchesRegex("pool-no-offer! .*sold out"));
 
   const MachineId slow = create();
   EXPECT_EQ(why(task), "pool-booting machine 1 (i) of pool p is starting");
 
-  move(slow, MachineState::destroyed);
+  move(slow, store::MachineState::destroyed);
   EXPECT_THAT(boot().claim(), ElementsAre(first));
   EXPECT_EQ(why(task), "pool-full pool p is at its maximum of 1 machine");
 
   reconciler.reset();
   EXPECT_THAT(why(task), HasSubstr("pool-not-running! "));
-  EXPECT_THAT(explain_task(store, first).obstacle().value().detail, HasSubstr("'jq pool run'"));
+  EXPECT_THAT(store::explain_task(store, first).obstacle().value().detail,
+              HasSubstr("'jq pool run'"));
 }
 
 TEST_F(PoolsTest, PruningKeepsWhatPoolsHaveDone) {
   make_pool();
-  prune_tasks(store, {}, {});
+  store::prune_tasks(store, {}, {});
   EXPECT_THAT(texts("SELECT kind AS v FROM events"), ElementsAre("pool-added"));
 }
 
 }  // namespace
-}  // namespace jobq
+}  // namespace jobq::provisioners

@@ -8,7 +8,7 @@
 #include "provisioners/reconcile/budget.hpp"
 #include "provisioners/reconcile/inventory.hpp"
 
-namespace jobq {
+namespace jobq::provisioners {
 namespace {
 
 using namespace std::chrono_literals;
@@ -16,7 +16,7 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
 using testing::SizeIs;
-using enum MachineState;
+using enum store::MachineState;
 
 constexpr Instant noon{std::chrono::sys_days(std::chrono::year(2030) / 1 / 2) + 12h};
 
@@ -34,18 +34,18 @@ class PlanTest : public testing::Test {
   PlanTest() { pool.machines.reserve(16); }
 
   /// A class of its own, behind those that are there.
-  ReadyClass& ready(int count, Needs needs = {}) {
+  store::ReadyClass& ready(int count, Needs needs = {}) {
     needs.pool = "p";
-    ReadyClass line{.class_id = std::ssize(pool.demand.lines) + 1,
-                    .needs = std::move(needs),
-                    .place = {.task = next_task}};
+    store::ReadyClass line{.class_id = std::ssize(pool.demand.lines) + 1,
+                           .needs = std::move(needs),
+                           .place = {.task = next_task}};
     while (std::ssize(line.tasks) < count) {
       line.tasks.push_back(next_task++);
     }
     return pool.demand.lines.emplace_back(line);
   }
 
-  MachineFacts& booting(const MachinePurpose& purpose = {}) {
+  MachineFacts& booting(const store::MachinePurpose& purpose = {}) {
     return pool.machines.emplace_back(MachineFacts{.record = {.id = std::ssize(pool.machines) + 1,
                                                               .state = starting,
                                                               .state_since = pool.now,
@@ -54,11 +54,12 @@ class PlanTest : public testing::Test {
                                                    .link = MachineConnection::Status()});
   }
 
-  MachineFacts& idle(Capacity capacity = {}, const MachinePurpose& purpose = {}) {
+  MachineFacts& idle(Capacity capacity = {}, const store::MachinePurpose& purpose = {}) {
     capacity.pool = "p";
     MachineFacts& machine = booting(purpose);
     machine.record.state = running;
-    machine.record.worker = WorkerRecord{.seen_at = pool.now, .capacity = std::move(capacity)};
+    machine.record.worker =
+        store::WorkerRecord{.seen_at = pool.now, .capacity = std::move(capacity)};
     return machine;
   }
 
@@ -88,11 +89,11 @@ class PlanTest : public testing::Test {
     }
   }
 
-  static MachinePurpose made_for(const ReadyClass& line) {
+  static store::MachinePurpose made_for(const store::ReadyClass& line) {
     return {.class_id = line.class_id, .needs = line.needs};
   }
 
-  [[nodiscard]] std::vector<MachinePurpose> orders() const { return decide(pool).orders; }
+  [[nodiscard]] std::vector<store::MachinePurpose> orders() const { return decide(pool).orders; }
 
   /// Each as "1 retiring: it was idle for 5m", with "[boot]" or "[misfit]" if it is to blame.
   [[nodiscard]] std::vector<std::string> changes() const {
@@ -210,7 +211,7 @@ TEST_F(PlanTest, APausedOrFinishingPoolKeepsNoIdleMachine) {
   EXPECT_THAT(orders(), IsEmpty());
 
   pool.is_finishing = false;
-  pool.state = PoolState::paused;
+  pool.state = store::PoolState::paused;
   ready(1, {.cpus = 2});
   EXPECT_THAT(changes(), ElementsAre("1 retiring: its pool is paused"));
   EXPECT_THAT(orders(), IsEmpty());
@@ -236,7 +237,7 @@ TEST_F(PlanTest, AMachineThatTurnsOutTooSmallGoesAtOnce) {
 
 TEST_F(PlanTest, EachTaskGetsADedicatedMachineThatGoesWithIt) {
   scaling.dedicated = true;
-  MachinePurpose purpose = made_for(ready(2));
+  store::MachinePurpose purpose = made_for(ready(2));
   purpose.task = 1;
   idle({.cpus = 8}, purpose).record.is_awaited = true;
   ASSERT_THAT(orders(), SizeIs(1));
@@ -262,7 +263,7 @@ TEST_F(PlanTest, RanksAreSpreadOverAsManyMachinesAsThePoolMayHave) {
 }
 
 TEST_F(PlanTest, AMachineWaitsPastItsIdleTimeForThoseOfTheOtherRanks) {
-  const MachinePurpose purpose = made_for(ready(1, {.gpu_millis = whole_gpu, .ranks = 2}));
+  const store::MachinePurpose purpose = made_for(ready(1, {.gpu_millis = whole_gpu, .ranks = 2}));
   idle(with_gpus(1), purpose);
   MachineFacts& late = booting(purpose);
   late.record.state = queued;
@@ -292,10 +293,10 @@ TEST_F(PlanTest, RanksOnRentedMachinesOrLocalGpusGetOneMachineForAll) {
 
 TEST_F(PlanTest, ALocalPoolGrowsOnlyWhileTheHostHasFreeGpus) {
   pool.pool.provider = "local";
-  const MachinePurpose purpose = made_for(ready(5, {.gpu_millis = whole_gpu}));
+  const store::MachinePurpose purpose = made_for(ready(5, {.gpu_millis = whole_gpu}));
   EXPECT_THAT(orders(), SizeIs(1));
 
-  WorkerRecord& worker = idle(with_gpus(2), purpose).record.worker.value();
+  store::WorkerRecord& worker = idle(with_gpus(2), purpose).record.worker.value();
   EXPECT_THAT(orders(), IsEmpty());
   worker.capacity.cpus = 1;
   EXPECT_THAT(orders(), SizeIs(1));
@@ -395,7 +396,7 @@ TEST_F(PlanTest, APassingCutDoesNotAbandonALocalWorker) {
 
 TEST_F(PlanTest, TasksCheckpointWhileTheBudgetStillPaysForThat) {
   rent_with_budget(100);
-  MachineRecord& machine = busy().record;
+  store::MachineRecord& machine = busy().record;
   machine.particulars.price_per_hour = 60;
   machine.grace = 90s;  // With 3.5 minutes to deliver and destroy, $5.
   ready(1);
@@ -430,7 +431,7 @@ class InventoryTest : public testing::Test {
     inventory.after_listing(listed, {&known, 1}, noon + time, 30s);
   }
 
-  MachineRecord known{.id = 1};
+  store::MachineRecord known{.id = 1};
   Machine ours{.id = 1, .instance = "i-1"};
   Inventory inventory{noon};
 };
@@ -468,4 +469,4 @@ TEST_F(InventoryTest, ASecondMachineWithTheSameLabelIsAStray) {
 }
 
 }  // namespace
-}  // namespace jobq
+}  // namespace jobq::provisioners

@@ -6,7 +6,7 @@
 #include "queue/store/pools/pool_history.hpp"
 #include "tests/support/queue_fixture.hpp"
 
-namespace jobq {
+namespace jobq::provisioners {
 namespace {
 
 using testing::SizeIs;
@@ -16,11 +16,11 @@ class ProviderClientTest : public QueueTest {
  protected:
   ProviderClientTest() {
     const PoolWords words{"--provider=ssh", "--host=a", "--poll=10s"};
-    add_pool(store, read_checked_pool("p", words), words);
+    store::add_pool(store, read_checked_pool("p", words), words);
   }
 
   Situation look() {
-    Situation situation = read_situation(store, require_pool(store.database(), "p"));
+    Situation situation = read_situation(store, store::require_pool(store.database(), "p"));
     client.describe(situation);
     return situation;
   }
@@ -38,12 +38,12 @@ class ProviderClientTest : public QueueTest {
   /// An order for the class of a new task.
   Plan one_order() {
     add({.needs = {.pool = "p"}});
-    const ReadyClass line = look().demand.lines.at(0);
+    const store::ReadyClass line = look().demand.lines.at(0);
     return {.orders = {{.class_id = line.class_id, .needs = line.needs}}};
   }
 
-  std::optional<ProviderRefusal> refusal_of(const Plan& plan) {
-    return find_refusal(store.database(), plan.orders.at(0).class_id.value());
+  std::optional<store::ProviderRefusal> refusal_of(const Plan& plan) {
+    return store::find_refusal(store.database(), plan.orders.at(0).class_id.value());
   }
 
   /// One that the provider has, whatever the queue knows.
@@ -77,8 +77,9 @@ TEST_F(ProviderClientTest, AMachineIsGoneOnlyOnceAListingLeavesItOut) {
   call();
   call(one_order());
   call();
-  Writer writer(store);
-  set_machine_state(writer, read_machines(writer.db, "p").at(0), MachineState::destroying, "idle");
+  store::Writer writer(store);
+  store::set_machine_state(writer, store::read_machines(writer.db, "p").at(0),
+                           store::MachineState::destroying, "idle");
   writer.commit();
 
   call();
@@ -111,7 +112,7 @@ TEST_F(ProviderClientTest, AnOrderWithNoOfferIsWithdrawnAndRestsForAWhile) {
   call(plan);
 
   EXPECT_THAT(look().machines, SizeIs(1));
-  EXPECT_EQ(refusal_of(plan), ProviderRefusal{.detail = "all the pool's hosts are in use"});
+  EXPECT_EQ(refusal_of(plan), store::ProviderRefusal{.detail = "all the pool's hosts are in use"});
   EXPECT_THAT(look().resting, SizeIs(1));
   clock.advance(1s);
   EXPECT_THAT(look().resting, IsEmpty());
@@ -152,4 +153,4 @@ TEST_F(ProviderClientTest, NothingIsRentedThatTheBudgetCannotPayFor) {
 }
 
 }  // namespace
-}  // namespace jobq
+}  // namespace jobq::provisioners

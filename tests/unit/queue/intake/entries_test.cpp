@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-namespace jobq {
+namespace jobq::intake {
 namespace {
 
 using testing::ElementsAre;
@@ -66,4 +66,4 @@ TEST(Entries, LimitsTheLengthOfOne) {
 }
 
 }  // namespace
-}  // namespace jobq
+}  // namespace jobq::intake

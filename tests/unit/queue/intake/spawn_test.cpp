@@ -4,7 +4,7 @@
 
 #include "base/errors.hpp"
 
-namespace jobq {
+namespace jobq::intake {
 namespace {
 
 using testing::HasSubstr;
@@ -12,7 +12,7 @@ using testing::StartsWith;
 using testing::ThrowsMessage;
 
 std::vector<TaskSpec> spawn(std::string_view json) {
-  return read_spawn(json, {.cwd = "/parent"}, Storage("/unused", "id"));
+  return read_spawn(json, {.cwd = "/parent"}, storage::Storage("/unused", "id"));
 }
 
 TEST(Spawn, LeavesUnsetWhatAChildInherits) {
@@ -34,4 +34,4 @@ TEST(Spawn, LimitsTheChildrenThatAWorkerHolds) {
 }
 
 }  // namespace
-}  // namespace jobq
+}  // namespace jobq::intake

@@ -4,7 +4,7 @@
 
 #include "queue/intake/task_options.hpp"
 
-namespace jobq {
+namespace jobq::intake {
 namespace {
 
 using namespace std::chrono_literals;
@@ -152,4 +152,4 @@ TEST(Submission, WhatIsPastALimitIsRefused) {
 }
 
 }  // namespace
-}  // namespace jobq
+}  // namespace jobq::intake

@@ -7,7 +7,7 @@
 #include "tests/support/refusal.hpp"
 #include "tests/unit/queue/serve/joined_sockets.hpp"
 
-namespace jobq {
+namespace jobq::serve {
 namespace {
 
 using namespace std::chrono_literals;
@@ -18,14 +18,14 @@ TEST(Channel, SkipsABannerAndCarriesAnyBytes) {
   sockets.far.write("Welcome to gpu1!\n\x01jobq pi\n" + std::string(9000, '*'));
   const auto near = channel_on(sockets.near);
   const auto far = channel_on(sockets.far);
-  const std::string payload(Channel::largest_payload, '\xff');
+  const std::string payload(protocol::Channel::largest_payload, '\xff');
 
   const std::jthread sender([&] {
     far->send(std::string("a\0b", 3), payload);
     far->send("second");
   });
 
-  const Frame first = near->receive();
+  const protocol::Frame first = near->receive();
   EXPECT_EQ(first.message, std::string("a\0b", 3));
   EXPECT_TRUE(first.payload == payload);
   EXPECT_EQ(near->receive().message, "second");
@@ -33,7 +33,7 @@ TEST(Channel, SkipsABannerAndCarriesAnyBytes) {
 
 TEST(Channel, GivesUpOnSilence) {
   const JoinedSockets sockets;
-  EXPECT_THAT(refusal_as<PipeError>([&] { channel_on(sockets.near, 50ms)->receive(); }),
+  EXPECT_THAT(refusal_as<protocol::PipeError>([&] { channel_on(sockets.near, 50ms)->receive(); }),
               HasSubstr("silent"));
 }
 
@@ -58,17 +58,17 @@ TEST(Channel, RefusesAFrameOverTheLimitWithoutWaitingForIt) {
   sockets.far.write(std::string(8, '\xff'));
 
   EXPECT_EQ(near->receive().message, "fine");
-  EXPECT_THAT(refusal_as<PipeError>([&] { near->receive(); }), HasSubstr("no message"));
+  EXPECT_THAT(refusal_as<protocol::PipeError>([&] { near->receive(); }), HasSubstr("no message"));
 }
 
 TEST(Channel, HangingUpEndsAWaitOnAnotherThread) {
   const JoinedSockets sockets;
   const auto near = channel_on(sockets.near);
   const std::jthread other([&] { near->hang_up(); });
-  EXPECT_THAT(refusal_as<PipeError>([&] { near->receive(); }), HasSubstr("given up"));
+  EXPECT_THAT(refusal_as<protocol::PipeError>([&] { near->receive(); }), HasSubstr("given up"));
 }
 
-Request busy_request() {
+protocol::Request busy_request() {
   const TaskSpec child{
       .program = {.command = {"echo", "\xff"}},
       .dependencies = {{.on = "name"}, {.kind = DependencyKind::after_any, .on = 7}},
@@ -78,33 +78,37 @@ Request busy_request() {
   return {.worker = 4,
           .sequence = 1LL << 40,
           .runs = {{.id = {.task = 1, .attempt = 2},
-                    .events = {{.offset = 9, .what = MetricsEvent{.metrics = {{"loss", NAN}}}}},
-                    .end = RunEnd{.outcome = Outcome::spawned, .children = {child}}}}};
+                    .events = {{.offset = 9,
+                                .what = protocol::MetricsEvent{.metrics = {{"loss", NAN}}}}},
+                    .end = protocol::RunEnd{.outcome = Outcome::spawned, .children = {child}}}}};
 }
 
 TEST(Messages, ComeBackAsTheyWent) {
-  const Request sent = busy_request();
-  const Request came = std::get<Request>(unpack_message(pack_message(sent)));
+  const protocol::Request sent = busy_request();
+  const protocol::Request came =
+      std::get<protocol::Request>(protocol::unpack_message(protocol::pack_message(sent)));
 
   EXPECT_EQ(came.sequence, sent.sequence);
-  const RunReport& run = came.runs.at(0);
+  const protocol::RunReport& run = came.runs.at(0);
   EXPECT_EQ(run.pid, std::nullopt);
-  EXPECT_TRUE(std::isnan(std::get<MetricsEvent>(run.events.at(0).what).metrics.at("loss")));
+  EXPECT_TRUE(
+      std::isnan(std::get<protocol::MetricsEvent>(run.events.at(0).what).metrics.at("loss")));
   EXPECT_EQ(run.end.value().outcome, Outcome::spawned);
   EXPECT_TRUE(run.end.value().children == sent.runs[0].end.value().children);
 }
 
 TEST(Messages, AnEmptyEnvironmentIsNotAMissingOne) {
-  const Reply sent{.starts = {{.environment = Environment()}, {}}};
-  const Reply came = std::get<Reply>(unpack_message(pack_message(sent)));
+  const protocol::Reply sent{.starts = {{.environment = Environment()}, {}}};
+  const protocol::Reply came =
+      std::get<protocol::Reply>(protocol::unpack_message(protocol::pack_message(sent)));
   EXPECT_TRUE(came.starts.at(0).environment.has_value());
   EXPECT_FALSE(came.starts.at(1).environment.has_value());
 }
 
 TEST(Messages, AMemberFromALaterReleaseIsSkipped) {
-  std::string bytes = pack_message(Refusal{.reason = "why", .is_final = true});
+  std::string bytes = protocol::pack_message(protocol::Refusal{.reason = "why", .is_final = true});
   bytes.replace(bytes.find("is_final"), 8, "is_novel");
-  const Refusal came = std::get<Refusal>(unpack_message(bytes));
+  const protocol::Refusal came = std::get<protocol::Refusal>(protocol::unpack_message(bytes));
   EXPECT_EQ(came.reason, "why");
   EXPECT_FALSE(came.is_final);
 }
@@ -112,27 +116,33 @@ TEST(Messages, AMemberFromALaterReleaseIsSkipped) {
 TEST(Messages, ANumberTooLargeForItsMemberIsRefusedAndNotCutDown) {
   // Members go by name, so a number of 64 bits can be moved to one of 32.
   const auto greeting_with_protocol = [](std::int64_t number) {
-    std::string bytes = pack_message(LogSize{.size = number});
-    bytes[1] = static_cast<char>(Message(Greeting()).index());
+    std::string bytes = protocol::pack_message(protocol::LogSize{.size = number});
+    bytes[1] = static_cast<char>(protocol::Message(protocol::Greeting()).index());
     return bytes.replace(bytes.find("size") - 1, 5, "\xA8protocol");
   };
-  EXPECT_EQ(std::get<Greeting>(unpack_message(greeting_with_protocol(-70'000))).protocol, -70'000);
-  EXPECT_THROW(unpack_message(greeting_with_protocol((1L << 32) + 1)), PipeError);
-  EXPECT_THROW(unpack_message(greeting_with_protocol(-(1L << 32))), PipeError);
+  EXPECT_EQ(std::get<protocol::Greeting>(protocol::unpack_message(greeting_with_protocol(-70'000)))
+                .protocol,
+            -70'000);
+  EXPECT_THROW(protocol::unpack_message(greeting_with_protocol((1L << 32) + 1)),
+               protocol::PipeError);
+  EXPECT_THROW(protocol::unpack_message(greeting_with_protocol(-(1L << 32))), protocol::PipeError);
 }
 
 TEST(Messages, DamageIsRefusedOrReadButNeverCrashes) {
-  EXPECT_THROW(unpack_message(std::string(1'000'000, '\x91')), PipeError);
-  const std::string whole = pack_message(busy_request());
+  EXPECT_THROW(protocol::unpack_message(std::string(1'000'000, '\x91')), protocol::PipeError);
+  const std::string whole = protocol::pack_message(busy_request());
   std::mt19937 random(1);  // NOLINT(*-msc51-cpp, *-random-generator-seed): a failure must repeat.
   int refused = 0;
   for (int round = 0; round < 2000; ++round) {
     std::string bytes = whole;
     bytes[random() % bytes.size()] = static_cast<char>(random());
-    refused += refusal_as<PipeError>([&] { unpack_message(bytes); }).starts_with("the") ? 1 : 0;
+    refused +=
+        refusal_as<protocol::PipeError>([&] { protocol::unpack_message(bytes); }).starts_with("the")
+            ? 1
+            : 0;
   }
   EXPECT_GT(refused, 100);
 }
 
 }  // namespace
-}  // namespace jobq
+}  // namespace jobq::serve

@@ -8,7 +8,7 @@
 
 #include "queue/protocol/channel.hpp"
 
-namespace jobq {
+namespace jobq::serve {
 
 struct JoinedSockets {
   JoinedSockets() {
@@ -23,10 +23,10 @@ struct JoinedSockets {
   File far;
 };
 
-inline std::unique_ptr<Channel> channel_on(const File& socket,
-                                           Millis silence = std::chrono::minutes(2)) {
-  return std::make_unique<Channel>(duplicate(socket.descriptor()), duplicate(socket.descriptor()),
-                                   silence);
+inline std::unique_ptr<protocol::Channel> channel_on(const File& socket,
+                                                     Millis silence = std::chrono::minutes(2)) {
+  return std::make_unique<protocol::Channel>(protocol::duplicate(socket.descriptor()),
+                                             protocol::duplicate(socket.descriptor()), silence);
 }
 
-}  // namespace jobq
+}  // namespace jobq::serve

@@ -9,13 +9,14 @@
 #include "tests/support/queue_fixture.hpp"
 #include "tests/unit/queue/serve/joined_sockets.hpp"
 
-namespace jobq {
+namespace jobq::serve {
 namespace {
 
 /// Says whatever a test likes to a real `serve`.
 class FarEnd {
  public:
-  FarEnd(const Store& store, std::optional<MachineId> machine, const Greeting& greeting)
+  FarEnd(const store::Store& store, std::optional<MachineId> machine,
+         const protocol::Greeting& greeting)
       : server_([this, &store, machine] {
           refusal_as<std::runtime_error>([&] { serve(*queues_end_, store.paths(), machine); });
         }),
@@ -24,31 +25,31 @@ class FarEnd {
   FarEnd& operator=(const FarEnd&) = delete;
   ~FarEnd() { queues_end_->hang_up(); }
 
-  void send(const Message& message, std::string_view payload = {}) {
-    workers_end_->send(pack_message(message), payload);
+  void send(const protocol::Message& message, std::string_view payload = {}) {
+    workers_end_->send(protocol::pack_message(message), payload);
   }
 
-  Message ask(const Message& question, std::string_view payload = {}) {
+  protocol::Message ask(const protocol::Message& question, std::string_view payload = {}) {
     send(question, payload);
-    Message answer = Ring{};
-    while (std::holds_alternative<Ring>(answer)) {
-      answer = unpack_message(workers_end_->receive().message);
+    protocol::Message answer = protocol::Ring{};
+    while (std::holds_alternative<protocol::Ring>(answer)) {
+      answer = protocol::unpack_message(workers_end_->receive().message);
     }
     return answer;
   }
 
  private:
   JoinedSockets sockets_;
-  std::unique_ptr<Channel> queues_end_ = channel_on(sockets_.near);
-  std::unique_ptr<Channel> workers_end_ = channel_on(sockets_.far);
+  std::unique_ptr<protocol::Channel> queues_end_ = channel_on(sockets_.near);
+  std::unique_ptr<protocol::Channel> workers_end_ = channel_on(sockets_.far);
   std::jthread server_;
 
  public:
-  Message welcome;
+  protocol::Message welcome;
 };
 
-std::string refusal_in(const Message& answer) {
-  const auto* refusal = std::get_if<Refusal>(&answer);
+std::string refusal_in(const protocol::Message& answer) {
+  const auto* refusal = std::get_if<protocol::Refusal>(&answer);
   return refusal != nullptr ? refusal->reason : "(it was accepted)";
 }
 
@@ -62,14 +63,15 @@ class ServeTest : public QueueTest {
         INSERT INTO jq_pool (name, shared_home, rented, transfer_limit) VALUES ('cloud', 0, 1, 100);
         INSERT INTO jq_machine (pool, provider, state, created_at_ms)
         VALUES ('cloud', 'vast', 'running', 0))sql");
-    exchanges = std::make_unique<FarEnd>(store, machine, Greeting{});
-    files = std::make_unique<FarEnd>(store, machine, Greeting{.purpose = Purpose::files});
-    worker = std::get<Joined>(exchanges->ask(hello)).worker;
+    exchanges = std::make_unique<FarEnd>(store, machine, protocol::Greeting{});
+    files = std::make_unique<FarEnd>(store, machine,
+                                     protocol::Greeting{.purpose = protocol::Purpose::files});
+    worker = std::get<protocol::Joined>(exchanges->ask(hello)).worker;
   }
 
-  Reply exchange(std::vector<RunReport> runs = {}) {
-    return std::get<Reply>(
-        exchanges->ask(Request{.worker = worker, .sequence = ++sequence, .runs = std::move(runs)}));
+  protocol::Reply exchange(std::vector<protocol::RunReport> runs = {}) {
+    return std::get<protocol::Reply>(exchanges->ask(
+        protocol::Request{.worker = worker, .sequence = ++sequence, .runs = std::move(runs)}));
   }
 
   RunId start(TaskSpec spec = {}) {
@@ -84,19 +86,20 @@ class ServeTest : public QueueTest {
     PaperWorker local(store);
     local.claim();
     local.finish(task);
-    fs::create_directories(resolve(Storage::output(task)));
-    write_file(resolve(Storage::output(task)) / "secret", "x");
+    fs::create_directories(resolve(storage::Storage::output(task)));
+    write_file(resolve(storage::Storage::output(task)) / "secret", "x");
     return task;
   }
 
   std::string error_of_spawning(const TaskSpec& child) {
     const RunId run = start();
     exchange(
-        {{.id = run, .end = RunEnd{.outcome = Outcome::spawned, .children = {runnable(child)}}}});
+        {{.id = run,
+          .end = protocol::RunEnd{.outcome = Outcome::spawned, .children = {runnable(child)}}}});
     return field(run.task, "error");
   }
 
-  Message ask(Request request) {
+  protocol::Message ask(protocol::Request request) {
     request.worker = worker;
     request.sequence = ++sequence;
     return exchanges->ask(request);
@@ -108,7 +111,7 @@ class ServeTest : public QueueTest {
     for (const std::string table :
          {"jq_task", "jq_run", "jq_gang", "jq_part", "jq_metric", "jq_port", "jq_probe",
           "jq_checkpoint", "jq_trash", "jq_event"}) {
-      for (Rows row = store.database().query("SELECT * FROM " + table); row.next();) {
+      for (store::Rows row = store.database().query("SELECT * FROM " + table); row.next();) {
         for (int index = 0; index < row.column_count(); ++index) {
           const std::string column = row.column_name(index);
           cells.push_back(std::format("{}.{}={}", table, column, row.text(column.c_str())));
@@ -119,37 +122,42 @@ class ServeTest : public QueueTest {
   }
 
   /// Every kind of thing that a worker can say of a run, in one report after another.
-  static Request all_about(const RunId& run) {
-    const std::string path = Storage::checkpoint(run, 100);
-    const std::vector<TaskEvent> events = {{101, MetricsEvent{.metrics = {{"loss", 0}}}},
-                                           {102, ProgressEvent{1}},
-                                           {103, CheckpointEvent{.path = path}},
-                                           {104, ResultEvent{R"({"forged":1})"}},
-                                           {105, NoteEvent{"forged"}},
-                                           {106, ProblemEvent{"forged"}},
-                                           {107, PartEvent{.number = 1}},
-                                           {108, PortsEvent{{{"web", 80}}}}};
-    EXPECT_EQ(events.size(), std::variant_size_v<decltype(TaskEvent::what)>);
+  static protocol::Request all_about(const RunId& run) {
+    const std::string path = storage::Storage::checkpoint(run, 100);
+    const std::vector<protocol::TaskEvent> events = {
+        {101, protocol::MetricsEvent{.metrics = {{"loss", 0}}}},
+        {102, protocol::ProgressEvent{1}},
+        {103, protocol::CheckpointEvent{.path = path}},
+        {104, protocol::ResultEvent{R"({"forged":1})"}},
+        {105, protocol::NoteEvent{"forged"}},
+        {106, protocol::ProblemEvent{"forged"}},
+        {107, protocol::PartEvent{.number = 1}},
+        {108, protocol::PortsEvent{{{"web", 80}}}}};
+    EXPECT_EQ(events.size(), std::variant_size_v<decltype(protocol::TaskEvent::what)>);
     return {
         .runs = {{.id = run, .pid = 7, .events = events},
                  {.id = run, .rank_status = {.ready = true, .stopping = true, .idle_for = 1h}},
-                 {.id = run, .setting = RunSetting{.cwd = "/forged", .params = "{}"}},
-                 {.id = run, .end = RunEnd{.outcome = Outcome::spawned, .children = {runnable()}}}},
+                 {.id = run, .setting = protocol::RunSetting{.cwd = "/forged", .params = "{}"}},
+                 {.id = run,
+                  .end = protocol::RunEnd{.outcome = Outcome::spawned, .children = {runnable()}}}},
         .samples = {{.run = run, .age = 5s, .cpu = 50}}};
   }
 
   void expect_no_file_of(const RunId& run) {
-    const Parcel output{run, Storage::output(run.task)};
-    for (const Message& question : {Message(Fetch{output}), Message(SendMore{.parcel = output}),
-                                    Message(Deliver{output}), Message(LogPiece{.run = run})}) {
+    const protocol::Parcel output{run, storage::Storage::output(run.task)};
+    for (const protocol::Message& question :
+         {protocol::Message(protocol::Fetch{output}),
+          protocol::Message(protocol::SendMore{.parcel = output}),
+          protocol::Message(protocol::Deliver{output}),
+          protocol::Message(protocol::LogPiece{.run = run})}) {
       EXPECT_THAT(refusal_in(files->ask(question)), HasSubstr("not this worker's"));
     }
-    EXPECT_FALSE(fs::exists(resolve(Storage::log(run))));
+    EXPECT_FALSE(fs::exists(resolve(storage::Storage::log(run))));
   }
 
   fs::path resolve(const std::string& path) { return store.storage().resolve(path); }
 
-  Hello hello{.name = "far", .home = "its-own", .shares_storage = false};
+  protocol::Hello hello{.name = "far", .home = "its-own", .shares_storage = false};
   std::unique_ptr<FarEnd> exchanges;
   std::unique_ptr<FarEnd> files;
   WorkerId worker = 0;
@@ -160,38 +168,42 @@ TEST_F(ServeTest, TheQueueChoosesThePoolAndWithholdsTheEnvironment) {
   add();
   const TaskId named = add({.env = {{"GIVEN", "1"}}, .needs = {.pool = "cloud"}});
 
-  const Start start = exchange().starts.at(0);
+  const protocol::Start start = exchange().starts.at(0);
 
   EXPECT_EQ(start.id.task, named);
   EXPECT_EQ(start.environment, std::nullopt);
   EXPECT_EQ(start.cwd, "");
   EXPECT_EQ(start.extra_environment.at("GIVEN"), "1");
-  EXPECT_EQ(std::get<Welcome>(exchanges->welcome).storage_root, "");
+  EXPECT_EQ(std::get<protocol::Welcome>(exchanges->welcome).storage_root, "");
 }
 
 TEST_F(ServeTest, ARepeatedHelloOrNoticeCountsOnce) {
-  EXPECT_EQ(std::get<Joined>(exchanges->ask(hello)).worker, worker);
+  EXPECT_EQ(std::get<protocol::Joined>(exchanges->ask(hello)).worker, worker);
   for (const std::int64_t again : {1, 2}) {
-    exchanges->ask(
-        Request{.worker = worker, .sequence = again, .notices = {{"transfer", "text", 1}}});
+    exchanges->ask(protocol::Request{
+        .worker = worker, .sequence = again, .notices = {{"transfer", "text", 1}}});
   }
   EXPECT_THAT(texts("SELECT detail AS v FROM events"), ElementsAre("text"));
 }
 
 TEST_F(ServeTest, WhatNoWorkerSendsIsRefused) {
   const RunId run = start();
-  const auto refusal_of = [&](const Request& request) { return refusal_in(ask(request)); };
-  const auto refusal_of_event = [&](const decltype(TaskEvent::what)& what) {
+  const auto refusal_of = [&](const protocol::Request& request) {
+    return refusal_in(ask(request));
+  };
+  const auto refusal_of_event = [&](const decltype(protocol::TaskEvent::what)& what) {
     return refusal_of({.runs = {{.id = run, .events = {{.offset = 1, .what = what}}}}});
   };
 
-  EXPECT_THAT(refusal_of_event(MetricsEvent{.metrics = {{"sys/cpu", 1}}}), HasSubstr("sys/"));
-  EXPECT_THAT(refusal_of_event(PortsEvent{{{"<b>", 80}}}), HasSubstr("cannot name a port"));
-  EXPECT_THAT(refusal_of_event(PortsEvent{{{"web", 0}}}), HasSubstr("from 1 to 65535"));
+  EXPECT_THAT(refusal_of_event(protocol::MetricsEvent{.metrics = {{"sys/cpu", 1}}}),
+              HasSubstr("sys/"));
+  EXPECT_THAT(refusal_of_event(protocol::PortsEvent{{{"<b>", 80}}}),
+              HasSubstr("cannot name a port"));
+  EXPECT_THAT(refusal_of_event(protocol::PortsEvent{{{"web", 0}}}), HasSubstr("from 1 to 65535"));
   EXPECT_THAT(refusal_of({.answers = {{.text = std::string(longest_probe_text + 1, 'x')}}}),
               HasSubstr("too long"));
-  EXPECT_THAT(refusal_of_event(ProgressEvent{1e300}), HasSubstr("from 0 to 1"));
-  EXPECT_THAT(refusal_of_event(ResultEvent{"[]"}), HasSubstr("an object"));
+  EXPECT_THAT(refusal_of_event(protocol::ProgressEvent{1e300}), HasSubstr("from 0 to 1"));
+  EXPECT_THAT(refusal_of_event(protocol::ResultEvent{"[]"}), HasSubstr("an object"));
   EXPECT_THAT(refusal_of({.runs = {{.id = run, .rank_status = {.idle_for = Millis::min()}}}}),
               HasSubstr("idle"));
   EXPECT_THAT(refusal_of({.unavailable_gpus = {std::string(2000, 'x')}}), HasSubstr("GPUs"));
@@ -202,8 +214,8 @@ TEST_F(ServeTest, WhatNoWorkerSendsIsRefused) {
 TEST_F(ServeTest, ItsResultsCannotBreakAQueryOverAllTasks) {
   const RunId run = start();
   exchange({{.id = run,
-             .events = {{1, ResultEvent{"\xEF\xBB\xBF{\"lr\": 1e-3}"}}},
-             .end = RunEnd{.outcome = Outcome::succeeded}}});
+             .events = {{1, protocol::ResultEvent{"\xEF\xBB\xBF{\"lr\": 1e-3}"}}},
+             .end = protocol::RunEnd{.outcome = Outcome::succeeded}}});
 
   EXPECT_EQ(field(run.task, "json(result)"), R"({"lr":1e-3})");
 }
@@ -219,19 +231,21 @@ TEST_F(ServeTest, NothingThatItSaysTouchesTheRunOfAnotherMachine) {
       INSERT INTO jq_machine (pool, provider, state, created_at_ms)
       VALUES ('cloud', 'vast', 'running', 0))sql");
   FarEnd neighbour(store, machine + 1, {});
-  const WorkerId other = std::get<Joined>(neighbour.ask(hello)).worker;
+  const WorkerId other = std::get<protocol::Joined>(neighbour.ask(hello)).worker;
   add({.needs = {.pool = "cloud", .ranks = 1}});
   const RunId run =
-      std::get<Reply>(neighbour.ask(Request{.worker = other, .sequence = 1})).starts.at(0).id;
-  Request forged = all_about(run);
-  forged.answers = {{.id = ask_probe(store, {.task = run.task}), .text = "forged"}};
+      std::get<protocol::Reply>(neighbour.ask(protocol::Request{.worker = other, .sequence = 1}))
+          .starts.at(0)
+          .id;
+  protocol::Request forged = all_about(run);
+  forged.answers = {{.id = store::ask_probe(store, {.task = run.task}), .text = "forged"}};
   const std::vector<std::string> before = records();
 
-  const Reply reply = std::get<Reply>(ask(forged));
+  const protocol::Reply reply = std::get<protocol::Reply>(ask(forged));
   forged.worker = other;
   for (const std::optional<std::int64_t> claimed : {std::optional<std::int64_t>(2), {}}) {
     forged.sequence = claimed;
-    EXPECT_TRUE(std::get<Reply>(exchanges->ask(forged)).refused);
+    EXPECT_TRUE(std::get<protocol::Reply>(exchanges->ask(forged)).refused);
   }
 
   EXPECT_EQ(records(), before);
@@ -244,18 +258,18 @@ TEST_F(ServeTest, NothingThatItSaysTouchesTheRunOfAnotherMachine) {
 
 TEST_F(ServeTest, NothingThatItSaysTouchesARunOfItsOwnThatHasEnded) {
   const RunId run = start();
-  const std::string path = Storage::checkpoint(run, 100);
+  const std::string path = storage::Storage::checkpoint(run, 100);
   fs::create_directories(resolve(path));
   exchange({{.id = run,
-             .events = {{100, CheckpointEvent{.path = path}}},
-             .end = RunEnd{.outcome = Outcome::succeeded}}});
+             .events = {{100, protocol::CheckpointEvent{.path = path}}},
+             .end = protocol::RunEnd{.outcome = Outcome::succeeded}}});
   clock.advance(1s);
   const std::vector<std::string> before = records();
 
-  EXPECT_FALSE(std::get<Reply>(ask(all_about(run))).refused);
+  EXPECT_FALSE(std::get<protocol::Reply>(ask(all_about(run))).refused);
 
   EXPECT_EQ(records(), before);
-  empty_trash(store);
+  store::empty_trash(store);
   EXPECT_TRUE(fs::exists(resolve(path)));
   expect_no_file_of(run);
 }
@@ -265,7 +279,8 @@ TEST_F(ServeTest, ASurveyTellsOnlyOfTasksThatItWasGiven) {
   const TaskId other = finished_elsewhere();
   const RunId run = start({.dependencies = {after(given)}});
 
-  const auto tasks = std::get<Standings>(files->ask(Survey{{given, other, run.task}})).tasks;
+  const auto tasks =
+      std::get<protocol::Standings>(files->ask(protocol::Survey{{given, other, run.task}})).tasks;
 
   EXPECT_TRUE(tasks.at(0).has_output);
   EXPECT_FALSE(tasks.at(1).has_output);
@@ -277,14 +292,16 @@ TEST_F(ServeTest, ItCannotSpeakForAnotherWorker) {
   PaperWorker local(store);
   local.claim();
 
-  EXPECT_TRUE(
-      std::get<Reply>(exchanges->ask(Request{.worker = local.id, .leaving = true})).refused);
-  const Reply reply =
-      exchange({{.id = local.held.at(task).id, .end = RunEnd{.outcome = Outcome::succeeded}}});
+  EXPECT_TRUE(std::get<protocol::Reply>(
+                  exchanges->ask(protocol::Request{.worker = local.id, .leaving = true}))
+                  .refused);
+  const protocol::Reply reply = exchange(
+      {{.id = local.held.at(task).id, .end = protocol::RunEnd{.outcome = Outcome::succeeded}}});
 
   EXPECT_EQ(state(task), "running");
   EXPECT_THAT(reply.peers, IsEmpty());
-  EXPECT_THAT(refusal_in(files->ask(Deliver{{local.held.at(task).id, Storage::output(task)}})),
+  EXPECT_THAT(refusal_in(files->ask(
+                  protocol::Deliver{{local.held.at(task).id, storage::Storage::output(task)}})),
               HasSubstr("not this worker's"));
 }
 
@@ -293,20 +310,29 @@ TEST_F(ServeTest, ARunReadsOnlyWhatItWasGiven) {
   const TaskId other = finished_elsewhere();
   const RunId run = start({.dependencies = {after(given)}});
 
-  EXPECT_EQ(std::get<Listing>(files->ask(Fetch{{run, Storage::output(given)}})).tree.size(), 1);
+  EXPECT_EQ(std::get<protocol::Listing>(
+                files->ask(protocol::Fetch{{run, storage::Storage::output(given)}}))
+                .tree.size(),
+            1);
   for (const std::string& path :
-       {Storage::output(other), Storage::output(given) + "/../" + std::to_string(other),
-        std::string("outputs"), std::string(""), std::string("../.."), (folder / "").string()}) {
-    EXPECT_THAT(refusal_in(files->ask(Fetch{{run, path}})), HasSubstr("not given")) << path;
+       {storage::Storage::output(other),
+        storage::Storage::output(given) + "/../" + std::to_string(other), std::string("outputs"),
+        std::string(""), std::string("../.."), (folder / "").string()}) {
+    EXPECT_THAT(refusal_in(files->ask(protocol::Fetch{{run, path}})), HasSubstr("not given"))
+        << path;
   }
 }
 
 TEST_F(ServeTest, AHardLinkToTheQueueIsNotListed) {
   const TaskId given = finished_elsewhere();
-  fs::create_hard_link(store.paths().database(), resolve(Storage::output(given)) / "copy.db");
+  fs::create_hard_link(store.paths().database(),
+                       resolve(storage::Storage::output(given)) / "copy.db");
   const RunId run = start({.dependencies = {after(given)}});
 
-  EXPECT_EQ(std::get<Listing>(files->ask(Fetch{{run, Storage::output(given)}})).tree.size(), 1);
+  EXPECT_EQ(std::get<protocol::Listing>(
+                files->ask(protocol::Fetch{{run, storage::Storage::output(given)}}))
+                .tree.size(),
+            1);
 }
 
 TEST_F(ServeTest, ARunWritesOnlyItsOwnAndWithinTheLimit) {
@@ -314,49 +340,54 @@ TEST_F(ServeTest, ARunWritesOnlyItsOwnAndWithinTheLimit) {
   const RunId run = start({.dependencies = {after(given)}});
 
   for (const std::string& path :
-       {Storage::output(given), Storage::checkpoint({given, 1}, 5),
-        Storage::checkpoint(run, 5) + "/..", Storage::upload(std::string(64, 'a')),
-        delivered_upload(run, "x") + "/../../queue-id"}) {
-    EXPECT_THAT(refusal_in(files->ask(Deliver{{run, path}})), HasSubstr("not this run's")) << path;
+       {storage::Storage::output(given), storage::Storage::checkpoint({given, 1}, 5),
+        storage::Storage::checkpoint(run, 5) + "/..",
+        storage::Storage::upload(std::string(64, 'a')),
+        storage::delivered_upload(run, "x") + "/../../queue-id"}) {
+    EXPECT_THAT(refusal_in(files->ask(protocol::Deliver{{run, path}})), HasSubstr("not this run's"))
+        << path;
   }
-  EXPECT_THAT(refusal_in(files->ask(
-                  Deliver{{run, Storage::output(run.task)}, {{.path = "big", .size = 101}}})),
+  EXPECT_THAT(refusal_in(files->ask(protocol::Deliver{{run, storage::Storage::output(run.task)},
+                                                      {{.path = "big", .size = 101}}})),
               HasSubstr("--transfer-limit"));
 }
 
 TEST_F(ServeTest, AStrangersLinksMayOnlyLeadDown) {
   const RunId run = start();
-  const Parcel parcel{run, Storage::output(run.task)};
-  files->ask(Deliver{parcel,
-                     {{.path = "down", .kind = EntryKind::link, .link_target = "epoch-3"},
-                      {.path = "key", .kind = EntryKind::link, .link_target = "/home/key"},
-                      {.path = "up", .kind = EntryKind::link, .link_target = "a/../.."}}});
-  files->send(TakeMore{parcel});
+  const protocol::Parcel parcel{run, storage::Storage::output(run.task)};
+  files->ask(protocol::Deliver{
+      parcel,
+      {{.path = "down", .kind = protocol::EntryKind::link, .link_target = "epoch-3"},
+       {.path = "key", .kind = protocol::EntryKind::link, .link_target = "/home/key"},
+       {.path = "up", .kind = protocol::EntryKind::link, .link_target = "a/../.."}}});
+  files->send(protocol::TakeMore{parcel});
 
-  EXPECT_THAT(std::get<Done>(files->ask(Receipt{})).left_out, ElementsAre("key", "up"));
-  EXPECT_EQ(list_tree(resolve(parcel.path)).size(), 1);
+  EXPECT_THAT(std::get<protocol::Done>(files->ask(protocol::Receipt{})).left_out,
+              ElementsAre("key", "up"));
+  EXPECT_EQ(protocol::list_tree(resolve(parcel.path)).size(), 1);
 }
 
 TEST_F(ServeTest, FilesOfAnAttemptThatEndsMidwayNeverArrive) {
   const RunId run = start();
-  const Parcel parcel{run, Storage::output(run.task)};
-  files->ask(Deliver{parcel, {{.path = "late", .size = 1}}});
-  exchange({{.id = run, .end = RunEnd{.outcome = Outcome::failed}}});
+  const protocol::Parcel parcel{run, storage::Storage::output(run.task)};
+  files->ask(protocol::Deliver{parcel, {{.path = "late", .size = 1}}});
+  exchange({{.id = run, .end = protocol::RunEnd{.outcome = Outcome::failed}}});
 
-  files->send(TakeMore{parcel});
-  files->send(Piece{.checksum = Checksum().add("x").result()}, "x");
+  files->send(protocol::TakeMore{parcel});
+  files->send(protocol::Piece{.checksum = protocol::Checksum().add("x").result()}, "x");
 
-  EXPECT_THAT(refusal_in(files->ask(Receipt{})), HasSubstr("not this worker's"));
-  EXPECT_THAT(list_tree(resolve(parcel.path)), IsEmpty());
+  EXPECT_THAT(refusal_in(files->ask(protocol::Receipt{})), HasSubstr("not this worker's"));
+  EXPECT_THAT(protocol::list_tree(resolve(parcel.path)), IsEmpty());
 }
 
 TEST_F(ServeTest, ANameThatTheStorageCannotHoldIsRefusedForGood) {
   const RunId run = start();
-  const Parcel parcel{run, Storage::output(run.task)};
-  files->ask(Deliver{parcel, {{.path = std::string(300, 'x'), .kind = EntryKind::folder}}});
-  files->send(TakeMore{parcel});
+  const protocol::Parcel parcel{run, storage::Storage::output(run.task)};
+  files->ask(protocol::Deliver{
+      parcel, {{.path = std::string(300, 'x'), .kind = protocol::EntryKind::folder}}});
+  files->send(protocol::TakeMore{parcel});
 
-  const Refusal refusal = std::get<Refusal>(files->ask(Receipt{}));
+  const protocol::Refusal refusal = std::get<protocol::Refusal>(files->ask(protocol::Receipt{}));
   EXPECT_TRUE(refusal.is_final);
   EXPECT_THAT(refusal.reason, HasSubstr("too long"));
 }
@@ -364,20 +395,23 @@ TEST_F(ServeTest, ANameThatTheStorageCannotHoldIsRefusedForGood) {
 TEST_F(ServeTest, ALogPieceThatComesTwiceOrEarlyChangesNothing) {
   const RunId run = start();
   const auto size_after = [&](std::int64_t offset, std::string_view bytes) {
-    return std::get<LogSize>(files->ask(LogPiece{.run = run, .offset = offset}, bytes)).size;
+    return std::get<protocol::LogSize>(
+               files->ask(protocol::LogPiece{.run = run, .offset = offset}, bytes))
+        .size;
   };
   EXPECT_EQ(size_after(0, "one "), 4);
   EXPECT_EQ(size_after(0, "one two "), 8);
   EXPECT_EQ(size_after(14, "four"), 8);
-  EXPECT_EQ(read_file(resolve(Storage::log(run))), "one two ");
+  EXPECT_EQ(read_file(resolve(storage::Storage::log(run))), "one two ");
 }
 
 TEST_F(ServeTest, ACheckpointMustBeTheRunsOwn) {
   const RunId run = start();
-  const Request request{
+  const protocol::Request request{
       .worker = worker,
       .sequence = ++sequence,
-      .runs = {{.id = run, .events = {{.offset = 1, .what = CheckpointEvent{.path = "../.."}}}}}};
+      .runs = {{.id = run,
+                .events = {{.offset = 1, .what = protocol::CheckpointEvent{.path = "../.."}}}}}};
 
   EXPECT_THAT(refusal_in(exchanges->ask(request)), HasSubstr("not this run's checkpoint"));
   EXPECT_THAT(texts("SELECT path AS v FROM checkpoints"), IsEmpty());
@@ -392,7 +426,7 @@ TEST_F(ServeTest, ChildrenStayInThePoolAndReachNoOtherTask) {
   EXPECT_THAT(error_of_spawning({.from_checkpoint = other}), HasSubstr("not among its inputs"));
   EXPECT_THAT(error_of_spawning({.after_groups = {"sweep"}}), HasSubstr("after-group"));
   EXPECT_THAT(error_of_spawning({.key = "nightly"}), HasSubstr("key"));
-  EXPECT_THAT(error_of_spawning({.upload = Storage::output(other)}), HasSubstr("upload"));
+  EXPECT_THAT(error_of_spawning({.upload = storage::Storage::output(other)}), HasSubstr("upload"));
   EXPECT_THAT(error_of_spawning({.program = {.params = "{"}}), HasSubstr("cannot spawn"));
   EXPECT_EQ(error_of_spawning({}), "");
 }
@@ -410,7 +444,8 @@ TEST_F(ServeTest, AChildHasOnlyValuesThatEnqueueWouldTake) {
 }
 
 TEST_F(ServeTest, ANewerProtocolIsRefusedWithBothVersions) {
-  const FarEnd newer(store, machine, {.protocol = protocol_version + 1, .version = "9.0"});
+  const FarEnd newer(store, machine,
+                     {.protocol = protocol::protocol_version + 1, .version = "9.0"});
   EXPECT_THAT(refusal_in(newer.welcome),
               testing::ContainsRegex("'9.0' with protocol 2.*with protocol 1; upgrade"));
 }
@@ -418,7 +453,7 @@ TEST_F(ServeTest, ANewerProtocolIsRefusedWithBothVersions) {
 TEST_F(ServeTest, OnlyThePoolsWatchGivesUpAPoolsWorker) {
   const RunId run = start();
   PaperWorker local(store);
-  PoolWatch watch(store);
+  store::PoolWatch watch(store);
   const auto for_two_leases = [&](const auto& look) {
     for (Millis passed{0}; passed < 2 * hello.lease; passed += 5s) {
       clock.advance(5s);
@@ -433,4 +468,4 @@ TEST_F(ServeTest, OnlyThePoolsWatchGivesUpAPoolsWorker) {
 }
 
 }  // namespace
-}  // namespace jobq
+}  // namespace jobq::serve

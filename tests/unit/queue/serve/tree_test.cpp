@@ -10,25 +10,26 @@
 #include "tests/support/refusal.hpp"
 #include "tests/support/scratch_folder.hpp"
 
-namespace jobq {
+namespace jobq::serve {
 namespace {
 
 using testing::HasSubstr;
 using testing::IsEmpty;
-using Mode = TreeReceiver::Mode;
+using Mode = protocol::TreeReceiver::Mode;
 
 class TreeTest : public testing::Test {
  protected:
-  TreeReceiver receiver_of(const Tree& tree, Mode mode) {
+  protocol::TreeReceiver receiver_of(const protocol::Tree& tree, Mode mode) {
     return {to, folder / "aside", tree, mode};
   }
 
   /// Returns the bytes that travelled. It is cut off after `pieces`.
   std::int64_t copy(Mode mode, int pieces = std::numeric_limits<int>::max()) {
-    const Tree tree =
-        changes_between(mode == Mode::merge ? list_tree(to) : Tree(), list_tree(from));
-    TreeReceiver receiver = receiver_of(tree, mode);
-    TreeSender sender(from, tree, receiver.wants());
+    const protocol::Tree tree =
+        protocol::changes_between(mode == Mode::merge ? protocol::list_tree(to) : protocol::Tree(),
+                                  protocol::list_tree(from));
+    protocol::TreeReceiver receiver = receiver_of(tree, mode);
+    protocol::TreeSender sender(from, tree, receiver.wants());
     std::int64_t carried = 0;
     for (; !sender.is_done() && pieces > 0; --pieces) {
       const auto [piece, bytes] = sender.next();
@@ -43,7 +44,7 @@ class TreeTest : public testing::Test {
 
   static std::string large() {
     std::string bytes;
-    while (std::ssize(bytes) < 3 * piece_bytes) {
+    while (std::ssize(bytes) < 3 * protocol::piece_bytes) {
       bytes += std::to_string(bytes.size());
     }
     return bytes;
@@ -66,8 +67,8 @@ TEST_F(TreeTest, CopiesEveryKindOfEntryButSpecialFiles) {
 
   copy(Mode::whole);
 
-  EXPECT_EQ(list_tree(to).size(), 8);
-  EXPECT_TRUE(list_tree(to) == list_tree(from));
+  EXPECT_EQ(protocol::list_tree(to).size(), 8);
+  EXPECT_TRUE(protocol::list_tree(to) == protocol::list_tree(from));
   EXPECT_TRUE(read_file(to / "latest/weights") == large());
   EXPECT_FALSE(fs::exists(folder / "aside"));
 }
@@ -80,7 +81,7 @@ TEST_F(TreeTest, GoesOnAfterACutAndShowsNothingBeforeTheEnd) {
   EXPECT_FALSE(fs::exists(to));
   const std::int64_t after_cut = copy(Mode::whole);
 
-  EXPECT_EQ(before_cut, 5 + (2 * piece_bytes));
+  EXPECT_EQ(before_cut, 5 + (2 * protocol::piece_bytes));
   EXPECT_EQ(before_cut + after_cut, 5 + large().size());
   EXPECT_TRUE(read_file(to / "b") == large());
 }
@@ -114,8 +115,8 @@ TEST_P(TreeUpdateTest, CarriesOnlyWhatChanged) {
   folder.write("from/was-file/inner", "2");
 
   EXPECT_EQ(copy(GetParam()), 7);
-  EXPECT_TRUE(list_tree(to) == list_tree(from));
-  EXPECT_THAT(receiver_of(list_tree(from), GetParam()).wants(), IsEmpty());
+  EXPECT_TRUE(protocol::list_tree(to) == protocol::list_tree(from));
+  EXPECT_THAT(receiver_of(protocol::list_tree(from), GetParam()).wants(), IsEmpty());
 }
 
 TEST_F(TreeTest, RefusesPathsThatLeaveTheFolder) {
@@ -130,12 +131,13 @@ TEST_F(TreeTest, NeverWritesOrRemovesThroughALink) {
   folder.write("outside/precious", "keep");
   fs::create_directory(to);
   fs::create_symlink(folder / "outside", to / "old");
-  const Tree tree{{.path = "old/precious", .kind = EntryKind::gone},
-                  {.path = "new", .kind = EntryKind::link, .link_target = folder / "outside"},
-                  {.path = "new/precious", .size = 4}};
-  TreeReceiver receiver = receiver_of(tree, Mode::merge);
+  const protocol::Tree tree{
+      {.path = "old/precious", .kind = protocol::EntryKind::gone},
+      {.path = "new", .kind = protocol::EntryKind::link, .link_target = folder / "outside"},
+      {.path = "new/precious", .size = 4}};
+  protocol::TreeReceiver receiver = receiver_of(tree, Mode::merge);
 
-  receiver.take({.entry = 2, .checksum = Checksum().add("evil").result()}, "evil");
+  receiver.take({.entry = 2, .checksum = protocol::Checksum().add("evil").result()}, "evil");
   receiver.finish();
 
   EXPECT_EQ(read_file(folder / "outside/precious"), "keep");
@@ -145,7 +147,7 @@ TEST_F(TreeTest, NeverWritesOrRemovesThroughALink) {
 TEST_F(TreeTest, NeverReadsThroughAFolderThatHasBecomeALink) {
   folder.write("outside/key", "secret");
   folder.write("from/keys/key", "public");
-  TreeSender sender(from, list_tree(from), {{.entry = 1}});
+  protocol::TreeSender sender(from, protocol::list_tree(from), {{.entry = 1}});
   fs::remove_all(from / "keys");
   fs::create_symlink(folder / "outside", from / "keys");
 
@@ -155,17 +157,17 @@ TEST_F(TreeTest, NeverReadsThroughAFolderThatHasBecomeALink) {
 TEST_F(TreeTest, TwoReceiversNeverShareAFolder) {
   folder.write("from/weights", "x");
   {
-    const TreeReceiver cut_off = receiver_of(list_tree(from), Mode::whole);
+    const protocol::TreeReceiver cut_off = receiver_of(protocol::list_tree(from), Mode::whole);
     EXPECT_THAT(refusal_as<std::runtime_error>([&] { copy(Mode::whole); }), HasSubstr("earlier"));
   }
   EXPECT_EQ(copy(Mode::whole), 1);
 }
 
 TEST_F(TreeTest, RefusesMoreBytesThanWereAnnounced) {
-  TreeReceiver receiver = receiver_of({{.path = "small", .size = 2}}, Mode::whole);
+  protocol::TreeReceiver receiver = receiver_of({{.path = "small", .size = 2}}, Mode::whole);
   EXPECT_THAT(refusal_as<UserError>([&] { receiver.take({}, "large"); }), HasSubstr("size"));
   EXPECT_THAT(refusal_as<UserError>([&] { receiver.finish(); }), HasSubstr("never came"));
 }
 
 }  // namespace
-}  // namespace jobq
+}  // namespace jobq::serve

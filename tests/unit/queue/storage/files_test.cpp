@@ -7,7 +7,7 @@
 #include "tests/support/refusal.hpp"
 #include "tests/support/scratch_folder.hpp"
 
-namespace jobq {
+namespace jobq::storage {
 namespace {
 
 using testing::HasSubstr;
@@ -107,4 +107,4 @@ TEST(QueuePaths, TheOptionBeatsTheVariableWhichBeatsTheDefault) {
 }
 
 }  // namespace
-}  // namespace jobq
+}  // namespace jobq::storage

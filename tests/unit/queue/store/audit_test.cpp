@@ -4,7 +4,7 @@
 
 // Damage and wrong counters are tested end to end, through `jq doctor`.
 
-namespace jobq {
+namespace jobq::store {
 namespace {
 
 TEST(Audit, KnowsWhichVersionsOfSqliteHaveTheWalResetFault) {
@@ -17,4 +17,4 @@ TEST(Audit, KnowsWhichVersionsOfSqliteHaveTheWalResetFault) {
 }
 
 }  // namespace
-}  // namespace jobq
+}  // namespace jobq::store

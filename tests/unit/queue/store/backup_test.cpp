@@ -7,7 +7,7 @@
 #include "queue/store/upkeep/restore.hpp"
 #include "tests/support/queue_fixture.hpp"
 
-namespace jobq {
+namespace jobq::store {
 namespace {
 
 /// Its queue can be closed, as a restore requires.
@@ -34,9 +34,9 @@ class BackupTest : public testing::Test {
   }
 
   fs::path checkpoint(PaperWorker& worker, TaskId task) {
-    std::string path = Storage::checkpoint(worker.held.at(task).id, worker.offset + 1);
+    std::string path = storage::Storage::checkpoint(worker.held.at(task).id, worker.offset + 1);
     fs::create_directories(storage.resolve(path));
-    worker.emit(task, CheckpointEvent{.path = path});
+    worker.emit(task, protocol::CheckpointEvent{.path = path});
     worker.exchange();
     return path;
   }
@@ -44,10 +44,10 @@ class BackupTest : public testing::Test {
   std::vector<TaskId> tasks() { return store->database().integers("SELECT id FROM tasks"); }
 
   ScratchFolder folder;
-  const QueuePaths paths{folder / "queue.db"};
+  const storage::QueuePaths paths{folder / "queue.db"};
   const fs::path backup = folder / "backup.db";
   std::optional<Store> store{paths};
-  const Storage storage = store->storage();
+  const storage::Storage storage = store->storage();
 };
 
 TEST_F(BackupTest, ABackupHasWhatIsOnlyInTheWalAndDoesNotWaitForAWriter) {
@@ -63,7 +63,8 @@ TEST_F(BackupTest, ABackupHasWhatIsOnlyInTheWalAndDoesNotWaitForAWriter) {
 TEST_F(BackupTest, ABackupIsNoQueue) {
   back_up(*store, backup, false);
 
-  EXPECT_THAT(refusal_as<UsageError>([&] { Store{QueuePaths(backup)}; }), HasSubstr("jq restore"));
+  EXPECT_THAT(refusal_as<UsageError>([&] { Store{storage::QueuePaths(backup)}; }),
+              HasSubstr("jq restore"));
 }
 
 TEST_F(BackupTest, ADamagedQueueDoesNotReplaceAGoodBackup) {
@@ -95,7 +96,7 @@ TEST_F(BackupTest, LaterCommitsAreGoneButKeptAsideAndTheirIdsAreNotUsedAgain) {
 TEST_F(BackupTest, WithoutTheOldQueueIdsSkipFarPastThoseInStorage) {
   add();
   back_up(*store, backup, false);
-  fs::create_directories(storage.resolve(Storage::output(70)));
+  fs::create_directories(storage.resolve(storage::Storage::output(70)));
   lose_database();
   store.emplace(paths);  // Any command makes an empty one.
 
@@ -113,15 +114,16 @@ TEST_F(BackupTest, EarlierWorkersAreRefusedAndTheirTasksResumeWithNoRetryUsed) {
   const std::string saved = checkpoint(before, task);
   back_up(*store, backup, false);
   before.end(task, Outcome::succeeded);
-  const std::vector<Request> requests{before.next_request(), PaperWorker(*store).next_request()};
+  const std::vector<protocol::Request> requests{before.next_request(),
+                                                PaperWorker(*store).next_request()};
 
   EXPECT_EQ(go_back().interrupted, 2);
 
   PaperWorker after(*store, {.cpus = 3});
-  for (const Request& request : requests) {
+  for (const protocol::Request& request : requests) {
     EXPECT_TRUE(Exchange(*store).exchange(request).refused);
   }
-  const std::vector<Start> starts = after.exchange().starts;
+  const std::vector<protocol::Start> starts = after.exchange().starts;
   ASSERT_EQ(starts.size(), 3);
   EXPECT_EQ(starts[0].checkpoint, saved);
   EXPECT_EQ(starts[2].id, (RunId{ranked, 2, 1}));
@@ -136,14 +138,14 @@ TEST_F(BackupTest, AnAttemptNeverGetsTheNumberOfOneThatLeftFiles) {
   const auto write = [&](const std::string& path, const char* text) {
     folder.write(storage.resolve(path).native(), text);
   };
-  write(Storage::log({logged, 2}), "");
-  write(Storage::stamp(stamped), "3");
-  write(Storage::checkpoint({saved, 4}, 9) + "/weights", "");
+  write(storage::Storage::log({logged, 2}), "");
+  write(storage::Storage::stamp(stamped), "3");
+  write(storage::Storage::checkpoint({saved, 4}, 9) + "/weights", "");
   lose_database();
 
   go_back({});
 
-  const std::vector<Start> starts = PaperWorker(*store, {.cpus = 3}).exchange().starts;
+  const std::vector<protocol::Start> starts = PaperWorker(*store, {.cpus = 3}).exchange().starts;
   ASSERT_EQ(starts.size(), 3);
   EXPECT_THAT((std::array{starts[0].id.attempt, starts[1].id.attempt, starts[2].id.attempt}),
               ElementsAre(3, 4, 5));
@@ -171,9 +173,13 @@ TEST_F(BackupTest, AQueueThatIsOpenIsNotReplaced) {
   EXPECT_THAT(tasks(), ElementsAre(1));
 }
 
+void add_test_pool(Store& store, const std::string& name, const PoolWords& words) {
+  add_pool(store, read_pool_spec(name, words, false), words);
+}
+
 TEST_F(BackupTest, PoolsAreLeftAloneUntilTheyAreResumed) {
-  add_pool(*store, "made", {"--provider=local"});
-  add_pool(*store, "dialled", {"--provider=ssh"});
+  add_test_pool(*store, "made", {"--provider=local"});
+  add_test_pool(*store, "dialled", {"--provider=ssh"});
   back_up(*store, backup, false);
 
   EXPECT_THAT(go_back().paused_pools, ElementsAre("made"));
@@ -186,16 +192,16 @@ TEST_F(BackupTest, PoolsAreLeftAloneUntilTheyAreResumed) {
 }
 
 TEST_F(BackupTest, ACopiedQueueLeavesItsPoolsAloneButAMovedOneDoesNot) {
-  add_pool(*store, "made", {"--provider=local"});
+  add_test_pool(*store, "made", {"--provider=local"});
   store->database().run("PRAGMA wal_checkpoint(TRUNCATE)");
   store.reset();
 
   fs::copy_file(paths.database(), folder / "copied.db");
   fs::rename(paths.database(), folder / "moved.db");
 
-  EXPECT_TRUE(is_left_alone(Store(QueuePaths(folder / "copied.db")).database(), "made"));
-  EXPECT_FALSE(is_left_alone(Store(QueuePaths(folder / "moved.db")).database(), "made"));
+  EXPECT_TRUE(is_left_alone(Store(storage::QueuePaths(folder / "copied.db")).database(), "made"));
+  EXPECT_FALSE(is_left_alone(Store(storage::QueuePaths(folder / "moved.db")).database(), "made"));
 }
 
 }  // namespace
-}  // namespace jobq
+}  // namespace jobq::store

@@ -2,7 +2,7 @@
 #include "queue/store/upkeep/prune.hpp"
 #include "tests/support/queue_fixture.hpp"
 
-namespace jobq {
+namespace jobq::store {
 namespace {
 
 class ControlTest : public QueueTest {
@@ -71,7 +71,7 @@ TEST_F(ControlTest, RetryKeepsTheIdAndTheCheckpointAndRevivesDependants) {
 
   EXPECT_THAT(retry_tasks(store, {.ids = {1}}, {}).changed, ElementsAre(1, 2, 3));
 
-  const Start again = worker.exchange().starts.at(0);
+  const protocol::Start again = worker.exchange().starts.at(0);
   EXPECT_EQ(again.id.attempt, 2);
   EXPECT_NE(again.checkpoint, "");
   EXPECT_THAT(worker.finish(1), ElementsAre(2));
@@ -116,7 +116,7 @@ TEST_F(ControlTest, AFreshRetryStartsFromNothing) {
 
   retry_tasks(store, {.ids = {1}}, {.fresh = true});
 
-  const Start again = worker.exchange().starts.at(0);
+  const protocol::Start again = worker.exchange().starts.at(0);
   EXPECT_EQ(again.checkpoint, "");
   EXPECT_THAT(again.inputs, IsEmpty());
   EXPECT_FALSE(fs::exists(old));
@@ -204,7 +204,7 @@ TEST_F(ControlTest, APrunedDependencyNeverReadsAsMet) {
 }
 
 TEST_F(ControlTest, AnUploadGoesWithTheLastTaskThatUsesIt) {
-  const std::string upload = Storage::upload("abc");
+  const std::string upload = storage::Storage::upload("abc");
   fs::create_directories(store.storage().resolve(upload));
   add_all({{.upload = upload}, {.upload = upload}});
   cancel_tasks(store, {});
@@ -217,8 +217,8 @@ TEST_F(ControlTest, AnUploadGoesWithTheLastTaskThatUsesIt) {
 }
 
 TEST_F(ControlTest, PruneRemovesAnOldUploadThatNoTaskEverUsed) {
-  const fs::path old = store.storage().resolve(Storage::upload("old"));
-  const fs::path recent = store.storage().resolve(Storage::upload("recent"));
+  const fs::path old = store.storage().resolve(storage::Storage::upload("old"));
+  const fs::path recent = store.storage().resolve(storage::Storage::upload("recent"));
   fs::create_directories(old);
   fs::create_directories(recent);
   fs::last_write_time(old, fs::file_time_type::clock::now() - 25h);
@@ -240,4 +240,4 @@ TEST_F(ControlTest, AGroupsLimitGoesWithItsLastTask) {
 }
 
 }  // namespace
-}  // namespace jobq
+}  // namespace jobq::store

@@ -2,7 +2,7 @@
 
 #include "tests/support/queue_fixture.hpp"
 
-namespace jobq {
+namespace jobq::store {
 namespace {
 
 class ExchangeTest : public QueueTest {
@@ -22,7 +22,7 @@ class ExchangeTest : public QueueTest {
 TEST_F(ExchangeTest, AStartCarriesWhatTheTaskNeeds) {
   add({.program = {.command = {"echo", "a b"}}, .env = {{"MODE", "fast"}}});
 
-  const Start start = worker.exchange().starts.at(0);
+  const protocol::Start start = worker.exchange().starts.at(0);
 
   EXPECT_THAT(start.program.command, ElementsAre("echo", "a b"));
   EXPECT_EQ(start.cwd, "/home/project");
@@ -59,18 +59,18 @@ TEST_F(ExchangeTest, AStartThatNeverArrivedIsNotSentAgainAfterACancel) {
 TEST_F(ExchangeTest, EventsSentTwiceAreRecordedOnce) {
   add();
   worker.claim();
-  worker.emit(1, MetricsEvent{.metrics = {{"loss", 3}}});
-  const Request request = worker.next_request();
+  worker.emit(1, protocol::MetricsEvent{.metrics = {{"loss", 3}}});
+  const protocol::Request request = worker.next_request();
   worker.queue.exchange(request);
   worker.queue.exchange(request);
-  worker.emit(1, MetricsEvent{.metrics = {{"loss", 2}}});
+  worker.emit(1, protocol::MetricsEvent{.metrics = {{"loss", 2}}});
   worker.exchange();
 
   EXPECT_THAT(texts("SELECT value AS v FROM metrics"), ElementsAre("3.0", "2.0"));
 }
 
 TEST_F(ExchangeTest, AnOvertakenRequestIsRefused) {
-  const Request late = worker.next_request();
+  const protocol::Request late = worker.next_request();
   worker.exchange();
   add();
 
@@ -99,9 +99,9 @@ TEST_F(ExchangeTest, AStalledWorkerCannotFinishATaskThatHasMovedOn) {
   ASSERT_EQ(other.held.at(1).id.attempt, 2);
 
   const fs::path stray = checkpoint(worker, 1);
-  worker.emit(1, ResultEvent{R"({"from":"stale"})"});
+  worker.emit(1, protocol::ResultEvent{R"({"from":"stale"})"});
   worker.finish(1, Outcome::failed);
-  other.emit(1, ResultEvent{R"({"from":"current"})"});
+  other.emit(1, protocol::ResultEvent{R"({"from":"current"})"});
   other.finish(1);
 
   EXPECT_THAT(outcomes(1), ElementsAre("lost", "succeeded"));
@@ -117,7 +117,7 @@ TEST_F(ExchangeTest, AStaleRunIsKilledBeforeItsRoomIsGivenAway) {
   watch(other, 60s);
   add();
 
-  const Reply reply = worker.exchange();
+  const protocol::Reply reply = worker.exchange();
 
   EXPECT_TRUE(reply.stops.at(0).stale);
   EXPECT_THAT(reply.starts, IsEmpty());
@@ -169,7 +169,7 @@ TEST_F(ExchangeTest, FailuresUseRetriesAfterABackoffAndMachinesDoNot) {
   EXPECT_THAT(worker.finish(1, Outcome::lost), ElementsAre(1));
 
   worker.end(1, Outcome::failed);
-  const Reply reply = worker.exchange();
+  const protocol::Reply reply = worker.exchange();
   EXPECT_THAT(reply.starts, IsEmpty());
   EXPECT_FALSE(reply.idle);
   EXPECT_GE(reply.call_again_in, 4s);
@@ -204,12 +204,13 @@ TEST_F(ExchangeTest, FiveLossesInARowFailATaskUnlessItCheckpoints) {
 TEST_F(ExchangeTest, AResumedTaskShowsEachStepOnce) {
   add();
   worker.claim();
-  worker.emit(1, MetricsEvent{.step = 1, .metrics = {{"loss", 9}}});
-  worker.emit(1, MetricsEvent{.step = 2, .metrics = {{"loss", 8}}});
+  worker.emit(1, protocol::MetricsEvent{.step = 1, .metrics = {{"loss", 9}}});
+  worker.emit(1, protocol::MetricsEvent{.step = 2, .metrics = {{"loss", 8}}});
   worker.finish(1, Outcome::lost);
-  worker.emit(1, MetricsEvent{.step = 2, .metrics = {{"loss", NAN}}});
-  worker.emit(1, MetricsEvent{.step = 3, .metrics = {{"loss", INFINITY}}});
-  worker.emit(1, CheckpointEvent{.path = "c", .step = 3, .metrics = {{"loss", INFINITY}}});
+  worker.emit(1, protocol::MetricsEvent{.step = 2, .metrics = {{"loss", NAN}}});
+  worker.emit(1, protocol::MetricsEvent{.step = 3, .metrics = {{"loss", INFINITY}}});
+  worker.emit(1,
+              protocol::CheckpointEvent{.path = "c", .step = 3, .metrics = {{"loss", INFINITY}}});
   worker.exchange();
 
   EXPECT_THAT(texts("SELECT step || ' ' || attempt || ' ' || (value > 1e308) AS v FROM metrics"),
@@ -221,9 +222,9 @@ TEST_F(ExchangeTest, AResumedTaskShowsEachStepOnce) {
 TEST_F(ExchangeTest, ResultsMergeAndKeepTheirNumbersAsWritten) {
   add();
   worker.claim();
-  worker.emit(1, ResultEvent{R"({"lr":1e-3,"loss":2})"});
+  worker.emit(1, protocol::ResultEvent{R"({"lr":1e-3,"loss":2})"});
   worker.exchange();
-  worker.emit(1, ResultEvent{R"({"loss":0.50})"});
+  worker.emit(1, protocol::ResultEvent{R"({"loss":0.50})"});
   worker.finish(1);
 
   EXPECT_EQ(field(1, "result"), R"({"lr":1e-3,"loss":0.50})");
@@ -294,7 +295,7 @@ TEST_F(ExchangeTest, AWorkerIsIdleUnlessSomethingIsOnItsWayToIt) {
 
 TEST_F(ExchangeTest, ADrainingOrPausedWorkerTakesNothing) {
   add();
-  Request paused = worker.next_request();
+  protocol::Request paused = worker.next_request();
   paused.paused = "the disk is full";
   EXPECT_THAT(worker.queue.exchange(paused).starts, IsEmpty());
 
@@ -320,7 +321,7 @@ TEST_F(ExchangeTest, ARunThatWasRefusedOnItsReturnIsNotTakenBackLater) {
   add({.group = "g", .needs = {.pool = "other"}});
   PaperWorker elsewhere(store, {.pool = "other"});
   watch(elsewhere, 60s);
-  worker.emit(1, ResultEvent{R"({"dropped":true})"});
+  worker.emit(1, protocol::ResultEvent{R"({"dropped":true})"});
   ASSERT_TRUE(worker.exchange().stops.at(0).stale);
   elsewhere.finish(2);
 
@@ -337,7 +338,8 @@ TEST_F(ExchangeTest, WorkThatASilentWorkerFinishedBeforeItDiedCanBeDelivered) {
 
   const RunId run = other.queue.exchange({.worker = worker.id}).starts.at(0).id;
   other.queue.exchange(
-      {.worker = worker.id, .runs = {{.id = run, .end = RunEnd{.outcome = Outcome::succeeded}}}});
+      {.worker = worker.id,
+       .runs = {{.id = run, .end = protocol::RunEnd{.outcome = Outcome::succeeded}}}});
 
   EXPECT_THAT(outcomes(1), ElementsAre("succeeded"));
 }
@@ -359,4 +361,4 @@ TEST_F(ExchangeTest, ALargeTaskIsNotTiedToAWorkerWithAnEndlessTask) {
 }
 
 }  // namespace
-}  // namespace jobq
+}  // namespace jobq::store

@@ -3,7 +3,7 @@
 #include "queue/store/runs/starts.hpp"
 #include "tests/support/queue_fixture.hpp"
 
-namespace jobq {
+namespace jobq::store {
 namespace {
 
 using enum WithParent;
@@ -96,4 +96,4 @@ TEST_F(FamilyTest, OnlyAChildCanBeRetriedWithItsParent) {
 }
 
 }  // namespace
-}  // namespace jobq
+}  // namespace jobq::store

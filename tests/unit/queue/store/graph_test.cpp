@@ -1,6 +1,6 @@
 #include "tests/support/queue_fixture.hpp"
 
-namespace jobq {
+namespace jobq::store {
 namespace {
 
 constexpr auto any = DependencyKind::after_any;
@@ -23,7 +23,7 @@ TEST_F(GraphTest, ATaskStartsWhenAllItsDependenciesHaveSucceededAndSeesThem) {
   add_all({{.name = "a"}, {}});
   add({.dependencies = {after(1), after(2)}});
   worker.claim();
-  worker.emit(1, ResultEvent{R"({"x":1})"});
+  worker.emit(1, protocol::ResultEvent{R"({"x":1})"});
   const fs::path saved = checkpoint(worker, 1);
   EXPECT_THAT(worker.finish(1), IsEmpty());
 
@@ -152,7 +152,7 @@ TEST_F(GraphTest, AParentWakesOnceWhenAllItsChildrenHaveEndedHowever) {
   EXPECT_EQ(field(3, "parent || ' ' || priority || ' ' || cwd"), "1 7 /home/project");
   EXPECT_THAT(worker.finish(3, Outcome::failed), IsEmpty());
   worker.end(4, Outcome::succeeded);
-  const Start woken = worker.exchange().starts.at(0);
+  const protocol::Start woken = worker.exchange().starts.at(0);
 
   EXPECT_EQ(woken.id, (RunId{.task = 1, .attempt = 2}));
   EXPECT_EQ(woken.inputs.at(0).state, TaskState::failed);
@@ -206,4 +206,4 @@ TEST_F(GraphTest, ASpawnThatAddsNoChildWakesItsParentButNotForEver) {
 }
 
 }  // namespace
-}  // namespace jobq
+}  // namespace jobq::store

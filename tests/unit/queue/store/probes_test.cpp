@@ -2,7 +2,7 @@
 
 #include "tests/support/queue_fixture.hpp"
 
-namespace jobq {
+namespace jobq::store {
 namespace {
 
 class ProbesTest : public QueueTest {
@@ -14,8 +14,8 @@ class ProbesTest : public QueueTest {
 
   ProbeId ask() { return ask_probe(store, {.task = task}); }
 
-  static Reply answer(PaperWorker& from, ProbeAnswer answer) {
-    Request request = from.next_request();
+  static protocol::Reply answer(PaperWorker& from, protocol::ProbeAnswer answer) {
+    protocol::Request request = from.next_request();
     request.answers = {std::move(answer)};
     return from.queue.exchange(request);
   }
@@ -92,4 +92,4 @@ TEST_F(ProbesTest, OldAnswersAreClearedAway) {
 }
 
 }  // namespace
-}  // namespace jobq
+}  // namespace jobq::store

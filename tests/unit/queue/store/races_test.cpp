@@ -5,7 +5,7 @@
 
 // Rare orders of events, of the kind that the simulation draws.
 
-namespace jobq {
+namespace jobq::store {
 namespace {
 
 class RaceTest : public QueueTest {
@@ -15,7 +15,7 @@ class RaceTest : public QueueTest {
 
 TEST_F(RaceTest, ALateCopyOfARequestDoesNotEndARunThatItsFirstReplyStarted) {
   const TaskId task = add();
-  const Request request = worker.next_request();
+  const protocol::Request request = worker.next_request();
   worker.accept(worker.queue.exchange(request));
   cancel_tasks(store, {.ids = {task}});
 
@@ -51,12 +51,13 @@ TEST_F(RaceTest, AnIdleWorkerNeedsTheWriteLockOnlyForATaskOrAHeartbeat) {
 TEST_F(RaceTest, ALostRunLeavesOnlyTheCheckpointsThatWereRecorded) {
   add();
   const RunId run = worker.exchange().starts.at(0).id;
-  const Storage storage = store.storage();
-  const std::string recorded = Storage::checkpoint(run, worker.offset + 1);
-  for (const auto& path : {recorded, Storage::checkpoint(run, 900), joined_checkpoint(run, 1)}) {
+  const storage::Storage storage = store.storage();
+  const std::string recorded = storage::Storage::checkpoint(run, worker.offset + 1);
+  for (const auto& path :
+       {recorded, storage::Storage::checkpoint(run, 900), storage::joined_checkpoint(run, 1)}) {
     fs::create_directories(storage.resolve(path));
   }
-  worker.emit(run.task, CheckpointEvent{.path = recorded});
+  worker.emit(run.task, protocol::CheckpointEvent{.path = recorded});
 
   worker.finish(run.task, Outcome::lost);
   empty_trash(store);
@@ -115,4 +116,4 @@ TEST_F(RaceTest, ARetryThatWouldCloseACycleThroughAChildIsRefused) {
 }
 
 }  // namespace
-}  // namespace jobq
+}  // namespace jobq::store

@@ -4,7 +4,7 @@
 #include "queue/store/upkeep/prune.hpp"
 #include "tests/support/queue_fixture.hpp"
 
-namespace jobq {
+namespace jobq::store {
 namespace {
 
 /// Users and workers do things in a random order, with replies lost and requests repeated.
@@ -71,15 +71,15 @@ class RandomUseTest : public QueueTest, public testing::WithParamInterface<unsig
     }
   }
 
-  void rank_acts(PaperWorker& worker, RunReport& rank) {
+  void rank_acts(PaperWorker& worker, protocol::RunReport& rank) {
     rank.rank_status.ready |= below(2) == 0;
     if (rank.pid && below(2) == 0) {
       const int number = ++parts[rank.id];
-      const std::string path = Storage::checkpoint(rank.id, worker.offset + 1);
+      const std::string path = storage::Storage::checkpoint(rank.id, worker.offset + 1);
       fs::create_directories(store.storage().resolve(path));
       write_file(store.storage().resolve(path) / std::to_string(rank.id.rank), "");
-      rank.events.push_back(
-          {.offset = ++worker.offset, .what = CheckpointEvent{.path = path, .part = number}});
+      rank.events.push_back({.offset = ++worker.offset,
+                             .what = protocol::CheckpointEvent{.path = path, .part = number}});
     }
     if (below(rank.pid ? 3 : 20) == 0) {
       rank.end = {.outcome = static_cast<Outcome>(rank.pid && below(3) > 0 ? 0 : below(8)),
@@ -102,8 +102,8 @@ class RandomUseTest : public QueueTest, public testing::WithParamInterface<unsig
         worker.end(task, static_cast<Outcome>(below(2) == 0 ? 0 : below(8)), {some_spec()});
       }
     }
-    const Request request = worker.next_request();
-    const Reply reply = worker.queue.exchange(request);
+    const protocol::Request request = worker.next_request();
+    const protocol::Reply reply = worker.queue.exchange(request);
     if (below(4) == 0) {
       const std::vector<std::string> before = everything();
       worker.queue.exchange(request);
@@ -146,9 +146,9 @@ void work_faultlessly(PaperWorker& worker) {
   }
   for (auto& [run, rank] : worker.ranks) {
     rank.rank_status.ready = true;
-    rank.end = rank.pid ? std::optional(RunEnd{.outcome = Outcome::succeeded}) : rank.end;
+    rank.end = rank.pid ? std::optional(protocol::RunEnd{.outcome = Outcome::succeeded}) : rank.end;
   }
-  for (const Stop& stop : worker.exchange().stops) {
+  for (const protocol::Stop& stop : worker.exchange().stops) {
     if (worker.ranks.contains(stop.id)) {
       worker.ranks.at(stop.id).end = {.outcome = Outcome::cancelled};
     }
@@ -179,4 +179,4 @@ TEST_P(RandomUseTest, InvariantsHoldAndAllWorkEndsWhenTheTroubleStops) {
 INSTANTIATE_TEST_SUITE_P(Seeds, RandomUseTest, testing::Range(1U, 13U));
 
 }  // namespace
-}  // namespace jobq
+}  // namespace jobq::store

@@ -3,7 +3,7 @@
 #include "queue/store/runs/gangs.hpp"
 #include "tests/support/queue_fixture.hpp"
 
-namespace jobq {
+namespace jobq::store {
 namespace {
 
 Capacity with_gpus(int count) {
@@ -30,9 +30,9 @@ class RanksTest : public QueueTest {
   void settle() {
     for (int round = 0; round < 4; ++round) {
       for (PaperWorker& worker : workers) {
-        const Reply reply = worker.exchange();
+        const protocol::Reply reply = worker.exchange();
         launches.insert(launches.end(), reply.launches.begin(), reply.launches.end());
-        for (const Stop& stop : reply.stops) {
+        for (const protocol::Stop& stop : reply.stops) {
           worker.ranks.at(stop.id).end = {.outcome = Outcome::cancelled};
         }
       }
@@ -49,21 +49,21 @@ class RanksTest : public QueueTest {
   }
 
   PaperWorker& holder(int number) { return *std::next(workers.begin(), number); }
-  RunReport& rank(int number) { return holder(number).ranks.begin()->second; }
+  protocol::RunReport& rank(int number) { return holder(number).ranks.begin()->second; }
 
-  void end(int number, RunEnd end) {
+  void end(int number, protocol::RunEnd end) {
     rank(number).end = std::move(end);
     holder(number).exchange();
   }
 
-  void emit(int number, decltype(TaskEvent::what) what) {
+  void emit(int number, decltype(protocol::TaskEvent::what) what) {
     rank(number).events.push_back({.offset = ++holder(number).offset, .what = std::move(what)});
     holder(number).exchange();
   }
 
   fs::path stage(int number, const std::string& file) {
-    const fs::path staged =
-        store.storage().resolve(Storage::checkpoint(rank(number).id, holder(number).offset + 1));
+    const fs::path staged = store.storage().resolve(
+        storage::Storage::checkpoint(rank(number).id, holder(number).offset + 1));
     fs::create_directories((staged / file).parent_path());
     write_file(staged / file, "of rank " + std::to_string(number));
     return staged;
@@ -71,9 +71,10 @@ class RanksTest : public QueueTest {
 
   void save_part(int number, int part, std::int64_t step, const std::string& file = "") {
     const fs::path staged = stage(number, file.empty() ? std::to_string(number) : file);
-    emit(number, CheckpointEvent{.path = staged.lexically_relative(store.storage().folder()),
-                                 .step = step,
-                                 .part = part});
+    emit(number,
+         protocol::CheckpointEvent{.path = staged.lexically_relative(store.storage().folder()),
+                                   .step = step,
+                                   .part = part});
   }
 
   std::vector<std::string> seats(TaskId task) {
@@ -94,7 +95,7 @@ class RanksTest : public QueueTest {
   std::string requeued() { return texts("SELECT detail AS v FROM events WHERE task = 1").at(0); }
 
   std::list<PaperWorker> workers;
-  std::vector<Launch> launches;
+  std::vector<protocol::Launch> launches;
 };
 
 TEST_F(RanksTest, GoToAsFewWorkersAsFit) {
@@ -126,7 +127,7 @@ TEST_F(RanksTest, AreLaunchedOnlyWhenAllAreReadyHoweverLongThatTakes) {
     report.rank_status.ready = true;
   }
   settle();
-  const Launch last = *std::ranges::find(launches, RunId{1, 1, 2}, &Launch::id);
+  const protocol::Launch last = *std::ranges::find(launches, RunId{1, 1, 2}, &protocol::Launch::id);
   EXPECT_EQ(launches.size(), 3);
   EXPECT_EQ(std::tuple(last.local_rank, last.local_ranks, last.node, last.nodes),
             std::tuple(1, 2, 1, 2));
@@ -146,7 +147,7 @@ TEST_F(RanksTest, SilentPausedAndDrainingWorkersTakeNone) {
   join();
   clock.advance(20s);
   PaperWorker& paused = join();
-  Request request = paused.next_request();
+  protocol::Request request = paused.next_request();
   request.paused = "its disk is full";
   paused.queue.exchange(request);
   set_draining(store, {join().id}, true);
@@ -174,7 +175,7 @@ TEST_F(RanksTest, AGpuThatTurnsOutToBeTakenIsExchanged) {
   first.exchange();
   ASSERT_THAT(seats(1), ElementsAre("1:0:0", "2:0:0"));
 
-  Request request = second.next_request();
+  protocol::Request request = second.next_request();
   request.unavailable_gpus = {"0"};
   second.queue.exchange(request);
   EXPECT_THAT(requeued(), HasSubstr("found GPU 0 in other hands; no retry used"));
@@ -308,7 +309,7 @@ TEST_F(RanksTest, ASilentWorkerGetsThemBackOnlyIfItHadThemAll) {
   settle();
   for (int turn = 0; turn < 14; ++turn) {
     clock.advance(5s);
-    for (const Stop& stop : watcher.exchange().stops) {
+    for (const protocol::Stop& stop : watcher.exchange().stops) {
       watcher.ranks.at(stop.id).end = {.outcome = Outcome::cancelled};
     }
   }
@@ -316,7 +317,7 @@ TEST_F(RanksTest, ASilentWorkerGetsThemBackOnlyIfItHadThemAll) {
   ASSERT_THAT(outcomes(1), ElementsAre("lost", "lost"));
   ASSERT_THAT(outcomes(2), ElementsAre("lost", "stopped"));
 
-  const Reply reply = silent.exchange();
+  const protocol::Reply reply = silent.exchange();
   ASSERT_EQ(reply.stops.size(), 1);
   EXPECT_EQ(reply.stops[0].id.task, 2);
   EXPECT_THAT(seats(1), ElementsAre("1:0", "1:1"));
@@ -325,8 +326,8 @@ TEST_F(RanksTest, ASilentWorkerGetsThemBackOnlyIfItHadThemAll) {
 
 TEST_F(RanksTest, ASpawnCountsOnlyWhenAllHaveEndedWell) {
   start_pair({.policy = {.retries = 1, .backoff = 0s}});
-  const RunEnd spawn{.outcome = Outcome::spawned,
-                     .children = {runnable({.name = "child", .hold = true})}};
+  const protocol::RunEnd spawn{.outcome = Outcome::spawned,
+                               .children = {runnable({.name = "child", .hold = true})}};
   end(0, spawn);
   end(1, {.outcome = Outcome::failed, .error = "exit code 1"});
   settle();
@@ -356,7 +357,7 @@ TEST_F(RanksTest, ACheckpointExistsWhenAllPartsHaveArrivedAndTheRestAreCleared) 
   start_pair();
   save_part(0, 1, 10, "shards/0");
   save_part(0, 2, 20);
-  emit(1, PartEvent{.number = 1, .step = 10});
+  emit(1, protocol::PartEvent{.number = 1, .step = 10});
   ASSERT_THAT(texts("SELECT path AS v FROM checkpoints"), IsEmpty());
   // As a crash between the joining and the commit would leave it.
   const fs::path whole = store.storage().resolve("checkpoints/1/1.all-1");
@@ -410,7 +411,7 @@ TEST_F(RanksTest, ARankThatNeverAddsAPartIsNamedButNotOneWhosePartsAreOnTheirWay
   start_pair();
   for (int part = 1; part <= 20; ++part) {
     save_part(0, part, part);
-    emit(1, PartEvent{.number = part, .step = part});
+    emit(1, protocol::PartEvent{.number = part, .step = part});
     clock.advance(10s);
     settle();
   }
@@ -430,8 +431,8 @@ TEST_F(RanksTest, ARankThatWasCutOffHasTimeToReportItsParts) {
     save_part(0, part, part);
   }
   clock.advance(2min);
-  emit(1, MetricsEvent{.metrics = {{"loss", 1}}});  // The oldest of what it has spooled.
-  emit(1, PartEvent{.number = 5, .step = 5});
+  emit(1, protocol::MetricsEvent{.metrics = {{"loss", 1}}});  // The oldest of what it has spooled.
+  emit(1, protocol::PartEvent{.number = 5, .step = 5});
   clock.advance(2min);
   settle();
   EXPECT_EQ(state(1), "running");
@@ -455,4 +456,4 @@ TEST_F(RanksTest, RankZeroMayGoOnAloneWhileItWorks) {
 }
 
 }  // namespace
-}  // namespace jobq
+}  // namespace jobq::store

@@ -4,7 +4,7 @@
 
 #include "tests/support/queue_fixture.hpp"
 
-namespace jobq {
+namespace jobq::store {
 namespace {
 
 const Objective lowest_loss{.metric = "loss"};
@@ -71,4 +71,4 @@ TEST_F(RetentionTest, AgreesWithSortingThemAll) {
 }
 
 }  // namespace
-}  // namespace jobq
+}  // namespace jobq::store

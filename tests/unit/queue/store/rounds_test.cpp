@@ -4,7 +4,7 @@
 #include "queue/store/upkeep/prune.hpp"
 #include "tests/support/queue_fixture.hpp"
 
-namespace jobq {
+namespace jobq::store {
 namespace {
 
 class RoundsTest : public QueueTest {
@@ -34,7 +34,7 @@ class RoundsTest : public QueueTest {
     return ids;
   }
 
-  fs::path output(TaskId task) { return store.storage().resolve(Storage::output(task)); }
+  fs::path output(TaskId task) { return store.storage().resolve(storage::Storage::output(task)); }
 
   TaskSpec ephemeral = runnable({.ephemeral = true});
   TaskId parent = add();
@@ -116,7 +116,7 @@ TEST_F(RoundsTest, OnlyAChildCanBeEphemeral) {
 
 TEST_F(RoundsTest, ADeadlineEndsAChildThatNoWorkerTakes) {
   worker.end(parent, Outcome::spawned, {runnable({.deadline = 2s, .needs = {.pool = "absent"}})});
-  const Reply reply = worker.exchange();
+  const protocol::Reply reply = worker.exchange();
   EXPECT_FALSE(reply.idle);
   EXPECT_EQ(reply.call_again_in, 2s);
 
@@ -132,7 +132,7 @@ TEST_F(RoundsTest, ADeadlineStopsATaskThatRunsAndARetryStartsItAgain) {
   worker.claim();
   clock.advance(2s);
   worker.end(punctual, Outcome::succeeded);
-  const Reply reply = worker.exchange();
+  const protocol::Reply reply = worker.exchange();
   ASSERT_EQ(reply.stops.size(), 1);
   EXPECT_EQ(reply.stops[0].id.task, late);
   EXPECT_GT(reply.call_again_in, 0s);
@@ -147,4 +147,4 @@ TEST_F(RoundsTest, ADeadlineStopsATaskThatRunsAndARetryStartsItAgain) {
 }
 
 }  // namespace
-}  // namespace jobq
+}  // namespace jobq::store

@@ -4,7 +4,7 @@
 #include "queue/store/read/usage.hpp"
 #include "tests/support/queue_fixture.hpp"
 
-namespace jobq {
+namespace jobq::store {
 namespace {
 
 class SamplesTest : public QueueTest {
@@ -14,8 +14,8 @@ class SamplesTest : public QueueTest {
     return worker.exchange().starts.at(0).id;
   }
 
-  static void send(PaperWorker& from, std::vector<Sample> samples) {
-    Request request = from.next_request();
+  static void send(PaperWorker& from, std::vector<protocol::Sample> samples) {
+    protocol::Request request = from.next_request();
     request.samples = std::move(samples);
     from.accept(from.queue.exchange(request));
   }
@@ -102,16 +102,16 @@ TEST_F(SamplesTest, AWeekStaysSmallAndKeepsItsPeakItsMeanAndItsLastMinutes) {
 TEST_F(SamplesTest, PortsMergeUpToALimitAndGoWithTheirRun) {
   const RunId run = start();
   for (int count = 0; count < 70; ++count) {
-    worker.emit(run.task, PortsEvent{{{"p" + std::to_string(count), 80}}});
+    worker.emit(run.task, protocol::PortsEvent{{{"p" + std::to_string(count), 80}}});
   }
-  worker.emit(run.task, PortsEvent{{{"p0", 81}}});
+  worker.emit(run.task, protocol::PortsEvent{{{"p0", 81}}});
   worker.exchange();
   EXPECT_EQ(read_ports(store, run.task).size(), most_ports);
   EXPECT_EQ(read_ports(store, run.task).at(0).integer("port"), 81);
 
   worker.finish(run.task, Outcome::stopped);
   EXPECT_THAT(read_ports(store, run.task), IsEmpty());
-  worker.emit(run.task, PortsEvent{{{"again", 80}}});
+  worker.emit(run.task, protocol::PortsEvent{{{"again", 80}}});
   worker.exchange();
   EXPECT_THAT(texts("SELECT attempt || name AS v FROM ports"), ElementsAre("2again"));
 }
@@ -125,4 +125,4 @@ TEST(PortUrl, IsMadeOnlyOfAPlainAddress) {
 }
 
 }  // namespace
-}  // namespace jobq
+}  // namespace jobq::store

@@ -1,12 +1,12 @@
 #include "tests/support/queue_fixture.hpp"
 
-namespace jobq {
+namespace jobq::store {
 namespace {
 
 class StoreTest : public QueueTest {
  protected:
   std::string refusal_to_open(const std::string& name) {
-    return refusal_as<UsageError>([&] { Store(QueuePaths(folder / name)); });
+    return refusal_as<UsageError>([&] { Store(storage::QueuePaths(folder / name)); });
   }
 };
 
@@ -29,7 +29,7 @@ TEST_F(StoreTest, AQueueThatIsCutOffIsCalledDamaged) {
   store.database().run_script(("VACUUM INTO '" + (folder / "cut.db").string() + "'").c_str());
   fs::resize_file(folder / "cut.db", 30'000);
 
-  EXPECT_THAT(refusal_as<StoreError>([&] { Store(QueuePaths(folder / "cut.db")); }),
+  EXPECT_THAT(refusal_as<StoreError>([&] { Store(storage::QueuePaths(folder / "cut.db")); }),
               HasSubstr("cut off or damaged"));
 }
 
@@ -42,7 +42,7 @@ TEST_F(StoreTest, ANewerFormatIsRefusedWithBothVersions) {
 }
 
 TEST_F(StoreTest, ANewQueueIsPrivate) {
-  const Store made(QueuePaths(folder / "new/queue.db"));
+  const Store made(storage::QueuePaths(folder / "new/queue.db"));
 
   for (const fs::path& path : {folder / "new", made.paths().database(), made.paths().local(),
                                made.paths().default_storage()}) {
@@ -53,10 +53,10 @@ TEST_F(StoreTest, ANewQueueIsPrivate) {
 }
 
 TEST_F(StoreTest, AQueueThatIsMovedWithItsFolderFindsItsStorage) {
-  const std::string id = Store(QueuePaths(folder / "here/queue.db")).id();
+  const std::string id = Store(storage::QueuePaths(folder / "here/queue.db")).id();
   fs::rename(folder / "here", folder / "there");
 
-  Store moved(QueuePaths(folder / "there/queue.db"));
+  Store moved(storage::QueuePaths(folder / "there/queue.db"));
 
   Rows row = moved.database().query("SELECT storage_folder FROM jq_queue");
   ASSERT_TRUE(row.next());
@@ -118,7 +118,7 @@ TEST_F(StoreTest, AWriterThatWillNotWaitGetsBusyErrorAndLosesNothing) {
 }
 
 TEST_F(StoreTest, OneShotWritersDoNotGrowTheWalForEver) {
-  const QueuePaths paths(folder / "one-shot.db");
+  const storage::QueuePaths paths(folder / "one-shot.db");
   for (int count = 0; count < 150; ++count) {
     Store opened(paths);
     enqueue(opened, origin, [](const TaskSink& sink) { sink(runnable(), 0); });
@@ -128,4 +128,4 @@ TEST_F(StoreTest, OneShotWritersDoNotGrowTheWalForEver) {
 }
 
 }  // namespace
-}  // namespace jobq
+}  // namespace jobq::store

@@ -11,7 +11,7 @@
 #include "tests/support/fake_clock.hpp"
 #include "tests/support/scratch_folder.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 namespace {
 
 using namespace std::chrono_literals;
@@ -52,7 +52,7 @@ class GpuSetTest : public testing::Test {
 
   static Ids notices(GpuSet& gpus) {
     Ids lines;
-    for (const Notice& notice : gpus.take_notices()) {
+    for (const protocol::Notice& notice : gpus.take_notices()) {
       lines.push_back(notice.kind + ": " + notice.detail);
     }
     return lines;
@@ -267,4 +267,4 @@ TEST_F(GpuSetTest, TheLastDeviceThatAColleagueLeavesUsIsNotPaused) {
 }
 
 }  // namespace
-}  // namespace jobq
+}  // namespace jobq::workers

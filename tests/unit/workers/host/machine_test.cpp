@@ -11,7 +11,7 @@
 #include "workers/host/cgroup.hpp"
 #include "workers/host/network.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 namespace {
 
 TEST(Machine, CountsOnlyTheCpusThatItMayRunOn) {
@@ -65,4 +65,4 @@ TEST(Cgroups, NoQuotaIsNoLimit) {
 }
 
 }  // namespace
-}  // namespace jobq
+}  // namespace jobq::workers

@@ -10,7 +10,7 @@
 
 #include <gtest/gtest.h>
 
-namespace jobq {
+namespace jobq::workers {
 namespace {
 
 constexpr std::int64_t mebibyte = 1 << 20;
@@ -93,4 +93,4 @@ TEST(SampledMemory, RemembersAfterTheTaskIsGone) {
 }
 
 }  // namespace
-}  // namespace jobq
+}  // namespace jobq::workers

@@ -21,7 +21,7 @@
 
 #include "workers/host/nvml_abi.hpp"
 
-namespace jobq::nvml {
+namespace jobq::workers::nvml {
 
 struct Device {};
 
@@ -172,4 +172,4 @@ Status nvmlDeviceGetGraphicsRunningProcesses(Device* device, unsigned* count, Pr
 }
 // NOLINTEND(misc-use-internal-linkage)
 
-}  // namespace jobq::nvml
+}  // namespace jobq::workers::nvml

@@ -8,7 +8,7 @@
 
 #include "base/file.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 namespace {
 
 using namespace std::chrono_literals;
@@ -62,4 +62,4 @@ TEST_F(ServiceNotifierTest, AManagerThatDoesNotReadBlocksNothing) {
 }
 
 }  // namespace
-}  // namespace jobq
+}  // namespace jobq::workers

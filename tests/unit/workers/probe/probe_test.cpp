@@ -8,7 +8,7 @@
 #include "workers/probe/tool/function_name.hpp"
 #include "workers/probe/tool/target.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 namespace {
 
 using namespace std::chrono_literals;
@@ -24,7 +24,7 @@ TEST(SampleBacklog, OnlyWhatWasSentIsAcknowledged) {
   backlog.add({.age = 2s});
   backlog.acknowledge();
 
-  EXPECT_THAT(backlog.unacknowledged(), ElementsAre(Field(&Sample::age, 2s)));
+  EXPECT_THAT(backlog.unacknowledged(), ElementsAre(Field(&protocol::Sample::age, 2s)));
   backlog.acknowledge();
   EXPECT_THAT(backlog.unacknowledged(), IsEmpty());
 }
@@ -39,10 +39,10 @@ TEST(SampleBacklog, ALongCutTakesBoundedRoomAndKeepsPeaksAndMeans) {
                  .gpus = {{.id = "0", .memory = memory}}});
   }
 
-  const std::vector<Sample> samples = backlog.unacknowledged();
+  const std::vector<protocol::Sample> samples = backlog.unacknowledged();
 
   EXPECT_EQ(samples.size(), SampleBacklog::most_of_a_run);
-  const Sample peak = std::ranges::max(samples, {}, &Sample::memory);
+  const protocol::Sample peak = std::ranges::max(samples, {}, &protocol::Sample::memory);
   EXPECT_EQ(peak.memory, 9);
   EXPECT_EQ(peak.gpus.at(0).memory, 9);
   EXPECT_NEAR(peak.age / 5s, 777, 100);
@@ -91,4 +91,4 @@ TEST(Permission, ATaskNamesItsWorkerOnlyWhereYamaAsksForThat) {
 }
 
 }  // namespace
-}  // namespace jobq
+}  // namespace jobq::workers

@@ -4,7 +4,7 @@
 
 #include <gmock/gmock.h>
 
-namespace jobq {
+namespace jobq::workers {
 namespace {
 
 using testing::ElementsAre;
@@ -61,4 +61,4 @@ TEST(EventLine, WhatIsNoEventIsAProblemAndNoCrash) {
 }
 
 }  // namespace
-}  // namespace jobq
+}  // namespace jobq::workers

@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-namespace jobq {
+namespace jobq::workers {
 namespace {
 
 TEST(KeeperOrders, ArriveWholeAndOneAtATime) {
@@ -51,4 +51,4 @@ TEST(KeeperOrders, AnotherReleaseMaySendFewerFieldsOrMore) {
 }
 
 }  // namespace
-}  // namespace jobq
+}  // namespace jobq::workers

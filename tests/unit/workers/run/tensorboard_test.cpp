@@ -6,7 +6,7 @@
 
 // What the files say is tested end to end, with TensorBoard's own readers.
 
-namespace jobq {
+namespace jobq::workers {
 namespace {
 
 using testing::ElementsAre;
@@ -62,4 +62,4 @@ TEST_F(TensorBoardTest, AnEarlierFileCutAnywhereDoesNotStopTheNextAttempt) {
 }
 
 }  // namespace
-}  // namespace jobq
+}  // namespace jobq::workers

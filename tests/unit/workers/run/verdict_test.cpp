@@ -4,12 +4,12 @@
 
 #include "workers/run/last_lines.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 namespace {
 
 using testing::ElementsAre;
 
-RunEnd end_of(const Exit& exit, const Testimony& testimony = {}) {
+protocol::RunEnd end_of(const Exit& exit, const Testimony& testimony = {}) {
   return judge({}, exit, testimony);
 }
 
@@ -47,4 +47,4 @@ TEST(LastLines, AreWhatATerminalWouldShowWithoutItsEscapes) {
 }
 
 }  // namespace
-}  // namespace jobq
+}  // namespace jobq::workers

@@ -4,7 +4,7 @@
 #include "tests/support/queue_fixture.hpp"
 #include "tests/support/worker_rig.hpp"
 
-namespace jobq {
+namespace jobq::workers {
 namespace {
 
 class WorkerTest : public QueueTest {
@@ -20,8 +20,9 @@ class WorkerTest : public QueueTest {
     };
   }
 
-  Reply carry(const Request& request) {
-    Reply reply = loss == Loss::requests ? Reply() : connection.exchange(request);
+  protocol::Reply carry(const protocol::Request& request) {
+    protocol::Reply reply =
+        loss == Loss::requests ? protocol::Reply() : connection.exchange(request);
     if (loss != Loss::none) {
       throw std::runtime_error("the line is down");
     }
@@ -47,12 +48,12 @@ class WorkerTest : public QueueTest {
   Loss loss = Loss::none;
   bool can_fork = true;
   int starts = 0;
-  Exchange connection{store};
+  store::Exchange connection{store};
   WorkerRig rig{store,
                 clock,
                 {.id = connection.join({.name = "real", .capacity = {.cpus = 2}}),
                  .spools = store.paths().spools(),
-                 .line = [this](const Request& request) { return carry(request); }}};
+                 .line = [this](const protocol::Request& request) { return carry(request); }}};
   ManualLoop& loop = rig.loop;
   FakeKeepers& keepers = rig.keepers;
 };
@@ -202,4 +203,4 @@ TEST_F(WorkerTest, OneWhoseSpoolIsPurgedLetsItsTasksEndAndAsksForASuccessor) {
 }
 
 }  // namespace
-}  // namespace jobq
+}  // namespace jobq::workers

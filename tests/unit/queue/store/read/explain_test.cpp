@@ -2,7 +2,7 @@
 
 #include "tests/unit/queue/store/read/scene.hpp"
 
-namespace jobq {
+namespace jobq::store {
 namespace {
 
 using testing::Contains;
@@ -140,4 +140,4 @@ TEST_F(Explain, FollowsATaskThroughItsCancel) {
 }
 
 }  // namespace
-}  // namespace jobq
+}  // namespace jobq::store

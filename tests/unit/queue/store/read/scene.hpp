@@ -6,7 +6,7 @@
 #include "base/processes.hpp"
 #include "tests/support/queue_fixture.hpp"
 
-namespace jobq {
+namespace jobq::store {
 
 /// A real queue, brought into the state to be read by workers that exist only as exchanges.
 class Scene : public QueueTest {
@@ -21,13 +21,14 @@ class Scene : public QueueTest {
   }
 
   /// Has a worker report and take what it can.
-  void call(Request request) {
+  void call(protocol::Request request) {
     request.sequence = ++sequence;
     exchange.exchange(request);
   }
 
   /// Ends the first attempt of `task`.
-  void finish(WorkerId worker, TaskId task, RunEnd end, std::vector<TaskEvent> events = {}) {
+  void finish(WorkerId worker, TaskId task, protocol::RunEnd end,
+              std::vector<protocol::TaskEvent> events = {}) {
     call({.worker = worker,
           .runs = {{.id = {.task = task, .attempt = 1},
                     .events = std::move(events),
@@ -38,4 +39,4 @@ class Scene : public QueueTest {
   Exchange exchange{store};
 };
 
-}  // namespace jobq
+}  // namespace jobq::store

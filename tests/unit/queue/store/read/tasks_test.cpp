@@ -5,7 +5,7 @@
 #include "queue/store/read/metrics.hpp"
 #include "tests/unit/queue/store/read/scene.hpp"
 
-namespace jobq {
+namespace jobq::store {
 namespace {
 
 using enum TaskState;
@@ -45,13 +45,16 @@ TEST_F(ReadTasks, CountsFollowTheSelection) {
 
 TEST_F(ReadTasks, RankingTakesTheResultElseTheLastValueAndDropsWhatIsNotFinite) {
   const auto loss = [](int step, double value) {
-    return TaskEvent{step, MetricsEvent{.step = step, .metrics = {{"loss", value}}}};
+    return protocol::TaskEvent{step,
+                               protocol::MetricsEvent{.step = step, .metrics = {{"loss", value}}}};
   };
-  const auto result = [](const char* json) { return TaskEvent{99, ResultEvent{json}}; };
+  const auto result = [](const char* json) {
+    return protocol::TaskEvent{99, protocol::ResultEvent{json}};
+  };
   add_many(7);
   const WorkerId worker = join({.cpus = 7});
   call({.worker = worker});
-  const RunEnd fine{.outcome = Outcome::succeeded};
+  const protocol::RunEnd fine{.outcome = Outcome::succeeded};
   finish(worker, 1, fine, {loss(1, 0.1), result(R"({"loss":3})")});
   finish(worker, 2, fine, {loss(1, 0.1), loss(2, 2)});
   finish(worker, 3, fine, {loss(1, 0.1), loss(2, std::nan(""))});
@@ -66,4 +69,4 @@ TEST_F(ReadTasks, RankingTakesTheResultElseTheLastValueAndDropsWhatIsNotFinite) 
 }
 
 }  // namespace
-}  // namespace jobq
+}  // namespace jobq::store

@@ -2,7 +2,7 @@
 
 #include "tests/unit/queue/store/read/scene.hpp"
 
-namespace jobq {
+namespace jobq::store {
 namespace {
 
 using enum TaskState;
@@ -45,8 +45,9 @@ TEST_F(Watching, CountsUnneededTasksAndReportedProgress) {
   Watch watch(store, Selection{});
   const WorkerId worker = join();
   call({.worker = worker});
-  finish(worker, first, {.outcome = Outcome::succeeded}, {{1, ProgressEvent{0.5}}});
-  call({.worker = worker, .runs = {{.id = {2, 1}, .events = {{1, ProgressEvent{0.25}}}}}});
+  finish(worker, first, {.outcome = Outcome::succeeded}, {{1, protocol::ProgressEvent{0.5}}});
+  call(
+      {.worker = worker, .runs = {{.id = {2, 1}, .events = {{1, protocol::ProgressEvent{0.25}}}}}});
 
   const Watch::Census census = watch.census();
   EXPECT_EQ(census.counts, (StateCounts{{running, 1}, {succeeded, 1}, {skipped, 1}}));
@@ -56,4 +57,4 @@ TEST_F(Watching, CountsUnneededTasksAndReportedProgress) {
 }
 
 }  // namespace
-}  // namespace jobq
+}  // namespace jobq::store
