@@ -19,7 +19,7 @@ target_link_libraries(jobq_provisioners
 
 # What decides when to.
 add_library(jobq_reconciler STATIC
-  providers.cpp
+  make_provisioner.cpp
   reconcile/budget.cpp
   reconcile/inventory.cpp
   reconcile/life_cycle.cpp

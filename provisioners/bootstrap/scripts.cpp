@@ -66,7 +66,8 @@ std::vector<std::string> worker_options(const PoolSpec& pool) {
 }
 
 /// Kept on the machine as $dir/start, which takes more options for the worker.
-std::string start_script(const PoolSpec& pool, const Access& access, const ProgramPlaces& places) {
+std::string worker_start_script(const PoolSpec& pool, const Access& access,
+                                const ProgramPlaces& places) {
   std::string script = "root=" + jobq_folder(pool) + " dir=${0%/*}\n";
   if (!pool.worker.commands.empty()) {
     script += ". \"$dir/environment\"\n";
@@ -105,7 +106,7 @@ std::string machine_prelude(const ProvisionerContext& context, MachineId machine
 std::string start_up_script(const PoolSpec& pool, const Access& access,
                             const ProgramPlaces& places) {
   const std::string set_up = set_up_script(pool.worker);
-  const std::string start = start_script(pool, access, places);
+  const std::string start = worker_start_script(pool, access, places);
   const std::string commands = sha256_of(join(pool.worker.commands, std::string(1, '\0')));
   std::string script;
   if (!pool.worker.commands.empty()) {

@@ -5,7 +5,7 @@
 #include "base/units.hpp"
 #include "provisioners/commands/commands.hpp"
 #include "provisioners/commands/scratch_folder.hpp"
-#include "provisioners/providers.hpp"
+#include "provisioners/make_provisioner.hpp"
 #include "provisioners/reconcile/budget.hpp"
 #include "provisioners/reconcile/pool_driver.hpp"
 #include "queue/model/pool_fit.hpp"

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "base/errors.hpp"
-#include "provisioners/providers.hpp"
+#include "provisioners/make_provisioner.hpp"
 
 namespace jobq::provisioners {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "provisioners/providers.hpp"
+#include "provisioners/make_provisioner.hpp"
 #include "queue/model/pool_fit.hpp"
 
 namespace jobq::provisioners {

@@ -4,7 +4,7 @@
 #include <format>
 #include <utility>
 
-#include "provisioners/providers.hpp"
+#include "provisioners/make_provisioner.hpp"
 #include "provisioners/reconcile/placement.hpp"
 #include "queue/store/pools/pool_history.hpp"
 #include "queue/store/read/workers.hpp"

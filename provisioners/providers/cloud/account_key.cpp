@@ -5,7 +5,6 @@
 
 #include "base/errors.hpp"
 #include "base/text.hpp"
-#include "base/user_folders.hpp"
 #include "queue/intake/text_file.hpp"
 
 namespace jobq::provisioners {
@@ -58,17 +57,6 @@ AccountKey checked(std::string secret, std::string source) {
 }
 
 }  // namespace
-
-KeyPlaces vast_key_places(const Environment& environment) {
-  return {.variable = "VAST_API_KEY",
-          .files = {config_folder(environment) / "vastai/vast_api_key",
-                    home_folder(environment) / ".vast_api_key"}};
-}
-
-KeyPlaces runpod_key_places(const Environment& environment) {
-  return {.variable = "RUNPOD_API_KEY",
-          .files = {home_folder(environment) / ".runpod/config.toml"}};
-}
 
 AccountKey find_account_key(const KeyPlaces& places, const Environment& environment) {
   if (std::string key = bare(value_of(environment, places.variable)); !key.empty()) {

@@ -15,9 +15,6 @@ struct KeyPlaces {
   std::vector<fs::path> files;
 };
 
-KeyPlaces vast_key_places(const Environment& environment);
-KeyPlaces runpod_key_places(const Environment& environment);
-
 struct AccountKey {
   /// Never show it.
   std::string secret;

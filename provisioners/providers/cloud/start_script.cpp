@@ -15,14 +15,6 @@ constexpr std::string_view machine_sh =
 #include "provisioners/providers/cloud/machine.sh.inc"
     ;
 
-constexpr std::string_view runpod_sh =
-#include "provisioners/providers/runpod/start.sh.inc"
-    ;
-
-constexpr std::string_view vast_sh =
-#include "provisioners/providers/vast/start.sh.inc"
-    ;
-
 std::int64_t seconds(Millis duration) {
   return std::max<std::int64_t>(std::chrono::ceil<std::chrono::seconds>(duration).count(), 1);
 }
@@ -38,41 +30,24 @@ std::string without_comments(std::string_view script) {
   return lines;
 }
 
-std::string common_part(const ProvisionerContext& context, const Order& order,
-                        const std::string& api_url, const std::string& public_key) {
+}  // namespace
+
+std::string start_script(const ProvisionerContext& context, const Order& order,
+                         const std::string& api_url, const std::string& public_key,
+                         std::string_view vendor_script) {
   const Scaling& scaling = context.pool.scaling;
   // Long enough for `jq pool run` to be restarted.
   const Millis idle = std::min(scaling.cut_off, std::max<Millis>(scaling.idle, 5min));
   const Millis lifetime = order.lifetime.value_or(24h * 3650);
   const Millis tick = std::min<Millis>(std::min({scaling.boot_timeout, idle, lifetime}) / 20, 10s);
+  // A container's first process may have no HOME, and the logins' is root's.
   return std::format(
-             "api={}\npublic_key={}\ntop={}\nworker={}\n"
+             "export HOME=/root\napi={}\npublic_key={}\ntop={}\nworker={}\n"
              "boot={} idle={} cut_off={} lifetime={} tick={}\n",
              sh_word(api_url), sh_word(public_key), jobq_folder(context.pool),
              machine_folder(context, order.id), seconds(scaling.boot_timeout), seconds(idle),
              seconds(scaling.cut_off), seconds(lifetime), seconds(tick)) +
-         without_comments(machine_sh);
-}
-
-/// A container's first process may have no HOME, and the logins' is root's.
-constexpr const char* set_home = "export HOME=/root\n";
-
-}  // namespace
-
-std::string vast_start_script(const ProvisionerContext& context, const Order& order,
-                              const std::string& api_url, const std::string& public_key) {
-  return set_home + common_part(context, order, api_url, public_key) + without_comments(vast_sh);
-}
-
-std::string runpod_start_script(const ProvisionerContext& context, const Order& order,
-                                const std::string& api_url, const std::string& public_key,
-                                const std::string& lasting_folder) {
-  const std::string archive =
-      lasting_folder.empty()
-          ? ""
-          : std::format("{}/.jobq-{}.tar", lasting_folder, machine_name(context, order.id));
-  return std::format("{}archive={}\n", set_home, sh_word(archive)) +
-         common_part(context, order, api_url, public_key) + without_comments(runpod_sh);
+         without_comments(machine_sh) + without_comments(vendor_script);
 }
 
 }  // namespace jobq::provisioners

@@ -4,6 +4,10 @@
 #include <nlohmann/json.hpp>
 #include <openssl/evp.h>
 
+#include "base/sh_word.hpp"
+#include "base/user_folders.hpp"
+#include "provisioners/bootstrap/machine_folder.hpp"
+#include "provisioners/providers/cloud/account_key.hpp"
 #include "provisioners/providers/cloud/fields.hpp"
 #include "provisioners/providers/cloud/login.hpp"
 #include "provisioners/providers/cloud/start_script.hpp"
@@ -16,6 +20,10 @@ namespace {
 
 using Json = nlohmann::json;
 using State = Machine::State;
+
+constexpr std::string_view runpod_sh =
+#include "provisioners/providers/runpod/start.sh.inc"
+    ;
 
 constexpr const char* usual_gpu_image = "runpod/pytorch:1.0.2-cu1281-torch280-ubuntu2404";
 constexpr const char* usual_images_cuda = "12.8";
@@ -56,6 +64,11 @@ struct Plan {
   /// Nullopt too if the pool's volume is yet to be made.
   std::optional<NetworkVolume::Place> volume;
 };
+
+KeyPlaces runpod_key_places(const Environment& environment) {
+  return {.variable = "RUNPOD_API_KEY",
+          .files = {home_folder(environment) / ".runpod/config.toml"}};
+}
 
 class RunpodProvisioner : public Provisioner {
  public:
@@ -224,10 +237,15 @@ class RunpodProvisioner : public Provisioner {
           {"path", lasting_folder}};
     }
     const std::string key = login_.public_key();
+    // A stop erases the pod's own disk, so the watchdog saves its folder here first.
+    const std::string archive =
+        lasting_folder.empty()
+            ? ""
+            : std::format("{}/.jobq-{}.tar", lasting_folder, machine_name(context_, order.id));
+    const std::string script = std::format("archive={}\n", sh_word(archive)) +
+                               start_script(context_, order, api_.url(), key, runpod_sh);
     // Without PUBLIC_KEY, `startSsh` would put in the keys of the whole account.
-    request["env"] = {{"PUBLIC_KEY", key},
-                      {"JOBQ_START", base64(runpod_start_script(context_, order, api_.url(), key,
-                                                                lasting_folder))}};
+    request["env"] = {{"PUBLIC_KEY", key}, {"JOBQ_START", base64(script)}};
     return request.dump(-1, ' ', false, Json::error_handler_t::replace);
   }
 

@@ -3,6 +3,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/user_folders.hpp"
+#include "provisioners/providers/cloud/account_key.hpp"
 #include "provisioners/providers/cloud/fields.hpp"
 #include "provisioners/providers/cloud/login.hpp"
 #include "provisioners/providers/cloud/start_script.hpp"
@@ -14,6 +16,10 @@ namespace {
 
 using Json = nlohmann::json;
 using State = Machine::State;
+
+constexpr std::string_view vast_sh =
+#include "provisioners/providers/vast/start.sh.inc"
+    ;
 
 constexpr const char* usual_image = "pytorch/pytorch:2.8.0-cuda12.8-cudnn9-runtime";
 constexpr double default_images_cuda = 12.8;
@@ -51,6 +57,12 @@ State state_of(const JsonValue& row, bool has_run) {
 bool says(const ApiReply& reply, std::string_view word) {
   return text_at(reply.body, "error") == word ||
          text_at(reply.body, "msg").find(word) != std::string::npos;
+}
+
+KeyPlaces vast_key_places(const Environment& environment) {
+  return {.variable = "VAST_API_KEY",
+          .files = {config_folder(environment) / "vastai/vast_api_key",
+                    home_folder(environment) / ".vast_api_key"}};
 }
 
 class VastProvisioner : public Provisioner {
@@ -158,7 +170,8 @@ class VastProvisioner : public Provisioner {
   }
 
   std::string request_for(const Order& order, const VastOffer& offer, int disk_gb) const {
-    const std::string script = vast_start_script(context_, order, api_.url(), login_.public_key());
+    const std::string script =
+        start_script(context_, order, api_.url(), login_.public_key(), vast_sh);
     if (script.size() > longest_start_script) {
       throw UserError("the start script is longer than vast.ai allows; use a shorter --folder");
     }

@@ -1,7 +1,7 @@
 #include "provisioners/reconcile/provider_client.hpp"
 
+#include "provisioners/make_provisioner.hpp"
 #include "provisioners/options/options.hpp"
-#include "provisioners/providers.hpp"
 #include "provisioners/reconcile/pool_driver.hpp"
 #include "queue/store/pools/pool_history.hpp"
 #include "tests/support/queue_fixture.hpp"

@@ -1,4 +1,4 @@
-#include "provisioners/providers.hpp"
+#include "provisioners/make_provisioner.hpp"
 
 #include <algorithm>
 #include <utility>
