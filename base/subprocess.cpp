@@ -88,6 +88,13 @@ int start_program(const std::vector<std::string>& command, const Subprocess::Opt
     }
   };
 
+  // The library reaps a child that could not exec only if it has already exited.
+  const auto reap = [](auto& launcher, const std::error_code&) {
+    if (launcher.pid > 0) {
+      TEMP_FAILURE_RETRY(::waitpid(launcher.pid, nullptr, 0));
+    }
+  };
+
   // The library's pipe is not close-on-exec at first, and another thread's child would hold it
   // open.
   static std::mutex one_at_a_time;
@@ -95,7 +102,8 @@ int start_program(const std::vector<std::string>& command, const Subprocess::Opt
   std::error_code error;
   process::child child(process::exe = program->string(),
                        process::args = std::vector(command.begin() + 1, command.end()),
-                       process::extend::on_exec_setup = set_up_child, error);
+                       process::extend::on_exec_setup = set_up_child,
+                       process::extend::on_error = reap, error);
   if (error) {
     throw UserError("cannot run " + quote(name) + ": " + error.message());
   }

@@ -54,6 +54,14 @@ TEST(Subprocess, SaysWhyAProgramCannotRun) {
             "cannot run '/dev/null': Permission denied");
 }
 
+TEST(Subprocess, LeavesNoZombieOfAProgramThatCannotRun) {
+  const std::string before = read_file("/proc/thread-self/children").value();
+  for (int turn = 0; turn < 50; ++turn) {
+    EXPECT_THROW(Subprocess(Words{"/dev/null"}, {}).release(), UserError);
+    ASSERT_EQ(read_file("/proc/thread-self/children"), before);
+  }
+}
+
 TEST(Subprocess, HasOnlyTheEnvironmentThatItIsGiven) {
   EXPECT_EQ(output_of({"env"}, {.environment = Environment{{"A", "b=c"}}}), "A=b=c\n");
 }
