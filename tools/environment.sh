@@ -180,6 +180,9 @@ use_test_packages() {
   local folder
   folder=$prefix-pip-$(without_comments "$root/tests/requirements.txt" | short_hash)
   set_up_once "$folder" pip_install
+  # Debian 11's, which lists fewer ignored files than later ones.
+  set_up_once "$cache/git-2.30" from_conda create git=2.30.2
+  export JOBQ_OLD_GIT=$cache/git-2.30/bin
   use_torch
   export PYTHONPATH=$folder:${torch%/*}${PYTHONPATH:+:$PYTHONPATH}
 }

@@ -2,8 +2,8 @@
 add_library(jobq_intake STATIC
   entries.cpp
   entry_request.cpp
+  git_listing.cpp
   grid.cpp
-  ignored_paths.cpp
   job_catalogue.cpp
   job_command.cpp
   job_description.cpp

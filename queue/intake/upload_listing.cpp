@@ -10,7 +10,7 @@
 #include "base/errors.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
-#include "queue/intake/ignored_paths.hpp"
+#include "queue/intake/git_listing.hpp"
 #include "queue/intake/limits.hpp"
 #include "queue/storage/file_marks.hpp"
 #include "queue/storage/git_state.hpp"
@@ -71,10 +71,7 @@ bool is_link_to_open_file(const fs::path& file) {
 class Lister {
  public:
   Lister(const fs::path& folder, fs::path storage, std::int64_t limit)
-      : folder_(fs::canonical(folder)),
-
-        storage_(std::move(storage)),
-        limit_(limit) {}
+      : folder_(fs::canonical(folder)), storage_(std::move(storage)), limit_(limit) {}
 
   UploadPlan list() && {
     walk(folder_, false);
@@ -90,7 +87,9 @@ class Lister {
   void walk(const fs::path& folder, bool is_covered) {
     if (fs::exists(folder / ".git") ||
         (!is_covered && (fs::exists(folder / ".gitignore") || storage::repository_root(folder)))) {
-      ignored_.merge(ignored_paths(folder));
+      GitListing listing = list_by_git(folder);
+      git_.kept.merge(listing.kept);
+      git_.ignored_folders.merge(listing.ignored_folders);
       is_covered = true;
     }
     std::set<std::string> names;
@@ -103,7 +102,9 @@ class Lister {
     for (const std::string& name : names) {
       const fs::path path = folder / name;
       const fs::file_status status = fs::symlink_status(path);
-      if (ignored_.contains(path) || !is_wanted(path, status)) {
+      const bool is_ignored = fs::is_directory(status) ? git_.ignored_folders.contains(path)
+                                                       : is_covered && !git_.kept.contains(path);
+      if (is_ignored || !is_wanted(path, status)) {
         note_left_out(path.lexically_relative(folder_));
         continue;
       }
@@ -192,11 +193,10 @@ class Lister {
   }
 
   fs::path folder_;
-
   fs::path storage_;
   std::int64_t limit_;
 
-  std::set<fs::path> ignored_;
+  GitListing git_;
   std::vector<UploadEntry> entries_;
   UploadSource source_;
   std::set<std::string> partial_;

@@ -24,8 +24,8 @@ constexpr std::int64_t largest_file = std::int64_t{1} << 44;
 
 void check_entries(const Tree& tree) {
   if (tree.size() > most_tree_entries) {
-    throw UserError(
-        std::format("more than {} files changed; pack them into an archive", most_tree_entries));
+    throw UserError(std::format("there are more than {} files to send; pack them into an archive",
+                                most_tree_entries));
   }
   std::set<std::string_view> paths;
   for (const TreeEntry& entry : tree) {

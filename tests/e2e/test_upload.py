@@ -79,6 +79,18 @@ def test_gitignore_counts_outside_a_repository(queue, project):
     assert files_in(uploaded(queue, project)) == {".gitignore", "run.sh"}
 
 
+@pytest.mark.skipif("JOBQ_OLD_GIT" not in os.environ, reason="needs the environment of ./dev")
+@pytest.mark.parametrize("is_repository", [False, True])
+def test_an_old_git_leaves_out_secrets_in_untracked_folders(queue, project, is_repository):
+    write(project, {".gitignore": ".env\nkeys/\n", "data/.env": "", "data/keys/id": ""})
+    if is_repository:
+        queue.run("git", "init", cwd=project)
+    queue.env["PATH"] = f"{os.environ['JOBQ_OLD_GIT']}:{queue.env['PATH']}"
+
+    assert queue.run("git", "--version").stdout == "git version 2.30.2\n"
+    assert files_in(uploaded(queue, project)) == {".gitignore", "run.sh", "data/a"}
+
+
 def test_a_folder_of_ignored_files_stays_outside_a_repository(queue, project):
     write(project, {"data/.gitignore": "*.pt\n", "data/saved/model.pt": ""})
 

@@ -12,8 +12,8 @@ type Package = dict[str, Any]
 HEADING = """\
 This installation of jobq holds parts of these packages, as conda-forge built them. Each one's
 licence, if it comes with a text, is in the folder of its name. The recipe of a package, at
-conda-forge, names its source. The libraries in lib/jobq have no debugging information, and two have
-another list of the libraries that they need. They are otherwise unchanged. You may replace them
+conda-forge, names its source. The libraries in lib/jobq have no debugging information, and one has
+another list of the libraries that it needs. They are otherwise unchanged. You may replace them
 with builds of your own.
 
 """

@@ -1,7 +1,8 @@
-#include "queue/intake/ignored_paths.hpp"
+#include "queue/intake/git_listing.hpp"
 
 #include <algorithm>
 #include <format>
+#include <optional>
 
 #include "base/capture.hpp"
 #include "base/errors.hpp"
@@ -11,16 +12,32 @@
 namespace jobq::intake {
 namespace {
 
-/// Sorted and relative to `folder`. The name of a folder ends with a slash.
-Captured list_ignored(const fs::path& folder, const std::vector<std::string>& words) {
-  std::vector<std::string> command{"git", "-C", folder};
-  command.insert(command.end(), words.begin(), words.end());
-  command.insert(command.end(), {"-z", "--others", "--ignored", "--directory"});
-  return capture(command, std::chrono::minutes(10));
+/// Relative to the folder. The name of a folder ends with a slash.
+struct Answer {
+  std::vector<std::string> kept;
+  std::vector<std::string> ignored;
+  std::optional<std::string> complaint;
+};
+
+Answer ask_git(const fs::path& folder, const std::vector<std::string>& words) {
+  Answer answer;
+  const auto list = [&](std::initializer_list<std::string> options) {
+    std::vector<std::string> command{"git", "-C", folder};
+    command.insert(command.end(), words.begin(), words.end());
+    command.insert(command.end(), options);
+    const Captured git = capture(command, std::chrono::minutes(10));
+    if (!git.succeeded) {
+      answer.complaint = git.complaint;
+    }
+    return nonempty_parts(git.output, '\0');
+  };
+  answer.kept = list({"-z", "--cached", "--others"});
+  answer.ignored = list({"-z", "--others", "--ignored", "--directory"});
+  return answer;
 }
 
 /// git reads the rules from `top` down, with an empty repository that is made for the purpose.
-std::vector<std::string> ignored_by_files(const fs::path& top, const fs::path& folder) {
+Answer ask_without_repository(const fs::path& top, const fs::path& folder) {
   const fs::path repository = fs::absolute(fs::temp_directory_path()) / ("jobq-" + random_name());
   std::vector<std::string> words{"--git-dir", repository, "--work-tree",
                                  top,         "ls-files", "--exclude-per-directory=.gitignore"};
@@ -37,41 +54,46 @@ std::vector<std::string> ignored_by_files(const fs::path& top, const fs::path& f
   fs::create_directory(repository / "objects");
   fs::create_directory(repository / "refs");
   write_file(repository / "HEAD", "ref: refs/heads/main\n");
-  const Captured git = list_ignored(folder, words);
+  Answer answer = ask_git(folder, words);
   remove_tree(repository);
-  if (!git.succeeded) {
+  if (answer.complaint) {
     throw UsageError(std::format(
         "cannot upload {}: git must say which files to leave out, but: {}; install or mend git",
-        quote(folder.native()), git.complaint));
+        quote(folder.native()), *answer.complaint));
   }
   std::vector<std::string> paths;
-  for (const std::string& path : nonempty_parts(git.output, '\0')) {
+  for (const std::string& path : answer.ignored) {
     // A folder comes before its content if only that is ignored. The task may write to it.
     if (!paths.empty() && paths.back().ends_with('/') && path.starts_with(paths.back())) {
       paths.pop_back();
     }
     paths.push_back(path);
   }
-  return paths;
+  answer.ignored = std::move(paths);
+  return answer;
 }
 
 }  // namespace
 
-std::set<fs::path> ignored_paths(const fs::path& folder) {
+GitListing list_by_git(const fs::path& folder) {
   const std::optional<fs::path> top = storage::repository_root(folder);
-  const Captured git = top ? list_ignored(folder, {"ls-files", "--exclude-standard"}) : Captured();
-  std::vector<std::string> paths = nonempty_parts(git.output, '\0');
+  Answer answer = top ? ask_git(folder, {"ls-files", "--exclude-standard"}) : Answer();
   const auto hides_folder = [](const std::string& path) {
     return path.starts_with("./") || path.starts_with("../");
   };
-  if (!git.succeeded || std::ranges::any_of(paths, hides_folder)) {
-    paths = ignored_by_files(top.value_or(folder), folder);
+  if (!top || answer.complaint || std::ranges::any_of(answer.ignored, hides_folder)) {
+    answer = ask_without_repository(top.value_or(folder), folder);
   }
-  std::set<fs::path> ignored;
-  for (const std::string& path : paths) {
-    ignored.insert(folder / path.substr(0, path.find_last_not_of('/') + 1));
+  GitListing listing;
+  for (const std::string& path : answer.kept) {
+    listing.kept.insert(folder / path);
   }
-  return ignored;
+  for (const std::string& path : answer.ignored) {
+    if (path.ends_with('/')) {
+      listing.ignored_folders.insert((folder / path).parent_path());
+    }
+  }
+  return listing;
 }
 
 }  // namespace jobq::intake
