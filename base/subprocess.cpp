@@ -104,8 +104,10 @@ int start_program(const std::vector<std::string>& command, const Subprocess::Opt
                        process::args = std::vector(command.begin() + 1, command.end()),
                        process::extend::on_exec_setup = set_up_child,
                        process::extend::on_error = reap, error);
-  if (error) {
-    throw UserError("cannot run " + quote(name) + ": " + error.message());
+  if (!child.valid()) {
+    // The library leaves `error` unset if it cannot make its pipe.
+    const std::error_code cause = error ? error : std::error_code(errno, std::system_category());
+    throw UserError("cannot run " + quote(name) + ": " + cause.message());
   }
   child.detach();
   return child.id();

@@ -1,6 +1,7 @@
 #include "base/subprocess.hpp"
 
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -52,6 +53,18 @@ TEST(Subprocess, SaysWhyAProgramCannotRun) {
             "cannot run 'no-such-program': it is not on PATH; install it");
   EXPECT_EQ(refusal_as<UserError>([] { Subprocess(Words{"/dev/null"}, {}).release(); }),
             "cannot run '/dev/null': Permission denied");
+}
+
+TEST(Subprocess, SaysThatItHasRunOutOfDescriptors) {
+  rlimit usual{};
+  ASSERT_EQ(::getrlimit(RLIMIT_NOFILE, &usual), 0);
+  const rlimit none{.rlim_cur = 0, .rlim_max = usual.rlim_max};
+  ASSERT_EQ(::setrlimit(RLIMIT_NOFILE, &none), 0);
+  const std::string refusal =
+      refusal_as<UserError>([] { Subprocess(Words{"/bin/true"}, {}).release(); });
+  ::setrlimit(RLIMIT_NOFILE, &usual);
+
+  EXPECT_EQ(refusal, "cannot run '/bin/true': Too many open files");
 }
 
 TEST(Subprocess, LeavesNoZombieOfAProgramThatCannotRun) {
