@@ -14,7 +14,7 @@ run_unit_tests() {
   fi
 }
 
-# A test spends about half its time waiting, so four of them keep two cores busy.
+# Many tests mostly wait, so it takes four to keep two cores busy.
 run_python_tests() (
   cd "$root" && python -m pytest --numprocesses 4 --dist worksteal "$@"
 )

@@ -38,10 +38,12 @@ _NOT_INHERITED = ("JQ_", "CUDA_", "OMP_", "VAST_", "RUNPOD_", "CONTAINER_")
 
 def wait_until(condition, what, deadline=DEADLINE):
     """Returns the first true value of `condition()`."""
-    give_up = time.monotonic() + deadline
+    began = time.monotonic()
     while not (value := condition()):
-        assert time.monotonic() < give_up, f"timed out waiting until {what}"
-        time.sleep(0.01)
+        waited = time.monotonic() - began
+        assert waited < deadline, f"timed out waiting until {what}"
+        # Looking takes CPU time from the tests beside this one, so a long wait looks less often.
+        time.sleep(min(0.01 + waited / 20, 0.1))
     return value
 
 
@@ -54,7 +56,7 @@ def is_alive(pid):
 
 def until_exists(path):
     """A shell command that blocks until the test creates `path`."""
-    return f"until [ -e '{path}' ]; do sleep 0.01; done"
+    return f"until [ -e '{path}' ]; do sleep 0.05; done"
 
 
 class Queue:
