@@ -83,8 +83,8 @@ Run prepare(Dialogue& dialogue, const Call& command, const CallerFiles& files,
 void mention(Dialogue& dialogue, const Message& message) {
   try {
     dialogue.say(message);
-  } catch (
-      const protocol::PipeError&) {  // NOLINT(bugprone-empty-catch): reading will find the end.
+  } catch (const protocol::PipeError&) {  // NOLINT(bugprone-empty-catch)
+    // Reading will find the end.
   }
 }
 

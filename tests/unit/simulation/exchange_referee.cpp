@@ -25,12 +25,7 @@ std::optional<protocol::Reply> ExchangeReferee::exchange(store::Exchange& exchan
   const std::int64_t writes_before = referee_.writes();
   protocol::Reply reply;
   if (!referee_.attempt([&] { reply = exchange.exchange(request); }, fail_at)) {
-    // Parts may have been joined, in a folder that stays if they are never sent again.
-    for (const protocol::RunReport& report : request.runs) {
-      if (report.rank_status.ready && !report.events.empty()) {
-        referee_.excuse_litter(report.id.task);
-      }
-    }
+    excuse_joined_parts(request);
     return std::nullopt;
   }
 
@@ -66,6 +61,15 @@ std::optional<protocol::Reply> ExchangeReferee::exchange(store::Exchange& exchan
     check_starts(reply);
   }
   return reply;
+}
+
+void ExchangeReferee::excuse_joined_parts(const protocol::Request& request) {
+  // Parts may have been joined, in a folder that stays if they are never sent again.
+  for (const protocol::RunReport& report : request.runs) {
+    if (report.rank_status.ready && !report.events.empty()) {
+      referee_.excuse_litter(report.id.task);
+    }
+  }
 }
 
 bool ExchangeReferee::is_open(WorkerId worker, const RunId& run) {

@@ -37,6 +37,7 @@ class ExchangeReferee {
   };
 
   bool is_open(WorkerId worker, const RunId& run);
+  void excuse_joined_parts(const protocol::Request& request);
   void note_spawns(const protocol::Request& request);
   void check_recorded(const protocol::RunReport& report);
   void check_runs(const protocol::Request& request, const protocol::Reply& reply,

@@ -70,6 +70,7 @@ void FakeHost::start_program(const RunId& id) {
   stage_.runs.note_executed(id);
   programs_.try_emplace(id, stage_, rig_->keepers, id);
   std::vector<RunId> running;
+  running.reserve(programs_.size());
   for (const auto& [other, program] : programs_) {
     running.push_back(other);
   }
