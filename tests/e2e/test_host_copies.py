@@ -9,6 +9,11 @@ import pytest
 from harness import until_exists, wait_until
 
 
+def purge(folder):
+    """In one step, since the worker may be making files in it."""
+    shutil.rmtree(folder.rename(folder.with_name("purged")))
+
+
 def kept_on_host(queue, name):
     return [path.read_text() for path in queue.folder.glob(f"far/files/*/refused/**/{name}")]
 
@@ -25,7 +30,7 @@ def test_a_task_whose_files_are_purged_runs_again_and_has_them_all(queue, far, p
     far.worker()
     queue.await_file("began")
 
-    shutil.rmtree(queue.folder / purged)
+    purge(queue.folder / purged)
     (queue.folder / "go").touch()
 
     queue.jq("wait", task)
@@ -48,7 +53,7 @@ def test_a_purge_does_not_pass_for_the_task_having_removed_its_earlier_output(qu
     far.worker()
     queue.await_file("began")
 
-    shutil.rmtree(queue.folder / "far/files")
+    purge(queue.folder / "far/files")
     (queue.folder / "go").touch()
 
     queue.jq("wait", task)
