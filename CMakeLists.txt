@@ -16,7 +16,7 @@ add_subdirectory(clients)
 add_subdirectory(workers)
 add_subdirectory(provisioners)
 add_subdirectory(jobs)
-add_subdirectory(jobs/api/python)
+include(cmake/Python.cmake)
 
 foreach(folder IN ITEMS base queue clients workers provisioners jobs/workflow)
   jobq_find_targets(targets "${PROJECT_SOURCE_DIR}/${folder}" EXECUTABLE STATIC_LIBRARY)

@@ -21,12 +21,14 @@ add_library(jobq_worker STATIC
   logging.cpp
   mirror/run_file_transfer.cpp
   mirror/log_copier.cpp
+  mirror/merge_trees.cpp
   mirror/mirror.cpp
   mirror/path_locks.cpp
   mirror/run_files.cpp
   mirror/sweep.cpp
   mirror/transfers.cpp
   mirror/undelivered.cpp
+  mirror/volume_copy.cpp
   options.cpp
   probe/probes.cpp
   probe/sample_backlog.cpp
@@ -42,15 +44,22 @@ add_library(jobq_worker STATIC
   run/last_lines.cpp
   run/libtorch_fetches.cpp
   run/preparation.cpp
+  run/progress_bars.cpp
+  run/python_exception.cpp
   run/rank_variables.cpp
   run/recovery.cpp
   run/runs.cpp
+  run/scalar_merger.cpp
   run/spool.cpp
   run/staged_checkpoint.cpp
   run/step_support.cpp
   run/strays.cpp
   run/tensorboard.cpp
+  run/tensorboard_records.cpp
+  run/tensorboard_search.cpp
+  run/tensorboard_tails.cpp
   run/verdict.cpp
+  run/wandb_variables.cpp
   site.cpp
   stop_signals.cpp
   dead_worker_recovery.cpp

@@ -76,6 +76,9 @@ Syntax worker_syntax() {
       .options =
           {queue_option(),
            {.name = "until-idle", .help = "exit when nothing is left that this worker could run"},
+           {.name = "linger",
+            .value = "DURATION",
+            .help = "the same, once it has been idle this long"},
            {.name = "cpus", .value = "N", .help = "CPUs to hand out; a task takes 1 by default"},
            {.name = "memory", .value = "SIZE", .help = "memory to hand out"},
            {.name = "devices", .value = "0,1", .help = "GPUs to hand out, or none"},
@@ -143,7 +146,8 @@ WorkerOptions read_worker_options(const Arguments& arguments) {
       .log_limit = arguments.size("log-limit"),
       .container_command = arguments.text("container-command"),
       .copy_command = arguments.text("copy-command"),
-      .until_idle = arguments.has("until-idle")};
+      .until_idle = arguments.has("until-idle"),
+      .linger = arguments.duration("linger")};
   if (options.name.empty()) {
     options.name = host_name() + ":" + std::to_string(::getpid());
   }
@@ -164,6 +168,7 @@ WorkerOptions read_worker_options(const Arguments& arguments) {
         R"(--copy-command is empty; give one such as 'rclone copy "$1" "s3:runs/$2"')");
   }
   arguments.refuse_together("listen", "queue");
+  arguments.refuse_together("until-idle", "linger");
   if (arguments.has("detach") && options.listen.empty()) {
     throw UsageError("--detach needs --listen; to keep a worker running, see 'jq service'");
   }

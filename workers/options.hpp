@@ -34,6 +34,7 @@ struct WorkerOptions {
   std::string container_command;
   std::string copy_command;
   bool until_idle = false;
+  std::optional<Millis> linger;
 };
 
 Syntax worker_syntax();

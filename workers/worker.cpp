@@ -49,6 +49,8 @@ Worker::Worker(EventLoop& loop, Keepers& keepers, const Site& site, const Workpl
       workplace_(workplace),
       gpus_(gpus),
       until_idle_(options.until_idle),
+      linger_(options.linger),
+      busy_at_(loop.clock().uptime()),
       is_detached_(!options.listen.empty()),
       service_(current_environment()),
       status_files_(options.listen),
@@ -99,18 +101,23 @@ void Worker::exchange() {
       tell(notice);
     }
   }
+  if (runs_.size() > 0 || recovery_.is_busy(peers_)) {
+    busy_at_ = loop_.clock().uptime();
+  }
   // It is never taken back, as the queue may have heard it although no answer came.
   has_said_farewell_ |= (leaving_ != Leaving::no || shutdown_) && !has_work_left();
-  protocol::Request request{.worker = workplace_.worker,
-                            .sequence = ++sequence_,
-                            .runs = runs_.reports(),
-                            .notices = notices_,
-                            .paused = shutdown_ ? "it is stopping" : recovery_.reason_to_pause(),
-                            .unavailable_gpus = unavailable_gpus_,
-                            .until_idle = until_idle_,
-                            .leaving = has_said_farewell_,
-                            .samples = sampler_.backlog().unacknowledged(),
-                            .answers = probes_.answers()};
+  protocol::Request request{
+      .worker = workplace_.worker,
+      .sequence = ++sequence_,
+      .runs = runs_.reports(),
+      .notices = notices_,
+      .paused = shutdown_ ? "it is stopping" : recovery_.reason_to_pause(),
+      .unavailable_gpus = unavailable_gpus_,
+      .until_idle = until_idle_,
+      .leaving = has_said_farewell_,
+      .samples = sampler_.backlog().unacknowledged(),
+      .answers = probes_.answers(),
+      .drains_if_idle = linger_ && loop_.clock().uptime() >= busy_at_ + *linger_};
   // Slurm and a shutdown signal processes one by one, so the worker's own turn may be coming.
   if (request.paused.empty() && has_any_ended_as(Outcome::stopped, request.runs)) {
     request.paused = "a task was stopped from outside";

@@ -71,6 +71,8 @@ class Worker {
   const Workplace& workplace_;
   GpuSet& gpus_;
   bool until_idle_;
+  std::optional<Millis> linger_;
+  Millis busy_at_;
   bool is_detached_;
 
   ServiceNotifier service_;

@@ -2,10 +2,15 @@ file(GLOB commands CONFIGURE_DEPENDS commands/*.cpp)
 
 add_library(jobq_cli STATIC
   ${commands}
+  api/default_worker.cpp
+  api/requests.cpp
+  api/watch.cpp
   command_table.cpp
+  comparison.cpp
   completion/completions.cpp
   context.cpp
   dispatch.cpp
+  display/csv.cpp
   display/metric_formats.cpp
   display/report_changes.cpp
   display/rank_table.cpp

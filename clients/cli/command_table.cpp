@@ -26,13 +26,14 @@ std::vector<CommandGroup> command_groups() {
        {enqueue_command, run_task_command, submit_command, job_types_command, report_command}},
       {"Looking:",
        {list_command, top_command, show_command, why_command, logs_command, result_command,
-        metrics_command, output_command, checkpoint_command, best_command, wait_command,
-        workers_command, events_command, stack_command, flame_command, web_command}},
+        metrics_command, table_command, output_command, checkpoint_command, best_command,
+        wait_command, workers_command, events_command, stack_command, flame_command, web_command}},
       {"Changing tasks:",
        {cancel_command, retry_command, hold_command, release_command, edit_command, prune_command}},
       {"Upkeep:",
        {pool_command, doctor_command, service_command, init_command, drain_command, backup_command,
-        restore_command, serve_command, completion_command, version_command, help_command}}};
+        restore_command, serve_command, api_command, completion_command, version_command,
+        help_command}}};
 }
 
 const std::vector<Command>& all_commands() {

@@ -84,8 +84,18 @@ std::vector<TaskId> submit(intake::Submission& submission, Origin origin, Contex
   }
   store.require_own_storage();
   store::check_dependencies(store.database(), submission.dependencies());
+  submission.upload_projects([&](const std::string& pool) {
+    return store::may_lack_submitters_folders(store.database(),
+                                              pool.empty() ? std::string(default_pool) : pool);
+  });
   submission.make_uploads(store.storage(), origin);
-  if (const std::string link = submission.outward_link(); !link.empty()) {
+  if (const std::string link = submission.outward_link(intake::UploadScope::code); !link.empty()) {
+    warn("the link " + quote(link) +
+         " leads out of the project's code, and what it names does not go along to another host; "
+         "if the task needs that, put a copy in its place, or upload a folder that holds both");
+  }
+  if (const std::string link = submission.outward_link(intake::UploadScope::unignored);
+      !link.empty()) {
     if (const auto place = place_without_this_folder(submission, origin, store)) {
       throw UsageError(std::format(
           "the link {} leads out of the upload, and {} does not share this host's folders; name it "

@@ -74,6 +74,9 @@ std::string describe_program(const store::ViewRow& task) {
   });
 
   std::string program = task.has("job") ? task.text("job") : join(words, " ");
+  if (program.starts_with("{jq.python} -m jobq_client.run ")) {
+    program = "a Python function";
+  }
   if (params.items.empty()) {
     return program;
   }

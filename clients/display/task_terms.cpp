@@ -32,6 +32,9 @@ std::string describe_needs(const store::ViewRow& task) {
   for (const JsonValue& volume : task["volumes"].items) {
     needs.push_back("volume " + volume.text);
   }
+  for (const JsonValue& volume : task["queue_volumes"].items) {
+    needs.push_back("queue volume " + volume.text);
+  }
   return (task.has("ranks") ? counted(task.integer("ranks"), "rank") + ", each with " : "") +
          join(needs, ", ");
 }

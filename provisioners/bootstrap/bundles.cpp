@@ -102,7 +102,7 @@ Bundle make_worker_bundle(const storage::QueuePaths& queue, const ProvisionerCon
                                     "--send-jobs to send this installation's, or with "
                                     "--jobs-prefix DIR to use a build that is there"));
   for (const fs::path& file : fs::recursive_directory_iterator(share_folder() / "python")) {
-    if (file.extension() == ".py") {
+    if (file.extension() == ".py" || file.parent_path().extension() == ".dist-info") {
       bundle.files.emplace("share/jobq" / file.lexically_relative(share_folder()),
                            BundleFile::copy_of(file));
     }

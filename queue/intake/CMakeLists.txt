@@ -10,6 +10,7 @@ add_library(jobq_intake STATIC
   job_parameters.cpp
   option_values.cpp
   plan.cpp
+  project_code.cpp
   spawn.cpp
   spec_checks.cpp
   submission.cpp

@@ -29,6 +29,12 @@ constexpr auto entry_options = std::to_array<TaskOption>({
      .shape = TaskOption::Shape::flag,
      .take = [](TaskRequest& request,
                 const JsonValue& value) { request.spec.ephemeral = value.text == "true"; }},
+    {.name = "attachment",
+     .take = [](TaskRequest& request,
+                const JsonValue& value) { request.spec.attachment = folder_from(value); }},
+    {.name = "project",
+     .take = [](TaskRequest& request,
+                const JsonValue& value) { request.project = folder_from(value); }},
     {.name = "retry-with-parent", .take = take_retry_with_parent},
     {.name = "skip-code",
      .take =
@@ -39,7 +45,8 @@ constexpr auto entry_options = std::to_array<TaskOption>({
 
 /// Keys are the long options, also as the views spell them: `gpu_type`, `params`, `tags`.
 const TaskOption& option_for(const std::string& key) {
-  const bool is_plural = key == "params" || key == "tags" || key == "labels" || key == "volumes";
+  const bool is_plural = key == "params" || key == "tags" || key == "labels" || key == "volumes" ||
+                         key == "queue_volumes";
   std::string name = is_plural ? key.substr(0, key.size() - 1) : key;
   std::ranges::replace(name, '_', '-');
   if (const TaskOption* option = find_task_option(name)) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <format>
 #include <optional>
+#include <string_view>
 
 #include "base/capture.hpp"
 #include "base/errors.hpp"
@@ -14,7 +15,8 @@ namespace {
 
 /// Relative to the folder. The name of a folder ends with a slash.
 struct Answer {
-  std::vector<std::string> kept;
+  std::set<std::string> kept;
+  std::vector<std::string> tracked;
   std::vector<std::string> ignored;
   std::optional<std::string> complaint;
 };
@@ -22,6 +24,9 @@ struct Answer {
 Answer ask_git(const fs::path& folder, const std::vector<std::string>& words) {
   Answer answer;
   const auto list = [&](std::initializer_list<std::string> options) {
+    if (answer.complaint) {
+      return std::vector<std::string>();
+    }
     std::vector<std::string> command{"git", "-C", folder};
     command.insert(command.end(), words.begin(), words.end());
     command.insert(command.end(), options);
@@ -31,7 +36,14 @@ Answer ask_git(const fs::path& folder, const std::vector<std::string>& words) {
     }
     return nonempty_parts(git.output, '\0');
   };
-  answer.kept = list({"-z", "--cached", "--others"});
+  constexpr std::string_view untracked_tag = "? ";
+  for (const std::string& line : list({"-z", "-t", "--cached", "--others"})) {
+    const std::string path = line.substr(std::min(untracked_tag.size(), line.size()));
+    answer.kept.insert(path);
+    if (!line.starts_with(untracked_tag)) {
+      answer.tracked.push_back(path);
+    }
+  }
   answer.ignored = list({"-z", "--others", "--ignored", "--directory"});
   return answer;
 }
@@ -54,7 +66,19 @@ Answer ask_without_repository(const fs::path& top, const fs::path& folder) {
   fs::create_directory(repository / "objects");
   fs::create_directory(repository / "refs");
   write_file(repository / "HEAD", "ref: refs/heads/main\n");
-  Answer answer = ask_git(folder, words);
+  Answer answer;
+  if (folder != top && fs::exists(folder / ".git")) {
+    // git enters a nested repository only if its index has a file there. Any name and hash will do.
+    const Captured git =
+        capture({"git", "-C", top, "--git-dir", repository, "--work-tree", top, "update-index",
+                 "--add", "--cacheinfo", "100644", std::string(40, '1'),
+                 folder.lexically_relative(top) / random_name()},
+                std::chrono::minutes(1));
+    answer.complaint = git.succeeded ? std::nullopt : std::optional(git.complaint);
+  }
+  if (!answer.complaint) {
+    answer = ask_git(folder, words);
+  }
   remove_tree(repository);
   if (answer.complaint) {
     throw UsageError(std::format(
@@ -75,7 +99,7 @@ Answer ask_without_repository(const fs::path& top, const fs::path& folder) {
 
 }  // namespace
 
-GitListing list_by_git(const fs::path& folder) {
+GitListing list_by_git(const fs::path& folder, const fs::path& upload) {
   const std::optional<fs::path> top = storage::repository_root(folder);
   Answer answer = top ? ask_git(folder, {"ls-files", "--exclude-standard"}) : Answer();
   const auto hides_folder = [](const std::string& path) {
@@ -83,10 +107,22 @@ GitListing list_by_git(const fs::path& folder) {
   };
   if (!top || answer.complaint || std::ranges::any_of(answer.ignored, hides_folder)) {
     answer = ask_without_repository(top.value_or(folder), folder);
+    if (top == folder && folder != upload) {
+      const Answer outer =
+          ask_without_repository(storage::repository_root(upload).value_or(upload), folder);
+      std::erase_if(answer.kept,
+                    [&](const std::string& path) { return !outer.kept.contains(path); });
+      answer.ignored.insert(answer.ignored.end(), outer.ignored.begin(), outer.ignored.end());
+    }
   }
   GitListing listing;
   for (const std::string& path : answer.kept) {
     listing.kept.insert(folder / path);
+  }
+  for (fs::path path : answer.tracked) {
+    while (!path.empty() && listing.tracked.insert(folder / path).second) {
+      path = path.parent_path();
+    }
   }
   for (const std::string& path : answer.ignored) {
     if (path.ends_with('/')) {

@@ -1,12 +1,15 @@
 #include "queue/intake/option_values.hpp"
 
 #include <algorithm>
+#include <cctype>
 #include <cmath>
 #include <format>
 
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "queue/intake/values.hpp"
+#include "queue/model/preload.hpp"
+#include "queue/storage/volumes.hpp"
 
 namespace jobq::intake {
 namespace {
@@ -151,16 +154,35 @@ void add_variable(Environment& environment, const JsonValue& pair) {
   check_count(environment.size());
 }
 
-void add_volume(Needs& needs, const JsonValue& value) {
-  const std::string name = lowercase(checked_name(value.text));
-  if (name.starts_with('.') ||
-      name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789._-") != std::string::npos) {
-    throw UsageError(quote(value.text) +
-                     " cannot name a volume: use letters, digits, '-', '_' and '.'; the worker's "
-                     "own --volume NAME=PATH says where it is");
+void add_preloads(Environment& environment, const JsonValue& value) {
+  const auto is_identifier = [](const std::string& word) {
+    return !word.empty() && std::ranges::all_of(word, [](unsigned char letter) {
+      return std::isalnum(letter) != 0 || letter == '_' || letter >= 0x80;
+    });
+  };
+  std::vector<std::string> modules = nonempty_parts(value_of(environment, preload_variable), ',');
+  for (const std::string& part : split(value.text, ',')) {
+    const std::string name(trim(part));
+    if (!std::ranges::all_of(split(name, '.'), is_identifier)) {
+      throw UsageError(quote(name) + " cannot name a module; write it as in an import statement");
+    }
+    if (std::ranges::count(modules, name) == 0) {
+      modules.push_back(checked_name(name));
+    }
+    check_count(modules.size());
   }
-  needs.volumes.insert(value.text);
-  check_count(needs.volumes.size());
+  environment[preload_variable] = join(modules, ",");
+}
+
+void add_volume(std::set<std::string>& volumes, const JsonValue& value) {
+  if (!storage::is_volume_name(checked_name(value.text))) {
+    throw UsageError(
+        quote(value.text) +
+        " cannot name a volume: use up to 200 letters, digits, '-', '_' and '.'; the worker's "
+        "own --volume NAME=PATH says where it is");
+  }
+  volumes.insert(value.text);
+  check_count(volumes.size());
 }
 
 void add_dependency(TaskSpec& spec, DependencyKind kind, const JsonValue& value) {

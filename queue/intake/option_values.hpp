@@ -22,7 +22,8 @@ void add_parameter(TaskRequest& request, const JsonValue& pair);
 void add_axis(TaskRequest& request, Axis axis);
 void add_label(Labels& labels, const JsonValue& pair);
 void add_variable(Environment& environment, const JsonValue& pair);
-void add_volume(Needs& needs, const JsonValue& value);
+void add_preloads(Environment& environment, const JsonValue& value);
+void add_volume(std::set<std::string>& volumes, const JsonValue& value);
 void add_dependency(TaskSpec& spec, DependencyKind kind, const JsonValue& value);
 
 }  // namespace jobq::intake

@@ -11,11 +11,12 @@
 namespace jobq::intake {
 namespace {
 
-void settle_folders(TaskSpec& spec, const Origin& origin) {
+void settle_folders(TaskRequest& request, const Origin& origin) {
+  TaskSpec& spec = request.spec;
   if (!spec.cwd.empty() && !spec.upload.empty()) {
     throw UsageError("--upload runs the task in a copy of its folder; leave out --cwd");
   }
-  for (std::string* folder : {&spec.cwd, &spec.upload}) {
+  for (std::string* folder : {&spec.cwd, &spec.upload, &spec.attachment, &request.project}) {
     if (!folder->empty()) {
       *folder = absolute_path(*folder, origin);
     }
@@ -54,8 +55,10 @@ void settle_job_parameters(TaskRequest& request, const JobDescription& job, cons
 void settle(TaskRequest& request, JobCatalogue& catalogue, const Origin& origin) {
   TaskSpec& spec = request.spec;
   settle_program(spec.program);
-  settle_folders(spec, origin);
+  settle_folders(request, origin);
+  check_preload(spec);
   check_needs(spec.needs);
+  check_volumes(spec);
   if (spec.limit && spec.group.empty()) {
     throw UsageError("--limit is the limit of a group; add --group NAME");
   }

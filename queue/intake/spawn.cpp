@@ -1,5 +1,6 @@
 #include "queue/intake/spawn.hpp"
 
+#include "base/errors.hpp"
 #include "queue/intake/entry_request.hpp"
 #include "queue/intake/submission.hpp"
 #include "queue/intake/values.hpp"
@@ -14,6 +15,9 @@ std::vector<TaskSpec> read_spawn(std::string_view json, const Origin& parent,
       const Position position{.entry = written.entry};
       TaskRequest request =
           naming_place([&] { return position.prefix(); }, [&] { return read_request(entry, {}); });
+      if (!request.spec.attachment.empty()) {
+        throw UsageError(position.prefix() + "a child cannot have an attachment; give an upload");
+      }
       sink(request, position);
     });
   };

@@ -2,11 +2,14 @@
 
 #include <algorithm>
 #include <format>
+#include <map>
 
 #include "base/text.hpp"
 #include "queue/intake/limits.hpp"
 #include "queue/intake/values.hpp"
 #include "queue/model/placeholder_syntax.hpp"
+#include "queue/model/preload.hpp"
+#include "queue/storage/volumes.hpp"
 
 namespace jobq::intake {
 namespace {
@@ -59,9 +62,34 @@ void settle_program(Program& program) {
   }
 }
 
+void check_preload(const TaskSpec& spec) {
+  if (!spec.env.contains(preload_variable) || spec.program.command.empty()) {
+    return;
+  }
+  const std::string& program = spec.program.command.front();
+  if (!names_python(program) && !program.ends_with(".py") && !program.ends_with('}')) {
+    throw UsageError("--preload is for a Python command, and this one runs " + quote(program) +
+                     "; begin it with 'python', or leave --preload out");
+  }
+}
+
 void check_needs(const Needs& needs) {
   if (!needs.gpu_type.empty() && needs.gpu_millis == 0) {
     throw UsageError("--gpu-type " + quote(needs.gpu_type) + " asks for no GPU; add --gpus 1");
+  }
+}
+
+void check_volumes(const TaskSpec& spec) {
+  std::map<std::string, std::string> names;
+  for (const std::string& name : spec.needs.volumes) {
+    names[storage::volume_variable(name)] = name;
+  }
+  for (const std::string& name : spec.queue_volumes) {
+    const auto& [variable, other] = *names.try_emplace(storage::volume_variable(name), name).first;
+    if (other != name) {
+      throw UsageError(std::format("the volumes {} and {} would both be ${}; rename one",
+                                   quote(other), quote(name), variable));
+    }
   }
 }
 

@@ -12,8 +12,14 @@ namespace jobq::intake {
 /// `program` is one job, or one command that is text.
 void settle_program(Program& program);
 
+/// Throws UsageError if it has `--preload` and a command that is not Python.
+void check_preload(const TaskSpec& spec);
+
 /// Throws UsageError for needs that contradict each other.
 void check_needs(const Needs& needs);
+
+/// That no two of them have the same variable.
+void check_volumes(const TaskSpec& spec);
 
 /// Throws UsageError for what exec could never take. Returns roughly the bytes that it will store.
 std::size_t check_size(const TaskSpec& spec);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <format>
+#include <limits>
 
 #include "base/text.hpp"
 #include "base/units.hpp"
@@ -28,6 +29,10 @@ constexpr std::size_t most_warnings = 8;
       distinct == key ? "is a value repeated?" : "give each its own, as in " + quote(distinct)));
 }
 
+bool runs_in_project(const TaskRequest& request) {
+  return !request.project.empty() && request.spec.upload.empty() && request.spec.cwd.empty();
+}
+
 }  // namespace
 
 RequestSource one_request(TaskRequest request) {
@@ -47,11 +52,26 @@ RequestSource requests_in(std::string_view text, TaskRequest defaults) {
   };
 }
 
+std::map<UploadFolder, std::int64_t> folders_to_snapshot(const TaskRequest& request) {
+  std::map<UploadFolder, std::int64_t> folders;
+  if (!request.spec.upload.empty()) {
+    folders[{.path = request.spec.upload}] = request.upload_limit;
+  }
+  if (runs_in_project(request)) {
+    folders[{.path = request.project, .scope = UploadScope::code}] = request.upload_limit;
+  }
+  if (!request.spec.attachment.empty()) {
+    folders[{.path = request.spec.attachment, .scope = UploadScope::whole}] =
+        std::numeric_limits<std::int64_t>::max();
+  }
+  return folders;
+}
+
 Submission::Submission(RequestSource source, const Origin& origin, limits::Batch most,
-                       const std::map<std::string, TakenUpload>& uploads)
+                       const std::map<UploadFolder, TakenUpload>& uploads)
     : source_(std::move(source)), origin_(origin), most_(most), catalogue_(origin) {
   for (const auto& [folder, taken] : uploads) {
-    uploads_[absolute_path(folder, origin)].taken = taken;
+    uploads_[{.path = absolute_path(folder.path, origin), .scope = folder.scope}].taken = taken;
   }
   source_([&](TaskRequest& request, const Position& position) {
     naming_place([&] { return position.prefix(); }, [&] { check(request); });
@@ -69,14 +89,20 @@ void Submission::check(TaskRequest& request) {
   settle(request, catalogue_, origin_);
 
   const TaskSpec& spec = request.spec;
-  if (!spec.upload.empty()) {
-    const auto [upload, is_new] = uploads_.try_emplace(spec.upload);
-    upload->second.limit = std::max(upload->second.limit, request.upload_limit);
-    if (std::error_code error; is_new && !fs::is_directory(spec.upload, error)) {
-      throw UsageError("cannot upload " + quote(spec.upload) + ": it is not a folder");
+  for (const auto& [folder, limit] : folders_to_snapshot(request)) {
+    if (folder.scope == UploadScope::code) {
+      std::int64_t& most = projects_[{folder.path, spec.needs.pool}];
+      most = std::max(most, limit);
+      continue;
+    }
+    const auto [upload, is_new] = uploads_.try_emplace(folder);
+    upload->second.limit = std::max(upload->second.limit, limit);
+    if (std::error_code error; is_new && !fs::is_directory(folder.path, error)) {
+      throw UsageError("cannot upload " + quote(folder.path) + ": it is not a folder");
     }
   }
-  relies_on_origin_ |= spec.program.job.empty() && spec.cwd.empty() && spec.upload.empty();
+  relies_on_origin_ |= spec.program.job.empty() && spec.cwd.empty() && spec.upload.empty() &&
+                       request.project.empty();
   if (needs_.size() < most_warnings && std::ranges::find(needs_, spec.needs) == needs_.end()) {
     needs_.push_back(spec.needs);
   }
@@ -111,6 +137,18 @@ void Submission::check_task(const TaskSpec& spec) {
   }
 }
 
+void Submission::upload_projects(const std::function<bool(const std::string&)>& needs_copy) {
+  for (const auto& [project, limit] : projects_) {
+    const auto& [folder, pool] = project;
+    // Another host has sent what it has. A folder of that name here would be someone else's.
+    if (!origin_.is_foreign && needs_copy(pool)) {
+      std::int64_t& most = uploads_[{.path = folder, .scope = UploadScope::code}].limit;
+      most = std::max(most, limit);
+      pools_with_copies_.insert(pool);
+    }
+  }
+}
+
 void Submission::make_uploads(const storage::Storage& storage, const Origin& origin) {
   for (auto& [folder, upload] : uploads_) {
     if (upload.taken.snapshot.empty()) {
@@ -120,20 +158,34 @@ void Submission::make_uploads(const storage::Storage& storage, const Origin& ori
   }
 }
 
-std::string Submission::outward_link() const {
+std::string Submission::outward_link(UploadScope scope) const {
   for (const auto& [folder, upload] : uploads_) {
-    if (!upload.taken.source.outward_link.empty()) {
+    if (folder.scope == scope && !upload.taken.source.outward_link.empty()) {
       return upload.taken.source.outward_link;
     }
   }
   return "";
 }
 
+const Submission::Upload* Submission::upload_of(const TaskRequest& request) const {
+  if (!request.spec.upload.empty()) {
+    return &uploads_.at({.path = request.spec.upload});
+  }
+  if (!runs_in_project(request) ||
+      (!origin_.is_foreign && !pools_with_copies_.contains(request.spec.needs.pool))) {
+    return nullptr;
+  }
+  const auto code = uploads_.find({.path = request.project, .scope = UploadScope::code});
+  return code == uploads_.end() || code->second.taken.snapshot.empty() ? nullptr : &code->second;
+}
+
 void Submission::for_each(const std::function<void(const TaskSpec&, std::size_t)>& visit) {
   source_([&](TaskRequest& request, const Position& position) {
     settle(request, catalogue_, origin_);
-    const Upload* upload =
-        request.spec.upload.empty() ? nullptr : &uploads_.at(request.spec.upload);
+    const Upload* upload = upload_of(request);
+    if (std::string& attachment = request.spec.attachment; !attachment.empty()) {
+      attachment = uploads_.at({.path = attachment, .scope = UploadScope::whole}).taken.snapshot;
+    }
     for_each_task(request, [&](TaskSpec& spec) {
       if (upload) {
         spec.upload = upload->taken.snapshot;

@@ -88,7 +88,9 @@ constexpr auto table = std::to_array<TaskOption>({
     {"label", "KEY=VALUE", "only on a worker with this label", pairs, editable,
      [](To to, Value pair) { add_label(to.spec.needs.labels, pair); }},
     {"volume", "NAME", "only on a worker with this volume, given in $JQ_VOLUME_<NAME>", list,
-     editable, [](To to, Value value) { add_volume(to.spec.needs, value); }},
+     editable, [](To to, Value value) { add_volume(to.spec.needs.volumes, value); }},
+    {"queue-volume", "NAME", "the same on any worker; the queue makes and keeps the volume", list,
+     fixed, [](To to, Value value) { add_volume(to.spec.queue_volumes, value); }},
 
     {"keep", "N", "keep the best N checkpoints, and the latest (default: all)", single, editable,
      [](To to, Value value) { to.spec.retention.keep = integer_between(value, 0, million); }},
@@ -99,6 +101,8 @@ constexpr auto table = std::to_array<TaskOption>({
 
     {"env", "KEY[=VALUE]", "a variable for any host; with no value, yours", pairs, editable,
      [](To to, Value pair) { add_variable(to.spec.env, pair); }},
+    {"preload", "MODULE,...", "fork a Python command from an interpreter that has imported these",
+     list, fixed, [](To to, Value value) { add_preloads(to.spec.env, value); }},
     {"cwd", "DIR", "run in this folder (default: the current one)", single, editable,
      [](To to, Value value) { to.spec.cwd = folder_from(value); }},
     {"upload", "DIR", "run in a snapshot of this folder, less what .gitignore names", single, fixed,

@@ -14,11 +14,13 @@ namespace jobq::intake {
 /// What one command line, or one line of a file, asks for. Each option has been checked alone;
 /// plan.hpp checks them together and turns them into tasks.
 struct TaskRequest {
-  /// Its `cwd` and `upload` are folders as they were written, and its command is the bare words.
+  /// Its folders are as they were written, and its command is the bare words.
   TaskSpec spec;
   JsonValue params = JsonValue::object();
   std::vector<Axis> axes;
   std::int64_t upload_limit = limits::default_upload_bytes;
+  /// A project's folder, whose code becomes the upload if the task's host may not have it.
+  std::string project;
 };
 
 }  // namespace jobq::intake

@@ -72,19 +72,25 @@ void add_other_paths(UploadSource& source, const fs::path& folder, const Origin&
 
 }  // namespace
 
-UploadPlan plan_upload(const fs::path& folder, const Origin& origin, const fs::path& storage,
+UploadPlan plan_upload(const UploadFolder& wanted, const Origin& origin, const fs::path& storage,
                        std::int64_t limit) {
+  const fs::path folder = wanted.path;
   const auto refusal = [&](const std::string& reason) {
     return UsageError("cannot upload " + quote(folder.native()) + ": " + reason);
   };
   UploadPlan plan;
+  if (std::error_code error; wanted.scope == UploadScope::code && !fs::exists(folder, error)) {
+    return plan;
+  }
   try {
-    plan = list_upload(folder, storage, limit);
+    plan = list_upload(wanted, origin, storage, limit);
     add_other_paths(plan.source, folder, origin);
     const fs::path real = plan.source.paths.front();
     const bool is_known =
         origin.git && storage::repository_root(real) == storage::repository_root(origin.cwd);
-    plan.source.git = is_known ? origin.git : storage::git_state(real);
+    if (wanted.scope != UploadScope::whole) {
+      plan.source.git = is_known ? origin.git : storage::git_state(real);
+    }
     for (UploadEntry& entry : plan.entries) {
       entry.status.permissions(kept_mode(entry.status));
     }
@@ -94,7 +100,7 @@ UploadPlan plan_upload(const fs::path& folder, const Origin& origin, const fs::p
   } catch (const std::system_error& error) {
     throw refusal(error.what());
   }
-  if (plan.entries.empty()) {
+  if (plan.entries.empty() && wanted.scope != UploadScope::code) {
     throw refusal("it is empty, or a .gitignore names everything in it");
   }
   return plan;
@@ -133,15 +139,18 @@ std::string build_upload(const storage::Storage& storage,
   }
 }
 
-TakenUpload make_upload(const fs::path& folder, const Origin& origin,
+TakenUpload make_upload(const UploadFolder& folder, const Origin& origin,
                         const storage::Storage& storage, std::int64_t limit) {
   const UploadPlan plan = plan_upload(folder, origin, storage.folder(), limit);
+  if (plan.entries.empty()) {
+    return {};
+  }
   if (fs::exists(storage.resolve(plan.snapshot))) {
     sync_path(storage.resolve(plan.snapshot).parent_path());
     return {.snapshot = plan.snapshot, .source = plan.source};
   }
   const auto fill = [&](const fs::path& copy) {
-    return copy_entries(folder, copy, plan.entries, storage::SharedFiles(storage));
+    return copy_entries(folder.path, copy, plan.entries, storage::SharedFiles(storage));
   };
   return {.snapshot = build_upload(storage, fill), .source = plan.source};
 }

@@ -10,8 +10,10 @@
 #include "base/errors.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "base/user_folders.hpp"
 #include "queue/intake/git_listing.hpp"
 #include "queue/intake/limits.hpp"
+#include "queue/intake/project_code.hpp"
 #include "queue/storage/file_marks.hpp"
 #include "queue/storage/git_state.hpp"
 #include "queue/storage/queue_paths.hpp"
@@ -70,8 +72,13 @@ bool is_link_to_open_file(const fs::path& file) {
 
 class Lister {
  public:
-  Lister(const fs::path& folder, fs::path storage, std::int64_t limit)
-      : folder_(fs::canonical(folder)), storage_(std::move(storage)), limit_(limit) {}
+  Lister(const UploadFolder& folder, const Origin& origin, fs::path storage, std::int64_t limit)
+      : folder_(fs::canonical(folder.path)),
+        scope_(folder.scope),
+        takes_only_modules_(scope_ == UploadScope::code &&
+                            holds_more_than_a_project(folder_, home_folder(origin.environment))),
+        storage_(std::move(storage)),
+        limit_(limit) {}
 
   UploadPlan list() && {
     walk(folder_, false);
@@ -85,10 +92,14 @@ class Lister {
   /// One answer of git's covers all below a folder, but for other repositories. Where there are no
   /// rules, git need not be installed.
   void walk(const fs::path& folder, bool is_covered) {
-    if (fs::exists(folder / ".git") ||
-        (!is_covered && (fs::exists(folder / ".gitignore") || storage::repository_root(folder)))) {
-      GitListing listing = list_by_git(folder);
+    // git would read all that is below a home folder.
+    const bool is_mixed = takes_only_modules_ && folder == folder_;
+    if (scope_ != UploadScope::whole && !is_mixed &&
+        (fs::exists(folder / ".git") || (!is_covered && (fs::exists(folder / ".gitignore") ||
+                                                         storage::repository_root(folder))))) {
+      GitListing listing = list_by_git(folder, folder_);
       git_.kept.merge(listing.kept);
+      git_.tracked.merge(listing.tracked);
       git_.ignored_folders.merge(listing.ignored_folders);
       is_covered = true;
     }
@@ -97,6 +108,9 @@ class Lister {
       names.insert(entry.path().filename());
     }
     names.erase(".git");
+    if (is_mixed) {
+      std::erase_if(names, [&](const std::string& name) { return !is_own_module(folder / name); });
+    }
     drop_queues(folder, names);
 
     for (const std::string& name : names) {
@@ -104,7 +118,11 @@ class Lister {
       const fs::file_status status = fs::symlink_status(path);
       const bool is_ignored = fs::is_directory(status) ? git_.ignored_folders.contains(path)
                                                        : is_covered && !git_.kept.contains(path);
-      if (is_ignored || !is_wanted(path, status)) {
+      const auto is_in_scope = [&] {
+        return scope_ != UploadScope::code || git_.tracked.contains(path) ||
+               is_python_code(path, status);
+      };
+      if (is_ignored || !is_in_scope() || !is_wanted(path, status)) {
         note_left_out(path.lexically_relative(folder_));
         continue;
       }
@@ -179,20 +197,29 @@ class Lister {
       const auto largest = std::ranges::max_element(
           bytes_by_part_, {}, [](const auto& counted) { return counted.second; });
       throw UsageError(std::format(
-          "cannot upload {}: it is over the limit of {}, with {} or more in {}; name what the "
-          "task does not need in .gitignore, or raise --upload-limit",
+          "cannot upload {}: it is over the limit of {}, with {} or more in {}; {}, or raise "
+          "--upload-limit",
           quote(folder_.native()), format_size(limit_),
-          format_size(static_cast<std::int64_t>(largest->second)), quote(largest->first)));
+          format_size(static_cast<std::int64_t>(largest->second)), quote(largest->first),
+          remedy()));
     }
     if (entries_.size() > limits::upload_files) {
-      throw UsageError(
-          std::format("cannot upload {}: it passes the limit of {} files in {}; name what the "
-                      "task does not need in .gitignore",
-                      quote(folder_.native()), limits::upload_files, quote(part)));
+      throw UsageError(std::format("cannot upload {}: it passes the limit of {} files in {}; {}",
+                                   quote(folder_.native()), limits::upload_files, quote(part),
+                                   remedy()));
     }
   }
 
+  [[nodiscard]] std::string_view remedy() const {
+    return scope_ == UploadScope::code
+               ? "the project's code and the files that git tracks go along to another host, so "
+                 "untrack data with 'git rm --cached', or give the task an upload or a cwd"
+               : "name what the task does not need in .gitignore";
+  }
+
   fs::path folder_;
+  UploadScope scope_;
+  bool takes_only_modules_;
   fs::path storage_;
   std::int64_t limit_;
 
@@ -206,8 +233,9 @@ class Lister {
 
 }  // namespace
 
-UploadPlan list_upload(const fs::path& folder, const fs::path& storage, std::int64_t limit) {
-  return Lister(folder, storage, limit).list();
+UploadPlan list_upload(const UploadFolder& folder, const Origin& origin, const fs::path& storage,
+                       std::int64_t limit) {
+  return Lister(folder, origin, storage, limit).list();
 }
 
 }  // namespace jobq::intake

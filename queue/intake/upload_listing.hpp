@@ -1,14 +1,36 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/file.hpp"
 #include "queue/model/task_spec.hpp"
 
 namespace jobq::intake {
+
+enum class UploadScope : std::uint8_t {
+  /// For `--upload`: all but what git ignores, or would ignore.
+  unignored,
+  /// For a `project`: of that, what git tracks and what project_code.hpp adds.
+  code,
+  /// For an `attachment`: git has no say.
+  whole
+};
+
+constexpr auto enumerator_names(UploadScope) {
+  return std::to_array<std::string_view>({"unignored", "code", "whole"});
+}
+
+struct UploadFolder {
+  std::string path;
+  UploadScope scope = UploadScope::unignored;
+
+  auto operator<=>(const UploadFolder&) const = default;
+};
 
 struct UploadEntry {
   /// Relative to the uploaded folder.
@@ -41,9 +63,10 @@ struct UploadPlan {
   std::string snapshot;
 };
 
-/// What an upload of `folder` holds, in a fixed order with folders before their contents. Left out
-/// are `.git`, what git ignores or would ignore, sockets and devices, and any queue's files,
-/// storage and backups. Throws UsageError as soon as the files pass `limit` bytes.
-UploadPlan list_upload(const fs::path& folder, const fs::path& storage, std::int64_t limit);
+/// What an upload of `folder` holds, in a fixed order with folders before their contents. Every
+/// scope leaves out `.git`, sockets and devices, and any queue's files, storage and backups. Throws
+/// UsageError as soon as the files pass `limit` bytes.
+UploadPlan list_upload(const UploadFolder& folder, const Origin& origin, const fs::path& storage,
+                       std::int64_t limit);
 
 }  // namespace jobq::intake

@@ -23,6 +23,8 @@ struct Input {
   std::string checkpoint;
   /// The first line of its error.
   std::string error;
+  /// It has run on a rented machine, so a stranger may have written its files.
+  bool was_rented = false;
 };
 
 }  // namespace jobq

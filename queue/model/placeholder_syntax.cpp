@@ -38,8 +38,8 @@ std::optional<RunPlaceholder> parse_run_placeholder(std::string_view name) {
   if (name == "jq.output" || name == "jq.checkpoint") {
     return RunPlaceholder{.field = name == "jq.output" ? Field::output : Field::checkpoint};
   }
-  if (name == "jq.upload") {
-    return RunPlaceholder{.field = Field::upload};
+  if (name == "jq.upload" || name == "jq.python") {
+    return RunPlaceholder{.field = name == "jq.upload" ? Field::upload : Field::python};
   }
   constexpr std::string_view input = "jq.input.";
   if (!name.starts_with(input)) {

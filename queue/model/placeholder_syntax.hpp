@@ -34,7 +34,7 @@ std::string replace_braces(std::string_view text, const Lookup& lookup);
 
 /// A placeholder whose value is known only when the task starts.
 struct RunPlaceholder {
-  enum class Field : std::uint8_t { output, checkpoint, result, upload };
+  enum class Field : std::uint8_t { output, checkpoint, result, upload, python };
 
   /// Empty for the task's own folders.
   std::string_view input;

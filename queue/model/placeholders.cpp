@@ -42,6 +42,9 @@ JsonValue value_of(const RunPlaceholder& placeholder, const RunValues& values) {
     }
     return JsonValue::string(values.upload);
   }
+  if (placeholder.field == Field::python) {
+    return JsonValue::string(values.python.empty() ? "python3" : values.python);
+  }
   const bool wants_output = placeholder.field == Field::output;
   if (placeholder.input.empty()) {
     return JsonValue::string(wants_output ? values.output : values.checkpoint);

@@ -19,6 +19,8 @@ struct RunValues {
   std::span<const Input> inputs;
   /// The task's copy of its upload; empty if it has none.
   std::string upload;
+  /// Empty for the `python3` on the task's PATH.
+  std::string python;
 };
 
 struct ExpandedProgram {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <variant>
 #include <vector>
@@ -75,6 +76,10 @@ struct TaskSpec {
   std::string upload;
   /// Of the folder that the snapshot was taken of.
   std::optional<GitState> upload_git;
+  /// A snapshot too, which the task only reads.
+  std::string attachment;
+  /// The volumes that the queue makes and keeps, for workers that offer none of that name.
+  std::set<std::string> queue_volumes;
   /// From `--env`, laid over the submitter's environment.
   Environment env;
 

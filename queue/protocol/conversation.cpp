@@ -8,21 +8,21 @@ namespace jobq::protocol {
 // These names travel between releases: add to them, and rename none.
 BOOST_DESCRIBE_STRUCT(Hello, (),
                       (name, host, address, process, capacity, lease, home, shares_storage))
-BOOST_DESCRIBE_STRUCT(MetricsEvent, (), (step, metrics))
+BOOST_DESCRIBE_STRUCT(MetricsEvent, (), (step, metrics, only_if_new, replaces))
 BOOST_DESCRIBE_STRUCT(ProgressEvent, (), (fraction))
-BOOST_DESCRIBE_STRUCT(CheckpointEvent, (), (path, step, metrics, part))
+BOOST_DESCRIBE_STRUCT(CheckpointEvent, (), (path, step, metrics, part, keep))
 BOOST_DESCRIBE_STRUCT(PartEvent, (), (number, step))
 BOOST_DESCRIBE_STRUCT(ResultEvent, (), (json))
 BOOST_DESCRIBE_STRUCT(NoteEvent, (), (text))
 BOOST_DESCRIBE_STRUCT(ProblemEvent, (), (message))
 BOOST_DESCRIBE_STRUCT(PortsEvent, (), (ports))
-BOOST_DESCRIBE_STRUCT(TaskEvent, (), (offset, what))
+BOOST_DESCRIBE_STRUCT(TaskEvent, (), (offset, what, rank))
 BOOST_DESCRIBE_STRUCT(RunEnd, (),
                       (outcome, exit_code, signal, error, children, at, is_gpu_fault, is_work_kept,
                        last_words))
 BOOST_DESCRIBE_STRUCT(RunSetting, (), (cwd, params, git))
 BOOST_DESCRIBE_STRUCT(RankStatus, (), (ready, port, stopping, idle_for))
-BOOST_DESCRIBE_STRUCT(RunReport, (), (id, pid, events, end, rank_status, setting))
+BOOST_DESCRIBE_STRUCT(RunReport, (), (id, pid, events, end, rank_status, setting, bar))
 BOOST_DESCRIBE_STRUCT(Notice, (), (kind, detail, number))
 BOOST_DESCRIBE_STRUCT(GpuSample, (), (id, utilisation, memory))
 BOOST_DESCRIBE_STRUCT(Sample, (), (run, age, cpu, memory, gpus))
@@ -30,10 +30,11 @@ BOOST_DESCRIBE_STRUCT(Probe, (), (id, run, kind, duration))
 BOOST_DESCRIBE_STRUCT(ProbeAnswer, (), (id, text, problem))
 BOOST_DESCRIBE_STRUCT(Request, (),
                       (worker, sequence, runs, notices, paused, unavailable_gpus, until_idle,
-                       leaving, samples, answers))
+                       leaving, samples, answers, drains_if_idle))
 BOOST_DESCRIBE_STRUCT(Start, (),
                       (id, name, program, cwd, upload, environment, extra_environment, needs, gpus,
-                       policy, checkpoint, inputs, claimed_at, checkpoints_recorded))
+                       policy, checkpoint, inputs, claimed_at, checkpoints_recorded, attachment,
+                       queue_volumes, fresh_after))
 BOOST_DESCRIBE_STRUCT(Launch, (),
                       (id, local_rank, local_ranks, node, nodes, gpus, address, master_address,
                        master_port))

@@ -25,9 +25,11 @@ BOOST_DESCRIBE_STRUCT(Dependency, (), (kind, on))
 BOOST_DESCRIBE_STRUCT(TaskSpec, (),
                       (program, name, group, key, tags, cwd, upload, upload_git, env, dependencies,
                        after_groups, from_checkpoint, priority, delay, deadline, hold, ephemeral,
-                       retry_with_parent, skip_code, limit, needs, policy, retention))
+                       retry_with_parent, skip_code, limit, needs, policy, retention, attachment,
+                       queue_volumes))
 BOOST_DESCRIBE_STRUCT(Input, (),
-                      (id, name, job, state, kind, params, result, output, checkpoint, error))
+                      (id, name, job, state, kind, params, result, output, checkpoint, error,
+                       was_rented))
 }  // namespace jobq
 
 namespace jobq::protocol {

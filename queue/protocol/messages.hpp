@@ -35,6 +35,10 @@ struct Hello {
 struct MetricsEvent {
   std::optional<std::int64_t> step;
   Metrics metrics;
+  /// These two keep a point single that is both reported and written for TensorBoard. The first
+  /// leaves out what the attempt has at this step already, and the second takes its place.
+  bool only_if_new = false;
+  std::set<std::string> replaces;
 };
 
 struct ProgressEvent {
@@ -48,6 +52,8 @@ struct CheckpointEvent {
   Metrics metrics;
   /// If not zero, it is only this rank's part of a checkpoint: see PartEvent::number.
   int part = 0;
+  /// Stands in for `--keep`, if the task has none.
+  std::optional<int> keep;
 };
 
 /// A rank has saved a part. Its CheckpointEvent follows, once the files have reached the queue.
@@ -84,6 +90,8 @@ struct TaskEvent {
   std::variant<MetricsEvent, ProgressEvent, CheckpointEvent, ResultEvent, NoteEvent, ProblemEvent,
                PartEvent, PortsEvent>
       what;
+  /// Whose metrics these are, if a launcher such as torchrun made ranks within the run; else 0.
+  int rank = 0;
 };
 
 struct RunEnd {
@@ -135,6 +143,8 @@ struct RunReport {
   RankStatus rank_status;
   /// Comes with the first news of its pid.
   std::optional<RunSetting> setting;
+  /// What the progress bar in its log says now.
+  std::optional<double> bar;
 };
 
 /// Something about the worker itself, for the `events` view.
@@ -197,6 +207,8 @@ struct Request {
   /// Each run's, oldest first.
   std::vector<Sample> samples;
   std::vector<ProbeAnswer> answers;
+  /// Asks to be drained if it is idle, in one transaction, so that no new task counts on it.
+  bool drains_if_idle = false;
 };
 
 struct Start {
@@ -219,6 +231,11 @@ struct Start {
   Instant claimed_at;
   /// Checkpoints up to this offset are recorded. It is above zero only for a dead worker's run.
   std::int64_t checkpoints_recorded = 0;
+  /// As in TaskSpec.
+  std::string attachment;
+  std::set<std::string> queue_volumes;
+  /// The last attempt that `jq retry --fresh` has disowned.
+  int fresh_after = 0;
 };
 
 /// With `--ranks`, a Start only asks the worker to get ready. This follows when all ranks are, and

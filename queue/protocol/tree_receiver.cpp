@@ -7,7 +7,6 @@
 #include <algorithm>
 #include <array>
 #include <format>
-#include <iterator>
 #include <set>
 #include <stdexcept>
 #include <utility>
@@ -75,23 +74,39 @@ void make_reachable(fs::path top, const fs::path& folder) {
   }
 }
 
+/// At the end of the tree, so that the sender's numbers hold. Returns the paths of all `changes`.
+std::set<std::string> add_removals(Tree& tree, Tree changes) {
+  std::set<std::string> paths;
+  for (TreeEntry& change : changes) {
+    paths.insert(change.path);
+    if (change.kind == EntryKind::gone) {
+      tree.push_back(std::move(change));
+    }
+  }
+  return paths;
+}
+
 }  // namespace
 
 TreeReceiver::TreeReceiver(fs::path target, fs::path aside, Tree tree, Mode mode,
-                           const std::optional<storage::SharedFiles>& shared)
+                           const std::optional<storage::SharedFiles>& shared, const Chooser& choose)
     : target_(std::move(target)), aside_(std::move(aside)), tree_(std::move(tree)), mode_(mode) {
   check_entries(tree_);
   lock_ = lock_folder(aside_);
   if (mode_ == Mode::whole && fs::exists(target_)) {
     tree_.clear();
-  } else if (mode_ == Mode::replace) {
-    // At the end, so that the sender's numbers for the others hold.
-    std::ranges::copy_if(changes_between(list_tree(target_), tree_), std::back_inserter(tree_),
-                         [](const TreeEntry& entry) { return entry.kind == EntryKind::gone; });
+  }
+  std::set<std::string> chosen;
+  if (mode_ == Mode::replace) {
+    chosen =
+        add_removals(tree_, choose ? choose(tree_) : changes_between(list_tree(target_), tree_));
   }
   std::set<fs::path> partials;
   for (std::size_t index = 0; index < tree_.size(); ++index) {
     const TreeEntry& entry = tree_[index];
+    if (choose && !chosen.contains(entry.path)) {
+      continue;
+    }
     if ((entry.kind == EntryKind::file || mode_ == Mode::replace) &&
         is_reachable(target_, fs::path(entry.path).parent_path()) &&
         describe_entry(target_, entry.path) == entry) {
@@ -118,6 +133,28 @@ TreeReceiver::TreeReceiver(fs::path target, fs::path aside, Tree tree, Mode mode
 fs::path TreeReceiver::partial(const TreeEntry& entry) const {
   return aside_ / std::format("{:016x}-{}-{}", Checksum().add(entry.path).result(), entry.size,
                               entry.modified_ns);
+}
+
+// Not the partial's name, since a later try would append to that.
+fs::path TreeReceiver::linked(const TreeEntry& entry) const {
+  return partial(entry) += ".linked";
+}
+
+void TreeReceiver::link_files_from(const fs::path& folder) {
+  std::erase_if(wants_, [&](const Want& want) {
+    const TreeEntry& entry = tree_[want.entry];
+    const fs::path source = entry.link_target;
+    if (!stays_below(source) || !is_reachable(folder, source.parent_path())) {
+      return false;
+    }
+    const std::optional<TreeEntry> known = describe_entry(folder, source);
+    if (!known || known->kind != EntryKind::file || known->size != entry.size) {
+      return false;
+    }
+    std::error_code not_linked;
+    fs::create_hard_link(folder / source, linked(entry), not_linked);
+    return !not_linked;
+  });
 }
 
 std::int64_t TreeReceiver::bytes_listed() const {
@@ -182,12 +219,25 @@ void TreeReceiver::close_file(const TreeEntry& entry, std::uint64_t checksum) {
   ++next_want_;
 }
 
+void TreeReceiver::keep_removed_in(const fs::path& folder) const {
+  for (const TreeEntry& entry : tree_) {
+    const fs::path parent = fs::path(entry.path).parent_path();
+    if (entry.kind == EntryKind::gone && is_reachable(target_, parent) &&
+        fs::exists(fs::symlink_status(target_ / entry.path))) {
+      create_folders_durably(folder);
+      make_reachable(folder, parent);
+      clear(folder / entry.path);
+      fs::rename(target_ / entry.path, folder / entry.path);
+    }
+  }
+}
+
 void TreeReceiver::finish() {
   if (!has_all()) {
     throw UserError("some files never came");
   }
   // A merge whose entries are all in place may repeat one that was cut off before its sync.
-  if ((mode_ == Mode::merge && tree_.empty()) || (mode_ == Mode::replace && changes_.empty())) {
+  if (mode_ == Mode::replace && changes_.empty()) {
     fs::create_directories(target_);
   } else if (mode_ != Mode::whole) {
     // Synced first, or a crash could leave a torn file that has the right size and time.
@@ -232,7 +282,8 @@ void TreeReceiver::lay_out(const fs::path& top) const {
     if (is_real_folder(top / entry.path)) {
       clear(top / entry.path);
     }
-    fs::rename(partial(entry), top / entry.path);
+    const bool is_linked = !entry.link_target.empty() && fs::exists(linked(entry));
+    fs::rename(is_linked ? linked(entry) : partial(entry), top / entry.path);
   }
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string_view>
 #include <vector>
@@ -27,11 +28,15 @@ class TreeReceiver {
     replace
   };
 
+  /// For `replace`: given the tree, it says which entries to take and what to remove.
+  using Chooser = std::function<Tree(const Tree&)>;
+
   /// `aside` is for this target alone, and on the same file system. Throws while another receiver
   /// has it, as one whose line was cut may not have noticed yet.
   /// What `shared` has by an entry's hash is taken from there.
   TreeReceiver(fs::path target, fs::path aside, Tree tree, Mode mode,
-               const std::optional<storage::SharedFiles>& shared = std::nullopt);
+               const std::optional<storage::SharedFiles>& shared = std::nullopt,
+               const Chooser& choose = {});
 
   [[nodiscard]] const Tree& tree() const { return tree_; }
   [[nodiscard]] const std::vector<Want>& wants() const { return wants_; }
@@ -41,11 +46,19 @@ class TreeReceiver {
 
   void take(const Piece& piece, std::string_view bytes);
 
+  /// Before any `take`: a file whose `link_target` names one under `folder` becomes a hard link to
+  /// that, and is no longer wanted.
+  void link_files_from(const fs::path& folder);
+
+  /// Before `finish`: moves what that would remove into `folder`, on the same file system.
+  void keep_removed_in(const fs::path& folder) const;
+
   /// Puts everything in place, durably.
   void finish();
 
  private:
   [[nodiscard]] fs::path partial(const TreeEntry& entry) const;
+  [[nodiscard]] fs::path linked(const TreeEntry& entry) const;
   void close_file(const TreeEntry& entry, std::uint64_t checksum);
   void lay_out(const fs::path& top) const;
 

@@ -13,11 +13,20 @@
 #include "queue/serve/refusal.hpp"
 #include "queue/storage/log_parts.hpp"
 #include "queue/storage/storage_names.hpp"
+#include "queue/storage/volumes.hpp"
 
 namespace jobq::serve {
 namespace {
 
-bool may_write(const protocol::Parcel& parcel) {
+/// Outputs and volumes change, and are empty until they are written to. The rest are snapshots.
+bool is_changeable(const std::string& path) {
+  return storage::task_of_output(path) || storage::volume_of_path(path);
+}
+
+bool may_write(store::Store& store, const protocol::Parcel& parcel) {
+  if (const std::optional<std::string> volume = storage::volume_of_path(parcel.path)) {
+    return store::has_queue_volume(store, parcel.run.task, *volume);
+  }
   const std::optional<storage::CheckpointName> checkpoint =
       storage::read_checkpoint_name(parcel.path);
   return (checkpoint && checkpoint->run == parcel.run) ||
@@ -29,14 +38,14 @@ bool may_write(const protocol::Parcel& parcel) {
 /// leads down, as `latest -> epoch-3`, cannot leave its folder.
 std::vector<std::string> take_out_outward_links(protocol::Tree& tree) {
   std::vector<std::string> paths;
-  std::erase_if(tree, [&](const protocol::TreeEntry& entry) {
-    const bool leads_out =
-        entry.kind == protocol::EntryKind::link && !protocol::stays_below(entry.link_target);
-    if (leads_out) {
+  for (protocol::TreeEntry& entry : tree) {
+    if (entry.kind == protocol::EntryKind::link && !protocol::stays_below(entry.link_target)) {
       paths.push_back(entry.path);
+      // An entry that changes nothing takes its place, since files are asked for by their numbers.
+      entry = {.path = std::format(".left-out-link-{}", paths.size()),
+               .kind = protocol::EntryKind::gone};
     }
-    return leads_out;
-  });
+  }
   return paths;
 }
 
@@ -86,7 +95,7 @@ protocol::Message FileHandler::answer(const protocol::Fetch& fetch) {
   if (!store::may_read(store_, parcel.run.task, parcel.path)) {
     throw UserError("the task was not given it");
   }
-  if (!storage::task_of_output(parcel.path) && !fs::is_directory(folder)) {
+  if (!is_changeable(parcel.path) && !fs::is_directory(folder)) {
     throw UserError("it has been removed from the queue's storage");
   }
   protocol::Tree tree = protocol::list_tree(folder);
@@ -120,7 +129,7 @@ protocol::Message FileHandler::answer(protocol::SendMore& more) {
 protocol::Message FileHandler::answer(protocol::Deliver& delivery) {
   const auto& [run, path] = delivery.parcel;
   const storage::Storage storage = storage_for(run);
-  if (!may_write(delivery.parcel)) {
+  if (!may_write(store_, delivery.parcel)) {
     throw UserError("it is not this run's");
   }
   transfers_.erase(delivery.parcel);  // An earlier try would keep this one out.
@@ -128,12 +137,15 @@ protocol::Message FileHandler::answer(protocol::Deliver& delivery) {
   if (admission_.is_rented) {
     transfer.left_out = take_out_outward_links(delivery.tree);
   }
-  const protocol::TreeReceiver& receiver = transfer.receiver.emplace(
+  protocol::TreeReceiver& receiver = transfer.receiver.emplace(
       storage.resolve(path),
       storage.resolve(storage::Storage::staging(run)) / fs::path(path).filename(),
       std::move(delivery.tree),
-      storage::task_of_output(path) ? protocol::TreeReceiver::Mode::merge
-                                    : protocol::TreeReceiver::Mode::whole);
+      is_changeable(path) ? protocol::TreeReceiver::Mode::merge
+                          : protocol::TreeReceiver::Mode::whole);
+  if (storage::read_checkpoint_name(path)) {
+    receiver.link_files_from(storage.resolve(storage::Storage::checkpoints(run.task)));
+  }
   require_within(receiver.bytes_listed(), admission_.transfer_limit);
   require_room(storage, receiver.bytes_wanted());
   protocol::Wanted wanted{receiver.wants()};
@@ -175,6 +187,11 @@ protocol::Message FileHandler::answer(const protocol::TakeMore& more) {
     if (receiver().has_all()) {
       const storage::Storage storage =
           storage_for(more.parcel.run);  // The fence, as late as it can be.
+      if (storage::volume_of_path(more.parcel.path)) {
+        // A host cannot tell what a task has removed from what was purged under it.
+        receiver().keep_removed_in(
+            storage.resolve(storage::Storage::set_aside(more.parcel.run.task)) / more.parcel.path);
+      }
       receiver().finish();
       if (storage::read_checkpoint_name(more.parcel.path)) {
         make_files_read_only(storage.resolve(more.parcel.path));

@@ -10,6 +10,7 @@
 #include "queue/model/ports.hpp"
 #include "queue/model/sample_names.hpp"
 #include "queue/storage/storage_names.hpp"
+#include "queue/storage/volumes.hpp"
 
 namespace jobq::serve {
 namespace {
@@ -85,11 +86,13 @@ void validate_ports(const protocol::PortsEvent& event) {
 }
 
 void validate_event(protocol::TaskEvent& event, const RunId& run) {
+  require(event.rank >= 0, "ranks count from 0");
   if (const auto* checkpoint = std::get_if<protocol::CheckpointEvent>(&event.what)) {
     const std::optional<storage::CheckpointName> name =
         storage::read_checkpoint_name(checkpoint->path);
     require(name && name->run == run, quote(checkpoint->path) + " is not this run's checkpoint");
     validate_metrics(checkpoint->metrics);
+    require(checkpoint->keep.value_or(0) >= 0, "the number of checkpoints to keep is negative");
   } else if (const auto* measured = std::get_if<protocol::MetricsEvent>(&event.what)) {
     validate_metrics(measured->metrics);
   } else if (const auto* ports = std::get_if<protocol::PortsEvent>(&event.what)) {
@@ -111,6 +114,10 @@ void keep_in_the_family(const TaskSpec& child, TaskId parent, const store::Admis
           rule + "use key or after-group, which reach other tasks; use names and after");
   require(!child.limit || store::has_only_children_of(store, child.group, parent),
           rule + "limit a group that holds other tasks; give the children a group of their own");
+  for (const std::string& volume : child.queue_volumes) {
+    require(store::has_queue_volume(store, parent, volume),
+            rule + "give a child the volume " + quote(volume) + ", which it does not have itself");
+  }
 
   std::vector<TaskId> named;
   if (child.from_checkpoint) {
@@ -141,7 +148,9 @@ bool is_well_formed(const TaskSpec& child) {
          is_up_to(child.limit.value_or(0), million) && is_up_to(policy.retries, million) &&
          is_up_to(child.retention.keep.value_or(0), million) && is_duration(child.delay) &&
          is_duration(child.deadline) && is_duration(policy.backoff) &&
-         is_duration(policy.timeout) && is_duration(policy.grace);
+         is_duration(policy.timeout) && is_duration(policy.grace) &&
+         child.queue_volumes.size() <= intake::limits::pairs &&
+         std::ranges::all_of(child.queue_volumes, storage::is_volume_name);
 }
 
 void validate_child(TaskSpec& child, const RunId& parent, const store::Admission& admission,
@@ -150,6 +159,7 @@ void validate_child(TaskSpec& child, const RunId& parent, const store::Admission
   rewrite_object(child.program.params, "a child's parameters must be an object");
   intake::check_needs(child.needs);
   intake::check_size(child);
+  require(child.attachment.empty(), "a child cannot have an attachment");
   // Pruning the child would remove whatever this names.
   if (child.upload_git) {
     cut_to(child.upload_git->commit, intake::limits::name_bytes);
@@ -239,6 +249,7 @@ void validate(protocol::Request& request, const store::Admission& admission, sto
     for (protocol::TaskEvent& event : report.events) {
       validate_event(event, report.id);
     }
+    require(!report.bar || (*report.bar >= 0 && *report.bar <= 1), "progress goes from 0 to 1");
     require(is_duration(report.rank_status.idle_for), "no rank has been idle for that long");
     if (report.setting) {
       validate_setting(*report.setting);

@@ -11,5 +11,6 @@ add_library(jobq_storage STATIC
   shared_files.cpp
   storage.cpp
   storage_names.cpp
+  volumes.cpp
 )
 target_link_libraries(jobq_storage PUBLIC jobq_model PRIVATE Boost::headers)

@@ -10,6 +10,7 @@
 #include "base/errors.hpp"
 #include "base/processes.hpp"
 #include "queue/storage/queue_owner.hpp"
+#include "queue/storage/volumes.hpp"
 #include "queue/store/records.hpp"
 #include "queue/store/upkeep/copies.hpp"
 
@@ -151,8 +152,9 @@ void Store::set_storage_root(const fs::path& root) {
                       " is running; stop it first, or run 'jq drain --wait'");
     }
   }
-  if (!target.is_present() &&
-      database_->exists("SELECT 1 FROM jq_task WHERE attempt > 0 OR upload IS NOT NULL")) {
+  if (!target.is_present() && (fs::exists(current.resolve(storage::volumes_folder)) ||
+                               database_->exists("SELECT 1 FROM jq_task WHERE attempt > 0 OR "
+                                                 "coalesce(upload, attachment) IS NOT NULL"))) {
     throw UserError(std::format(
         "the queue already has files; {} the folder '{}' into '{}', then run this again",
         is_copy ? "copy" : "move", current.folder().string(), absolute.string()));

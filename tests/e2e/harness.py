@@ -8,6 +8,8 @@ import signal
 import socket
 import sqlite3
 import subprocess
+import sys
+import textwrap
 import time
 from pathlib import Path
 
@@ -33,6 +35,7 @@ NO_CLOUDS = {
 TORCH = Path(importlib.util.find_spec("torch").origin).parent
 NO_INDEX = {"UV_DEFAULT_INDEX": NOWHERE, "PIP_INDEX_URL": NOWHERE}
 OWN_LIBTORCH = {**NO_INDEX, "JQ_LIBTORCH": str(TORCH)}
+WITH_CLIENT = {"PYTHONPATH": f"{BIN.parent}/share/jobq/python:{os.environ.get('PYTHONPATH', '')}"}
 _NOT_INHERITED = ("JQ_", "CUDA_", "OMP_", "VAST_", "RUNPOD_", "CONTAINER_")
 
 
@@ -172,10 +175,29 @@ class Queue:
         wait_until(lambda: path.exists() and path.read_text().endswith("\n"), f"{name} is written")
         return path.read_text().strip()
 
+    def python(self, script, *args, name="script.py", **options):
+        """Runs a user's script that imports jobq, and returns what it printed."""
+        (self.folder / name).write_text(textwrap.dedent(script))
+        env = {**WITH_CLIENT, **options.pop("env", {})}
+        return self.run(sys.executable, name, *args, env=env, **options).stdout
+
     def close(self):
+        self._stop_automatic_workers()
         for process in self._processes:
             process.send_signal(signal.SIGKILL)
             process.wait()
             for pipe in (process.stdin, process.stdout, process.stderr):
                 if pipe:
                     pipe.close()
+
+    def _stop_automatic_workers(self):
+        """Those that the Python client has started for this queue."""
+        if not Path(f"{self.path}.local/worker.lock").exists():
+            return
+        for pid in self.column("select pid from workers where state in ('live', 'draining')"):
+            with contextlib.suppress(OSError):
+                if (
+                    os.fsencode(self.path) + b"\0--linger"
+                    in Path(f"/proc/{pid}/cmdline").read_bytes()
+                ):
+                    os.kill(pid, signal.SIGKILL)

@@ -88,9 +88,9 @@ def newcomer_with_repository(folder, **options):
     assert git("clone", "--bare", ROOT, folder / "jobq.git").returncode == 0
     mounts = ["--ro-bind", folder / "jobq.git", "/srv/jobq.git", "--bind", CACHE, CACHE]
     # The installer's cache holds the packages' licences.
-    record = json.loads(next(Path(sys.prefix).glob("conda-meta/*.json")).read_text())
-    packages = Path(record["extracted_package_dir"]).parent
-    mounts += ["--ro-bind", packages, packages]
+    records = [json.loads(file.read_text()) for file in Path(sys.prefix).glob("conda-meta/*.json")]
+    for packages in {Path(record["extracted_package_dir"]).parent for record in records}:
+        mounts += ["--ro-bind", packages, packages]
     newcomer = Newcomer(folder / "home", mounts, as_caller=True, **options)
     (newcomer.home / "few-compiles").write_text(FEW_COMPILES)
     (newcomer.home / "few-compiles").chmod(0o755)

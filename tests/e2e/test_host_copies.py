@@ -144,3 +144,21 @@ def test_a_copy_of_a_queue_has_its_own_folder_there(queue, far):
     queue.work("--queue", far.sshd.url(copy), *far.words("far")[2:], env=far.sshd.env)
 
     assert far.copies("outputs/*/*") == ["model"]
+
+
+def test_a_hard_link_to_the_checkpoint_before_is_stored_once(queue, far):
+    task = queue.shell(
+        """set -e; mkdir -p "$JQ_STAGING"; cd "$JQ_STAGING"; echo same > kept
+        for step in 1 2 3; do
+          mkdir $step; ln kept $step/name$step; echo $step > $step/own
+          echo "{\\"checkpoint\\": \\"$PWD/$step\\"}" >> "$JQ_EVENTS"
+        done"""
+    )
+
+    far.work()
+
+    paths = queue.column("select path from checkpoints where task = ? order by id", task)
+    kept = [next(Path(path).glob("name*")) for path in paths]
+    assert [file.read_text() for file in kept] == ["same\n"] * 3
+    assert len({file.stat().st_ino for file in kept}) == 1
+    assert [Path(path, "own").read_text() for path in paths] == ["1\n", "2\n", "3\n"]

@@ -48,7 +48,7 @@ def test_a_moved_installation_runs_a_built_in_job_and_has_its_own_clients(queue,
     queue.work()
 
     assert queue.state(train) == "succeeded", queue.log(train)
-    assert queue.log(clients) == f"{prefix}/bin/jobq\n{prefix}/share/jobq/python/jobq.py\n"
+    assert queue.log(clients) == f"{prefix}/bin/jobq\n{prefix}/share/jobq/python/jobq/__init__.py\n"
 
 
 def test_no_program_loads_libraries_from_the_current_folder(queue, prefix):

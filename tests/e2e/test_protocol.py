@@ -99,6 +99,26 @@ def test_a_bad_port_is_refused_with_the_rule(queue):
 
 
 @every_client
+def test_ranks_within_one_task_are_told_apart(queue, files, client):
+    def calls(rank, **result):
+        saved = {"checkpoint": "my model.pt", "step": 2, "metrics": {"loss": rank}}
+        made = script(client, {"report": {"loss": rank}, "step": 1}, saved, {"result": result})
+        return f"export RANK={rank}; {made}"
+
+    lora = script(client, {"report": {"lora": 8}})
+    ranks = [calls(2, by=2, last=2), calls(0, by=0), calls(1, by=1, last=1)]
+    task = queue.shell("; ".join([f"RANK=8 {lora}; export WORLD_SIZE=3", *ranks]), cwd=files)
+    queue.work()
+
+    points = queue.sql("select * from metrics where name not like 'sys/%'")
+    assert sorted((p["name"], p["rank"], p["step"], p["value"]) for p in points) == [
+        ("lora", 0, None, 8),
+        *(("loss", rank, step, rank) for rank in range(3) for step in (1, 2)),
+    ]
+    assert recorded(queue, task)["result"] == {"by": 0, "last": 1}
+
+
+@every_client
 def test_the_parts_of_two_ranks_make_one_checkpoint(queue, files, client):
     first = script(client, {"checkpoint_part": "my model.pt", "step": 5, "metrics": {"loss": 1}})
     second = script(client, {"checkpoint_part": "run/adam", "step": 5, "metrics": {"loss": 2}})
@@ -184,6 +204,7 @@ def test_a_task_sees_its_parameters_and_inputs(queue, client):
                 "error": None,
                 "output": queue.task(first)["output"],
                 "checkpoint": queue.column("select path from checkpoints")[0],
+                "rented": False,
             }
         ],
     }

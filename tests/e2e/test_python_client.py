@@ -18,7 +18,7 @@ SOURCE = ROOT / "jobs/api/python"
 def jobq(tmp_path, monkeypatch):
     monkeypatch.setenv("JQ_EVENTS", str(tmp_path / "events"))
     monkeypatch.setenv("JQ_STAGING", str(tmp_path / "staging"))
-    spec = importlib.util.spec_from_file_location("jobq", SOURCE / "jobq.py")
+    spec = importlib.util.spec_from_file_location("jobq", SOURCE / "jobq/__init__.py")
     module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     return module
@@ -96,3 +96,22 @@ def test_pip_installs_it_from_its_folder(tmp_path):
     use = [sys.executable, "-S", "-c", "import jobq; print(jobq.param('lr', 0.1))"]
     assert subprocess.check_output(use, env={"PYTHONPATH": tmp_path / "site"}) == b"0.1\n"
     assert {p.name for p in tmp_path.glob("site/*.py")} == {p.name for p in SOURCE.glob("*.py")}
+
+
+def test_only_a_tasks_own_checkpoint_is_a_resume(queue):
+    script = """import jobq
+print(jobq.last_checkpoint() is not None, jobq.resumed())
+jobq.checkpoint_values({})
+raise SystemExit(not jobq.resumed())"""
+    command = ("--retries=1", "--backoff=0", "--", sys.executable, "-c", script)
+    first = queue.enqueue(*command)
+    # As if a task that has itself resumed had added it.
+    second = queue.enqueue("--from-checkpoint", first, *command, env={"JQ_RESUMED": "1"})
+
+    queue.work()
+
+    def seen(task):
+        return [queue.jq("logs", task, "--attempt", attempt).stdout for attempt in (1, 2)]
+
+    assert seen(first) == ["False False\n", "True True\n"]
+    assert seen(second) == ["True False\n", "True True\n"]

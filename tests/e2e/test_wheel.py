@@ -52,10 +52,21 @@ def give_login(newcomer, server):
         shutil.chown(path, newcomer.home.stat().st_uid)
 
 
+def test_it_has_the_plugins(wheel):
+    with zipfile.ZipFile(wheel) as archive:
+        names = archive.namelist()
+        entry_points = archive.read(f"{wheel.name.partition('-py3')[0]}.dist-info/entry_points.txt")
+
+    assert {"hydra_plugins/jobq_launcher/__init__.py", "jobq_submitit/__init__.py"} < set(names)
+    assert "hydra_plugins/__init__.py" not in names, "it would hide Hydra's other plugins"
+    assert b"executor = jobq_submitit:JobqExecutor" in entry_points
+
+
 def test_it_is_small_and_brings_neither_torch_nor_a_jq(wheel):
     with zipfile.ZipFile(wheel) as archive:
         names = archive.namelist()
-        [metadata] = [archive.read(name).decode() for name in names if name.endswith("/METADATA")]
+        [own] = [name for name in names if name.partition("/")[2] == "METADATA"]
+        metadata = archive.read(own).decode()
 
     assert wheel.name.endswith("-py3-none-manylinux_2_28_x86_64.whl")
     assert wheel.stat().st_size < 60_000_000
@@ -89,6 +100,17 @@ def test_each_way_to_install_it_trains_evaluates_and_serves_a_pool(
 
     assert list(map(float, printed.split()[-2:])) == pytest.approx([3, 3], abs=0.1)
     assert (newcomer.home / ".cache/jobq/libtorch/2.11.0-cu130").is_dir()
+
+
+def test_a_function_runs_straight_after_pip_install(wheel, large_folder):
+    newcomer = newcomer_with(wheel, large_folder / "home")
+    code = "import jobq; print(jobq.Executor(jobq.Queue(linger=1)).submit(abs, 42).result())"
+
+    printed = newcomer.run(
+        f"python3 -m venv venv; venv/bin/pip -q install /{wheel.name}; venv/bin/python -c '{code}'"
+    )
+
+    assert printed.endswith("42\n")
 
 
 def test_init_leaves_another_jq_alone(wheel, large_folder):

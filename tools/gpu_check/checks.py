@@ -44,6 +44,7 @@ class Checks:
             yield f"{model} with amp", partial(self.against_eager, model, amp=True)
         yield "use is sampled, and a stop resumes", self.samples_and_resuming
         yield "two ranks", self.two_ranks
+        yield "jobq.torch", self.python_loop
         yield "fedavg", self.fedavg
 
     def discovery(self) -> str:
@@ -155,22 +156,39 @@ class Checks:
         require("Resuming after step" in queue.log(task), "it did not resume")
         return f"stopped near step {step}; " + ", ".join(f"{n} {peak(n):,.0f}" for n in names)
 
-    def two_ranks(self) -> str:
+    def _share_of_two(self) -> float:
         has_two = not self.on_cpu and len(self.queue.host()["gpus"]) > 1
-        share = self.gpus if has_two else self.gpus / 2
+        return self.gpus if has_two else self.gpus / 2
+
+    def two_ranks(self) -> str:
+        share = self._share_of_two()
         alone = self.queue.result(self._train("script"))["loss"]
         task = self._train(
             "script", "--ranks", 2, "--gpus", share, batch_size=self.sizes.batch // 2
         )
         together = self.queue.result(task)["loss"]
         self._require_device(task)
-        backend = "NCCL" if has_two else "Gloo"
+        backend = "NCCL" if share == 1 else "Gloo"
         require(backend in self.queue.log(task), f"the ranks did not use {backend}")
         require(
             math.isclose(alone, together, rel_tol=0.01),
             f"two ranks reach the loss {together:.4f}, and one reaches {alone:.4f}",
         )
         return f"loss {together:.4f} (alone {alone:.4f}), by {backend}"
+
+    def python_loop(self) -> str:
+        queue = self.queue
+        options = ("--ranks", 2, "--gpus", self._share_of_two())
+        command = ("--", sys.executable, "-B", "-m", "tools.gpu_check.loop")
+        whole = queue.result(queue.enqueue(*options, *command))
+        require(whole["device"] == ("cpu" if self.on_cpu else "cuda"), f"it reports {whole}")
+        require(whole["loss"] < 0.3, f"its loss is still {whole['loss']:.2f}")
+        task = queue.enqueue(*options, *command, dies=True)
+        queue.run("jobq", "wait", task, check=False)
+        queue.run("jobq", "retry", task)
+        resumed = queue.result(task)
+        require(resumed == whole | {"resumed": True}, f"killed, {resumed}; undisturbed, {whole}")
+        return f"loss {whole['loss']:.4f}, also after a kill"
 
     def fedavg(self) -> str:
         task = self.queue.enqueue(

@@ -146,6 +146,7 @@ class Run:
 def main() -> None:
     """As a task: trains from `init`, and also tests the weights that jq-job has trained."""
     params = jobq.params()
+    torch.manual_seed(0)  # Dropout alone moves the loss of a short run by a sixth.
     train, test = (load_part(Path(params["data"]), part) for part in ("train", "t10k"))
     run = Run(params["model"], params["init"], amp=params["amp"])
     optimizer = torch.optim.SGD(run.model.parameters(), params["lr"])  # It imports for seconds.

@@ -56,8 +56,11 @@ def _members(tree: Path, name: str, version: str) -> Iterator[tuple[str, bytes, 
         if path.is_file() and place not in SHORT_NAMES:
             part = f"scripts/{path.name}" if place.parent.name == "bin" else f"data/{place}"
             yield f"{name}.data/{part}", path.read_bytes(), path.stat().st_mode
-    for module in sorted((tree / "share/jobq/python").glob("*.py")):
-        yield module.name, module.read_bytes(), 0o100644
+    python = tree / "share/jobq/python"
+    for path in sorted(python.rglob("*")):
+        place = path.relative_to(python)
+        if path.is_file() and place.parts[0] != "startup" and path.name != "METADATA":
+            yield str(place), path.read_bytes(), 0o100644
     readme = (tree / "share/doc/jobq/README.md").read_text()
     metadata = METADATA.format(version=version, readme=readme)
     yield f"{name}.dist-info/METADATA", metadata.encode(), 0o100644

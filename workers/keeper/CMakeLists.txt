@@ -8,6 +8,7 @@ add_executable(jq-keeper
   idle_watch.cpp
   launch.cpp
   main.cpp
+  python_loader.cpp
   shared_memory.cpp
   supervision.cpp
   task_folders.cpp

@@ -32,8 +32,11 @@ std::vector<int> own_children() {
   return pids;
 }
 
+/// A warm process leads a group, in which a fork of it stays until that becomes a task.
 std::vector<int> without(const std::vector<int>& spared, std::vector<int> pids) {
-  std::erase_if(pids, [&](int pid) { return std::ranges::count(spared, pid) > 0; });
+  if (!spared.empty()) {
+    std::erase_if(pids, [&](int pid) { return std::ranges::count(spared, ::getpgid(pid)) > 0; });
+  }
   return pids;
 }
 

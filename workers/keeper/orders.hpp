@@ -54,8 +54,13 @@ struct RunOrder {
   bool continues_log = false;
   /// The checkpoints and outputs that the task is given.
   std::vector<std::string> read_only;
+  /// The folders of its queue volumes, to be made and synced.
+  std::vector<std::string> volumes;
   /// For Started::commit.
   bool asks_git = false;
+  /// What a warm Python imports, with commas between. Empty for a program that stays warm by
+  /// itself.
+  std::string preload;
 };
 
 struct StopOrder {

@@ -34,6 +34,9 @@ void prepare_folders(const RunOrder& order) {
     replace_file(order.stamp, std::to_string(order.attempt));
     make_writable(order.output);  // It may be another task's input.
   }
+  for (const std::string& volume : order.volumes) {
+    create_folders_durably(volume);
+  }
   if (!order.upload.empty()) {
     WorkFolder{
         .upload = order.upload, .copy = order.cwd, .output = order.output, .attempt = order.attempt}
@@ -76,6 +79,11 @@ void sync_results(const RunOrder& order) {
   }
   if (!order.upload.empty() && fs::is_directory(order.cwd)) {
     sync_tree(order.cwd);
+  }
+  for (const std::string& volume : order.volumes) {
+    if (fs::is_directory(volume)) {
+      sync_tree(volume);
+    }
   }
   if (fs::exists(order.events) && !fs::is_empty(order.events)) {
     sync_path(order.events);

@@ -94,14 +94,21 @@ std::vector<std::string> loaded_code(int pid) {
 }  // namespace
 
 WarmProcess::WarmProcess(const RunOrder& order, TaskDescriptors descriptors, fs::path program,
-                         const Environment& shared)
+                         const Environment& shared, const std::vector<std::string>& loader)
     : program_(std::move(program)), code_{{program_, version_of(program_)}} {
   SocketPair sockets(SOCK_SEQPACKET);
   const File way_out = descriptors.cgroup >= 0 ? own_cgroup() : File();
+  const SocketPair line(SOCK_SEQPACKET);
   RunOrder offering = order;
   if ((descriptors.cgroup < 0 || way_out) &&
+      (loader.empty() || send_identity(line.ours, order.command, order.environment, ".", {})) &&
       send_identity(sockets.ours, {std::string(warm_process_name), program_}, shared, "/",
                     {.cgroup = way_out.descriptor()})) {
+    if (!loader.empty()) {
+      offering.command = loader;
+      offering.environment = shared;
+      descriptors.inherited.insert(descriptors.inherited.begin(), line.theirs.descriptor());
+    }
     std::string& offer = offering.environment["JQ_WARM_START"];
     offer = std::to_string(protocol_version) + " " + std::to_string(sockets.theirs.descriptor());
     for (const int descriptor : descriptors.inherited) {

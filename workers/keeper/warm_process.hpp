@@ -7,13 +7,15 @@
 #include <optional>
 #include <string>
 #include <tuple>
+#include <vector>
 
 #include "workers/keeper/launch.hpp"
 
 namespace jobq::workers {
 
 /// A copy of a job's program that has loaded its libraries and no more, and forks later tasks. The
-/// program's side, and the form of the messages, are in jobs/api/include/jobq/warm.hpp.
+/// program's side, and the form of the messages, are in jobs/api/include/jobq/warm.hpp. Python's
+/// side is python/jobq_warm/keeper.py.
 ///
 /// It is not started on its own: a task leaves it behind. So the first task loses no time, and a
 /// program that cannot load, or hangs as it does, is an ordinary task that does so.
@@ -21,8 +23,11 @@ class WarmProcess {
  public:
   /// Launches the task, with an offer to keep a copy of it. The copy will have only the variables
   /// of `shared`. `program` is the file that the order's command names.
+  ///
+  /// A `loader` is launched in the task's place. It gets the task as a fork would, once it has left
+  /// the copy, since an interpreter cannot erase what it has seen.
   WarmProcess(const RunOrder& order, TaskDescriptors descriptors, fs::path program,
-              const Environment& shared);
+              const Environment& shared, const std::vector<std::string>& loader);
   WarmProcess(const WarmProcess&) = delete;
   WarmProcess& operator=(const WarmProcess&) = delete;
   /// Kills the copy.

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/text.hpp"
+#include "workers/keeper/python_loader.hpp"
 
 namespace jobq::workers {
 namespace {
@@ -14,10 +15,27 @@ constexpr std::size_t most_kept = 3;
 
 /// Those that differ from one task to the next, and that no library reads as it is loaded.
 bool is_tasks_own(std::string_view name) {
-  constexpr auto names = std::to_array<std::string_view>(
-      {"JQ_TASK", "JQ_ATTEMPT", "JQ_PARAMS", "JQ_OUTPUT", "JQ_STAGING", "JQ_EVENTS", "JQ_INPUTS",
-       "JQ_CHECKPOINT", "JQ_MARKER", "JQ_UPLOAD", "MASTER_PORT", "TORCHELASTIC_RUN_ID",
-       "TORCHELASTIC_RESTART_COUNT", "PWD", "OLDPWD", "SHLVL", "_"});
+  constexpr auto names = std::to_array<std::string_view>({"JQ_TASK",
+                                                          "JQ_ATTEMPT",
+                                                          "JQ_PARAMS",
+                                                          "JQ_OUTPUT",
+                                                          "JQ_STAGING",
+                                                          "JQ_EVENTS",
+                                                          "JQ_INPUTS",
+                                                          "JQ_CHECKPOINT",
+                                                          "JQ_RESUMED",
+                                                          "JQ_MARKER",
+                                                          "JQ_UPLOAD",
+                                                          "JQ_ATTACHMENT",
+                                                          "MASTER_PORT",
+                                                          "TORCHELASTIC_RUN_ID",
+                                                          "TORCHELASTIC_RESTART_COUNT",
+                                                          "WANDB_RUN_ID",
+                                                          "JQ_WANDB_RUN_ID",
+                                                          "PWD",
+                                                          "OLDPWD",
+                                                          "SHLVL",
+                                                          "_"});
   return std::ranges::count(names, name) > 0 || name.starts_with("JQ_VALUE_");
 }
 
@@ -40,17 +58,33 @@ bool loads_from_current_folder(const Environment& environment) {
 WarmProcesses::Entry::Entry(Kind its_kind, const RunOrder& order,
                             const TaskDescriptors& descriptors)
     : kind(std::move(its_kind)),
-      process(order, descriptors, kind.program, kind.shared),
+      process(order, descriptors, kind.program, kind.shared, kind.loader),
       keep(order.keep_warm_ms) {}
 
 int WarmProcesses::launch(const RunOrder& order, const TaskDescriptors& descriptors) {
   rest();
-  if (order.keep_warm_ms <= 0) {
-    return jobq::workers::launch(order, descriptors);
+  if (order.keep_warm_ms > 0 && order.preload.empty()) {
+    return launch_warm(order, descriptors, {});
   }
+  if (order.keep_warm_ms > 0) {
+    const RunOrder interpreted = with_interpreter(order);
+    if (std::vector<std::string> loader = python_loader(interpreted); !loader.empty()) {
+      return launch_warm(interpreted, descriptors, std::move(loader));
+    }
+  }
+  return jobq::workers::launch(order, descriptors);
+}
+
+int WarmProcesses::launch_warm(const RunOrder& order, const TaskDescriptors& descriptors,
+                               std::vector<std::string> loader) {
+  // Python follows a task into a folder that is made for it, and into no other.
+  const bool has_own_folder = !order.upload.empty() || order.cwd == order.output;
+  const bool folder_counts =
+      loads_from_current_folder(order.environment) || (!loader.empty() && !has_own_folder);
   Kind kind{.program = fs::absolute(enter_and_find_program(order)),
             .shared = order.environment,
-            .folder = loads_from_current_folder(order.environment) ? order.cwd : ""};
+            .folder = folder_counts ? order.cwd : "",
+            .loader = std::move(loader)};
   std::erase_if(kind.shared, [](const auto& variable) { return is_tasks_own(variable.first); });
 
   if (const auto entry = std::ranges::find(entries_, kind, &Entry::kind); entry != entries_.end()) {

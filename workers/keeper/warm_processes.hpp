@@ -31,7 +31,8 @@ class WarmProcesses {
   struct Kind {
     fs::path program;
     Environment shared;
-    std::string folder;  ///< If the loader searches it.
+    std::string folder;               ///< If it counts.
+    std::vector<std::string> loader;  ///< For Python.
 
     bool operator==(const Kind&) const = default;
   };
@@ -45,6 +46,8 @@ class WarmProcesses {
     std::optional<Stopwatch::time_point> leaves_at;  ///< Unset while its task runs.
   };
 
+  int launch_warm(const RunOrder& order, const TaskDescriptors& descriptors,
+                  std::vector<std::string> loader);
   void dismiss_idle();
 
   std::list<Entry> entries_;  ///< The last to be used comes first.

@@ -1,5 +1,7 @@
 #include "workers/mirror/run_files.hpp"
 
+#include <sys/stat.h>
+
 #include <format>
 #include <map>
 #include <system_error>
@@ -11,6 +13,7 @@
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "queue/storage/storage_names.hpp"
+#include "queue/storage/volumes.hpp"
 #include "workers/mirror/undelivered.hpp"
 
 namespace jobq::workers {
@@ -42,6 +45,30 @@ protocol::Tree list_whole(const fs::path& folder) {
   return protocol::list_tree(folder);
 }
 
+/// Zero if it has no other name.
+ino_t shared_inode(const fs::path& file) {
+  struct stat status{};
+  const bool is_shared =
+      ::lstat(file.c_str(), &status) == 0 && S_ISREG(status.st_mode) && status.st_nlink > 1;
+  return is_shared ? status.st_ino : 0;
+}
+
+/// A file that the earlier checkpoint has too need be neither sent nor stored again.
+void mark_hard_links(protocol::Tree& tree, const fs::path& folder, const fs::path& earlier) {
+  std::map<ino_t, fs::path> known;
+  std::error_code swept;
+  for (fs::recursive_directory_iterator file(earlier, swept), end; !swept && file != end;
+       file.increment(swept)) {
+    known[shared_inode(*file)] = file->path();
+  }
+  known.erase(0);
+  for (protocol::TreeEntry& entry : tree) {
+    if (const auto twin = known.find(shared_inode(folder / entry.path)); twin != known.end()) {
+      entry.link_target = twin->second.lexically_relative(earlier.parent_path());
+    }
+  }
+}
+
 }  // namespace
 
 RunFiles::RunFiles(Mirror& mirror, protocol::Start start, std::function<void(std::string)> tell)
@@ -50,7 +77,18 @@ RunFiles::RunFiles(Mirror& mirror, protocol::Start start, std::function<void(std
       start_(std::move(start)),
       output_(storage::Storage::output(start_.id.task)),
       tell_(std::move(tell)),
-      log_(mirror.transfers(), storage_.resolve(storage::Storage::log(start_.id)), start_.id) {}
+      log_(mirror.transfers(), storage_.resolve(storage::Storage::log(start_.id)), start_.id) {
+  for (const std::string& name : start_.queue_volumes) {
+    if (!start_.needs.volumes.contains(name)) {
+      volumes_.push_back(storage::volume_path(name));
+    }
+  }
+}
+
+VolumeCopy& RunFiles::volume(const std::string& path) {
+  return copies_.try_emplace(path, mirror_, protocol::Parcel{.run = start_.id, .path = path})
+      .first->second;
+}
 
 void RunFiles::use(std::string_view path, const std::stop_token& stop) {
   if (!using_) {
@@ -65,10 +103,18 @@ void RunFiles::fetch(const std::stop_token& stop) {
   storage_.create();  // It may have been purged.
   fetch_own_output(stop);
   fetch_snapshot(start_.upload, stop);
+  fetch_snapshot(start_.attachment, stop);
   fetch_snapshot(start_.checkpoint, stop);
   for (; inputs_fetched_ < start_.inputs.size(); ++inputs_fetched_) {
     fetch_snapshot(start_.inputs[inputs_fetched_].checkpoint, stop);
     fetch_input(start_.inputs[inputs_fetched_].output, stop);
+  }
+  for (const std::string& path : volumes_) {
+    volume(path).fetch(
+        [&](const VolumeCopy::Chooser& choose) {
+          download(path, protocol::TreeReceiver::Mode::replace, stop, choose);
+        },
+        stop);
   }
 }
 
@@ -126,7 +172,8 @@ void RunFiles::keep_earlier_attempts(TaskId task, int open_attempt) {
 }
 
 void RunFiles::download(const std::string& path, protocol::TreeReceiver::Mode mode,
-                        const std::stop_token& stop) {
+                        const std::stop_token& stop,
+                        const protocol::TreeReceiver::Chooser& choose) {
   const fs::path target = storage_.resolve(path);
   const std::string aside =
       std::format("{}/{:016x}", Mirror::partials, protocol::Checksum().add(path).result());
@@ -134,7 +181,7 @@ void RunFiles::download(const std::string& path, protocol::TreeReceiver::Mode mo
   const storage::SharedFiles shared(storage_);
   const auto receiver_for = [&](protocol::Tree listing) {
     protocol::TreeReceiver receiver(target, storage_.resolve(aside), std::move(listing), mode,
-                                    shared);
+                                    shared, choose);
     require_room(mirror_, receiver.bytes_wanted());
     return receiver;
   };
@@ -163,7 +210,8 @@ void RunFiles::deliver(Collector::Batch& batch, const std::stop_token& stop) {
   }
   protocol::RunEnd& end = *batch.end;
   log_.finish(stop);
-  std::string fault = bad_last_checkpoint_;
+  deliver_volumes(end, stop);
+  std::string fault = bad_volume_.empty() ? bad_last_checkpoint_ : bad_volume_;
   const bool is_last = is_last_rank_here();
   try {
     if (is_last) {
@@ -202,6 +250,12 @@ void RunFiles::keep(Collector::Batch& batch) {
       tell_("a checkpoint was not delivered" + keep_on_host(storage_, start_.id, checkpoint->path));
     }
   }
+  for (; end && !volumes_.empty(); volumes_.pop_back()) {
+    if (const std::string where = volume(volumes_.back()).set_changes_aside(); !where.empty()) {
+      tell_("what it wrote to " + quote(volumes_.back()) + " was not delivered" + where);
+    }
+    copies_.erase(volumes_.back());
+  }
   if (end && is_last_rank_here()) {
     if (!changes_to_output(*end).empty()) {
       const std::string fault =
@@ -216,7 +270,14 @@ void RunFiles::keep(Collector::Batch& batch) {
 bool RunFiles::deliver_checkpoint(const std::string& path, const std::stop_token& stop) {
   try {
     const fs::path folder = storage_.resolve(path);
-    upload(path, folder, list_whole(folder), stop);
+    protocol::Tree tree = list_whole(folder);
+    const std::string& earlier =
+        delivered_checkpoint_.empty() ? start_.checkpoint : delivered_checkpoint_;
+    if (earlier.starts_with(storage::Storage::checkpoints(start_.id.task) + "/")) {
+      mark_hard_links(tree, folder, storage_.resolve(earlier));
+    }
+    upload(path, folder, tree, stop);
+    delivered_checkpoint_ = path;
     bad_last_checkpoint_.clear();
   } catch (const UserError& error) {
     bad_last_checkpoint_ = std::string("cannot send a checkpoint to the queue's host: ") +
@@ -224,6 +285,25 @@ bool RunFiles::deliver_checkpoint(const std::string& path, const std::stop_token
     tell_(bad_last_checkpoint_);
   }
   return bad_last_checkpoint_.empty();
+}
+
+void RunFiles::deliver_volumes(const protocol::RunEnd& end, const std::stop_token& stop) {
+  for (; !volumes_.empty(); volumes_.pop_back()) {
+    const std::string& path = volumes_.back();
+    try {
+      volume(path).deliver(
+          end.exit_code || end.signal,
+          [&](const protocol::Tree& changes) {
+            upload(path, storage_.resolve(path), changes, stop);
+          },
+          stop);
+    } catch (const UserError& error) {
+      bad_volume_ = "cannot send what it wrote to " + quote(path) + ": " + error.what() +
+                    volume(path).set_changes_aside();
+      tell_(bad_volume_);
+    }
+    copies_.erase(path);
+  }
 }
 
 // The ranks on a host share the output folder, so it is sent when none writes to it any more.

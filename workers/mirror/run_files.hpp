@@ -2,12 +2,15 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <optional>
 #include <stop_token>
 #include <string>
+#include <vector>
 
 #include "workers/mirror/log_copier.hpp"
 #include "workers/mirror/mirror.hpp"
+#include "workers/mirror/volume_copy.hpp"
 #include "workers/run/collector.hpp"
 
 namespace jobq::workers {
@@ -40,12 +43,15 @@ class RunFiles {
   void fetch_snapshot(const std::string& path, const std::stop_token& stop);
   void fetch_input(const std::string& output, const std::stop_token& stop);
   void fetch_own_output(const std::stop_token& stop);
+  /// Made on first use, since it opens a file, and the constructor must not fail.
+  [[nodiscard]] VolumeCopy& volume(const std::string& path);
   /// Before a download replaces their files.
   void keep_earlier_attempts(TaskId task, int open_attempt);
   void download(const std::string& path, protocol::TreeReceiver::Mode mode,
-                const std::stop_token& stop);
+                const std::stop_token& stop, const protocol::TreeReceiver::Chooser& choose = {});
 
   bool deliver_checkpoint(const std::string& path, const std::stop_token& stop);
+  void deliver_volumes(const protocol::RunEnd& end, const std::stop_token& stop);
   bool is_last_rank_here();
   [[nodiscard]] protocol::Tree changes_to_output(const protocol::RunEnd& end) const;
   void deliver_uploads(std::vector<TaskSpec>& children, const std::stop_token& stop);
@@ -62,7 +68,12 @@ class RunFiles {
   std::optional<PathLocks> using_;
   std::optional<PathLocks> writing_;
   std::size_t inputs_fetched_ = 0;
+  std::string delivered_checkpoint_;
   std::string bad_last_checkpoint_;
+  /// The paths of the queue volumes that have yet to be delivered.
+  std::vector<std::string> volumes_;
+  std::map<std::string, VolumeCopy> copies_;
+  std::string bad_volume_;
 };
 
 }  // namespace jobq::workers

@@ -18,7 +18,9 @@
 #include "queue/storage/shared_files.hpp"
 #include "queue/storage/storage_names.hpp"
 #include "queue/storage/volume_claims.hpp"
+#include "queue/storage/volumes.hpp"
 #include "workers/mirror/undelivered.hpp"
+#include "workers/mirror/volume_copy.hpp"
 
 namespace jobq::workers {
 namespace {
@@ -73,8 +75,8 @@ class Sweep {
   }
 
   void make_room(std::int64_t bytes) {
-    for (const fs::path& folder :
-         {above(storage::Storage::upload("any")), fs::path(Mirror::partials)}) {
+    for (const fs::path& folder : {above(storage::Storage::upload("any")),
+                                   fs::path(Mirror::partials), fs::path(storage::volumes_folder)}) {
       for (const std::string& path : paths_in(storage_, folder)) {
         keep(path);
       }
@@ -86,7 +88,11 @@ class Sweep {
           fs::file_time_type::clock::now() - copy.used_at < longest_unused) {
         break;
       }
-      remove(copy.path, {copy.path});
+      if (!storage::volume_of_path(copy.path)) {
+        remove(copy.path, {copy.path});
+      } else if (!has_unsent_files(storage_, copy.path)) {
+        remove(copy.path, {copy.path, record_of_volume(copy.path)});
+      }
       if (above(copy.path) == above(storage::Storage::upload("any"))) {
         storage::SharedFiles(storage_).remove_unused();
       }

@@ -44,6 +44,15 @@ void mark_as_settled(const storage::Storage& mirror, const RunId& run) {
   fs::create_symlink(std::to_string(run.attempt), settled_mark_of(mirror, run), ignored);
 }
 
+fs::path kept_path(const storage::Storage& mirror, const RunId& run, const std::string& path) {
+  return mirror.resolve(std::format("refused/{}.{}/{}", run.task, run.attempt, path));
+}
+
+std::string say_where_kept(const fs::path& kept) {
+  return std::format("; it stays on {} as {}, for you to copy with scp and then remove",
+                     host_name(), kept.string());
+}
+
 std::string keep_on_host(const storage::Storage& mirror, const RunId& run,
                          const std::string& path) {
   const fs::path folder = mirror.resolve(path);
@@ -51,12 +60,10 @@ std::string keep_on_host(const storage::Storage& mirror, const RunId& run,
     return "";
   }
   // By links and not by a move: a worker that takes over from this one must be refused too.
-  const fs::path kept =
-      mirror.resolve(std::format("refused/{}.{}/{}", run.task, run.attempt, path));
+  const fs::path kept = kept_path(mirror, run, path);
   create_folders_durably(kept.parent_path());
   join_folders({&folder, 1}, kept);
-  return std::format("; it stays on {} as {}, for you to copy with scp and then remove",
-                     host_name(), kept.string());
+  return say_where_kept(kept);
 }
 
 std::vector<std::string> keep_unsettled(const storage::Storage& mirror, TaskId task,

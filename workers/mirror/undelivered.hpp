@@ -16,6 +16,10 @@ fs::path baseline_of(const storage::Storage& mirror, const RunId& run);
 /// Says that the attempt's output has been sent or kept.
 void mark_as_settled(const storage::Storage& mirror, const RunId& run);
 
+fs::path kept_path(const storage::Storage& mirror, const RunId& run, const std::string& path);
+/// The end of a message.
+std::string say_where_kept(const fs::path& kept);
+
 /// Keeps the folder `path`. Returns the end of a message that says where; empty if it has nothing.
 std::string keep_on_host(const storage::Storage& mirror, const RunId& run, const std::string& path);
 

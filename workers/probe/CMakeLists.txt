@@ -3,6 +3,7 @@ find_path(JOBQ_LIBDW_INCLUDE elfutils/libdwfl.h REQUIRED)
 find_program(JOBQ_PY_SPY py-spy)
 
 configure_file(sitecustomize.py "${JOBQ_SHARE_DIR}/python/startup/sitecustomize.py" COPYONLY)
+configure_file(jobq_import_hooks.py "${JOBQ_SHARE_DIR}/python/startup/jobq_import_hooks.py" COPYONLY)
 
 add_library(jobq_probe_setup STATIC permission.cpp py_spy_path.cpp)
 target_link_libraries(jobq_probe_setup PUBLIC jobq_storage)

@@ -1,11 +1,12 @@
-"""Python runs this as it starts, in a task that has an upload, and on a host with Yama."""
+"""Python runs this as it starts, in every task."""
 
 from __future__ import annotations
 
-import contextlib
 import os
 import sys
 from importlib.machinery import ModuleSpec, PathFinder
+
+import jobq_import_hooks
 
 
 def _allow_probes() -> None:
@@ -63,6 +64,11 @@ class _UploadFinder:
         return PathFinder.find_spec(name, originals)
 
 
+def follow_upload() -> None:
+    if "JQ_UPLOAD" in os.environ and "JQ_UPLOADED_FROM" in os.environ:
+        _UploadFinder(os.environ["JQ_UPLOADED_FROM"], os.environ["JQ_UPLOAD"]).redirect_imports()
+
+
 def _run_the_one_that_this_hides() -> None:
     here = os.path.dirname(__file__)
     others = [folder for folder in sys.path if os.path.abspath(folder) != here]
@@ -72,10 +78,13 @@ def _run_the_one_that_this_hides() -> None:
         __import__(__name__)
 
 
-# The task matters more than a look into it.
-with contextlib.suppress(AttributeError, ImportError, OSError, ValueError):
+try:
     if "JQ_PTRACER" in os.environ:
         _allow_probes()
-if "JQ_UPLOAD" in os.environ and "JQ_UPLOADED_FROM" in os.environ:
-    _UploadFinder(os.environ["JQ_UPLOADED_FROM"], os.environ["JQ_UPLOAD"]).redirect_imports()
+except (AttributeError, ImportError, OSError, ValueError):  # Importing contextlib takes 3 ms.
+    pass  # The task matters more than a look into it.
+follow_upload()
+if "JQ_WARM_START" in os.environ:  # Its tasks come later, when another module may have this name.
+    sys.modules["jobq_startup"] = sys.modules[__name__]
+jobq_import_hooks.install()
 _run_the_one_that_this_hides()

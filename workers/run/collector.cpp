@@ -3,8 +3,11 @@
 #include <fcntl.h>
 
 #include <algorithm>
+#include <bit>
 #include <system_error>
 #include <utility>
+
+#include <spdlog/spdlog.h>
 
 #include "base/disk_space.hpp"
 #include "base/errors.hpp"
@@ -36,6 +39,21 @@ bool is_full(const fs::path& folder) {
   }
 }
 
+void note_faults(const EventLine& line, Testimony& testimony) {
+  if (!line.fault.empty()) {
+    testimony.fault = line.fault;
+  }
+  if (!line.gpu_fault.empty()) {
+    testimony.gpu_fault = line.gpu_fault;
+  }
+  if (!line.storage_fault.empty()) {
+    testimony.storage_fault = first_line(line.storage_fault);
+  }
+  if (!line.requeue.empty()) {
+    testimony.requeue = first_line(line.requeue);
+  }
+}
+
 }  // namespace
 
 Collector::Collector(protocol::Start start, const Workplace& workplace)
@@ -43,7 +61,8 @@ Collector::Collector(protocol::Start start, const Workplace& workplace)
       workplace_(workplace),
       file_(workplace.spool.events(start_.id)),
       tensorboard_(workplace.storage.resolve(storage::Storage::output(start_.id.task)), start_.id,
-                   start_.claimed_at) {}
+                   start_.claimed_at),
+      search_(workplace.storage.resolve(storage::Storage::output(start_.id.task))) {}
 
 bool Collector::has_news() const {
   std::error_code missing;
@@ -78,6 +97,15 @@ Collector::Batch Collector::collect(const std::optional<Exit>& exit) {
     rest.remove_prefix(length);
   }
   batch.has_more = bytes.size() == batch_bytes;
+  if (exit ? !batch.has_more && !is_quick(*exit) && !std::exchange(has_had_last_look_, true)
+           : pid_to_look_at_.has_value()) {
+    look(exit.has_value());
+  }
+  // Only after the lines that say how far the files were read, and not into the middle of a line.
+  if (is_importing_ && !batch.has_more && !overwritten_ && (exit || partial_line_.empty())) {
+    is_importing_ = import_scalars();
+    batch.has_more = exit && is_importing_;
+  }
   if (exit && !batch.has_more) {
     if (!partial_line_.empty()) {
       read_line(std::exchange(partial_line_, {}), read_to_, batch.events);
@@ -87,21 +115,44 @@ Collector::Batch Collector::collect(const std::optional<Exit>& exit) {
   return batch;
 }
 
+void Collector::look(bool has_ended) {
+  is_importing_ = true;
+  const std::optional<int> pid = std::exchange(pid_to_look_at_, std::nullopt);
+  if (pid && !has_ended) {
+    tails_.follow(search_.among_open_files(*pid));
+  }
+  // This is the costly way, and a Python that passes on its scalars has no need of it.
+  ++looks_;
+  const bool is_due = std::has_single_bit(looks_) || looks_ % 16 == 0;
+  if ((is_due || has_ended) && !tails_.is_any_passed_on()) {
+    tails_.follow(search_.in_folders());
+  }
+  if (start_.id.rank == 0) {
+    bars_.read_log(workplace_.storage.resolve(storage::Storage::log(start_.id)));
+  }
+}
+
+bool Collector::import_scalars() {
+  const std::string lines = tails_.take_lines();
+  try {
+    if (!lines.empty()) {
+      File::open(file_, O_WRONLY | O_APPEND | O_CREAT)
+          .write((partial_line_.empty() ? "" : "\n") + lines);
+    }
+    return !lines.empty();
+  } catch (const std::system_error& error) {
+    spdlog::warn("task {}: some of its scalars are lost: {}", start_.id.task, error.what());
+    return false;
+  }
+}
+
 void Collector::read_line(std::string_view text, std::int64_t end,
                           std::vector<protocol::TaskEvent>& events) {
   EventLine line = parse_event_line(text);
   if (line.spawn) {
     take_spawn(*line.spawn);
   }
-  if (!line.fault.empty()) {
-    testimony_.fault = line.fault;
-  }
-  if (!line.gpu_fault.empty()) {
-    testimony_.gpu_fault = line.gpu_fault;
-  }
-  if (!line.storage_fault.empty()) {
-    testimony_.storage_fault = first_line(line.storage_fault);
-  }
+  note_faults(line, testimony_);
   const std::size_t first = events.size();
   if (line.checkpoint && line.is_part && start_.needs.ranks > 0) {
     // Counted even if it cannot be kept, so that the ranks' later parts still belong together.
@@ -112,13 +163,24 @@ void Collector::read_line(std::string_view text, std::int64_t end,
   if (line.checkpoint) {
     take_checkpoint(line, end);
   }
+  if (line.source && !tails_.note(*line.source)) {
+    line.metrics.reset();
+  }
+  const int rank = line.rank > 0 ? line.rank : start_.id.rank;
+  merger_.merge(line, rank);
 
   if (line.metrics) {
-    plot(*line.metrics, false, line.problems);
+    // TensorBoard has its own scalars already.
+    if (!line.source && rank == start_.id.rank) {
+      plot(*line.metrics, false, line.problems);
+    }
     events.push_back({.what = std::move(*line.metrics)});
   }
   if (line.checkpoint) {
-    plot({.step = line.checkpoint->step, .metrics = line.checkpoint->metrics}, true, line.problems);
+    if (rank == start_.id.rank) {
+      plot({.step = line.checkpoint->step, .metrics = line.checkpoint->metrics}, true,
+           line.problems);
+    }
     events.push_back({.what = std::move(*line.checkpoint)});
   }
   if (line.progress) {
@@ -129,6 +191,9 @@ void Collector::read_line(std::string_view text, std::int64_t end,
   }
   if (line.ports) {
     events.push_back({.what = std::move(*line.ports)});
+  }
+  if (line.result) {
+    leave_out_overruled(*line.result, rank);
   }
   if (line.result && has_room_for(*line.result)) {
     testimony_.last_result_at = end;
@@ -141,6 +206,7 @@ void Collector::read_line(std::string_view text, std::int64_t end,
   // Each needs an offset of its own, and a line has more bytes than events.
   for (std::size_t index = events.size(); index > first; --index) {
     events[index - 1].offset = end--;
+    events[index - 1].rank = line.rank;
   }
 }
 
@@ -172,6 +238,16 @@ void Collector::take_checkpoint(EventLine& line, std::int64_t end) {
     line.metrics = {.step = line.checkpoint->step, .metrics = line.checkpoint->metrics};
     line.checkpoint.reset();
   }
+}
+
+void Collector::leave_out_overruled(protocol::ResultEvent& result, int rank) {
+  JsonValue members = parse_json(result.json);
+  std::erase_if(members.items, [&](const JsonValue& member) {
+    int& lowest = result_ranks_.try_emplace(member.key, rank).first->second;
+    lowest = std::min(lowest, rank);
+    return lowest < rank;
+  });
+  result.json = members.dump();
 }
 
 bool Collector::has_room_for(const protocol::ResultEvent& result) {

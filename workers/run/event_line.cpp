@@ -112,8 +112,12 @@ class LineReader {
         read_member(member);
       }
     }
+    if (event_.source) {
+      event_.source->read_to = read_to_;
+    }
     if (event_.checkpoint) {
       event_.checkpoint->step = measured_.step;
+      event_.checkpoint->keep = keep_;
       event_.checkpoint->metrics = std::move(measured_.metrics);
     } else if (!measured_.metrics.empty()) {
       event_.metrics = std::move(measured_);
@@ -128,6 +132,14 @@ class LineReader {
       read_metrics(member);
     } else if (key == "step") {
       read_step(member);
+    } else if (key == "rank") {
+      event_.rank = read_count<int>(member).value_or(0);
+    } else if (key == "tensorboard") {
+      if (require(is_path(member), member, "a path")) {
+        event_.source = {.file = member.text};
+      }
+    } else if (key == "read_to") {
+      read_to_ = read_count<std::int64_t>(member);
     } else if (key == "progress") {
       const std::optional<double> fraction = number_of(member);
       if (require(fraction && std::isfinite(*fraction), member, "a number from 0 to 1")) {
@@ -140,16 +152,12 @@ class LineReader {
     } else if (key == "part") {
       event_.is_part =
           require(member.is(Kind::boolean), member, "true or false") && member.text == "true";
+    } else if (key == "keep") {
+      keep_ = read_count<int>(member);
     } else if (key == "result") {
       read_result(member);
-    } else if (key == "note") {
-      if (require_short_text(member)) {
-        event_.note = {.text = member.text};
-      }
-    } else if (key == "gpu_fault" || key == "storage_fault") {
-      if (require_short_text(member)) {
-        (key == "gpu_fault" ? event_.gpu_fault : event_.storage_fault) = member.text;
-      }
+    } else if (key == "note" || key == "gpu_fault" || key == "storage_fault" || key == "requeue") {
+      read_text(member);
     } else if (key == "ports") {
       read_ports(member);
     } else if (key == "spawn") {
@@ -157,8 +165,22 @@ class LineReader {
     } else {
       event_.problems.push_back(
           "unknown key " + quote(key) +
-          did_you_mean(key, {"metrics", "step", "progress", "checkpoint", "part", "result", "note",
-                             "gpu_fault", "storage_fault", "ports", "spawn"}));
+          did_you_mean(
+              key, {"metrics", "step", "rank", "progress", "checkpoint", "part", "keep", "result",
+                    "note", "gpu_fault", "storage_fault", "requeue", "ports", "spawn"}));
+    }
+  }
+
+  void read_text(const JsonValue& member) {
+    if (!require_short_text(member)) {
+      return;
+    }
+    if (member.key == "note") {
+      event_.note = {.text = member.text};
+    } else if (member.key == "requeue") {
+      event_.requeue = member.text;
+    } else {
+      (member.key == "gpu_fault" ? event_.gpu_fault : event_.storage_fault) = member.text;
     }
   }
 
@@ -212,6 +234,13 @@ class LineReader {
     require(measured_.step.has_value(), step, "a whole number");
   }
 
+  template <typename Number>
+  std::optional<Number> read_count(const JsonValue& member) {
+    const Number count = read_whole<Number>(member.text).value_or(-1);
+    return require(count >= 0, member, "a whole number from 0") ? std::optional(count)
+                                                                : std::nullopt;
+  }
+
   bool require_short_text(const JsonValue& member) {
     return require(member.is(Kind::string) && member.text.size() <= longest_note, member,
                    "a string of at most 4 KiB");
@@ -227,6 +256,8 @@ class LineReader {
 
   EventLine event_;
   protocol::MetricsEvent measured_;
+  std::optional<int> keep_;
+  std::optional<std::int64_t> read_to_;
 };
 
 }  // namespace

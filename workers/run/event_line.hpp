@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -17,9 +18,19 @@ inline constexpr std::size_t most_metrics = 100'000;
 inline constexpr std::size_t longest_result = 1 << 20;
 inline constexpr std::size_t longest_note = 4 << 10;
 
+/// The event file of TensorBoard from which a line's metrics come.
+struct ScalarSource {
+  std::string file;
+  /// Set if it is for the worker to read the file, from there on.
+  std::optional<std::int64_t> read_to;
+};
+
 /// What one line of $JQ_EVENTS says. A line may say several things.
 struct EventLine {
   std::optional<protocol::MetricsEvent> metrics;
+  std::optional<ScalarSource> source;
+  /// 0 if it is the run's own.
+  int rank = 0;
   std::optional<protocol::ProgressEvent> progress;
   /// Its path is still the one that the task gave.
   std::optional<protocol::CheckpointEvent> checkpoint;
@@ -31,6 +42,7 @@ struct EventLine {
   /// Why the task cannot use its GPU.
   std::string gpu_fault;
   std::string storage_fault;
+  std::string requeue;
   /// As it was written, and not yet checked.
   std::optional<std::string> spawn;
   /// Parts that were left out, and why. The rest of the line stands.

@@ -7,7 +7,6 @@
 #include "base/text.hpp"
 
 namespace jobq::workers {
-namespace {
 
 std::string plain_text(std::string_view line) {
   // Going through UTF-32 replaces stray bytes, such as half a character at the cut.
@@ -26,6 +25,8 @@ std::string plain_text(std::string_view line) {
   }
   return boost::nowide::narrow(plain);
 }
+
+namespace {
 
 /// PyTorch prints dozens of these after an error in its C++, and they would push out the message.
 bool is_native_frame(std::string_view line) {

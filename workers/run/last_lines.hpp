@@ -7,6 +7,9 @@
 
 namespace jobq::workers {
 
+/// Valid UTF-8, without colours or control characters.
+std::string plain_text(std::string_view line);
+
 /// The last non-blank lines of a program's output, roughly as a terminal would have left them. They
 /// are valid UTF-8 without colours or control characters, so any client may print them. The frames
 /// of PyTorch's C++ stack traces are left out.

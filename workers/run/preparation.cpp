@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 #include <iterator>
 #include <utility>
 
@@ -14,10 +13,13 @@
 #include "base/units.hpp"
 #include "queue/intake/job_command.hpp"
 #include "queue/model/placeholders.hpp"
+#include "queue/model/preload.hpp"
+#include "queue/storage/volumes.hpp"
 #include "workers/probe/permission.hpp"
 #include "workers/run/rank_variables.hpp"
 #include "workers/run/step_support.hpp"
 #include "workers/run/strays.hpp"
+#include "workers/run/wandb_variables.hpp"
 
 namespace jobq::workers {
 namespace {
@@ -27,8 +29,9 @@ using namespace std::chrono_literals;
 /// A task may enqueue tasks, and a service may: these describe the submitter, not the new task.
 bool is_submitters_own(std::string_view name) {
   constexpr auto names = std::to_array<std::string_view>(
-      {"JQ_CHECKPOINT", "JQ_PASSED_THROUGH", "JQ_UPLOAD", "JQ_UPLOADED_FROM", "NOTIFY_SOCKET",
-       "WATCHDOG_PID", "WATCHDOG_USEC"});
+      {"JQ_ATTACHMENT", "JQ_CHECKPOINT", "JQ_PASSED_THROUGH", preload_variable, "JQ_RESUMED",
+       "JQ_UPLOAD", "JQ_UPLOADED_FROM", "JQ_WAS_RENTED", "NOTIFY_SOCKET", "WATCHDOG_PID",
+       "WATCHDOG_USEC"});
   return std::ranges::count(names, name) > 0 || name.starts_with("JQ_VOLUME_") ||
          name.starts_with("JQ_VALUE_");
 }
@@ -62,6 +65,7 @@ std::string inputs_json(const std::vector<Input>& inputs) {
     entry.set("error", text(input.error));
     entry.set("output", text(input.output));
     entry.set("checkpoint", text(input.checkpoint));
+    entry.set("rented", JsonValue::boolean(input.was_rented));
   }
   return list.dump() + "\n";
 }
@@ -79,8 +83,17 @@ void set_allotment(Environment& environment, const protocol::Start& start,
     // Devices are numbered as NVML and nvidia-smi do it. CUDA's own default is fastest first.
     environment["CUDA_DEVICE_ORDER"] = "PCI_BUS_ID";
   }
-  for (const std::string& volume : start.needs.volumes) {
-    environment[volume_variable(volume)] = workplace.volumes.at(volume);
+}
+
+void set_volumes(RunOrder& order, const protocol::Start& start, const Workplace& workplace) {
+  for (const std::string& name : start.needs.volumes) {
+    order.environment[storage::volume_variable(name)] = workplace.volumes.at(name);
+  }
+  for (const std::string& name : start.queue_volumes) {
+    order.environment[storage::volume_variable(name)] = order.volumes.emplace_back(
+        start.needs.volumes.contains(name)
+            ? workplace.volumes.at(name)
+            : workplace.storage.resolve(storage::volume_path(name)).native());
   }
 }
 
@@ -97,6 +110,7 @@ void offer_clients(Environment& environment, const Workplace& workplace) {
   if (!python_path.ends_with(python)) {
     python_path += (python_path.empty() ? "" : ":") + python;
   }
+  add_python_startup(environment);
   // Python holds back what it prints to a pipe, and `jq logs -f` would show nothing for minutes.
   environment.try_emplace("PYTHONUNBUFFERED", "1");
 }
@@ -108,7 +122,6 @@ void search_the_copy(Environment& environment, const RunOrder& order) {
   if (original.empty()) {
     return;
   }
-  add_python_startup(environment);
   std::vector<std::string> folders;
   for (const std::string& folder : split(environment["PATH"], ':')) {
     // The original stays behind it, for the programs that are built there and that git ignores.
@@ -131,19 +144,12 @@ Millis duration_in(const Environment& environment, const std::string& name, Mill
 
 }  // namespace
 
-std::string volume_variable(std::string_view volume) {
-  std::string name = "JQ_VOLUME_";
-  for (const unsigned char letter : volume) {
-    name += std::isalnum(letter) != 0 ? static_cast<char>(std::toupper(letter)) : '_';
-  }
-  return name;
-}
-
 Environment inherited_environment(const protocol::Start& start) {
   Environment environment = start.environment ? *start.environment : current_environment();
   std::erase_if(environment,
                 [](const auto& variable) { return is_submitters_own(variable.first); });
   forget_submitters_rank(environment);
+  forget_submitters_wandb_run(environment);
   if (value_of(environment, "OMP_NUM_THREADS") == value_of(environment, "JQ_CPUS")) {
     environment.erase("OMP_NUM_THREADS");  // A worker set it, not the user.
   }
@@ -204,17 +210,25 @@ RunOrder prepare_run(const protocol::Start& start, const Workplace& workplace,
   Environment& environment = order.environment;
   Program written = start.program;
   bool is_program_final = false;
+  bool is_warm = false;
+  if (auto preload = environment.extract(preload_variable)) {
+    order.preload = std::move(preload.mapped());
+  }
   if (!written.job.empty()) {
     intake::JobCommand job = intake::job_command(written.job, environment);
     is_program_final = !job.has_placeholder_in_program;
     written.command = std::move(job.words);
-    order.keep_warm_ms = job.is_warm ? duration_in(environment, "JQ_KEEP_WARM", 1min).count() : 0;
+    is_warm = job.is_warm;
+  }
+  if (is_warm || !order.preload.empty()) {
+    order.keep_warm_ms = duration_in(environment, "JQ_KEEP_WARM", 1min).count();
   }
   ExpandedProgram program =
       expand_placeholders(written, {.output = order.output,
                                     .checkpoint = checkpoint,
                                     .inputs = inputs,
-                                    .upload = start.upload.empty() ? "" : order.cwd});
+                                    .upload = start.upload.empty() ? "" : order.cwd,
+                                    .python = value_of(environment, "JQ_PYTHON")});
   order.command = std::move(program.command);
   if (is_program_final) {
     order.command.front() = written.command.front();
@@ -237,13 +251,21 @@ RunOrder prepare_run(const protocol::Start& start, const Workplace& workplace,
   if (!checkpoint.empty()) {
     environment["JQ_CHECKPOINT"] = checkpoint;
   }
+  if (start.checkpoint.starts_with(storage::Storage::checkpoints(run.task) + "/")) {
+    environment["JQ_RESUMED"] = "1";
+  }
+  if (!start.attachment.empty()) {
+    environment["JQ_ATTACHMENT"] = storage.resolve(start.attachment);
+  }
   set_allotment(environment, start, launch ? launch->gpus : start.gpus, workplace);
+  set_volumes(order, start, workplace);
   allow_probes(environment, ptrace_scope());
   offer_clients(environment, workplace);
   if (!start.upload.empty()) {
     search_the_copy(environment, order);
   }
   set_step_variables(environment, run, workplace);
+  set_wandb_variables(environment, start, storage.folder().filename());
   if (launch) {
     set_rank_variables(environment, start, *launch);
     order.patience_ms = duration_in(environment, "JQ_RANK_PATIENCE", 1min).count();

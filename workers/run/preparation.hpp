@@ -5,9 +5,6 @@
 
 namespace jobq::workers {
 
-/// `my-data` gives JQ_VOLUME_MY_DATA.
-std::string volume_variable(std::string_view volume);
-
 /// The submitter's environment with `--env` over it, less what was meant for an enclosing task.
 Environment inherited_environment(const protocol::Start& start);
 

@@ -22,6 +22,29 @@ void choose_interface(Environment& environment, const protocol::Launch& launch) 
   }
 }
 
+/// Without these, accelerate and Lightning have each rank train alone, or refuse several hosts.
+void guide_frameworks(Environment& environment, const protocol::Start& start,
+                      const protocol::Launch& launch) {
+  if (start.needs.ranks < 2 || value_of(environment, "JQ_AUTO") == "0") {
+    return;
+  }
+  if (launch.gpus.empty()) {
+    environment.try_emplace("ACCELERATE_USE_CPU", "true");
+  }
+  // A rank with several GPUs may start a process for each.
+  if (start.gpus.size() > 1) {
+    return;
+  }
+  // Lightning needs devices times nodes to be the number of ranks. CPUs can be counted as one node.
+  const bool is_even = launch.local_ranks * launch.nodes == start.needs.ranks;
+  const bool as_one_node = !is_even && launch.gpus.empty();
+  for (const std::string prefix : {"PL_TRAINER_", "LT_"}) {
+    environment.try_emplace(prefix + "DEVICES",
+                            std::to_string(as_one_node ? start.needs.ranks : launch.local_ranks));
+    environment.try_emplace(prefix + "NUM_NODES", std::to_string(as_one_node ? 1 : launch.nodes));
+  }
+}
+
 }  // namespace
 
 void forget_submitters_rank(Environment& environment) {
@@ -31,7 +54,9 @@ void forget_submitters_rank(Environment& environment) {
   }
   constexpr auto names = std::to_array<std::string_view>(
       {"RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE", "GROUP_RANK", "GROUP_WORLD_SIZE",
-       "ROLE_NAME", "ROLE_RANK", "ROLE_WORLD_SIZE", "MASTER_ADDR", "MASTER_PORT", "JQ_INTERFACE"});
+       "ROLE_NAME", "ROLE_RANK", "ROLE_WORLD_SIZE", "MASTER_ADDR", "MASTER_PORT", "JQ_INTERFACE",
+       "ACCELERATE_USE_CPU", "PL_TRAINER_DEVICES", "PL_TRAINER_NUM_NODES", "LT_DEVICES",
+       "LT_NUM_NODES"});
   const std::string interface = value_of(environment, "JQ_INTERFACE");
   std::erase_if(environment, [&](const auto& variable) {
     const auto& [name, value] = variable;
@@ -59,6 +84,7 @@ void set_rank_variables(Environment& environment, const protocol::Start& start,
   environment["TORCHELASTIC_USE_AGENT_STORE"] = "False";  // Rank 0 serves the store itself.
   environment.try_emplace("TORCH_NCCL_ASYNC_ERROR_HANDLING", "1");
   choose_interface(environment, launch);
+  guide_frameworks(environment, start, launch);
 }
 
 }  // namespace jobq::workers

@@ -57,9 +57,11 @@ void recover(const Workplace& dead, Link& link) {
       if (files) {
         deliver_for(dead.worker, link, reply.call_again_in, *files, batch);
       }
-      link.exchange(
-          {.worker = dead.worker,
-           .runs = {{.id = run, .events = std::move(batch.events), .end = std::move(batch.end)}}});
+      link.exchange({.worker = dead.worker,
+                     .runs = {{.id = run,
+                               .events = std::move(batch.events),
+                               .end = std::move(batch.end),
+                               .bar = collector.bar()}}});
     }
   }
   link.exchange({.worker = dead.worker, .leaving = true});

@@ -20,6 +20,8 @@ namespace {
 
 /// Beyond this, events wait in their file until the queue has caught up.
 constexpr std::size_t most_unsent_events = 10'000;
+constexpr Millis least_look_gap = std::chrono::seconds(1);
+constexpr Millis most_look_gap = std::chrono::seconds(5);
 constexpr Millis pause_after_trouble = std::chrono::seconds(30);
 
 /// "task 7", or "task 7, rank 1" after the first.
@@ -280,14 +282,27 @@ void Runs::poll() {
   }
 }
 
+/// Not in a run's first second, so short tasks pay nothing.
+bool Runs::is_look_due(const Run& run) const {
+  const Millis now = loop_.clock().uptime();
+  const Millis gap = std::clamp((now - run.started_at) / 10, least_look_gap, most_look_gap);
+  return run.phase == Phase::running && run.report.pid &&
+         now >= std::max(run.started_at, run.looked_at) + gap;
+}
+
 void Runs::collect(Run& run) {
-  const bool has_more =
-      run.phase == Phase::collecting || (run.phase == Phase::running && run.collector.has_news());
-  if (!has_more || run.is_collector_lent || run.report.events.size() > most_unsent_events) {
+  if (run.is_collector_lent || run.report.events.size() > most_unsent_events) {
+    return;
+  }
+  if (is_look_due(run)) {
+    run.looked_at = loop_.clock().uptime();
+    run.collector.look_at(run.report.pid.value_or(0));
+  } else if (run.phase != Phase::collecting &&
+             (run.phase != Phase::running || !run.collector.has_news())) {
     return;
   }
   // This needs nothing of the storage, which may hang, and so no other thread.
-  if (run.exit && run.exit->is_plain) {
+  if (run.exit && run.collector.is_quick(*run.exit)) {
     collected(run, run.collector.collect(run.exit));
     return;
   }
@@ -312,6 +327,10 @@ void Runs::collect(Run& run) {
 void Runs::collected(Run& run, Collector::Batch batch) {
   run.is_collector_lent = false;
   const bool has_more = batch.has_more;
+  // Its later values ride on the heartbeats.
+  if (!std::exchange(run.report.bar, run.collector.bar()) && run.report.bar) {
+    on_news_();
+  }
   for (const protocol::TaskEvent& event : batch.events) {
     if (const auto* problem = std::get_if<protocol::ProblemEvent>(&event.what)) {
       spdlog::warn("task {}: {}", run.report.id.task, problem->message);

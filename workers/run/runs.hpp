@@ -85,6 +85,8 @@ class Runs {
     Millis grace{0};
     Millis received_at{0};
     Millis started_at{0};
+    /// See Collector::look_at.
+    Millis looked_at{0};
 
     /// Only where files have to travel.
     std::unique_ptr<RunFileTransfer> transfer;
@@ -118,6 +120,7 @@ class Runs {
   void stop(Run& run, const StopOrder& order);
   void ended(Run& run, Exit exit);
   [[nodiscard]] bool has_any_before(Phase phase) const;
+  [[nodiscard]] bool is_look_due(const Run& run) const;
   void collect(Run& run);
   void collected(Run& run, Collector::Batch batch);
   void report(Run& run, Collector::Batch batch);

@@ -7,10 +7,7 @@
 #include <format>
 #include <system_error>
 
-#include <boost/crc.hpp>
-
-// An event file is a series of checksummed records, each holding one protocol buffer. The few
-// fields needed are encoded here, which spares the worker the protobuf library.
+#include "workers/run/tensorboard_records.hpp"
 
 namespace jobq::workers {
 namespace {
@@ -53,9 +50,7 @@ std::string delimited(char field, const std::string& bytes) {
 }
 
 std::string masked_crc(const std::string& bytes) {
-  boost::crc_optimal<32, 0x1EDC6F41, 0xFFFFFFFF, 0xFFFFFFFF, true, true> crc32c;
-  crc32c.process_bytes(bytes.data(), bytes.size());
-  return little_endian(std::rotr(static_cast<std::uint32_t>(crc32c.checksum()), 15) + 0xA282EAD8U);
+  return little_endian(record_checksum(bytes));
 }
 
 std::string record(Instant at, std::int64_t step, const std::string& content) {
@@ -79,49 +74,14 @@ std::string session_start() {
   return delimited(key::event_session_log, key::session_log_status + varint(1));
 }
 
-/// Removes up to `count` bytes from the front of `bytes`, and returns them.
-std::string_view take(std::string_view& bytes, std::size_t count) {
-  const std::string_view front = bytes.substr(0, count);
-  bytes.remove_prefix(front.size());
-  return front;
-}
-
-std::uint64_t take_varint(std::string_view& bytes) {
-  std::uint64_t number = 0;
-  for (int shift = 0; shift < 64 && !bytes.empty(); shift += 7) {
-    const auto byte = static_cast<unsigned char>(take(bytes, 1).front());
-    number |= std::uint64_t{byte & 0x7FU} << shift;
-    if (byte < 0x80) {
-      break;
-    }
-  }
-  return number;
-}
-
-/// The content of the field that `bytes` starts with; empty if that is another field.
-std::string_view inside(char field, std::string_view bytes) {
-  return take(bytes, 1).starts_with(field) ? take(bytes, take_varint(bytes)) : "";
-}
-
-/// Reads only what `record` and `point` write.
+/// In batches, since a whole file's records would take many times its size.
 void count_points(std::string_view file, std::map<std::string, std::int64_t>& points) {
-  while (!file.empty()) {
-    std::uint64_t length = 0;
-    for (int shift = 0; const unsigned char byte : take(file, 8)) {
-      length |= std::uint64_t{byte} << shift;
-      shift += 8;
+  for (std::size_t at = 0; at < file.size();) {
+    const ScalarRecords read = read_scalar_records(file.substr(at, longest_record));
+    for (const ScalarRecord& earlier : read.records) {
+      ++points[earlier.scalars.begin()->first];
     }
-    take(file, 4);
-    std::string_view event = take(file, length);
-    if (take(file, 4).size() < 4) {
-      return;  // Its writer died here.
-    }
-    take(event, sizeof key::event_wall_time + sizeof(double) + sizeof key::event_step);
-    take_varint(event);
-    const std::string_view value = inside(key::summary_value, inside(key::event_summary, event));
-    if (!value.empty()) {
-      ++points[std::string(inside(key::value_tag, value))];
-    }
+    at += read.end > 0 ? static_cast<std::size_t>(read.end) : file.size();
   }
 }
 
@@ -145,6 +105,10 @@ void TensorBoardWriter::add(const protocol::MetricsEvent& event, Instant now) {
   append(records);
 }
 
+bool TensorBoardWriter::has_named(const fs::path& file) {
+  return file.filename().string().find(file_infix) != std::string::npos;
+}
+
 void TensorBoardWriter::open(Instant now) {
   fs::path folder = output_ / "tensorboard";
   if (run_.rank > 0) {
@@ -159,7 +123,7 @@ void TensorBoardWriter::open(Instant now) {
   points_.clear();
   for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
     const std::string other = entry.path().filename().string();
-    if (other < name && other.find(file_infix) != std::string::npos) {
+    if (other < name && has_named(entry)) {
       count_points(read_file(entry.path()).value_or(""), points_);
     }
   }

@@ -24,6 +24,9 @@ class TensorBoardWriter {
   /// Throws std::system_error if the disk refuses.
   void add(const protocol::MetricsEvent& event, Instant now);
 
+  /// Whether the file's name is one that this class gives.
+  static bool has_named(const fs::path& file);
+
   [[nodiscard]] bool is_open() const { return static_cast<bool>(file_); }
 
  private:

@@ -7,6 +7,7 @@
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "workers/run/last_lines.hpp"
+#include "workers/run/python_exception.hpp"
 
 namespace jobq::workers {
 namespace {
@@ -18,18 +19,29 @@ std::string describe_status(const Exit& exit) {
   return "killed by signal " + std::to_string(exit.signal) + " (" + ::strsignal(exit.signal) + ")";
 }
 
-/// The last line leads, as it most often names the cause and lists show only one line.
-void add_stderr(protocol::RunEnd& end, std::string_view stderr_end) {
+/// Lists show only one line, so the cause leads: Python's exception, or else the last line.
+void add_stderr(protocol::RunEnd& end, const Exit& exit) {
+  constexpr std::size_t most_lines = 10;
   constexpr std::size_t most_bytes = 2000;
-  const std::string text = join(last_lines(stderr_end, 10), "\n");
-  const std::vector<std::string> lines = last_lines(
-      std::string_view(text).substr(text.size() - std::min(text.size(), most_bytes)), 10);
-  if (!lines.empty()) {
-    end.last_words = trim(lines.back());
-    end.error += ": " + end.last_words;
+  std::vector<std::string> lines = last_lines(exit.stderr_end, SIZE_MAX);
+  if (lines.empty()) {
+    return;
   }
+  const auto end_of = [&](const std::string& text) {
+    return text.substr(text.size() - std::min(text.size(), most_bytes));
+  };
+  end.last_words = trim(plain_text(end_of(lines.back())));
+  const std::optional<PythonException> exception =
+      exit.code == 1 ? find_python_exception(lines) : std::nullopt;
+  end.error +=
+      ": " + (exception ? plain_text(exception->headline.substr(0, most_bytes)) : end.last_words);
+
+  const std::size_t last = exception ? exception->line + most_lines / 2 : lines.size();
+  const char* title = last + 1 < lines.size() ? "\nstderr had:\n" : "\nstderr ended with:\n";
+  lines.resize(std::min(last + 1, lines.size()));
+  lines = last_lines(end_of(join(lines, "\n")), most_lines);
   if (lines.size() > 1) {
-    end.error += "\nstderr ended with:\n" + join(lines, "\n");
+    end.error += title + join(lines, "\n");
   }
 }
 
@@ -85,10 +97,14 @@ protocol::RunEnd judge(const protocol::Start& start, const Exit& exit, Testimony
                 " cannot be used: " + join(last_lines(testimony.gpu_fault, 10), " ");
   } else if (exit.code == 0 && (ran_its_course || finished_anyway)) {
     judge_clean_exit(end, std::move(testimony));
+  } else if (ran_its_course && !testimony.requeue.empty() &&
+             testimony.bad_last_checkpoint.empty()) {
+    end.outcome = Outcome::stopped;
+    end.error = testimony.requeue;
   } else if (ran_its_course) {
     end.outcome = Outcome::failed;
     end.error = describe_status(exit);
-    add_stderr(end, exit.stderr_end);
+    add_stderr(end, exit);
   } else {
     end.error = describe_intervention(start, exit);
   }

@@ -21,6 +21,8 @@ struct Testimony {
   std::string gpu_fault;
   /// Why the storage is to blame, if the run fails.
   std::string storage_fault;
+  /// Why it wants another attempt, if it exits with an error.
+  std::string requeue;
   std::string bad_last_checkpoint;
   bool lost_last_checkpoint = false;
 };

@@ -36,16 +36,18 @@ int logs(const Arguments& arguments, Context& context) {
 }  // namespace
 
 Command logs_command() {
-  return {.syntax = {.name = "logs",
-                     .summary = "print what a task wrote to stdout and stderr",
-                     .operands = task_operand(),
-                     .options = {{"follow", "", "go on until the task ends, across retries", 'f'},
-                                 {"lines", "N", "start this many lines before the end", 'n'},
-                                 {"attempt", "N", "only this attempt (default: the latest)"},
-                                 {"rank", "R", "the log of this rank (default: 0)"}},
-                     .examples = {{"jq logs -f -n 20 7", "Watch a long run from now on"},
-                                  {"jq logs 7 --attempt 1", "See why it was retried"}}},
-          .run = logs};
+  return {
+      .syntax = {.name = "logs",
+                 .summary = "print what a task wrote to stdout and stderr",
+                 .operands = task_operand(),
+                 .options = {{"follow", "", "go on until the task ends, across retries", 'f'},
+                             {"lines", "N",
+                              "start this many lines before the end; a progress bar is one", 'n'},
+                             {"attempt", "N", "only this attempt (default: the latest)"},
+                             {"rank", "R", "the log of this rank (default: 0)"}},
+                 .examples = {{"jq logs -f -n 20 7", "Watch a long run from now on"},
+                              {"jq logs 7 --attempt 1", "See why it was retried"}}},
+      .run = logs};
 }
 
 }  // namespace jobq::cli

@@ -195,6 +195,11 @@ int run_report(const Arguments& arguments, Context& context) {
     return 0;
   }
   JsonValue event = read_event(arguments);
+  // Under torchrun, all ranks write to one file. RANK alone may be anything, such as a LoRA's.
+  if (const auto rank = intake::read_whole_number(value_of(context.environment(), "RANK"));
+      rank && *rank >= 0 && !value_of(context.environment(), "WORLD_SIZE").empty()) {
+    event.set("rank", JsonValue::number(std::to_string(*rank)));
+  }
   if (!arguments.has("checkpoint") && !arguments.has("values")) {
     append_event(events, event);
     return 0;

@@ -7,12 +7,11 @@
 #include <span>
 #include <tuple>
 
-#include <boost/algorithm/string/replace.hpp>
-
 #include "base/terminal/chart.hpp"
 #include "base/terminal/script_output.hpp"
 #include "base/terminal/table.hpp"
 #include "base/terminal/text.hpp"
+#include "clients/cli/display/csv.hpp"
 #include "clients/display/formats.hpp"
 
 namespace jobq::cli {
@@ -20,16 +19,6 @@ namespace {
 
 std::string step_text(std::optional<std::int64_t> step) {
   return step ? std::to_string(*step) : "";
-}
-
-std::string csv_field(std::string text) {
-  if (text.find_first_of("=+-@\t\r") == 0) {
-    text.insert(0, "'");  // Or a spreadsheet would run it as a formula.
-  }
-  if (text.find_first_of(",\"\r\n") == std::string::npos) {
-    return text;
-  }
-  return '"' + boost::replace_all_copy(text, "\"", "\"\"") + '"';
 }
 
 void print_curve(const std::string& title, std::span<const store::MetricPoint> points,
@@ -103,8 +92,7 @@ void print_metric_curves(const std::vector<Series>& metrics, const Screen& scree
 void print_metric_csv(TaskId task, const std::vector<Series>& metrics) {
   print("task,attempt,rank,step,name,value,at\n");
   for (const Series& metric : metrics) {
-    const std::string name =
-        csv_field(is_terminal(Stream::out) ? printable(metric.name) : metric.name);
+    const std::string name = csv_field(metric.name);
     std::string lines;
     for (const store::MetricPoint& point : metric.points) {
       lines +=

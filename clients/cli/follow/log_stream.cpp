@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <deque>
 #include <format>
+#include <utility>
 
 #include "base/errors.hpp"
 #include "base/terminal/console.hpp"
@@ -32,6 +33,22 @@ void print_rest(storage::LogReader& log) {
   }
 }
 
+/// A progress bar draws its line over and over, which comes to megabytes.
+std::string without_redrawing(std::string_view bytes) {
+  std::string text;
+  while (!bytes.empty()) {
+    const std::size_t length = std::min(bytes.find('\n'), bytes.size() - 1) + 1;
+    const std::string_view line = bytes.substr(0, length);
+    bytes.remove_prefix(length);
+    if (line.find('\r') < line.find_last_not_of("\r\n") + 1) {
+      text += display::plain_line(line) + (line.ends_with('\n') ? "\n" : "");
+    } else {
+      text += line;
+    }
+  }
+  return text;
+}
+
 void print_last_lines(storage::LogReader& log, int lines) {
   const auto newlines_in = [](const storage::LogReader::Chunk& chunk) {
     return std::ranges::count(chunk.bytes, '\n');
@@ -47,14 +64,23 @@ void print_last_lines(storage::LogReader& log, int lines) {
   }
   const bool is_unfinished = !kept.empty() && !kept.back().bytes.ends_with('\n');
   std::int64_t surplus = newlines + (is_unfinished ? 1 : 0) - lines;
+  std::string bytes;
   for (const storage::LogReader::Chunk& chunk : kept) {
     std::size_t start = 0;
     while (surplus > 0 && start < chunk.bytes.size()) {
       start = std::min(chunk.bytes.find('\n', start), chunk.bytes.size() - 1) + 1;
       surplus -= chunk.bytes[start - 1] == '\n' ? 1 : 0;
     }
-    print_chunk({.dropped = start > 0 ? 0 : chunk.dropped, .bytes = chunk.bytes.substr(start)});
+    if (start == 0 && chunk.dropped > 0) {
+      // A bar that goes on after the gap overwrites what it drew before.
+      const std::size_t whole =
+          chunk.bytes.find('\r') < chunk.bytes.find('\n') ? bytes.rfind('\n') + 1 : bytes.size();
+      print(without_redrawing(std::exchange(bytes, {}).substr(0, whole)));
+      print_chunk({.dropped = chunk.dropped});
+    }
+    bytes.append(chunk.bytes, start);
   }
+  print(without_redrawing(bytes));
 }
 
 /// A lost attempt may come back to life, so only a new one or the task's end is final.

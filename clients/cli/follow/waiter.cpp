@@ -14,25 +14,6 @@ namespace {
 
 using std::chrono_literals::operator""ms;
 
-/// Runs a chore at intervals, and more rarely if it would take over a twentieth of the time.
-class Pacer {
- public:
-  Pacer(const Clock& clock, Millis interval)
-      : clock_(clock), interval_(interval), due_(clock.uptime() + interval) {}
-
-  void run_if_due(const std::function<void()>& chore) {
-    if (const Millis start = clock_.uptime(); start >= due_) {
-      chore();
-      due_ = start + std::max(interval_, 20 * (clock_.uptime() - start));
-    }
-  }
-
- private:
-  const Clock& clock_;
-  Millis interval_;
-  Millis due_;
-};
-
 /// Of each state. Each costs what `jq why` does, so a huge selection is judged by its oldest.
 constexpr std::size_t most_tasks_judged = 200;
 
@@ -57,6 +38,21 @@ std::string describe_standstill(store::Store& store, store::Watch& watch) {
 
 }  // namespace
 
+// The interval is long enough for a worker that was started just before to have joined.
+StandstillCheck::StandstillCheck(store::Store& store, store::Watch& watch)
+    : store_(store), watch_(watch), pacer_(store.clock(), 2000ms) {}
+
+void StandstillCheck::look(const std::function<void(const std::string&)>& tell) {
+  if (watch_.size() != told_at_size_) {
+    pacer_.run_if_due([&] {
+      if (const std::string message = describe_standstill(store_, watch_); !message.empty()) {
+        tell(message);
+        told_at_size_ = watch_.size();
+      }
+    });
+  }
+}
+
 bool await_end(store::Store& store, store::Watch& watch, std::optional<Millis> limit) {
   const Clock& clock = store.clock();
   const Millis start = clock.uptime();
@@ -64,22 +60,16 @@ bool await_end(store::Store& store, store::Watch& watch, std::optional<Millis> l
   StatusLine status;
   WaitProgress progress(watch.size());
   Pacer drawing(clock, 250ms);
-  // Long enough for a worker that was started just before to have joined.
-  Pacer checking(clock, 2000ms);
-  bool has_warned = false;
+  StandstillCheck standstill(store, watch);
 
   while (!watch.have_all_ended()) {
     const Millis left = limit ? *limit - (clock.uptime() - start) : Millis::max();
     if (left <= 0ms) {
       return false;
     }
-    checking.run_if_due([&] {
-      if (const std::string standstill = has_warned ? "" : describe_standstill(store, watch);
-          !standstill.empty()) {
-        status.clear();
-        note(standstill);
-        has_warned = true;
-      }
+    standstill.look([&](const std::string& message) {
+      status.clear();
+      note(message);
     });
     const bool draws = StatusLine::is_visible();
     if (draws) {

@@ -1,6 +1,6 @@
 #include "clients/cli/remote/answer.hpp"
 
-#include <fcntl.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -9,6 +9,7 @@
 
 #include "base/command_line/program.hpp"
 #include "base/quiet_thread.hpp"
+#include "base/socket_pair.hpp"
 #include "base/subprocess.hpp"
 #include "clients/cli/remote/caller.hpp"
 #include "clients/cli/remote/output_relay.hpp"
@@ -34,7 +35,7 @@ Run receive_command(Dialogue& dialogue, const storage::QueuePaths& queue, Caller
   while (true) {
     Dialogue::Heard heard = dialogue.hear();
     if (const auto* upload = std::get_if<Upload>(&heard.message)) {
-      caller.uploads[upload->folder] = {
+      caller.uploads[{.path = upload->folder, .scope = upload->scope}] = {
           .snapshot = receive_upload(dialogue, *upload, storage.value()), .source = upload->source};
     } else if (std::holds_alternative<Text>(heard.message)) {
       caller.text += heard.bytes;
@@ -64,15 +65,19 @@ int run_as_asked(Run& run, const storage::QueuePaths& queue, Caller& caller,
   });
 }
 
-[[noreturn]] void obey(Dialogue& dialogue, const Subprocess& command, const OutputRelay& relay) {
+[[noreturn]] void obey(Dialogue& dialogue, const Subprocess& command, const OutputRelay& relay,
+                       File input) {
   while (true) {
-    const Message message = dialogue.hear().message;
+    const auto [message, bytes] = dialogue.hear();
     if (const auto* widths = std::get_if<Widths>(&message)) {
       relay.resize(*widths);
     } else if (std::holds_alternative<CtrlC>(message)) {
       command.signal(SIGINT);
     } else if (std::holds_alternative<ReaderGone>(message)) {
       relay.close_stdout();
+    } else if (std::holds_alternative<Stdin>(message) &&
+               (bytes.empty() || ::send(input.descriptor(), bytes.data(), bytes.size(), 0) < 0)) {
+      input = File();
     }
   }
 }
@@ -82,21 +87,27 @@ int run_as_asked(Run& run, const storage::QueuePaths& queue, Caller& caller,
   Caller caller;
   Run run = receive_command(dialogue, queue, caller);
   OutputRelay relay(run);
-  const File no_input = File::open("/dev/null", O_RDONLY);
+  SocketPair input;
+  if (!run.sends_stdin) {
+    input.ours = File();
+  }
   const auto work = [&] {
+    input.ours = File();
     relay.close_outer_ends();
     return run_as_asked(run, queue, caller, run_words);
   };
-  const Subprocess command(work, {.descriptors = {no_input.descriptor(), relay.out().descriptor(),
-                                                  relay.err().descriptor()},
-                                  .isolation = Subprocess::Isolation::own_session,
-                                  .orphan_signal = SIGHUP});
+  const Subprocess command(work,
+                           {.descriptors = {input.theirs.descriptor(), relay.out().descriptor(),
+                                            relay.err().descriptor()},
+                            .isolation = Subprocess::Isolation::own_session,
+                            .orphan_signal = SIGHUP});
   caller = {};
+  input.theirs = File();
 
   // Whichever thread is done first ends the process, since the other may be blocked for good.
   quiet_thread([&] {
     try {
-      obey(dialogue, command, relay);
+      obey(dialogue, command, relay, std::move(input.ours));
     } catch (const protocol::PipeError&) {
       ::_exit(protocol::ssh_failed);
     }

@@ -3,11 +3,14 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <cerrno>
 #include <csignal>
 #include <format>
 #include <system_error>
 
 #include "base/installation.hpp"
+#include "base/quiet_thread.hpp"
 #include "clients/cli/interrupt.hpp"
 #include "clients/cli/remote/caller_files.hpp"
 #include "clients/cli/remote/connection.hpp"
@@ -64,7 +67,10 @@ Run prepare(Dialogue& dialogue, const Call& command, const CallerFiles& files,
   const Ready ready = dialogue.expect<Ready>().first;
 
   for (const auto& [written, limit] : files.uploads) {
-    send_upload(dialogue, written, origin, ready.storage, limit);
+    // A host that shares the folder takes a project's code itself, if the pool needs it.
+    if (written.scope != intake::UploadScope::code || !ready.shares_folder) {
+      send_upload(dialogue, written, origin, ready.storage, limit);
+    }
   }
   for (std::size_t at = 0; at < files.text.size(); at += protocol::Channel::largest_payload) {
     dialogue.say(Text{},
@@ -74,17 +80,28 @@ Run prepare(Dialogue& dialogue, const Call& command, const CallerFiles& files,
   if (origin.is_foreign) {
     origin.environment.clear();
   }
-  Run run{.program = std::string(program_name()), .words = command.words, .origin = origin};
+  Run run{.program = std::string(program_name()),
+          .words = command.words,
+          .origin = origin,
+          .sends_stdin = command.words.front() == "api"};
   describe_display(run, context.environment());
   return run;
 }
 
 /// The command may have ended meanwhile, and its last words may be waiting to be read.
-void mention(Dialogue& dialogue, const Message& message) {
+void mention(Dialogue& dialogue, const Message& message, std::string_view bytes = {}) {
   try {
-    dialogue.say(message);
+    dialogue.say(message, bytes);
   } catch (const protocol::PipeError&) {  // NOLINT(bugprone-empty-catch)
     // Reading will find the end.
+  }
+}
+
+void send_stdin(Dialogue& dialogue) {
+  std::string buffer(1 << 16, '\0');
+  for (ssize_t count = 1; count > 0;) {
+    count = TEMP_FAILURE_RETRY(::read(STDIN_FILENO, buffer.data(), buffer.size()));
+    mention(dialogue, Stdin{}, std::string_view(buffer.data(), std::max<ssize_t>(count, 0)));
   }
 }
 
@@ -132,6 +149,9 @@ int call(const protocol::QueueAddress& address, const Call& command, const Conte
   const Interrupt interrupt([shared = connection.dialogue()] { mention(*shared, CtrlC{}); });
   try {
     dialogue.say(run);
+    if (run.sends_stdin) {
+      quiet_thread([shared = connection.dialogue()] { send_stdin(*shared); }).detach();
+    }
     const Exit exit = follow(dialogue, command, run.widths);
     if (exit.signal == SIGINT) {
       interrupt.pass_on();

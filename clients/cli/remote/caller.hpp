@@ -13,7 +13,7 @@ struct Caller {
   /// What `--from` names.
   std::string text;
   /// Each `--upload`, by its folder as it was written.
-  std::map<std::string, intake::TakenUpload> uploads;
+  std::map<intake::UploadFolder, intake::TakenUpload> uploads;
 };
 
 }  // namespace jobq::cli

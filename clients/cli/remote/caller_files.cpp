@@ -24,9 +24,8 @@ CallerFiles CallerFiles::of(const std::string& command, const Arguments& argumen
                                              ? intake::one_request(std::move(request))
                                              : intake::requests_in(files.text, std::move(request));
   requests([&](const intake::TaskRequest& each, const intake::Position& /*position*/) {
-    if (!each.spec.upload.empty()) {
-      std::int64_t& limit = files.uploads[each.spec.upload];
-      limit = std::max(limit, each.upload_limit);
+    for (const auto& [folder, limit] : intake::folders_to_snapshot(each)) {
+      files.uploads[folder] = std::max(files.uploads[folder], limit);
     }
   });
   return files;

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "base/command_line/arguments.hpp"
+#include "queue/intake/upload_listing.hpp"
 
 namespace jobq::cli::remote {
 
@@ -14,7 +15,7 @@ struct CallerFiles {
   /// What `--from` names, or the workflow.
   std::string text;
   /// The size limit of each `--upload`, by its folder as it was written.
-  std::map<std::string, std::int64_t> uploads;
+  std::map<intake::UploadFolder, std::int64_t> uploads;
 
   /// Throws UsageError.
   static CallerFiles of(const std::string& command, const Arguments& arguments);

@@ -25,11 +25,13 @@ namespace remote {
 
 BOOST_DESCRIBE_STRUCT(Opening, (), (dialogue, version, folder, has_uploads))
 BOOST_DESCRIBE_STRUCT(Ready, (), (shares_folder, storage))
-BOOST_DESCRIBE_STRUCT(Upload, (), (folder, snapshot, tree, source))
+BOOST_DESCRIBE_STRUCT(Upload, (), (folder, snapshot, tree, source, scope))
 BOOST_DESCRIBE_STRUCT(Missing, (), (wants))
 BOOST_DESCRIBE_STRUCT(Text, (), ())
 BOOST_DESCRIBE_STRUCT(Widths, (), (out, err))
-BOOST_DESCRIBE_STRUCT(Run, (), (program, words, origin, display, widths, has_one_stream))
+BOOST_DESCRIBE_STRUCT(Run, (),
+                      (program, words, origin, display, widths, has_one_stream, sends_stdin))
+BOOST_DESCRIBE_STRUCT(Stdin, (), ())
 BOOST_DESCRIBE_STRUCT(CtrlC, (), ())
 BOOST_DESCRIBE_STRUCT(ReaderGone, (), ())
 BOOST_DESCRIBE_STRUCT(Output, (), (is_stderr))

@@ -45,6 +45,7 @@ struct Upload {
   std::string snapshot;
   protocol::Tree tree;
   intake::UploadSource source;
+  intake::UploadScope scope = intake::UploadScope::unignored;
 };
 
 struct Missing {
@@ -72,6 +73,7 @@ struct Run {
   Widths widths;
   /// Stdout and stderr lead to one place, so their order matters.
   bool has_one_stream = false;
+  bool sends_stdin = false;
 };
 
 struct CtrlC {};
@@ -97,8 +99,11 @@ struct Typed {
   bool needs_redraw = false;
 };
 
+/// Comes with bytes of the caller's stdin, and with none at its end.
+struct Stdin {};
+
 using Message = std::variant<Opening, Ready, Upload, Missing, protocol::Piece, Text, Run, Widths,
-                             CtrlC, ReaderGone, Output, Exit, Typed>;
+                             CtrlC, ReaderGone, Output, Exit, Typed, Stdin>;
 
 /// Calls throw PipeError.
 class Dialogue {

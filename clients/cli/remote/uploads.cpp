@@ -34,13 +34,20 @@ std::vector<intake::UploadEntry> entries_of(const protocol::Tree& tree, const fs
 
 }  // namespace
 
-void send_upload(Dialogue& dialogue, const std::string& written, const Origin& origin,
+void send_upload(Dialogue& dialogue, const intake::UploadFolder& written, const Origin& origin,
                  const fs::path& storage, std::int64_t limit) {
-  const fs::path folder = intake::absolute_path(written, origin);
-  const intake::UploadPlan plan = intake::plan_upload(folder, origin, storage, limit);
+  const fs::path folder = intake::absolute_path(written.path, origin);
+  const intake::UploadPlan plan =
+      intake::plan_upload({.path = folder, .scope = written.scope}, origin, storage, limit);
+  if (plan.entries.empty()) {
+    return;
+  }
   const protocol::Tree tree = tree_of(folder, plan.entries);
-  dialogue.say(
-      Upload{.folder = written, .snapshot = plan.snapshot, .tree = tree, .source = plan.source});
+  dialogue.say(Upload{.folder = written.path,
+                      .snapshot = plan.snapshot,
+                      .tree = tree,
+                      .source = plan.source,
+                      .scope = written.scope});
   const std::vector<protocol::Want> wants = dialogue.expect<Missing>().first.wants;
   for (protocol::TreeSender sender(folder, tree, wants); !sender.is_done();) {
     const auto [piece, bytes] = sender.next();

@@ -11,7 +11,7 @@
 namespace jobq::cli::remote {
 
 /// `written` is how the user named the folder. Throws UsageError as `make_upload` does.
-void send_upload(Dialogue& dialogue, const std::string& written, const Origin& origin,
+void send_upload(Dialogue& dialogue, const intake::UploadFolder& written, const Origin& origin,
                  const fs::path& storage, std::int64_t limit);
 
 /// Returns the snapshot's path relative to `storage`, once it is on disk.

@@ -32,7 +32,7 @@ class JobqCallback(keras.callbacks.Callback):
 
     def __init__(self) -> None:
         super().__init__()
-        self.initial_epoch: int = jobq.last_values().get("epochs", 0)
+        self.initial_epoch: int = jobq.last_values().get("epochs", 0) if jobq.resumed() else 0
         self._epochs_done = self.initial_epoch
         self._resume_from = jobq.last_checkpoint()
 
@@ -42,7 +42,11 @@ class JobqCallback(keras.callbacks.Callback):
             # Keras would skip the saved state of an optimiser that has no variables yet.
             if not self.model.optimizer.built:
                 self.model.optimizer.build(self.model.trainable_variables)
+            inherited = [] if jobq.resumed() else self.model.optimizer.variables
+            fresh = [keras.ops.copy(variable) for variable in inherited]
             self.model.load_weights(self._resume_from / _WEIGHTS_FILE)
+            for variable, value in zip(inherited, fresh):  # A new run takes only the weights.
+                variable.assign(value)
             self._resume_from = None  # A second fit() goes on from the first.
 
     def on_train_batch_end(self, batch: int, logs: Mapping[str, Any] | None = None) -> None:

@@ -118,6 +118,9 @@ class Engine : public Sandbox {
         passed[name] = alias_of(path);
       }
     }
+    if (const std::string resumed = variable("JQ_RESUMED"); !resumed.empty()) {
+      passed["JQ_RESUMED"] = resumed;
+    }
     for (const auto& [name, value] : container().env) {
       passed[name] = value;
     }

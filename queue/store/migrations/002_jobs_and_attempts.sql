@@ -62,6 +62,9 @@ CREATE INDEX jq_checkpoint_by_score ON jq_checkpoint (task, score) WHERE score I
 CREATE INDEX jq_checkpoint_unscored ON jq_checkpoint (task, attempt, step) WHERE score IS NULL;
 -- How many of its checkpoints have a score. NULL: they have yet to be scored.
 ALTER TABLE jq_task ADD COLUMN scored INTEGER;
+
+-- Once it has, no progress bar speaks for it.
+ALTER TABLE jq_task ADD COLUMN has_reported_progress INTEGER NOT NULL DEFAULT 0;
 CREATE TRIGGER jq_scored_update AFTER UPDATE OF score ON jq_checkpoint BEGIN
   UPDATE jq_task SET scored = scored + (new.score IS NOT NULL) - (old.score IS NOT NULL)
   WHERE id = new.task;
@@ -79,3 +82,41 @@ CREATE INDEX jq_worker_reserving ON jq_worker (reserved_for) WHERE reserved_for 
 DROP INDEX jq_task_reprieved;
 ALTER TABLE jq_task RENAME COLUMN reprieve TO reclaimable;
 CREATE INDEX jq_task_reclaimable ON jq_task (id) WHERE reclaimable;
+
+ALTER TABLE jq_task ADD COLUMN attachment TEXT;
+
+-- A stranger may have written its files. It is kept here because pools are removed.
+ALTER TABLE jq_task ADD COLUMN was_rented INTEGER NOT NULL DEFAULT 0;
+CREATE TRIGGER jq_run_rented AFTER INSERT ON jq_run WHEN (
+  SELECT coalesce(p.rented, 1) FROM jq_worker AS w JOIN jq_machine AS m ON m.id = w.machine_id
+  LEFT JOIN jq_pool AS p ON p.name = m.pool WHERE w.id = new.worker)
+BEGIN
+  UPDATE jq_task SET was_rented = 1 WHERE id = new.task;
+END;
+UPDATE jq_task SET was_rented = 1 WHERE id IN (
+  SELECT r.task FROM jq_run AS r JOIN jq_worker AS w ON w.id = r.worker
+  JOIN jq_machine AS m ON m.id = w.machine_id
+  LEFT JOIN jq_pool AS p ON p.name = m.pool WHERE coalesce(p.rented, 1));
+
+CREATE INDEX jq_worker_remote ON jq_worker (pool) WHERE home <> '';
+
+ALTER TABLE jq_task ADD COLUMN queue_volumes TEXT;
+DROP VIEW tasks;
+CREATE VIEW tasks AS
+SELECT t.id, name, group_name, parent, state, command, job, params, priority,
+  attempt AS attempts, result, error,
+  (SELECT storage_folder FROM jq_queue) || '/outputs/' || t.id AS output,
+  strftime('%Y-%m-%dT%H:%M:%fZ', created_at_ms / 1000.0, 'unixepoch') AS created_at,
+  strftime('%Y-%m-%dT%H:%M:%fZ', started_at_ms / 1000.0, 'unixepoch') AS started_at,
+  strftime('%Y-%m-%dT%H:%M:%fZ', finished_at_ms / 1000.0, 'unixepoch') AS finished_at,
+  strftime('%Y-%m-%dT%H:%M:%fZ', not_before_ms / 1000.0, 'unixepoch') AS not_before,
+  progress, key, coalesce(tags, '{}') AS tags, cwd, git_commit, git_dirty,
+  pool, cpus, nullif(memory, 0) AS memory,
+  CASE WHEN gpu_millis % 1000 THEN gpu_millis / 1000.0 ELSE gpu_millis / 1000 END AS gpus,
+  nullif(gpu_type, '') AS gpu_type, labels, volumes, nullif(ranks, 0) AS ranks,
+  retries, timeout_ms / 1000.0 AS timeout_seconds,
+  backoff_ms / 1000.0 AS backoff_seconds, grace_ms / 1000.0 AS grace_seconds,
+  keep, best_metric || CASE WHEN best_is_max THEN ':max' ELSE ':min' END AS best, from_checkpoint,
+  strftime('%Y-%m-%dT%H:%M:%fZ', due_at_ms / 1000.0, 'unixepoch') AS deadline,
+  ephemeral, cancelling, unneeded, coalesce(queue_volumes, '[]') AS queue_volumes
+FROM jq_task AS t LEFT JOIN jq_class AS c ON c.id = t.class;

@@ -113,6 +113,16 @@ PoolRecord require_pool(Database& db, const std::string& name) {
                    (hint.empty() ? "; see 'jq pool list'" : hint));
 }
 
+bool may_lack_submitters_folders(Database& db, const std::string& pool) {
+  return db.exists(R"sql(
+      SELECT 1 WHERE coalesce(
+        (SELECT NOT shared_home FROM jq_pool WHERE name = :pool),
+        (SELECT 1 FROM jq_worker WHERE pool = :pool AND home <> ''),
+        CASE WHEN :is_default THEN 0
+             ELSE NOT EXISTS (SELECT 1 FROM jq_worker WHERE pool = :pool) END))sql",
+                   {{":pool", pool}, {":is_default", pool == default_pool}});
+}
+
 bool add_pool(Store& store, const PoolSpec& spec, const PoolWords& words) {
   const std::string& name = spec.name;
   Writer writer(store);

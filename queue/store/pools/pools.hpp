@@ -42,6 +42,10 @@ std::optional<PoolRecord> find_pool(Database& db, const std::string& name);
 /// Throws UsageError, with the nearest name, if there is none.
 PoolRecord require_pool(Database& db, const std::string& name);
 
+/// Whether a task of that pool may run on a host that does not share its submitter's folders.
+/// Workers may use any name for a pool, so without a row this goes by those that have come so far.
+bool may_lack_submitters_folders(Database& db, const std::string& pool);
+
 /// Adding the same pool again changes nothing, and returns false.
 bool add_pool(Store& store, const PoolSpec& spec, const PoolWords& words);
 /// `edit` gives the new options, checked, within the transaction. `summary` is for the event.

@@ -1,6 +1,7 @@
 # Apart from jobq_store, so that workers do not link it.
 add_library(jobq_store_read STATIC
   curves.cpp
+  endings.cpp
   explain.cpp
   explain_line.cpp
   family.cpp

@@ -1,5 +1,10 @@
 #include "queue/store/read/watch.hpp"
 
+#include <algorithm>
+#include <iterator>
+#include <ranges>
+#include <utility>
+
 #include "queue/store/tasks/selection_sql.hpp"
 
 namespace jobq::store {
@@ -25,7 +30,42 @@ void Watch::add(const std::vector<TaskId>& ids) {
     }
     runs_.back().last = id;
   }
-  size_ = std::ssize(ids);
+  size_ += std::ssize(ids);
+}
+
+std::vector<TaskId> Watch::take_ended() {
+  std::vector<TaskId> ended;
+  for (Run run : std::exchange(runs_, {})) {
+    if (!has_unfinished(run)) {
+      std::ranges::copy(std::views::iota(run.first, run.last + 1), std::back_inserter(ended));
+      continue;
+    }
+    for (const TaskId id :
+         store_.database().integers(R"sql(
+             SELECT id FROM jq_task INDEXED BY jq_task_by_state
+             WHERE state IN ('succeeded', 'failed', 'cancelled', 'skipped')
+               AND id BETWEEN :first AND :last ORDER BY id)sql",
+                                    {{":first", run.first}, {":last", run.last}})) {
+      if (run.first < id) {
+        runs_.push_back({.first = run.first, .last = id - 1});
+      }
+      ended.push_back(id);
+      run.first = id + 1;
+    }
+    if (run.first <= run.last) {
+      runs_.push_back(run);
+    }
+  }
+  size_ -= std::ssize(ended);
+  unfinished_ = 0;
+  return ended;
+}
+
+bool Watch::has_unfinished(const Run& run) {
+  return store_.database().exists(R"sql(
+      SELECT 1 FROM jq_task INDEXED BY jq_task_by_state
+      WHERE state IN ('held', 'waiting', 'ready', 'running') AND id BETWEEN :first AND :last)sql",
+                                  {{":first", run.first}, {":last", run.last}});
 }
 
 bool Watch::have_all_ended() {
@@ -40,11 +80,7 @@ bool Watch::have_all_ended() {
 
 bool Watch::skip_ended_runs() {
   for (; unfinished_ < runs_.size(); ++unfinished_) {
-    const Run& run = runs_[unfinished_];
-    if (store_.database().exists(R"sql(
-        SELECT 1 FROM jq_task INDEXED BY jq_task_by_state
-        WHERE state IN ('held', 'waiting', 'ready', 'running') AND id BETWEEN :first AND :last)sql",
-                                 {{":first", run.first}, {":last", run.last}})) {
+    if (has_unfinished(runs_[unfinished_])) {
       return false;
     }
   }

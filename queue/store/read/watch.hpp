@@ -19,6 +19,13 @@ class Watch {
 
   [[nodiscard]] std::int64_t size() const { return size_; }
 
+  /// `ids` are in order.
+  void add(const std::vector<TaskId>& ids);
+
+  /// Stops following those that have ended, and returns them. One that was pruned is among them
+  /// once its neighbours have ended. The Watch must have been given ids.
+  std::vector<TaskId> take_ended();
+
   /// Cheap enough to ask many times a second, however many tasks there are.
   bool have_all_ended();
 
@@ -44,7 +51,7 @@ class Watch {
     TaskId last = 0;
   };
 
-  void add(const std::vector<TaskId>& ids);
+  bool has_unfinished(const Run& run);
   bool skip_ended_runs();
 
   Store& store_;

@@ -2,6 +2,7 @@
 
 #include "base/errors.hpp"
 #include "queue/storage/storage_names.hpp"
+#include "queue/storage/volumes.hpp"
 #include "queue/store/runs/checkpoints.hpp"
 
 namespace jobq::store {
@@ -47,12 +48,21 @@ bool may_read(Store& store, TaskId task, const std::string& path) {
   if (const std::optional<TaskId> owner = storage::task_of_output(path)) {
     return is_kin(store, task, *owner);
   }
+  if (const std::optional<std::string> volume = storage::volume_of_path(path)) {
+    return has_queue_volume(store, task, *volume);
+  }
   return store.database().exists(R"sql(
-      SELECT 1 FROM jq_task WHERE id = :task AND upload = :path
+      SELECT 1 FROM jq_task WHERE id = :task AND :path IN (upload, attachment)
       UNION ALL
       SELECT 1 FROM jq_pin JOIN jq_checkpoint ON id = checkpoint
       WHERE holder = :task AND path = :path)sql",
                                  {{":task", task}, {":path", path}});
+}
+
+bool has_queue_volume(Store& store, TaskId task, const std::string& name) {
+  return store.database().exists(
+      "SELECT 1 FROM jq_task AS t, json_each(queue_volumes) WHERE t.id = :task AND value = :name",
+      {{":task", task}, {":name", name}});
 }
 
 bool is_kin(Store& store, TaskId task, TaskId other) {

@@ -30,6 +30,8 @@ bool holds_open_run(Store& store, const Admission& admission, const RunId& run);
 /// Whether `path` is among the folders that a running task was given.
 bool may_read(Store& store, TaskId task, const std::string& path);
 
+bool has_queue_volume(Store& store, TaskId task, const std::string& name);
+
 /// Whether `other` is `task` itself, or a task whose files it was given.
 bool is_kin(Store& store, TaskId task, TaskId other);
 bool has_only_children_of(Store& store, const std::string& group, TaskId parent);

@@ -24,7 +24,7 @@ void record_checkpoint(Writer& writer, const RunId& run,
                  {":path", checkpoint.path},
                  {":metrics", to_column(checkpoint.metrics)},
                  {":now", writer.now()}});
-  apply_retention_after(writer, run.task, writer.db.last_id());
+  apply_retention_after(writer, run.task, writer.db.last_id(), checkpoint.keep);
   // A task that makes progress between losses is not the one that kills its machines.
   writer.db.run("UPDATE jq_task SET losses = 0 WHERE id = :id AND losses > 0", {{":id", run.task}});
 }

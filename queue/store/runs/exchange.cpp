@@ -207,6 +207,11 @@ bool has_news_for_others(Database& db, WorkerId worker) {
                    {{":id", worker}});
 }
 
+bool is_idle(Store& store, const WorkerRecord& worker) {
+  return open_runs_of(store.database(), worker.id).empty() &&
+         !has_work_coming(store, worker, other_workers(store.database(), worker.id));
+}
+
 std::int64_t count_unstarted(Database& db) {
   return db.integer("SELECT sum(tasks) FROM jq_tally WHERE state IN ('held', 'waiting', 'ready')")
       .value();
@@ -323,6 +328,10 @@ protocol::Reply Exchange::answer_fresh(Writer& writer, WorkerRecord& worker,
   Claims claims = claim_for(writer, worker, request, reply.stops);
   std::ranges::move(claims.starts, std::back_inserter(reply.starts));
   record_heartbeat(writer, request, claims.reserved_for);
+  if (request.drains_if_idle && is_idle(store_, worker)) {
+    worker.state = WorkerState::draining;
+    set_state(writer, worker.id, worker.state);
+  }
   return reply;
 }
 
@@ -355,8 +364,7 @@ protocol::Reply Exchange::transact(const protocol::Request& request) {
 
   if (request.until_idle) {
     const Snapshot snapshot(writer.db);  // It may take a while, so not under the write lock.
-    reply.idle = open_runs_of(writer.db, worker->id).empty() &&
-                 !has_work_coming(store_, *worker, other_workers(writer.db, worker->id));
+    reply.idle = is_idle(store_, *worker);
     reply.tasks_left = reply.idle ? count_unstarted(writer.db) : 0;
   }
   return reply;

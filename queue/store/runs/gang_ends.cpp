@@ -137,6 +137,10 @@ std::optional<protocol::RunEnd> close_rank(Writer& writer, const RunId& run, pro
   return cancelling ? protocol::RunEnd{.outcome = Outcome::cancelled} : conclude(writer, run);
 }
 
+std::optional<int> blamed_rank(Database& db, const RunId& run) {
+  return find_blame(ends_of(db, run)).value_or(Blame()).rank;
+}
+
 void disband(Writer& writer, const RunId& run, const protocol::RunEnd& end) {
   // A spawn counts only if all the ranks ended well, and the queue took the children.
   const bool was_refused =

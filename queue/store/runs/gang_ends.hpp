@@ -23,6 +23,9 @@ void blame_rank(Writer& writer, const RunId& run, const std::string& error,
 std::optional<protocol::RunEnd> close_rank(Writer& writer, const RunId& run, protocol::RunEnd end,
                                            bool cancelling);
 
+/// The rank whose end has become that of an attempt which is over, if any.
+std::optional<int> blamed_rank(Database& db, const RunId& run);
+
 /// Clears up after a gang whose attempt has had this end.
 void disband(Writer& writer, const RunId& run, const protocol::RunEnd& end);
 

@@ -81,9 +81,9 @@ bool is_complete(Database& db, const RunId& run, int number) {
 }
 
 /// The parts are left whole until this commits, so after a crash it is simply done again.
-void join_parts(Writer& writer, const RunId& run, int number) {
+void join_parts(Writer& writer, const RunId& run, int number, std::optional<int> keep) {
   const storage::Storage storage = writer.store().storage();
-  protocol::CheckpointEvent whole{.path = storage::joined_checkpoint(run, number)};
+  protocol::CheckpointEvent whole{.path = storage::joined_checkpoint(run, number), .keep = keep};
   std::vector<fs::path> folders;
   for (Rows row = writer.db.query(
            "SELECT * FROM jq_part WHERE task = :task AND number = :number ORDER BY rank",
@@ -143,7 +143,7 @@ void record_part(Writer& writer, const RunId& run, const protocol::CheckpointEve
       0) {
     writer.trash(part.path);
   } else if (is_complete(writer.db, run, part.part)) {
-    join_parts(writer, run, part.part);
+    join_parts(writer, run, part.part, part.keep);
     // Each rank's parts come in order, so what earlier checkpoints still lack will never come.
     clear_parts_up_to(writer, run.task, part.part);
   }

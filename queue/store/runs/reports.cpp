@@ -25,10 +25,14 @@ struct EventRecorder {
   std::string result;
   /// The metric of `--best`, for rank 0.
   std::string best_metric;
+  /// The run, with the rank under which the event's points are filed.
+  RunId author;
 
   void operator()(const protocol::MetricsEvent& event) const {
     for (const auto& [name, value] : event.metrics) {
-      record_point(name, event.step, value);
+      if (!event.only_if_new || !event.step || !has_point(name, *event.step)) {
+        record_point(name, event.step, value, event.replaces.contains(name));
+      }
     }
     if (event.step && event.metrics.contains(best_metric)) {
       apply_retention_at_step(writer, run, *event.step);
@@ -36,8 +40,9 @@ struct EventRecorder {
   }
 
   void operator()(const protocol::ProgressEvent& event) const {
-    writer.db.run("UPDATE jq_task SET progress = :progress WHERE id = :id",
-                  {{":progress", event.fraction}, {":id", run.task}});
+    writer.db.run(
+        "UPDATE jq_task SET progress = :progress, has_reported_progress = 1 WHERE id = :id",
+        {{":progress", event.fraction}, {":id", run.task}});
   }
 
   void operator()(const protocol::CheckpointEvent& event) const {
@@ -83,22 +88,23 @@ struct EventRecorder {
     return writer.db.exists(R"sql(
         SELECT 1 FROM jq_metric
         WHERE task = :task AND name = :name AND rank = :rank AND step = :step AND attempt = :attempt)sql",
-                            run, {{":name", name}, {":step", step}});
+                            author, {{":name", name}, {":step", step}});
   }
 
-  void record_point(const std::string& name, std::optional<std::int64_t> step, double value) const {
+  void record_point(const std::string& name, std::optional<std::int64_t> step, double value,
+                    bool replaces = false) const {
     // A resumed task goes over some steps again, and its curve should show each once.
-    if (step && run.attempt > 1) {
+    if (step && (run.attempt > 1 || replaces)) {
       writer.db.run(R"sql(
           DELETE FROM jq_metric
           WHERE task = :task AND name = :name AND rank = :rank AND step = :step
-            AND attempt < :attempt)sql",
-                    run, {{":name", name}, {":step", step}});
+            AND (attempt < :attempt OR :replaces))sql",
+                    author, {{":name", name}, {":step", step}, {":replaces", replaces}});
     }
     writer.db.run(R"sql(
         INSERT INTO jq_metric (task, attempt, rank, step, name, value, at_ms)
         VALUES (:task, :attempt, :rank, :step, :name, :value, :now))sql",
-                  run,
+                  author,
                   {{":step", step},
                    {":name", name},
                    {":value", std::isnan(value) ? SqlValue("NaN") : SqlValue(value)},
@@ -171,24 +177,33 @@ void trash_if_pruned(Writer& writer, WorkerId worker, TaskId task) {
   }
 }
 
+/// Under torchrun, one run reports for several ranks.
+int author_of(const protocol::TaskEvent& event, const RunId& run) {
+  return event.rank > 0 ? event.rank : run.rank;
+}
+
 }  // namespace
 
 void record_report(Writer& writer, WorkerId worker, const protocol::RunReport& report) {
   const RunId& run = report.id;
-  EventRecorder recorder{.writer = writer, .run = run, .worker = worker};
+  EventRecorder recorder{.writer = writer, .run = run, .worker = worker, .author = run};
   std::int64_t events_to = 0;
   std::int64_t checkpoints_to = 0;
   bool is_open = false;
   bool lacks_pid = false;
   bool has_ranks = false;
+  bool has_bar_moved = false;
   {
     Rows row = writer.db.query(
         R"sql(
         SELECT outcome, events_offset, checkpoints_offset, pid, result, ranks,
-               (SELECT best_metric FROM jq_task WHERE id = :task AND :rank = 0) AS best_metric
+               (SELECT best_metric FROM jq_task WHERE id = :task AND :rank = 0) AS best_metric,
+               EXISTS (
+                 SELECT 1 FROM jq_task WHERE id = :task AND :rank = 0
+                   AND NOT has_reported_progress AND progress IS NOT :bar) AS has_bar_moved
         FROM jq_run JOIN jq_class AS c ON c.id = class
         WHERE task = :task AND attempt = :attempt AND rank = :rank AND worker = :worker)sql",
-        run, {{":worker", worker}});
+        run, {{":worker", worker}, {":bar", report.bar}});
     if (!row.next()) {
       if (report.end) {
         trash_if_pruned(writer, worker, run.task);
@@ -200,6 +215,7 @@ void record_report(Writer& writer, WorkerId worker, const protocol::RunReport& r
     checkpoints_to = row.integer("checkpoints_offset");
     lacks_pid = row.is_null("pid");
     has_ranks = row.flag("ranks");
+    has_bar_moved = row.flag("has_bar_moved");
     recorder.result = row.text("result");
     recorder.best_metric = row.text("best_metric");
   }
@@ -214,11 +230,16 @@ void record_report(Writer& writer, WorkerId worker, const protocol::RunReport& r
     // First, as the parts that it saved on SIGTERM may be out of step.
     stop_gang(writer, run.task);
   }
+  if (has_bar_moved) {
+    writer.db.run("UPDATE jq_task SET progress = :bar WHERE id = :id",
+                  {{":bar", report.bar}, {":id", run.task}});
+  }
 
   for (const protocol::TaskEvent& event : report.events) {
     std::int64_t& recorded_to =
         std::holds_alternative<protocol::CheckpointEvent>(event.what) ? checkpoints_to : events_to;
     if (event.offset > recorded_to) {
+      recorder.author.rank = author_of(event, run);
       std::visit(recorder, event.what);
       recorded_to = event.offset;
     }

@@ -52,7 +52,8 @@ std::optional<double> score_of(Database& db, std::int64_t checkpoint,
   return best->maximise ? *value : -*value;
 }
 
-void score_and_discard(Writer& writer, TaskId task, std::vector<std::int64_t> checkpoints) {
+void score_and_discard(Writer& writer, TaskId task, std::vector<std::int64_t> checkpoints,
+                       std::optional<int> default_keep = {}) {
   Database& db = writer.db;
   const Bindings of_task = {{":task", task}};
   Retention retention;
@@ -71,20 +72,23 @@ void score_and_discard(Writer& writer, TaskId task, std::vector<std::int64_t> ch
     db.run("UPDATE jq_checkpoint SET score = :score WHERE id = :id",
            {{":score", score_of(db, id, retention.best)}, {":id", id}});
   }
-  if (retention.keep && db.run(R"sql(
+  const std::optional<int> keep = retention.keep ? retention.keep : default_keep;
+  if (keep &&
+      db.run(R"sql(
           UPDATE jq_checkpoint SET discarded = 1, score = NULL
           WHERE id <> :latest AND id IN (
             SELECT id FROM jq_checkpoint WHERE task = :task AND score IS NOT NULL ORDER BY score, id
-            LIMIT (SELECT max(scored - keep, 0) FROM jq_task WHERE id = :task)))sql",
-                               {{":task", task}, {":latest", latest_checkpoint(db, task)}}) > 0) {
+            LIMIT (SELECT max(scored - :keep, 0) FROM jq_task WHERE id = :task)))sql",
+             {{":task", task}, {":keep", keep}, {":latest", latest_checkpoint(db, task)}}) > 0) {
     remove_discarded(writer);
   }
 }
 
 }  // namespace
 
-void apply_retention_after(Writer& writer, TaskId task, std::int64_t checkpoint) {
-  score_and_discard(writer, task, {checkpoint});
+void apply_retention_after(Writer& writer, TaskId task, std::int64_t checkpoint,
+                           std::optional<int> keep) {
+  score_and_discard(writer, task, {checkpoint}, keep);
 }
 
 void apply_retention_at_step(Writer& writer, const RunId& run, std::int64_t step) {

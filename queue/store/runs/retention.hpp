@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "queue/protocol/messages.hpp"
 #include "queue/store/writer.hpp"
@@ -10,8 +11,9 @@
 
 namespace jobq::store {
 
-/// For a checkpoint that has just been recorded.
-void apply_retention_after(Writer& writer, TaskId task, std::int64_t checkpoint);
+/// For a checkpoint that has just been recorded. `keep` counts if the task has no `--keep`.
+void apply_retention_after(Writer& writer, TaskId task, std::int64_t checkpoint,
+                           std::optional<int> keep);
 
 /// For the checkpoints that were saved at `step` before rank 0 reported the metric of `--best`.
 void apply_retention_at_step(Writer& writer, const RunId& run, std::int64_t step);

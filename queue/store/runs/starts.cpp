@@ -1,6 +1,9 @@
 #include "queue/store/runs/starts.hpp"
 
+#include <algorithm>
+#include <iterator>
 #include <map>
+#include <set>
 #include <utility>
 
 #include "base/text.hpp"
@@ -58,9 +61,10 @@ protocol::Start describe_start(Database& db, const RunId& run) {
 protocol::Start describe_start(Database& db, const RunId& run, Program program,
                                std::vector<Input> inputs) {
   Rows row = db.query(R"sql(
-      SELECT t.name, cwd, cwd_was_given, upload, environment, extra_environment,
-             retries, backoff_ms, timeout_ms, grace_ms, from_checkpoint,
-             r.class, r.gpus, r.started_at_ms, checkpoints_offset,
+      SELECT t.name, cwd, cwd_was_given, upload, attachment, environment, extra_environment,
+             retries, backoff_ms, timeout_ms, grace_ms, from_checkpoint, fresh_after,
+             r.class, r.gpus, r.started_at_ms, checkpoints_offset, queue_volumes, w.volumes,
+             was_rented AND (SELECT rented FROM jq_pool WHERE name = w.pool) IS NOT 1 AS has_come_home,
              environment <> 0 AND (
                w.home = '' OR (SELECT shared_home FROM jq_pool WHERE name = w.pool)) AS is_at_home
       FROM jq_run AS r JOIN jq_task AS t ON t.id = r.task JOIN jq_worker AS w ON w.id = r.worker
@@ -69,19 +73,32 @@ protocol::Start describe_start(Database& db, const RunId& run, Program program,
   row.next();
   const bool is_at_home = row.flag("is_at_home");
   std::map<TaskId, std::string> pinned = pinned_paths(db, run.task);
-  protocol::Start start{.id = run,
-                        .name = row.text("name"),
-                        .program = std::move(program),
-                        .cwd = is_at_home || row.flag("cwd_was_given") ? row.text("cwd") : "",
-                        .upload = row.text("upload"),
-                        .extra_environment = load_environment(db, row.integer("extra_environment")),
-                        .needs = needs_of_class(db, row.integer("class")),
-                        .gpus = split_ids(row.text("gpus")),
-                        .policy = policy_of(row),
-                        .checkpoint = pinned[run.task],
-                        .inputs = std::move(inputs),
-                        .claimed_at = row.time("started_at_ms"),
-                        .checkpoints_recorded = row.integer("checkpoints_offset")};
+  protocol::Start start{
+      .id = run,
+      .name = row.text("name"),
+      .program = std::move(program),
+      .cwd = is_at_home || row.flag("cwd_was_given") ? row.text("cwd") : "",
+      .upload = row.text("upload"),
+      .extra_environment = load_environment(db, row.integer("extra_environment")),
+      .needs = needs_of_class(db, row.integer("class")),
+      .gpus = split_ids(row.text("gpus")),
+      .policy = policy_of(row),
+      .checkpoint = pinned[run.task],
+      .inputs = std::move(inputs),
+      .claimed_at = row.time("started_at_ms"),
+      .checkpoints_recorded = row.integer("checkpoints_offset"),
+      .attachment = row.text("attachment"),
+      .queue_volumes = from_column<std::set<std::string>>(row.text("queue_volumes")),
+      .fresh_after = row.small("fresh_after")};
+  if (!start.queue_volumes.empty()) {
+    // Those that the worker offers are used in place.
+    std::ranges::set_intersection(start.queue_volumes,
+                                  from_column<std::set<std::string>>(row.text("volumes")),
+                                  std::inserter(start.needs.volumes, start.needs.volumes.end()));
+  }
+  if (row.flag("has_come_home")) {
+    start.extra_environment["JQ_WAS_RENTED"] = "1";
+  }
   if (is_at_home) {
     start.environment = load_environment(db, row.integer("environment"));
   }
@@ -97,10 +114,10 @@ protocol::Start describe_start(Database& db, const RunId& run, Program program,
 std::vector<Input> inputs_of(Database& db, TaskId task) {
   std::vector<Input> inputs;
   Rows row = db.query(R"sql(
-      SELECT id, name, job, state, params, result, error, min(kind) AS kind
+      SELECT id, name, job, state, params, result, error, was_rented, min(kind) AS kind
       FROM jq_dependency JOIN jq_task ON id = depends_on WHERE task = :id GROUP BY depends_on
       UNION ALL
-      SELECT id, name, job, state, params, result, error, 'child' FROM jq_task
+      SELECT id, name, job, state, params, result, error, was_rented, 'child' FROM jq_task
       WHERE parent = :id AND spent = 0
         AND parent_attempt > (SELECT fresh_after FROM jq_task WHERE id = :id))sql",
                       {{":id", task}});
@@ -113,7 +130,8 @@ std::vector<Input> inputs_of(Database& db, TaskId task) {
                       .params = row.text("params"),
                       .result = row.text("result"),
                       .output = storage::Storage::output(row.integer("id")),
-                      .error = first_line(row.text("error"))});
+                      .error = first_line(row.text("error")),
+                      .was_rented = row.flag("was_rented")});
   }
   return inputs;
 }

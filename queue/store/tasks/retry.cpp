@@ -68,7 +68,8 @@ void forget_progress(Writer& writer, TaskId task) {
   discard_checkpoints(writer, task);
   writer.db.run("DELETE FROM jq_metric WHERE task = :id", {{":id", task}});
   const std::optional<std::int64_t> last_attempt = writer.db.integer(
-      "UPDATE jq_task SET fresh_after = attempt WHERE id = :id RETURNING attempt", {{":id", task}});
+      "UPDATE jq_task SET fresh_after = attempt, was_rented = 0 WHERE id = :id RETURNING attempt",
+      {{":id", task}});
   spend_children(writer, task, last_attempt.value());
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/errors.hpp"
 #include "queue/model/account_keys.hpp"
+#include "queue/model/preload.hpp"
 #include "queue/store/columns.hpp"
 #include "queue/store/shared_rows.hpp"
 
@@ -28,6 +29,7 @@ TaskInserter::TaskInserter(Writer& writer, const RunId& parent) : writer_(writer
   row.next();
   environment_ = row.integer("environment");
   extra_environment_ = load_environment(writer.db, row.integer("extra_environment"));
+  extra_environment_.erase(preload_variable);  // It belongs to the parent's command.
   cwd_ = row.text("cwd");
   cwd_was_given_ = row.flag("cwd_was_given");
   upload_ = row.text("upload");
@@ -41,12 +43,14 @@ TaskInserter::TaskInserter(Writer& writer, const RunId& parent) : writer_(writer
 void TaskInserter::look_up_shared_rows(const TaskSpec& spec) {
   if (shared_ && shared_->needs == spec.needs && shared_->job == spec.program.job &&
       shared_->env == spec.env && shared_->group == spec.group && shared_->limit == spec.limit &&
-      shared_->upload == spec.upload) {
+      shared_->upload == spec.upload && shared_->attachment == spec.attachment) {
     return;
   }
   // Prune takes an upload away under the same lock, so it cannot go between here and the commit.
-  if (!spec.upload.empty() && !fs::exists(writer_.store().storage().resolve(spec.upload))) {
-    throw UsageError("the upload was pruned just as it was being reused; enqueue again");
+  for (const std::string& snapshot : {spec.upload, spec.attachment}) {
+    if (!snapshot.empty() && !fs::exists(writer_.store().storage().resolve(snapshot))) {
+      throw UsageError("the upload was pruned just as it was being reused; enqueue again");
+    }
   }
   if (spec.limit) {
     set_group_limit(writer_, spec.group, *spec.limit);
@@ -63,6 +67,7 @@ void TaskInserter::look_up_shared_rows(const TaskSpec& spec) {
              .group = spec.group,
              .limit = spec.limit,
              .upload = spec.upload,
+             .attachment = spec.attachment,
              .class_id = class_id(writer_.db, needs, spec.program),
              .extra_environment_id = extra_environment_id(writer_.db, extra),
              .gate_id = spec.group.empty() ? 0 : gate_id(writer_.db, spec.group)};
@@ -98,13 +103,14 @@ TaskId TaskInserter::insert(const TaskSpec& spec, bool has_dependencies) {
         retries, backoff_ms, timeout_ms, grace_ms, keep, best_metric, best_is_max, from_checkpoint,
         deadline_ms, due_at_ms, parent, parent_attempt, ephemeral, name, group_name, key, tags,
         environment, extra_environment, cwd, cwd_was_given, upload, git_commit, git_dirty,
-        retry_with_parent, skip_code, shell, job, command, params)
+        retry_with_parent, skip_code, shell, job, command, params, attachment, queue_volumes)
       VALUES (
         :state, :class, :gate, :priority, :not_before, :now,
         :retries, :backoff, :timeout, :grace, :keep, :best_metric, :best_is_max, :from_checkpoint,
         :deadline, :now + :deadline, :parent, :parent_attempt, :ephemeral, :name, :group, :key, :tags,
         :environment, :extra_environment, :cwd, :cwd_was_given, :upload, :git_commit, :git_dirty,
-        :retry_with_parent, :skip_code, :shell, :job, :command, :params))sql",
+        :retry_with_parent, :skip_code, :shell, :job, :command, :params, :attachment,
+        :queue_volumes))sql",
       {{":state", state},
        {":class", shared_->class_id},
        {":gate", shared_->gate_id},
@@ -139,7 +145,10 @@ TaskId TaskInserter::insert(const TaskSpec& spec, bool has_dependencies) {
        {":shell", program.shell},
        {":job", null_if_empty(program.job)},
        {":command", program.job.empty() ? SqlValue(to_column(program.command)) : null},
-       {":params", program.params}});
+       {":params", program.params},
+       {":queue_volumes",
+        spec.queue_volumes.empty() ? null : SqlValue(to_column(spec.queue_volumes))},
+       {":attachment", null_if_empty(spec.attachment)}});
   const TaskId id = writer_.db.last_id();
 
   if (parent_) {

@@ -41,6 +41,7 @@ class TaskInserter {
     std::string group;
     std::optional<int> limit;
     std::string upload;
+    std::string attachment;
 
     std::int64_t class_id = 0;
     std::optional<std::int64_t> extra_environment_id;

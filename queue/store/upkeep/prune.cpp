@@ -133,12 +133,15 @@ class Pruner {
 
   void remove(Writer& writer, TaskId task) {
     bool has_files = false;
-    if (Rows row = writer.db.query("DELETE FROM jq_task WHERE id = :id RETURNING attempt, upload",
-                                   {{":id", task}});
+    if (Rows row = writer.db.query(
+            "DELETE FROM jq_task WHERE id = :id RETURNING attempt, upload, attachment",
+            {{":id", task}});
         row.next()) {
       has_files = row.flag("attempt");
-      if (!row.is_null("upload")) {
-        uploads_.insert(row.text("upload"));
+      for (const char* snapshot : {"upload", "attachment"}) {
+        if (!row.is_null(snapshot)) {
+          uploads_.insert(row.text(snapshot));
+        }
       }
     }
     if (has_files) {
@@ -184,7 +187,9 @@ class Pruner {
 
     const storage::Storage storage = store_.storage();
     add_old_uploads(storage);
-    for (Rows row = writer.db.query("SELECT DISTINCT upload FROM jq_task WHERE upload IS NOT NULL");
+    for (Rows row = writer.db.query(R"sql(
+             SELECT upload FROM jq_task WHERE upload IS NOT NULL
+             UNION SELECT attachment FROM jq_task WHERE attachment IS NOT NULL)sql");
          !uploads_.empty() && row.next();) {
       uploads_.erase(row.text("upload"));
     }

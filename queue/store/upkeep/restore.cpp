@@ -57,14 +57,18 @@ void require_sound(const fs::path& backup) {
   }
 }
 
+/// A backup is read in the format that it has.
+bool has_files(Database& backup) {
+  return backup.exists("SELECT 1 FROM jq_task WHERE attempt > 0 OR upload IS NOT NULL") ||
+         (backup.integer("PRAGMA user_version") > 1 &&
+          backup.exists("SELECT 1 FROM jq_task WHERE attachment IS NOT NULL"));
+}
+
 /// Unset: beside the database.
 std::optional<fs::path> find_storage(const storage::QueuePaths& queue, const fs::path& backup,
                                      const RestoreOptions& options) {
   Database source(backup, {});
-  Rows row = source.query(R"sql(
-      SELECT id, storage_root, storage_folder,
-        EXISTS (SELECT 1 FROM jq_task WHERE attempt > 0 OR upload IS NOT NULL) AS has_files
-      FROM jq_queue)sql");
+  Rows row = source.query("SELECT id, storage_root, storage_folder FROM jq_queue");
   row.next();
   std::optional<fs::path> named;
   if (!options.storage_root.empty()) {
@@ -78,7 +82,7 @@ std::optional<fs::path> find_storage(const storage::QueuePaths& queue, const fs:
   if (storage.is_present()) {
     return root;
   }
-  if (!options.without_storage && (row.flag("has_files") || root != named)) {
+  if (!options.without_storage && (has_files(source) || root != named)) {
     throw UserError(
         std::format("a backup holds no checkpoints, outputs or logs, and its storage, which was "
                     "'{}', is not at "

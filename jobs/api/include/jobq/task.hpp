@@ -69,6 +69,12 @@ inline void emit(Fields event, Step step = {}) {
     if (step) {
       event.emplace_back("step", *step);
     }
+    // Under torchrun, all ranks write to one file. RANK alone may be anything, such as a LoRA's.
+    if (const auto rank = variable("RANK");
+        rank && variable("WORLD_SIZE") &&
+        rank->find_first_not_of("0123456789") == std::string::npos) {
+      event.emplace_back("rank", std::int64_t{std::strtoll(rank->c_str(), nullptr, 10)});
+    }
     append_line(*file, Json::object(event));
   }
 }
@@ -183,7 +189,7 @@ inline std::optional<std::int64_t> id() {
   return text ? std::optional(Json::from_text(*text).as<std::int64_t>()) : std::nullopt;
 }
 
-/// Which of the task's `--ranks` this process is, from 0.
+/// Which rank of `--ranks`, or of torchrun, this process is, from 0.
 inline int rank() {
   return Json::from_text(detail::variable("RANK").value_or("0")).as<int>();
 }
@@ -221,6 +227,11 @@ inline std::filesystem::path output_dir() {
 /// The folder of the checkpoint to resume from, if there is one.
 inline std::optional<std::filesystem::path> last_checkpoint() {
   return detail::variable("JQ_CHECKPOINT");
+}
+
+/// Whether last_checkpoint() is this task's own, and not inherited by `--from-checkpoint`.
+inline bool resumed() {
+  return detail::variable("JQ_RESUMED").has_value();
 }
 
 /// What checkpoint_values() saved in the checkpoint to resume from; null if there is nothing.

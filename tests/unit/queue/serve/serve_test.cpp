@@ -431,6 +431,27 @@ TEST_F(ServeTest, ChildrenStayInThePoolAndReachNoOtherTask) {
   EXPECT_EQ(error_of_spawning({}), "");
 }
 
+TEST_F(ServeTest, ARunReachesAndHandsOnOnlyItsOwnVolumes) {
+  add({.queue_volumes = {"private"}, .hold = true});
+  const RunId run = start({.queue_volumes = {"models"}});
+  const protocol::Parcel own{run, "volumes/models"};
+
+  EXPECT_TRUE(std::holds_alternative<protocol::Listing>(files->ask(protocol::Fetch{own})));
+  EXPECT_TRUE(std::holds_alternative<protocol::Wanted>(files->ask(protocol::Deliver{own})));
+  for (const char* path : {"volumes/private", "volumes/models/../private", "volumes", "models"}) {
+    EXPECT_THAT(refusal_in(files->ask(protocol::Fetch{{run, path}})), HasSubstr("not given"));
+    EXPECT_THAT(refusal_in(files->ask(protocol::Deliver{{run, path}})), HasSubstr("not this run"));
+  }
+  exchange({{.id = run,
+             .end = protocol::RunEnd{
+                 .outcome = Outcome::spawned,
+                 .children = {runnable({.queue_volumes = {"models"}, .hold = true})}}}});
+  EXPECT_EQ(field(run.task + 1, "queue_volumes"), R"(["models"])");
+  EXPECT_THAT(refusal_in(files->ask(protocol::Deliver{own})), HasSubstr("not this worker's"));
+  EXPECT_THAT(error_of_spawning({.queue_volumes = {"private"}}), HasSubstr("does not have"));
+  EXPECT_THAT(error_of_spawning({.queue_volumes = {".."}}), HasSubstr("malformed"));
+}
+
 TEST_F(ServeTest, AChildHasOnlyValuesThatEnqueueWouldTake) {
   for (const TaskSpec& child : std::vector<TaskSpec>{{.program = {.job = "and a command"}},
                                                      {.delay = Millis::max()},

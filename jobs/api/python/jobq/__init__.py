@@ -1,4 +1,4 @@
-"""The Python client of jobq's task protocol. It needs only the standard library.
+"""jobq in Python. What a task calls is here, and needs only the standard library.
 
     lr = jobq.param("lr", 0.1)
     jobq.report({"loss": loss}, step)
@@ -7,12 +7,15 @@
 
 Outside a task nothing is written, so a script runs either way. Numbers may be NumPy or PyTorch
 scalars. Any thread or process of the task may call these functions.
+
+The names that add tasks, such as `task` and `Queue`, are loaded from `jobq_client` on first use.
 """
 
 from __future__ import annotations
 
 import contextlib
 import errno
+import importlib
 import json
 import operator
 import os
@@ -21,8 +24,35 @@ import signal
 import uuid
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Any, SupportsFloat, SupportsIndex, TypedDict
+from typing import TYPE_CHECKING, Any, SupportsFloat, SupportsIndex, TypedDict
 
+if TYPE_CHECKING:
+    from jobq_client.errors import Error as Error
+    from jobq_client.errors import TaskFailedError as TaskFailedError
+    from jobq_client.errors import UnsafeValueError as UnsafeValueError
+    from jobq_client.functions import Executor as Executor
+    from jobq_client.functions import task as task
+    from jobq_client.queues import Queue as Queue
+    from jobq_client.tasks import Task as Task
+    from jobq_client.volumes import Volume as Volume
+else:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _CLIENT_MODULES:
+            raise AttributeError(f"module 'jobq' has no attribute {name!r}")
+        return getattr(importlib.import_module(f"jobq_client.{_CLIENT_MODULES[name]}"), name)
+
+
+_CLIENT_MODULES = {
+    "Error": "errors",
+    "TaskFailedError": "errors",
+    "UnsafeValueError": "errors",
+    "Executor": "functions",
+    "task": "functions",
+    "Queue": "queues",
+    "Task": "tasks",
+    "Volume": "volumes",
+}
 _VALUES_FILE = "values.json"
 # A write may be refused while the last few blocks are still counted as free.
 _LEAST_FREE = 4 << 20
@@ -40,6 +70,15 @@ class Input(TypedDict):
     result: Any
     output: str | None
     checkpoint: str | None
+    rented: bool
+
+
+class _Script:
+    """What the script does by itself, so that the frameworks' callbacks stay out of its way."""
+
+    reads_checkpoints = False
+    saves_checkpoints = False
+    result_names: frozenset[str] = frozenset()
 
 
 def active() -> bool:
@@ -54,7 +93,7 @@ def id() -> int | None:
 
 
 def rank() -> int:
-    """Which of the task's `--ranks` this process is, from 0."""
+    """Which rank of `--ranks`, or of torchrun, this process is, from 0."""
     return int(os.environ.get("RANK") or 0)
 
 
@@ -81,7 +120,13 @@ def output_dir() -> Path:
 
 def last_checkpoint() -> Path | None:
     """The folder of the checkpoint to resume from, if there is one."""
+    _Script.reads_checkpoints = True
     return _path_in("JQ_CHECKPOINT")
+
+
+def resumed() -> bool:
+    """Whether last_checkpoint() is this task's own, and not inherited by `--from-checkpoint`."""
+    return bool(os.environ.get("JQ_RESUMED"))
 
 
 def last_values() -> dict[str, Any]:
@@ -114,6 +159,7 @@ def result(values: Mapping[str, Any]) -> None:
     """Sets members of the task's result. Several calls merge."""
     if active():
         _emit({"result": dict(values)})
+        _Script.result_names = _Script.result_names.union(values)
 
 
 def note(text: str) -> None:
@@ -148,6 +194,7 @@ def checkpoint_with(
 
     Nothing is copied. If `write` raises, nothing is saved. Outside a task it is not called.
     """
+    _Script.saves_checkpoints = True
     _save(write, step, metrics, {})
 
 
@@ -169,6 +216,7 @@ def checkpoint_part_with(
 
     Each must call it for the same steps, with file names of its own. It does not wait for them.
     """
+    _Script.saves_checkpoints = True
     _save(write, step, metrics, {"part": True})
 
 
@@ -273,7 +321,9 @@ def _json_line(value: Mapping[str, Any]) -> bytes:
 
 
 def _emit(event: Mapping[str, Any]) -> None:
-    line = _json_line(event)
+    # Under torchrun, all ranks write to one file. RANK alone may be anything, such as a LoRA's.
+    own = os.environ.get("RANK", "") if os.environ.get("WORLD_SIZE") else ""
+    line = _json_line({**event, "rank": int(own)} if own.isdecimal() else event)
     # One unbuffered write, so that the lines of several threads or processes never mix.
     with open(os.environ["JQ_EVENTS"], "ab", buffering=0) as file:
         if file.write(line) != len(line):
