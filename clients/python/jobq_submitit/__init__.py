@@ -1,0 +1,7 @@
+"""jobq as a cluster of submitit: `submitit.AutoExecutor(folder, cluster="jobq")`."""
+
+from .environment import JobqJobEnvironment
+from .executor import JobqExecutor
+from .job import JobqJob
+
+__all__ = ["JobqExecutor", "JobqJob", "JobqJobEnvironment"]
