@@ -10,7 +10,22 @@ from pathlib import Path
 
 from . import machine, table
 from .bench import Bench, Lines
-from .rows import bulk, chain, cnn, drain, enqueue, fedavg, idle, latency, scale, start, top, web
+from .rows import (
+    bulk,
+    chain,
+    cnn,
+    drain,
+    enqueue,
+    fedavg,
+    idle,
+    latency,
+    preload,
+    python,
+    scale,
+    start,
+    top,
+    web,
+)
 from .shell import InvalidRunError
 
 ROWS: dict[str, Callable[[Bench], Lines]] = {
@@ -18,10 +33,12 @@ ROWS: dict[str, Callable[[Bench], Lines]] = {
     "enqueue": enqueue.measure,
     "chain": chain.measure,
     "latency": latency.measure,
+    "python": python.measure,
     "bulk": bulk.measure,
     "scale": scale.measure,
     "idle": idle.measure,
     "start": start.measure,
+    "preload": preload.measure,
     "cnn": cnn.measure,
     "fedavg": fedavg.measure,
     "web": web.measure,

@@ -50,6 +50,13 @@ class Bench:
     def queue(self) -> Queue:
         return Queue(self.folder(), self.environment())
 
+    def queue_for_python(self) -> Queue:
+        """Its scripts can import the client that belongs to the programs."""
+        queue = self.queue()
+        client = self.programs.parent / "share/jobq/python"
+        queue.environment["PYTHONPATH"] = f"{client}:{os.environ.get('PYTHONPATH', '')}".rstrip(":")
+        return queue
+
     def spooler(self) -> Spooler:
         return Spooler(self.folder(), self.environment())
 

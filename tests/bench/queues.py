@@ -127,3 +127,13 @@ def blocked(queue: Queue | Spooler) -> Iterator[Bell]:
         queue.run(*queue.enqueue_words, "sh", "-c", f"{running.ring_script}; {go.wait_script}")
         running.wait()
         yield go
+
+
+def behind_a_task(queue: Queue | Spooler, count: int, enqueue: Callable[[], float]) -> float:
+    """Adds `count` tasks while the only slot is taken, and then lets them all run."""
+    with queue.serving(slots=1), blocked(queue) as go:
+        figure = enqueue()
+        go.ring()
+        queue.settle()
+        queue.require_succeeded(1 + count)
+    return figure

@@ -26,7 +26,7 @@ TIMES = Unit(" ×")
 class Goal:
     """Bounds on the ratio to the peer or, if not `relative`, on jobq's own figure."""
 
-    floor: float
+    floor: float | None
     aim: float | None = None
     relative: bool = True
 
@@ -61,6 +61,8 @@ class Line:
 
         if self.goal.aim is not None and reaches(self.goal.aim):
             return "aim met"
+        if self.goal.floor is None:
+            return "aim missed"
         return "floor met" if reaches(self.goal.floor) else "**missed**"
 
     def cells(self) -> list[str]:

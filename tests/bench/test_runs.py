@@ -37,7 +37,16 @@ def judged(folder, row):
 @pytest.mark.skipif(not Spooler.installed(), reason="needs task-spooler")
 @pytest.mark.parametrize(
     ("row", "lines"),
-    {"drain": 1, "enqueue": 3, "chain": 1, "latency": 1, "bulk": 4, "scale": 12, "idle": 2}.items(),
+    {
+        "drain": 1,
+        "enqueue": 3,
+        "chain": 1,
+        "latency": 1,
+        "python": 3,
+        "bulk": 4,
+        "scale": 12,
+        "idle": 2,
+    }.items(),
 )
 def test_a_row_about_the_queue_is_measured_and_leaves_nothing(tmp_path, row, lines):
     assert judged(tmp_path, row) == lines
@@ -45,7 +54,7 @@ def test_a_row_about_the_queue_is_measured_and_leaves_nothing(tmp_path, row, lin
 
 @pytest.mark.slow
 @pytest.mark.skipif(not find_data(), reason="needs dataset-fashion-mnist")
-@pytest.mark.parametrize("row", ["start", "cnn", "fedavg"])
+@pytest.mark.parametrize("row", ["start", "preload", "cnn", "fedavg"])
 def test_a_row_about_training_is_measured(tmp_path, row):
     assert judged(tmp_path, row)
 

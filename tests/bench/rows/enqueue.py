@@ -1,7 +1,7 @@
 """One enqueue after another from a shell loop. No task of these runs meanwhile."""
 
 from ..bench import Bench, Lines
-from ..queues import TRUE, Queue, Spooler, blocked
+from ..queues import TRUE, Queue, Spooler, behind_a_task
 from ..shell import require
 from ..table import MILLISECONDS, Goal
 
@@ -28,13 +28,8 @@ def measure(bench: Bench) -> Lines:
         require(queue.count() == before + count, "some enqueues added no task")
         return each
 
-    def behind_a_task(queue: Queue | Spooler) -> float:
-        with queue.serving(slots=1), blocked(queue) as go:
-            each = loop(queue)
-            go.ring()
-            queue.settle()
-            queue.require_succeeded(1 + count)
-        return each
+    def beside_a_task(queue: Queue | Spooler) -> float:
+        return behind_a_task(queue, count, lambda: loop(queue))
 
     def in_a_repository() -> float:
         queue = bench.queue()
@@ -48,11 +43,11 @@ def measure(bench: Bench) -> Lines:
         return bench.shell().milliseconds_each(count, "dd", *words)
 
     def spooler() -> float:
-        return behind_a_task(bench.spooler())
+        return beside_a_task(bench.spooler())
 
     ours = {
         "One `jq enqueue` from a shell loop": lambda: loop(bench.queue()),
-        "The same beside a busy worker": lambda: behind_a_task(bench.queue()),
+        "The same beside a busy worker": lambda: beside_a_task(bench.queue()),
         f"The same in a git repository of {TRACKED_FILES} files": in_a_repository,
     }
     yield from bench.beside_spooler(ours, spooler, MILLISECONDS, Goal(1.6, 1))
