@@ -23,6 +23,7 @@ NOT_FOLLOWED = {
     "docs/reference/installation.md": "test_dist.py and test_wheel.py run these",
     "docs/reference/monitoring.md": "they need a dashboard's token",
     "docs/reference/performance.md": "tests/bench runs these",
+    "docs/reference/plugins.md": "test_hydra.py runs such a sweep",
     "docs/reference/steps.md": "they need docker and object storage",
 }
 followed = set()
@@ -308,3 +309,15 @@ def test_the_sqlite_shell(page, reader):
     reader.queue.enqueue("true")
 
     assert reader.follow(page).splitlines()[-1].split() == ["1", "ready"]
+
+
+@pytest.mark.parametrize(
+    ("page", "last_line"),
+    {
+        "README.md": "{'loss': 0.2} [{'loss': 0.02}, {'loss': 0.002}]",
+        "docs/guide/first-tasks.md": "[0.99, 0.999]",
+        "docs/reference/python.md": "0.0",
+    }.items(),
+)
+def test_a_function_runs_as_written(page, last_line, queue):
+    assert queue.python(blocks(page, "python")[0]).splitlines()[-1] == last_line
