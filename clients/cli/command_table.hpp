@@ -31,7 +31,9 @@ const Syntax* find_action(const Command& command, std::string_view word);
 // Adding tasks
 Command enqueue_command();
 Command run_task_command();
+Command shell_command();
 Command submit_command();
+Command sweep_command();
 Command job_types_command();
 Command report_command();
 
@@ -57,6 +59,8 @@ Command web_command();
 
 // Changing tasks
 Command cancel_command();
+Command stop_command();
+Command requeue_command();
 Command retry_command();
 Command hold_command();
 Command release_command();
@@ -66,6 +70,8 @@ Command prune_command();
 // Upkeep
 Command pool_command();
 Command doctor_command();
+Command du_command();
+Command notify_command();
 Command service_command();
 Command init_command();
 Command drain_command();

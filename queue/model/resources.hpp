@@ -36,6 +36,8 @@ struct Needs {
 
   bool operator==(const Needs&) const = default;
 
+  /// A light task only makes decisions. It takes no room, and gets no files.
+  [[nodiscard]] bool is_light() const { return cpus == 0; }
   [[nodiscard]] int processes() const { return ranks > 0 ? ranks : 1; }
   [[nodiscard]] int devices() const { return (gpu_millis + whole_gpu - 1) / whole_gpu; }
   [[nodiscard]] int millis_per_device() const {
@@ -62,6 +64,8 @@ struct Capacity {
   std::vector<Gpu> gpus;
   Labels labels;
   std::set<std::string> volumes;
+  /// Those of any pool. A worker that a pool has started takes none. Only the queue fills it in.
+  bool takes_light_tasks = false;
 };
 
 /// Whether `type` spells a run of whole words of `model`, whatever the case and punctuation:

@@ -35,6 +35,12 @@ struct RunPolicy {
   std::optional<Millis> timeout;
   /// From SIGTERM to SIGKILL.
   Millis grace = std::chrono::seconds(60);
+  /// An attempt fails that prints, reports and computes nothing for this long.
+  std::optional<Millis> stall;
+  /// It may take the room of running tasks of lower priority.
+  bool preempts = false;
+  /// It may lose its room even if it has no checkpoint.
+  bool is_preemptible = false;
 
   bool operator==(const RunPolicy&) const = default;
 };

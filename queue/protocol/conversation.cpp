@@ -19,7 +19,7 @@ BOOST_DESCRIBE_STRUCT(PortsEvent, (), (ports))
 BOOST_DESCRIBE_STRUCT(TaskEvent, (), (offset, what, rank))
 BOOST_DESCRIBE_STRUCT(RunEnd, (),
                       (outcome, exit_code, signal, error, children, at, is_gpu_fault, is_work_kept,
-                       last_words))
+                       last_words, supervision))
 BOOST_DESCRIBE_STRUCT(RunSetting, (), (cwd, params, git))
 BOOST_DESCRIBE_STRUCT(RankStatus, (), (ready, port, stopping, idle_for))
 BOOST_DESCRIBE_STRUCT(RunReport, (), (id, pid, events, end, rank_status, setting, bar))
@@ -30,7 +30,7 @@ BOOST_DESCRIBE_STRUCT(Probe, (), (id, run, kind, duration))
 BOOST_DESCRIBE_STRUCT(ProbeAnswer, (), (id, text, problem))
 BOOST_DESCRIBE_STRUCT(Request, (),
                       (worker, sequence, runs, notices, paused, unavailable_gpus, until_idle,
-                       leaving, samples, answers, drains_if_idle))
+                       leaving, samples, answers, drains_if_idle, gpu_holders))
 BOOST_DESCRIBE_STRUCT(Start, (),
                       (id, name, program, cwd, upload, environment, extra_environment, needs, gpus,
                        policy, checkpoint, inputs, claimed_at, checkpoints_recorded, attachment,
@@ -38,11 +38,11 @@ BOOST_DESCRIBE_STRUCT(Start, (),
 BOOST_DESCRIBE_STRUCT(Launch, (),
                       (id, local_rank, local_ranks, node, nodes, gpus, address, master_address,
                        master_port))
-BOOST_DESCRIBE_STRUCT(Stop, (), (id, stale))
+BOOST_DESCRIBE_STRUCT(Stop, (), (id, stale, requeues))
 BOOST_DESCRIBE_STRUCT(Peer, (), (id, process))
 BOOST_DESCRIBE_STRUCT(Reply, (),
                       (starts, launches, stops, probes, peers, call_again_in, has_trash, draining,
-                       idle, tasks_left, refused))
+                       idle, tasks_left, refused, gpus_wanted))
 
 BOOST_DESCRIBE_STRUCT(Greeting, (), (protocol, version, purpose))
 BOOST_DESCRIBE_STRUCT(Welcome, (), (queue_id, storage_root, pool, copy_name))

@@ -13,11 +13,12 @@ namespace jobq {
 BOOST_DESCRIBE_STRUCT(RunId, (), (task, attempt, rank))
 BOOST_DESCRIBE_STRUCT(ProcessIdentity, (), (machine, boot_id, pid_namespace, pid, start_time))
 BOOST_DESCRIBE_STRUCT(Gpu, (), (id, model, unfit_for))
-BOOST_DESCRIBE_STRUCT(Capacity, (), (pool, cpus, memory, gpus, labels, volumes))
+BOOST_DESCRIBE_STRUCT(Capacity, (), (pool, cpus, memory, gpus, labels, volumes, takes_light_tasks))
 BOOST_DESCRIBE_STRUCT(Needs, (),
                       (pool, cpus, memory, gpu_millis, gpu_type, labels, volumes, ranks, job))
 BOOST_DESCRIBE_STRUCT(Program, (), (command, shell, job, params))
-BOOST_DESCRIBE_STRUCT(RunPolicy, (), (retries, backoff, timeout, grace))
+BOOST_DESCRIBE_STRUCT(RunPolicy, (),
+                      (retries, backoff, timeout, grace, stall, preempts, is_preemptible))
 BOOST_DESCRIBE_STRUCT(Objective, (), (metric, maximise))
 BOOST_DESCRIBE_STRUCT(Retention, (), (keep, best))
 BOOST_DESCRIBE_STRUCT(GitState, (), (commit, dirty))
@@ -27,9 +28,16 @@ BOOST_DESCRIBE_STRUCT(TaskSpec, (),
                        after_groups, from_checkpoint, priority, delay, deadline, hold, ephemeral,
                        retry_with_parent, skip_code, limit, needs, policy, retention, attachment,
                        queue_volumes))
+BOOST_DESCRIBE_STRUCT(Wake, (), (metric, steps))
+BOOST_DESCRIBE_STRUCT(ChildStop, (), (child, reason))
+BOOST_DESCRIBE_STRUCT(Supervision, (), (wake, stops, discards, stand_in))
+BOOST_DESCRIBE_STRUCT(Milestone, (), (value, order))
+BOOST_DESCRIBE_STRUCT(ChildProgress, (),
+                      (milestones, last_value, started_at, finished_at, is_stopping,
+                       has_checkpoint))
 BOOST_DESCRIBE_STRUCT(Input, (),
                       (id, name, job, state, kind, params, result, output, checkpoint, error,
-                       was_rented))
+                       was_rented, progress))
 }  // namespace jobq
 
 namespace jobq::protocol {

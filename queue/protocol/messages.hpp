@@ -11,6 +11,7 @@
 #include "base/process_identity.hpp"
 #include "queue/model/input.hpp"
 #include "queue/model/probe.hpp"
+#include "queue/model/supervision.hpp"
 #include "queue/model/task_spec.hpp"
 
 // All that a worker and the queue say to each other. Paths are relative to storage.
@@ -109,6 +110,8 @@ struct RunEnd {
   bool is_work_kept = false;
   /// Of one that failed: its last line on stderr, which is the reason if that was a skip.
   std::string last_words;
+  /// With Outcome::spawned or Outcome::succeeded.
+  Supervision supervision;
 };
 
 /// Of a run whose task has `--ranks`.
@@ -209,6 +212,8 @@ struct Request {
   std::vector<ProbeAnswer> answers;
   /// Asks to be drained if it is idle, in one transaction, so that no new task counts on it.
   bool drains_if_idle = false;
+  /// The user who has each of `unavailable_gpus`, where that is known.
+  std::map<std::string, std::string> gpu_holders;
 };
 
 struct Start {
@@ -260,6 +265,8 @@ struct Stop {
   /// False: it was cancelled, or ends with another rank, and gets its grace.
   /// True: it was given up, and must die at once.
   bool stale = false;
+  /// It goes back in line, so it is stopped as if its worker were.
+  bool requeues = false;
 };
 
 /// Another worker of the same home that the queue believes to be alive.
@@ -288,6 +295,8 @@ struct Reply {
   std::int64_t tasks_left = 0;
   /// Nothing was recorded: a later request came first, or the worker has left.
   bool refused = false;
+  /// How many devices its next task needs, if that waits only for some that are in other hands.
+  int gpus_wanted = 0;
 };
 
 }  // namespace jobq::protocol

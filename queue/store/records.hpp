@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <set>
 #include <string>
@@ -40,6 +41,8 @@ struct WorkerRecord {
   Instant reserved_at;
   /// Of one that is lost.
   bool was_draining = false;
+  /// See Request.
+  std::map<std::string, std::string> gpu_holders;
 };
 
 std::optional<WorkerRecord> find_worker(Database& database, WorkerId id);

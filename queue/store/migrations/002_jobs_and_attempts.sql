@@ -100,6 +100,16 @@ UPDATE jq_task SET was_rented = 1 WHERE id IN (
 
 CREATE INDEX jq_worker_remote ON jq_worker (pool) WHERE home <> '';
 
+-- Why it was stopped early. With `cancelling`, it ends as skipped and unneeded.
+ALTER TABLE jq_task ADD COLUMN stop_reason TEXT;
+
+-- A parent with wake_steps (a JSON array) waits only for the next news of its children, so its
+-- live_children is 1 or 0.
+ALTER TABLE jq_task ADD COLUMN wake_steps TEXT;
+ALTER TABLE jq_task ADD COLUMN wake_metric TEXT;
+ALTER TABLE jq_task ADD COLUMN has_news INTEGER NOT NULL DEFAULT 0;  -- since its attempt started
+ALTER TABLE jq_task ADD COLUMN stand_in INTEGER;  -- the child whose files count as its own
+
 ALTER TABLE jq_task ADD COLUMN queue_volumes TEXT;
 DROP VIEW tasks;
 CREATE VIEW tasks AS

@@ -30,12 +30,14 @@ struct RunningTask {
   bool has_upload = false;
   WorkerId worker = 0;
   std::string result;
+  /// Empty unless it is being stopped early.
+  std::string stop_reason;
 };
 
 std::optional<RunningTask> load(Database& db, const RunId& run) {
   Rows row = db.query(R"sql(
       SELECT retries, backoff_ms, timeout_ms, grace_ms, failures, losses, cancelling, gate, skip_code,
-             upload IS NOT NULL AS has_upload,
+             upload IS NOT NULL AS has_upload, stop_reason,
              worker, EXISTS (SELECT 1 FROM jq_gang WHERE task = :task) AS has_ranks,
              (SELECT result FROM jq_run
               WHERE task = :task AND attempt = :attempt AND rank = 0) AS result
@@ -53,7 +55,8 @@ std::optional<RunningTask> load(Database& db, const RunId& run) {
                      .has_ranks = row.flag("has_ranks"),
                      .has_upload = row.flag("has_upload"),
                      .worker = row.integer("worker"),
-                     .result = row.text("result")};
+                     .result = row.text("result"),
+                     .stop_reason = row.text("stop_reason")};
 }
 
 bool spawned_nothing(Database& db, TaskId task, int attempt) {
@@ -124,7 +127,12 @@ std::optional<std::string> take_skip(const RunningTask& task, protocol::RunEnd& 
 }
 
 void end_attempt(Writer& writer, const RunId& run, const RunningTask& task, protocol::RunEnd end) {
-  const std::optional<std::string> skipped = take_skip(task, end);
+  std::optional<std::string> skipped = take_skip(task, end);
+  const Outcome outcome = end.outcome;
+  if (outcome == Outcome::cancelled && !task.stop_reason.empty()) {
+    skipped = task.stop_reason;
+    end.outcome = Outcome::stopped;
+  }
   const std::int64_t children =
       end.outcome == Outcome::spawned ? spawn_or_fail(writer, run, end) : 0;
   if (task.has_ranks) {
@@ -132,7 +140,8 @@ void end_attempt(Writer& writer, const RunId& run, const RunningTask& task, prot
   } else {
     record_end(writer, run, end);
   }
-  const NextState next = next_state_after(run, end.outcome, task.setbacks, task.policy);
+  const NextState next =
+      next_state_after(run, skipped ? outcome : end.outcome, task.setbacks, task.policy);
   writer.db.run(R"sql(
       UPDATE jq_task
       SET failures = :failures, losses = :losses, result = :result,

@@ -9,20 +9,9 @@
 namespace jobq::store {
 namespace {
 
-void cancel_together(Writer& writer, const std::vector<TaskId>& tasks) {
-  std::vector<TaskId> not_running;
-  for (const TaskId task : tasks) {
-    if (writer.db.run("UPDATE jq_task SET cancelling = 1 WHERE id = :id AND state = 'running'",
-                      {{":id", task}}) == 0) {
-      not_running.push_back(task);
-    }
-  }
-  end_tasks(writer, not_running, TaskState::cancelled);
-}
-
-}  // namespace
-
-std::vector<TaskId> cancel_with_children(Writer& writer, const std::vector<TaskId>& tasks) {
+/// Sorted. Notes `kind` for each descendant.
+std::vector<TaskId> with_unfinished_descendants(Writer& writer, const std::vector<TaskId>& tasks,
+                                                std::string_view kind) {
   std::vector<TaskId> all = tasks;
   for (std::size_t next = 0; next < all.size(); ++next) {
     const TaskId parent = all[next];
@@ -32,13 +21,45 @@ std::vector<TaskId> cancel_with_children(Writer& writer, const std::vector<TaskI
       // Or the parent, when it is retried, would take the child for one that let it down.
       writer.db.run("UPDATE jq_task SET spent = 1 WHERE id = :id AND ephemeral", {{":id", child}});
       if (!std::ranges::binary_search(tasks, child)) {
-        writer.note("cancelled", "with its parent " + std::to_string(parent), child);
+        writer.note(kind, "with its parent " + std::to_string(parent), child);
         all.push_back(child);
       }
     }
   }
   std::ranges::sort(all);
-  cancel_together(writer, all);
+  return all;
+}
+
+}  // namespace
+
+std::vector<TaskId> cancel_with_children(Writer& writer, const std::vector<TaskId>& tasks) {
+  std::vector<TaskId> all = with_unfinished_descendants(writer, tasks, "cancelled");
+  std::vector<TaskId> not_running;
+  for (const TaskId task : all) {
+    if (writer.db.run(R"sql(
+            UPDATE jq_task SET cancelling = 1, stop_reason = NULL
+            WHERE id = :id AND state = 'running')sql",
+                      {{":id", task}}) == 0) {
+      not_running.push_back(task);
+    }
+  }
+  end_tasks(writer, not_running, TaskState::cancelled);
+  return all;
+}
+
+std::vector<TaskId> stop_with_children(Writer& writer, const std::vector<TaskId>& tasks,
+                                       std::string_view reason) {
+  std::vector<TaskId> all = with_unfinished_descendants(writer, tasks, "stopped");
+  for (const TaskId task : all) {
+    writer.db.run(R"sql(
+        UPDATE jq_task SET stop_reason = :reason, cancelling = (state = 'running')
+        WHERE id = :id AND finished_at_ms IS NULL AND NOT cancelling)sql",
+                  {{":reason", reason}, {":id", task}});
+    if (!writer.db.exists("SELECT 1 FROM jq_task WHERE id = :id AND cancelling", {{":id", task}})) {
+      skip_unneeded(writer, task, reason);
+    }
+  }
+  writer.wake_workers = true;
   return all;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <string_view>
 #include <vector>
 
 #include "queue/store/writer.hpp"
@@ -10,6 +11,11 @@ namespace jobq::store {
 /// Cancels these unfinished tasks, which are sorted, and their unfinished descendants. Those that
 /// run end once their workers have stopped them. Returns them all, sorted.
 std::vector<TaskId> cancel_with_children(Writer& writer, const std::vector<TaskId>& tasks);
+
+/// The same, but they end as skipped and unneeded, with `reason` as their error. One that is being
+/// cancelled still ends as cancelled.
+std::vector<TaskId> stop_with_children(Writer& writer, const std::vector<TaskId>& tasks,
+                                       std::string_view reason);
 
 /// Cancels the tasks whose deadline has passed.
 void cancel_overdue(Writer& writer);

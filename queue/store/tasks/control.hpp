@@ -31,6 +31,12 @@ struct Changes {
 /// are gone, and then ends as `cancelled` whatever its exit status.
 Changes cancel_tasks(Store& store, const Selection& selection);
 
+/// The same, but they end as `skipped` and unneeded, which is no failure.
+Changes stop_tasks(Store& store, const Selection& selection);
+
+/// Has running tasks checkpoint and go back in line, with no retry used.
+Changes requeue_tasks(Store& store, const Selection& selection);
+
 struct RetryOptions {
   /// Discards the tasks' checkpoints and metrics, so that they start from nothing.
   bool fresh = false;

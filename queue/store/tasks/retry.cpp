@@ -54,6 +54,7 @@ void reopen(Writer& writer, TaskId task) {
       UPDATE jq_task
       SET state = CASE WHEN was_held THEN 'held' ELSE 'waiting' END, was_held = 0, unneeded = 0,
           failures = 0, losses = 0, started_at_ms = NULL, finished_at_ms = NULL,
+          stop_reason = NULL,
           progress = NULL, result = NULL, error = NULL, due_at_ms = :now + deadline_ms
       WHERE id = :id AND finished_at_ms IS NOT NULL RETURNING parent)sql",
                                                          {{":now", writer.now()}, {":id", task}});
