@@ -34,7 +34,7 @@ BOOST_DESCRIBE_STRUCT(Request, (),
 BOOST_DESCRIBE_STRUCT(Start, (),
                       (id, name, program, cwd, upload, environment, extra_environment, needs, gpus,
                        policy, checkpoint, inputs, claimed_at, checkpoints_recorded, attachment,
-                       queue_volumes, fresh_after))
+                       queue_volumes, fresh_after, is_watched))
 BOOST_DESCRIBE_STRUCT(Launch, (),
                       (id, local_rank, local_ranks, node, nodes, gpus, address, master_address,
                        master_port))

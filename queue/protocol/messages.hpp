@@ -241,6 +241,8 @@ struct Start {
   std::set<std::string> queue_volumes;
   /// The last attempt that `jq retry --fresh` has disowned.
   int fresh_after = 0;
+  /// Its parent is woken by its metrics, so they should not wait.
+  bool is_watched = false;
 };
 
 /// With `--ranks`, a Start only asks the worker to get ready. This follows when all ranks are, and
