@@ -48,7 +48,15 @@ std::string describe_policy(const store::ViewRow& task) {
   if (task.has("timeout_seconds")) {
     policy.push_back("timeout " + seconds_text(task.number("timeout_seconds")));
   }
+  if (task.has("stall_seconds")) {
+    policy.push_back("stall " + seconds_text(task.number("stall_seconds")));
+  }
   policy.push_back("grace " + seconds_text(task.number("grace_seconds")));
+  for (const char* column : {"preempt", "preemptible"}) {
+    if (task.integer(column) != 0) {
+      policy.emplace_back(column);
+    }
+  }
   for (const char* column : {"keep", "best"}) {
     if (task.has(column)) {
       policy.push_back(std::string(column) + ' ' + task.text(column));

@@ -12,8 +12,8 @@ namespace {
 [[noreturn]] void refuse_to_unset(const std::string& what) {
   throw UsageError(
       "cannot unset " + quote(what) +
-      "; write name, timeout, memory, gpu-type, ranks, keep or best, or one of param=KEY, "
-      "tag=KEY, env=KEY, label=KEY and volume=NAME");
+      "; write name, timeout, stall, preempt, preemptible, memory, gpu-type, ranks, keep or best, "
+      "or one of param=KEY, tag=KEY, env=KEY, label=KEY and volume=NAME");
 }
 
 /// Returns how many it removed.
@@ -43,6 +43,12 @@ void remove_setting(const std::string& option, TaskSpec& spec) {
     spec.name.clear();
   } else if (option == "timeout") {
     spec.policy.timeout.reset();
+  } else if (option == "stall") {
+    spec.policy.stall.reset();
+  } else if (option == "preempt") {
+    spec.policy.preempts = false;
+  } else if (option == "preemptible") {
+    spec.policy.is_preemptible = false;
   } else if (option == "memory") {
     spec.needs.memory = 0;
   } else if (option == "gpu-type") {

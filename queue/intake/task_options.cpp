@@ -54,6 +54,10 @@ constexpr auto table = std::to_array<TaskOption>({
      [](To to, Value value) {
        to.spec.priority = integer_between(value, -1000 * million, 1000 * million);
      }},
+    {"preempt", "", "make room by requeueing tasks of lower priority that have a checkpoint", flag,
+     editable, [](To to, Value value) { to.spec.policy.preempts = value.text == "true"; }},
+    {"preemptible", "", "let --preempt requeue this task even without a checkpoint", flag, editable,
+     [](To to, Value value) { to.spec.policy.is_preemptible = value.text == "true"; }},
     {"delay", "DURATION", "start no sooner than this from now", single, editable,
      [](To to, Value value) { to.spec.delay = parse_duration(value.text); }},
     {"hold", "", "start only after 'jq release'", flag, fixed,
@@ -67,6 +71,8 @@ constexpr auto table = std::to_array<TaskOption>({
      editable, [](To to, Value value) { to.spec.policy.backoff = parse_duration(value.text); }},
     {"timeout", "DURATION", "stop an attempt that runs longer", single, editable,
      [](To to, Value value) { to.spec.policy.timeout = timeout_from(value); }},
+    {"stall", "DURATION", "fail an attempt that prints, reports and computes nothing for this long",
+     single, editable, [](To to, Value value) { to.spec.policy.stall = timeout_from(value); }},
     {"deadline", "DURATION", "cancel it if it has not ended this long from now, started or not",
      single, fixed, [](To to, Value value) { to.spec.deadline = timeout_from(value); }},
     {"grace", "DURATION", "the time from SIGTERM to SIGKILL (default 60s)", single, editable,

@@ -148,7 +148,7 @@ bool is_well_formed(const TaskSpec& child) {
          is_up_to(child.limit.value_or(0), million) && is_up_to(policy.retries, million) &&
          is_up_to(child.retention.keep.value_or(0), million) && is_duration(child.delay) &&
          is_duration(child.deadline) && is_duration(policy.backoff) &&
-         is_duration(policy.timeout) && is_duration(policy.grace) &&
+         is_duration(policy.timeout) && is_duration(policy.grace) && is_duration(policy.stall) &&
          child.queue_volumes.size() <= intake::limits::pairs &&
          std::ranges::all_of(child.queue_volumes, storage::is_volume_name);
 }

@@ -146,7 +146,10 @@ RunPolicy policy_of(const Rows& task) {
   return {.retries = task.small("retries"),
           .backoff = task.duration("backoff_ms"),
           .timeout = task.maybe(&Rows::duration, "timeout_ms"),
-          .grace = task.duration("grace_ms")};
+          .grace = task.duration("grace_ms"),
+          .stall = task.maybe(&Rows::duration, "stall_ms"),
+          .preempts = task.flag("preempt"),
+          .is_preemptible = task.flag("preemptible")};
 }
 
 Retention retention_of(const Rows& task) {

@@ -35,8 +35,9 @@ Options setting_options() {
          Options{{"command", "WORDS", "a new command as a JSON array, or with --shell as a script"},
                  {.name = "unset",
                   .value = "WHAT",
-                  .help = "remove name, timeout, memory, gpu-type, ranks, keep or best; or "
-                          "param=KEY, tag=KEY, env=KEY, label=KEY or volume=NAME",
+                  .help = "remove name, timeout, stall, preempt, preemptible, memory, gpu-type, "
+                          "ranks, keep or best; or param=KEY, tag=KEY, env=KEY, label=KEY or "
+                          "volume=NAME",
                   .repeats = true}};
 }
 

@@ -100,6 +100,10 @@ UPDATE jq_task SET was_rented = 1 WHERE id IN (
 
 CREATE INDEX jq_worker_remote ON jq_worker (pool) WHERE home <> '';
 
+ALTER TABLE jq_task ADD COLUMN stall_ms INTEGER;
+ALTER TABLE jq_task ADD COLUMN preempt INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE jq_task ADD COLUMN preemptible INTEGER NOT NULL DEFAULT 0;
+
 -- Why it was stopped early. With `cancelling`, it ends as skipped and unneeded.
 ALTER TABLE jq_task ADD COLUMN stop_reason TEXT;
 
@@ -126,6 +130,7 @@ SELECT t.id, name, group_name, parent, state, command, job, params, priority,
   nullif(gpu_type, '') AS gpu_type, labels, volumes, nullif(ranks, 0) AS ranks,
   retries, timeout_ms / 1000.0 AS timeout_seconds,
   backoff_ms / 1000.0 AS backoff_seconds, grace_ms / 1000.0 AS grace_seconds,
+  stall_ms / 1000.0 AS stall_seconds, preempt, preemptible,
   keep, best_metric || CASE WHEN best_is_max THEN ':max' ELSE ':min' END AS best, from_checkpoint,
   strftime('%Y-%m-%dT%H:%M:%fZ', due_at_ms / 1000.0, 'unixepoch') AS deadline,
   ephemeral, cancelling, unneeded, coalesce(queue_volumes, '[]') AS queue_volumes

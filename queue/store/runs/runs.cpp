@@ -37,6 +37,7 @@ struct RunningTask {
 std::optional<RunningTask> load(Database& db, const RunId& run) {
   Rows row = db.query(R"sql(
       SELECT retries, backoff_ms, timeout_ms, grace_ms, failures, losses, cancelling, gate, skip_code,
+             stall_ms, preempt, preemptible,
              upload IS NOT NULL AS has_upload, stop_reason,
              worker, EXISTS (SELECT 1 FROM jq_gang WHERE task = :task) AS has_ranks,
              (SELECT result FROM jq_run

@@ -63,6 +63,7 @@ protocol::Start describe_start(Database& db, const RunId& run, Program program,
   Rows row = db.query(R"sql(
       SELECT t.name, cwd, cwd_was_given, upload, attachment, environment, extra_environment,
              retries, backoff_ms, timeout_ms, grace_ms, from_checkpoint, fresh_after,
+             stall_ms, preempt, preemptible,
              r.class, r.gpus, r.started_at_ms, checkpoints_offset, queue_volumes, w.volumes,
              was_rented AND (SELECT rented FROM jq_pool WHERE name = w.pool) IS NOT 1 AS has_come_home,
              environment <> 0 AND (

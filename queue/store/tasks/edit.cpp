@@ -38,7 +38,7 @@ void save_settings(Writer& writer, TaskId task, const TaskSettings& settings) {
           extra_environment = :extra_environment, priority = :priority,
           class = :class, retries = :retries, backoff_ms = :backoff, timeout_ms = :timeout,
           grace_ms = :grace, keep = :keep, best_metric = :best_metric, best_is_max = :best_is_max,
-          reclaimable = 0
+          stall_ms = :stall, preempt = :preempt, preemptible = :preemptible, reclaimable = 0
       WHERE id = :id)sql",
                 {{":shell", program.shell},
                  {":job", null_if_empty(program.job)},
@@ -54,6 +54,9 @@ void save_settings(Writer& writer, TaskId task, const TaskSettings& settings) {
                  {":backoff", settings.policy.backoff},
                  {":timeout", settings.policy.timeout},
                  {":grace", settings.policy.grace},
+                 {":stall", settings.policy.stall},
+                 {":preempt", settings.policy.preempts},
+                 {":preemptible", settings.policy.is_preemptible},
                  {":keep", settings.retention.keep},
                  {":best_metric", best ? SqlValue(best->metric) : null},
                  {":best_is_max", best ? SqlValue(best->maximise) : null},
@@ -100,7 +103,7 @@ std::string describe_edit(const TaskSettings& before, const TaskSettings& after)
   list(after.delay.has_value(), "delay");
   list(after.limit.has_value(), "group limit");
   list(before.needs != after.needs, "resources");
-  list(before.policy != after.policy, "retries or time limits");
+  list(before.policy != after.policy, "retries, time limits or pre-emption");
   list(before.retention != after.retention, "checkpoint retention");
   return "by jq edit: " + parts;
 }

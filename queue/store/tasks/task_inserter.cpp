@@ -99,13 +99,13 @@ TaskId TaskInserter::insert(const TaskSpec& spec, bool has_dependencies) {
   writer_.db.run(
       R"sql(
       INSERT OR FAIL INTO jq_task (
-        state, class, gate, priority, not_before_ms, created_at_ms,
+        state, class, gate, priority, not_before_ms, created_at_ms, stall_ms, preempt, preemptible,
         retries, backoff_ms, timeout_ms, grace_ms, keep, best_metric, best_is_max, from_checkpoint,
         deadline_ms, due_at_ms, parent, parent_attempt, ephemeral, name, group_name, key, tags,
         environment, extra_environment, cwd, cwd_was_given, upload, git_commit, git_dirty,
         retry_with_parent, skip_code, shell, job, command, params, attachment, queue_volumes)
       VALUES (
-        :state, :class, :gate, :priority, :not_before, :now,
+        :state, :class, :gate, :priority, :not_before, :now, :stall, :preempt, :preemptible,
         :retries, :backoff, :timeout, :grace, :keep, :best_metric, :best_is_max, :from_checkpoint,
         :deadline, :now + :deadline, :parent, :parent_attempt, :ephemeral, :name, :group, :key, :tags,
         :environment, :extra_environment, :cwd, :cwd_was_given, :upload, :git_commit, :git_dirty,
@@ -121,6 +121,9 @@ TaskId TaskInserter::insert(const TaskSpec& spec, bool has_dependencies) {
        {":backoff", spec.policy.backoff},
        {":timeout", spec.policy.timeout},
        {":grace", spec.policy.grace},
+       {":stall", spec.policy.stall},
+       {":preempt", spec.policy.preempts},
+       {":preemptible", spec.policy.is_preemptible},
        {":keep", spec.retention.keep},
        {":best_metric", best ? SqlValue(best->metric) : null},
        {":best_is_max", best ? SqlValue(best->maximise) : null},

@@ -57,7 +57,7 @@ TEST(Submission, EveryOptionReachesTheSpec) {
                           .hold = true,
                           .limit = 2,
                           .needs = {"p", 4, 8LL << 30, 250, "4090", {{"site", "lab"}}, {"data"}},
-                          .policy = {3, 2s, 1h, 30s},
+                          .policy = {3, 2s, 1h, 30s, 600s, true, true},
                           .retention = {2, Objective{"val:loss", false}}};
 
   EXPECT_THAT(tasks_with(R"(
@@ -66,6 +66,7 @@ TEST(Submission, EveryOptionReachesTheSpec) {
       "after-group": "h", "from-checkpoint": "3", "priority": -5, "delay": 60, "hold": true,
       "limit": 2.0, "pool": "p", "cpus": "4", "memory": "8G", "gpus": 0.25, "gpu_type": 4090,
       "label": "site=lab", "volumes": ["data"], "retries": 3, "backoff": "2s", "timeout": "1h",
+      "stall": "10m", "preempt": true, "preemptible": true,
       "grace": "30s", "keep": 2, "best": "val:loss:min", "upload": null)"),
               ElementsAre(expected));
 }
