@@ -42,7 +42,7 @@ BOOST_DESCRIBE_STRUCT(Stop, (), (id, stale, requeues))
 BOOST_DESCRIBE_STRUCT(Peer, (), (id, process))
 BOOST_DESCRIBE_STRUCT(Reply, (),
                       (starts, launches, stops, probes, peers, call_again_in, has_trash, draining,
-                       idle, tasks_left, refused, gpus_wanted))
+                       idle, tasks_left, refused, gpus_wanted, suitable_gpus))
 
 BOOST_DESCRIBE_STRUCT(Greeting, (), (protocol, version, purpose))
 BOOST_DESCRIBE_STRUCT(Welcome, (), (queue_id, storage_root, pool, copy_name))

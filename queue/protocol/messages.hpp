@@ -212,7 +212,7 @@ struct Request {
   std::vector<ProbeAnswer> answers;
   /// Asks to be drained if it is idle, in one transaction, so that no new task counts on it.
   bool drains_if_idle = false;
-  /// The user who has each of `unavailable_gpus`, where that is known.
+  /// Those of `unavailable_gpus` that will come round to it, with words such as "held by ada".
   std::map<std::string, std::string> gpu_holders;
 };
 
@@ -297,8 +297,10 @@ struct Reply {
   std::int64_t tasks_left = 0;
   /// Nothing was recorded: a later request came first, or the worker has left.
   bool refused = false;
-  /// How many devices its next task needs, if that waits only for some that are in other hands.
+  /// If its next task waits only for devices that other workers have: the fewest that would let it
+  /// start, and all those that suit it.
   int gpus_wanted = 0;
+  std::set<std::string> suitable_gpus;
 };
 
 }  // namespace jobq::protocol
