@@ -18,7 +18,7 @@ add_subdirectory(provisioners)
 add_subdirectory(jobs)
 include(cmake/Python.cmake)
 
-foreach(folder IN ITEMS base queue clients workers provisioners jobs/workflow)
+foreach(folder IN ITEMS base queue clients workers provisioners jobs/sweep jobs/workflow)
   jobq_find_targets(targets "${PROJECT_SOURCE_DIR}/${folder}" EXECUTABLE STATIC_LIBRARY)
   jobq_use_precompiled(jobq_precompiled ${targets})
 endforeach()

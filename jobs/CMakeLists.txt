@@ -23,6 +23,8 @@ if(PROJECT_NAME STREQUAL "jobq_jobs")
 else()
   # A GPU host gets jq-workflow with its worker, and so needs no yaml-cpp.
   add_subdirectory(workflow)
+  # A sweep runs on the queue's host.
+  add_subdirectory(sweep)
 endif()
 
 # ./dev sets this to the folder that jobs/training/libtorch.sh prints.

@@ -1,0 +1,60 @@
+#include <fcntl.h>
+
+#include <chrono>
+#include <iostream>
+#include <iterator>
+#include <string_view>
+
+#include "base/environment.hpp"
+#include "base/file.hpp"
+#include "jobs/sweep/decision.hpp"
+#include "jobs/sweep/events.hpp"
+#include "jobs/sweep/numbers.hpp"
+
+namespace jobq::sweep {
+namespace {
+
+void check() {
+  const std::string params(std::istreambuf_iterator<char>(std::cin), {});
+  std::cout << outline_of(read_settings(parse_json(params))) << '\n';
+}
+
+void run() {
+  const Environment environment = current_environment();
+  const Settings settings = read_settings(parse_json(value_of(environment, "JQ_PARAMS")));
+  const std::string inputs = value_of(environment, "JQ_INPUTS");
+  const std::int64_t sweep = read_whole_number(value_of(environment, "JQ_TASK")).value_or(0);
+  const std::chrono::duration<double> now = std::chrono::system_clock::now().time_since_epoch();
+  const Decision decision = decide(
+      settings,
+      read_trials(inputs.empty() ? "[]" : File::open(inputs, O_RDONLY).read_rest(), settings),
+      sweep, now.count());
+  File::open(value_of(environment, "JQ_EVENTS"), O_WRONLY | O_APPEND | O_CREAT)
+      .write(events_of(decision, settings, sweep));
+  if (!decision.failure.empty()) {
+    throw UserError(decision.failure);
+  }
+}
+
+}  // namespace
+}  // namespace jobq::sweep
+
+int main(int count, char** words) {
+  const std::string_view action = count == 2 ? words[1] : "";
+  try {
+    if (action == "run") {
+      jobq::sweep::run();
+      return 0;
+    }
+    if (action == "check") {
+      jobq::sweep::check();
+      return std::cout.flush() ? 0 : 1;
+    }
+  } catch (const std::exception& error) {
+    // With no prefix, since `jq` shows this line as its own error or the task's.
+    std::cerr << error.what() << '\n';
+    return action == "check" ? 2 : 1;
+  }
+  std::cerr << "jq-sweep is run by 'jq sweep' and by workers; see 'jq sweep --help'\n";
+  return 2;
+}
