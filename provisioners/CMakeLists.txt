@@ -34,7 +34,7 @@ add_library(jobq_reconciler STATIC
 )
 target_link_libraries(jobq_reconciler
   PUBLIC jobq_pool_options jobq_provisioners jobq_store_read
-  PRIVATE Threads::Threads)
+  PRIVATE jobq_automatic_workers Threads::Threads)
 
 add_executable(jq-pool
   commands/change.cpp

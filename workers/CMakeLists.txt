@@ -39,6 +39,7 @@ add_library(jobq_worker STATIC
   detached/status_files.cpp
   run/collector.cpp
   run/event_line.cpp
+  run/inputs_file.cpp
   run/keeper_process.cpp
   run/keeper_pool.cpp
   run/last_lines.cpp
@@ -54,6 +55,7 @@ add_library(jobq_worker STATIC
   run/staged_checkpoint.cpp
   run/step_support.cpp
   run/strays.cpp
+  run/supervision_event.cpp
   run/tensorboard.cpp
   run/tensorboard_records.cpp
   run/tensorboard_search.cpp

@@ -2,7 +2,6 @@ file(GLOB commands CONFIGURE_DEPENDS commands/*.cpp)
 
 add_library(jobq_cli STATIC
   ${commands}
-  api/default_worker.cpp
   api/requests.cpp
   api/watch.cpp
   command_table.cpp
@@ -44,7 +43,7 @@ add_library(jobq_cli STATIC
 )
 target_link_libraries(jobq_cli
   PUBLIC jobq_command_line jobq_display jobq_intake jobq_serve jobq_store_read
-  PRIVATE jobq_pool_options jobq_remote_shell jobq_protocol nlohmann_json::nlohmann_json)
+  PRIVATE jobq_automatic_workers jobq_pool_options jobq_remote_shell jobq_protocol nlohmann_json::nlohmann_json)
 
 # The completion scripts are compiled in, and also lie where the shells look in an installation.
 configure_file(completion/jq.bash "${CMAKE_BINARY_DIR}/share/bash-completion/completions/jobq" COPYONLY)

@@ -6,6 +6,7 @@
 
 #include "queue/storage/pool_files.hpp"
 #include "queue/store/runs/pending_work.hpp"
+#include "queue/store/upkeep/automatic_workers.hpp"
 #include "queue/store/upkeep/copies.hpp"
 
 namespace jobq::provisioners {
@@ -15,6 +16,7 @@ using namespace std::chrono_literals;
 
 constexpr Millis usual_sleep = 500ms;
 constexpr Millis short_sleep = 25ms;
+constexpr Millis light_worker_linger = 5s;
 /// A longer time between passes means that the host slept, or its clock was set.
 constexpr Millis longest_gap = 30s;
 
@@ -52,6 +54,9 @@ std::vector<std::string> Reconciler::pass() {
     }
     is_finishing = settings_.until_idle && !is_work_left(pools);
   });
+  if (!settings_.only_pool) {
+    attempt("", [&] { store::provide_light_worker(store_, light_worker_linger); });
+  }
   for (const store::PoolRecord& pool : pools) {
     attempt(std::format("pool {}: ", pool.spec.name), [&] { step(pool, is_finishing); });
   }

@@ -14,9 +14,11 @@ add_library(jobq_intake STATIC
   spawn.cpp
   spec_checks.cpp
   submission.cpp
+  sweep.cpp
   task_edit.cpp
   task_options.cpp
   text_file.cpp
+  trial_entry.cpp
   upload.cpp
   upload_listing.cpp
   upload_paths.cpp

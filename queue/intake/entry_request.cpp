@@ -35,6 +35,11 @@ constexpr auto entry_options = std::to_array<TaskOption>({
     {.name = "project",
      .take = [](TaskRequest& request,
                 const JsonValue& value) { request.project = folder_from(value); }},
+    {.name = "sweep",
+     .value = "KEY=VALUE",
+     .shape = TaskOption::Shape::pairs,
+     .take = [](TaskRequest& request,
+                const JsonValue& pair) { request.sweep.set(pair.key, pair); }},
     {.name = "retry-with-parent", .take = take_retry_with_parent},
     {.name = "skip-code",
      .take =

@@ -5,6 +5,7 @@
 #include "base/text.hpp"
 #include "queue/intake/job_parameters.hpp"
 #include "queue/intake/spec_checks.hpp"
+#include "queue/intake/sweep.hpp"
 #include "queue/intake/values.hpp"
 #include "queue/model/placeholder_syntax.hpp"
 
@@ -50,9 +51,7 @@ void settle_job_parameters(TaskRequest& request, const JobDescription& job, cons
   request.params = std::move(params);
 }
 
-}  // namespace
-
-void settle(TaskRequest& request, JobCatalogue& catalogue, const Origin& origin) {
+void settle_task(TaskRequest& request, JobCatalogue& catalogue, const Origin& origin) {
   TaskSpec& spec = request.spec;
   settle_program(spec.program);
   settle_folders(request, origin);
@@ -68,6 +67,16 @@ void settle(TaskRequest& request, JobCatalogue& catalogue, const Origin& origin)
     if (!spec.retention.keep) {
       spec.retention.keep = job.keep;
     }
+  }
+}
+
+}  // namespace
+
+void settle(TaskRequest& request, JobCatalogue& catalogue, const Origin& origin) {
+  if (request.sweep.items.empty()) {
+    settle_task(request, catalogue, origin);
+  } else {
+    settle_sweep(request, catalogue, origin, [&] { settle_task(request, catalogue, origin); });
   }
 }
 

@@ -18,6 +18,9 @@ std::vector<TaskSpec> read_spawn(std::string_view json, const Origin& parent,
       if (!request.spec.attachment.empty()) {
         throw UsageError(position.prefix() + "a child cannot have an attachment; give an upload");
       }
+      if (!request.sweep.items.empty()) {
+        throw UsageError(position.prefix() + "a child cannot be a sweep; run 'jq sweep'");
+      }
       sink(request, position);
     });
   };

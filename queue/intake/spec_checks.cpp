@@ -125,6 +125,31 @@ std::size_t check_size(const TaskSpec& spec) {
          spec.dependencies.size() * bytes_per_dependency;
 }
 
+void check_supervision(const Supervision& supervision) {
+  if (const std::optional<Wake>& wake = supervision.wake; wake && !wake->steps.empty()) {
+    const std::vector<std::int64_t>& steps = wake->steps;
+    if (wake->metric.empty() || steps.size() > most_wake_steps || steps.front() < 0 ||
+        std::ranges::adjacent_find(steps, std::greater_equal()) != steps.end()) {
+      throw UsageError(std::format(
+          "the steps of 'wake' need a metric, and must be at most {} rising whole numbers",
+          most_wake_steps));
+    }
+  }
+  if (supervision.wake && !supervision.wake->metric.empty()) {
+    checked_name(supervision.wake->metric);
+  }
+  if (std::max(supervision.stops.size(), supervision.discards.size()) > limits::spawn.tasks) {
+    throw UsageError(
+        std::format("an attempt may stop or discard at most {} children", limits::spawn.tasks));
+  }
+  for (const ChildStop& stop : supervision.stops) {
+    check_text(stop.reason);
+    if (stop.reason.size() > 4 * limits::kibibyte) {
+      throw UsageError("the reason for a stop may hold at most 4 KiB");
+    }
+  }
+}
+
 std::vector<std::string> doubts_about(const Program& program) {
   std::vector<std::string> doubts;
   add_doubts_about_braces(program.params, doubts);

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "queue/model/supervision.hpp"
 #include "queue/model/task_spec.hpp"
 
 namespace jobq::intake {
@@ -23,6 +24,9 @@ void check_volumes(const TaskSpec& spec);
 
 /// Throws UsageError for what exec could never take. Returns roughly the bytes that it will store.
 std::size_t check_size(const TaskSpec& spec);
+
+/// Throws UsageError for steps that do not rise, and for what is past a limit.
+void check_supervision(const Supervision& supervision);
 
 /// What is allowed, but most likely a slip.
 std::vector<std::string> doubts_about(const Program& program);

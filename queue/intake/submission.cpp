@@ -9,6 +9,7 @@
 #include "queue/intake/entry_request.hpp"
 #include "queue/intake/plan.hpp"
 #include "queue/intake/spec_checks.hpp"
+#include "queue/intake/sweep.hpp"
 #include "queue/intake/upload_paths.hpp"
 #include "queue/intake/values.hpp"
 
@@ -110,7 +111,7 @@ void Submission::check(TaskRequest& request) {
   const std::string key = spec.key;
   std::vector<std::size_t> key_hashes;
   for_each_task(request, [&](const TaskSpec& task) {
-    check_task(task);
+    check_task(request.sweep.items.empty() ? task : sweep_over(task, request.sweep));
     if (!key.empty()) {
       key_hashes.push_back(std::hash<std::string>()(task.key));
     }
@@ -192,6 +193,9 @@ void Submission::for_each(const std::function<void(const TaskSpec&, std::size_t)
         point_into_upload(spec, upload->taken.source, upload->stored_at);
       }
       read_ids_in_strings(spec);
+      if (!request.sweep.items.empty()) {
+        spec = sweep_over(spec, request.sweep);
+      }
       visit(spec, shares_lines_ ? position.entry : position.line);
     });
   });

@@ -4,6 +4,7 @@
 #include "queue/intake/job_parameters.hpp"
 #include "queue/intake/plan.hpp"
 #include "queue/intake/spec_checks.hpp"
+#include "queue/intake/sweep.hpp"
 #include "queue/intake/values.hpp"
 
 namespace jobq::intake {
@@ -95,6 +96,14 @@ TaskEdit::TaskEdit(std::vector<OptionValue> values, std::vector<std::string> uns
 }
 
 void TaskEdit::apply(TaskSpec& spec) {
+  if (spec.needs.is_light()) {
+    edit_sweep(spec, [this](TaskSpec& shown) { change(shown); });
+  } else {
+    change(spec);
+  }
+}
+
+void TaskEdit::change(TaskSpec& spec) {
   const TaskSpec before = spec;
   JsonValue params = parse_json(spec.program.params);
   for (const std::string& what : unset_) {

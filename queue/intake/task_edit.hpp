@@ -23,6 +23,7 @@ class TaskEdit {
   [[nodiscard]] std::vector<std::string> doubts() const;
 
  private:
+  void change(TaskSpec& spec);
   void set_parameters(const std::string& job_name, const JsonValue& given, JsonValue& params);
 
   std::vector<OptionValue> values_;

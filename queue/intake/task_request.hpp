@@ -21,6 +21,8 @@ struct TaskRequest {
   std::int64_t upload_limit = limits::default_upload_bytes;
   /// A project's folder, whose code becomes the upload if the task's host may not have it.
   std::string project;
+  /// If it has members, the rest describes each trial of a sweep with these settings.
+  JsonValue sweep = JsonValue::object();
 };
 
 }  // namespace jobq::intake

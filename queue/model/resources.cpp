@@ -46,7 +46,7 @@ bool suits(const Gpu& gpu, const Needs& needs) {
 }
 
 std::optional<Resource> first_shortfall(const Needs& needs, const Capacity& capacity) {
-  if (needs.pool != capacity.pool) {
+  if (needs.is_light() ? !capacity.takes_light_tasks : needs.pool != capacity.pool) {
     return Resource::pool;
   }
   if (!std::ranges::includes(capacity.labels, needs.labels)) {

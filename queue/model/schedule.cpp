@@ -143,6 +143,9 @@ std::optional<std::vector<std::string>> Room::offer(Place place, const Needs& ne
   if (!could_ever_fit(needs, capacity_)) {
     return std::nullopt;
   }
+  if (needs.is_light()) {
+    return std::vector<std::string>();
+  }
   const Free free = Free::now(*this);
   if (free.lacks(needs)) {
     // Keeping room is of no use while the task waits for a device that is in other hands.

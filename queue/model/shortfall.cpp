@@ -74,6 +74,9 @@ std::optional<std::string> explain_lack(const Needs& needs, std::span<const Capa
   if (workers.empty()) {
     return "no worker is running";
   }
+  if (needs.is_light() && std::ranges::none_of(workers, &Capacity::takes_light_tasks)) {
+    return "needs a worker that no pool has started; 'jq pool run' starts one when it is due";
+  }
   Resource furthest = Resource::pool;
   for (const Capacity& worker : workers) {
     const std::optional<Resource> shortfall = first_shortfall(needs, worker);

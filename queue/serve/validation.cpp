@@ -181,6 +181,7 @@ void validate_end(protocol::RunEnd& end, const RunId& run, const store::Admissio
   cut_to(end.last_words, longest_error);
   try {
     require(end.children.size() <= intake::limits::spawn.tasks, "there are too many children");
+    intake::check_supervision(end.supervision);
     for (TaskSpec& child : end.children) {
       validate_child(child, run, admission, store);
     }

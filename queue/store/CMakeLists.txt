@@ -25,6 +25,7 @@ add_library(jobq_store STATIC
   runs/gang_ends.cpp
   runs/gangs.cpp
   runs/gpu_faults.cpp
+  runs/light_tasks.cpp
   runs/parts.cpp
   runs/pending_work.cpp
   runs/probes.cpp
@@ -33,6 +34,7 @@ add_library(jobq_store STATIC
   runs/retention.cpp
   runs/runs.cpp
   runs/samples.cpp
+  runs/spawns.cpp
   runs/starts.cpp
   schema.cpp
   shared_rows.cpp
@@ -40,6 +42,7 @@ add_library(jobq_store STATIC
   tasks/batch.cpp
   tasks/cancel.cpp
   tasks/changes.cpp
+  tasks/children.cpp
   tasks/control.cpp
   tasks/edit.cpp
   tasks/ephemeral.cpp
@@ -63,3 +66,6 @@ target_link_libraries(jobq_store
   PRIVATE jobq_protocol SQLiteCpp nlohmann_json::nlohmann_json Boost::headers)
 
 add_subdirectory(read)
+
+add_library(jobq_automatic_workers STATIC upkeep/automatic_workers.cpp)
+target_link_libraries(jobq_automatic_workers PUBLIC jobq_store_read)

@@ -71,6 +71,7 @@ T from_column(std::string_view text) {
 
 template std::string to_column(const std::vector<std::string>&);
 template std::string to_column(const std::vector<TaskId>&);
+template std::vector<TaskId> from_column(std::string_view);
 template std::string to_column(const std::vector<Gpu>&);
 template std::string to_column(const std::set<std::string>&);
 template std::string to_column(const Labels&);

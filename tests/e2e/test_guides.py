@@ -87,6 +87,23 @@ def test_the_readme(page, reader, lab):
     assert ranks["ranks"] == 4
 
 
+@follows("docs/reference/sweeps.md")
+def test_sweeps(page, reader):
+    reader.write(
+        "train.py",
+        "import sys, jobq\n"
+        "with open('model.pt', 'w') as model: print(sys.argv[2], file=model)\n"
+        "for step in 1, 2, 3: jobq.checkpoint('model.pt', step, {'loss': float(sys.argv[2])})\n",
+    )
+
+    printed = reader.follow(page)
+    reader.queue.work()
+
+    assert "/checkpoints/" in printed
+    assert reader.queue.state(1) == "succeeded"
+    assert reader.queue.column("select count(*) from tasks where parent = 1") == [16]
+
+
 @follows("docs/guide/first-tasks.md")
 def test_first_tasks(page, reader):
     reader.write(

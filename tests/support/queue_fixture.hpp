@@ -196,8 +196,9 @@ class QueueTest : public testing::Test {
         WHERE outcome IS NULL AND r.attempt <> t.attempt
         UNION ALL
         SELECT 'children of ' || id FROM jq_task AS t
-        WHERE live_children <> (SELECT count(*) FROM jq_task
-                                WHERE parent = t.id AND finished_at_ms IS NULL)
+        WHERE live_children <> (
+          SELECT iif(t.wake_steps IS NULL, count(*), count(*) > 0 AND t.live_children) FROM jq_task
+          WHERE parent = t.id AND finished_at_ms IS NULL)
         UNION ALL
         SELECT 'unmet of ' || id FROM jq_task AS t
         WHERE started_at_ms IS NULL AND finished_at_ms IS NULL AND unmet <> (
@@ -213,6 +214,7 @@ class QueueTest : public testing::Test {
         UNION ALL
         SELECT 'no cause for a rerun of ' || id FROM jq_task AS t
         WHERE attempt > 1 + (SELECT count(*) FROM jq_event WHERE task = t.id AND kind = 'requeued')
+          AND class NOT IN (SELECT id FROM jq_class WHERE cpus = 0)
         UNION ALL
         SELECT 'pin of ' || holder FROM jq_pin
         WHERE holder NOT IN (SELECT id FROM jq_task WHERE state = 'running')

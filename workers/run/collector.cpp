@@ -22,6 +22,7 @@
 #include "workers/run/preparation.hpp"
 #include "workers/run/staged_checkpoint.hpp"
 #include "workers/run/step_support.hpp"
+#include "workers/run/supervision_event.hpp"
 
 namespace jobq::workers {
 namespace {
@@ -51,6 +52,20 @@ void note_faults(const EventLine& line, Testimony& testimony) {
   }
   if (!line.requeue.empty()) {
     testimony.requeue = first_line(line.requeue);
+  }
+}
+
+void take_supervision(const std::vector<JsonValue>& members, const Needs& needs,
+                      Testimony& testimony) {
+  for (const JsonValue& member : members) {
+    try {
+      if (needs.ranks > 0) {
+        throw UsageError(quote(member.key) + " is for a task without --ranks");
+      }
+      read_supervision(member, testimony.supervision);
+    } catch (const UsageError& error) {
+      testimony.fault = std::string("cannot steer its children: ") + error.what();
+    }
   }
 }
 
@@ -152,6 +167,7 @@ void Collector::read_line(std::string_view text, std::int64_t end,
   if (line.spawn) {
     take_spawn(*line.spawn);
   }
+  take_supervision(line.supervision, start_.needs, testimony_);
   note_faults(line, testimony_);
   const std::size_t first = events.size();
   if (line.checkpoint && line.is_part && start_.needs.ranks > 0) {

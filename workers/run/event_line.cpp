@@ -9,6 +9,7 @@
 #include "base/text.hpp"
 #include "queue/model/ports.hpp"
 #include "queue/model/sample_names.hpp"
+#include "workers/run/supervision_event.hpp"
 
 namespace jobq::workers {
 namespace {
@@ -72,7 +73,7 @@ std::string_view value_text(std::string_view object, std::string_view quoted_key
 /// Succeeding without its children, result or checkpoint would pass off a part of the work as all.
 EventLine refused(std::string_view line, const std::string& problem) {
   EventLine event{.problems = {problem}};
-  if (!value_text(line, R"("spawn")").empty()) {
+  if (!value_text(line, R"("spawn")").empty() || !value_text(line, R"("wake")").empty()) {
     event.fault = "cannot spawn: " + problem;
   } else if (!value_text(line, R"("result")").empty()) {
     event.fault = "its result was refused: " + problem;
@@ -108,7 +109,12 @@ class LineReader {
  public:
   EventLine read(const JsonValue& line) {
     for (const JsonValue& member : line.items) {
-      if (!member.is(Kind::null)) {
+      if (member.is(Kind::null)) {
+        continue;
+      }
+      if (is_supervision_key(member.key)) {
+        event_.supervision.push_back(member);
+      } else {
         read_member(member);
       }
     }
@@ -165,9 +171,9 @@ class LineReader {
     } else {
       event_.problems.push_back(
           "unknown key " + quote(key) +
-          did_you_mean(
-              key, {"metrics", "step", "rank", "progress", "checkpoint", "part", "keep", "result",
-                    "note", "gpu_fault", "storage_fault", "requeue", "ports", "spawn"}));
+          did_you_mean(key, {"metrics", "step", "rank", "progress", "checkpoint", "part", "keep",
+                             "result", "note", "gpu_fault", "storage_fault", "requeue", "ports",
+                             "spawn", "wake", "stop", "discard", "stand_in"}));
     }
   }
 

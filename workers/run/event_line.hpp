@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/json_value.hpp"
 #include "queue/protocol/messages.hpp"
 
 namespace jobq::workers {
@@ -45,6 +46,8 @@ struct EventLine {
   std::string requeue;
   /// As it was written, and not yet checked.
   std::optional<std::string> spawn;
+  /// The members that steer children, not yet checked either.
+  std::vector<JsonValue> supervision;
   /// Parts that were left out, and why. The rest of the line stands.
   std::vector<std::string> problems;
   /// Set if what was left out is something without which the task must not succeed.

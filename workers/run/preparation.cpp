@@ -7,7 +7,6 @@
 
 #include "base/errors.hpp"
 #include "base/installation.hpp"
-#include "base/json_value.hpp"
 #include "base/plain_path.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
@@ -16,6 +15,7 @@
 #include "queue/model/preload.hpp"
 #include "queue/storage/volumes.hpp"
 #include "workers/probe/permission.hpp"
+#include "workers/run/inputs_file.hpp"
 #include "workers/run/rank_variables.hpp"
 #include "workers/run/step_support.hpp"
 #include "workers/run/strays.hpp"
@@ -38,36 +38,6 @@ bool is_submitters_own(std::string_view name) {
 
 std::string resolve_if_set(const storage::Storage& storage, const std::string& relative) {
   return relative.empty() ? "" : storage.resolve(relative).string();
-}
-
-std::string inputs_json(const std::vector<Input>& inputs) {
-  const auto text = [](const std::string& value) {
-    return value.empty() ? JsonValue() : JsonValue::string(value);
-  };
-  const auto json = [](const std::string& value) {
-    try {
-      return value.empty() ? JsonValue() : parse_json(value);
-    } catch (const UserError& error) {
-      throw UserError("the record of one of its inputs is damaged, at " + quote(value) + ": " +
-                      error.what());
-    }
-  };
-  JsonValue list = JsonValue::array();
-  for (const Input& input : inputs) {
-    JsonValue& entry = list.items.emplace_back(JsonValue::object());
-    entry.set("id", JsonValue::number(std::to_string(input.id)));
-    entry.set("name", text(input.name));
-    entry.set("job", text(input.job));
-    entry.set("kind", text(input.kind));
-    entry.set("state", text(std::string(name_of(input.state))));
-    entry.set("params", json(input.params));
-    entry.set("result", json(input.result));
-    entry.set("error", text(input.error));
-    entry.set("output", text(input.output));
-    entry.set("checkpoint", text(input.checkpoint));
-    entry.set("rented", JsonValue::boolean(input.was_rented));
-  }
-  return list.dump() + "\n";
 }
 
 void set_allotment(Environment& environment, const protocol::Start& start,
@@ -223,6 +193,9 @@ RunOrder prepare_run(const protocol::Start& start, const Workplace& workplace,
   if (is_warm || !order.preload.empty()) {
     order.keep_warm_ms = duration_in(environment, "JQ_KEEP_WARM", 1min).count();
   }
+  if (start.needs.is_light()) {
+    written.params = "{}";  // The placeholders in them are its children's.
+  }
   ExpandedProgram program =
       expand_placeholders(written, {.output = order.output,
                                     .checkpoint = checkpoint,
@@ -242,7 +215,7 @@ RunOrder prepare_run(const protocol::Start& start, const Workplace& workplace,
   environment["JQ_QUEUE"] = workplace.queue;
   environment["JQ_TASK"] = std::to_string(run.task);
   environment["JQ_ATTEMPT"] = std::to_string(run.attempt);
-  environment["JQ_PARAMS"] = program.params;
+  environment["JQ_PARAMS"] = start.needs.is_light() ? start.program.params : program.params;
   environment["JQ_OUTPUT"] = order.output;
   environment["JQ_STAGING"] = order.staging;
   environment["JQ_EVENTS"] = order.events;

@@ -22,6 +22,7 @@ namespace {
 constexpr std::size_t most_unsent_events = 10'000;
 constexpr Millis least_look_gap = std::chrono::seconds(1);
 constexpr Millis most_look_gap = std::chrono::seconds(5);
+constexpr Millis watched_poll_gap{20};
 constexpr Millis pause_after_trouble = std::chrono::seconds(30);
 
 /// "task 7", or "task 7, rank 1" after the first.
@@ -179,7 +180,9 @@ void Runs::execute(Run& run, const std::optional<protocol::Launch>& launch) {
     }
     run.phase = Phase::running;
     keepers_.run(start.id, order);
-    log_start(start, order);
+    if (!start.needs.is_light()) {
+      log_start(start, order);
+    }
   } catch (const UserError& error) {
     ended(run, {.intervention = Outcome::failed, .detail = error.what()});
   } catch (const std::runtime_error& error) {
@@ -203,6 +206,7 @@ void Runs::keeper_started(Run& run, const Started& started) {
     return;
   }
   run.report.pid = started.pid;
+  poll_watched();
   run.report.setting = std::move(run.setting);
   if (!started.commit.empty()) {
     run.report.setting->git = {.commit = started.commit, .dirty = started.is_dirty};
@@ -282,6 +286,19 @@ void Runs::poll() {
   }
 }
 
+void Runs::poll_watched() {
+  bool has_any = false;
+  for (auto& [id, run] : runs_) {
+    if (run.phase == Phase::running && run.collector.start().is_watched) {
+      has_any = true;
+      collect(run);
+    }
+  }
+  if (has_any) {
+    next_watched_poll_ = loop_.after(watched_poll_gap, [this] { poll_watched(); });
+  }
+}
+
 /// Not in a run's first second, so short tasks pay nothing.
 bool Runs::is_look_due(const Run& run) const {
   const Millis now = loop_.clock().uptime();
@@ -339,7 +356,9 @@ void Runs::collected(Run& run, Collector::Batch batch) {
   if (batch.end) {
     run.phase = Phase::delivering;
     const Millis duration = loop_.clock().uptime() - run.started_at;
-    log_end(run.report, *batch.end, duration);
+    if (!run.collector.start().needs.is_light() || batch.end->outcome != Outcome::spawned) {
+      log_end(run.report, *batch.end, duration);
+    }
     if (run.report.pid) {
       gpus_.record_run(run.gpus, batch.end->outcome, duration);
     } else if (batch.end->outcome == Outcome::lost && !run.called_off && !batch.end->is_gpu_fault) {

@@ -115,11 +115,13 @@ class Runs {
   /// False if it needs no such step.
   bool begin_libtorch_step(Run& run, const RunOrder& task);
   void await_launch(Run& run);
-  static void keeper_started(Run& run, const Started& started);
+  void keeper_started(Run& run, const Started& started);
   void keeper_ended(Run& run, Exit exit);
   void stop(Run& run, const StopOrder& order);
   void ended(Run& run, Exit exit);
   [[nodiscard]] bool has_any_before(Phase phase) const;
+  /// Goes on by itself, and faster than `poll`, while any run is watched.
+  void poll_watched();
   [[nodiscard]] bool is_look_due(const Run& run) const;
   void collect(Run& run);
   void collected(Run& run, Collector::Batch batch);
@@ -131,6 +133,7 @@ class Runs {
   std::function<void()> on_news_;
   Keepers& keepers_;
   std::map<RunId, Run> runs_;
+  EventLoop::Subscription next_watched_poll_;
   LibTorchFetches libtorch_;
   std::vector<protocol::Notice> notices_;
   bool stopping_ = false;

@@ -52,11 +52,11 @@ void judge_clean_exit(protocol::RunEnd& end, Testimony testimony) {
   } else if (testimony.lost_last_checkpoint) {
     end.outcome = Outcome::lost;
     end.error = "its host restarted before its last checkpoint was safe";
-  } else if (testimony.children) {
-    end.outcome = Outcome::spawned;
-    end.children = std::move(*testimony.children);
   } else {
-    end.outcome = Outcome::succeeded;
+    const bool waits = testimony.children || testimony.supervision.wake;
+    end.outcome = waits ? Outcome::spawned : Outcome::succeeded;
+    end.children = std::move(testimony.children).value_or(std::vector<TaskSpec>());
+    end.supervision = std::move(testimony.supervision);
   }
 }
 
@@ -102,7 +102,8 @@ protocol::RunEnd judge(const protocol::Start& start, const Exit& exit, Testimony
     end.outcome = Outcome::stopped;
     end.error = testimony.requeue;
   } else if (ran_its_course) {
-    end.outcome = Outcome::failed;
+    // A light task is jobq's own program, so a signal is no fault of the user's.
+    end.outcome = start.needs.is_light() && exit.signal != 0 ? Outcome::lost : Outcome::failed;
     end.error = describe_status(exit);
     add_stderr(end, exit);
   } else {

@@ -16,6 +16,7 @@ struct Testimony {
   std::int64_t last_result_at = 0;
   /// Set by a spawn, even of nothing.
   std::optional<std::vector<TaskSpec>> children;
+  Supervision supervision;
   /// Why the run cannot count as a success, whatever its exit status.
   std::string fault;
   std::string gpu_fault;

@@ -6,12 +6,12 @@
 #include "base/terminal/console.hpp"
 #include "base/terminal/script_output.hpp"
 #include "base/units.hpp"
-#include "clients/cli/api/default_worker.hpp"
 #include "clients/cli/api/requests.hpp"
 #include "clients/cli/follow/waiter.hpp"
 #include "clients/cli/selection_options.hpp"
 #include "queue/storage/bell.hpp"
 #include "queue/store/read/endings.hpp"
+#include "queue/store/upkeep/automatic_workers.hpp"
 
 namespace jobq::cli::api {
 namespace {
@@ -35,7 +35,7 @@ void take_request(const JsonValue& request, store::Store& store, store::Watch& w
   if (const JsonValue* linger = request.find("linger");
       linger && store::awaits_default_pool(store, ids)) {
     try {
-      provide_default_worker(store, parse_duration(linger->text));
+      store::provide_default_worker(store, parse_duration(linger->text));
     } catch (const UserError& error) {
       tell(error.what());
     }

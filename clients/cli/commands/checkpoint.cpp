@@ -7,6 +7,7 @@
 #include "queue/model/retention.hpp"
 #include "queue/store/read/history.hpp"
 #include "queue/store/read/tasks.hpp"
+#include "queue/store/tasks/children.hpp"
 
 namespace jobq::cli {
 namespace {
@@ -29,7 +30,8 @@ const store::ViewRow& best_of(const std::vector<store::ViewRow>& checkpoints,
 }
 
 int checkpoint(const Arguments& arguments, Context& context) {
-  const TaskId id = read_task_id(arguments.operands[0]);
+  const TaskId id =
+      store::owner_of_files(context.store().database(), read_task_id(arguments.operands[0]));
   std::optional<Objective> objective;
   if (arguments.has("by")) {
     objective = intake::objective_from(JsonValue::string(arguments.text("by")));

@@ -24,13 +24,13 @@ namespace {
 
 bool adds_tasks(const Call& command) {
   const std::string& name = command.words.front();
-  return name == "enqueue" || name == "run" || name == "submit";
+  return name == "enqueue" || name == "run" || name == "submit" || name == "sweep";
 }
 
 /// What the user must know if the command was started, and its end is unknown.
 std::string what_may_have_happened(const Call& command) {
   const std::string& name = command.words.front();
-  if (name == "enqueue" || name == "submit") {
+  if (name == "enqueue" || name == "submit" || name == "sweep") {
     return "the tasks may have been added, all or none: look at 'jq list' before you add them "
            "again, or give each a --key";
   }

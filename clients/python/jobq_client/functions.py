@@ -63,10 +63,8 @@ class Executor(concurrent.futures.Executor):
             concurrent.futures.wait(tasks)
 
     def _submit(self, fn: Callable[..., T], calls: Iterable[Call]) -> list[Task[T]]:
-        options = self._options
-        if isinstance(fn, Function):
-            options = {**fn._options, **options, "queue": None}
-            fn = fn._target()
+        fn, own_options = unwrapped(fn)
+        options = {**own_options, **self._options, "queue": None}
         if self._is_shut:
             raise RuntimeError("cannot schedule new futures after shutdown")
         with packed(fn, calls, options, self.queue.address) as entries:
@@ -145,6 +143,11 @@ class Function(Generic[T]):
 
     def _executor(self) -> Executor:
         return Executor(**self._options)
+
+
+def unwrapped(fn: Callable[..., T]) -> tuple[Callable[..., T], Mapping[str, Any]]:
+    """What to pickle for `fn`, and the options that `@jobq.task` gave it."""
+    return (fn._target(), fn._options) if isinstance(fn, Function) else (fn, {})
 
 
 @contextlib.contextmanager

@@ -112,14 +112,17 @@ ALTER TABLE jq_task ADD COLUMN stop_reason TEXT;
 ALTER TABLE jq_task ADD COLUMN wake_steps TEXT;
 ALTER TABLE jq_task ADD COLUMN wake_metric TEXT;
 ALTER TABLE jq_task ADD COLUMN has_news INTEGER NOT NULL DEFAULT 0;  -- since its attempt started
+ALTER TABLE jq_task ADD COLUMN child_ended_at_ms INTEGER;
+CREATE INDEX jq_task_by_child_end ON jq_task (child_ended_at_ms) WHERE child_ended_at_ms IS NOT NULL;
 ALTER TABLE jq_task ADD COLUMN stand_in INTEGER;  -- the child whose files count as its own
+CREATE INDEX jq_task_by_stand_in ON jq_task (stand_in) WHERE stand_in IS NOT NULL;
 
 ALTER TABLE jq_task ADD COLUMN queue_volumes TEXT;
 DROP VIEW tasks;
 CREATE VIEW tasks AS
 SELECT t.id, name, group_name, parent, state, command, job, params, priority,
   attempt AS attempts, result, error,
-  (SELECT storage_folder FROM jq_queue) || '/outputs/' || t.id AS output,
+  (SELECT storage_folder FROM jq_queue) || '/outputs/' || coalesce(stand_in, t.id) AS output,
   strftime('%Y-%m-%dT%H:%M:%fZ', created_at_ms / 1000.0, 'unixepoch') AS created_at,
   strftime('%Y-%m-%dT%H:%M:%fZ', started_at_ms / 1000.0, 'unixepoch') AS started_at,
   strftime('%Y-%m-%dT%H:%M:%fZ', finished_at_ms / 1000.0, 'unixepoch') AS finished_at,

@@ -44,8 +44,8 @@ std::optional<Instant> next_due(Database& db) {
 Demand read_demand(Database& db, const PoolSpec& pool) {
   const int most_tasks = pool.scaling.max * (pool.scaling.dedicated ? 2 : most_tasks_per_machine);
   Demand demand;
-  for (const std::int64_t class_id :
-       db.integers("SELECT id FROM jq_class WHERE pool = :pool", {{":pool", pool.name}})) {
+  for (const std::int64_t class_id : db.integers(
+           "SELECT id FROM jq_class WHERE pool = :pool AND cpus > 0", {{":pool", pool.name}})) {
     const std::optional<Needs> needs = needs_unless_damaged(db, class_id);
     for (auto line = read_line(db, class_id, 0, most_tasks); line && needs;
          line = read_line(db, class_id, line->gate + 1, most_tasks)) {

@@ -183,7 +183,7 @@ class Explainer {
       add(kind, std::format("it waits for task {} {}; that task is {}", other.id, other.to,
                             name_of(other.state)));
     }
-    if (awaited.size() > most_named) {
+    if (awaited.size() > most_named && task_.is_null("wake_steps")) {
       const int all = task_.small("unmet") + task_.small("live_children") +
                       std::max(task_.small("may_yet_fail") - 1, 0);
       add(kind, "and for " + counted(all - most_named, "more task"));

@@ -68,7 +68,9 @@ bool has_queue_volume(Store& store, TaskId task, const std::string& name) {
 bool is_kin(Store& store, TaskId task, TaskId other) {
   return task == other || store.database().exists(R"sql(
       SELECT 1 FROM jq_dependency WHERE task = :task AND depends_on = :other
-      UNION ALL SELECT 1 FROM jq_task WHERE id = :other AND parent = :task)sql",
+      UNION ALL SELECT 1 FROM jq_task WHERE id = :other AND parent = :task
+      UNION ALL SELECT 1 FROM jq_task AS t WHERE stand_in = :other AND (parent = :task OR EXISTS (
+        SELECT 1 FROM jq_dependency WHERE task = :task AND depends_on = t.id)))sql",
                                                   {{":task", task}, {":other", other}});
 }
 

@@ -8,9 +8,11 @@
 #include "queue/store/runs/damage.hpp"
 #include "queue/store/runs/gang_claims.hpp"
 #include "queue/store/runs/gangs.hpp"
+#include "queue/store/runs/light_tasks.hpp"
 #include "queue/store/runs/runs.hpp"
 #include "queue/store/runs/starts.hpp"
 #include "queue/store/shared_rows.hpp"
+#include "queue/store/tasks/children.hpp"
 #include "queue/store/tasks/graph.hpp"
 
 namespace jobq::store {
@@ -49,7 +51,8 @@ std::vector<Head> head_of_task(Database& db, TaskId task) {
 bool fail_without_seed(Writer& writer, TaskId task) {
   const std::optional<TaskId> source =
       writer.db.integer("SELECT from_checkpoint FROM jq_task WHERE id = :id", {{":id", task}});
-  if (!source || latest_checkpoint(writer.db, task) || latest_checkpoint(writer.db, *source)) {
+  if (!source || latest_checkpoint(writer.db, task) ||
+      latest_checkpoint(writer.db, owner_of_files(writer.db, *source))) {
     return false;
   }
   end_task(writer, task, TaskState::failed,
@@ -159,12 +162,18 @@ Claims claim_tasks(Writer& writer, const WorkerRecord& worker) {
   std::ranges::make_heap(heads, is_behind);
   Room room(worker.capacity, allotments_of(writer.db, worker.id), worker.unavailable_gpus);
 
+  const std::optional<int> least_priority =
+      priority_of_successors(writer.db, worker.capacity.pool, writer.now());
+
   Claims claims;
   while (!heads.empty()) {
     std::ranges::pop_heap(heads, is_behind);
     Head head = std::move(heads.back());
     heads.pop_back();
     const TaskId task = head.place.task;
+    if (head.place.priority < least_priority && !head.needs.is_light()) {
+      continue;
+    }
 
     const std::optional<Program> program = program_or_fail(writer, task);
     if (program && !fail_without_seed(writer, task)) {

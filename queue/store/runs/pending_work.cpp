@@ -10,6 +10,7 @@
 #include "queue/store/pools/pool_history.hpp"
 #include "queue/store/runs/claims.hpp"
 #include "queue/store/runs/gang_claims.hpp"
+#include "queue/store/runs/light_tasks.hpp"
 
 namespace jobq::store {
 namespace {
@@ -150,7 +151,8 @@ bool has_work_coming(Store& store, const WorkerRecord& worker, std::vector<Worke
     return could_take_part(needs, worker, others, now);
   };
   if (std::ranges::any_of(ready_heads(db, worker.capacity), is_for_worker, &Head::needs) ||
-      is_in_a_gang(db, worker.id) || std::ranges::any_of(others, [&](const WorkerRecord& other) {
+      is_in_a_gang(db, worker.id) || is_light_task_due(db) ||
+      std::ranges::any_of(others, [&](const WorkerRecord& other) {
         return may_lose_work_to(db, now, other, worker.capacity);
       })) {
     return true;
@@ -166,6 +168,9 @@ bool has_work_coming(Store& store, const WorkerRecord& worker, std::vector<Worke
 }
 
 bool has_work_coming_for_pools(Database& db) {
+  if (is_light_task_due(db)) {
+    return true;
+  }
   if (!db.exists("SELECT 1 FROM jq_task WHERE state = 'waiting'")) {
     return false;
   }

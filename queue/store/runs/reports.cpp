@@ -13,6 +13,7 @@
 #include "queue/store/runs/parts.hpp"
 #include "queue/store/runs/retention.hpp"
 #include "queue/store/runs/runs.hpp"
+#include "queue/store/tasks/children.hpp"
 #include "queue/store/tasks/selection_sql.hpp"
 
 namespace jobq::store {
@@ -27,6 +28,9 @@ struct EventRecorder {
   std::string best_metric;
   /// The run, with the rank under which the event's points are filed.
   RunId author;
+  /// For rank 0, if its parent has asked to be woken.
+  TaskId parent = 0;
+  std::optional<Wake> parents_wake;
 
   void operator()(const protocol::MetricsEvent& event) const {
     for (const auto& [name, value] : event.metrics) {
@@ -109,6 +113,10 @@ struct EventRecorder {
                    {":name", name},
                    {":value", std::isnan(value) ? SqlValue("NaN") : SqlValue(value)},
                    {":now", writer.now()}});
+    if (parents_wake && name == parents_wake->metric &&
+        is_milestone(writer.db, run.task, *parents_wake, writer.db.last_id())) {
+      wake(writer, parent);
+    }
   }
 };
 
@@ -198,6 +206,7 @@ void record_report(Writer& writer, WorkerId worker, const protocol::RunReport& r
         R"sql(
         SELECT outcome, events_offset, checkpoints_offset, pid, result, ranks,
                (SELECT best_metric FROM jq_task WHERE id = :task AND :rank = 0) AS best_metric,
+               (SELECT parent FROM jq_task WHERE id = :task AND :rank = 0) AS parent,
                EXISTS (
                  SELECT 1 FROM jq_task WHERE id = :task AND :rank = 0
                    AND NOT has_reported_progress AND progress IS NOT :bar) AS has_bar_moved
@@ -218,6 +227,8 @@ void record_report(Writer& writer, WorkerId worker, const protocol::RunReport& r
     has_bar_moved = row.flag("has_bar_moved");
     recorder.result = row.text("result");
     recorder.best_metric = row.text("best_metric");
+    recorder.parent = row.integer("parent");
+    recorder.parents_wake = row.flag("parent") ? wake_of(writer.db, recorder.parent) : std::nullopt;
   }
   if (!is_open && !reopen_run(writer, run)) {
     trash_unrecorded(writer, report, checkpoints_to);

@@ -2,7 +2,6 @@
 
 #include <utility>
 
-#include "base/errors.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "queue/model/next_state.hpp"
@@ -10,12 +9,11 @@
 #include "queue/store/records.hpp"
 #include "queue/store/runs/checkpoints.hpp"
 #include "queue/store/runs/gang_ends.hpp"
+#include "queue/store/runs/spawns.hpp"
 #include "queue/store/runs/starts.hpp"
 #include "queue/store/shared_rows.hpp"
-#include "queue/store/tasks/batch.hpp"
 #include "queue/store/tasks/ephemeral.hpp"
 #include "queue/store/tasks/graph.hpp"
-#include "queue/store/tasks/selection_sql.hpp"
 
 namespace jobq::store {
 namespace {
@@ -28,6 +26,7 @@ struct RunningTask {
   bool gated = false;
   bool has_ranks = false;
   bool has_upload = false;
+  bool is_light = false;
   WorkerId worker = 0;
   std::string result;
   /// Empty unless it is being stopped early.
@@ -39,6 +38,7 @@ std::optional<RunningTask> load(Database& db, const RunId& run) {
       SELECT retries, backoff_ms, timeout_ms, grace_ms, failures, losses, cancelling, gate, skip_code,
              stall_ms, preempt, preemptible,
              upload IS NOT NULL AS has_upload, stop_reason,
+             (SELECT cpus = 0 FROM jq_class WHERE id = r.class) AS is_light,
              worker, EXISTS (SELECT 1 FROM jq_gang WHERE task = :task) AS has_ranks,
              (SELECT result FROM jq_run
               WHERE task = :task AND attempt = :attempt AND rank = 0) AS result
@@ -55,37 +55,10 @@ std::optional<RunningTask> load(Database& db, const RunId& run) {
                      .gated = row.flag("gate"),
                      .has_ranks = row.flag("has_ranks"),
                      .has_upload = row.flag("has_upload"),
+                     .is_light = row.flag("is_light"),
                      .worker = row.integer("worker"),
                      .result = row.text("result"),
                      .stop_reason = row.text("stop_reason")};
-}
-
-bool spawned_nothing(Database& db, TaskId task, int attempt) {
-  return db.exists(R"sql(
-      SELECT 1 FROM jq_run WHERE task = :task AND attempt = :attempt AND outcome = 'spawned'
-        AND NOT EXISTS (SELECT 1 FROM jq_task WHERE parent = :task AND parent_attempt = :attempt))sql",
-                   {{":task", task}, {":attempt", attempt}});
-}
-
-/// Returns how many children it added. A spawn that the queue refuses is the program's failure, and
-/// leaves no child behind.
-std::int64_t spawn_or_fail(Writer& writer, const RunId& run, protocol::RunEnd& end) {
-  const TaskId last_before = last_task_id(writer.db);
-  writer.db.run("SAVEPOINT spawn");
-  try {
-    enqueue_children(writer, run, end.children);
-    // Once is a list that happened to be empty. Twice is a parent that would be woken for ever.
-    if (last_task_id(writer.db) == last_before &&
-        spawned_nothing(writer.db, run.task, run.attempt - 1)) {
-      throw UserError("twice in a row it added no child: its list is empty, or its keys are taken");
-    }
-  } catch (const UserError& error) {
-    writer.db.run("ROLLBACK TO spawn");
-    end.outcome = Outcome::failed;
-    end.error = std::string("cannot spawn: ") + error.what();
-  }
-  writer.db.run("RELEASE spawn");
-  return last_task_id(writer.db) - last_before;
 }
 
 std::string requeue_reason(const RunId& run, const protocol::RunEnd& end, const NextState& next,
@@ -134,8 +107,7 @@ void end_attempt(Writer& writer, const RunId& run, const RunningTask& task, prot
     skipped = task.stop_reason;
     end.outcome = Outcome::stopped;
   }
-  const std::int64_t children =
-      end.outcome == Outcome::spawned ? spawn_or_fail(writer, run, end) : 0;
+  const std::int64_t children = apply_to_children(writer, run, end);
   if (task.has_ranks) {
     disband(writer, run, end);
   } else {
@@ -145,7 +117,8 @@ void end_attempt(Writer& writer, const RunId& run, const RunningTask& task, prot
       next_state_after(run, skipped ? outcome : end.outcome, task.setbacks, task.policy);
   writer.db.run(R"sql(
       UPDATE jq_task
-      SET failures = :failures, losses = :losses, result = :result,
+      SET failures = :failures, losses = :losses,
+          result = coalesce(:result, iif(wake_steps IS NULL, NULL, result)),
           progress = CASE WHEN :succeeded AND progress IS NOT NULL THEN 1 ELSE progress END
       WHERE id = :id)sql",
                 {{":failures", next.setbacks.failures},
@@ -163,9 +136,15 @@ void end_attempt(Writer& writer, const RunId& run, const RunningTask& task, prot
     writer.trash(storage::Storage::work(run.task));
     writer.trash(storage::Storage::work(run.task) + storage::Storage::work_record_suffix);
   }
-  writer.wake_workers |= task.gated;
+  writer.wake_workers |= task.gated || task.is_light;
 
-  if (!has_ended(next.state)) {
+  if (task.is_light && end.outcome == Outcome::spawned) {
+    // It runs at every piece of news, and a record of each would bury what matters.
+    writer.db.run(
+        "DELETE FROM jq_run WHERE task = :task AND attempt < :attempt AND outcome = 'spawned'",
+        run);
+    requeue(writer, run.task, next.delay, end.error);
+  } else if (!has_ended(next.state)) {
     writer.note("requeued", requeue_reason(run, end, next, task.policy, children), run.task,
                 task.worker);
     requeue(writer, run.task, next.delay, end.error);
@@ -210,7 +189,7 @@ RunId open_runs(Writer& writer, TaskId task, std::span<const Seat> seats) {
   writer.db.run(R"sql(
       UPDATE OR FAIL jq_task
       SET state = 'running', attempt = attempt + 1, started_at_ms = coalesce(started_at_ms, :now),
-          reclaimable = 0, result = NULL, error = NULL
+          reclaimable = 0, result = iif(wake_steps IS NULL, NULL, result), error = NULL, has_news = 0
       WHERE id = :id AND state = 'ready')sql",
                 {{":now", writer.now()}, {":id", task}});
   const std::optional<std::int64_t> attempt =

@@ -8,10 +8,12 @@
 
 #include "base/text.hpp"
 #include "queue/storage/storage.hpp"
+#include "queue/storage/storage_names.hpp"
 #include "queue/store/columns.hpp"
 #include "queue/store/records.hpp"
 #include "queue/store/runs/checkpoints.hpp"
 #include "queue/store/shared_rows.hpp"
+#include "queue/store/tasks/children.hpp"
 
 namespace jobq::store {
 namespace {
@@ -38,16 +40,29 @@ std::map<TaskId, std::string> pinned_paths(Database& db, TaskId holder) {
   return paths;
 }
 
+/// Its folder and its snapshots are for its children.
+void leave_out_files(protocol::Start& start) {
+  start.cwd.clear();
+  start.upload.clear();
+  start.attachment.clear();
+  for (Input& input : start.inputs) {
+    input.output.clear();
+    input.checkpoint.clear();
+  }
+}
+
 }  // namespace
 
 void pin_given_checkpoints(Database& db, TaskId task, const std::vector<Input>& inputs) {
   const std::optional<TaskId> seed =
       db.integer("SELECT from_checkpoint FROM jq_task WHERE id = :id", {{":id", task}});
   if (!pin_latest(db, task, task) && seed) {
-    pin_latest(db, task, *seed);
+    pin_latest(db, task, owner_of_files(db, *seed));
   }
   for (const Input& input : inputs) {
-    pin_latest(db, task, input.id);
+    if (const std::optional<TaskId> owner = storage::task_of_output(input.output)) {
+      pin_latest(db, task, *owner);
+    }
   }
 }
 
@@ -66,6 +81,7 @@ protocol::Start describe_start(Database& db, const RunId& run, Program program,
              stall_ms, preempt, preemptible,
              r.class, r.gpus, r.started_at_ms, checkpoints_offset, queue_volumes, w.volumes,
              was_rented AND (SELECT rented FROM jq_pool WHERE name = w.pool) IS NOT 1 AS has_come_home,
+             (SELECT wake_steps <> '[]' FROM jq_task WHERE id = t.parent) AS is_watched,
              environment <> 0 AND (
                w.home = '' OR (SELECT shared_home FROM jq_pool WHERE name = w.pool)) AS is_at_home
       FROM jq_run AS r JOIN jq_task AS t ON t.id = r.task JOIN jq_worker AS w ON w.id = r.worker
@@ -90,7 +106,8 @@ protocol::Start describe_start(Database& db, const RunId& run, Program program,
       .checkpoints_recorded = row.integer("checkpoints_offset"),
       .attachment = row.text("attachment"),
       .queue_volumes = from_column<std::set<std::string>>(row.text("queue_volumes")),
-      .fresh_after = row.small("fresh_after")};
+      .fresh_after = row.small("fresh_after"),
+      .is_watched = row.flag("is_watched")};
   if (!start.queue_volumes.empty()) {
     // Those that the worker offers are used in place.
     std::ranges::set_intersection(start.queue_volumes,
@@ -104,24 +121,35 @@ protocol::Start describe_start(Database& db, const RunId& run, Program program,
     start.environment = load_environment(db, row.integer("environment"));
   }
   if (start.checkpoint.empty() && !row.is_null("from_checkpoint")) {
-    start.checkpoint = pinned[row.integer("from_checkpoint")];
+    start.checkpoint = pinned[owner_of_files(db, row.integer("from_checkpoint"))];
   }
   for (Input& input : start.inputs) {
-    input.checkpoint = pinned[input.id];
+    if (const std::optional<TaskId> owner = storage::task_of_output(input.output)) {
+      input.checkpoint = pinned[*owner];
+    }
+  }
+  if (start.needs.is_light()) {
+    leave_out_files(start);
   }
   return start;
 }
 
 std::vector<Input> inputs_of(Database& db, TaskId task) {
+  const std::optional<Wake> wake = wake_of(db, task);
   std::vector<Input> inputs;
   Rows row = db.query(R"sql(
-      SELECT id, name, job, state, params, result, error, was_rented, min(kind) AS kind
-      FROM jq_dependency JOIN jq_task ON id = depends_on WHERE task = :id GROUP BY depends_on
-      UNION ALL
-      SELECT id, name, job, state, params, result, error, was_rented, 'child' FROM jq_task
-      WHERE parent = :id AND spent = 0
-        AND parent_attempt > (SELECT fresh_after FROM jq_task WHERE id = :id))sql",
-                      {{":id", task}});
+      SELECT t.id, t.name, t.state, t.result, t.error, t.was_rented, kind,
+             owner.id AS owner, owner.job, owner.params
+      FROM (SELECT depends_on AS id, min(kind) AS kind FROM jq_dependency
+            WHERE task = :id GROUP BY depends_on
+            UNION ALL
+            SELECT id, 'child' FROM jq_task
+            WHERE :with_children AND parent = :id AND spent = 0
+              AND parent_attempt > (SELECT fresh_after FROM jq_task WHERE id = :id))
+      CROSS JOIN jq_task AS t USING (id)
+      CROSS JOIN jq_task AS owner
+        ON owner.id = coalesce((SELECT id FROM jq_task WHERE id = t.stand_in), t.id))sql",
+                      {{":id", task}, {":with_children", !wake}});
   while (row.next()) {
     inputs.push_back({.id = row.integer("id"),
                       .name = row.text("name"),
@@ -130,9 +158,12 @@ std::vector<Input> inputs_of(Database& db, TaskId task) {
                       .kind = row.text("kind"),
                       .params = row.text("params"),
                       .result = row.text("result"),
-                      .output = storage::Storage::output(row.integer("id")),
+                      .output = storage::Storage::output(row.integer("owner")),
                       .error = first_line(row.text("error")),
                       .was_rented = row.flag("was_rented")});
+  }
+  if (wake) {
+    std::ranges::move(watched_children(db, task, *wake), std::back_inserter(inputs));
   }
   return inputs;
 }

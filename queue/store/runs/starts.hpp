@@ -17,7 +17,8 @@ protocol::Start describe_start(Database& db, const RunId& run);
 protocol::Start describe_start(Database& db, const RunId& run, Program program,
                                std::vector<Input> inputs);
 
-/// A task's dependencies, then its children, without their checkpoints.
+/// A task's dependencies, then its children, without their checkpoints. One with a stand-in has
+/// that one's job, parameters and output.
 std::vector<Input> inputs_of(Database& db, TaskId task);
 
 }  // namespace jobq::store

@@ -9,6 +9,7 @@
 #include "queue/model/placeholders.hpp"
 #include "queue/store/runs/checkpoints.hpp"
 #include "queue/store/runs/starts.hpp"
+#include "queue/store/tasks/children.hpp"
 #include "queue/store/tasks/graph.hpp"
 #include "queue/store/tasks/selection_sql.hpp"
 #include "queue/store/tasks/task_inserter.hpp"
@@ -133,7 +134,7 @@ class Batch {
 
   bool must_wait_for_checkpoint(TaskId source, const std::vector<Dependency>& dependencies) {
     require_old(source);
-    if (latest_checkpoint(writer_.db, source)) {
+    if (latest_checkpoint(writer_.db, owner_of_files(writer_.db, source))) {
       return false;
     }
     if (writer_.db.exists("SELECT 1 FROM jq_task WHERE id = :id AND finished_at_ms IS NOT NULL",

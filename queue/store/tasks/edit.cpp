@@ -7,8 +7,10 @@
 #include "queue/store/runs/starts.hpp"
 #include "queue/store/shared_rows.hpp"
 #include "queue/store/tasks/changes.hpp"
+#include "queue/store/tasks/children.hpp"
 #include "queue/store/tasks/control.hpp"
 #include "queue/store/tasks/graph.hpp"
+#include "queue/store/tasks/retry.hpp"
 
 namespace jobq::store {
 namespace {
@@ -86,6 +88,17 @@ void set_limit(Writer& writer, TaskId task, int limit) {
   set_group_limit(writer, group, limit);
 }
 
+/// A parent that is woken by its children decides from its parameters what is left to do.
+void have_it_decide_again(Writer& writer, TaskId task) {
+  if (wake_of(writer.db, task) &&
+      writer.db.exists("SELECT 1 FROM jq_task WHERE id = :id AND state = 'succeeded'",
+                       {{":id", task}})) {
+    run_again(writer, task);
+    writer.note("requeued", "by jq edit", task);
+  }
+  wake(writer, task);
+}
+
 std::string describe_edit(const TaskSettings& before, const TaskSettings& after) {
   std::string parts;
   const auto list = [&parts](bool changed, const char* part) {
@@ -113,8 +126,9 @@ std::string describe_edit(const TaskSettings& before, const TaskSettings& after)
 Changes edit_tasks(Store& store, const Selection& selection,
                    const std::function<void(TaskId, TaskSettings&)>& edit) {
   Writer writer(store);
-  Changes changes = sort_selection(writer.db, selection, [](TaskId, TaskState state) {
-    return state == TaskState::succeeded ? "it has succeeded; enqueue a new task" : "";
+  Changes changes = sort_selection(writer.db, selection, [&](TaskId task, TaskState state) {
+    const bool is_final = state == TaskState::succeeded && !wake_of(writer.db, task);
+    return is_final ? "it has succeeded; enqueue a new task" : "";
   });
   for (const TaskId task : changes.changed) {
     const TaskSettings before = load_settings(writer.db, task);
@@ -143,6 +157,9 @@ Changes edit_tasks(Store& store, const Selection& selection,
       apply_retention_anew(writer, task);
     }
     writer.note("edited", describe_edit(before, after), task);
+    if (after.program != before.program) {
+      have_it_decide_again(writer, task);
+    }
   }
   writer.wake_workers = true;
   writer.commit();

@@ -64,8 +64,12 @@ bool record(Writer& writer, const Ending& ending) {
   // RETURNING would make a temporary table each time, which costs more than this look.
   if (const std::optional<TaskId> parent =
           writer.db.integer("SELECT parent FROM jq_task WHERE id = :id", {{":id", ending.task}})) {
-    writer.db.run("UPDATE jq_task SET live_children = live_children - 1 WHERE id = :id",
-                  {{":id", *parent}});
+    writer.db.run(R"sql(
+        UPDATE jq_task
+        SET live_children = iif(wake_steps IS NULL, live_children - 1, 0), has_news = 1,
+            child_ended_at_ms = iif(wake_steps IS NULL, NULL, :now)
+        WHERE id = :id)sql",
+                  {{":now", writer.now()}, {":id", *parent}});
     advance(writer, *parent);
   }
   return true;

@@ -1,3 +1,5 @@
+#include "queue/store/tasks/retry.hpp"
+
 #include <algorithm>
 #include <set>
 #include <utility>
@@ -5,6 +7,7 @@
 #include "base/read_only.hpp"
 #include "queue/store/runs/checkpoints.hpp"
 #include "queue/store/tasks/changes.hpp"
+#include "queue/store/tasks/children.hpp"
 #include "queue/store/tasks/control.hpp"
 #include "queue/store/tasks/ephemeral.hpp"
 #include "queue/store/tasks/graph.hpp"
@@ -55,10 +58,13 @@ void reopen(Writer& writer, TaskId task) {
       SET state = CASE WHEN was_held THEN 'held' ELSE 'waiting' END, was_held = 0, unneeded = 0,
           failures = 0, losses = 0, started_at_ms = NULL, finished_at_ms = NULL,
           stop_reason = NULL,
+          live_children = iif(wake_steps IS NULL, live_children, 0),
           progress = NULL, result = NULL, error = NULL, due_at_ms = :now + deadline_ms
       WHERE id = :id AND finished_at_ms IS NOT NULL RETURNING parent)sql",
                                                          {{":now", writer.now()}, {":id", task}});
-  if (parent) {
+  if (parent && wake_of(writer.db, *parent)) {
+    wake(writer, *parent);
+  } else if (parent) {
     hold_back(writer, *parent);
     writer.db.run("UPDATE jq_task SET live_children = live_children + 1 WHERE id = :id",
                   {{":id", *parent}});
@@ -69,7 +75,9 @@ void forget_progress(Writer& writer, TaskId task) {
   discard_checkpoints(writer, task);
   writer.db.run("DELETE FROM jq_metric WHERE task = :id", {{":id", task}});
   const std::optional<std::int64_t> last_attempt = writer.db.integer(
-      "UPDATE jq_task SET fresh_after = attempt, was_rented = 0 WHERE id = :id RETURNING attempt",
+      R"sql(
+      UPDATE jq_task SET fresh_after = attempt, was_rented = 0, stand_in = NULL
+      WHERE id = :id RETURNING attempt)sql",
       {{":id", task}});
   spend_children(writer, task, last_attempt.value());
 }
@@ -129,7 +137,7 @@ struct Revival {
 void revive_children(Database& db, TaskId parent, Revival& revival) {
   Rows child = db.query(R"sql(
       SELECT id, retry_with_parent FROM jq_task
-      WHERE parent = :id AND spent = 0 AND finished_at_ms IS NOT NULL
+      WHERE parent = :id AND spent = 0 AND finished_at_ms IS NOT NULL AND stop_reason IS NULL
         AND parent_attempt > (SELECT fresh_after FROM jq_task WHERE id = :id)
         AND CASE retry_with_parent
           WHEN 'afresh' THEN 1
@@ -161,7 +169,7 @@ Revival reopen_with_dependants(Writer& writer, const std::vector<TaskId>& tasks,
     }
     Rows dependant = writer.db.query(R"sql(
         SELECT id, state FROM jq_dependency JOIN jq_task ON id = task
-        WHERE depends_on = :id AND NOT spent
+        WHERE depends_on = :id AND NOT spent AND stop_reason IS NULL
           AND (started_at_ms IS NULL AND finished_at_ms IS NULL OR +state = 'skipped'))sql",
                                      {{":id", task}});
     while (dependant.next()) {
@@ -197,6 +205,17 @@ void refuse_cycle(Database& db, const std::vector<TaskId>& tasks) {
 }
 
 }  // namespace
+
+void run_again(Writer& writer, TaskId task) {
+  reopen(writer, task);
+  const std::vector<TaskId> waiting = writer.db.integers(R"sql(
+      SELECT :id UNION SELECT id FROM jq_dependency JOIN jq_task ON id = task
+      WHERE depends_on = :id AND started_at_ms IS NULL AND finished_at_ms IS NULL)sql",
+                                                         {{":id", task}});
+  recount(writer, waiting);
+  refuse_cycle(writer.db, waiting);
+  writer.wake_waiters = true;
+}
 
 Changes retry_tasks(Store& store, const Selection& selection, const RetryOptions& options) {
   empty_trash(store);  // It may hold the copy of an upload, which the task is about to make again.

@@ -23,7 +23,7 @@ TaskInserter::TaskInserter(Writer& writer, const Origin& origin)
 TaskInserter::TaskInserter(Writer& writer, const RunId& parent) : writer_(writer), parent_(parent) {
   Rows row = writer.db.query(R"sql(
       SELECT environment, extra_environment, cwd, cwd_was_given, upload, git_commit, git_dirty,
-             pool, priority
+             pool, priority, iif(cpus = 0, attachment, NULL) AS attachment
       FROM jq_task AS t JOIN jq_class AS c ON c.id = t.class WHERE t.id = :id)sql",
                              {{":id", parent.task}});
   row.next();
@@ -33,6 +33,7 @@ TaskInserter::TaskInserter(Writer& writer, const RunId& parent) : writer_(writer
   cwd_ = row.text("cwd");
   cwd_was_given_ = row.flag("cwd_was_given");
   upload_ = row.text("upload");
+  attachment_ = row.text("attachment");
   pool_ = row.text("pool");
   priority_ = row.small("priority");
   if (!row.is_null("git_commit")) {
@@ -151,7 +152,7 @@ TaskId TaskInserter::insert(const TaskSpec& spec, bool has_dependencies) {
        {":params", program.params},
        {":queue_volumes",
         spec.queue_volumes.empty() ? null : SqlValue(to_column(spec.queue_volumes))},
-       {":attachment", null_if_empty(spec.attachment)}});
+       {":attachment", null_if_empty(parent_ ? attachment_ : spec.attachment)}});
   const TaskId id = writer_.db.last_id();
 
   if (parent_) {

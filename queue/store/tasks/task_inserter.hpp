@@ -29,6 +29,8 @@ class TaskInserter {
   std::string cwd_;
   bool cwd_was_given_ = false;
   std::string upload_;
+  /// A light parent has one only to pass it on.
+  std::string attachment_;
   std::optional<GitState> git_;
   std::string pool_{default_pool};
   int priority_ = 0;

@@ -28,10 +28,10 @@ constexpr auto recounts = std::to_array<std::string_view>({
     R"sql(
     SELECT printf('task %d counts %d unfinished children, but has %d', id, live_children, actual)
       AS fault
-    FROM (SELECT id, live_children,
+    FROM (SELECT id, live_children, wake_steps IS NOT NULL AS is_woken,
             (SELECT count(*) FROM jq_task WHERE parent = t.id AND finished_at_ms IS NULL) AS actual
-          FROM jq_task AS t)
-    WHERE live_children <> actual LIMIT 3)sql",
+          FROM jq_task AS t WHERE wake_steps IS NULL OR live_children > 0)
+    WHERE live_children <> iif(is_woken, actual > 0, actual) LIMIT 3)sql",
 
     R"sql(
     SELECT printf('task %d counts %d scored checkpoints, but has %d', id, scored, actual) AS fault

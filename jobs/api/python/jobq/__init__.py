@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from jobq_client.functions import Executor as Executor
     from jobq_client.functions import task as task
     from jobq_client.queues import Queue as Queue
+    from jobq_client.sweeps import sweep as sweep
     from jobq_client.tasks import Task as Task
     from jobq_client.volumes import Volume as Volume
 else:
@@ -50,6 +51,7 @@ _CLIENT_MODULES = {
     "Executor": "functions",
     "task": "functions",
     "Queue": "queues",
+    "sweep": "sweeps",
     "Task": "tasks",
     "Volume": "volumes",
 }
