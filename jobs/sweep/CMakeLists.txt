@@ -2,6 +2,7 @@ configure_file(../jobs.d/sweep.json "${JOBQ_SHARE_DIR}/jobs.d/sweep.json" COPYON
 
 add_library(jobq_sweep STATIC
   decision.cpp
+  density.cpp
   dimension.cpp
   events.cpp
   halving.cpp

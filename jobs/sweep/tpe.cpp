@@ -2,113 +2,86 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numbers>
 #include <numeric>
+#include <utility>
+
+#include "jobs/sweep/density.hpp"
 
 namespace jobq::sweep {
 namespace {
 
+// These were tuned on random functions of 2 to 9 dimensions: smooth, rugged, noisy and with
+// choices. None of them is in the benchmark, which would mean nothing if they were tuned on it.
 constexpr std::size_t candidates_drawn = 24;
+constexpr std::size_t trials_per_good_one = 8;
 constexpr std::size_t most_good = 25;
+constexpr double weight_exponent = 4;
+constexpr double first_width = 0.6;
+constexpr double share_of_spread = 0.8;
+constexpr double redraws_per_width = 6;
+/// Narrower kernels for the rest keep a search from ground that it has covered, but not from the
+/// gaps between.
+constexpr double bad_narrowing = 0.6;
 
-/// A mixture of the uniform density and of one kernel around each of some points.
-class Density {
- public:
-  /// `width` is the kernels' share of each dimension.
-  Density(const Space& space, std::span<const Point> points, std::vector<double> weights,
-          double width)
-      : space_(space), weights_(std::move(weights)), width_(width) {
-    for (const Point& point : points) {
-      centres_.push_back(fractions_of(point));
-    }
+/// They fall steeply from the best trial on, and their mean is 1.
+std::vector<double> weights_by_rank(std::size_t count) {
+  const auto total = static_cast<double>(count);
+  std::vector<double> weights(count);
+  for (std::size_t rank = 0; rank < count; ++rank) {
+    weights[rank] = std::pow(1 - static_cast<double>(rank) / total, weight_exponent);
   }
+  const double mean = std::accumulate(weights.begin(), weights.end(), 0.0) / total;
+  std::ranges::transform(weights, weights.begin(), [&](double weight) { return weight / mean; });
+  return weights;
+}
 
-  Point draw(Random& random) const {
-    double left = random.uniform() * total_weight();
-    std::size_t kernel = 0;
-    for (; kernel < weights_.size() && left >= weights_[kernel]; ++kernel) {
-      left -= weights_[kernel];
-    }
-    Point point;
-    for (std::size_t axis = 0; axis < space_.size(); ++axis) {
-      point.push_back(space_[axis].at(kernel == weights_.size()
-                                          ? random.uniform()
-                                          : draw_near(centres_[kernel][axis], axis, random)));
-    }
-    return point;
+/// The weighted standard deviation along one axis, as a fraction of it.
+double spread_of(std::span<const Point> points, std::span<const double> weights, const Space& space,
+                 std::size_t axis) {
+  double mean = 0;
+  double mean_square = 0;
+  for (std::size_t rank = 0; rank < points.size(); ++rank) {
+    const double fraction = space[axis].fraction_of(points[rank][axis]);
+    const double share = weights[rank] / static_cast<double>(points.size());
+    mean += share * fraction;
+    mean_square += share * fraction * fraction;
   }
-
-  [[nodiscard]] double at(const Point& point) const {
-    const std::vector<double> fractions = fractions_of(point);
-    double sum = 1;
-    for (std::size_t kernel = 0; kernel < centres_.size(); ++kernel) {
-      double exponent = 0;
-      double factor = weights_[kernel];
-      for (std::size_t axis = 0; axis < space_.size(); ++axis) {
-        const double distance = fractions[axis] - centres_[kernel][axis];
-        if (space_[axis].kind == Dimension::Kind::choice) {
-          factor *=
-              redraw_chance() + (distance == 0 ? (1 - redraw_chance()) * space_[axis].size() : 0);
-        } else {
-          const double deviation = deviation_of(axis);
-          exponent -= distance * distance / (2 * deviation * deviation);
-          factor *= std::numbers::inv_sqrtpi / (std::numbers::sqrt2 * deviation);
-        }
-      }
-      sum += factor * std::exp(exponent);
-    }
-    return sum / total_weight();
-  }
-
- private:
-  [[nodiscard]] double total_weight() const {
-    return std::accumulate(weights_.begin(), weights_.end(), 1.0);
-  }
-  [[nodiscard]] double redraw_chance() const { return std::min(3 * width_, 1.0); }
-  [[nodiscard]] double deviation_of(std::size_t axis) const {
-    return space_[axis].is_discrete() ? std::max(width_, 0.4 / space_[axis].size()) : width_;
-  }
-
-  [[nodiscard]] std::vector<double> fractions_of(const Point& point) const {
-    std::vector<double> fractions(point.size());
-    std::ranges::transform(space_, point, fractions.begin(), &Dimension::fraction_of);
-    return fractions;
-  }
-
-  double draw_near(double centre, std::size_t axis, Random& random) const {
-    if (space_[axis].kind == Dimension::Kind::choice) {
-      return random.uniform() < redraw_chance() ? random.uniform() : centre;
-    }
-    // Reflected at both ends.
-    return std::abs(std::remainder(centre + deviation_of(axis) * random.normal(), 2.0));
-  }
-
-  const Space& space_;
-  std::vector<std::vector<double>> centres_;
-  std::vector<double> weights_;
-  double width_;
-};
+  return std::sqrt(std::max(mean_square - mean * mean, 0.0));
+}
 
 }  // namespace
 
 std::vector<Point> tpe_candidates(const Space& space, std::span<const Point> ranked,
                                   std::size_t scored, Random& random) {
-  const std::size_t good_count = std::min({(ranked.size() + 9) / 10, most_good, scored});
-  const double width = 0.7 / std::sqrt(static_cast<double>(ranked.size()));
-  const Density good(space, ranked.first(good_count), std::vector(good_count, 1.0), width);
-  const Density bad(space, ranked.subspan(good_count), std::vector(ranked.size() - good_count, 1.0),
-                    width);
-  std::vector<std::pair<double, Point>> drawn;
-  while (drawn.size() < candidates_drawn) {
-    Point point = good.draw(random);
-    const double ratio = bad.at(point) / good.at(point);
-    drawn.emplace_back(ratio, std::move(point));
+  const std::size_t good_count =
+      std::min({1 + (ranked.size() - 1) / trials_per_good_one, most_good, scored});
+  const std::span<const Point> best = ranked.first(good_count);
+  const std::span<const Point> rest = ranked.subspan(good_count);
+  const std::vector<double> weights = weights_by_rank(good_count);
+
+  // Kernels narrow as trials accumulate, but stay wide where the good trials disagree.
+  const double least_width = first_width / std::sqrt(static_cast<double>(ranked.size()));
+  std::vector<double> good_widths(space.size(), std::min(redraws_per_width * least_width, 1.0));
+  std::vector<double> bad_widths = good_widths;
+  for (std::size_t axis = 0; axis < space.size(); ++axis) {
+    if (space[axis].kind != Dimension::Kind::choice) {
+      const double half_step = space[axis].is_discrete() ? 0.5 / space[axis].size() : 0;
+      good_widths[axis] = std::hypot(std::max(least_width, half_step),
+                                     share_of_spread * spread_of(best, weights, space, axis));
+      bad_widths[axis] = bad_narrowing * good_widths[axis];
+    }
+  }
+  const Density good(space, best, weights, good_widths);
+  const Density bad(space, rest, std::vector(rest.size(), 1.0), bad_widths);
+
+  std::vector<std::pair<double, Point>> drawn(candidates_drawn);
+  for (auto& [odds_against, point] : drawn) {
+    point = good.draw(random);
+    odds_against = bad.at(point) / good.at(point);
   }
   std::ranges::sort(drawn);
-  std::vector<Point> candidates;
-  for (auto& [ratio, point] : drawn) {
-    candidates.push_back(std::move(point));
-  }
+  std::vector<Point> candidates(drawn.size());
+  std::ranges::transform(drawn, candidates.begin(), &std::pair<double, Point>::second);
   return candidates;
 }
 

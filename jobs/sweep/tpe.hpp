@@ -9,10 +9,9 @@
 
 namespace jobq::sweep {
 
-/// The tree-structured Parzen estimator (Bergstra et al., 2011), with kernels that span all
-/// dimensions. `ranked` has the points of earlier trials from best to worst, of which only the
-/// first `scored` can count as good. Returns candidates for the next trial, the most promising
-/// first.
+/// The tree-structured Parzen estimator (Bergstra et al., 2011): draws candidates near the good
+/// trials, and returns first those that are likeliest there and least likely among the rest.
+/// `ranked` goes from best to worst. Only its first `scored`, at least one, can count as good.
 std::vector<Point> tpe_candidates(const Space& space, std::span<const Point> ranked,
                                   std::size_t scored, Random& random);
 
