@@ -23,6 +23,9 @@ add_library(jobq_cli STATIC
   follow/wait_progress.cpp
   follow/waiter.cpp
   interrupt.cpp
+  notify/notifier.cpp
+  notify/run_command.cpp
+  notify/trouble.cpp
   pass_on.cpp
   probing.cpp
   read_ahead.cpp

@@ -17,7 +17,7 @@ struct Command {
   int (*run)(const Arguments& arguments, Context& context) = nullptr;
   /// For one that makes a file: on another host `run` prints it instead, and this takes it here.
   void (*deliver)(const Arguments& arguments, std::string_view output) = nullptr;
-  /// Its own subcommands, named as in "pool add". The program jq-NAME carries them out.
+  /// Its own subcommands, named as in "pool add". Those of pool are carried out by jq-pool.
   std::vector<Syntax> actions;
 };
 

@@ -29,6 +29,7 @@ std::vector<CommandGroup> command_groups() {
        {list_command, top_command, show_command, why_command, logs_command, result_command,
         metrics_command, table_command, output_command, checkpoint_command, best_command,
         wait_command, workers_command, events_command, stack_command, flame_command, web_command}},
+      {"Being told:", {notify_command}},
       {"Changing tasks:",
        {cancel_command, retry_command, hold_command, release_command, edit_command, prune_command}},
       {"Upkeep:",

@@ -15,11 +15,14 @@
 #include "base/suggest.hpp"
 #include "base/terminal/console.hpp"
 #include "base/text.hpp"
+#include "clients/cli/actions.hpp"
 #include "clients/cli/command_table.hpp"
+#include "clients/cli/notify/notifier.hpp"
 #include "clients/cli/pass_on.hpp"
 #include "clients/cli/remote/answer.hpp"
 #include "clients/cli/remote/call.hpp"
 #include "clients/cli/remote/dialogue.hpp"
+#include "queue/storage/notifier_lock.hpp"
 
 namespace jobq::cli {
 namespace {
@@ -158,8 +161,11 @@ int run_words(std::span<const std::string> words, const Caller* caller) {
       return command.deliver ? fetch_from_elsewhere(*address, command, call, context)
                              : run_elsewhere(*address, call, context);
     }
-    if (action || !command.run) {
+    if ((action && command.syntax.name == "pool") || !command.run) {
       hand_over(syntax, rest);
+    }
+    if (action) {
+      arguments.options.push_back({.name = action_option, .value = action->name});
     }
     return command.run(arguments, context);
   });
@@ -190,6 +196,10 @@ int dispatch(std::span<const std::string> words) {
   const std::size_t position = count_leading_options(words);
   if (position == words.size()) {
     throw UsageError(std::format("no command given; see '{} --help'", program_name()));
+  }
+  if (words[position] == storage::notifier_word) {
+    return run_notifier(storage::QueuePaths(queue_among(words)),
+                        read_integer(words.back()).value_or(0));
   }
   return words[position] == remote::answer_word ? answer_caller(words.first(position))
                                                 : run_words(words, nullptr);

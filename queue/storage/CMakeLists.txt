@@ -5,6 +5,7 @@ add_library(jobq_storage STATIC
   git_state.cpp
   log_file.cpp
   log_parts.cpp
+  notifier_lock.cpp
   pool_files.cpp
   queue_owner.cpp
   queue_paths.cpp

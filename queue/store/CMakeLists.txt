@@ -11,10 +11,13 @@ file(CONFIGURE OUTPUT migrations.inc CONTENT "@literals@" @ONLY)
 add_library(jobq_store STATIC
   columns.cpp
   database.cpp
+  notify/notifications.cpp
+  notify/rules.cpp
   pools/demand.cpp
   pools/machines.cpp
   pools/pool_history.cpp
   pools/pools.cpp
+  read/view_row.cpp  # A notification keeps a copy of its task's row.
   records.cpp
   runs/admission.cpp
   runs/checkpoints.cpp

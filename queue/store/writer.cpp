@@ -8,7 +8,9 @@
 
 #include "base/errors.hpp"
 #include "queue/storage/bell.hpp"
+#include "queue/storage/notifier_lock.hpp"
 #include "queue/store/columns.hpp"
+#include "queue/store/notify/notifications.hpp"
 
 namespace jobq::store {
 namespace {
@@ -43,12 +45,17 @@ void Writer::trash(std::string_view path) {
 }
 
 void Writer::commit() {
+  // Every writer looks, so even a heartbeat picks up what a crash has left undelivered.
+  const std::vector<RuleId> rules = rules_to_deliver(db, now_);
   transaction_.commit();
   if (wake_workers) {
     storage::ring_bell(store_.paths().work_bell());
   }
   if (wake_waiters) {
     storage::ring_bell(store_.paths().task_bell());
+  }
+  for (const RuleId rule : rules) {
+    storage::wake_notifier(store_.paths(), rule);
   }
 }
 

@@ -17,7 +17,7 @@ from training_harness import needs_jq_job, write_csv, write_images
 from user_systemd import UserSystemd
 
 NOT_FOLLOWED = {
-    "docs/guide/watching.md": "they need a browser, and a running task",
+    "docs/guide/watching.md": "they need a browser or a running task; test_notify.py runs the rest",
     "docs/internals/building.md": "tests/tools and test_install.py run these",
     "docs/internals/faults.md": "they run the tests themselves, or need a GPU",
     "docs/reference/installation.md": "test_dist.py and test_wheel.py run these",

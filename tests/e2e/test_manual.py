@@ -6,7 +6,9 @@ import pytest
 from harness import ROOT
 from manual import PAGES, commands
 
-CALL = re.compile(r"(?:^|\$\(|[|;] )(jq-worker|jq (?:pool )?[a-z][a-z-]+)([^|;)\n]*)", re.MULTILINE)
+CALL = re.compile(
+    r"(?:^|\$\(|[|;] )(jq-worker|jq (?:pool |notify )?[a-z][a-z-]+)([^|;)\n]*)", re.MULTILINE
+)
 
 
 def prose_of(path):

@@ -1,7 +1,5 @@
-#include <format>
-
 #include "base/errors.hpp"
-#include "base/text.hpp"
+#include "clients/cli/actions.hpp"
 #include "clients/cli/command_table.hpp"
 #include "provisioners/options/syntax.hpp"
 
@@ -16,23 +14,15 @@ int pool(const Arguments& /*arguments*/, Context& /*context*/) {
 }  // namespace
 
 Command pool_command() {
-  Command command{
-      .syntax = {.name = "pool",
-                 .summary = "keep workers on SSH hosts, Slurm or rented GPUs",
-                 .operands = {.most = any_number},
-                 .examples = {{"jq pool add lab --provider ssh --host gpu1 --host gpu2", ""},
-                              {"jq pool run &", ""},
-                              {"jq enqueue --pool lab --gpus 1 --job train", ""}}},
-      .run = pool,
-      .actions = provisioners::pool_syntaxes()};
-  Syntax& syntax = command.syntax;
-  for (const Syntax& action : command.actions) {
-    syntax.operands.suggestions.push_back(action.name.substr(syntax.name.size() + 1));
-    syntax.details += std::format("'jq {}': {}.\n", action.name, action.summary);
-  }
-  syntax.operands.usage = join(syntax.operands.suggestions, "|") + " ...";
-  syntax.details += "Each has a --help of its own.";
-  return command;
+  return with_actions_listed(
+      {.syntax = {.name = "pool",
+                  .summary = "keep workers on SSH hosts, Slurm or rented GPUs",
+                  .operands = {.most = any_number},
+                  .examples = {{"jq pool add lab --provider ssh --host gpu1 --host gpu2", ""},
+                               {"jq pool run &", ""},
+                               {"jq enqueue --pool lab --gpus 1 --job train", ""}}},
+       .run = pool,
+       .actions = provisioners::pool_syntaxes()});
 }
 
 }  // namespace jobq::cli

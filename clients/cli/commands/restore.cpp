@@ -31,6 +31,9 @@ void tell(const store::Restored& restored, const storage::QueuePaths& queue) {
         "queue is out of use, 'jq pool resume {0}' takes them over",
         pool));
   }
+  for (const std::int64_t rule : restored.paused_notify_rules) {
+    warn(std::format("notify rule {0} is paused; 'jq notify resume {0}' lets it go on", rule));
+  }
 }
 
 int restore_queue(const Arguments& arguments, Context& context) {

@@ -7,6 +7,8 @@
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "clients/cli/doctor/checks.hpp"
+#include "clients/cli/notify/trouble.hpp"
+#include "queue/store/notify/rules.hpp"
 #include "queue/store/read/pools.hpp"
 #include "queue/store/read/workers.hpp"
 #include "queue/store/records.hpp"
@@ -102,6 +104,16 @@ void check_workers(store::Store& store, Findings& findings) {
   }
 }
 
+void check_notify_rules(store::Store& store, Findings& findings) {
+  for (const store::ViewRow& rule : store::read_notify_rules(store)) {
+    const std::optional<RuleTrouble> trouble = find_rule_trouble(rule, store.clock().now());
+    findings.push_back(trouble ? Finding{"notify", warning, trouble->detail, trouble->next_step}
+                               : Finding{"notify", ok,
+                                         std::format("rule {} has delivered {}", rule.text("id"),
+                                                     rule.text("delivered"))});
+  }
+}
+
 void check_contents(store::Store& store, Findings& findings) {
   if (const auto damage = store::find_damage(store.database()); !damage.empty()) {
     findings.push_back({"integrity", problem, join(damage, "; "), restore_advice});
@@ -121,6 +133,7 @@ void check_contents(store::Store& store, Findings& findings) {
   }
   check_workers(store, findings);
   check_pools(store, findings);
+  check_notify_rules(store, findings);
 }
 
 }  // namespace

@@ -10,6 +10,7 @@
 #include <system_error>
 
 #include "base/installation.hpp"
+#include "base/process_limits.hpp"
 #include "base/quiet_thread.hpp"
 #include "clients/cli/interrupt.hpp"
 #include "clients/cli/remote/caller_files.hpp"
@@ -57,7 +58,8 @@ Run prepare(Dialogue& dialogue, const Call& command, const CallerFiles& files,
   std::error_code no_folder;
   Origin origin = adds_tasks(command) ? origin_of(context)
                                       : Origin{.cwd = fs::current_path(no_folder),
-                                               .environment = context.environment()};
+                                               .environment = context.environment(),
+                                               .umask = describe_own_umask()};
   dialogue.say(Opening{.version = std::string(jobq_version()),
                        .folder = no_folder ? std::nullopt : FolderIdentity::of(origin.cwd),
                        .has_uploads = !files.uploads.empty()});

@@ -98,6 +98,51 @@ UPDATE jq_task SET was_rented = 1 WHERE id IN (
   JOIN jq_machine AS m ON m.id = w.machine_id
   LEFT JOIN jq_pool AS p ON p.name = m.pool WHERE coalesce(p.rented, 1));
 
+-- A follower of the events remembers the last id, so a prune must not free ids.
+CREATE TEMP TABLE old_event AS SELECT * FROM jq_event;
+DROP TABLE jq_event;
+CREATE TABLE jq_event (
+  id INTEGER PRIMARY KEY AUTOINCREMENT,
+  at_ms INTEGER NOT NULL,
+  task INTEGER REFERENCES jq_task ON DELETE CASCADE,
+  worker INTEGER,
+  kind TEXT NOT NULL,
+  detail TEXT NOT NULL
+);
+CREATE INDEX jq_event_by_task ON jq_event (task);
+INSERT INTO jq_event SELECT * FROM old_event;
+DROP TABLE old_event;
+
+-- Its command, its environment and what it prints may hold secrets, so no view shows these two.
+CREATE TABLE jq_notify_rule (
+  id INTEGER PRIMARY KEY AUTOINCREMENT,
+  states TEXT NOT NULL,  -- joined by commas
+  group_name TEXT,
+  children INTEGER NOT NULL,
+  paused INTEGER NOT NULL DEFAULT 0,
+  delivered INTEGER NOT NULL DEFAULT 0,
+  timeout_ms INTEGER NOT NULL,
+  umask INTEGER NOT NULL,
+  command TEXT NOT NULL,
+  cwd TEXT NOT NULL,
+  environment BLOB NOT NULL
+);
+
+-- An end that a rule has yet to deliver. It outlives the pruning of its task.
+CREATE TABLE jq_notification (
+  id INTEGER PRIMARY KEY,
+  rule INTEGER NOT NULL REFERENCES jq_notify_rule ON DELETE CASCADE,
+  task INTEGER NOT NULL,
+  state TEXT NOT NULL,
+  ended_at_ms INTEGER NOT NULL,
+  due_at_ms INTEGER DEFAULT 0,  -- NULL: it has been given up
+  tries INTEGER NOT NULL DEFAULT 0,
+  error TEXT,
+  stderr TEXT,
+  task_row TEXT NOT NULL
+);
+CREATE INDEX jq_notification_due ON jq_notification (rule, due_at_ms);
+
 CREATE INDEX jq_worker_remote ON jq_worker (pool) WHERE home <> '';
 
 ALTER TABLE jq_task ADD COLUMN stall_ms INTEGER;

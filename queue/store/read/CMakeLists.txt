@@ -12,7 +12,6 @@ add_library(jobq_store_read STATIC
   search.cpp
   tasks.cpp
   usage.cpp
-  view_row.cpp
   watch.cpp
   workers.cpp
 )

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "queue/model/waiting.hpp"
+#include "queue/store/notify/notifications.hpp"
 
 namespace jobq::store {
 namespace {
@@ -58,9 +59,7 @@ bool record(Writer& writer, const Ending& ending) {
     return false;
   }
   writer.wake_waiters = true;
-  if (ending.state == TaskState::skipped) {
-    writer.note("skipped", ending.error, ending.task);
-  }
+  announce_end(writer, ending.task, ending.state, ending.error);
   // RETURNING would make a temporary table each time, which costs more than this look.
   if (const std::optional<TaskId> parent =
           writer.db.integer("SELECT parent FROM jq_task WHERE id = :id", {{":id", ending.task}})) {

@@ -160,6 +160,7 @@ Restored settle_after_restore(Store& store, const storage::Storage& storage,
   restored.next_id = last_task_id(db) + 1;
   leave_pools_alone(writer);
   restored.paused_pools = db.texts("SELECT name FROM jq_pool WHERE left_alone");
+  restored.paused_notify_rules = db.integers("SELECT id FROM jq_notify_rule WHERE paused");
   writer.commit();
   return restored;
 }

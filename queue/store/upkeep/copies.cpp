@@ -26,6 +26,11 @@ void notice_copy(Store& store) {
     queue.next();
     mark_as_copy(writer.db, queue.text("storage_folder"), store.storage());
   }
+  // A restore leaves the file unset. The original may be delivering the same ends, or have done so.
+  writer.db.run(R"sql(
+      UPDATE jq_notify_rule SET paused = 1
+      WHERE (SELECT file IS NULL OR (file <> :file AND inode <> :inode) FROM jq_queue))sql",
+                here);
   writer.db.run("UPDATE jq_queue SET file = :file, inode = :inode", here);
   writer.commit();
 }

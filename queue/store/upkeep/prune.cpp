@@ -175,6 +175,9 @@ class Pruner {
     writer.db.run(R"sql(
         DELETE FROM jq_class
         WHERE id NOT IN (SELECT class FROM jq_task UNION SELECT class FROM jq_run))sql");
+    writer.db.run(R"sql(
+        DELETE FROM jq_notification
+        WHERE due_at_ms IS NULL AND task NOT IN (SELECT id FROM jq_task))sql");
     // One that was lost only lately may still come back.
     writer.db.run(R"sql(
         DELETE FROM jq_worker

@@ -27,6 +27,7 @@ struct Restored {
   std::int64_t missing_checkpoints = 0;
   std::int64_t missing_outputs = 0;
   std::vector<std::string> paused_pools;
+  std::vector<std::int64_t> paused_notify_rules;
   /// The copy of the queue that was replaced; empty if there was none.
   fs::path replaced;
 };
