@@ -33,6 +33,7 @@ add_library(jobq_worker STATIC
   probe/probes.cpp
   probe/sample_backlog.cpp
   probe/sampler.cpp
+  probe/stall_watch.cpp
   detached/detachment.cpp
   detached/handover.cpp
   detached/detached_worker.cpp

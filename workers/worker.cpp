@@ -58,6 +58,7 @@ Worker::Worker(EventLoop& loop, Keepers& keepers, const Site& site, const Workpl
       runs_(loop, keepers, workplace, gpus, [this] { want_exchange(); }),
       sampler_(loop, gpus, [this] { want_exchange(); }),
       probes_(loop, [this] { want_exchange(); }),
+      stalls_(loop, runs_, sampler_),
       recovery_(loop, link_, site.spools, workplace, [this] { want_exchange(); }),
       signals_(loop.on_signals(stop_signals(), [this] { stop_by_signal(); })) {}
 
@@ -94,6 +95,7 @@ void Worker::exchange() {
   wanted_ = false;
   exchanging_ = true;
   unavailable_gpus_ = hold_free_gpus();
+  gpu_holders_ = gpus_.holders();
   for (const std::vector<protocol::Notice>& notices :
        {gpus_.take_notices(), runs_.take_notices()}) {
     for (const protocol::Notice& notice : notices) {
@@ -117,7 +119,8 @@ void Worker::exchange() {
       .leaving = has_said_farewell_,
       .samples = sampler_.backlog().unacknowledged(),
       .answers = probes_.answers(),
-      .drains_if_idle = linger_ && loop_.clock().uptime() >= busy_at_ + *linger_};
+      .drains_if_idle = linger_ && loop_.clock().uptime() >= busy_at_ + *linger_,
+      .gpu_holders = gpu_holders_};
   // Slurm and a shutdown signal processes one by one, so the worker's own turn may be coming.
   if (request.paused.empty() && has_any_ended_as(Outcome::stopped, request.runs)) {
     request.paused = "a task was stopped from outside";
@@ -188,6 +191,7 @@ void Worker::answered(protocol::Reply reply, const std::string& trouble) {
   }
   sampler_.backlog().acknowledge();
   probes_.acknowledge();
+  gpus_.wait_for(reply.gpus_wanted, std::move(reply.suitable_gpus));
   gpus_.keep_only(runs_.gpus_in_use());
   note_trouble(trouble);
   has_trash_ |= reply.has_trash;
@@ -225,6 +229,7 @@ void Worker::failed(const std::string& error) {
   if (std::exchange(last_error_, error) != error) {
     spdlog::warn("{}; tasks keep running, and the worker keeps trying", error);
   }
+  gpus_.wait_for(0, {});
   gpus_.keep_only(runs_.gpus_in_use());
   // Still marked as exchanging, so that news does not turn a full disk into a busy loop.
   next_exchange_ = loop_.after(busy_tick, [this] { exchange(); });
@@ -280,11 +285,14 @@ void Worker::empty_trash() {
 void Worker::tick() {
   service_.alive();
   runs_.poll();
-  sampler_.poll(runs_.live());
+  const std::vector<LiveRun> live = runs_.live();
+  sampler_.poll(live);
+  stalls_.poll(live);
   recovery_.watch(peers_);
-  // A GPU that comes free rings no bell.
-  if (!exchanging_ && !unavailable_gpus_.empty()) {
-    if (hold_free_gpus() != unavailable_gpus_) {
+  if (!exchanging_) {
+    // A GPU that comes free rings no bell.
+    if (!unavailable_gpus_.empty() &&
+        (hold_free_gpus() != unavailable_gpus_ || gpus_.holders() != gpu_holders_)) {
       want_exchange();
     }
     gpus_.keep_only(runs_.gpus_in_use());
@@ -295,7 +303,8 @@ void Worker::tick() {
   } else if (shutdown_ && loop_.clock().uptime() >= shutdown_->give_up_at && has_work_left()) {
     service_.stopping(stop_margin);
   }
-  const Millis interval = runs_.size() > 0 || recovery_.is_busy(peers_) ? busy_tick : idle_tick;
+  const Millis interval =
+      runs_.size() > 0 || gpus_.is_waiting() || recovery_.is_busy(peers_) ? busy_tick : idle_tick;
   next_tick_ = loop_.after(std::min(interval, service_.watchdog_interval().value_or(interval)),
                            [this] { tick(); });
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <set>
 #include <string>
@@ -10,6 +11,7 @@
 #include "workers/host/service_notifier.hpp"
 #include "workers/probe/probes.hpp"
 #include "workers/probe/sampler.hpp"
+#include "workers/probe/stall_watch.hpp"
 #include "workers/run/runs.hpp"
 #include "workers/site.hpp"
 
@@ -81,6 +83,7 @@ class Worker {
   Runs runs_;
   Sampler sampler_;
   Probes probes_;
+  StallWatch stalls_;
   DeadWorkerRecovery recovery_;
   EventLoop::Subscription signals_;
   EventLoop::Subscription ringing_;
@@ -94,6 +97,7 @@ class Worker {
   std::int64_t notices_told_ = 0;
   std::vector<protocol::Peer> peers_;
   std::set<std::string> unavailable_gpus_;
+  std::map<std::string, std::string> gpu_holders_;
   std::string trouble_;
   std::string last_error_;
   /// At first it is whatever a process that died has left.

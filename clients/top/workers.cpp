@@ -26,8 +26,9 @@ Span tasks_on(store::Store& store, const store::WorkerView& worker, const std::s
   if (worker.condition() != "live") {
     return {"its worker is " + worker.condition(), Colour::yellow};
   }
-  return worker.unavailable_gpus.contains(gpu) ? Span{"unavailable", Colour::yellow}
-                                               : Span{"free", Colour::dim};
+  return worker.unavailable_gpus.contains(gpu)
+             ? Span{worker.unavailable_gpus.at(gpu), Colour::yellow}
+             : Span{"free", Colour::dim};
 }
 
 }  // namespace

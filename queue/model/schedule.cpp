@@ -65,9 +65,12 @@ struct Room::Free {
     int millis;
   };
 
-  explicit Free(const Room& room) : cpus(room.capacity_.cpus), memory(room.capacity_.memory) {
+  explicit Free(const Room& room) : Free(room, room.unavailable_gpus_) {}
+
+  Free(const Room& room, const std::set<std::string>& without_gpus)
+      : cpus(room.capacity_.cpus), memory(room.capacity_.memory) {
     for (const Gpu& gpu : room.capacity_.gpus) {
-      if (!room.unavailable_gpus_.contains(gpu.id)) {
+      if (!without_gpus.contains(gpu.id)) {
         devices.push_back({.gpu = &gpu, .millis = whole_gpu});
       }
     }
@@ -136,7 +139,8 @@ Room::Room(Capacity capacity, std::vector<Allotment> running,
            std::set<std::string> unavailable_gpus)
     : capacity_(std::move(capacity)),
       running_(std::move(running)),
-      unavailable_gpus_(std::move(unavailable_gpus)) {}
+      unavailable_gpus_(std::move(unavailable_gpus)),
+      out_of_reach_(unavailable_gpus_) {}
 
 std::optional<std::vector<std::string>> Room::offer(Place place, const Needs& needs,
                                                     bool may_reserve) {
@@ -148,8 +152,8 @@ std::optional<std::vector<std::string>> Room::offer(Place place, const Needs& ne
   }
   const Free free = Free::now(*this);
   if (free.lacks(needs)) {
-    // Keeping room is of no use while the task waits for a device that is in other hands.
-    if (may_reserve && !reservation_ && Free(*this).has_gpus(needs)) {
+    // Keeping room is of no use while the task waits for a device that may never come.
+    if (may_reserve && !reservation_ && Free(*this, out_of_reach_).has_gpus(needs)) {
       reservation_ = {.place = place, .needs = needs};
     }
     return std::nullopt;
@@ -181,7 +185,7 @@ std::vector<std::vector<std::string>> Room::take_ranks(Place place, const Needs&
 }
 
 void Room::reserve_ranks(Place place, const Needs& needs) {
-  const int ranks = ranks_that_fit(needs, capacity_, unavailable_gpus_);
+  const int ranks = ranks_that_fit(needs, capacity_, out_of_reach_);
   if (!reservation_ && ranks > 0) {
     reservation_ = {.place = place, .needs = together(needs, ranks)};
   }
@@ -211,6 +215,14 @@ bool Room::would_delay_reservation(const Allotment& newcomer, const Allotment& r
 
 std::optional<TaskId> Room::reserved_for() const {
   return reservation_ ? std::optional(reservation_->place.task) : std::nullopt;
+}
+
+std::optional<Needs> Room::waiting_for_turn() const {
+  if (!reservation_ || !lacks(reservation_->needs)) {
+    return std::nullopt;
+  }
+  const Room in_turn(capacity_, running_, out_of_reach_);
+  return in_turn.lacks(reservation_->needs) ? std::nullopt : std::optional(reservation_->needs);
 }
 
 std::optional<Resource> Room::lacks(const Needs& needs) const {

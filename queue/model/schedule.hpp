@@ -3,6 +3,7 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "queue/model/ids.hpp"
@@ -44,6 +45,10 @@ class Room {
  public:
   Room(Capacity capacity, std::vector<Allotment> running, std::set<std::string> unavailable_gpus);
 
+  /// Only these of the unavailable GPUs are out of reach. The rest will come round, so a task that
+  /// waits for them gets a reservation too.
+  void expect_all_but(std::set<std::string> gpus) { out_of_reach_ = std::move(gpus); }
+
   /// Takes room for the task and returns its GPUs, or nullopt if it cannot start here now.
   /// `may_reserve` is false for a task that another worker keeps room for.
   std::optional<std::vector<std::string>> offer(Place place, const Needs& needs, bool may_reserve);
@@ -57,6 +62,9 @@ class Room {
 
   [[nodiscard]] std::optional<TaskId> reserved_for() const;
 
+  /// The reservation's needs, if it lacks nothing but GPUs that will come round.
+  [[nodiscard]] std::optional<Needs> waiting_for_turn() const;
+
   /// Which of CPUs, memory and GPUs is too busy for `needs` now; nullopt if none is.
   [[nodiscard]] std::optional<Resource> lacks(const Needs& needs) const;
 
@@ -69,6 +77,7 @@ class Room {
   Capacity capacity_;
   std::vector<Allotment> running_;
   std::set<std::string> unavailable_gpus_;
+  std::set<std::string> out_of_reach_;
   std::optional<Allotment> reservation_;
 };
 

@@ -240,6 +240,9 @@ void validate(protocol::Request& request, const store::Admission& admission, sto
         "the answer to a probe is too long");
   }
   require(are_names(request.unavailable_gpus, most_gpus), "those are no ids of GPUs");
+  for (const auto& [gpu, holder] : request.gpu_holders) {
+    require(request.unavailable_gpus.contains(gpu) && is_name(holder), "that is no GPU's holder");
+  }
   cut_to(request.paused, intake::limits::name_bytes);
   for (protocol::Notice& notice : request.notices) {
     if (!is_name(notice.kind) || !is_workers_own(notice.kind)) {

@@ -36,7 +36,8 @@ WorkerRecord worker_of(const Rows& row) {
           .unavailable_gpus = {unavailable.begin(), unavailable.end()},
           .reserved_for = row.maybe(&Rows::integer, "reserved_for"),
           .reserved_at = row.time("reserved_at_ms"),
-          .was_draining = row.flag("was_draining")};
+          .was_draining = row.flag("was_draining"),
+          .gpu_holders = from_column<std::map<std::string, std::string>>(row.text("gpu_holders"))};
 }
 
 Needs needs_of(const Rows& row) {

@@ -1,5 +1,8 @@
 #include "workers/host/gpu_set.hpp"
 
+#include <pwd.h>
+
+#include <algorithm>
 #include <array>
 #include <format>
 #include <system_error>
@@ -29,11 +32,21 @@ std::optional<std::int64_t> busy_threshold(const Environment& environment) {
   }
 }
 
+std::string name_of_user(uid_t user) {
+  passwd entry{};
+  passwd* found = nullptr;
+  std::array<char, 4096> text{};
+  ::getpwuid_r(user, &entry, text.data(), text.size(), &found);
+  return found ? found->pw_name : std::format("user {}", user);
+}
+
 }  // namespace
 
 GpuSet::GpuSet(const std::optional<std::vector<std::string>>& devices,
                const Environment& environment, const Clock& clock)
-    : clock_(clock), busy_at_(busy_threshold(environment)) {
+    : clock_(clock),
+      busy_at_(busy_threshold(environment)),
+      standings_(gpu_lock_folder(environment), clock) {
   for (const std::string& problem : nvml_.problems()) {
     notices_.push_back({"gpu-error", problem + "; see what nvidia-smi says"});
   }
@@ -49,17 +62,29 @@ GpuSet::GpuSet(const std::optional<std::vector<std::string>>& devices,
     }
     gpus_.push_back({.id = id, .model = known ? known->model : ""});
     cuda_names_.emplace(id, devices ? id : name);
-    devices_.emplace(id, Device{.known = known, .lock = {gpu_lock_folder(environment), name}});
+    devices_.emplace(
+        id, Device{.known = known, .name = name, .lock = {gpu_lock_folder(environment), name}});
   }
 }
 
 std::set<std::string> GpuSet::hold_free() {
+  if (devices_.empty()) {
+    return {};
+  }
   const Millis now = clock_.uptime();
+  // The slow steps come before any lock, which a worker that is frozen meanwhile would keep.
+  const Others others = look_at_others();
+  for (auto& [id, device] : devices_) {
+    if (device.status != Status::locked && !device.lock.is_owned()) {
+      refresh_sample(device, now);
+    }
+  }
   std::set<std::string> unavailable;
   for (auto& [id, device] : devices_) {
     const bool was_ours = device.lock.is_owned();
-    const Verdict verdict = examine(id, device, now);
+    const Verdict verdict = examine(id, device, others, now);
     note(id, device, verdict, now);
+    device.holder = verdict.holder;
     if (verdict.status != Status::free) {
       unavailable.insert(id);
       if (!was_ours) {
@@ -67,34 +92,113 @@ std::set<std::string> GpuSet::hold_free() {
       }
     }
   }
+  leave_too_few(unavailable);
   return unavailable;
 }
 
-GpuSet::Verdict GpuSet::examine(const std::string& id, Device& device, Millis now) {
+GpuSet::Verdict GpuSet::in_turn(const std::string& holder) {
+  return {Status::locked, "is " + holder, holder};
+}
+
+GpuSet::Others GpuSet::look_at_others() {
+  const Instant now = clock_.now();
+  std::vector<Standing> standings = standings_.others();
+  Others others;
+  for (const Standing& other : standings) {
+    if (!other.is_alive || other.held.empty()) {
+      continue;
+    }
+    const std::string holder = "held by " + describe_user(other.user);
+    // A frozen worker does not let go when its task ends, so nothing is kept idle to wait for it.
+    const Verdict verdict =
+        other.is_current(now)
+            ? in_turn(holder)
+            : Verdict{Status::locked, "is " + holder + ", but that worker is not responding"};
+    for (const std::string& name : other.held) {
+      others.held.emplace(name, verdict);
+    }
+  }
+  for (const auto& [name, user] : kept_for_others(standings_.own(), std::move(standings), now)) {
+    others.kept.emplace(name, in_turn("kept for " + describe_user(user)));
+  }
+  return others;
+}
+
+const std::string& GpuSet::describe_user(uid_t user) {
+  std::string& name = user_names_[user];
+  if (name.empty()) {
+    name = user == standings_.own().user ? "another of your workers" : name_of_user(user);
+  }
+  return name;
+}
+
+GpuSet::Verdict GpuSet::examine(const std::string& id, Device& device, const Others& others,
+                                Millis now) {
   if (health_.is_paused(id, now)) {
     return {Status::paused,
             std::format("is paused for {}: {} tasks in a row failed on it within {}",
                         format_duration(GpuHealth::pause), GpuHealth::failures_to_pause,
                         format_duration(GpuHealth::quick_failure))};
   }
+  // Also one of our own, or shares that overlap would hold it for ever.
+  if (const auto kept = others.kept.find(device.name); kept != others.kept.end()) {
+    const auto held = others.held.find(device.name);
+    return held != others.held.end() ? held->second : kept->second;
+  }
   try {
-    const bool was_ours = device.lock.is_owned();
-    if (!own(device.lock)) {
-      return {Status::locked, "is held by another worker"};
-    }
-    if (!device.lock.is_in_use()) {
-      return ask_driver(device, now);
-    }
-    // Process ids cannot be trusted in a container, so memory on a device that runs one of our
-    // tasks is taken to be ours.
-    return was_ours ? Verdict{}
-                    : Verdict{Status::locked, "is held by a task that has outlived its worker"};
+    return try_to_lock(device, others, now);
   } catch (const std::system_error& error) {
     return {Status::broken,
             std::format("cannot be locked: {}; mend that, or give all workers on this host another "
                         "folder in JQ_LOCK_DIR",
                         error.what())};
   }
+}
+
+GpuSet::Verdict GpuSet::try_to_lock(Device& device, const Others& others, Millis now) {
+  const bool was_ours = device.lock.is_owned();
+  if (!own(device.lock)) {
+    const auto held = others.held.find(device.name);
+    return held != others.held.end() ? held->second : in_turn("held by another worker");
+  }
+  if (!device.lock.is_in_use()) {
+    return ask_driver(device, now);
+  }
+  // Process ids cannot be trusted in a container, so memory on a device that runs one of our
+  // tasks is taken to be ours.
+  return was_ours ? Verdict{}
+                  : Verdict{Status::locked, "is held by a task that has outlived its worker"};
+}
+
+/// While the next task cannot start, what has come free for it stays unlocked. Otherwise a worker
+/// that was frozen in an exchange would keep it from everyone.
+void GpuSet::leave_too_few(std::set<std::string>& unavailable) {
+  const auto is_at_hand = [&](const std::string& id) { return !unavailable.contains(id); };
+  if (std::ranges::count_if(suitable_, is_at_hand) >= wanted_) {
+    return;
+  }
+  for (auto& [id, device] : devices_) {
+    if (suitable_.contains(id) && !standings_.own().held.contains(device.name) &&
+        unavailable.insert(id).second) {
+      device.lock.release();
+      device.holder = "kept for your next task";
+    }
+  }
+}
+
+std::map<std::string, std::string> GpuSet::holders() const {
+  std::map<std::string, std::string> holders;
+  for (const auto& [id, device] : devices_) {
+    if (!device.holder.empty()) {
+      holders.emplace(id, device.holder);
+    }
+  }
+  return holders;
+}
+
+void GpuSet::wait_for(int count, std::set<std::string> suitable) {
+  wanted_ = count;
+  suitable_ = std::move(suitable);
 }
 
 bool GpuSet::own(GpuLock& lock) {
@@ -116,14 +220,19 @@ bool GpuSet::own(GpuLock& lock) {
   return lock.is_owned();
 }
 
+void GpuSet::refresh_sample(Device& device, Millis now) const {
+  if (device.known != nullptr &&
+      (!device.sampled_at || now - *device.sampled_at >= sample_lifetime)) {
+    device.sample = nvml_.use_of(*device.known);
+    device.sampled_at = now;
+  }
+}
+
 GpuSet::Verdict GpuSet::ask_driver(Device& device, Millis now) const {
   if (device.known == nullptr) {
     return {};
   }
-  if (!device.sampled_at || now - *device.sampled_at >= sample_lifetime) {
-    device.sample = nvml_.use_of(*device.known);
-    device.sampled_at = now;
-  }
+  refresh_sample(device, now);
   const GpuUse& use = device.sample;
   if (use.lost) {
     return {Status::broken, "has fallen off the bus; see what nvidia-smi says"};
@@ -151,6 +260,18 @@ void GpuSet::note(const std::string& id, Device& device, const Verdict& verdict,
 }
 
 void GpuSet::keep_only(const std::set<std::string>& in_use) {
+  std::set<std::string> held;
+  std::set<std::string> wanted;
+  for (const auto& [id, device] : devices_) {
+    if (in_use.contains(id)) {
+      held.insert(device.name);
+    }
+    if (suitable_.contains(id)) {
+      wanted.insert(device.name);
+    }
+  }
+  // First, so that nobody finds a device free before it is known to be wanted.
+  standings_.publish(std::move(held), std::move(wanted));
   for (auto& [id, device] : devices_) {
     if (!in_use.contains(id)) {
       device.lock.release();
@@ -164,8 +285,7 @@ fs::path GpuSet::use_lock(const std::string& id) const {
 
 GpuLoad GpuSet::load_of(const std::string& id) const {
   const NvmlDevice* known = devices_.at(id).known;
-  return known ? GpuLoad{.utilisation = nvml_.utilisation_of(*known), .use = nvml_.use_of(*known)}
-               : GpuLoad{};
+  return known ? nvml_.load_of(*known) : GpuLoad{};
 }
 
 void GpuSet::record_run(const std::vector<std::string>& ids, Outcome outcome, Millis duration) {

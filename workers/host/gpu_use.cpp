@@ -28,4 +28,19 @@ bool looks_busy(const GpuUse& use) {
   return is_computing || beyond_desktop >= least_hidden_work || use.used > use.total / 2;
 }
 
+GpuActivity activity_of(const std::vector<GpuLoad>& loads, bool may_spin) {
+  constexpr double a_desktop = 5;
+  const auto spins = [&](const GpuLoad& load) {
+    return may_spin && load.utilisation.value_or(0) >= 99 && load.memory_traffic == 0;
+  };
+  const auto works = [&](const GpuLoad& load) {
+    return load.utilisation.value_or(0) >= a_desktop && !spins(load);
+  };
+  if (std::ranges::any_of(loads, works)) {
+    return GpuActivity::working;
+  }
+  return !loads.empty() && std::ranges::all_of(loads, spins) ? GpuActivity::spinning
+                                                             : GpuActivity::idle;
+}
+
 }  // namespace jobq::workers

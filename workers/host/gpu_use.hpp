@@ -26,8 +26,17 @@ struct GpuUse {
 struct GpuLoad {
   /// In percent.
   std::optional<double> utilisation;
+  /// Of the time, in percent, in which its memory was read or written.
+  double memory_traffic = 0;
   GpuUse use;
 };
+
+enum class GpuActivity : std::uint8_t { idle, working, spinning };
+
+/// What a run's devices do together. A collective of NCCL waits in a kernel that keeps its device
+/// fully busy, and moves nothing in its memory. That is `spinning` if all devices do it, and `idle`
+/// if the others rest. A device of which the driver tells nothing rests.
+GpuActivity activity_of(const std::vector<GpuLoad>& loads, bool may_spin);
 
 /// Whether someone is working on the device, as opposed to showing a desktop on it.
 bool looks_busy(const GpuUse& use);

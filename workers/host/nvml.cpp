@@ -69,12 +69,14 @@ GpuUse Nvml::use_of(const NvmlDevice& device) const {
           .drawing = processes("nvmlDeviceGetGraphicsRunningProcesses", device.handle)};
 }
 
-std::optional<double> Nvml::utilisation_of(const NvmlDevice& device) const {
+GpuLoad Nvml::load_of(const NvmlDevice& device) const {
   nvml::Utilisation rates;
   if (call("nvmlDeviceGetUtilizationRates", device.handle, &rates) != nvml::success) {
-    return std::nullopt;
+    return {.use = use_of(device)};
   }
-  return rates.gpu;
+  return {.utilisation = rates.gpu,
+          .memory_traffic = static_cast<double>(rates.memory),
+          .use = use_of(device)};
 }
 
 std::string Nvml::explain(nvml::Status status) const {

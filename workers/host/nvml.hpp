@@ -33,8 +33,8 @@ class Nvml {
   /// What the driver will not tell is left at zero.
   [[nodiscard]] GpuUse use_of(const NvmlDevice& device) const;
 
-  /// In percent; nullopt where the driver will not tell, as for a device that MIG has divided.
-  [[nodiscard]] std::optional<double> utilisation_of(const NvmlDevice& device) const;
+  /// Without a utilisation where the driver will not tell, as for a device that MIG has divided.
+  [[nodiscard]] GpuLoad load_of(const NvmlDevice& device) const;
 
  private:
   template <typename... Arguments>

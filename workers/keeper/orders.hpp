@@ -46,7 +46,7 @@ struct RunOrder {
   std::int64_t memory = 0;
   std::string cgroups;
   std::vector<std::string> gpu_locks;
-  /// For a rank: after how long without work to send Idleness. Zero is never.
+  /// After how long without work to send Idleness. Zero is never.
   std::int64_t patience_ms = 0;
   /// How long to keep a warm process for the next task of its kind. Zero is a plain start.
   std::int64_t keep_warm_ms = 0;
@@ -61,12 +61,21 @@ struct RunOrder {
   /// What a warm Python imports, with commas between. Empty for a program that stays warm by
   /// itself.
   std::string preload;
+  /// The patience is the task's `--stall`, and not that of a rank.
+  bool watches_for_stall = false;
 };
 
 struct StopOrder {
   Outcome reason = Outcome::stopped;
   /// SIGKILL, without SIGTERM and the grace first.
   bool at_once = false;
+  /// For Exit::detail.
+  std::string detail;
+};
+
+/// For the running task's log.
+struct LogNote {
+  std::string text;
 };
 
 struct Started {
@@ -80,6 +89,10 @@ struct Started {
 struct Idleness {
   /// The order's patience, or zero if the task is at work again.
   std::int64_t idle_ms = 0;
+  /// For that long it has done nothing but, perhaps, use the CPU.
+  bool is_silent = false;
+
+  bool operator==(const Idleness&) const = default;
 };
 
 /// How a task's processes ended. They are all gone, and its outputs are synced if it exited with 0.
@@ -108,7 +121,7 @@ inline Exit plain_exit() {
   return {.code = 0, .is_plain = true};
 }
 
-using KeeperMessage = std::variant<RunOrder, StopOrder, Started, Exit, Idleness>;
+using KeeperMessage = std::variant<RunOrder, StopOrder, Started, Exit, Idleness, LogNote>;
 
 std::string encode(const KeeperMessage& message);
 

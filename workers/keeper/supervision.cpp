@@ -46,11 +46,7 @@ std::int64_t bytes_reported(const RunOrder& order) {
 
 Supervision::Supervision(const RunOrder& order, KeeperChannel& worker, const Children& children,
                          WarmProcesses& warm)
-    : order_(order),
-      worker_(worker),
-      children_(children),
-      warm_(warm),
-      idle_watch_(Millis(order.patience_ms)) {}
+    : order_(order), worker_(worker), children_(children), warm_(warm), idle_watch_(order) {}
 
 std::optional<Exit> Supervision::run() {
   Started started;
@@ -177,7 +173,9 @@ void Supervision::obey_worker() {
   }
   while (const std::optional<KeeperMessage> message = worker_.receive()) {
     if (const auto* order = std::get_if<StopOrder>(&*message)) {
-      stop(order->reason, order->at_once);
+      stop(order->reason, order->at_once, order->detail);
+    } else if (const auto* note = std::get_if<LogNote>(&*message)) {
+      output_->add_note(note->text);
     }
   }
   if (worker_.is_closed()) {
@@ -216,9 +214,12 @@ void Supervision::enforce_limits() {
 }
 
 void Supervision::watch_for_idleness() {
-  if (idle_watch_.is_idle(output_->bytes_carried() + bytes_reported(order_)) != is_idle_) {
-    is_idle_ = !is_idle_;
-    worker_.send(Idleness{.idle_ms = is_idle_ ? order_.patience_ms : 0});
+  // A task that is being stopped has its whole grace, however quietly it saves.
+  const bool is_exempt = order_.watches_for_stall && kill_at_ != Deadline::max();
+  const Idleness idleness =
+      is_exempt ? Idleness() : idle_watch_.look(output_->bytes_carried() + bytes_reported(order_));
+  if (std::exchange(idleness_, idleness) != idleness) {
+    worker_.send(idleness);
   }
 }
 
@@ -228,9 +229,10 @@ void Supervision::note_time_of_end() {
   }
 }
 
-void Supervision::stop(Outcome reason, bool at_once) {
+void Supervision::stop(Outcome reason, bool at_once, const std::string& detail) {
   if (!main_has_ended_ && exit_.intervention == Outcome::succeeded) {
     exit_.intervention = reason;
+    exit_.detail = detail;
     note_time_of_end();
     shared_memory_.look(true);
     exit_.events_before_stop = bytes_reported(order_);

@@ -44,7 +44,7 @@ class Supervision {
   void enforce_limits();
   void watch_for_idleness();
   void note_time_of_end();
-  void stop(Outcome reason, bool at_once);
+  void stop(Outcome reason, bool at_once, const std::string& detail = {});
   bool is_terminated_too();
   void finish();
 
@@ -60,7 +60,7 @@ class Supervision {
   File readiness_;
   SharedMemory shared_memory_;
   IdleWatch idle_watch_;
-  bool is_idle_ = false;
+  Idleness idleness_;
 
   int pid_ = 0;
   bool main_has_ended_ = false;

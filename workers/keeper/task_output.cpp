@@ -58,6 +58,10 @@ bool TaskOutput::pump(Pipe& pipe) {
   return true;
 }
 
+void TaskOutput::add_note(std::string_view text) {
+  despite_disk_errors([&] { log_.write(text); });
+}
+
 void TaskOutput::finish() {
   // Bounded by the largest pipe, in case a process outside the task holds one and writes on.
   constexpr int most_chunks = (1 << 20) / chunk_size;

@@ -26,6 +26,9 @@ class TaskOutput {
   /// Moves one chunk without blocking; false if there was none. Closes `read_end` at the end.
   bool pump(Pipe& pipe);
 
+  /// Words of jobq's own, which do not count as the task's.
+  void add_note(std::string_view text);
+
   /// Takes what is left in the pipes, and syncs the log.
   void finish();
 

@@ -55,6 +55,11 @@ void Sampler::poll(const std::vector<LiveRun>& runs) {
   }
 }
 
+Sampler::GpuPause Sampler::gpu_pause_of(const RunId& run) const {
+  const auto watched = watched_.find(run);
+  return watched == watched_.end() ? GpuPause() : watched->second.gpu_pause;
+}
+
 void Sampler::measure_all(std::vector<Watched> due) {
   is_measuring_ = true;
   loop_.offload(
@@ -109,11 +114,23 @@ std::optional<protocol::Sample> Sampler::measure(Watched& watched) const {
                           .age = now - run.received_at,
                           .cpu = 100 * (used / (now - began)),
                           .memory = memory_held_by(pids)};
+  std::vector<GpuLoad> loads;
   for (const std::string& id : run.gpus) {
-    const GpuLoad load = gpus_.load_of(id);
+    const GpuLoad& load = loads.emplace_back(gpus_.load_of(id));
     sample.gpus.push_back(
         {.id = id, .utilisation = load.utilisation, .memory = memory_on(load.use, pids)});
   }
+
+  const GpuActivity activity = activity_of(loads, run.may_spin);
+  const GpuActivity before = std::exchange(watched.gpu_activity, activity);
+  // Nothing is known of a longer gap, in which this host was suspended, say.
+  const Millis seen = std::min(now - began, 2 * usual_interval);
+  GpuPause& pause = watched.gpu_pause;
+  pause.not_working = before != GpuActivity::working && activity != GpuActivity::working
+                          ? pause.not_working + seen
+                          : 0ms;
+  pause.spinning =
+      before == GpuActivity::spinning && activity == before ? pause.spinning + seen : 0ms;
 
   const Millis effort = loop_.clock().uptime() - now;
   watched.measured_at = now;

@@ -26,6 +26,13 @@ class Sampler {
 
   [[nodiscard]] SampleBacklog& backlog() { return backlog_; }
 
+  /// For how long its samples have found the run's GPUs not working, and all of them spinning.
+  struct GpuPause {
+    Millis not_working{0};
+    Millis spinning{0};
+  };
+  [[nodiscard]] GpuPause gpu_pause_of(const RunId& run) const;
+
  private:
   /// Times are uptimes.
   struct Watched {
@@ -35,6 +42,8 @@ class Sampler {
     /// When it was last measured, and the CPU time that it had used by then.
     std::optional<Millis> measured_at;
     Millis cpu{0};
+    GpuActivity gpu_activity = GpuActivity::working;
+    GpuPause gpu_pause;
   };
 
   /// On another thread. Nullopt if the run has ended.

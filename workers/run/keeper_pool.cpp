@@ -17,10 +17,10 @@ void KeeperPool::run(const RunId& run, const RunOrder& order) {
   keeper->process.channel.send(order);
 }
 
-void KeeperPool::stop(const RunId& run, const StopOrder& order) {
+void KeeperPool::send(const RunId& run, const KeeperMessage& message) {
   if (const auto keeper = std::ranges::find(keepers_, run, &Keeper::run);
       keeper != keepers_.end()) {
-    keeper->process.channel.send(order);
+    keeper->process.channel.send(message);
   }
 }
 

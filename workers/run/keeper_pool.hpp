@@ -15,7 +15,8 @@ class KeeperPool final : public Keepers {
   KeeperPool(EventLoop& loop, const File& spool_lock) : loop_(loop), spool_lock_(spool_lock) {}
 
   void run(const RunId& run, const RunOrder& order) override;
-  void stop(const RunId& run, const StopOrder& order) override;
+  void stop(const RunId& run, const StopOrder& order) override { send(run, order); }
+  void add_to_log(const RunId& run, const LogNote& note) override { send(run, note); }
 
  private:
   struct Keeper {
@@ -25,6 +26,7 @@ class KeeperPool final : public Keepers {
     bool retired = false;
   };
 
+  void send(const RunId& run, const KeeperMessage& message);
   void hear(std::list<Keeper>::iterator keeper);
 
   EventLoop& loop_;

@@ -29,6 +29,8 @@ class Keepers {
 
   /// Does nothing if the run has ended.
   virtual void stop(const RunId& run, const StopOrder& order) = 0;
+  /// Likewise.
+  virtual void add_to_log(const RunId& run, const LogNote& note) = 0;
 
  protected:
   [[nodiscard]] const Listener& listener() const { return listener_; }

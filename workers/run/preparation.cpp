@@ -243,6 +243,10 @@ RunOrder prepare_run(const protocol::Start& start, const Workplace& workplace,
     set_rank_variables(environment, start, *launch);
     order.patience_ms = duration_in(environment, "JQ_RANK_PATIENCE", 1min).count();
   }
+  if (start.policy.stall) {
+    order.patience_ms = start.policy.stall->count();
+    order.watches_for_stall = true;
+  }
   return order;
 }
 

@@ -1,6 +1,7 @@
 #include "workers/run/runs.hpp"
 
 #include <algorithm>
+#include <format>
 #include <stdexcept>
 #include <utility>
 
@@ -89,12 +90,9 @@ Runs::Runs(EventLoop& loop, Keepers& keepers, const Workplace& workplace, GpuSet
              run.dead_keeper = session;
              collect(run);
            },
-       .idleness_changed =
-           [this](const RunId& id, Idleness idleness) {
-             runs_.at(id).report.rank_status.idle_for =
-                 idleness.idle_ms > 0 ? std::optional(Millis(idleness.idle_ms)) : std::nullopt;
-             on_news_();
-           }});
+       .idleness_changed = [this](
+                               const RunId& id,
+                               Idleness idleness) { idleness_changed(runs_.at(id), idleness); }});
 }
 
 void Runs::start(protocol::Start given) {
@@ -105,6 +103,9 @@ void Runs::start(protocol::Start given) {
                  .first->second;
   run.gpus = run.collector.start().gpus;
   run.grace = run.collector.start().policy.grace;
+  run.stall = run.collector.start().policy.stall;
+  const Needs& needs = run.collector.start().needs;
+  run.may_spin = needs.gpu_millis >= whole_gpu && needs.devices() * needs.processes() > 1;
   run.received_at = run.started_at = loop_.clock().uptime();
   if (stopping_) {
     ended(run, {.intervention = Outcome::stopped});
@@ -211,6 +212,39 @@ void Runs::keeper_started(Run& run, const Started& started) {
   if (!started.commit.empty()) {
     run.report.setting->git = {.commit = started.commit, .dirty = started.is_dirty};
   }
+}
+
+void Runs::idleness_changed(Run& run, Idleness idleness) {
+  run.idleness = idleness;
+  if (!run.stall) {
+    report_idleness(run,
+                    idleness.idle_ms > 0 ? std::optional(Millis(idleness.idle_ms)) : std::nullopt);
+  }
+}
+
+void Runs::report_idleness(Run& run, std::optional<Millis> idle_for) {
+  if (std::exchange(run.report.rank_status.idle_for, idle_for) != idle_for) {
+    on_news_();
+  }
+}
+
+void Runs::begin_stall(const RunId& id, const std::string& stacks) {
+  Run& run = runs_.at(id);
+  const Millis stall = run.stall.value_or(Millis(0));
+  const bool is_rank = run.report.rank_status.ready;
+  keepers_.add_to_log(id, {std::format("\njobq: this {} has done nothing for {}.\n{}",
+                                       is_rank ? "rank" : "task", format_duration(stall), stacks)});
+  if (is_rank) {
+    report_idleness(run, stall);
+  } else {
+    stop(run, {.reason = Outcome::timeout,
+               .detail = "stalled: it printed, reported and computed nothing for " +
+                         format_duration(stall) + "; its log has the stacks"});
+  }
+}
+
+void Runs::end_stall(const RunId& id) {
+  report_idleness(runs_.at(id), std::nullopt);
 }
 
 void Runs::keeper_ended(Run& run, Exit exit) {
@@ -435,8 +469,13 @@ std::vector<LiveRun> Runs::live() const {
   std::vector<LiveRun> live;
   for (const auto& [id, run] : runs_) {
     if (run.phase == Phase::running && run.report.pid) {
-      live.push_back(
-          {.id = id, .pid = *run.report.pid, .gpus = run.gpus, .received_at = run.received_at});
+      live.push_back({.id = id,
+                      .pid = *run.report.pid,
+                      .gpus = run.gpus,
+                      .received_at = run.received_at,
+                      .may_spin = run.may_spin,
+                      .silent_for = run.idleness.is_silent ? run.stall : std::nullopt,
+                      .is_idle = run.idleness.idle_ms > 0});
     }
   }
   return live;

@@ -33,6 +33,11 @@ class Runs {
   /// Also keeps runs that arrive later from starting.
   void stop_all(bool at_once);
 
+  /// Adds the stacks to its log, and stops it. A rank is only reported, as it may be waiting for
+  /// one that works.
+  void begin_stall(const RunId& id, const std::string& stacks);
+  void end_stall(const RunId& id);
+
   /// Looks for new events. Call it a few times a second.
   void poll();
 
@@ -83,6 +88,10 @@ class Runs {
     bool is_collector_lent = false;
     std::vector<std::string> gpus;
     Millis grace{0};
+    std::optional<Millis> stall;
+    /// See LiveRun.
+    bool may_spin = false;
+    Idleness idleness;
     Millis received_at{0};
     Millis started_at{0};
     /// See Collector::look_at.
@@ -116,6 +125,8 @@ class Runs {
   bool begin_libtorch_step(Run& run, const RunOrder& task);
   void await_launch(Run& run);
   void keeper_started(Run& run, const Started& started);
+  void idleness_changed(Run& run, Idleness idleness);
+  void report_idleness(Run& run, std::optional<Millis> idle_for);
   void keeper_ended(Run& run, Exit exit);
   void stop(Run& run, const StopOrder& order);
   void ended(Run& run, Exit exit);

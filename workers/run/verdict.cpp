@@ -63,7 +63,9 @@ void judge_clean_exit(protocol::RunEnd& end, Testimony testimony) {
 std::string describe_intervention(const protocol::Start& start, const Exit& exit) {
   switch (exit.intervention) {
     case Outcome::timeout:
-      return "timed out after " + format_duration(start.policy.timeout.value_or(Millis(0)));
+      return exit.detail.empty()
+                 ? "timed out after " + format_duration(start.policy.timeout.value_or(Millis(0)))
+                 : exit.detail;
     case Outcome::oom:
       return "used more than its " + format_size(start.needs.memory) +
              " of memory; ask for more with --memory";

@@ -24,8 +24,8 @@ std::string detail_of(const store::WorkerView& worker, Instant now) {
   if (row.has("paused")) {
     parts.push_back("paused: " + row.text("paused"));
   }
-  for (const std::string& gpu : worker.unavailable_gpus) {
-    parts.push_back("GPU " + gpu + " unavailable");
+  for (const auto& [gpu, words] : worker.unavailable_gpus) {
+    parts.push_back(std::format("GPU {} {}", gpu, words));
   }
   for (const JsonValue& device : row["devices"].items) {
     const std::string& model = device.find("model")->text;

@@ -37,14 +37,17 @@ List gpus_of(store::Store& store, const store::WorkerView& worker, Totals& total
   for (const JsonValue& device : worker.row["devices"].items) {
     const std::string& id = device.find("id")->text;
     const std::vector<TaskId> tasks = worker.tasks_on(id);
+    const auto unavailable = worker.unavailable_gpus.find(id);
     totals.busy_gpus += tasks.empty() ? 0 : 1;
-    gpus.push_back({{"id", brief(id, 16)},
-                    {"model", brief(device.find("model")->text, 60)},
-                    {"tasks", tasks},
-                    {"is_unavailable", worker.unavailable_gpus.contains(id)},
-                    {"level", display::format_number(usage[id].gpu_util)},
-                    {"util", display::format_percent(usage[id].gpu_util)},
-                    {"memory", display::format_bytes(usage[id].gpu_memory)}});
+    gpus.push_back(
+        {{"id", brief(id, 16)},
+         {"model", brief(device.find("model")->text, 60)},
+         {"tasks", tasks},
+         {"when_idle",
+          unavailable == worker.unavailable_gpus.end() ? "free" : brief(unavailable->second, 60)},
+         {"level", display::format_number(usage[id].gpu_util)},
+         {"util", display::format_percent(usage[id].gpu_util)},
+         {"memory", display::format_bytes(usage[id].gpu_memory)}});
   }
   return gpus;
 }

@@ -77,6 +77,7 @@ END;
 ALTER TABLE jq_queue ADD COLUMN copy_name TEXT NOT NULL DEFAULT '';
 ALTER TABLE jq_queue ADD COLUMN has_originals_storage INTEGER NOT NULL DEFAULT 0;
 
+ALTER TABLE jq_worker ADD COLUMN gpu_holders TEXT;  -- a JSON object, such as {"0": "held by ada"}
 CREATE INDEX jq_worker_reserving ON jq_worker (reserved_for) WHERE reserved_for IS NOT NULL;
 
 DROP INDEX jq_task_reprieved;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <format>
+#include <map>
 #include <set>
 #include <utility>
 
@@ -40,6 +41,20 @@ std::string holders_of(Resource resource, const std::vector<Allotment>& running)
          (count > ids.size() ? std::format(" and {} more", count - ids.size()) : "");
 }
 
+/// "; GPU 0, 1 are held by ada; GPU 2 is kept for bob".
+std::string describe_turns(const WorkerRecord& worker) {
+  std::map<std::string, std::vector<std::string>> gpus_of;
+  for (const auto& [gpu, holder] : worker.gpu_holders) {
+    gpus_of[holder].push_back(gpu);
+  }
+  std::string text;
+  for (const auto& [holder, gpus] : gpus_of) {
+    text +=
+        std::format("; GPU {} {} {}", join(gpus, ", "), gpus.size() == 1 ? "is" : "are", holder);
+  }
+  return text;
+}
+
 Reason explain_lack(const WorkerRecord& worker, const std::vector<Allotment>& running,
                     const Candidate& task, Resource lacking) {
   std::string detail =
@@ -48,7 +63,9 @@ Reason explain_lack(const WorkerRecord& worker, const std::vector<Allotment>& ru
   if (!holders.empty()) {
     detail += ": it is running " + holders;
   }
-  const std::set<std::string>& unavailable = worker.unavailable_gpus;
+  const std::string turns = lacking == Resource::gpus ? describe_turns(worker) : "";
+  detail += turns;
+  const std::set<std::string> unavailable = gpus_out_of_reach(worker);
   if (lacking == Resource::gpus && !unavailable.empty()) {
     detail += std::format("; GPU {} {} in other hands or paused (see 'jq events --worker {}')",
                           join({unavailable.begin(), unavailable.end()}, ", "),
@@ -57,7 +74,7 @@ Reason explain_lack(const WorkerRecord& worker, const std::vector<Allotment>& ru
   if (worker.reserved_for == task.place.task) {
     detail += "; it is keeping room for this task";
   }
-  return {.kind = holders.empty() ? "gpu-unavailable" : "busy", .detail = detail};
+  return {.kind = holders.empty() && turns.empty() ? "gpu-unavailable" : "busy", .detail = detail};
 }
 
 Reason explain_worker(Store& store, const WorkerRecord& worker, const Candidate& task) {
@@ -88,7 +105,8 @@ Reason explain_worker(Store& store, const WorkerRecord& worker, const Candidate&
                           .take_ranks(task.place, task.needs, task.needs.ranks);
     const char* kept = worker.reserved_for ? ", and is keeping room for this task" : "";
     return {.kind = "free",
-            .detail = std::format("{} has room for {} of its ranks{}", who, free.size(), kept)};
+            .detail = std::format("{} has room for {} of its ranks{}{}", who, free.size(), kept,
+                                  describe_turns(worker))};
   }
   return {.kind = "free", .detail = who + " has room for it"};
 }

@@ -54,7 +54,10 @@ std::vector<WorkerView> read_workers(Store& store, bool with_past) {
       worker.row.json.set("state", JsonValue::string("dead"));
     } else if (record != present.end()) {
       worker.silent = is_silent(*record, store.clock().now());
-      worker.unavailable_gpus = record->unavailable_gpus;
+      worker.unavailable_gpus = record->gpu_holders;
+      for (const std::string& gpu : record->unavailable_gpus) {
+        worker.unavailable_gpus.emplace(gpu, "unavailable");
+      }
       for (const Allotment& run : allotments_of(db, record->id)) {
         worker.busy_cpus += run.needs.cpus;
         worker.busy_gpu_millis += run.needs.gpu_millis;

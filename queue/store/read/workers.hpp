@@ -24,7 +24,8 @@ struct WorkerView {
   ViewRow row;
   /// The rest is set only for a worker that is running.
   bool silent = false;
-  std::set<std::string> unavailable_gpus;
+  /// Each with words such as "held by ada", or just "unavailable".
+  std::map<std::string, std::string> unavailable_gpus;
   /// What its tasks hold.
   std::int64_t busy_cpus = 0;
   double busy_gpu_millis = 0;

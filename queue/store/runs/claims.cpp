@@ -131,6 +131,21 @@ std::vector<protocol::Start> claim(Writer& writer, const Head& head, const Progr
   return starts;
 }
 
+void ask_for_turn(Database& db, const Room& room, const WorkerRecord& worker, Claims& claims) {
+  const std::optional<Needs> needs = room.waiting_for_turn();
+  if (!needs) {
+    return;
+  }
+  const bool may_spread = needs->ranks > 1 && !other_workers(db, worker.id).empty();
+  claims.gpus_wanted = may_spread ? 1 : needs->devices();
+  const std::set<std::string> out_of_reach = gpus_out_of_reach(worker);
+  for (const Gpu& gpu : worker.capacity.gpus) {
+    if (suits(gpu, *needs) && !out_of_reach.contains(gpu.id)) {
+      claims.suitable_gpus.insert(gpu.id);
+    }
+  }
+}
+
 }  // namespace
 
 std::vector<Head> ready_heads(Database& db, const Capacity& capacity) {
@@ -161,6 +176,7 @@ Claims claim_tasks(Writer& writer, const WorkerRecord& worker) {
   }
   std::ranges::make_heap(heads, is_behind);
   Room room(worker.capacity, allotments_of(writer.db, worker.id), worker.unavailable_gpus);
+  room.expect_all_but(gpus_out_of_reach(worker));
 
   const std::optional<int> least_priority =
       priority_of_successors(writer.db, worker.capacity.pool, writer.now());
@@ -195,6 +211,7 @@ Claims claim_tasks(Writer& writer, const WorkerRecord& worker) {
     }
   }
   claims.reserved_for = room.reserved_for();
+  ask_for_turn(writer.db, room, worker, claims);
   return claims;
 }
 

@@ -25,6 +25,9 @@ std::vector<Head> ready_heads(Database& db, const Capacity& capacity);
 struct Claims {
   std::vector<protocol::Start> starts;
   std::optional<TaskId> reserved_for;
+  /// See Reply.
+  int gpus_wanted = 0;
+  std::set<std::string> suitable_gpus;
 };
 
 /// Opens runs for as many ready tasks as `worker` has room for.

@@ -120,6 +120,7 @@ Claims claim_for(Writer& writer, WorkerRecord& worker, const protocol::Request& 
     return {};
   }
   worker.unavailable_gpus = request.unavailable_gpus;
+  worker.gpu_holders = request.gpu_holders;
   return claim_tasks(writer, worker);
 }
 
@@ -186,13 +187,15 @@ void record_heartbeat(Writer& writer, const protocol::Request& request,
   writer.db.run(R"sql(
       UPDATE jq_worker
       SET sequence = :sequence, seen_at_ms = :now, paused = :paused,
-          unavailable_gpus = :unavailable_gpus, reserved_for = :reserved_for,
+          unavailable_gpus = :unavailable_gpus, gpu_holders = :gpu_holders,
+          reserved_for = :reserved_for,
           reserved_at_ms = CASE WHEN reserved_for = :reserved_for THEN reserved_at_ms ELSE :now END
       WHERE id = :id)sql",
                 {{":sequence", request.sequence},
                  {":now", writer.now()},
                  {":paused", null_if_empty(request.paused)},
                  {":unavailable_gpus", null_if_empty(join_ids(request.unavailable_gpus))},
+                 {":gpu_holders", to_column(request.gpu_holders)},
                  {":reserved_for", reserved_for},
                  {":id", request.worker}});
 }
@@ -327,6 +330,8 @@ protocol::Reply Exchange::answer_fresh(Writer& writer, WorkerRecord& worker,
 
   Claims claims = claim_for(writer, worker, request, reply.stops);
   std::ranges::move(claims.starts, std::back_inserter(reply.starts));
+  reply.gpus_wanted = claims.gpus_wanted;
+  reply.suitable_gpus = std::move(claims.suitable_gpus);
   record_heartbeat(writer, request, claims.reserved_for);
   if (request.drains_if_idle && is_idle(store_, worker)) {
     worker.state = WorkerState::draining;

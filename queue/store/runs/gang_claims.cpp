@@ -43,6 +43,12 @@ std::vector<WorkerRecord> partners_among(const Needs& needs, const WorkerRecord&
 
 }  // namespace
 
+std::set<std::string> gpus_out_of_reach(const WorkerRecord& worker) {
+  std::set<std::string> gpus = worker.unavailable_gpus;
+  std::erase_if(gpus, [&](const std::string& gpu) { return worker.gpu_holders.contains(gpu); });
+  return gpus;
+}
+
 std::vector<WorkerRecord> possible_partners(const Needs& needs, const WorkerRecord& worker,
                                             std::span<const WorkerRecord> others) {
   return partners_among(needs, worker, others, [](const WorkerRecord&) { return true; });
@@ -107,7 +113,7 @@ std::vector<Seat> seat_ranks(Database& db, Place place, const Needs& needs,
 
 bool could_seat_ranks(const Needs& needs, const WorkerRecord& worker,
                       std::span<const WorkerRecord> partners) {
-  int ranks = ranks_that_fit(needs, worker.capacity, worker.unavailable_gpus);
+  int ranks = ranks_that_fit(needs, worker.capacity, gpus_out_of_reach(worker));
   for (const WorkerRecord& partner : partners) {
     ranks += ranks_that_fit(needs, partner.capacity, partner.unavailable_gpus);
   }

@@ -10,6 +10,9 @@
 
 namespace jobq::store {
 
+/// The worker's unavailable GPUs, without those on which it only waits for its turn.
+std::set<std::string> gpus_out_of_reach(const WorkerRecord& worker);
+
 /// Those of `others` that could hold ranks of a task beside `worker`. Of workers that hand out the
 /// same GPUs, only one can.
 std::vector<WorkerRecord> possible_partners(const Needs& needs, const WorkerRecord& worker,
@@ -29,7 +32,7 @@ std::vector<Seat> seat_ranks(Database& db, Place place, const Needs& needs,
                              const WorkerRecord& worker, Room& room,
                              std::span<const WorkerRecord> partners);
 
-/// Whether the task could start if these workers ran nothing else.
+/// Whether the task could start if these workers ran nothing else, and `worker` had its turn.
 bool could_seat_ranks(const Needs& needs, const WorkerRecord& worker,
                       std::span<const WorkerRecord> partners);
 

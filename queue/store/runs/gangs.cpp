@@ -96,6 +96,24 @@ void blame_if_stuck(Writer& writer, const RunId& run, Millis patience) {
   }
 }
 
+/// With `--stall`. A rank that waits for one that works, or that has just ended, is no stall.
+void blame_if_all_stalled(Writer& writer, const RunId& run, Millis stall) {
+  // Older news is from a worker that is cut off, whose rank may be at work again.
+  constexpr Millis two_heartbeats = std::chrono::seconds(10);
+  const Instant last_end(Millis(writer.db
+                                    .integer(R"sql(
+      SELECT max(finished_at_ms) FROM jq_run WHERE task = :task AND attempt = :attempt)sql",
+                                             run)
+                                    .value_or(0)));
+  const Instant since = std::max(last_end, writer.now() - stall - two_heartbeats);
+  if (!idle_ranks(writer.db, run.task, since).empty()) {
+    blame_rank(writer, run,
+               "stalled: no rank printed, reported or computed anything for " +
+                   format_duration(stall) + "; their logs have the stacks",
+               Outcome::timeout);
+  }
+}
+
 /// Of a run that was allotted by what its worker had said before.
 std::string why_refused(const protocol::Request& request, const std::vector<std::string>& gpus) {
   const auto taken = std::ranges::find_first_of(gpus, request.unavailable_gpus);
@@ -138,7 +156,10 @@ void record_rank_status(Writer& writer, const protocol::RunReport& report) {
     launch_if_ready(writer, run);
     return;
   }
-  if (status.idle_for) {
+  if (status.idle_for && writer.db.exists("SELECT 1 FROM jq_task WHERE id = :id AND stall_ms > 0",
+                                          {{":id", run.task}})) {
+    blame_if_all_stalled(writer, run, *status.idle_for);
+  } else if (status.idle_for) {
     blame_if_stuck(writer, run, *status.idle_for);
   }
   blame_if_left_behind(writer, run);

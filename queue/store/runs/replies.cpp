@@ -51,7 +51,8 @@ std::optional<protocol::Reply> answer_without_writing(Store& store,
   if (!worker || worker->state != WorkerState::live || worker->sequence == 0 ||
       *request.sequence <= worker->sequence || worker->reserved_for ||
       worker->paused != request.paused || worker->unavailable_gpus != request.unavailable_gpus ||
-      !ready_heads(db, worker->capacity).empty() || !open_runs_of(db, worker->id).empty()) {
+      worker->gpu_holders != request.gpu_holders || !ready_heads(db, worker->capacity).empty() ||
+      !open_runs_of(db, worker->id).empty()) {
     return std::nullopt;
   }
   const Instant now = store.clock().now();

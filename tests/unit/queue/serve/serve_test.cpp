@@ -207,6 +207,9 @@ TEST_F(ServeTest, WhatNoWorkerSendsIsRefused) {
   EXPECT_THAT(refusal_of({.runs = {{.id = run, .rank_status = {.idle_for = Millis::min()}}}}),
               HasSubstr("idle"));
   EXPECT_THAT(refusal_of({.unavailable_gpus = {std::string(2000, 'x')}}), HasSubstr("GPUs"));
+  EXPECT_THAT(
+      refusal_of({.unavailable_gpus = {"0"}, .gpu_holders = {{"0", std::string(2000, 'x')}}}),
+      HasSubstr("holder"));
   hello.capacity.gpus.resize(2000);
   EXPECT_THAT(refusal_in(exchanges->ask(hello)), HasSubstr("past the limits"));
 }

@@ -438,6 +438,31 @@ TEST_F(RanksTest, ARankThatWasCutOffHasTimeToReportItsParts) {
   EXPECT_EQ(state(1), "running");
 }
 
+TEST_F(RanksTest, AStallNeedsFreshNewsOfAllRanks) {
+  start_pair({.policy = {.stall = 10min}});
+  rank(0).rank_status.idle_for = 10min;
+  settle();
+  clock.advance(30s);  // Rank 0's worker is cut off meanwhile.
+  rank(1).rank_status.idle_for = 10min;
+  EXPECT_THAT(holder(1).exchange().stops, IsEmpty());
+
+  settle();
+  EXPECT_EQ(state(1), "failed");
+  EXPECT_THAT(field(1, "error"), HasSubstr("stalled: no rank printed"));
+}
+
+TEST_F(RanksTest, AStallCountsFromTheEndOfTheRankThatWasWaitedFor) {
+  start_pair({.policy = {.stall = 10min}});
+  rank(0).rank_status.idle_for = 10min;
+  end(1, {.outcome = Outcome::succeeded});
+  clock.advance(9min);
+  settle();
+  ASSERT_EQ(state(1), "running");
+  clock.advance(1min);
+  settle();
+  EXPECT_EQ(state(1), "failed");
+}
+
 TEST_F(RanksTest, RankZeroMayGoOnAloneWhileItWorks) {
   start_pair();
   rank(0).rank_status.idle_for = 1min;  // It waited for rank 1, which is no fault.

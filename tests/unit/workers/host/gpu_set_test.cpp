@@ -204,6 +204,45 @@ TEST_F(GpuSetTest, AnotherWorkersHoldIsNewsOnlyIfItLasts) {
   EXPECT_THAT(notices(second), ElementsAre("gpu-locked: GPU 0 is held by another worker"));
 }
 
+TEST_F(GpuSetTest, AWorkerThatWaitsForMoreLocksNothingAndLosesItsPlaceIfItFreezes) {
+  GpuSet sweep = worker();
+  GpuSet large = worker();
+  ASSERT_THAT(sweep.hold_free(), IsEmpty());
+  sweep.keep_only({"0"});
+  clock.advance(2s);
+  sweep.keep_only({"0"});
+  large.wait_for(2, {"0", "1"});
+  large.keep_only({});
+
+  EXPECT_THAT(large.hold_free(), ElementsAre("0", "1"));  // It freezes in this exchange.
+  EXPECT_THAT(large.holders(), ElementsAre(testing::Pair("0", "held by another of your workers"),
+                                           testing::Pair("1", "kept for your next task")));
+  EXPECT_THAT(sweep.hold_free(), ElementsAre("0", "1")) << "no further share joins its own task";
+  clock.advance(6s);
+  EXPECT_THAT(sweep.hold_free(), IsEmpty());
+}
+
+TEST_F(GpuSetTest, AFrozenWorkersDeviceIsNotExpectedToComeRound) {
+  GpuSet frozen = worker(Ids{"0"});
+  GpuSet other = worker();
+  ASSERT_THAT(frozen.hold_free(), IsEmpty());
+  frozen.keep_only({"0"});
+  clock.advance(6s);
+  EXPECT_THAT(other.hold_free(), ElementsAre("0"));
+  EXPECT_THAT(other.holders(), IsEmpty());
+}
+
+TEST(GpuActivity, AFullyBusyDeviceWithNoTrafficSpinsOnlyIfItCanWaitForAnother) {
+  const GpuLoad spins{.utilisation = 100};
+  const GpuLoad trains{.utilisation = 100, .memory_traffic = 40};
+  EXPECT_EQ(activity_of({spins, spins}, true), GpuActivity::spinning);
+  EXPECT_EQ(activity_of({spins}, false), GpuActivity::working);
+  EXPECT_EQ(activity_of({spins, trains}, true), GpuActivity::working);
+  EXPECT_EQ(activity_of({{.utilisation = 30}}, true), GpuActivity::working);
+  EXPECT_EQ(activity_of({spins, {.utilisation = 2}}, true), GpuActivity::idle);
+  EXPECT_EQ(activity_of({GpuLoad()}, true), GpuActivity::idle);
+}
+
 TEST_F(GpuSetTest, OtherUsersCanUseTheLocksWhateverOurUmask) {
   const mode_t before = ::umask(077);
   GpuSet gpus = worker();

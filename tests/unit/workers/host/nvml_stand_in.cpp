@@ -8,6 +8,7 @@
 //   graphics PID SIZE
 //   hidden SIZE            memory whose process is in another container
 //   busy PERCENT           without it, the utilisation is not supported
+//   traffic PERCENT        of its memory
 //   lost
 
 #include <algorithm>
@@ -39,6 +40,7 @@ struct Card {
   std::vector<Process> compute;
   std::vector<Process> graphics;
   std::optional<unsigned> busy;
+  unsigned traffic = 0;
   bool lost = false;
 };
 
@@ -79,6 +81,8 @@ Host read_host() {
       host.cards.back().used += size * mebibyte;
     } else if (word == "busy") {
       file >> host.cards.back().busy.emplace();
+    } else if (word == "traffic") {
+      file >> host.cards.back().traffic;
     } else if (word == "lost") {
       host.cards.back().lost = true;
     }
@@ -158,7 +162,7 @@ Status nvmlDeviceGetMemoryInfo_v2(Device* device, MemoryV2* memory) {
 
 Status nvmlDeviceGetUtilizationRates(Device* device, Utilisation* rates) {
   const Card card = card_of(device);
-  *rates = {.gpu = card.busy.value_or(0)};
+  *rates = {.gpu = card.busy.value_or(0), .memory = card.traffic};
   return card.busy ? success : not_supported;
 }
 
