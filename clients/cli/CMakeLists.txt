@@ -41,6 +41,11 @@ add_library(jobq_cli STATIC
   selection_options.cpp
   service/service.cpp
   service/unit_file.cpp
+  shell/clean_up_process.cpp
+  shell/shell_host.cpp
+  shell/shell_task.cpp
+  shell/terminal_client.cpp
+  shell/terminal_server.cpp
   submit.cpp
   workflow_plan.cpp
 )

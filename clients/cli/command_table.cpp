@@ -23,8 +23,8 @@ Command with_queue_option(Command (*make)()) {
 std::vector<CommandGroup> command_groups() {
   return {
       {"Adding tasks:",
-       {enqueue_command, run_task_command, submit_command, sweep_command, job_types_command,
-        report_command}},
+       {enqueue_command, run_task_command, shell_command, submit_command, sweep_command,
+        job_types_command, report_command}},
       {"Looking:",
        {list_command, top_command, show_command, why_command, logs_command, result_command,
         metrics_command, table_command, output_command, checkpoint_command, best_command,

@@ -22,6 +22,7 @@
 #include "clients/cli/remote/answer.hpp"
 #include "clients/cli/remote/call.hpp"
 #include "clients/cli/remote/dialogue.hpp"
+#include "clients/cli/shell/shell_task.hpp"
 #include "queue/storage/notifier_lock.hpp"
 
 namespace jobq::cli {
@@ -171,10 +172,11 @@ int run_words(std::span<const std::string> words, const Caller* caller) {
   });
 }
 
-int answer_caller(std::span<const std::string> options) {
+int answer_caller(std::span<const std::string> options, bool on_terminal) {
   const Arguments arguments = parse_arguments({.options = {queue_option()}}, options);
-  return remote::answer(storage::QueuePaths::choose(arguments.text("queue"), current_environment()),
-                        [](auto words, const Caller& caller) { return run_words(words, &caller); });
+  const auto answer = on_terminal ? remote::answer_on_terminal : remote::answer;
+  return answer(storage::QueuePaths::choose(arguments.text("queue"), current_environment()),
+                [](auto words, const Caller& caller) { return run_words(words, &caller); });
 }
 
 }  // namespace
@@ -201,8 +203,14 @@ int dispatch(std::span<const std::string> words) {
     return run_notifier(storage::QueuePaths(queue_among(words)),
                         read_integer(words.back()).value_or(0));
   }
-  return words[position] == remote::answer_word ? answer_caller(words.first(position))
-                                                : run_words(words, nullptr);
+  if (words[position] == remote::answer_word) {
+    return answer_caller(words.first(position), words.back() == remote::terminal_word);
+  }
+  if (words.front() == serve_shell_word) {
+    return serve_shell(words.subspan(1));
+  }
+  return words.front() == attach_shell_word ? attach_shell(words.back())
+                                            : run_words(words, nullptr);
 }
 
 }  // namespace jobq::cli

@@ -1,4 +1,4 @@
 # What more than one client shows.
 add_library(jobq_display STATIC flame_graph.cpp flame_layout.cpp formats.cpp log_text.cpp
-  task_terms.cpp)
-target_link_libraries(jobq_display PUBLIC jobq_store_read jobq_terminal Boost::headers)
+  port_links.cpp task_terms.cpp worker_host.cpp)
+target_link_libraries(jobq_display PUBLIC jobq_remote_shell jobq_store_read jobq_terminal Boost::headers)

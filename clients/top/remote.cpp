@@ -12,6 +12,7 @@
 #include "base/installation.hpp"
 #include "clients/cli/remote/connection.hpp"
 #include "clients/cli/remote/display.hpp"
+#include "clients/display/port_links.hpp"
 #include "clients/top/terminal.hpp"
 
 namespace jobq::top {
@@ -85,6 +86,8 @@ int call(const protocol::QueueAddress& address, std::span<const std::string> wor
   try {
     cli::remote::Run run{.words = {words.begin(), words.end()}};
     cli::remote::describe_display(run, current_environment());
+    run.display[display::logins_variable] =
+        display::logins_through(address.target, current_environment());
     dialogue.say(cli::remote::Opening{.version = std::string(jobq_version())});
     dialogue.say(run);
     dialogue.expect<cli::remote::Ready>();
@@ -105,7 +108,9 @@ void answer(
   Dialogue dialogue(protocol::duplicate(STDIN_FILENO), protocol::duplicate(STDOUT_FILENO));
   cli::remote::hear_opening(dialogue);
   const cli::remote::Run asked = dialogue.expect<cli::remote::Run>().first;
-  ::setenv("TZ", value_of(asked.display, "TZ").c_str(), 1);
+  for (const char* name : {"TZ", display::logins_variable}) {
+    ::setenv(name, value_of(asked.display, name).c_str(), 1);
+  }
   ::tzset();
   FarTerminal terminal(dialogue);
   run(asked.words, terminal, value_of(asked.display, "NO_COLOR").empty());

@@ -3,7 +3,7 @@ find_library(JOBQ_LIBELF elf REQUIRED)
 find_path(JOBQ_LIBELF_INCLUDE gelf.h REQUIRED)
 
 add_library(jobq_machine_folder STATIC machine_folder.cpp passed_environment.cpp)
-target_link_libraries(jobq_machine_folder PUBLIC jobq_storage)
+target_link_libraries(jobq_machine_folder PUBLIC jobq_remote_shell)
 
 # Compiles NAME.sh into `target`: its sources get a string literal by including the script's path
 # from the repository root, with ".inc" added.

@@ -2,16 +2,12 @@
 
 namespace jobq::provisioners {
 
-std::string jobq_folder(const PoolSpec& pool) {
-  return sh_path(pool.worker.folder.empty() ? ".local/state/jobq" : pool.worker.folder);
-}
-
 std::string machine_name(const ProvisionerContext& context, MachineId machine) {
-  return context.queue_id + "-" + std::to_string(machine);
+  return protocol::machine_name(context.queue_id, machine);
 }
 
 std::string machine_folder(const ProvisionerContext& context, MachineId machine) {
-  return jobq_folder(context.pool) + sh_word("/machines/" + machine_name(context, machine));
+  return protocol::machine_folder(context.pool, context.queue_id, machine);
 }
 
 }  // namespace jobq::provisioners

@@ -4,14 +4,14 @@
 
 #include "base/sh_word.hpp"
 #include "provisioners/provisioner.hpp"
+#include "queue/protocol/pool_hosts.hpp"
 
 // Where jobq keeps things on a machine. Only a shell there knows the home folder, so these are
 // words for `sh`, ready to be put in a script.
 
 namespace jobq::provisioners {
 
-/// Holds programs/, hosts/ and machines/. Many hosts, pools and queues may share it.
-std::string jobq_folder(const PoolSpec& pool);
+using protocol::jobq_folder;
 
 /// Unique among the machines of all queues.
 std::string machine_name(const ProvisionerContext& context, MachineId machine);

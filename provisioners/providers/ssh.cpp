@@ -2,7 +2,7 @@
 
 #include "provisioners/providers/machine_files.hpp"
 #include "provisioners/providers/table.hpp"
-#include "queue/protocol/remote_shell.hpp"
+#include "queue/protocol/pool_hosts.hpp"
 
 namespace jobq::provisioners {
 namespace {
@@ -27,9 +27,7 @@ class SshProvisioner : public MachineFiles {
   }
 
   [[nodiscard]] Machine machine(MachineId id, const std::string& host) const override {
-    protocol::SshTarget target = protocol::parse_ssh_target(host);
-    target.config = settings_.config;
-    target.transport = settings_.transport;
+    const protocol::SshTarget target = protocol::pool_target(settings_, host);
     return {.id = id,
             .instance = host,
             .host = host,

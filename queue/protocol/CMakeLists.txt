@@ -1,4 +1,5 @@
 add_library(jobq_remote_shell STATIC
+  pool_hosts.cpp
   queue_address.cpp
   remote_shell.cpp
 )

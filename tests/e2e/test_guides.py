@@ -150,7 +150,7 @@ def test_a_workstation(page, reader):
     systemd = UserSystemd(reader.queue)
     try:
         systemd.await_ready()
-        printed = reader.follow(page, without=["loginctl", "journalctl"])
+        printed = reader.follow(page, without=["jq shell", "loginctl", "journalctl"])
     finally:
         systemd.close()
 

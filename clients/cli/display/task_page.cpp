@@ -9,6 +9,7 @@
 #include "base/text.hpp"
 #include "clients/cli/display/rank_table.hpp"
 #include "clients/display/formats.hpp"
+#include "clients/display/port_links.hpp"
 #include "clients/display/task_terms.hpp"
 #include "queue/store/read/explain.hpp"
 #include "queue/store/read/history.hpp"
@@ -163,13 +164,21 @@ class Page {
   void add_ports() {
     std::vector<std::string> lines;
     for (const store::ViewRow& port : store::read_ports(store_, id_)) {
-      const std::string url = store::url_of(port);
+      const display::PortLink link =
+          display::link_to_port(store_, port, display::users_logins(current_environment()));
       std::string line =
-          port.text("name") + " " + (url.empty() ? "on port " + port.text("port") : url);
+          port.text("name") + " " +
+          (link.url.empty() ? "on port " + port.text("port") + " of its machine" : link.url);
       if (port.integer("task") != id_) {
         line += " (task " + port.text("task") + ")";
       } else if (task_.has("ranks")) {
         line += " (rank " + port.text("rank") + ")";
+      }
+      if (!link.tunnel.empty()) {
+        line += " while this runs beside your browser:\n  " + link.tunnel;
+      }
+      if (!link.network_url.empty()) {
+        line += "\n  or " + link.network_url + " if it listens there";
       }
       lines.push_back(line);
     }

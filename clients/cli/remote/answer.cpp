@@ -14,6 +14,7 @@
 #include "clients/cli/remote/caller.hpp"
 #include "clients/cli/remote/output_relay.hpp"
 #include "clients/cli/remote/uploads.hpp"
+#include "clients/cli/shell/terminal_server.hpp"
 #include "queue/protocol/remote_shell.hpp"
 #include "queue/store/store.hpp"
 
@@ -128,6 +129,16 @@ int answer(const storage::QueuePaths& queue, const Runner& run_words) {
   std::signal(SIGPIPE, SIG_IGN);
   Dialogue dialogue(protocol::duplicate(STDIN_FILENO), protocol::duplicate(STDOUT_FILENO));
   attend(dialogue, queue, run_words);
+}
+
+int answer_on_terminal(const storage::QueuePaths& queue, const Runner& run_words) {
+  std::signal(SIGPIPE, SIG_IGN);
+  Dialogue dialogue(protocol::duplicate(STDIN_FILENO), protocol::duplicate(STDOUT_FILENO),
+                    terminal_silence);
+  Caller caller;
+  Run run = receive_command(dialogue, queue, caller);
+  serve_terminal(dialogue, [&] { return run_as_asked(run, queue, caller, run_words); });
+  return 0;
 }
 
 }  // namespace jobq::cli::remote

@@ -15,4 +15,7 @@ using Runner = std::function<int(std::span<const std::string>, const Caller&)>;
 /// hung up on if the caller goes.
 int answer(const storage::QueuePaths& queue, const Runner& run_words);
 
+/// The same, but the command has a whole terminal, which is joined to the caller's.
+int answer_on_terminal(const storage::QueuePaths& queue, const Runner& run_words);
+
 }  // namespace jobq::cli::remote

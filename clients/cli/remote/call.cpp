@@ -17,15 +17,22 @@
 #include "clients/cli/remote/connection.hpp"
 #include "clients/cli/remote/display.hpp"
 #include "clients/cli/remote/uploads.hpp"
+#include "clients/cli/shell/terminal_client.hpp"
 #include "clients/cli/submit.hpp"
+#include "clients/display/port_links.hpp"
 #include "queue/storage/git_state.hpp"
 
 namespace jobq::cli::remote {
 namespace {
 
+bool is_shell(const Call& command) {
+  return command.words.front() == "shell";
+}
+
 bool adds_tasks(const Call& command) {
   const std::string& name = command.words.front();
-  return name == "enqueue" || name == "run" || name == "submit" || name == "sweep";
+  return name == "enqueue" || name == "run" || name == "submit" || name == "sweep" ||
+         is_shell(command);
 }
 
 /// What the user must know if the command was started, and its end is unknown.
@@ -38,6 +45,9 @@ std::string what_may_have_happened(const Call& command) {
   if (name == "run") {
     return "the task may have been added, and if so it goes on: look at 'jq list', then use "
            "'jq logs -f' or 'jq cancel'";
+  }
+  if (is_shell(command)) {
+    return "the shell ends there within a minute, and gives back its GPUs";
   }
   if (name == "pool") {
     return "machines and their tasks may still be running; see 'jq pool list', then run this again";
@@ -87,6 +97,11 @@ Run prepare(Dialogue& dialogue, const Call& command, const CallerFiles& files,
           .origin = origin,
           .sends_stdin = command.words.front() == "api"};
   describe_display(run, context.environment());
+  if (is_shell(command)) {
+    for (const char* name : terminal_variables) {
+      run.display[name] = value_of(context.environment(), name);
+    }
+  }
   return run;
 }
 
@@ -124,18 +139,37 @@ Exit follow(Dialogue& dialogue, const Call& command, Widths widths) {
   }
 }
 
+int start_and_follow(const Connection& connection, const Call& command, const Run& run) {
+  const Interrupt interrupt([shared = connection.dialogue()] { mention(*shared, CtrlC{}); });
+  connection.dialogue()->say(run);
+  if (run.sends_stdin) {
+    quiet_thread([shared = connection.dialogue()] { send_stdin(*shared); }).detach();
+  }
+  const Exit exit = follow(*connection.dialogue(), command, run.widths);
+  if (exit.signal == SIGINT) {
+    interrupt.pass_on();
+  }
+  return exit.status;
+}
+
 }  // namespace
 
 int call(const protocol::QueueAddress& address, const Call& command, const Context& context) {
+  if (is_shell(command)) {
+    require_terminal_for_shell();
+  }
   const CallerFiles files = adds_tasks(command)
                                 ? CallerFiles::of(command.words.front(), command.arguments)
                                 : CallerFiles();
-  const Connection connection(address);
+  const Connection connection =
+      is_shell(command) ? Connection::for_terminal(address) : Connection(address);
   Dialogue& dialogue = *connection.dialogue();
 
   Run run;
   try {
     run = prepare(dialogue, command, files, context);
+    run.display[display::logins_variable] =
+        display::logins_through(address.target, context.environment());
   } catch (const protocol::PipeError& error) {
     auto [status, complaint] = connection.failure();
     if (complaint.empty()) {
@@ -148,17 +182,12 @@ int call(const protocol::QueueAddress& address, const Call& command, const Conte
         status);
   }
 
-  const Interrupt interrupt([shared = connection.dialogue()] { mention(*shared, CtrlC{}); });
   try {
-    dialogue.say(run);
-    if (run.sends_stdin) {
-      quiet_thread([shared = connection.dialogue()] { send_stdin(*shared); }).detach();
+    if (is_shell(command)) {
+      dialogue.say(run);
+      return attach_terminal(dialogue).status;
     }
-    const Exit exit = follow(dialogue, command, run.widths);
-    if (exit.signal == SIGINT) {
-      interrupt.pass_on();
-    }
-    return exit.status;
+    return start_and_follow(connection, command, run);
   } catch (const protocol::PipeError& error) {
     const std::string complaint = connection.failure().complaint;
     throw CallFailed(

@@ -22,13 +22,27 @@ void fill_closed_streams() {
   }
 }
 
-}  // namespace
-
-Connection::Connection(protocol::QueueAddress address, std::vector<std::string> words) {
-  fill_closed_streams();
+std::vector<std::string> answering_command(protocol::QueueAddress address,
+                                           std::vector<std::string> words, bool on_terminal) {
   address.target.may_share_connection = true;
   words.emplace_back(answer_word);
-  const std::vector<std::string> command = address.jq(words);
+  if (on_terminal) {
+    words.emplace_back(terminal_word);
+  }
+  return address.jq(words);
+}
+
+}  // namespace
+
+Connection::Connection(protocol::QueueAddress address, std::vector<std::string> words)
+    : Connection(answering_command(std::move(address), std::move(words), false), command_silence) {}
+
+Connection Connection::for_terminal(protocol::QueueAddress address) {
+  return {answering_command(std::move(address), {}, true), terminal_silence};
+}
+
+Connection::Connection(const std::vector<std::string>& command, Millis longest_silence) {
+  fill_closed_streams();
   errors_ = memory_file();
   SocketPair sockets;
   const int socket = sockets.theirs.descriptor();
@@ -42,7 +56,7 @@ Connection::Connection(protocol::QueueAddress address, std::vector<std::string> 
   }
   std::signal(SIGPIPE, SIG_IGN);
   File in = protocol::duplicate(sockets.ours.descriptor());
-  dialogue_ = std::make_shared<Dialogue>(std::move(in), std::move(sockets.ours));
+  dialogue_ = std::make_shared<Dialogue>(std::move(in), std::move(sockets.ours), longest_silence);
 }
 
 Connection::Failure Connection::failure() const {

@@ -17,6 +17,12 @@ class Connection {
   /// `words` name the command that answers, if that is not jq itself.
   explicit Connection(protocol::QueueAddress address, std::vector<std::string> words = {});
 
+  /// To a jobq there that will serve a terminal.
+  static Connection for_terminal(protocol::QueueAddress address);
+
+  /// With any other command that leads to a dialogue.
+  Connection(const std::vector<std::string>& command, Millis longest_silence);
+
   /// Shared, since the thread that passes on Ctrl-C outlives everything.
   [[nodiscard]] const std::shared_ptr<Dialogue>& dialogue() const { return dialogue_; }
 

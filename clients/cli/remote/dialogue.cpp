@@ -38,9 +38,8 @@ BOOST_DESCRIBE_STRUCT(Output, (), (is_stderr))
 BOOST_DESCRIBE_STRUCT(Exit, (), (status, signal))
 BOOST_DESCRIBE_STRUCT(Typed, (), (width, height, needs_redraw))
 
-// A caller may rest in a pager or after Ctrl-Z. SSH's own keepalives find a dead link.
-Dialogue::Dialogue(File in, File out)
-    : channel_(std::move(in), std::move(out), std::chrono::hours(24)) {}
+Dialogue::Dialogue(File in, File out, Millis longest_silence)
+    : channel_(std::move(in), std::move(out), longest_silence) {}
 
 void Dialogue::say(const Message& message, std::string_view bytes) {
   channel_.send(protocol::packing::pack(message), bytes);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -20,6 +21,17 @@ namespace jobq::cli::remote {
 
 /// The word that has jobq answer. It is no command for people, so help does not list it.
 inline constexpr std::string_view answer_word = "answer-remote-command";
+
+/// Follows it for a command that is to run on a terminal there.
+inline constexpr std::string_view terminal_word = "on-terminal";
+
+/// Those that describe a terminal, and go along with it.
+inline constexpr std::array terminal_variables{"TERM", "COLORTERM", "LANG"};
+
+/// A caller may rest in a pager or after Ctrl-Z. SSH's own keepalives find a dead link.
+inline constexpr Millis command_silence = std::chrono::hours(24);
+/// A shell holds GPUs, and sshd may take hours to notice that a laptop has gone.
+inline constexpr Millis terminal_silence = std::chrono::minutes(1);
 
 /// Adding a field with a harmless default does not raise it.
 inline constexpr int dialogue_version = 1;
@@ -92,7 +104,7 @@ struct Exit {
   int signal = 0;
 };
 
-/// News of the terminal of `jq top`. Comes with the bytes that were typed.
+/// News of the terminal of `jq top` or `jq shell`. Comes with the bytes that were typed.
 struct Typed {
   int width = 0;
   int height = 0;
@@ -113,7 +125,10 @@ class Dialogue {
     std::string bytes;
   };
 
-  Dialogue(File in, File out);
+  Dialogue(File in, File out, Millis longest_silence = command_silence);
+
+  /// Makes every call fail, also those under way. From any thread.
+  void hang_up() const { channel_.hang_up(); }
 
   /// From any thread.
   void say(const Message& message, std::string_view bytes = {});

@@ -1,6 +1,8 @@
 #include <algorithm>
 
+#include "base/processes.hpp"
 #include "clients/display/formats.hpp"
+#include "clients/display/port_links.hpp"
 #include "clients/display/task_terms.hpp"
 #include "clients/web/pages/charts.hpp"
 #include "clients/web/pages/graphs.hpp"
@@ -103,11 +105,26 @@ List events_of(const Visit& visit) {
   return events;
 }
 
-Data port_link(const store::ViewRow& port) {
-  return {{"name", port.text("name")},
-          {"rank", port.integer("rank")},
-          {"place", brief(port.text("address"), 60) + ':' + port.text("port")},
-          {"url", store::url_of(port)}};
+/// A request through a tunnel looks like one from this host, so the page gives the links for both.
+Data ports_of(const Visit& visit) {
+  return list_of(store::read_ports(visit.store, visit.id), [&](const store::ViewRow& port) -> Data {
+    const display::PortLink near = display::link_to_port(visit.store, port, {});
+    const display::PortLink far =
+        display::link_to_port(visit.store, port, display::likely_logins(current_environment()));
+    const auto way = [](const std::string& from, const std::string& url,
+                        const std::string& tunnel) -> Data {
+      return {{"from", from}, {"url", url}, {"tunnel", tunnel}};
+    };
+    Data ways = Data::array();
+    if (!near.url.empty()) {
+      ways.push_back(way("From " + host_name(), near.url, near.tunnel));
+      ways.push_back(way("From another machine", far.url, far.tunnel));
+    }
+    if (!near.network_url.empty()) {
+      ways.push_back(way("If it listens on the network", near.network_url, ""));
+    }
+    return {{"name", port.text("name")}, {"number", port.integer("port")}, {"ways", ways}};
+  });
 }
 
 }  // namespace
@@ -136,7 +153,7 @@ Page task_page(const Visit& visit) {
                {"reasons", reasons_of(visit, task)},
                {"has_error", is_over && task.has("error")},
                {"error", task.text("error")},
-               {"ports", list_of(store::read_ports(store, visit.id), port_link)},
+               {"ports", ports_of(visit)},
                {"chosen", {{"attempt", run.attempt}, {"rank", run.rank}, {"latest", latest}}},
                {"ranks", ranks_of(visit, run)},
                {"log_source", log.str()},

@@ -4,7 +4,6 @@
 #include <set>
 #include <utility>
 
-#include "queue/model/ports.hpp"
 #include "queue/model/sample_names.hpp"
 #include "queue/store/columns.hpp"
 
@@ -117,10 +116,6 @@ std::vector<ViewRow> read_ports(Store& store, TaskId task) {
       SELECT ports.* FROM line CROSS JOIN ports ON task = server WHERE ancestor = :task
       ORDER BY task, rank, name)sql";
   return read_rows(store.database().query(query, {{":task", task}}));
-}
-
-std::string url_of(const ViewRow& port) {
-  return port_url(port.text("address"), port.integer("port"));
 }
 
 }  // namespace jobq::store

@@ -43,7 +43,4 @@ Extent extent_of(const std::vector<ViewRow>& runs);
 /// Rows of the `ports` view: a task's own by rank and name, then those of the tasks under it.
 std::vector<ViewRow> read_ports(Store& store, TaskId task);
 
-/// Empty if its address is not fit for a link.
-std::string url_of(const ViewRow& port);
-
 }  // namespace jobq::store

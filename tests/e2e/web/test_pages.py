@@ -122,7 +122,10 @@ def test_a_task_shows_its_attempts_checkpoints_ports_and_growing_curve(queue, pa
     page.goto(f"/tasks/{task}")
     chart = page.locator("#curves jq-chart")
 
-    expect(page.locator("#ports a")).to_have_attribute("href", re.compile(r"^http://.*:6006/$"))
+    expect(page.locator("#ports a").first).to_have_attribute("href", "http://localhost:6006/")
+    expect(page.locator("#ports code")).to_have_text(
+        [re.compile(r"^ssh -N -L \d+:localhost:6006 ")]
+    )
     expect(page.locator("#checkpoints")).to_contain_text("loss=2")
     expect(chart.locator("output")).to_have_text("2")
     expect(chart.locator(".legend")).to_contain_text("NaN")
