@@ -23,6 +23,7 @@ add_library(jobq_cli STATIC
   follow/wait_progress.cpp
   follow/waiter.cpp
   interrupt.cpp
+  like.cpp
   notify/notifier.cpp
   notify/run_command.cpp
   notify/trouble.cpp

@@ -33,9 +33,9 @@ std::vector<CommandGroup> command_groups() {
       {"Changing tasks:",
        {cancel_command, retry_command, hold_command, release_command, edit_command, prune_command}},
       {"Upkeep:",
-       {pool_command, doctor_command, service_command, init_command, drain_command, backup_command,
-        restore_command, serve_command, api_command, completion_command, version_command,
-        help_command}}};
+       {pool_command, doctor_command, du_command, service_command, init_command, drain_command,
+        backup_command, restore_command, serve_command, api_command, completion_command,
+        version_command, help_command}}};
 }
 
 const std::vector<Command>& all_commands() {

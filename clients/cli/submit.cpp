@@ -1,5 +1,6 @@
 #include "clients/cli/submit.hpp"
 
+#include <algorithm>
 #include <format>
 #include <future>
 #include <set>
@@ -20,6 +21,7 @@
 #include "queue/store/read/pools.hpp"
 #include "queue/store/read/workers.hpp"
 #include "queue/store/tasks/batch.hpp"
+#include "queue/store/tasks/pruned_inputs.hpp"
 
 namespace jobq::cli {
 namespace {
@@ -40,6 +42,22 @@ std::optional<std::string> place_without_this_folder(const intake::Submission& s
     }
   }
   return std::nullopt;
+}
+
+void warn_of_pruned_inputs(store::Store& store, const std::vector<TaskId>& added) {
+  if (added.empty()) {
+    return;
+  }
+  const auto [first, last] = std::ranges::minmax(added);
+  std::set<TaskId> inputs;
+  for (const store::PrunedInput& pruned :
+       store::find_pruned_inputs(store.database(), first, last)) {
+    inputs.insert(pruned.input);
+  }
+  if (!inputs.empty()) {
+    warn(std::format("the files of task {} were pruned, so what follows it gets no output from it",
+                     display::describe_ids({inputs.begin(), inputs.end()})));
+  }
 }
 
 }  // namespace
@@ -118,6 +136,9 @@ std::vector<TaskId> submit(intake::Submission& submission, Origin origin, Contex
   }
   for (const std::string& doubt : submission.doubts()) {
     warn(doubt);
+  }
+  if (submission.dependencies().may_reach_outside()) {
+    warn_of_pruned_inputs(store, ids);
   }
   if (submission.relies_on_origin() && is_terminal(Stream::err)) {
     if (const auto place = place_without_this_folder(submission, origin, store)) {

@@ -15,6 +15,7 @@ add_library(jobq_intake STATIC
   spec_checks.cpp
   submission.cpp
   sweep.cpp
+  task_copy.cpp
   task_edit.cpp
   task_options.cpp
   text_file.cpp

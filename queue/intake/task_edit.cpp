@@ -65,16 +65,15 @@ void remove_setting(const std::string& option, TaskSpec& spec) {
   }
 }
 
-/// False if `what` names a key that the task does not have.
-bool remove(const std::string& what, TaskSpec& spec, JsonValue& params) {
+}  // namespace
+
+bool unset_option(const std::string& what, TaskSpec& spec, JsonValue& params) {
   if (what.find('=') != std::string::npos) {
     return remove_entry(what, spec, params) > 0;
   }
   remove_setting(what, spec);
   return true;
 }
-
-}  // namespace
 
 TaskEdit::TaskEdit(std::vector<OptionValue> values, std::vector<std::string> unset,
                    std::vector<std::string> command, const Origin& origin)
@@ -85,7 +84,7 @@ TaskEdit::TaskEdit(std::vector<OptionValue> values, std::vector<std::string> uns
       catalogue_(origin) {
   TaskRequest trial = request_from(values_);
   for (const std::string& what : unset_) {
-    remove(what, trial.spec, trial.params);
+    unset_option(what, trial.spec, trial.params);
   }
   program_ = {.command = std::move(command), .shell = trial.spec.program.shell};
   if (!program_.command.empty()) {
@@ -107,7 +106,7 @@ void TaskEdit::change(TaskSpec& spec) {
   const TaskSpec before = spec;
   JsonValue params = parse_json(spec.program.params);
   for (const std::string& what : unset_) {
-    if (remove(what, spec, params)) {
+    if (unset_option(what, spec, params)) {
       std::erase(never_found_, what);
     }
   }

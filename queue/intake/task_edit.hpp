@@ -8,6 +8,9 @@
 
 namespace jobq::intake {
 
+/// `what` is a word such as `timeout` or `env=NAME`. False if it names a key that is not there.
+bool unset_option(const std::string& what, TaskSpec& spec, JsonValue& params);
+
 /// What `jq edit` does to each task. Everything here throws UsageError.
 class TaskEdit {
  public:

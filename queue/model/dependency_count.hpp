@@ -27,6 +27,11 @@ class DependencyCount {
   /// outside the batch.
   void check(const GroupSize& in_queue);
 
+  /// False if no task waits for one outside the batch.
+  [[nodiscard]] bool may_reach_outside() const {
+    return certain_ > 0 || !awaited_names_.empty() || !groups_.empty();
+  }
+
  private:
   struct Group {
     std::size_t members = 0;

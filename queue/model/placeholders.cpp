@@ -56,6 +56,9 @@ JsonValue value_of(const RunPlaceholder& placeholder, const RunValues& values) {
   if (!wants_output && input.checkpoint.empty()) {
     throw UserError(std::format("task {} ({}) has no checkpoint", input.id, name_of(input.state)));
   }
+  if (wants_output && input.output.empty()) {
+    throw UserError(std::format("the files of task {} were pruned", input.id));
+  }
   return JsonValue::string(wants_output ? input.output : input.checkpoint);
 }
 
@@ -104,23 +107,25 @@ bool may_use_input(std::string_view text) {
   return text.find("{jq.input.") != std::string_view::npos;
 }
 
-void collect_input_names(std::string_view text, std::vector<std::string>& names) {
+void collect_input_names(std::string_view text, std::optional<Field> field,
+                         std::vector<std::string>& names) {
   if (!may_use_input(text)) {
     return;
   }
   for (const Braces& braces : find_braces(text)) {
     const std::optional<RunPlaceholder> placeholder = parse_run_placeholder(braces.name);
-    if (placeholder && !placeholder->input.empty() &&
+    if (placeholder && !placeholder->input.empty() && (!field || field == placeholder->field) &&
         std::ranges::find(names, placeholder->input) == names.end()) {
       names.emplace_back(placeholder->input);
     }
   }
 }
 
-void collect_input_names(const JsonValue& value, std::vector<std::string>& names) {
-  collect_input_names(value.text, names);
+void collect_input_names(const JsonValue& value, std::optional<Field> field,
+                         std::vector<std::string>& names) {
+  collect_input_names(value.text, field, names);
   for (const JsonValue& item : value.items) {
-    collect_input_names(item, names);
+    collect_input_names(item, field, names);
   }
 }
 
@@ -170,13 +175,13 @@ ExpandedProgram expand_placeholders(const Program& program, const RunValues& val
   return expanded;
 }
 
-std::vector<std::string> input_names_used(const Program& program) {
+std::vector<std::string> input_names_used(const Program& program, std::optional<Field> field) {
   std::vector<std::string> names;
   for (const std::string& word : program.command) {
-    collect_input_names(word, names);
+    collect_input_names(word, field, names);
   }
   if (may_use_input(program.params)) {
-    collect_input_names(parse_json(program.params), names);
+    collect_input_names(parse_json(program.params), field, names);
   }
   return names;
 }

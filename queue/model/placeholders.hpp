@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -7,6 +8,7 @@
 
 #include "base/environment.hpp"
 #include "queue/model/input.hpp"
+#include "queue/model/placeholder_syntax.hpp"
 #include "queue/model/task_spec.hpp"
 
 namespace jobq {
@@ -35,8 +37,9 @@ struct ExpandedProgram {
 /// placeholder, if an input, its checkpoint or a key of its result is missing.
 ExpandedProgram expand_placeholders(const Program& program, const RunValues& values);
 
-/// Each NAME that `{jq.input.NAME.…}` uses in `program`.
-std::vector<std::string> input_names_used(const Program& program);
+/// Each NAME that `{jq.input.NAME.…}` uses in `program`, or only those used for `field`.
+std::vector<std::string> input_names_used(const Program& program,
+                                          std::optional<RunPlaceholder::Field> field = {});
 
 /// The one input with this name, else this id, else this job. Throws UsageError if there is none,
 /// or more than one.

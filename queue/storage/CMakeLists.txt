@@ -1,6 +1,7 @@
 add_library(jobq_storage STATIC
   bell.cpp
   disk_trouble.cpp
+  disk_usage.cpp
   follow_links.cpp
   git_state.cpp
   log_file.cpp

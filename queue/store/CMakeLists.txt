@@ -50,6 +50,7 @@ add_library(jobq_store STATIC
   tasks/edit.cpp
   tasks/ephemeral.cpp
   tasks/graph.cpp
+  tasks/pruned_inputs.cpp
   tasks/retry.cpp
   tasks/selection_sql.cpp
   tasks/task_inserter.cpp
@@ -57,7 +58,9 @@ add_library(jobq_store STATIC
   upkeep/audit.cpp
   upkeep/backup.cpp
   upkeep/copies.cpp
+  upkeep/prunable.cpp
   upkeep/prune.cpp
+  upkeep/prune_files.cpp
   upkeep/restore.cpp
   writer.cpp
 )

@@ -67,8 +67,11 @@ void empty_trash(Store& store) {
     return;
   }
   std::vector<std::string> paths = db.texts("SELECT path FROM jq_trash");
-  std::erase_if(paths,
-                [&](const std::string& path) { return !remove_tree(storage.resolve(path)); });
+  std::erase_if(paths, [&](const std::string& path) {
+    // Another process may have removed it meanwhile, and a retried task may have made it anew.
+    return !db.exists("SELECT 1 FROM jq_trash WHERE path = :path", {{":path", path}}) ||
+           !remove_tree(storage.resolve(path));
+  });
   if (paths.empty()) {
     return;
   }

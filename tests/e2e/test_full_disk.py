@@ -94,6 +94,19 @@ def test_a_full_disk_can_be_read_and_pruned_and_refuses_new_tasks_whole(queue, d
     assert queue.enqueue("true") == 2
 
 
+def test_files_can_be_measured_and_pruned_on_a_full_disk(queue, disk):
+    save = 'jq report --checkpoint "$JQ_OUTPUT/big"'
+    task = queue.shell(f'head -c 2000000 /dev/zero > "$JQ_OUTPUT/big"; {save}; {save}')
+    queue.work()
+    fill(disk)
+
+    assert queue.json("du", task)["total"] > 6_000_000
+    fill(disk)
+    assert "freed 3.8M" in queue.jq("prune", "--files", "--keep", 1, task).stderr
+
+    assert queue.enqueue("--like", task) == 2
+
+
 def test_a_task_that_fills_the_disk_can_be_cancelled_and_pruned(queue, disk):
     task = queue.shell('cat /dev/zero > "$JQ_OUTPUT/big"')
     queue.worker()

@@ -133,6 +133,9 @@ void RunFiles::fetch_snapshot(const std::string& path, const std::stop_token& st
 }
 
 void RunFiles::fetch_input(const std::string& output, const std::stop_token& stop) {
+  if (output.empty()) {
+    return;
+  }
   use(output, stop);
   const PathLocks locks = mirror_.new_locks();
   locks.take(output, Right::transfer, Kind::alone, stop);

@@ -35,7 +35,7 @@ void enqueue_each_line(const Context& closed) {
 }
 
 void print_output_file(store::Store& store, TaskId task, const std::string& name) {
-  const fs::path folder = store::read_task(store, task).text("output");
+  const fs::path folder = store::output_folder_of(store, task);
   const File file = File::open(folder / name, O_RDONLY);
   // Only a row that is read now covers every attempt that may have written the file.
   print_json(store::read_ending(store, task).json);

@@ -1,5 +1,6 @@
 #include <format>
 
+#include "base/terminal/console.hpp"
 #include "base/terminal/script_output.hpp"
 #include "clients/cli/command_table.hpp"
 #include "clients/cli/selection_options.hpp"
@@ -45,8 +46,14 @@ int checkpoint(const Arguments& arguments, Context& context) {
     objective = intake::objective_from(task["best"]);
   }
   const std::vector<store::ViewRow> checkpoints = store::read_checkpoints(context.store(), id);
+  const bool is_pruned = task.integer("files_pruned") != 0;
   if (checkpoints.empty()) {
-    throw UserError(std::format("task {} ({}) has no checkpoint", id, task.text("state")));
+    throw UserError(std::format("task {} ({}) has no checkpoint{}", id, task.text("state"),
+                                is_pruned ? ": its files were pruned" : ""));
+  }
+  if (is_pruned && objective) {
+    note(std::format("task {} was pruned, so this is the best of the checkpoints that are left",
+                     id));
   }
   const store::ViewRow& chosen = objective ? best_of(checkpoints, *objective) : checkpoints.back();
   if (arguments.has("json")) {

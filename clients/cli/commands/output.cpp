@@ -8,7 +8,7 @@ namespace {
 
 int output(const Arguments& arguments, Context& context) {
   const TaskId task = read_task_id(arguments.operands[0]);
-  print_value(store::read_task(context.store(), task).text("output"));
+  print_value(store::output_folder_of(context.store(), task));
   return 0;
 }
 

@@ -1,17 +1,56 @@
 #include "queue/store/upkeep/prune.hpp"
 
+#include <format>
+
+#include "base/terminal/console.hpp"
 #include "base/terminal/script_output.hpp"
+#include "base/units.hpp"
 #include "clients/cli/command_table.hpp"
 #include "clients/cli/display/report_changes.hpp"
 #include "clients/cli/selection_options.hpp"
+#include "queue/intake/option_values.hpp"
+#include "queue/model/shortfall.hpp"
+#include "queue/store/upkeep/prune_files.hpp"
 
 namespace jobq::cli {
 namespace {
 
+Retention checkpoints_to_keep(const Arguments& arguments) {
+  Retention kept{.keep = arguments.integer("keep", 0)};
+  if (arguments.has("best")) {
+    kept.best = intake::objective_from(JsonValue::string(arguments.text("best")));
+    kept.keep = kept.keep.value_or(1);
+  }
+  if (kept.keep && !arguments.has("files")) {
+    throw UsageError("--keep and --best choose checkpoints of tasks that stay; add --files");
+  }
+  return kept;
+}
+
+int report_pruned_files(const store::PrunedFiles& pruned, const Selection& selection,
+                        bool dry_run) {
+  if (dry_run) {
+    print_ids(pruned.changes.changed);
+  }
+  const std::string freed =
+      std::format("{} {} from", dry_run ? "would free" : "freed", format_size(pruned.bytes));
+  const int status = report_changes(pruned.changes, selection, {"take files from", freed});
+  if (pruned.unranked > 0) {
+    note(counted(pruned.unranked, "checkpoint") +
+         " stayed for lack of the metric that ranks them; name another with --best");
+  }
+  return status;
+}
+
 int prune(const Arguments& arguments, Context& context) {
+  const Retention kept = checkpoints_to_keep(arguments);
   const Selection selection = require_selection(arguments, context);
   const store::PruneOptions options{.older_than = arguments.duration("older-than"),
                                     .dry_run = arguments.has("dry-run")};
+  if (arguments.has("files")) {
+    return report_pruned_files(store::prune_files(context.store(), selection, options, kept),
+                               selection, options.dry_run);
+  }
   const store::Changes changes = store::prune_tasks(context.store(), selection, options);
   if (options.dry_run) {
     print_ids(changes.changed);
@@ -24,16 +63,27 @@ int prune(const Arguments& arguments, Context& context) {
 Command prune_command() {
   return {
       .syntax = {.name = "prune",
-                 .summary = "delete ended tasks with their logs, outputs and checkpoints",
+                 .summary = "delete ended tasks, or only their outputs and checkpoints",
                  .details = "This cannot be undone. Children go with their parent. A task that an "
-                            "unfinished one needs is spared.",
+                            "unfinished one needs is spared.\n"
+                            "With --files the tasks stay, with their parameters, metrics, results, "
+                            "logs and uploaded code. --keep and --best spare checkpoints as in "
+                            "'jq enqueue', and the outputs go all the same.",
                  .operands = selection_operands(),
-                 .options = selection_options() +
-                            Options{{"older-than", "DURATION", "only what ended this long ago"},
-                                    {"dry-run", "", "print the ids that would go, and keep them"}},
+                 .options =
+                     selection_options() +
+                     Options{{"older-than", "DURATION", "only what ended this long ago"},
+                             {"files", "", "delete only outputs, checkpoints and left-over copies"},
+                             {"keep", "N",
+                              "with --files: keep each task's best N checkpoints, and its latest"},
+                             {"best", "METRIC:min|max",
+                              "what makes a checkpoint best (default: the task's own --best, else "
+                              "being newest); alone, it keeps one"},
+                             {"dry-run", "", "print the ids that would go, and keep them"}},
                  .examples = {{"jq prune --all --older-than 30d --dry-run", "See what is old"},
-                              {"jq prune --state failed,cancelled,skipped",
-                               "Keep only successes"}}},
+                              {"jq prune --state failed,cancelled,skipped", "Keep only successes"},
+                              {"jq prune --files --group sweep --best loss:min",
+                               "Keep the record, and the best and latest weights"}}},
       .run = prune};
 }
 

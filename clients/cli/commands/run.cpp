@@ -7,6 +7,7 @@
 #include "clients/cli/enqueue_options.hpp"
 #include "clients/cli/follow/log_stream.hpp"
 #include "clients/cli/interrupt.hpp"
+#include "clients/cli/like.hpp"
 #include "clients/cli/submit.hpp"
 #include "clients/display/formats.hpp"
 #include "queue/store/read/history.hpp"
@@ -56,13 +57,13 @@ int report_end(store::Store& store, TaskId id) {
 }
 
 int run(const Arguments& arguments, Context& context) {
-  const Origin origin = origin_of(context);
-  intake::Submission submission =
-      make_submission(intake::one_request(read_task_request(arguments)), origin, context);
+  const WantedTask wanted = read_wanted_task(arguments, context);
+  intake::Submission submission(intake::one_request(wanted.request), wanted.read_at,
+                                intake::limits::call, wanted.uploads);
   if (submission.size() != 1) {
     throw UsageError("'jq run' runs one task; for several, use 'jq enqueue' and 'jq wait'");
   }
-  const TaskId id = submit(submission, origin, context).front();
+  const TaskId id = submit(submission, wanted.origin, context).front();
   store::Store& store = context.store();
 
   const Interrupt interrupt([id, paths = store.paths()] {
@@ -92,7 +93,7 @@ Command run_task_command() {
                             "for signal N, 124 for a time-out, and 1 if it gave none. "
                             "'jq enqueue --help' explains placeholders.",
                  .operands = {.usage = "[--] [COMMAND...]", .are_command = true},
-                 .options = enqueue_options(),
+                 .options = enqueue_options() + like_options(),
                  .examples = {{"jq run --gpus 1 -- python train.py", "Wait for a GPU, and watch"},
                               {"jq run --job train --param data=line", "Try a registered job"}}},
       .run = run};

@@ -158,7 +158,7 @@ class Page {
     field("metrics", display::describe_metrics(store_, id_, store::metric_names(store_, id_)));
     field("result", display::describe_pairs(task_["result"]));
     field("error", task_.text("error"));
-    verbatim_field("output", task_.text("output"));
+    verbatim_field("output", task_.integer("files_pruned") != 0 ? "pruned" : task_.text("output"));
   }
 
   void add_ports() {

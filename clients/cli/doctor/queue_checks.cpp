@@ -1,6 +1,7 @@
 #include <unistd.h>
 
 #include <format>
+#include <set>
 
 #include "base/disk_space.hpp"
 #include "base/processes.hpp"
@@ -8,8 +9,11 @@
 #include "base/units.hpp"
 #include "clients/cli/doctor/checks.hpp"
 #include "clients/cli/notify/trouble.hpp"
+#include "clients/display/formats.hpp"
+#include "queue/model/shortfall.hpp"
 #include "queue/store/notify/rules.hpp"
 #include "queue/store/read/pools.hpp"
+#include "queue/store/read/stored_files.hpp"
 #include "queue/store/read/workers.hpp"
 #include "queue/store/records.hpp"
 #include "queue/store/store.hpp"
@@ -31,7 +35,7 @@ Finding check_space(const std::string& check, const fs::path& folder) {
   }
   return {check, problem,
           std::format("{}; workers take no task below {}", free, format_size(space.floor)),
-          "free some space, for instance with 'jq prune'"};
+          "see what takes it with 'jq du', and free some with 'jq prune --files'"};
 }
 
 Finding check_file_system(const fs::path& database) {
@@ -70,6 +74,24 @@ Finding check_storage(store::Store& store) {
             "check its owner, and whether it is mounted read-only"};
   }
   return {"storage", ok, folder};
+}
+
+Finding check_files(store::Store& store) {
+  const std::vector<store::RecordedPath> missing = store::find_missing_files(store);
+  if (missing.empty()) {
+    return {"files", ok, "every recorded checkpoint, output and upload is there"};
+  }
+  std::set<TaskId> tasks;
+  for (const store::RecordedPath& each : missing) {
+    tasks.insert(each.task);
+  }
+  return {"files", problem,
+          std::format("the storage lacks {} of task {}, such as {}",
+                      counted(std::ssize(missing), "recorded folder"),
+                      display::describe_ids({tasks.begin(), tasks.end()}),
+                      store.storage().resolve(missing.front().path).string()),
+          "copy them back from a backup; or give up a task's files with 'jq prune --files ID', "
+          "where --keep spares checkpoints, or a task without its upload with 'jq prune ID'"};
 }
 
 void check_workers(store::Store& store, Findings& findings) {
@@ -130,6 +152,7 @@ void check_contents(store::Store& store, Findings& findings) {
   findings.push_back(check_storage(store));
   if (findings.back().severity == ok) {
     findings.push_back(check_space("storage-space", store.storage().folder()));
+    findings.push_back(check_files(store));
   }
   check_workers(store, findings);
   check_pools(store, findings);

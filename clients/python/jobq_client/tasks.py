@@ -62,7 +62,10 @@ class Task(_Future[T]):
     @property
     def output(self) -> Path:
         """Its output folder, on the queue's host."""
-        return Path((self._ending if "output" in self._ending else self._look())["output"])
+        folder = (self._ending if "output" in self._ending else self._look())["output"]
+        if folder is None:
+            raise Error(f"the files of task {self.id} were pruned")
+        return Path(folder)
 
     def running(self) -> bool:
         return self.state == "running"

@@ -39,7 +39,9 @@ def write_exception(path: str, attempt: int, error: BaseException) -> None:
         Pickler(file).dump(error)
 
 
-def open_value(output: str, task: int, rank: int) -> IO[bytes]:
+def open_value(output: str | None, task: int, rank: int) -> IO[bytes]:
+    if output is None:
+        raise TaskFailedError(f"task {task} has no value any more: its files were pruned")
     try:
         return open(os.path.join(output, file_name(rank)), "rb")
     except FileNotFoundError:
@@ -78,5 +80,5 @@ def value_of_input(task: int, is_function: bool) -> Any:
     (found,) = (each for each in jobq.inputs() if each["id"] == task)
     if not is_function:
         return found["result"]
-    with open_value(found["output"] or "", task, 0) as file:
+    with open_value(found["output"], task, 0) as file:
         return read_value(file, task, found["rented"])

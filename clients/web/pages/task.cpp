@@ -78,7 +78,7 @@ List details_of(const store::ViewRow& task) {
   add("Tags", display::describe_pairs(task["tags"]));
   add("Key", task.text("key"));
   add("From the checkpoint of", task.text("from_checkpoint"));
-  add("Output", task.text("output"));
+  add("Output", task.integer("files_pruned") != 0 ? "pruned" : task.text("output"));
   return details;
 }
 

@@ -163,12 +163,16 @@ CREATE INDEX jq_task_by_child_end ON jq_task (child_ended_at_ms) WHERE child_end
 ALTER TABLE jq_task ADD COLUMN stand_in INTEGER;  -- the child whose files count as its own
 CREATE INDEX jq_task_by_stand_in ON jq_task (stand_in) WHERE stand_in IS NOT NULL;
 
+-- `jq prune --files` took its output, and maybe its checkpoints, so it cannot resume.
+ALTER TABLE jq_task ADD COLUMN files_pruned INTEGER NOT NULL DEFAULT 0;
+
 ALTER TABLE jq_task ADD COLUMN queue_volumes TEXT;
 DROP VIEW tasks;
 CREATE VIEW tasks AS
 SELECT t.id, name, group_name, parent, state, command, job, params, priority,
   attempt AS attempts, result, error,
-  (SELECT storage_folder FROM jq_queue) || '/outputs/' || coalesce(stand_in, t.id) AS output,
+  (SELECT storage_folder FROM jq_queue WHERE NOT files_pruned)
+    || '/outputs/' || coalesce(stand_in, t.id) AS output,
   strftime('%Y-%m-%dT%H:%M:%fZ', created_at_ms / 1000.0, 'unixepoch') AS created_at,
   strftime('%Y-%m-%dT%H:%M:%fZ', started_at_ms / 1000.0, 'unixepoch') AS started_at,
   strftime('%Y-%m-%dT%H:%M:%fZ', finished_at_ms / 1000.0, 'unixepoch') AS finished_at,
@@ -182,5 +186,6 @@ SELECT t.id, name, group_name, parent, state, command, job, params, priority,
   stall_ms / 1000.0 AS stall_seconds, preempt, preemptible,
   keep, best_metric || CASE WHEN best_is_max THEN ':max' ELSE ':min' END AS best, from_checkpoint,
   strftime('%Y-%m-%dT%H:%M:%fZ', due_at_ms / 1000.0, 'unixepoch') AS deadline,
-  ephemeral, cancelling, unneeded, coalesce(queue_volumes, '[]') AS queue_volumes
+  ephemeral, cancelling, unneeded, coalesce(queue_volumes, '[]') AS queue_volumes,
+  files_pruned
 FROM jq_task AS t LEFT JOIN jq_class AS c ON c.id = t.class;

@@ -8,8 +8,10 @@ add_library(jobq_store_read STATIC
   history.cpp
   listing.cpp
   metrics.cpp
+  original.cpp
   pools.cpp
   search.cpp
+  stored_files.cpp
   tasks.cpp
   usage.cpp
   watch.cpp

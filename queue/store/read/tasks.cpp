@@ -1,8 +1,10 @@
 #include "queue/store/read/tasks.hpp"
 
 #include <algorithm>
+#include <format>
 #include <iterator>
 
+#include "base/errors.hpp"
 #include "queue/store/columns.hpp"
 #include "queue/store/tasks/selection_sql.hpp"
 
@@ -43,6 +45,15 @@ ViewRow read_task(Store& store, TaskId task) {
   const Snapshot snapshot(db);
   require_tasks(db, {task});
   return read_rows(db.query("SELECT * FROM tasks WHERE id = :id", {{":id", task}})).at(0);
+}
+
+std::string output_folder_of(Store& store, TaskId task) {
+  const ViewRow row = read_task(store, task);
+  if (row.integer("files_pruned") != 0) {
+    throw UserError(std::format(
+        "the files of task {0} were pruned; 'jq enqueue --like {0}' runs it again", task));
+  }
+  return row.text("output");
 }
 
 std::vector<ViewRow> read_tasks(Store& store, std::span<const TaskId> tasks) {

@@ -17,6 +17,9 @@ namespace jobq::store {
 
 ViewRow read_task(Store& store, TaskId task);
 
+/// Throws UserError if its files were pruned.
+std::string output_folder_of(Store& store, TaskId task);
+
 /// In order of id. Those that have been pruned are left out.
 std::vector<ViewRow> read_tasks(Store& store, std::span<const TaskId> tasks);
 

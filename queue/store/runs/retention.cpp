@@ -1,7 +1,9 @@
 #include "queue/store/runs/retention.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
+#include <ranges>
 #include <vector>
 
 #include "queue/store/columns.hpp"
@@ -106,6 +108,28 @@ void apply_retention_at_step(Writer& writer, const RunId& run, std::int64_t step
 void apply_retention_anew(Writer& writer, TaskId task) {
   writer.db.run("UPDATE jq_task SET scored = NULL WHERE id = :task", {{":task", task}});
   score_and_discard(writer, task, {});
+}
+
+Surplus find_surplus(Database& db, TaskId task, int keep, const std::optional<Objective>& best) {
+  const std::optional<std::int64_t> latest = latest_checkpoint(db, task);
+  Surplus surplus;
+  std::vector<std::pair<double, std::int64_t>> ranked;
+  for (const std::int64_t id :
+       db.integers("SELECT id FROM jq_checkpoint WHERE task = :task AND NOT discarded",
+                   {{":task", task}})) {
+    if (const std::optional<double> score = score_of(db, id, best)) {
+      ranked.emplace_back(*score, id);
+    } else if (id != latest) {
+      ++surplus.unranked;
+    }
+  }
+  std::ranges::sort(ranked, std::greater());
+  for (const auto& [score, id] : ranked | std::views::drop(keep)) {
+    if (id != latest) {
+      surplus.checkpoints.push_back(id);
+    }
+  }
+  return surplus;
 }
 
 }  // namespace jobq::store

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <vector>
 
 #include "queue/protocol/messages.hpp"
 #include "queue/store/writer.hpp"
@@ -20,5 +21,14 @@ void apply_retention_at_step(Writer& writer, const RunId& run, std::int64_t step
 
 /// For a task whose options may have changed.
 void apply_retention_anew(Writer& writer, TaskId task);
+
+struct Surplus {
+  std::vector<std::int64_t> checkpoints;
+  /// How many are not among them only because they have no score.
+  std::int64_t unranked = 0;
+};
+
+/// The checkpoints that these options would discard. The task's own options stay as they are.
+Surplus find_surplus(Database& db, TaskId task, int keep, const std::optional<Objective>& best);
 
 }  // namespace jobq::store

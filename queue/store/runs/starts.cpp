@@ -138,7 +138,7 @@ std::vector<Input> inputs_of(Database& db, TaskId task) {
   const std::optional<Wake> wake = wake_of(db, task);
   std::vector<Input> inputs;
   Rows row = db.query(R"sql(
-      SELECT t.id, t.name, t.state, t.result, t.error, t.was_rented, kind,
+      SELECT t.id, t.name, t.state, t.result, t.error, t.was_rented, t.files_pruned, kind,
              owner.id AS owner, owner.job, owner.params
       FROM (SELECT depends_on AS id, min(kind) AS kind FROM jq_dependency
             WHERE task = :id GROUP BY depends_on
@@ -151,16 +151,17 @@ std::vector<Input> inputs_of(Database& db, TaskId task) {
         ON owner.id = coalesce((SELECT id FROM jq_task WHERE id = t.stand_in), t.id))sql",
                       {{":id", task}, {":with_children", !wake}});
   while (row.next()) {
-    inputs.push_back({.id = row.integer("id"),
-                      .name = row.text("name"),
-                      .job = row.text("job"),
-                      .state = row.named<TaskState>("state"),
-                      .kind = row.text("kind"),
-                      .params = row.text("params"),
-                      .result = row.text("result"),
-                      .output = storage::Storage::output(row.integer("owner")),
-                      .error = first_line(row.text("error")),
-                      .was_rented = row.flag("was_rented")});
+    inputs.push_back(
+        {.id = row.integer("id"),
+         .name = row.text("name"),
+         .job = row.text("job"),
+         .state = row.named<TaskState>("state"),
+         .kind = row.text("kind"),
+         .params = row.text("params"),
+         .result = row.text("result"),
+         .output = row.flag("files_pruned") ? "" : storage::Storage::output(row.integer("owner")),
+         .error = first_line(row.text("error")),
+         .was_rented = row.flag("was_rented")});
   }
   if (wake) {
     std::ranges::move(watched_children(db, task, *wake), std::back_inserter(inputs));

@@ -11,6 +11,7 @@
 #include "queue/store/runs/starts.hpp"
 #include "queue/store/tasks/children.hpp"
 #include "queue/store/tasks/graph.hpp"
+#include "queue/store/tasks/pruned_inputs.hpp"
 #include "queue/store/tasks/selection_sql.hpp"
 #include "queue/store/tasks/task_inserter.hpp"
 
@@ -57,6 +58,9 @@ class Batch {
     }
     for (const InputUse& use : inputs_used_) {
       at_line(line_of(use.task), [&] { find_input(inputs_of(writer_.db, use.task), use.name); });
+    }
+    if (!dependants_.empty()) {
+      refuse_pruned_inputs();
     }
     recount(writer_, dependants_);
     return std::move(ids_);
@@ -137,6 +141,11 @@ class Batch {
     if (latest_checkpoint(writer_.db, owner_of_files(writer_.db, source))) {
       return false;
     }
+    if (writer_.db.exists("SELECT 1 FROM jq_task WHERE id = :id AND files_pruned",
+                          {{":id", source}})) {
+      throw UsageError("the files of task " + std::to_string(source) +
+                       " were pruned; name one that has a checkpoint to start from");
+    }
     if (writer_.db.exists("SELECT 1 FROM jq_task WHERE id = :id AND finished_at_ms IS NOT NULL",
                           {{":id", source}})) {
       throw UsageError("task " + std::to_string(source) +
@@ -174,6 +183,14 @@ class Batch {
     }
     for (const auto& [name, target] : named) {
       link(edge.task, target, edge.kind);
+    }
+  }
+
+  void refuse_pruned_inputs() const {
+    for (const PrunedInput& pruned : find_pruned_inputs(writer_.db, last_old_ + 1, last_new_)) {
+      if (const std::string objection = objection_to(writer_.db, pruned); !objection.empty()) {
+        at_line(line_of(pruned.task), [&] { throw UsageError(objection); });
+      }
     }
   }
 

@@ -1,6 +1,7 @@
 #include "queue/store/tasks/retry.hpp"
 
 #include <algorithm>
+#include <format>
 #include <set>
 #include <utility>
 
@@ -11,9 +12,39 @@
 #include "queue/store/tasks/control.hpp"
 #include "queue/store/tasks/ephemeral.hpp"
 #include "queue/store/tasks/graph.hpp"
+#include "queue/store/tasks/pruned_inputs.hpp"
 
 namespace jobq::store {
 namespace {
+
+/// Without its files, a task would go on from its checkpoint or its children with a part missing.
+std::string objection_of_pruned_files(Database& db, TaskId task, bool fresh) {
+  if (const auto pruned = fresh ? std::nullopt
+                                : db.integer(R"sql(
+      WITH RECURSIVE family (id, files_pruned, fresh_after) AS (
+        SELECT id, files_pruned, fresh_after FROM jq_task WHERE id = :id
+        UNION ALL
+        SELECT t.id, t.files_pruned, t.fresh_after FROM family JOIN jq_task AS t ON t.parent = family.id
+        WHERE t.spent = 0 AND t.parent_attempt > family.fresh_after)
+      SELECT id FROM family WHERE files_pruned LIMIT 1)sql",
+                                             {{":id", task}})) {
+    return std::format(
+        "{} were pruned, so it cannot resume; start over with --fresh, or keep its record and use "
+        "'jq enqueue --like {}'",
+        pruned == task ? "its files" : std::format("the files of its child {}", *pruned), task);
+  }
+  if (db.exists("SELECT 1 FROM jq_trash WHERE path IN (:output, :checkpoints)",
+                {{":output", storage::Storage::output(task)},
+                 {":checkpoints", storage::Storage::checkpoints(task)}})) {
+    return "its pruned files are not yet removed; try again, or remove them by hand";
+  }
+  for (const PrunedInput& pruned : find_pruned_inputs(db, task, task)) {
+    if (std::string objection = objection_to(db, pruned); !objection.empty()) {
+      return objection;
+    }
+  }
+  return "";
+}
 
 std::string objection_to_retry(Database& db, TaskId task, TaskState state,
                                const RetryOptions& options) {
@@ -48,7 +79,7 @@ std::string objection_to_retry(Database& db, TaskId task, TaskState state,
     const std::string id = std::to_string(*stopping);
     return "its child " + id + " is still stopping; 'jq wait " + id + "' waits for that";
   }
-  return "";
+  return objection_of_pruned_files(db, task, options.fresh);
 }
 
 /// Leaves the task to be recounted.
@@ -76,7 +107,7 @@ void forget_progress(Writer& writer, TaskId task) {
   writer.db.run("DELETE FROM jq_metric WHERE task = :id", {{":id", task}});
   const std::optional<std::int64_t> last_attempt = writer.db.integer(
       R"sql(
-      UPDATE jq_task SET fresh_after = attempt, was_rented = 0, stand_in = NULL
+      UPDATE jq_task SET fresh_after = attempt, was_rented = 0, stand_in = NULL, files_pruned = 0
       WHERE id = :id RETURNING attempt)sql",
       {{":id", task}});
   spend_children(writer, task, last_attempt.value());
@@ -169,7 +200,7 @@ Revival reopen_with_dependants(Writer& writer, const std::vector<TaskId>& tasks,
     }
     Rows dependant = writer.db.query(R"sql(
         SELECT id, state FROM jq_dependency JOIN jq_task ON id = task
-        WHERE depends_on = :id AND NOT spent AND stop_reason IS NULL
+        WHERE depends_on = :id AND NOT spent AND NOT files_pruned AND stop_reason IS NULL
           AND (started_at_ms IS NULL AND finished_at_ms IS NULL OR +state = 'skipped'))sql",
                                      {{":id", task}});
     while (dependant.next()) {

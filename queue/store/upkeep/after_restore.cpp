@@ -129,8 +129,8 @@ std::int64_t forget_missing_checkpoints(Writer& writer, const storage::Storage& 
 
 std::int64_t note_missing_outputs(Writer& writer, const storage::Storage& storage) {
   std::int64_t missing = 0;
-  for (const TaskId task :
-       writer.db.integers("SELECT id FROM jq_task WHERE state = 'succeeded' AND NOT spent")) {
+  for (const TaskId task : writer.db.integers(
+           "SELECT id FROM jq_task WHERE state = 'succeeded' AND NOT spent AND NOT files_pruned")) {
     if (!fs::exists(storage.resolve(storage::Storage::output(task)))) {
       writer.note("restored", "its output folder is no longer in storage", task);
       ++missing;

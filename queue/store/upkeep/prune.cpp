@@ -1,135 +1,20 @@
 #include "queue/store/upkeep/prune.hpp"
 
 #include <algorithm>
-#include <charconv>
-#include <map>
 #include <set>
-#include <span>
 #include <system_error>
 
 #include "base/disk_space.hpp"
 #include "base/errors.hpp"
 #include "queue/storage/shared_files.hpp"
-#include "queue/store/tasks/selection_sql.hpp"
-#include "queue/store/writer.hpp"
+#include "queue/store/upkeep/prunable.hpp"
 
 namespace jobq::store {
 namespace {
 
-/// Short enough that workers hardly notice the lock, and that the reserve has room for the WAL.
-constexpr std::size_t tasks_per_transaction = 200;
-
-/// A task, then its descendants.
-std::vector<TaskId> family_of(Database& db, TaskId task) {
-  std::vector<TaskId> family{task};
-  for (std::size_t next = 0; next < family.size(); ++next) {
-    std::ranges::copy(
-        db.integers("SELECT id FROM jq_task WHERE parent = :id", {{":id", family[next]}}),
-        std::back_inserter(family));
-  }
-  return family;
-}
-
-std::optional<TaskId> unfinished_user_of(Database& db, TaskId task) {
-  return db.integer(R"sql(
-      SELECT id FROM jq_task WHERE id = :id AND finished_at_ms IS NULL
-      UNION ALL
-      SELECT id FROM jq_dependency JOIN jq_task ON id = task
-      WHERE depends_on = :id AND finished_at_ms IS NULL
-      UNION ALL
-      SELECT id FROM jq_task WHERE from_checkpoint = :id AND finished_at_ms IS NULL
-      UNION ALL
-      SELECT holder FROM jq_checkpoint JOIN jq_pin ON checkpoint = id WHERE task = :id)sql",
-                    {{":id", task}});
-}
-
-std::optional<TaskId> unfinished_ancestor_of(Database& db, TaskId task) {
-  return db.integer(R"sql(
-      WITH RECURSIVE line (id, parent, finished_at_ms) AS (
-        SELECT id, parent, finished_at_ms FROM jq_task WHERE id = :id
-        UNION ALL
-        SELECT t.id, t.parent, t.finished_at_ms FROM line JOIN jq_task AS t ON t.id = line.parent
-      )
-      SELECT id FROM line WHERE finished_at_ms IS NULL)sql",
-                    {{":id", task}});
-}
-
 class Pruner {
  public:
-  Pruner(Store& store, const PruneOptions& options) : store_(store), options_(options) {}
-
-  void prune(std::span<const TaskId> tasks) {
-    // Each task is judged under the lock that removes it: a dependant may have been added since.
-    Writer writer(store_);
-    find_named_files(writer.db);
-    for (const TaskId task : tasks) {
-      for (const TaskId member : removable_family(writer, task)) {
-        if (pruned_.insert(member).second && !options_.dry_run) {
-          remove(writer, member);
-        }
-      }
-    }
-    writer.commit();
-    if (writer.has_trash()) {
-      empty_trash(store_);  // At once: on a full disk the next transaction needs the room.
-    }
-  }
-
-  Changes finish() {
-    if (!options_.dry_run) {
-      remove_unused();
-      empty_trash(store_);
-      storage::SharedFiles(store_.storage()).remove_unused();
-    }
-    return {.changed = {pruned_.begin(), pruned_.end()}, .untouched = std::move(spared_)};
-  }
-
- private:
-  /// Notes whose files the unfinished tasks name by path. It reads each task once.
-  void find_named_files(Database& db) {
-    const std::string storage = store_.storage().folder().filename().string() + "/";
-    for (Rows row = db.query(R"sql(
-             SELECT id, concat(params, command, cwd) AS text FROM jq_task
-             WHERE id > :last AND finished_at_ms IS NULL AND instr(text, :storage))sql",
-                             {{":last", last_read_}, {":storage", storage}});
-         row.next();) {
-      const std::string text = row.text("text");
-      for (std::size_t at = text.find(storage); at < text.size(); at = text.find(storage, at + 1)) {
-        // As in checkpoints/7/ and outputs/7.
-        const std::size_t id_at = text.find('/', at + storage.size()) + 1;
-        TaskId owner = 0;
-        std::from_chars(text.data() + id_at, text.data() + text.size(), owner);
-        named_by_.emplace(owner, row.integer("id"));
-      }
-    }
-    last_read_ = last_task_id(db);
-  }
-
-  std::vector<TaskId> removable_family(Writer& writer, TaskId task) {
-    Rows row = writer.db.query("SELECT state, finished_at_ms FROM jq_task WHERE id = :id",
-                               {{":id", task}});
-    if (pruned_.contains(task) || !row.next()) {
-      return {};
-    }
-    const auto state = row.named<TaskState>("state");
-    const auto spare = [&](const std::string& reason) {
-      spared_.push_back({.id = task, .state = state, .reason = reason});
-      return std::vector<TaskId>();
-    };
-    if (!has_ended(state)) {
-      return spare("it has not ended; cancel it first");
-    }
-    if (options_.older_than && writer.now() - row.time("finished_at_ms") < *options_.older_than) {
-      return spare("it ended too recently");
-    }
-    std::optional<TaskId> user = unfinished_ancestor_of(writer.db, task);
-    std::vector<TaskId> family = family_of(writer.db, task);
-    for (auto member = family.begin(); !user && member != family.end(); ++member) {
-      const auto named = named_by_.find(*member);
-      user = named == named_by_.end() ? unfinished_user_of(writer.db, *member) : named->second;
-    }
-    return user ? spare("task " + std::to_string(*user) + " has not ended and needs it") : family;
-  }
+  explicit Pruner(Store& store) : store_(store) {}
 
   void remove(Writer& writer, TaskId task) {
     bool has_files = false;
@@ -151,6 +36,14 @@ class Pruner {
     }
   }
 
+  /// Removes what only those tasks used.
+  void finish() {
+    remove_unused();
+    empty_trash(store_);
+    storage::SharedFiles(store_.storage()).remove_unused();
+  }
+
+ private:
   /// An enqueue that was refused or killed leaves its upload. A recent one may be in the making.
   void add_old_uploads(const storage::Storage& storage) {
     const auto long_ago = fs::file_time_type::clock::now() - std::chrono::hours(24);
@@ -207,13 +100,7 @@ class Pruner {
   }
 
   Store& store_;
-  const PruneOptions& options_;
-  std::set<TaskId> pruned_;
-  std::vector<Untouched> spared_;
   std::set<std::string> uploads_;
-  /// For a task, one that has not ended and names a file of its.
-  std::map<TaskId, TaskId> named_by_;
-  TaskId last_read_ = 0;
 };
 
 /// VACUUM holds the write lock while it copies, in memory, all that is still in use.
@@ -233,18 +120,20 @@ void shrink_if_mostly_free(Database& db) {
 }  // namespace
 
 Changes prune_tasks(Store& store, const Selection& selection, const PruneOptions& options) {
-  const std::vector<TaskId> selected = selected_ids(store.database(), selection);
-  if (!options.dry_run && disk_space(store.paths().local()).is_low()) {
-    remove_tree(store.paths().reserve());
-  }
-  Pruner pruner(store, options);
-  for (std::span rest(selected); !rest.empty();) {
-    const std::size_t count = std::min(rest.size(), tasks_per_transaction);
-    pruner.prune(rest.first(count));
-    rest = rest.subspan(count);
-  }
-  Changes changes = pruner.finish();
+  Pruner pruner(store);
+  Changes changes;
+  const auto remove = [&](Writer& writer, const std::vector<TaskId>& tasks) {
+    changes.changed.insert(changes.changed.end(), tasks.begin(), tasks.end());
+    if (!options.dry_run) {
+      for (const TaskId task : tasks) {
+        pruner.remove(writer, task);
+      }
+    }
+  };
+  changes.untouched = for_each_prunable(store, selection, options, remove);
+  std::ranges::sort(changes.changed);
   if (!options.dry_run) {
+    pruner.finish();
     shrink_if_mostly_free(store.database());
   }
   keep_reserve(store.paths().reserve());
