@@ -1,8 +1,12 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <span>
 #include <string>
+#include <vector>
+
+#include "base/terminal/console.hpp"
 
 namespace jobq {
 
@@ -11,9 +15,20 @@ struct ChartPoint {
   double y = 0;
 };
 
-/// A curve in Braille dots, `rows` high, over a line of axis and one of labels. With its labels it
-/// is `width` columns wide, or 24 if that is more. Points are in order of x; the curve is broken at
-/// those that are not finite. Empty if none is.
-std::string draw_chart(std::span<const ChartPoint> points, std::size_t width, std::size_t rows);
+struct ChartCurve {
+  /// In order of x. The curve is broken at those that are not finite.
+  std::vector<ChartPoint> points;
+  Colour colour = Colour::plain;
+  /// If set, it stands at the curve's end, to tell curves apart where there are no colours.
+  char mark = 0;
+};
+
+/// Of y. A logarithmic one is only for values above 0.
+enum class ChartScale : std::uint8_t { linear, logarithmic };
+
+/// Curves in Braille dots, `rows` high, over a line of axis and one of labels. With its labels it
+/// is as wide as the screen, from 24 to 120 columns. Empty if no point is finite.
+std::string draw_chart(std::span<const ChartCurve> curves, const Screen& screen, std::size_t rows,
+                       ChartScale scale = ChartScale::linear);
 
 }  // namespace jobq

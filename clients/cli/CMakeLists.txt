@@ -10,6 +10,7 @@ add_library(jobq_cli STATIC
   context.cpp
   dispatch.cpp
   display/csv.cpp
+  display/leader_table.cpp
   display/metric_formats.cpp
   display/report_changes.cpp
   display/rank_table.cpp

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/text.hpp"
+#include "clients/display/sweeps.hpp"
 #include "queue/store/read/metrics.hpp"
 #include "queue/store/read/tasks.hpp"
 
@@ -99,15 +100,19 @@ Comparison compare_tasks(store::Store& store, std::span<const TaskId> tasks) {
   // Even a table without rows has these.
   fields.at(Source::task, {"id"});
   fields.at(Source::task, {"state"});
-  std::vector<TaskId> found;
+  Comparison comparison;
   for (std::size_t start = 0; start < tasks.size(); start += tasks_per_read) {
     const auto page = tasks.subspan(start, std::min(tasks_per_read, tasks.size() - start));
     for (const store::ViewRow& task : store::read_tasks(store, page)) {
-      found.push_back(task.integer("id"));
+      comparison.tasks.push_back(task.integer("id"));
+      if (display::is_sweep(task)) {
+        comparison.sweeps.push_back(task.integer("id"));
+      }
       add_task(store, task, fields);
     }
   }
-  return {.tasks = std::move(found), .fields = std::move(fields).with_distinct_names()};
+  comparison.fields = std::move(fields).with_distinct_names();
+  return comparison;
 }
 
 }  // namespace jobq::cli

@@ -29,6 +29,8 @@ struct Comparison {
 
   std::vector<TaskId> tasks;
   std::vector<Field> fields;
+  /// Among `tasks`, in order of id.
+  std::vector<TaskId> sweeps;
 };
 
 Comparison compare_tasks(store::Store& store, std::span<const TaskId> tasks);

@@ -54,7 +54,7 @@ Colour colour_of(TaskState state) {
 }
 
 std::string describe_program(const store::ViewRow& task) {
-  JsonValue params = task["params"];
+  JsonValue params = shown_params(task);
   std::set<std::string> mentioned;
   const Lookup lookup = [&](std::string_view name) -> std::optional<std::string> {
     const JsonValue* value = params.find(name);
@@ -68,10 +68,8 @@ std::string describe_program(const store::ViewRow& task) {
   for (const JsonValue& word : task["command"].items) {
     words.push_back(shown_word(replace_braces(word.text, lookup)));
   }
-  std::erase_if(params.items, [&](const JsonValue& param) {
-    const bool is_jobs_own = task.has("job") && param.key.starts_with('_');
-    return is_jobs_own || mentioned.contains(param.key);
-  });
+  std::erase_if(params.items,
+                [&](const JsonValue& param) { return mentioned.contains(param.key); });
 
   std::string program = task.has("job") ? task.text("job") : join(words, " ");
   if (program.starts_with("{jq.python} -m jobq_client.run ")) {
@@ -83,8 +81,12 @@ std::string describe_program(const store::ViewRow& task) {
   return program + (task.has("job") ? " " : " # ") + describe_pairs(params);
 }
 
-std::string name_or_program(const store::ViewRow& task) {
-  return task.has("name") ? task.text("name") : describe_program(task);
+JsonValue shown_params(const store::ViewRow& task) {
+  JsonValue params = task["params"];
+  if (task.has("job")) {
+    std::erase_if(params.items, [](const JsonValue& param) { return param.key.starts_with('_'); });
+  }
+  return params;
 }
 
 std::string describe_metrics(store::Store& store, TaskId task,

@@ -18,7 +18,8 @@ Colour colour_of(TaskState state);
 /// not mention, read `train lr=0.1`.
 std::string describe_program(const store::ViewRow& task);
 
-std::string name_or_program(const store::ViewRow& task);
+/// Without those that a job keeps for itself, whose names start with an underscore.
+JsonValue shown_params(const store::ViewRow& task);
 
 /// Their last values, as `loss=0.3 accuracy=0.9`.
 std::string describe_metrics(store::Store& store, TaskId task,

@@ -6,6 +6,7 @@
 #include "base/errors.hpp"
 #include "base/terminal/text.hpp"
 #include "clients/display/formats.hpp"
+#include "clients/display/task_summary.hpp"
 #include "clients/top/monitor.hpp"
 #include "queue/store/tasks/control.hpp"
 

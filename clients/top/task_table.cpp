@@ -5,6 +5,8 @@
 
 #include "base/text.hpp"
 #include "clients/display/formats.hpp"
+#include "clients/display/sweeps.hpp"
+#include "clients/display/task_summary.hpp"
 #include "clients/top/cpu_watch.hpp"
 #include "clients/top/figures.hpp"
 #include "queue/store/read/explain.hpp"
@@ -45,6 +47,9 @@ Span unfinished_detail(store::Store& store, const store::ViewRow& task) {
   std::erase_if(why.reasons, [](const store::Reason& reason) {
     return reason.kind == "running" || reason.kind == "rank-ended";
   });
+  if (display::is_sweep(task) && task.has("started_at") && !why.obstacle()) {
+    return {display::summarise_outcome(store, task)};
+  }
   if (why.reasons.empty()) {
     return {latest_metrics(store, task.integer("id"))};
   }
@@ -123,13 +128,14 @@ std::optional<Millis> TaskTable::time_left(const store::ViewRow& task) {
   const double done = task.number("progress");
   // One that has begun and waits, but for no delay, advances through its children.
   const bool is_under_way = task.state() == TaskState::running ||
+                            (task.state() == TaskState::ready && display::is_sweep(task)) ||
                             (task.state() == TaskState::waiting && !task.has("not_before"));
   if (!task.has("progress") || !is_under_way) {
     memory.baseline.reset();
     return std::nullopt;
   }
   if (!memory.baseline || done < *memory.baseline) {
-    const bool is_first = task.integer("attempts") == 1;
+    const bool is_first = task.integer("attempts") == 1 || display::is_sweep(task);
     memory.baseline = is_first ? 0 : done;
     memory.baseline_at = is_first ? task.time("started_at").value_or(now) : now;
   }
@@ -142,8 +148,7 @@ std::optional<Millis> TaskTable::time_left(const store::ViewRow& task) {
 
 Span TaskTable::detail_of(const store::ViewRow& task) {
   if (has_ended(task.state())) {
-    return {task.has("error") ? first_line(task.text("error"))
-                              : display::describe_pairs(task["result"], true)};
+    return {display::summarise_outcome(store_, task)};
   }
   Memory& memory = memories_[task.integer("id")];
   const Millis now = store_.clock().uptime();

@@ -5,6 +5,7 @@
 
 #include "base/text.hpp"
 #include "clients/display/formats.hpp"
+#include "clients/display/task_summary.hpp"
 #include "clients/top/figures.hpp"
 #include "queue/model/shortfall.hpp"
 #include "queue/store/read/usage.hpp"

@@ -30,9 +30,11 @@ add_executable(jq-web
   pages/prometheus.cpp
   pages/ranks.cpp
   pages/rounds.cpp
+  pages/sweep.cpp
   pages/task.cpp
   pages/task_table.cpp
   pages/tasks.cpp
+  pages/trials.cpp
   pages/workers.cpp
   server.cpp
   site.cpp

@@ -44,6 +44,7 @@ constexpr auto routes = std::to_array<Route>({
     {"/probes/#", Access::token, probe_page},
     {"/metrics", Access::open, prometheus_metrics},
     {"/api/curves", Access::token, curves},
+    {"/api/tasks/#/trials", Access::token, sweep_trials},
     {"/api/tasks/#/log", Access::token, log_window},
     {"/api/probes/#", Access::token, probe_answer},
     {"/api/tasks/#/cancel", Access::action, cancel_task},

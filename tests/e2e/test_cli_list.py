@@ -202,3 +202,14 @@ def test_why_does_not_advise_a_worker_that_has_just_left_the_task(queue):
     assert "start one with 'jq-worker'" in queue.jq("why", task).stdout
     queue.work("--cpus", 2)
     assert "one like the last would not do: it needs 8 CPUs" in queue.jq("why", task).stdout
+
+
+def test_the_list_hides_the_defaults_of_a_job_and_show_has_them(queue):
+    params = {"lr": {"type": "number", "default": 0.1}, "seed": {"type": "integer", "default": 0}}
+    (queue.folder / "fit.json").write_text(json.dumps({"command": ["true"], "params": params}))
+    known = {"JQ_JOBS_PATH": "."}
+    task = queue.enqueue("--job", "fit", "--param", "seed=3", env=known)
+
+    assert queue.jq("list", env=known).stdout.endswith("  fit seed=3\n")
+    assert "fit seed=3 lr=0.1\n" in queue.jq("show", task, env=known).stdout
+    assert queue.jq("list").stdout.endswith("  fit seed=3 lr=0.1\n")

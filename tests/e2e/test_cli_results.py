@@ -130,3 +130,43 @@ def test_metrics_beyond_the_terminals_edge_are_not_dropped_in_silence(queue):
     queue.work()
     assert "not all 10 metrics fit" in on_terminal(queue, "metrics", task, width=80)
     assert "not all" not in on_terminal(queue, "metrics", task, width=120)
+
+
+def test_metrics_of_a_selection_are_told_apart_and_drawn_together(queue):
+    for lr, losses in (("0.1", (9, 9)), ("0.2", (1, 1))):
+        events = [{"step": step, "metrics": {"loss": y}} for step, y in enumerate(losses)]
+        options = ("--group", "g", "--param", f"lr={lr}", "--param", "epochs=2")
+        reporting(queue, *events, options=options)
+    reporting(queue, {"step": 1, "metrics": {"gap": 4, "2": 5}}, options=("--group", "g"))
+    queue.work()
+
+    assert queue.jq("metrics", "--group", "g", "gap", "loss").stdout == (
+        "TASK  STEP  loss  gap\n"
+        "   1     0     9\n"
+        "   1     1     9\n"
+        "   2     0     1\n"
+        "   2     1     1\n"
+        "   3     1          4\n"
+    )
+    points = queue.json("metrics", 1, 2, "loss")
+    assert [(point["task"], point["value"]) for point in points] == [(1, 9), (1, 9), (2, 1), (2, 1)]
+    rows = csv.DictReader(queue.jq("metrics", "1-3", "loss", "--csv").stdout.splitlines())
+    assert [row["task"] for row in rows] == ["1", "1", "2", "2"]
+    title, top, *_, bottom, _, _, first, second = queue.jq(
+        "metrics", "1,2", "-p"
+    ).stdout.splitlines()
+    assert (title, top[0], top[-1], bottom[0], bottom[-1]) == ("loss by step", "9", "a", "1", "b")
+    assert (first, second) == ("  a 1: lr=0.1 (last 9)", "  b 2: lr=0.2 (last 1)")
+
+    assert [point["value"] for point in queue.json("metrics", 3, 2)] == [5]
+    assert "they have 2, gap, loss" in queue.jq("metrics", "--all", "los", code=1).stderr
+    assert "no tasks are selected" in queue.jq("metrics", "loss", code=2).stderr
+    assert "99" in queue.jq("metrics", 1, 99, code=2).stderr
+
+
+def test_a_chart_of_many_tasks_says_which_it_leaves_out(queue):
+    queue.jq("enqueue", "--array", "1-11", "--", "jq", "report", "loss={i}")
+    queue.work()
+    drawn = queue.jq("metrics", "--all", "--plot")
+    assert drawn.stdout.endswith("  j 10: i=10 (last 10)\n")
+    assert "drawing 10 of 11 tasks" in drawn.stderr

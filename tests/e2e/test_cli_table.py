@@ -71,3 +71,17 @@ def test_it_sorts_by_a_column_and_a_terminal_gets_what_differs(queue):
     shown = without_colour(on_terminal(queue, "table"))
     assert "id  state        lr      loss" in shown
     assert "leaving out 1 parameter" in shown
+
+
+def test_a_terminal_gets_no_column_twice_and_always_the_one_that_sorts(queue):
+    for value in 2, 1:
+        scores = {"metrics": {"loss": value, "f1": 0}, "result": {"loss": value, "f1": value}}
+        events = [{name: scores[name]} for name in scores]
+        reporting(queue, *events, **{f"parameter_{n}": value for n in range(4)})
+    queue.work()
+
+    wide = without_colour(on_terminal(queue, "table", "--sort", "loss", width=120))
+    assert wide.splitlines()[0].split()[-4:] == ["parameter_3", "loss", "f1", "metric.f1"]
+    narrow = without_colour(on_terminal(queue, "table", "--sort", "loss", width=50))
+    assert narrow.startswith("id  state      loss  parameter_0")
+    assert "not all columns fit" in narrow

@@ -3,10 +3,11 @@
 #include "base/terminal/script_output.hpp"
 #include "base/terminal/table.hpp"
 #include "base/terminal/text.hpp"
-#include "base/text.hpp"
 #include "clients/cli/command_table.hpp"
 #include "clients/cli/selection_options.hpp"
 #include "clients/display/formats.hpp"
+#include "clients/display/sweeps.hpp"
+#include "clients/display/task_summary.hpp"
 
 namespace jobq::cli {
 namespace {
@@ -14,30 +15,27 @@ namespace {
 constexpr int default_limit = 40;
 constexpr std::size_t tasks_per_page = 1000;
 
-std::string detail_of(const store::ViewRow& task) {
+std::string detail_of(store::Store& store, const store::ViewRow& task) {
   if (task.integer("cancelling") != 0) {
-    return "being cancelled";
+    return task.integer("stopped") != 0 ? "being stopped" : "being cancelled";
   }
-  if (task.has("error")) {
-    return first_line(task.text("error"));
-  }
-  if (task.state() == TaskState::running && task.has("progress")) {
+  if (task.state() == TaskState::running && task.has("progress") && !display::is_sweep(task)) {
     return std::format("{}%", static_cast<int>(task.number("progress") * 100));
   }
-  return display::describe_pairs(task["result"], true);
+  return display::summarise_outcome(store, task);
 }
 
-std::vector<Cell> cells_of(const store::ViewRow& task, Instant now) {
+std::vector<Cell> cells_of(store::Store& store, const store::ViewRow& task) {
   // One huge cell would pad every row of a file.
   const auto bounded = [](const std::string& text) { return shortened(printable(text), 200); };
   return {{task.text("id")},
           {task.text("state"), display::colour_of(task.state())},
           {task.text("name")},
           {task.text("group_name")},
-          {display::describe_run_time(task, now)},
+          {display::describe_run_time(task, store.clock().now())},
           {task.text("ranks")},
-          {bounded(display::describe_program(task))},
-          {bounded(detail_of(task))}};
+          {bounded(display::summarise_program(task))},
+          {bounded(detail_of(store, task))}};
 }
 
 /// Each page is read whole before any of it is printed.
@@ -60,7 +58,7 @@ void print_as_table(store::Store& store, const std::vector<TaskId>& ids) {
               Screen::of(Stream::out));
   for_each_page(store, ids, [&](const std::vector<store::ViewRow>& page) {
     for (const store::ViewRow& task : page) {
-      table.add(cells_of(task, store.clock().now()));
+      table.add(cells_of(store, task));
     }
     print(ids.size() > tasks_per_page ? table.render_page() : table.render());
   });
@@ -117,7 +115,8 @@ Command list_command() {
                  .summary = "list tasks",
                  .details = "The table stops at 40 tasks and says what it left out. It shows the "
                             "running ones, the oldest unfinished and the newest ended. Tasks named "
-                            "by id, --all, --json and --ids are cut only by --limit.",
+                            "by id, --all, --json and --ids are cut only by --limit. A job's "
+                            "parameters are left out where they have their defaults.",
                  .operands = selection_operands(),
                  .options =
                      selection_options() + Options{{"limit", "N", "show at most so many", 'n'},

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <format>
+#include <set>
 #include <tuple>
 
 #include "base/suggest.hpp"
@@ -66,6 +67,34 @@ void hide_equal_params(Comparison& comparison) {
   }
 }
 
+/// Jobs often give a metric's last value as a result too.
+void hide_repeated_metrics(Comparison& comparison) {
+  std::set<std::string> repeated;
+  for (const Field& field : comparison.fields) {
+    const auto metric = std::ranges::find(comparison.fields, "metric." + field.name, &Field::name);
+    const auto is_in_field = [&](const auto& entry) {
+      return store::number_of(entry.second) == store::number_of(field.of(entry.first));
+    };
+    if (field.source == Source::result && metric != comparison.fields.end() &&
+        metric->source == Source::metric && std::ranges::all_of(metric->values, is_in_field)) {
+      repeated.insert(metric->name);
+    }
+  }
+  std::erase_if(comparison.fields,
+                [&](const Field& field) { return repeated.contains(field.name); });
+}
+
+/// The columns of a sweep would push those of its trials off the screen.
+void hide_sweeps(store::Store& store, Comparison& comparison) {
+  std::vector<TaskId> others;
+  std::ranges::set_difference(comparison.tasks, comparison.sweeps, std::back_inserter(others));
+  if (!others.empty() && !comparison.sweeps.empty()) {
+    note("leaving out " + counted(std::ssize(comparison.sweeps), "sweep") +
+         "; 'jq show' gives the leaders of one");
+    comparison = compare_tasks(store, others);
+  }
+}
+
 Cell cell_of(const Field& field, TaskId task) {
   const JsonValue& value = field.of(task);
   if (const auto state = from_name<TaskState>(value.text); state && field.source == Source::task) {
@@ -77,7 +106,7 @@ Cell cell_of(const Field& field, TaskId task) {
                      : shortened(printable(text_of(value)), 200)};
 }
 
-void print_as_table(const Comparison& comparison) {
+Table table_of(const Comparison& comparison) {
   std::vector<Column> columns;
   for (const Field& field : comparison.fields) {
     const bool has_numbers = std::ranges::all_of(
@@ -93,7 +122,20 @@ void print_as_table(const Comparison& comparison) {
                            [&](const Field& field) { return cell_of(field, task); });
     table.add(std::move(cells));
   }
-  print(table.render());
+  return table;
+}
+
+void print_as_table(Comparison comparison, const std::string& sorted_by) {
+  Table table = table_of(comparison);
+  std::string text = table.render();
+  // After `id` and `state`, it is sure to be seen.
+  const auto rest = comparison.fields.begin() + 2;
+  if (const auto field = std::ranges::find(rest, comparison.fields.end(), sorted_by, &Field::name);
+      table.overflows() && field != comparison.fields.end()) {
+    std::rotate(rest, field, field + 1);
+    text = table_of(comparison).render();
+  }
+  print(text);
   if (table.overflows()) {
     note("not all columns fit the terminal; use --csv, or pipe the table to 'less -S'");
   }
@@ -129,9 +171,14 @@ int table(const Arguments& arguments, Context& context) {
   const Selection selection = read_selection(arguments, context);
   store::Store& store = context.store();
   Comparison comparison = compare_tasks(store, store::read_ids(store, selection));
+  const bool is_for_screen =
+      is_terminal(Stream::out) && !arguments.has("json") && !arguments.has("csv");
+  if (is_for_screen) {
+    hide_sweeps(store, comparison);
+  }
+  const std::string sorted_by = arguments.has("sort") ? arguments.text("sort") : "id";
   if (!comparison.tasks.empty()) {
-    sort_by(comparison, arguments.has("sort") ? arguments.text("sort") : "id",
-            arguments.has("reverse"));
+    sort_by(comparison, sorted_by, arguments.has("reverse"));
   }
 
   if (arguments.has("json")) {
@@ -141,10 +188,11 @@ int table(const Arguments& arguments, Context& context) {
   } else if (comparison.tasks.empty()) {
     note("no task matches");
   } else {
-    if (comparison.tasks.size() > 1 && is_terminal(Stream::out)) {
+    if (comparison.tasks.size() > 1 && is_for_screen) {
       hide_equal_params(comparison);
+      hide_repeated_metrics(comparison);
     }
-    print_as_table(comparison);
+    print_as_table(std::move(comparison), sorted_by);
   }
   return 0;
 }

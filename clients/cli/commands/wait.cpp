@@ -4,6 +4,7 @@
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "clients/cli/command_table.hpp"
+#include "clients/cli/display/leader_table.hpp"
 #include "clients/cli/follow/waiter.hpp"
 #include "clients/cli/selection_options.hpp"
 #include "clients/display/formats.hpp"
@@ -11,6 +12,22 @@
 
 namespace jobq::cli {
 namespace {
+
+/// For a person who has named a few sweeps.
+void report_leaders(store::Store& store, const std::vector<TaskId>& named) {
+  constexpr std::size_t most_sweeps = 10;
+  if (!is_terminal(Stream::err) || named.size() > most_sweeps) {
+    return;
+  }
+  for (const store::ViewRow& task : store::read_tasks(store, named)) {
+    if (display::is_sweep(task)) {
+      const display::Standing standing = display::read_standing(store, task);
+      note(std::format("the trials of sweep {}: {}", task.text("id"),
+                       display::describe_trials(standing)));
+      print_to_stderr(leader_table(standing, Screen::of(Stream::err)));
+    }
+  }
+}
 
 /// Returns the exit status.
 int report_outcome(store::Store& store, store::Watch& watch) {
@@ -46,7 +63,9 @@ int wait(const Arguments& arguments, Context& context) {
   if (watch.size() == 0) {
     throw UsageError("no task matches; 'jq list' shows the tasks");
   }
-  if (!await_end(store, watch, timeout)) {
+  const bool have_ended = await_end(store, watch, timeout);
+  report_leaders(store, selection.ids);
+  if (!have_ended) {
     note(std::format("timed out after {} ({})", format_duration(*timeout),
                      display::describe_counts(watch.census().counts)));
     return timed_out;

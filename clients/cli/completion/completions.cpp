@@ -4,7 +4,7 @@
 #include "base/terminal/text.hpp"
 #include "clients/cli/command_table.hpp"
 #include "clients/cli/dispatch.hpp"
-#include "clients/display/formats.hpp"
+#include "clients/display/task_summary.hpp"
 #include "queue/store/pools/pools.hpp"
 #include "queue/store/read/workers.hpp"
 

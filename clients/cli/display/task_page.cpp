@@ -7,6 +7,7 @@
 #include "base/terminal/table.hpp"
 #include "base/terminal/text.hpp"
 #include "base/text.hpp"
+#include "clients/cli/display/leader_table.hpp"
 #include "clients/cli/display/rank_table.hpp"
 #include "clients/display/formats.hpp"
 #include "clients/display/port_links.hpp"
@@ -37,10 +38,17 @@ class Page {
   std::string render() && {
     text_ = screen_.paint(Colour::bold, std::format("Task {}", id_)) + ": " +
             screen_.paint(display::colour_of(task_.state()), task_.text("state")) + '\n';
+    add_names();
+    if (display::is_sweep(task_)) {
+      add_sweep();
+      return std::move(text_);
+    }
     const std::vector<store::ViewRow> attempts = store::read_attempts(store_, id_);
     add_request();
     add_settings(attempts);
     add_relatives();
+    field("children", display::describe_counts(store::count_children(store_, id_)));
+    add_times();
     add_outcome();
     add_ports();
     text_ += rank_table(store_, task_, screen_);
@@ -86,11 +94,46 @@ class Page {
     }
   }
 
-  void add_request() {
+  /// Its attempts only choose trials, a few milliseconds each, so they and their events are left
+  /// out.
+  void add_sweep() {
+    const JsonValue& params = task_["params"];
+    const display::Standing standing = display::read_standing(store_, task_);
+    std::vector<std::string> space;
+    for (const JsonValue& dimension : display::member_of(params, "space").items) {
+      space.push_back(dimension.key + '=' + dimension.word());
+    }
+    field("goal", display::member_of(params, "goal").word());
+    field("space", join(space, "\n"));
+    field("search", display::describe_pairs(display::search_settings(task_)));
+    verbatim_field("each trial", display::describe_trial(task_));
+    field("its options", display::describe_pairs(display::trial_options(task_)));
+    verbatim_field("folder", task_.text("cwd"));
+    field("git", display::describe_commit(task_, ""));
+    add_relatives();
+    add_times();
+    if (!task_.has("started_at")) {
+      add_status();
+    } else if (const auto obstacle = store::explain_task(store_, id_).obstacle()) {
+      field("status", obstacle->detail);
+    }
+    field("trials", display::describe_trials(standing));
+    field("ended", standing.why_ended);
+    add_error();
+    if (!standing.leaders.empty()) {
+      text_ +=
+          '\n' + screen_.paint(Colour::bold, "Leaders") + '\n' + leader_table(standing, screen_);
+    }
+  }
+
+  void add_names() {
     field("name", task_.text("name"));
     field("group", task_.text("group_name"));
     field("key", task_.text("key"));
     field("tags", display::describe_pairs(task_["tags"]));
+  }
+
+  void add_request() {
     verbatim_field(task_.has("job") ? "job" : "command", display::describe_program(task_));
     field("params", task_.has("job") ? "" : display::describe_pairs(task_["params"]));
     verbatim_field("folder", task_.text("cwd"));
@@ -138,13 +181,15 @@ class Page {
       field("starts from", "the checkpoint of task " + task_.text("from_checkpoint"));
     }
     field("parent", task_.text("parent"));
-    field("children", display::describe_counts(store::count_children(store_, id_)));
   }
 
-  void add_outcome() {
+  void add_times() {
     field("created", display::format_time(task_.time("created_at")));
     field("started", display::format_time(task_.time("started_at")));
     field("finished", display::format_time(task_.time("finished_at")));
+  }
+
+  void add_status() {
     if (!has_ended(task_.state())) {
       std::vector<std::string> details;
       for (const store::Reason& reason : store::explain_task(store_, id_).reasons) {
@@ -152,12 +197,21 @@ class Page {
       }
       field("status", join(details, "\n"));
     }
+  }
+
+  void add_error() {
+    const char* label = task_.integer("unneeded") != 0 ? "reason" : "error";
+    field(task_.integer("stopped") != 0 ? "stopped early" : label, task_.text("error"));
+  }
+
+  void add_outcome() {
+    add_status();
     if (task_.has("progress") && task_.state() != TaskState::succeeded) {
       field("progress", std::format("{}%", static_cast<int>(task_.number("progress") * 100)));
     }
     field("metrics", display::describe_metrics(store_, id_, store::metric_names(store_, id_)));
     field("result", display::describe_pairs(task_["result"]));
-    field("error", task_.text("error"));
+    add_error();
     verbatim_field("output", task_.integer("files_pruned") != 0 ? "pruned" : task_.text("output"));
   }
 

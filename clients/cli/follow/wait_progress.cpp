@@ -7,22 +7,38 @@
 #include "clients/display/formats.hpp"
 
 namespace jobq::cli {
+namespace {
+
+std::string progress_bar(double done) {
+  constexpr std::size_t width = 10;
+  const double fraction = std::clamp(done, 0.0, 1.0);
+  return std::format("[{:-<{}}] {}%", std::string(static_cast<std::size_t>(fraction * width), '#'),
+                     width, static_cast<int>(fraction * 100));
+}
+
+std::string describe_left(std::optional<Millis> left) {
+  return left ? ", about " + format_duration(*left) + " left" : "";
+}
+
+}  // namespace
 
 std::string WaitProgress::describe(const store::Watch::Census& census, Millis uptime) {
-  constexpr std::size_t bar_width = 10;
   const std::int64_t ended = census.ended() + tasks_ - store::total_of(census.counts);
   const double done = static_cast<double>(ended) + census.progress;
-  const double fraction = std::clamp(done / static_cast<double>(tasks_), 0.0, 1.0);
   const std::optional<Millis> left =
       time_left({.at = uptime, .done = done}, census.counts.contains(TaskState::running));
 
   store::StateCounts notable = census.counts;
   notable.erase(TaskState::succeeded);
-  return std::format("[{:-<{}}] {}%  {} of {} ended{} ({})",
-                     std::string(static_cast<std::size_t>(fraction * bar_width), '#'), bar_width,
-                     static_cast<int>(fraction * 100), ended, tasks_,
-                     left ? ", about " + format_duration(*left) + " left" : "",
-                     display::describe_counts(notable));
+  return std::format("{}  {} of {} ended{} ({})", progress_bar(done / static_cast<double>(tasks_)),
+                     ended, tasks_, describe_left(left), display::describe_counts(notable));
+}
+
+std::string WaitProgress::describe_sweep(const display::Standing& standing, double done,
+                                         Millis uptime) {
+  const std::optional<Millis> left =
+      time_left({.at = uptime, .done = done}, standing.unfinished > 0);
+  return progress_bar(done) + "  " + display::summarise_standing(standing) + describe_left(left);
 }
 
 std::optional<Millis> WaitProgress::time_left(const Mark& now, bool is_running) {

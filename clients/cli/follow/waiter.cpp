@@ -36,6 +36,21 @@ std::string describe_standstill(store::Store& store, store::Watch& watch) {
   return message;
 }
 
+std::string describe_wait(store::Store& store, store::Watch& watch, WaitProgress& progress) {
+  const store::Snapshot snapshot(store.database());
+  const store::Watch::Census census = watch.census();
+  if (watch.size() == 1 && !census.counts.empty()) {
+    for (const store::ViewRow& task :
+         store::read_tasks(store, watch.first_in(census.counts.begin()->first, 1))) {
+      if (display::is_sweep(task)) {
+        return progress.describe_sweep(display::read_standing(store, task), task.number("progress"),
+                                       store.clock().uptime());
+      }
+    }
+  }
+  return progress.describe(census, store.clock().uptime());
+}
+
 }  // namespace
 
 // The interval is long enough for a worker that was started just before to have joined.
@@ -73,7 +88,7 @@ bool await_end(store::Store& store, store::Watch& watch, std::optional<Millis> l
     });
     const bool draws = StatusLine::is_visible();
     if (draws) {
-      drawing.run_if_due([&] { status.show(progress.describe(watch.census(), clock.uptime())); });
+      drawing.run_if_due([&] { status.show(describe_wait(store, watch, progress)); });
     }
     bell.wait(std::min(left, draws ? 250ms : 1000ms));
   }

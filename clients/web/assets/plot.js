@@ -22,6 +22,7 @@ import { linearScale, logScale } from "./scale.js";
  * @property {string} unit
  * @property {boolean} isLog
  * @property {[number, number] | null} range Of x, when it is zoomed in.
+ * @property {import("./scale.js").Scale} [yScale] In place of one that fits all the values.
  */
 
 const TOP = 10;
@@ -52,13 +53,14 @@ export class Plot {
 
     const values = this.curves.flatMap((curve) => curve.y).filter((y) => this.canPlace(y));
     const [least, most] = extent(values);
-    this.yScale = view.isLog
+    const fitted = view.isLog
       ? logScale(least, most)
       : linearScale(view.unit ? 0 : least, view.unit === "percent" ? Math.max(most, 100) : most, {
           unit: view.unit,
           count: 5,
           widens: true,
         });
+    this.yScale = view.yScale ?? fitted;
     this.labels = this.yScale.ticks.map((tick) => formatValue(tick, view.unit, 8));
     this.left = 10 + LETTER_WIDTH * Math.max(2, ...this.labels.map((label) => label.length));
     this.right = view.width - RIGHT;

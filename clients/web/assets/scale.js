@@ -71,3 +71,51 @@ export function logScale(least, most) {
     place: (value) => powers.place(Math.log10(value)),
   };
 }
+
+/**
+ * From `least` to `most` exactly, with ticks between the powers of ten if those are few.
+ * @param {number} least Above 0.
+ * @param {number} most
+ * @returns {Scale}
+ */
+export function tightLogScale(least, most) {
+  const [low, high] = least < most ? [least, most] : [least / 2, most * 2];
+  const [first, last] = [Math.log10(low), Math.log10(high)];
+  const powers = linearScale(Math.floor(first), last, { unit: "step", count: 7, widens: false });
+  const factors = last - first < 2.5 ? [1, 2, 5] : [1];
+  const round = powers.ticks
+    .flatMap((power) => factors.map((factor) => Number(`${factor}e${power}`)))
+    .filter((tick) => tick >= low && tick <= high);
+  return {
+    low,
+    high,
+    ticks:
+      round.length > 2
+        ? round
+        : linearScale(low, high, { unit: "", count: 5, widens: false }).ticks,
+    place: (value) => (Math.log10(value) - first) / (last - first),
+  };
+}
+
+/**
+ * Leaves out values that lie so far on the bad side that they would flatten the rest.
+ * @param {number[]} values
+ * @param {{isLog: boolean, maximises: boolean}} options
+ * @returns {Scale}
+ */
+export function scoreScale(values, { isLog, maximises }) {
+  const badness = (/** @type {number} */ value) =>
+    (isLog ? Math.log10(value) : value) * (maximises ? -1 : 1);
+  const sorted = values
+    .filter((value) => Number.isFinite(badness(value)))
+    .sort((a, b) => badness(a) - badness(b));
+  const [best, usual] = [sorted[0] ?? 1, sorted[Math.floor((sorted.length - 1) * 0.9)] ?? 1];
+  const limit = badness(usual) + 3 * (badness(usual) - badness(best) || Infinity);
+  const worst = sorted.findLast((value) => badness(value) <= limit) ?? best;
+  const [least, most] = maximises ? [worst, best] : [best, worst];
+  const margin = (most / least) ** 0.04;
+  const scale = isLog
+    ? tightLogScale(least / margin, most * margin)
+    : linearScale(least, most, { unit: "", count: 6, widens: true });
+  return sorted.length > 0 ? scale : { ...scale, ticks: [] };
+}

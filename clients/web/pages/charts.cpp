@@ -8,7 +8,7 @@
 #include "base/command_line/arguments.hpp"
 #include "base/errors.hpp"
 #include "base/text.hpp"
-#include "clients/display/formats.hpp"
+#include "clients/display/task_summary.hpp"
 #include "clients/web/pages/pieces.hpp"
 #include "queue/model/metrics.hpp"
 #include "queue/model/sample_names.hpp"
@@ -19,7 +19,7 @@ namespace jobq::web {
 namespace {
 
 constexpr std::size_t most_charts = 12;
-constexpr std::size_t longest_label = 36;
+constexpr std::size_t longest_label = 42;
 constexpr std::size_t most_points_in_a_curve = 1000;
 constexpr std::size_t most_points_in_a_chart = 2400;
 constexpr std::size_t points_on_a_page = 9600;
@@ -67,31 +67,13 @@ std::vector<TaskId> tasks_in(const Url& url) {
   return tasks;
 }
 
-/// Its id, and what tells it from the others: its name, or the parameters in which they differ.
-std::string label_of(const store::ViewRow& task, const std::vector<store::ViewRow>& all) {
-  const auto has_same_name = [&](const store::ViewRow& other) {
-    return other.text("name") == task.text("name");
-  };
-  if (task.has("name") && std::ranges::count_if(all, has_same_name) == 1) {
-    return task.text("id") + ": " + brief(task.text("name"), longest_label);
-  }
-  JsonValue params = shown_params(task);
-  std::erase_if(params.items, [&](const JsonValue& param) {
-    return std::ranges::all_of(all, [&](const store::ViewRow& other) {
-      const JsonValue* value = other["params"].find(param.key);
-      return value != nullptr && value->word() == param.word();
-    });
-  });
-  return params.items.empty()
-             ? "task " + task.text("id")
-             : task.text("id") + ": " + brief(display::describe_pairs(params), longest_label);
-}
-
 /// JSON has no NaN and no infinity, so those go by their names.
 Data y_of(const store::Curve::Point& point) {
   const auto name = non_finite_name(point.y);
   return name ? Data(*name) : Data(point.y);
 }
+
+}  // namespace
 
 Data curve_data(const store::Curve& curve, const store::CurveRequest& request) {
   const char* axis = curve.is_by_step && !is_sample_name(request.name) ? "step" : "time";
@@ -101,8 +83,6 @@ Data curve_data(const store::Curve& curve, const store::CurveRequest& request) {
           {"x", list_of(curve.points, [](const store::Curve::Point& point) { return point.x; })},
           {"y", list_of(curve.points, y_of)}};
 }
-
-}  // namespace
 
 MetricCharts metric_charts(const Visit& visit, const ChartScope& scope) {
   const std::string from = visit.url.text("metric");
@@ -178,7 +158,8 @@ Data curves(const Visit& visit) {
   const std::vector<store::ViewRow> rows = store::read_tasks(visit.store, tasks);
   for (const store::ViewRow& task : rows) {
     const TaskId id = task.integer("id");
-    add(id, 0, label_of(task, rows), std::ranges::find(tasks, id) - tasks.begin(), tasks.size());
+    add(id, 0, brief(display::label_among(task, rows), longest_label),
+        std::ranges::find(tasks, id) - tasks.begin(), tasks.size());
   }
   return all;
 }

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "clients/web/pages/pages.hpp"
+#include "queue/store/read/curves.hpp"
 
 // Lists for charts.html. A chart fetches its points by itself, once it comes into view.
 
@@ -30,5 +31,8 @@ MetricCharts metric_charts(const Visit& visit, const ChartScope& scope);
 
 /// What the workers have sampled of one task.
 List sample_charts(const Visit& visit, const ChartScope& scope);
+
+/// For plot.js.
+Data curve_data(const store::Curve& curve, const store::CurveRequest& request);
 
 }  // namespace jobq::web

@@ -45,14 +45,14 @@ Columns choose_columns(const Visit& visit, const std::string& group,
 
   std::map<std::string, std::map<std::string, std::size_t>> values;
   for (const store::ViewRow& task : tasks) {
-    const JsonValue params = shown_params(task);
+    const JsonValue params = display::shown_params(task);
     for (const JsonValue& param : params.items) {
       ++values[param.key][param.word()];
     }
   }
   Columns columns;
   for (const store::ViewRow& task : tasks) {
-    const JsonValue params = shown_params(task);
+    const JsonValue params = display::shown_params(task);
     for (const JsonValue& param : params.items) {
       if (values[param.key].begin()->second < tasks.size()) {
         add_column(columns.params, param.key);

@@ -41,6 +41,7 @@ HttpResponse prometheus_metrics(const Visit& visit);
 
 // JSON for the pages' scripts.
 Data curves(const Visit& visit);
+Data sweep_trials(const Visit& visit);
 Data log_window(const Visit& visit);
 Data probe_answer(const Visit& visit);
 Data cancel_task(const Visit& visit);

@@ -7,12 +7,17 @@
 #include "base/terminal/text.hpp"
 #include "base/text.hpp"
 #include "clients/display/formats.hpp"
+#include "clients/display/sweeps.hpp"
+#include "clients/display/task_summary.hpp"
 #include "queue/model/shortfall.hpp"
 
 namespace jobq::web {
 namespace {
 
 std::string brief_needs(const store::ViewRow& task) {
+  if (display::is_sweep(task)) {
+    return {};
+  }
   const double gpus = task.number("gpus");
   const std::string each = gpus > 0 ? task.text("gpus") + (gpus > 1 ? " GPUs" : " GPU")
                                     : counted(task.integer("cpus"), "CPU");
@@ -22,9 +27,9 @@ std::string brief_needs(const store::ViewRow& task) {
 /// What it runs, as far as its title does not say.
 std::string subtitle_of(const store::ViewRow& task) {
   if (task.has("name")) {
-    return brief(display::describe_program(task));
+    return brief(display::summarise_program(task));
   }
-  return task.has("job") ? brief(display::describe_pairs(shown_params(task))) : "";
+  return task.has("job") ? brief(display::summarise_params(task)) : "";
 }
 
 }  // namespace
@@ -49,17 +54,18 @@ std::string title_of(const store::ViewRow& task) {
   return brief(task.has("job") ? task.text("job") : display::describe_program(task));
 }
 
-JsonValue shown_params(const store::ViewRow& task) {
-  JsonValue params = task["params"];
-  if (task.has("job")) {
-    std::erase_if(params.items, [](const JsonValue& param) { return param.key.starts_with('_'); });
+std::string status_word(const store::ViewRow& task) {
+  const bool is_stopped = task.integer("stopped") != 0;
+  if (task.integer("cancelling") != 0) {
+    return is_stopped ? "stopping" : "cancelling";
   }
-  return params;
+  return is_stopped ? "stopped" : task.text("state");
 }
 
 Data task_summary(const Visit& visit, const store::ViewRow& task) {
   const TaskId id = task.integer("id");
   const bool shows_error = task.state() == TaskState::failed;
+  const bool has_own_outcome = display::is_sweep(task) || task.integer("stopped") != 0;
   const bool shows_progress = task.has("progress") && !has_ended(task.state());
   return {{"id", id},
           {"url", task_url(id).str()},
@@ -67,7 +73,7 @@ Data task_summary(const Visit& visit, const store::ViewRow& task) {
           {"program", subtitle_of(task)},
           {"state", task.text("state")},
           {"is_over", has_ended(task.state())},
-          {"status", task.integer("cancelling") != 0 ? "cancelling" : task.text("state")},
+          {"status", status_word(task)},
           {"progress",
            shows_progress ? display::format_number(std::floor(task.number("progress") * 100)) : ""},
           {"group", task.text("group_name")},
@@ -76,7 +82,8 @@ Data task_summary(const Visit& visit, const store::ViewRow& task) {
           {"started_at", task.text("started_at")},
           {"duration", display::describe_run_time(task, visit.store.clock().now())},
           {"error", shows_error ? brief(first_line(task.text("error"))) : ""},
-          {"result", brief(display::describe_pairs(task["result"], true))}};
+          {"result", brief(has_own_outcome ? display::summarise_outcome(visit.store, task)
+                                           : display::describe_pairs(task["result"], true))}};
 }
 
 Data state_shares(const store::StateCounts& counts, const Url& list) {

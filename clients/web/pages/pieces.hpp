@@ -23,8 +23,8 @@ std::string grouped_digits(std::int64_t number);
 /// Its name, else its job, else its command.
 std::string title_of(const store::ViewRow& task);
 
-/// Without those that a job keeps for itself, whose names start with an underscore.
-JsonValue shown_params(const store::ViewRow& task);
+/// Its state, or else "cancelling", "stopping" or "stopped".
+std::string status_word(const store::ViewRow& task);
 
 /// For a row of a table, or a page's heading.
 Data task_summary(const Visit& visit, const store::ViewRow& task);

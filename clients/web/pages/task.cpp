@@ -3,12 +3,14 @@
 #include "base/processes.hpp"
 #include "clients/display/formats.hpp"
 #include "clients/display/port_links.hpp"
+#include "clients/display/sweeps.hpp"
 #include "clients/display/task_terms.hpp"
 #include "clients/web/pages/charts.hpp"
 #include "clients/web/pages/graphs.hpp"
 #include "clients/web/pages/pages.hpp"
 #include "clients/web/pages/pieces.hpp"
 #include "clients/web/pages/ranks.hpp"
+#include "clients/web/pages/sweep.hpp"
 #include "queue/store/read/explain.hpp"
 #include "queue/store/read/history.hpp"
 #include "queue/store/read/usage.hpp"
@@ -27,8 +29,9 @@ List reasons_of(const Visit& visit, const store::ViewRow& task) {
     return reasons;
   }
   for (const store::Reason& reason : store::explain_task(visit.store, visit.id).reasons) {
-    // The ranks say where it runs.
-    if (reason.kind != "running") {
+    // The ranks say where it runs, and a sweep waits for its trials as a matter of course.
+    const bool is_searching = display::is_sweep(task) && task.has("started_at");
+    if (reason.kind != "running" && (reason.lasting || !is_searching)) {
       reasons.push_back({{"text", reason.detail}, {"is_lasting", reason.lasting}});
     }
   }
@@ -70,11 +73,17 @@ List details_of(const store::ViewRow& task) {
       details.push_back({{"key", key}, {"value", brief(value, longest_value)}});
     }
   };
-  add(task.has("job") ? "Job" : "Command", display::describe_program(task));
+  if (display::is_sweep(task)) {
+    add("Each trial", display::describe_trial(task));
+    add("Its options", display::describe_pairs(display::trial_options(task)));
+    add("Search", display::describe_pairs(display::search_settings(task)));
+  } else {
+    add(task.has("job") ? "Job" : "Command", display::describe_program(task));
+    add("Needs", display::describe_needs(task));
+    add("Policy", display::describe_policy(task));
+  }
   add("Folder", task.text("cwd"));
   add("Git", display::describe_commit(task, ""));
-  add("Needs", display::describe_needs(task));
-  add("Policy", display::describe_policy(task));
   add("Tags", display::describe_pairs(task["tags"]));
   add("Key", task.text("key"));
   add("From the checkpoint of", task.text("from_checkpoint"));
@@ -127,11 +136,30 @@ Data ports_of(const Visit& visit) {
   });
 }
 
+/// Its attempts only choose trials, a few milliseconds each, so they and their events are left out.
+Page sweep_page(const Visit& visit, const store::ViewRow& task) {
+  return {.file = "sweep.html",
+          .section = "tasks",
+          .title = title_of(task),
+          .data = {{"task", task_summary(visit, task)},
+                   {"ancestors", ancestors_of(visit.store, task)},
+                   {"reasons", reasons_of(visit, task)},
+                   {"has_error", has_ended(task.state()) && task.has("error")},
+                   {"error", task.text("error")},
+                   {"sweep", sweep_overview(visit, task)},
+                   {"dependencies", dependency_graph(visit.store, visit.id)},
+                   {"space", pairs_of(display::member_of(task["params"], "space"))},
+                   {"details", details_of(task)}}};
+}
+
 }  // namespace
 
 Page task_page(const Visit& visit) {
   store::Store& store = visit.store;
   const store::ViewRow task = store::read_task(store, visit.id);
+  if (display::is_sweep(task)) {
+    return sweep_page(visit, task);
+  }
   const RunId run = chosen_run(visit, task);
   const int latest = task.small("attempts");
   const bool is_over = has_ended(task.state());
@@ -169,7 +197,7 @@ Page task_page(const Visit& visit) {
                {"events", events_of(visit)},
                {"most_rows", most_rows},
                {"result", pairs_of(task["result"])},
-               {"params", pairs_of(shown_params(task))},
+               {"params", pairs_of(display::shown_params(task))},
                {"details", details_of(task)}}};
 }
 

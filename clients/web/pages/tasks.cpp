@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "base/command_line/arguments.hpp"
+#include "clients/display/sweeps.hpp"
 #include "clients/web/pages/pages.hpp"
 #include "clients/web/pages/pieces.hpp"
 #include "clients/web/pages/task_table.hpp"
@@ -37,8 +38,22 @@ List kept_by_search(const Url& url) {
   return kept;
 }
 
+std::vector<TaskId> sweeps_over(store::Store& store, const std::vector<TaskId>& tasks) {
+  std::vector<TaskId> parents;
+  for (const store::ViewRow& task : store::read_tasks(store, tasks)) {
+    parents.push_back(task.integer("parent"));
+  }
+  std::vector<TaskId> sweeps;
+  for (const store::ViewRow& parent : store::read_tasks(store, parents)) {
+    if (display::is_sweep(parent)) {
+      sweeps.push_back(parent.integer("id"));
+    }
+  }
+  return sweeps;
+}
+
 /// Above the list go the task whose id was searched for, and on the front page the oldest running
-/// tasks, which newer ones would push out of sight.
+/// tasks and their sweeps, which newer ones would push out of sight.
 std::vector<store::ViewRow> pinned_tasks(const Visit& visit) {
   std::vector<TaskId> ids;
   if (const std::optional<TaskId> id = read_integer(visit.url.text("q"))) {
@@ -47,6 +62,7 @@ std::vector<store::ViewRow> pinned_tasks(const Visit& visit) {
     const store::Walk oldest_first{.newest_first = false};
     ids = store::find_tasks(visit.store, {.state = TaskState::running}, oldest_first, most_pinned)
               .ids;
+    std::ranges::copy(sweeps_over(visit.store, ids), std::back_inserter(ids));
   }
   std::vector<store::ViewRow> tasks = store::read_tasks(visit.store, ids);
   std::ranges::reverse(tasks);

@@ -186,6 +186,7 @@ SELECT t.id, name, group_name, parent, state, command, job, params, priority,
   stall_ms / 1000.0 AS stall_seconds, preempt, preemptible,
   keep, best_metric || CASE WHEN best_is_max THEN ':max' ELSE ':min' END AS best, from_checkpoint,
   strftime('%Y-%m-%dT%H:%M:%fZ', due_at_ms / 1000.0, 'unixepoch') AS deadline,
+  stop_reason IS NOT NULL AND (cancelling OR state = 'skipped') AS stopped,
   ephemeral, cancelling, unneeded, coalesce(queue_volumes, '[]') AS queue_volumes,
   files_pruned
 FROM jq_task AS t LEFT JOIN jq_class AS c ON c.id = t.class;

@@ -36,6 +36,17 @@ std::int64_t count_dependants(Store& store, TaskId task) {
       .value_or(0);
 }
 
+std::vector<ViewRow> read_children(Store& store, TaskId parent, int limit) {
+  return read_rows(store.database().query(R"sql(
+      SELECT id, state, result,
+             strftime('%Y-%m-%dT%H:%M:%fZ', finished_at_ms / 1000.0, 'unixepoch') AS finished_at
+      FROM jq_task
+      WHERE parent = :id AND spent = 0
+        AND parent_attempt > (SELECT fresh_after FROM jq_task WHERE id = :id)
+      ORDER BY id LIMIT :limit)sql",
+                                          {{":id", parent}, {":limit", limit}}));
+}
+
 std::vector<SpawnedTasks> read_spawns(Store& store, const std::vector<TaskId>& children) {
   Rows row = store.database().query(R"sql(
       SELECT t.id, state, parent_attempt, created_at_ms, finished_at_ms

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "queue/model/ids.hpp"
+#include "queue/store/read/view_row.hpp"
 #include "queue/store/store.hpp"
 
 // How tasks hang together.
@@ -23,6 +24,10 @@ std::vector<Edge> dependencies_among(Store& store, const std::vector<TaskId>& ta
 
 std::int64_t count_dependencies(Store& store, TaskId task);
 std::int64_t count_dependants(Store& store, TaskId task);
+
+/// The first `limit` that are among their parent's inputs, in order of id. They have `id`, `state`,
+/// `result` and `finished_at` as the view `tasks` does.
+std::vector<ViewRow> read_children(Store& store, TaskId parent, int limit);
 
 /// The children that one attempt spawned.
 struct SpawnedTasks {

@@ -21,6 +21,16 @@ std::vector<ViewRow> read_attempts(Store& store, TaskId task) {
       "SELECT * FROM attempts WHERE task = :task ORDER BY attempt, rank", {{":task", task}}));
 }
 
+JsonValue latest_result(Store& store, TaskId task) {
+  const std::vector<ViewRow> rows = read_rows(store.database().query(R"sql(
+      SELECT result FROM jq_run
+      WHERE task = :task AND attempt > (SELECT fresh_after FROM jq_task WHERE id = :task)
+        AND rank = 0 AND outcome IS NOT NULL AND result IS NOT NULL
+      ORDER BY attempt DESC LIMIT 1)sql",
+                                                                     {{":task", task}}));
+  return rows.empty() ? JsonValue() : rows.front()["result"];
+}
+
 std::vector<ViewRow> read_checkpoints(Store& store, TaskId task) {
   return read_rows(store.database().query(
       "SELECT * FROM checkpoints WHERE task = :task ORDER BY id", {{":task", task}}));

@@ -17,6 +17,9 @@ namespace jobq::store {
 std::vector<ViewRow> read_attempts(Store& store, TaskId task);
 std::vector<ViewRow> read_ranks(Store& store, TaskId task, int attempt);
 
+/// Of the last attempt that ended with one, unless `retry --fresh` has disowned it; else null.
+JsonValue latest_result(Store& store, TaskId task);
+
 /// Rank 0 of its latest attempt, which is 0 if it has not started.
 RunId latest_run(const ViewRow& task);
 /// By default of the latest attempt. Throws UsageError if there is no such attempt or rank.

@@ -15,7 +15,7 @@ using Limits = std::numeric_limits<double>;
 using testing::HasSubstr;
 
 std::string chart(const std::vector<ChartPoint>& points) {
-  return draw_chart(points, 24, 2);
+  return draw_chart(std::vector<ChartCurve>{{.points = points}}, {.width = 24}, 2);
 }
 
 TEST(Chart, DrawsAStepDownBetweenItsLabels) {
@@ -29,6 +29,21 @@ TEST(Chart, DrawsAStepDownBetweenItsLabels) {
 TEST(Chart, BreaksTheCurveAtValuesThatAreNotFinite) {
   EXPECT_THAT(chart({{0, 2}, {1, Limits::quiet_NaN()}, {2, Limits::infinity()}, {3, 1}}),
               HasSubstr("2 ┤⠁\n1 ┤                    ⢀\n"));
+}
+
+TEST(Chart, SharesItsAxesBetweenCurvesAndHidesNoMark) {
+  const std::vector<ChartCurve> curves{{.points = {{0, 9}, {10, 9}}, .mark = 'a'},
+                                       {.points = {{0, 1}, {41, 1}}, .mark = 'b'},
+                                       {.points = {{0, 1}, {41, 1}}, .mark = 'c'}};
+  EXPECT_THAT(draw_chart(curves, {.width = 24}, 2), HasSubstr("9 ┤⠉⠉⠉⠉⠉a\n"
+                                                              "1 ┤⣀⣀⣀⣀⣀⣀⣀⣀⣀⣀⣀⣀⣀⣀⣀⣀⣀⣀⣀cb\n"));
+}
+
+TEST(Chart, PutsPowersOfTenAtEqualDistancesOnALogScale) {
+  const std::vector<ChartCurve> curves{
+      {.points = {{0, 1000}}}, {.points = {{0, 10}}, .mark = 'm'}, {.points = {{1, 0.1}}}};
+  EXPECT_THAT(draw_chart(curves, {.width = 24}, 3, ChartScale::logarithmic),
+              HasSubstr("\n     │m\n 0.1 ┤"));
 }
 
 TEST(Chart, IsEmptyWithoutAFiniteValue) {
