@@ -172,7 +172,10 @@ class Planner {
     if (situation_.state == store::PoolState::paused) {
       return because("its pool is paused");
     }
-    if (situation_.now - idle_since(&machine) >= scaling_.idle) {
+    // Leaving a shared host would give up the GPUs that have been kept for its task so far.
+    const bool waits_for_turn = is_standing_ && record.worker && record.worker->reserved_for &&
+                                !record.worker->gpu_holders.empty();
+    if (!waits_for_turn && situation_.now - idle_since(&machine) >= scaling_.idle) {
       return because("it was idle for " + format_duration(scaling_.idle));
     }
     return std::nullopt;

@@ -308,6 +308,19 @@ TEST_F(PlanTest, ALocalPoolGrowsOnlyWhileTheHostHasFreeGpus) {
   EXPECT_TRUE(decide(pool).has_prospects);
 }
 
+TEST_F(PlanTest, AHostIsNotLeftWhileItsWorkerWaitsForItsTurn) {
+  const store::MachinePurpose purpose = made_for(ready(1, {.gpu_millis = whole_gpu}));
+  store::WorkerRecord& worker = idle(with_gpus(1), purpose).record.worker.value();
+  use_hosts({"a"});
+  worker.unavailable_gpus = {"0"};
+  pool.now += 1h;
+  EXPECT_THAT(changes(), ElementsAre("1 retiring: its GPUs are in other hands [misfit]"));
+
+  worker.gpu_holders = {{"0", "held by ada"}};
+  worker.reserved_for = 1;
+  EXPECT_THAT(changes(), IsEmpty());
+}
+
 TEST_F(PlanTest, RanksThatCannotAllBePlacedLeaveTheirRoomToOthers) {
   idle();
   idle();
