@@ -8,6 +8,7 @@
 #include "clients/cli/enqueue_options.hpp"
 #include "clients/cli/remote/caller.hpp"
 #include "clients/cli/selection_options.hpp"
+#include "clients/cli/shell/shell_task.hpp"
 #include "clients/cli/submit.hpp"
 #include "clients/display/formats.hpp"
 #include "queue/intake/task_copy.hpp"
@@ -90,6 +91,9 @@ void take_from_original(TaskId id, const Arguments& arguments, WantedTask& wante
       original.is_child && tag != original.spec.tags.end() &&
       original.spec.env.contains("JQ_WORKFLOW_RUN")) {
     throw UsageError(std::format("it is a step of workflow {0}; use --like {0}", tag->second));
+  }
+  if (original.spec.env.contains(shell_socket_variable)) {
+    throw UsageError("it is an interactive shell; run 'jq shell' again");
   }
   if (original.origin.is_foreign) {
     original.origin.environment = current_environment();  // Only to find jobs and git.

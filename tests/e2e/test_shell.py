@@ -86,6 +86,7 @@ def test_it_is_a_whole_terminal_and_keeps_nothing_of_what_is_typed(queue, open_s
 
     queue.await_state(1, "succeeded")
     assert not is_alive(left)
+    assert "run 'jq shell' again" in queue.jq("enqueue", "--like", 1, code=2).stderr
     kept = [file for file in queue.path.parent.rglob("*") if file.is_file()]
     assert not [file for file in kept if b"hunter2" in file.read_bytes()]
 
