@@ -6,6 +6,7 @@ add_library(jobq_sweep STATIC
   dimension.cpp
   events.cpp
   halving.cpp
+  json_cursor.cpp
   numbers.cpp
   sampler.cpp
   settings.cpp

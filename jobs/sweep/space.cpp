@@ -215,18 +215,4 @@ JsonValue params_at(const Space& space, const Point& point) {
   return params;
 }
 
-std::optional<Point> point_of(const Space& space, const JsonValue& params) {
-  Point point;
-  point.reserve(space.size());
-  for (const Dimension& dimension : space) {
-    const JsonValue* value = params.find(dimension.name);
-    const auto coordinate = value == nullptr ? std::nullopt : dimension.coordinate_of(*value);
-    if (!coordinate) {
-      return std::nullopt;
-    }
-    point.push_back(*coordinate);
-  }
-  return point;
-}
-
 }  // namespace jobq::sweep

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <optional>
 #include <vector>
 
 #include "base/json_value.hpp"
@@ -21,8 +20,5 @@ double count_points(const Space& space);
 
 /// The parameters at `point`, as an object.
 JsonValue params_at(const Space& space, const Point& point);
-
-/// Nullopt if `params` lie outside the space.
-std::optional<Point> point_of(const Space& space, const JsonValue& params);
 
 }  // namespace jobq::sweep

@@ -11,14 +11,15 @@ namespace jobq::sweep {
 namespace {
 
 // These were tuned on random functions of 2 to 9 dimensions: smooth, rugged, noisy and with
-// choices. None of them is in the benchmark, which would mean nothing if they were tuned on it.
+// choices. Keep the benchmark's functions out of any tuning.
 constexpr std::size_t candidates_drawn = 24;
 constexpr std::size_t trials_per_good_one = 8;
 constexpr std::size_t most_good = 25;
 constexpr double weight_exponent = 4;
-constexpr double first_width = 0.6;
+constexpr double width_after_ten = 0.19;
+constexpr double narrowest = 0.002;
 constexpr double share_of_spread = 0.8;
-constexpr double redraws_per_width = 6;
+constexpr double first_redraws = 3.6;
 /// Narrower kernels for the rest keep a search from ground that it has covered, but not from the
 /// gaps between.
 constexpr double bad_narrowing = 0.6;
@@ -59,9 +60,12 @@ std::vector<Point> tpe_candidates(const Space& space, std::span<const Point> ran
   const std::span<const Point> rest = ranked.subspan(good_count);
   const std::vector<double> weights = weights_by_rank(good_count);
 
-  // Kernels narrow as trials accumulate, but stay wide where the good trials disagree.
-  const double least_width = first_width / std::sqrt(static_cast<double>(ranked.size()));
-  std::vector<double> good_widths(space.size(), std::min(redraws_per_width * least_width, 1.0));
+  // Kernels narrow as trials fill the space, which is sooner in few dimensions, but stay wide where
+  // the good trials disagree.
+  const auto count = static_cast<double>(ranked.size());
+  const double pace = std::clamp(3 / static_cast<double>(space.size()), 0.4, 1.5);
+  const double least_width = std::max(width_after_ten * std::pow(count / 10, -pace), narrowest);
+  std::vector<double> good_widths(space.size(), std::min(first_redraws / std::sqrt(count), 1.0));
   std::vector<double> bad_widths = good_widths;
   for (std::size_t axis = 0; axis < space.size(); ++axis) {
     if (space[axis].kind != Dimension::Kind::choice) {

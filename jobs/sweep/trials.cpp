@@ -3,27 +3,17 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/json_value.hpp"
+#include "jobs/sweep/json_cursor.hpp"
 #include "jobs/sweep/numbers.hpp"
 
 namespace jobq::sweep {
 namespace {
 
-const JsonValue& member_of(const JsonValue& object, std::string_view name) {
-  static const JsonValue null;
-  const JsonValue* member = object.find(name);
-  return member == nullptr ? null : *member;
-}
-
 /// Numbers that are not finite come as strings.
-std::optional<double> number_in(const JsonValue* value) {
-  const std::optional<double> number = value == nullptr ? std::nullopt : read_number(value->text);
-  return number && (value->is(JsonValue::Kind::number) || !std::isfinite(*number)) ? number
-                                                                                   : std::nullopt;
-}
-
-std::int64_t integer_in(const JsonValue& object, std::string_view name) {
-  return read_whole_number(member_of(object, name).text).value_or(0);
+std::optional<double> number_in(const JsonValue& value) {
+  const std::optional<double> number = read_number(value.text);
+  return number && (value.is(JsonValue::Kind::number) || !std::isfinite(*number)) ? number
+                                                                                  : std::nullopt;
 }
 
 Trial::State state_named(std::string_view name) {
@@ -39,45 +29,99 @@ Trial::State state_named(std::string_view name) {
   return unfinished;
 }
 
-std::optional<double> score_of(const JsonValue& child, const std::string& metric) {
-  const JsonValue& result = member_of(child, "result");
+std::optional<double> score_of(const JsonValue& result, const JsonValue& last_value,
+                               const Goal& goal) {
   for (const JsonValue* source :
-       {find_by_path(result, metric), child.find("last_value"), result.find("value")}) {
-    if (const std::optional<double> score = number_in(source)) {
+       {find_by_path(result, goal.metric), &last_value, result.find("value")}) {
+    if (const auto score = source == nullptr ? std::nullopt : number_in(*source)) {
       return score;
     }
   }
   return std::nullopt;
 }
 
-Trial read_trial(const JsonValue& child, const Settings& settings) {
-  const JsonValue& error = member_of(child, "error");
-  Trial trial{.id = integer_in(child, "id"),
-              .state = state_named(member_of(child, "state").text),
-              .point = point_of(settings.space, member_of(child, "params")),
-              .score = score_of(child, settings.goal.metric),
-              .error = error.is(JsonValue::Kind::string) ? error.text : "",
-              .started_at = number_in(child.find("started_at")),
-              .finished_at = number_in(child.find("finished_at")),
-              .is_stopping = member_of(child, "stopping").text == "true",
-              .has_checkpoint = member_of(child, "has_checkpoint").text == "true"};
-  for (const JsonValue& milestone : member_of(child, "milestones").items) {
-    trial.milestones.push_back({.value = number_in(milestone.find("value")).value_or(NAN),
-                                .order = integer_in(milestone, "order")});
+std::optional<Point> read_point(JsonCursor& json, const Space& space) {
+  Point point(space.size(), NAN);
+  for (json.enter(); json.has_more();) {
+    const auto dimension = std::ranges::find(space, json.take_key(), &Dimension::name);
+    if (dimension == space.end()) {
+      json.take();
+    } else {
+      point[static_cast<std::size_t>(dimension - space.begin())] =
+          dimension->coordinate_of(json.take_value()).value_or(NAN);
+    }
   }
-  trial.milestones.resize(std::min(trial.milestones.size(), settings.rungs.size()));
-  return trial;
+  const bool is_outside = std::ranges::any_of(point, [](double x) { return std::isnan(x); });
+  return is_outside ? std::nullopt : std::optional(std::move(point));
+}
+
+std::vector<Milestone> read_milestones(JsonCursor& json, std::size_t most) {
+  std::vector<Milestone> milestones;
+  for (json.enter(); json.has_more();) {
+    Milestone& milestone = milestones.emplace_back();
+    for (json.enter(); json.has_more();) {
+      const std::string_view key = json.take_key();
+      const JsonValue value = json.take_value();
+      if (key == "value") {
+        milestone.value = number_in(value).value_or(NAN);
+      } else if (key == "order") {
+        milestone.order = read_whole_number(value.text).value_or(0);
+      }
+    }
+  }
+  milestones.resize(std::min(milestones.size(), most));
+  return milestones;
+}
+
+/// Nullopt for a dependency.
+std::optional<Trial> read_input(JsonCursor& json, const Settings& settings) {
+  Trial trial;
+  bool is_child = false;
+  JsonValue result;
+  JsonValue last_value;
+  for (json.enter(); json.has_more();) {
+    const std::string_view key = json.take_key();
+    if (key == "id") {
+      trial.id = read_whole_number(json.take()).value_or(0);
+    } else if (key == "kind") {
+      is_child = json.take_value().text == "child";
+    } else if (key == "state") {
+      trial.state = state_named(json.take_value().text);
+    } else if (key == "params") {
+      trial.point = read_point(json, settings.space);
+    } else if (key == "result") {
+      result = json.take_value();
+    } else if (key == "error") {
+      const JsonValue error = json.take_value();
+      trial.error = error.is(JsonValue::Kind::string) ? error.text : "";
+    } else if (key == "milestones") {
+      trial.milestones = read_milestones(json, settings.rungs.size());
+    } else if (key == "last_value") {
+      last_value = json.take_value();
+    } else if (key == "started_at") {
+      trial.started_at = read_number(json.take());
+    } else if (key == "finished_at") {
+      trial.finished_at = read_number(json.take());
+    } else if (key == "stopping") {
+      trial.is_stopping = json.take() == "true";
+    } else if (key == "has_checkpoint") {
+      trial.has_checkpoint = json.take() == "true";
+    } else {
+      json.take();
+    }
+  }
+  trial.score = score_of(result, last_value, settings.goal);
+  return is_child ? std::optional(std::move(trial)) : std::nullopt;
 }
 
 }  // namespace
 
 std::vector<Trial> read_trials(std::string_view inputs, const Settings& settings) {
-  // A result may be as deep as any JSON, and lies two levels down.
-  const JsonValue entries = parse_json(inputs, deepest_json + 2);
+  JsonCursor json(inputs);
   std::vector<Trial> trials;
-  for (const JsonValue& entry : entries.items) {
-    if (member_of(entry, "kind").text == "child") {
-      trials.push_back(read_trial(entry, settings));
+  for (json.enter(); json.has_more();) {
+    if (std::optional<Trial> trial = read_input(json, settings)) {
+      trials.push_back(std::move(*trial));
     }
   }
   return trials;

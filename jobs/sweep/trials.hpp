@@ -24,6 +24,7 @@ struct Trial {
 
   std::int64_t id = 0;
   State state = State::unfinished;
+  /// Nullopt if its parameters lie outside the space.
   std::optional<Point> point;
   /// At most one for each rung.
   std::vector<Milestone> milestones;

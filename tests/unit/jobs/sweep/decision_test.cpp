@@ -208,6 +208,24 @@ TEST_F(SweepTest, ASweepWithNoWinnerSaysWhy) {
   EXPECT_THAT(wake().failure, HasSubstr("all were stopped or cancelled"));
 }
 
+TEST_F(SweepTest, WhatTrialsWroteIsNotTakenForStructure) {
+  set(R"("space": {"x": ["a\"]}", [0.5, {"b": null}]]})");
+  child("succeeded", R"("name": "}],\\", "params": {"y": [{"x": 1}], "x": "a\"]}"},
+                        "result": {"id": 9, "log": ["]", {"loss": 0}], "loss": 2})");
+  child("succeeded", R"("params": {"x": [0.5, {"b": null}]}, "last_value": -1e-3)");
+
+  EXPECT_THAT(events(), HasSubstr(R"([{"id":3,"score":-0.001,"params":{"x":[0.5,{"b":null}]}},)"
+                                  R"({"id":2,"score":2.0,"params":{"x":"a\"]}"}}])"));
+}
+
+TEST(Inputs, AFileThatIsCutShortIsRefused) {
+  const std::string whole = R"([{"id": 2, "kind": "child", "error": "a\"b", "milestones": [{}]}])";
+  EXPECT_THAT(read_trials(whole, {}), SizeIs(1));
+  for (std::size_t size = 0; size < whole.size(); ++size) {
+    EXPECT_THROW(read_trials(whole.substr(0, size), {}), UserError) << size;
+  }
+}
+
 TEST_F(SweepTest, AGridEndsWhenItRunsOutOfPoints) {
   set(R"("sampler": "grid", "space": {"x": [2]})");
   child("succeeded", R"("last_value": 1)");
