@@ -23,6 +23,10 @@ from .rows import (
     python,
     scale,
     start,
+    sweep_mlp,
+    sweep_quality,
+    sweep_slots,
+    sweep_suggest,
     top,
     web,
 )
@@ -41,6 +45,10 @@ ROWS: dict[str, Callable[[Bench], Lines]] = {
     "preload": preload.measure,
     "cnn": cnn.measure,
     "fedavg": fedavg.measure,
+    "sweep-quality": sweep_quality.measure,
+    "sweep-slots": sweep_slots.measure,
+    "sweep-mlp": sweep_mlp.measure,
+    "sweep-suggest": sweep_suggest.measure,
     "web": web.measure,
     "top": top.measure,
 }

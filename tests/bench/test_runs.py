@@ -52,9 +52,16 @@ def test_a_row_about_the_queue_is_measured_and_leaves_nothing(tmp_path, row, lin
     assert judged(tmp_path, row) == lines
 
 
+@pytest.mark.parametrize(
+    ("row", "lines"), {"sweep-quality": 3, "sweep-slots": 4, "sweep-suggest": 1}.items()
+)
+def test_a_row_about_sweeps_is_measured(tmp_path, row, lines):
+    assert judged(tmp_path, row) == lines
+
+
 @pytest.mark.slow
 @pytest.mark.skipif(not find_data(), reason="needs dataset-fashion-mnist")
-@pytest.mark.parametrize("row", ["start", "preload", "cnn", "fedavg"])
+@pytest.mark.parametrize("row", ["start", "preload", "cnn", "fedavg", "sweep-mlp"])
 def test_a_row_about_training_is_measured(tmp_path, row):
     assert judged(tmp_path, row)
 

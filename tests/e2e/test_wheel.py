@@ -72,7 +72,16 @@ def test_it_is_small_and_brings_neither_torch_nor_a_jq(wheel):
     assert wheel.stat().st_size < 60_000_000
     assert "Requires-Dist" not in metadata
     programs = {Path(name).name for name in names if "/scripts/" in name}
-    assert {"jobq", "jq-job", "jq-pool", "jq-top", "jq-web", "jq-worker", "jq-workflow"} < programs
+    assert {
+        "jobq",
+        "jq-job",
+        "jq-pool",
+        "jq-sweep",
+        "jq-top",
+        "jq-web",
+        "jq-worker",
+        "jq-workflow",
+    } < programs
     assert "jq" not in programs
 
 
