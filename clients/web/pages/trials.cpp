@@ -70,32 +70,27 @@ std::vector<Trial> ranked_trials(store::Store& store, TaskId sweep, const Object
   return trials;
 }
 
-/// The best, those that took the lead and the running, and then others at even distances.
-std::map<TaskId, Trial> choose_trials(const std::vector<Trial>& trials) {
+/// The best, those that took the lead and the running, and then a sample of the others.
+std::map<TaskId, Trial> choose_trials(std::vector<Trial> trials) {
+  // Fibonacci hashing spreads the sample evenly, and keeps it as the sweep grows. Every nth trial
+  // of a grid could have the same value.
+  std::ranges::sort(trials, {}, [](const Trial& trial) {
+    return static_cast<std::uint64_t>(trial.id) * 0x9e3779b97f4a7c15U;
+  });
   std::map<TaskId, Trial> chosen;
-  const auto choose = [&](std::vector<Trial> among, std::size_t most, const auto& is_wanted) {
-    std::erase_if(among,
-                  [&](const Trial& one) { return chosen.contains(one.id) || !is_wanted(one); });
-    const std::size_t count = std::min(most, among.size());
-    for (std::size_t index = 0; index < count; ++index) {
-      const Trial& trial = among[index * among.size() / count];
-      chosen.emplace(trial.id, trial);
+  const auto choose = [&](std::size_t most, const auto& is_wanted) {
+    const std::size_t limit = std::min(chosen.size() + most, most_trials_drawn);
+    for (const Trial& trial : trials) {
+      if (chosen.size() < limit && is_wanted(trial)) {
+        chosen.emplace(trial.id, trial);
+      }
     }
   };
-  choose(trials, most_of_each_sort,
+  choose(most_of_each_sort,
          [](const Trial& one) { return one.place > 0 && one.place <= most_of_each_sort; });
-  choose(trials, most_of_each_sort, [](const Trial& one) { return one.took_the_lead; });
-  choose(trials, most_of_each_sort,
-         [](const Trial& one) { return one.state == TaskState::running; });
-  // A power of two, so that the same trials stay in view as the sweep grows.
-  std::size_t stride = 1;
-  while (stride * (most_trials_drawn - chosen.size()) < trials.size() - chosen.size()) {
-    stride *= 2;
-  }
-  for (std::size_t index = 0; index < trials.size() && chosen.size() < most_trials_drawn;
-       index += stride) {
-    chosen.emplace(trials[index].id, trials[index]);
-  }
+  choose(most_of_each_sort, [](const Trial& one) { return one.took_the_lead; });
+  choose(most_of_each_sort, [](const Trial& one) { return one.state == TaskState::running; });
+  choose(most_trials_drawn, [](const Trial& /*any*/) { return true; });
   return chosen;
 }
 

@@ -91,6 +91,7 @@ def test_of_ten_thousand_trials_it_sends_a_few_with_the_best_and_each_that_led(q
 
     places = {trial["id"]: trial["place"] for trial in answer["trials"]}
     assert answer["count"] == 10000
-    assert 150 < len(places) <= 300
+    assert len(places) == 300
+    assert {trial % 8 for trial in places if 1000 < trial < 9000} == set(range(8))
     assert (places[10001], places[9952], places[777]) == (1, 50, 102)
     assert dashboard.ask("GET", "/api/tasks/2/trials").status == 400
