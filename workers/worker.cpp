@@ -122,7 +122,7 @@ void Worker::exchange() {
       .drains_if_idle = linger_ && loop_.clock().uptime() >= busy_at_ + *linger_,
       .gpu_holders = gpu_holders_};
   // Slurm and a shutdown signal processes one by one, so the worker's own turn may be coming.
-  if (request.paused.empty() && has_any_ended_as(Outcome::stopped, request.runs)) {
+  if (request.paused.empty() && runs_.was_any_stopped_unasked()) {
     request.paused = "a task was stopped from outside";
   }
   const bool is_suspect = !trouble_.empty() || has_any_ended_as(Outcome::lost, request.runs);

@@ -21,6 +21,7 @@ add_library(jobq_cli STATIC
   doctor/queue_checks.cpp
   enqueue_options.cpp
   follow/log_stream.cpp
+  follow/stops.cpp
   follow/wait_progress.cpp
   follow/waiter.cpp
   interrupt.cpp

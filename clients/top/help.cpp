@@ -31,6 +31,8 @@ constexpr auto all_keys = std::to_array<Hint>({
     {"f", "follow the log, or pause it"},
     {"← →", "scroll long lines sideways"},
     {"c", "cancel the task, once you confirm"},
+    {"S", "stop it early, without a failure"},
+    {"R", "have it save and go back in line"},
     {"r", "retry the task, once you confirm"},
     {"Ctrl-L", "draw the screen anew"},
     {"q  Ctrl-C", "quit; the tasks go on"},
@@ -55,6 +57,9 @@ Bar key_hints(Focus focus, bool is_zoomed, int width) {
   hints.insert(hints.end(), {{"l", "log"}, {"i", "info"}, {"s", "stack"}, {"[]", "rank"}});
   if (!is_zoomed) {
     hints.push_back({"Tab", "focus"});
+  }
+  if (focus == Focus::tasks) {
+    hints.insert(hints.end(), {{"S", "stop"}, {"R", "requeue"}});
   }
 
   Bar bar{.right = {{"?", Colour::bold},

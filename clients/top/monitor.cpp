@@ -122,8 +122,7 @@ Bar Monitor::footer() const {
               .right = {{"Enter keeps, Esc clears", Colour::dim}}};
     case Mode::help:
       return {.left = {{"↑↓ scroll; any other key goes back", Colour::dim}}};
-    case Mode::confirm_cancel:
-    case Mode::confirm_retry:
+    case Mode::confirm:
       return {.left = {{question_, Colour::yellow}}, .right = {{"y/N", Colour::bold}}};
     default:
       return store_.clock().uptime() < message_expires_

@@ -13,6 +13,8 @@
 
 namespace jobq::top {
 
+struct TaskChange;
+
 struct Settings {
   /// The queue, as the header names it.
   std::string title;
@@ -38,7 +40,7 @@ class Monitor {
   [[nodiscard]] bool has_quit() const { return has_quit_; }
 
  private:
-  enum class Mode : std::uint8_t { normal, filter, help, confirm_cancel, confirm_retry };
+  enum class Mode : std::uint8_t { normal, filter, help, confirm };
 
   // In monitor_keys.cpp.
   void press_normally(const Key& key);
@@ -48,8 +50,8 @@ class Monitor {
   void move_focus(int by);
   void go_back();
   void show(TaskPane::Tab tab);
-  void ask(Mode mode);
-  void carry_out(Mode mode);
+  void ask(const TaskChange& change);
+  void carry_out(const TaskChange& change);
   void tell(std::string message, Colour colour);
 
   Panel tasks_panel();
@@ -74,6 +76,7 @@ class Monitor {
 
   /// What a confirmation is about.
   TaskId target_ = 0;
+  const TaskChange* change_ = nullptr;
   std::string question_;
   Span message_;
   Millis message_expires_{0};

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <format>
 #include <stdexcept>
 #include <utility>
@@ -11,7 +12,35 @@
 #include "queue/store/tasks/control.hpp"
 
 namespace jobq::top {
+
+/// What a key does to the selected task, once that is confirmed.
+struct TaskChange {
+  char key;
+  std::string_view question;
+  std::string_view verb;
+  std::string_view done;
+  bool (*suits)(TaskState state);
+  std::string_view objection;
+  store::Changes (*apply)(store::Store& store, const Selection& selection);
+};
+
 namespace {
+
+constexpr auto is_unfinished = [](TaskState state) { return !has_ended(state); };
+
+constexpr auto task_changes = std::to_array<TaskChange>({
+    {'c', "Cancel", "cancel", "cancelled", is_unfinished, "it has already ended",
+     store::cancel_tasks},
+    {'S', "Stop", "stop", "stopped", is_unfinished, "it has already ended", store::stop_tasks},
+    {'R', "Requeue", "requeue", "requeued",
+     [](TaskState state) { return state == TaskState::running; }, "it is not running",
+     store::requeue_tasks},
+    {'r', "Retry", "retry", "requeued", [](TaskState state) { return has_ended(state); },
+     "it has not ended; c cancels it",
+     [](store::Store& store, const Selection& selection) {
+       return store::retry_tasks(store, selection, {.succeeded = true});
+     }},
+});
 
 constexpr std::chrono::seconds message_time{8};
 constexpr std::size_t longest_filter = 200;
@@ -54,9 +83,11 @@ void Monitor::press(const Key& key) {
       const int rows = rows_moved_by(key, std::max(size_.height - 5, 1));
       help_.scroll(rows);
       mode_ = rows == 0 ? Mode::normal : mode_;
-    } else if (const Mode asked = std::exchange(mode_, Mode::normal);
-               key.text == "y" || key.text == "Y") {
-      carry_out(asked);
+    } else {
+      mode_ = Mode::normal;
+      if (key.text == "y" || key.text == "Y") {
+        carry_out(*change_);
+      }
     }
   } catch (const BusyError&) {
     tell("nothing was done: another process keeps the queue locked; try again", Colour::red);
@@ -118,13 +149,11 @@ void Monitor::press_letter(char letter) {
     case '}':
       pane_.switch_attempt(letter == '{' ? -1 : 1);
       break;
-    case 'c':
-      ask(Mode::confirm_cancel);
-      break;
-    case 'r':
-      ask(Mode::confirm_retry);
-      break;
     default:
+      if (const auto* change = std::ranges::find(task_changes, letter, &TaskChange::key);
+          change != task_changes.end()) {
+        ask(*change);
+      }
       break;
   }
 }
@@ -173,34 +202,29 @@ void Monitor::show(TaskPane::Tab tab) {
   focus_ = layout_.pane == 0 ? Focus::pane : focus_;
 }
 
-void Monitor::ask(Mode mode) {
+void Monitor::ask(const TaskChange& change) {
   if (!list_.selected()) {
     throw UserError("no task is selected");
   }
   target_ = *list_.selected();
   const store::ViewRow task = store::read_task(store_, target_);
-  const bool cancels = mode == Mode::confirm_cancel;
-  if (cancels == has_ended(task.state())) {
-    throw UserError(std::format("cannot {} task {}: it has {}", cancels ? "cancel" : "retry",
-                                target_, cancels ? "already ended" : "not ended; c cancels it"));
+  if (!change.suits(task.state())) {
+    throw UserError(std::format("cannot {} task {}: {}", change.verb, target_, change.objection));
   }
-  question_ = std::format("{} {} task {}? {}", cancels ? "Cancel" : "Retry", task.text("state"),
-                          target_, display::name_or_program(task));
-  mode_ = mode;
+  question_ = std::format("{} {} task {}? {}", change.question, task.text("state"), target_,
+                          display::name_or_program(task));
+  change_ = &change;
+  mode_ = Mode::confirm;
 }
 
-void Monitor::carry_out(Mode mode) {
-  const bool cancels = mode == Mode::confirm_cancel;
-  const Selection selection{.ids = {target_}};
-  const store::Changes changes = cancels
-                                     ? store::cancel_tasks(store_, selection)
-                                     : store::retry_tasks(store_, selection, {.succeeded = true});
+void Monitor::carry_out(const TaskChange& change) {
+  const store::Changes changes = change.apply(store_, {.ids = {target_}});
   if (!changes.untouched.empty()) {
-    throw UserError(std::format("cannot {} task {}: {}", cancels ? "cancel" : "retry",
-                                changes.untouched.front().id, changes.untouched.front().reason));
+    throw UserError(std::format("cannot {} task {}: {}", change.verb, changes.untouched.front().id,
+                                changes.untouched.front().reason));
   }
-  tell(std::format("{} task{} {}", cancels ? "cancelled" : "requeued",
-                   changes.changed.size() == 1 ? "" : "s", display::describe_ids(changes.changed)),
+  tell(std::format("{} task{} {}", change.done, changes.changed.size() == 1 ? "" : "s",
+                   display::describe_ids(changes.changed)),
        Colour::green);
 }
 

@@ -152,7 +152,7 @@ Span TaskTable::detail_of(const store::ViewRow& task) {
   }
   Memory& memory = memories_[task.integer("id")];
   const Millis now = store_.clock().uptime();
-  std::string standing = task.text("state") + task.text("cancelling") + task.text("attempts");
+  std::string standing = task.text("state") + task.text("interruption") + task.text("attempts");
   if (now >= memory.detail_expires || standing != memory.detail_is_of) {
     const CpuWatch watch;
     memory.detail = unfinished_detail(store_, task);

@@ -48,6 +48,8 @@ constexpr auto routes = std::to_array<Route>({
     {"/api/tasks/#/log", Access::token, log_window},
     {"/api/probes/#", Access::token, probe_answer},
     {"/api/tasks/#/cancel", Access::action, cancel_task},
+    {"/api/tasks/#/stop", Access::action, stop_task},
+    {"/api/tasks/#/requeue", Access::action, requeue_task},
     {"/api/tasks/#/retry", Access::action, retry_task},
     {"/api/tasks/#/stack", Access::action, ask_for_stack},
     {"/api/tasks/#/flame", Access::action, ask_for_flame},

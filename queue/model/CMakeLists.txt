@@ -10,6 +10,7 @@ add_library(jobq_model STATIC
   pool.cpp
   pool_fit.cpp
   ports.cpp
+  preemption.cpp
   resources.cpp
   retention.cpp
   schedule.cpp
@@ -21,3 +22,5 @@ add_library(jobq_model STATIC
 target_link_libraries(jobq_model
   PUBLIC jobq_base
   PRIVATE jobq_command_line nlohmann_json::nlohmann_json Boost::headers)
+# The simulation links a changed copy in its place.
+set_source_files_properties(preemption.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

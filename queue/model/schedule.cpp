@@ -191,6 +191,17 @@ void Room::reserve_ranks(Place place, const Needs& needs) {
   }
 }
 
+void Room::hold(Allotment allotment) {
+  running_.push_back(std::move(allotment));
+}
+
+Room Room::without(const std::set<TaskId>& tasks) const {
+  Room room = *this;
+  std::erase_if(room.running_,
+                [&](const Allotment& run) { return tasks.contains(run.place.task); });
+  return room;
+}
+
 bool Room::would_delay_reservation(const Allotment& newcomer, const Allotment& reservation) const {
   const Needs& reserved = reservation.needs;
   // While the reservation waits for GPUs, their holders must end first anyway, and free their CPUs.

@@ -60,6 +60,12 @@ class Room {
   /// Keeps room for as many of a task's ranks as could be here, unless it keeps some already.
   void reserve_ranks(Place place, const Needs& needs);
 
+  /// Counts the allotment as running, whether or not there is room for it yet.
+  void hold(Allotment allotment);
+
+  /// As it will be once these tasks have left.
+  [[nodiscard]] Room without(const std::set<TaskId>& tasks) const;
+
   [[nodiscard]] std::optional<TaskId> reserved_for() const;
 
   /// The reservation's needs, if it lacks nothing but GPUs that will come round.

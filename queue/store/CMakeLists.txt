@@ -31,6 +31,7 @@ add_library(jobq_store STATIC
   runs/light_tasks.cpp
   runs/parts.cpp
   runs/pending_work.cpp
+  runs/preemption.cpp
   runs/probes.cpp
   runs/replies.cpp
   runs/reports.cpp
@@ -51,6 +52,7 @@ add_library(jobq_store STATIC
   tasks/ephemeral.cpp
   tasks/graph.cpp
   tasks/pruned_inputs.cpp
+  tasks/requeue.cpp
   tasks/retry.cpp
   tasks/selection_sql.cpp
   tasks/task_inserter.cpp

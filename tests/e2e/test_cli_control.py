@@ -15,7 +15,9 @@ def states(queue):
     return queue.column("select state from tasks order by id")
 
 
-@pytest.mark.parametrize("command", ["cancel", "retry", "hold", "release", "prune"])
+@pytest.mark.parametrize(
+    "command", ["cancel", "stop", "requeue", "retry", "hold", "release", "prune"]
+)
 def test_an_empty_or_mistaken_selection_changes_nothing(queue, command):
     queue.jq("enqueue", "--array", "1-3", "true")
     queue.jq("hold", 2)

@@ -262,8 +262,9 @@ void Runs::keeper_ended(Run& run, Exit exit) {
 
 void Runs::stop(const protocol::Stop& stop) {
   if (const auto run = runs_.find(stop.id); run != runs_.end()) {
-    this->stop(run->second,
-               {.reason = stop.stale ? Outcome::lost : Outcome::cancelled, .at_once = stop.stale});
+    run->second.is_requeued |= stop.requeues;
+    const Outcome reason = stop.requeues ? Outcome::stopped : Outcome::cancelled;
+    this->stop(run->second, {.reason = stop.stale ? Outcome::lost : reason, .at_once = stop.stale});
   }
 }
 
@@ -483,6 +484,13 @@ std::vector<LiveRun> Runs::live() const {
 
 bool Runs::has_any_before(Phase phase) const {
   return std::ranges::any_of(runs_, [&](const auto& entry) { return entry.second.phase < phase; });
+}
+
+bool Runs::was_any_stopped_unasked() const {
+  return std::ranges::any_of(runs_, [](const auto& entry) {
+    const std::optional<protocol::RunEnd>& end = entry.second.report.end;
+    return end && end->outcome == Outcome::stopped && !entry.second.is_requeued;
+  });
 }
 
 bool Runs::is_held_up() const {

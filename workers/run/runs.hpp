@@ -50,6 +50,8 @@ class Runs {
   [[nodiscard]] std::vector<LiveRun> live() const;
   /// Whether any run has yet to end, or to get its files to the queue.
   [[nodiscard]] bool is_busy() const { return has_any_before(Phase::ended); }
+  /// Whether a run has ended as stopped, although the queue had not asked for that.
+  [[nodiscard]] bool was_any_stopped_unasked() const;
   /// Whether the queue keeps refusing some run's files.
   [[nodiscard]] bool is_held_up() const;
   /// Whether any run has yet to end.
@@ -103,6 +105,8 @@ class Runs {
     ReservedPort master_port;
     /// What it was asked to stop for before it had started.
     std::optional<Outcome> called_off;
+    /// The queue has asked for it back.
+    bool is_requeued = false;
 
     /// Until its pid is known.
     protocol::RunSetting setting;

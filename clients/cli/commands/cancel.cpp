@@ -2,15 +2,13 @@
 
 #include "clients/cli/command_table.hpp"
 #include "clients/cli/display/report_changes.hpp"
+#include "clients/cli/follow/stops.hpp"
 #include "clients/cli/follow/waiter.hpp"
 #include "clients/cli/selection_options.hpp"
 #include "clients/display/formats.hpp"
 
 namespace jobq::cli {
 namespace {
-
-/// Beyond the grace, for the worker to hear of it, to kill, and to say so.
-constexpr std::chrono::seconds allowance{5};
 
 int cancel(const Arguments& arguments, Context& context) {
   const Selection selection = require_selection(arguments, context);
@@ -21,8 +19,7 @@ int cancel(const Arguments& arguments, Context& context) {
   const int status = report_changes(changes, selection, {"cancel", "cancelled"});
 
   store::Watch watch(store, changes.changed);
-  if (!arguments.has("no-wait") &&
-      !await_end(store, watch, store::longest_grace_of_cancelling(store) + allowance)) {
+  if (!arguments.has("no-wait") && !await_end(store, watch, time_to_stop(store))) {
     warn(
         std::format("the cancel is recorded, but no worker has confirmed the end of task {}; "
                     "see 'jq workers'",
@@ -41,8 +38,7 @@ Command cancel_command() {
                             "until its processes are gone. Children are cancelled too, and tasks "
                             "that needed a cancelled one to succeed are skipped.",
                  .operands = selection_operands(),
-                 .options =
-                     selection_options() + Options{{"no-wait", "", "return once it is recorded"}},
+                 .options = selection_options() + Options{no_wait_option()},
                  .examples = {{"jq cancel 7 10-20", ""},
                               {"jq cancel --group sweep --state ready", "Spare what has started"}}},
       .run = cancel};

@@ -19,6 +19,9 @@ std::string detail_of(store::Store& store, const store::ViewRow& task) {
   if (task.integer("cancelling") != 0) {
     return task.integer("stopped") != 0 ? "being stopped" : "being cancelled";
   }
+  if (task.has("interruption")) {
+    return task.text("interruption") == "holding" ? "being held" : "being requeued";
+  }
   if (task.state() == TaskState::running && task.has("progress") && !display::is_sweep(task)) {
     return std::format("{}%", static_cast<int>(task.number("progress") * 100));
   }

@@ -76,16 +76,18 @@ int wait(const Arguments& arguments, Context& context) {
 }  // namespace
 
 Command wait_command() {
-  return {.syntax = {.name = "wait",
-                     .summary = "wait until tasks have ended",
-                     .details = "It waits for the tasks that are selected when it starts. It exits "
-                                "0 if all succeeded (an unneeded --after-failure task counts as "
-                                "fine), 1 if not, 124 on a time-out, and 2 if nothing matches.",
-                     .operands = selection_operands(),
-                     .options = selection_options() +
-                                Options{{"timeout", "DURATION", "give up after this long"}},
-                     .examples = {{"jq wait 7 && jq result 7", ""},
-                                  {"jq wait --group sweep --timeout 8h", ""}}},
+  return {.syntax =
+              {.name = "wait",
+               .summary = "wait until tasks have ended",
+               .details =
+                   "It waits for the tasks that are selected when it starts. It exits "
+                   "0 if all succeeded (one that 'jq stop' ended, and an unneeded --after-failure "
+                   "task, count as fine), 1 if not, 124 on a time-out, and 2 if nothing matches.",
+               .operands = selection_operands(),
+               .options = selection_options() +
+                          Options{{"timeout", "DURATION", "give up after this long"}},
+               .examples = {{"jq wait 7 && jq result 7", ""},
+                            {"jq wait --group sweep --timeout 8h", ""}}},
           .run = wait};
 }
 

@@ -41,6 +41,16 @@ Data cancel_task(const Visit& visit) {
                 "child task");
 }
 
+Data stop_task(const Visit& visit) {
+  return report(visit, store::stop_tasks(visit.store, {.ids = {visit.id}}), "stop", "Stopped",
+                "child task");
+}
+
+Data requeue_task(const Visit& visit) {
+  return report(visit, store::requeue_tasks(visit.store, {.ids = {visit.id}}), "requeue",
+                "Requeued", "");
+}
+
 Data retry_task(const Visit& visit) {
   const store::RetryOptions options{.fresh = visit.url.text("fresh") == "1", .succeeded = true};
   return report(visit, store::retry_tasks(visit.store, {.ids = {visit.id}}, options), "retry",

@@ -45,6 +45,8 @@ Data sweep_trials(const Visit& visit);
 Data log_window(const Visit& visit);
 Data probe_answer(const Visit& visit);
 Data cancel_task(const Visit& visit);
+Data stop_task(const Visit& visit);
+Data requeue_task(const Visit& visit);
 Data retry_task(const Visit& visit);
 Data ask_for_stack(const Visit& visit);
 Data ask_for_flame(const Visit& visit);

@@ -55,11 +55,10 @@ std::string title_of(const store::ViewRow& task) {
 }
 
 std::string status_word(const store::ViewRow& task) {
-  const bool is_stopped = task.integer("stopped") != 0;
-  if (task.integer("cancelling") != 0) {
-    return is_stopped ? "stopping" : "cancelling";
+  if (task.has("interruption")) {
+    return task.text("interruption");
   }
-  return is_stopped ? "stopped" : task.text("state");
+  return task.integer("stopped") != 0 ? "stopped" : task.text("state");
 }
 
 Data task_summary(const Visit& visit, const store::ViewRow& task) {

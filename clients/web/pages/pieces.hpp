@@ -23,7 +23,7 @@ std::string grouped_digits(std::int64_t number);
 /// Its name, else its job, else its command.
 std::string title_of(const store::ViewRow& task);
 
-/// Its state, or else "cancelling", "stopping" or "stopped".
+/// Its state, or else its interruption or "stopped".
 std::string status_word(const store::ViewRow& task);
 
 /// For a row of a table, or a page's heading.

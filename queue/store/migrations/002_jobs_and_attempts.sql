@@ -149,6 +149,12 @@ CREATE INDEX jq_worker_remote ON jq_worker (pool) WHERE home <> '';
 ALTER TABLE jq_task ADD COLUMN stall_ms INTEGER;
 ALTER TABLE jq_task ADD COLUMN preempt INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE jq_task ADD COLUMN preemptible INTEGER NOT NULL DEFAULT 0;
+CREATE INDEX jq_task_urgent ON jq_task (priority) WHERE preempt AND state = 'ready';
+CREATE INDEX jq_task_urgent_in_group ON jq_task (gate) WHERE preempt AND state = 'ready' AND gate <> 0;
+
+-- Of a running task that is to save and go back in line, or with `holding` to be held.
+ALTER TABLE jq_task ADD COLUMN requeue_reason TEXT;
+ALTER TABLE jq_task ADD COLUMN holding INTEGER NOT NULL DEFAULT 0;
 
 -- Why it was stopped early. With `cancelling`, it ends as skipped and unneeded.
 ALTER TABLE jq_task ADD COLUMN stop_reason TEXT;
@@ -184,6 +190,9 @@ SELECT t.id, name, group_name, parent, state, command, job, params, priority,
   retries, timeout_ms / 1000.0 AS timeout_seconds,
   backoff_ms / 1000.0 AS backoff_seconds, grace_ms / 1000.0 AS grace_seconds,
   stall_ms / 1000.0 AS stall_seconds, preempt, preemptible,
+  CASE WHEN cancelling THEN CASE WHEN stop_reason IS NULL THEN 'cancelling' ELSE 'stopping' END
+       WHEN holding THEN 'holding' WHEN requeue_reason IS NOT NULL THEN 'requeueing'
+  END AS interruption,
   keep, best_metric || CASE WHEN best_is_max THEN ':max' ELSE ':min' END AS best, from_checkpoint,
   strftime('%Y-%m-%dT%H:%M:%fZ', due_at_ms / 1000.0, 'unixepoch') AS deadline,
   stop_reason IS NOT NULL AND (cancelling OR state = 'skipped') AS stopped,

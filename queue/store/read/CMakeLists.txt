@@ -4,6 +4,7 @@ add_library(jobq_store_read STATIC
   endings.cpp
   explain.cpp
   explain_line.cpp
+  explain_urgency.cpp
   family.cpp
   history.cpp
   listing.cpp

@@ -9,6 +9,7 @@
 #include "queue/model/shortfall.hpp"
 #include "queue/storage/pool_files.hpp"
 #include "queue/store/read/explain_line.hpp"
+#include "queue/store/read/explain_urgency.hpp"
 #include "queue/store/read/pools.hpp"
 #include "queue/store/read/workers.hpp"
 #include "queue/store/tasks/selection_sql.hpp"
@@ -80,6 +81,7 @@ class Explainer {
       explain_run();
     } else {
       explain_wait(state, follow_chain);
+      explain_interruption();
     }
     return {.state = state, .reasons = std::move(reasons_)};
   }
@@ -98,7 +100,8 @@ class Explainer {
     if (!task_.is_null("error")) {
       add("error", task_.text("error"));
     }
-    if (state == TaskState::failed || state == TaskState::cancelled) {
+    if (state == TaskState::failed || state == TaskState::cancelled ||
+        (state == TaskState::skipped && !task_.is_null("stop_reason"))) {
       reasons_.front().detail += std::format("; 'jq retry {}' runs it again", id_);
     }
   }
@@ -122,7 +125,14 @@ class Explainer {
       }
     }
     if (task_.flag("cancelling")) {
-      add("cancelling", "it is being cancelled, and ends when its processes are gone");
+      const bool is_cancel = task_.is_null("stop_reason");
+      add(is_cancel ? "cancelling" : "stopping",
+          std::format("it is being {}, and ends when its processes are gone",
+                      is_cancel ? "cancelled" : "stopped early"));
+    } else if (!task_.is_null("requeue_reason")) {
+      add("requeueing",
+          std::format("{}, and {} once it has saved and stopped", task_.text("requeue_reason"),
+                      task_.flag("holding") ? "stays held" : "goes back in line"));
     } else {
       explain_ranks();
     }
@@ -164,6 +174,10 @@ class Explainer {
                               .gate = task_.integer("gate")};
     if (reasons_.empty()) {
       reasons_ = with_pool_in_view(store_, candidate.needs, explain_line(store_, candidate));
+      if (task_.flag("preempt")) {
+        const std::vector<Reason> urgency = explain_urgency(store_, candidate);
+        reasons_.insert(reasons_.begin(), urgency.begin(), urgency.end());
+      }
     } else if (std::optional<Reason> unfit = explain_unfit(store_, candidate.needs)) {
       unfit = explain_pool(store_, candidate.needs).value_or(*unfit);
       // Better heard now than after the wait; but once is enough.
@@ -193,6 +207,18 @@ class Explainer {
       if (const auto obstacle = Explainer(store_, root).explain(false).obstacle()) {
         add("blocked", std::format("task {} holds it up: {}", root, obstacle->detail), true);
       }
+    }
+  }
+
+  void explain_interruption() {
+    if (!task_.is_null("error") && store_.database().exists(R"sql(
+            SELECT 1 FROM jq_run WHERE task = :id AND attempt = :attempt
+              AND outcome = 'stopped' AND error = :error)sql",
+                                                            {{":id", id_},
+                                                             {":attempt", task_.small("attempt")},
+                                                             {":error", task_.text("error")}})) {
+      add("requeued", std::format("attempt {} used no retry: {}", task_.small("attempt"),
+                                  first_line(task_.text("error"))));
     }
   }
 

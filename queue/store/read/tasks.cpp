@@ -145,11 +145,18 @@ std::vector<std::string> group_names(Store& store, const std::string& from, std:
   return names;
 }
 
-Millis longest_grace_of_cancelling(Store& store) {
-  return Millis(
-      store.database()
-          .integer("SELECT max(grace_ms) FROM jq_task WHERE state = 'running' AND cancelling")
-          .value_or(0));
+Millis longest_grace_of_stopping(Store& store) {
+  return Millis(store.database()
+                    .integer(R"sql(
+      SELECT max(grace_ms) FROM jq_task
+      WHERE state = 'running' AND (cancelling OR requeue_reason IS NOT NULL))sql")
+                    .value_or(0));
+}
+
+std::vector<TaskId> stopping_tasks(Store& store) {
+  return store.database().integers(R"sql(
+      SELECT id FROM jq_task
+      WHERE state = 'running' AND (cancelling OR requeue_reason IS NOT NULL) ORDER BY id)sql");
 }
 
 }  // namespace jobq::store

@@ -52,7 +52,9 @@ std::vector<TaskId> sample_tasks(Store& store, const Selection& selection, std::
 std::vector<std::string> group_names(Store& store, const std::string& from = {},
                                      std::size_t limit = 1000);
 
-/// The longest that a task being cancelled may take to stop.
-Millis longest_grace_of_cancelling(Store& store);
+/// The running tasks that are being cancelled, stopped, requeued or held, in order.
+std::vector<TaskId> stopping_tasks(Store& store);
+/// The longest that one of them may take.
+Millis longest_grace_of_stopping(Store& store);
 
 }  // namespace jobq::store

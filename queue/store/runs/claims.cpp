@@ -49,15 +49,12 @@ std::vector<Head> head_of_task(Database& db, TaskId task) {
 
 /// Fails a task that was to start from another's checkpoint, if there turns out to be none.
 bool fail_without_seed(Writer& writer, TaskId task) {
-  const std::optional<TaskId> source =
-      writer.db.integer("SELECT from_checkpoint FROM jq_task WHERE id = :id", {{":id", task}});
-  if (!source || latest_checkpoint(writer.db, task) ||
-      latest_checkpoint(writer.db, owner_of_files(writer.db, *source))) {
-    return false;
+  const std::optional<TaskId> source = missing_seed(writer.db, task);
+  if (source) {
+    end_task(writer, task, TaskState::failed,
+             "task " + std::to_string(*source) + " has no checkpoint to start from");
   }
-  end_task(writer, task, TaskState::failed,
-           "task " + std::to_string(*source) + " has no checkpoint to start from");
-  return true;
+  return source.has_value();
 }
 
 /// Only as many workers keep room for a task as it needs, so that the others go on working. Another
@@ -93,8 +90,9 @@ std::vector<Seat> seat_alone(Database& db, const Head& head, const WorkerRecord&
 
 /// The same for a task with ranks.
 std::vector<Seat> seat_with_partners(Writer& writer, const Head& head, const WorkerRecord& worker,
-                                     Room& room) {
-  const std::vector<WorkerRecord> others = other_workers(writer.db, worker.id);
+                                     Room& room, const Promises& promises) {
+  std::vector<WorkerRecord> others = other_workers(writer.db, worker.id);
+  std::erase_if(others, [&](const WorkerRecord& other) { return promises.are_on(other.id); });
   const std::vector<WorkerRecord> partners = ready_partners(
       head.needs, worker, fellows_of(writer.db, worker, head.place.task, others), writer.now());
   if (!could_seat_ranks(head.needs, worker, partners)) {
@@ -110,11 +108,13 @@ std::vector<Seat> seat_with_partners(Writer& writer, const Head& head, const Wor
 /// The starts for this worker; none if the task cannot start now. Other workers find their ranks at
 /// their next exchange.
 std::vector<protocol::Start> claim(Writer& writer, const Head& head, const Program& program,
-                                   const WorkerRecord& worker, Room& room) {
+                                   const WorkerRecord& worker, Room& room,
+                                   const Promises& promises) {
   const TaskId task = head.place.task;
   const bool has_ranks = head.needs.ranks > 0;
-  const std::vector<Seat> seats = has_ranks ? seat_with_partners(writer, head, worker, room)
-                                            : seat_alone(writer.db, head, worker, room);
+  const std::vector<Seat> seats = has_ranks
+                                      ? seat_with_partners(writer, head, worker, room, promises)
+                                      : seat_alone(writer.db, head, worker, room);
   if (seats.empty()) {
     return {};
   }
@@ -148,12 +148,26 @@ void ask_for_turn(Database& db, const Room& room, const WorkerRecord& worker, Cl
 
 }  // namespace
 
+std::optional<TaskId> missing_seed(Database& db, TaskId task) {
+  const std::optional<TaskId> source =
+      db.integer("SELECT from_checkpoint FROM jq_task WHERE id = :id", {{":id", task}});
+  if (!source || latest_checkpoint(db, task) ||
+      latest_checkpoint(db, owner_of_files(db, *source))) {
+    return std::nullopt;
+  }
+  return source;
+}
+
 std::vector<Head> ready_heads(Database& db, const Capacity& capacity) {
+  return ready_heads(db, [&](const Needs& needs) { return could_ever_fit(needs, capacity); });
+}
+
+std::vector<Head> ready_heads(Database& db, const std::function<bool(const Needs&)>& is_wanted) {
   std::vector<Head> heads;
   std::optional<Head> head = head_from(db, 0, 0);
   while (head) {
     const std::optional<Needs> needs = needs_unless_damaged(db, head->class_id);
-    if (!needs || could_ever_fit(*needs, capacity)) {
+    if (!needs || is_wanted(*needs)) {
       head->needs = needs.value_or(Needs());
       heads.push_back(*head);
       head = head_from(db, head->class_id, head->gate + 1);
@@ -164,7 +178,7 @@ std::vector<Head> ready_heads(Database& db, const Capacity& capacity) {
   return heads;
 }
 
-Claims claim_tasks(Writer& writer, const WorkerRecord& worker) {
+Claims claim_tasks(Writer& writer, const WorkerRecord& worker, Promises promises) {
   const auto is_behind = [](const Head& left, const Head& right) {
     return right.place.is_ahead_of(left.place);
   };
@@ -190,13 +204,14 @@ Claims claim_tasks(Writer& writer, const WorkerRecord& worker) {
     if (head.place.priority < least_priority && !head.needs.is_light()) {
       continue;
     }
+    promises.keep_ahead_of(writer.db, head.place, worker.id, room);
 
     const std::optional<Program> program = program_or_fail(writer, task);
     if (program && !fail_without_seed(writer, task)) {
-      if (gate_room(writer.db, head.gate).value_or(1) <= 0) {
+      if (gate_room(writer.db, head.gate).value_or(1) <= promises.slots_in(head.gate)) {
         continue;
       }
-      std::vector<protocol::Start> starts = claim(writer, head, *program, worker, room);
+      std::vector<protocol::Start> starts = claim(writer, head, *program, worker, room, promises);
       if (starts.empty()) {
         continue;
       }
@@ -212,6 +227,11 @@ Claims claim_tasks(Writer& writer, const WorkerRecord& worker) {
   }
   claims.reserved_for = room.reserved_for();
   ask_for_turn(writer.db, room, worker, claims);
+  if (claims.gpus_wanted == 0) {
+    // Or another user's worker would take the first victim's device while the last was saving.
+    claims.suitable_gpus = promises.gpus_on(writer.db, worker.id);
+    claims.gpus_wanted = static_cast<int>(claims.suitable_gpus.size());
+  }
   return claims;
 }
 

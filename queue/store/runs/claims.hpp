@@ -1,11 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <vector>
 
 #include "queue/protocol/messages.hpp"
 #include "queue/store/records.hpp"
+#include "queue/store/runs/preemption.hpp"
 #include "queue/store/writer.hpp"
 
 namespace jobq::store {
@@ -21,6 +23,10 @@ struct Head {
 
 /// Of every class that could ever fit `capacity`, or that is damaged, so that a claim fails it.
 std::vector<Head> ready_heads(Database& db, const Capacity& capacity);
+std::vector<Head> ready_heads(Database& db, const std::function<bool(const Needs&)>& is_wanted);
+
+/// The task whose checkpoint this one was to start from, if there turns out to be none.
+std::optional<TaskId> missing_seed(Database& db, TaskId task);
 
 struct Claims {
   std::vector<protocol::Start> starts;
@@ -31,6 +37,6 @@ struct Claims {
 };
 
 /// Opens runs for as many ready tasks as `worker` has room for.
-Claims claim_tasks(Writer& writer, const WorkerRecord& worker);
+Claims claim_tasks(Writer& writer, const WorkerRecord& worker, Promises promises);
 
 }  // namespace jobq::store

@@ -87,15 +87,17 @@ protocol::Reply reconcile(Writer& writer, const protocol::Request& request, Unli
   const bool has_stale = !reply.stops.empty();
   for (const OpenRun& run : open) {
     const auto held = std::ranges::find(request.runs, run.id, &protocol::RunReport::id);
-    const bool must_stop = run.cancelling || (run.stop_at && *run.stop_at <= writer.now());
+    const bool must_stop =
+        run.cancelling || run.requeues || (run.stop_at && *run.stop_at <= writer.now());
     if (held == request.runs.end()) {
       if (must_stop && unlisted == Unlisted::cancel) {
-        close_run(writer, run.id, {.outcome = Outcome::cancelled});
+        close_run(writer, run.id,
+                  {.outcome = run.requeues ? Outcome::stopped : Outcome::cancelled});
       } else if ((!must_stop || unlisted == Unlisted::send) && (!run.has_ranks || !has_stale)) {
         send_start_again(writer, run.id, reply);
       }
     } else if (must_stop) {
-      reply.stops.push_back({.id = run.id});
+      reply.stops.push_back({.id = run.id, .requeues = run.requeues});
     } else if (held->rank_status.ready && !held->pid) {
       if (std::optional<protocol::Launch> launch = describe_launch(writer.db, run.id)) {
         reply.launches.push_back(std::move(*launch));
@@ -113,7 +115,7 @@ void add_probes(Writer& writer, const protocol::Request& request, protocol::Repl
 }
 
 Claims claim_for(Writer& writer, WorkerRecord& worker, const protocol::Request& request,
-                 const std::vector<protocol::Stop>& stops) {
+                 const std::vector<protocol::Stop>& stops, Promises promises) {
   // A stale run holds CPUs and GPUs that the queue no longer counts.
   if (worker.state != WorkerState::live || !request.paused.empty() ||
       std::ranges::any_of(stops, &protocol::Stop::stale)) {
@@ -121,7 +123,7 @@ Claims claim_for(Writer& writer, WorkerRecord& worker, const protocol::Request& 
   }
   worker.unavailable_gpus = request.unavailable_gpus;
   worker.gpu_holders = request.gpu_holders;
-  return claim_tasks(writer, worker);
+  return claim_tasks(writer, worker, std::move(promises));
 }
 
 void set_state(Writer& writer, WorkerId worker, WorkerState state) {
@@ -317,6 +319,8 @@ protocol::Reply Exchange::answer_fresh(Writer& writer, WorkerRecord& worker,
   }
   cancel_overdue(writer);
   review_gangs(writer, request);
+  advance_delayed(writer);
+  Promises promises = make_room(writer, request);
   protocol::Reply reply = reconcile(writer, request, Unlisted::cancel);
   add_probes(writer, request, reply);
 
@@ -326,9 +330,8 @@ protocol::Reply Exchange::answer_fresh(Writer& writer, WorkerRecord& worker,
     set_state(writer, worker.id, worker.state);
   }
   give_up_silent(writer, watch_, sightings_of(writer.db, Watched::independent_workers, worker.id));
-  advance_delayed(writer);
 
-  Claims claims = claim_for(writer, worker, request, reply.stops);
+  Claims claims = claim_for(writer, worker, request, reply.stops, std::move(promises));
   std::ranges::move(claims.starts, std::back_inserter(reply.starts));
   reply.gpus_wanted = claims.gpus_wanted;
   reply.suitable_gpus = std::move(claims.suitable_gpus);

@@ -19,12 +19,6 @@ bool share_gpus(const WorkerRecord& one, const WorkerRecord& other) {
              gpus.end();
 }
 
-bool is_ready(const WorkerRecord& worker, Instant now) {
-  const Millis overdue = 2 * LeaseWatch::heartbeat(worker.lease) + std::chrono::seconds(1);
-  return worker.sequence > 0 && worker.paused.empty() && now - worker.seen_at <= overdue &&
-         !is_known_dead(worker.process);
-}
-
 std::vector<WorkerRecord> partners_among(const Needs& needs, const WorkerRecord& worker,
                                          std::span<const WorkerRecord> others,
                                          const auto& is_eligible) {
@@ -47,6 +41,12 @@ std::set<std::string> gpus_out_of_reach(const WorkerRecord& worker) {
   std::set<std::string> gpus = worker.unavailable_gpus;
   std::erase_if(gpus, [&](const std::string& gpu) { return worker.gpu_holders.contains(gpu); });
   return gpus;
+}
+
+bool is_ready(const WorkerRecord& worker, Instant now) {
+  const Millis overdue = 2 * LeaseWatch::heartbeat(worker.lease) + std::chrono::seconds(1);
+  return worker.sequence > 0 && worker.paused.empty() && now - worker.seen_at <= overdue &&
+         !is_known_dead(worker.process);
 }
 
 std::vector<WorkerRecord> possible_partners(const Needs& needs, const WorkerRecord& worker,

@@ -13,12 +13,15 @@ namespace jobq::store {
 /// The worker's unavailable GPUs, without those on which it only waits for its turn.
 std::set<std::string> gpus_out_of_reach(const WorkerRecord& worker);
 
+/// False if it is paused, quiet or dead just now.
+bool is_ready(const WorkerRecord& worker, Instant now);
+
 /// Those of `others` that could hold ranks of a task beside `worker`. Of workers that hand out the
 /// same GPUs, only one can.
 std::vector<WorkerRecord> possible_partners(const Needs& needs, const WorkerRecord& worker,
                                             std::span<const WorkerRecord> others);
 
-/// The same, without those that are paused, quiet or dead just now.
+/// The same, of those that are ready.
 std::vector<WorkerRecord> ready_partners(const Needs& needs, const WorkerRecord& worker,
                                          std::span<const WorkerRecord> others, Instant now);
 

@@ -23,6 +23,9 @@ struct RunningTask {
   Setbacks setbacks;
   std::optional<int> skip_code;
   bool cancelling = false;
+  /// Empty unless it was asked to go back in line.
+  std::string requeue_reason;
+  bool holding = false;
   bool gated = false;
   bool has_ranks = false;
   bool has_upload = false;
@@ -36,7 +39,7 @@ struct RunningTask {
 std::optional<RunningTask> load(Database& db, const RunId& run) {
   Rows row = db.query(R"sql(
       SELECT retries, backoff_ms, timeout_ms, grace_ms, failures, losses, cancelling, gate, skip_code,
-             stall_ms, preempt, preemptible,
+             stall_ms, preempt, preemptible, requeue_reason, holding,
              upload IS NOT NULL AS has_upload, stop_reason,
              (SELECT cpus = 0 FROM jq_class WHERE id = r.class) AS is_light,
              worker, EXISTS (SELECT 1 FROM jq_gang WHERE task = :task) AS has_ranks,
@@ -52,6 +55,8 @@ std::optional<RunningTask> load(Database& db, const RunId& run) {
                      .setbacks = {.failures = row.small("failures"), .losses = row.small("losses")},
                      .skip_code = row.maybe(&Rows::small, "skip_code"),
                      .cancelling = row.flag("cancelling"),
+                     .requeue_reason = row.text("requeue_reason"),
+                     .holding = row.flag("holding"),
                      .gated = row.flag("gate"),
                      .has_ranks = row.flag("has_ranks"),
                      .has_upload = row.flag("has_upload"),
@@ -77,11 +82,12 @@ std::string requeue_reason(const RunId& run, const protocol::RunEnd& end, const 
          std::to_string(policy.retries) + " in " + format_duration(next.delay);
 }
 
-void requeue(Writer& writer, TaskId task, Millis delay, std::string_view error) {
+void requeue(Writer& writer, TaskId task, Millis delay, std::string_view error, bool holds) {
   writer.db.run(R"sql(
-      UPDATE jq_task SET state = 'waiting', not_before_ms = :not_before, error = :error
+      UPDATE jq_task SET state = :state, not_before_ms = :not_before, error = :error
       WHERE id = :id AND state = 'running')sql",
                 {{":not_before", delay > Millis(0) ? SqlValue(writer.now() + delay) : std::nullopt},
+                 {":state", holds ? TaskState::held : TaskState::waiting},
                  {":error", null_if_empty(error)},
                  {":id", task}});
   advance(writer, task);
@@ -98,6 +104,14 @@ std::optional<std::string> take_skip(const RunningTask& task, protocol::RunEnd& 
   end.outcome = Outcome::succeeded;
   end.error.clear();
   return reason;
+}
+
+/// Its worker cannot tell why it was stopped.
+protocol::RunEnd with_reason(const RunningTask& task, protocol::RunEnd end) {
+  if (end.outcome == Outcome::stopped && !task.requeue_reason.empty()) {
+    end.error = task.requeue_reason;
+  }
+  return end;
 }
 
 void end_attempt(Writer& writer, const RunId& run, const RunningTask& task, protocol::RunEnd end) {
@@ -117,7 +131,7 @@ void end_attempt(Writer& writer, const RunId& run, const RunningTask& task, prot
       next_state_after(run, skipped ? outcome : end.outcome, task.setbacks, task.policy);
   writer.db.run(R"sql(
       UPDATE jq_task
-      SET failures = :failures, losses = :losses,
+      SET failures = :failures, losses = :losses, requeue_reason = NULL, holding = 0,
           result = coalesce(:result, iif(wake_steps IS NULL, NULL, result)),
           progress = CASE WHEN :succeeded AND progress IS NOT NULL THEN 1 ELSE progress END
       WHERE id = :id)sql",
@@ -143,11 +157,11 @@ void end_attempt(Writer& writer, const RunId& run, const RunningTask& task, prot
     writer.db.run(
         "DELETE FROM jq_run WHERE task = :task AND attempt < :attempt AND outcome = 'spawned'",
         run);
-    requeue(writer, run.task, next.delay, end.error);
+    requeue(writer, run.task, next.delay, end.error, task.holding);
   } else if (!has_ended(next.state)) {
     writer.note("requeued", requeue_reason(run, end, next, task.policy, children), run.task,
                 task.worker);
-    requeue(writer, run.task, next.delay, end.error);
+    requeue(writer, run.task, next.delay, end.error, task.holding);
   } else if (skipped) {
     skip_unneeded(writer, run.task, *skipped);
   } else if (end.outcome == Outcome::lost) {
@@ -226,10 +240,11 @@ void close_run(Writer& writer, const RunId& run, protocol::RunEnd end) {
     end.outcome = Outcome::cancelled;
     end.error.clear();
   }
+  end = with_reason(*task, std::move(end));
   if (!task->has_ranks) {
     end_attempt(writer, run, *task, std::move(end));
   } else if (auto whole = close_rank(writer, run, std::move(end), task->cancelling)) {
-    end_attempt(writer, run, *task, std::move(*whole));
+    end_attempt(writer, run, *task, with_reason(*task, std::move(*whole)));
   }
 }
 
@@ -316,13 +331,15 @@ void reopen_runs_of(Writer& writer, WorkerId worker) {
 std::vector<OpenRun> open_runs_of(Database& db, WorkerId worker) {
   std::vector<OpenRun> runs;
   Rows row = db.query(R"sql(
-      SELECT r.task, r.attempt, rank, cancelling, g.task AS has_ranks, stop_at_ms
+      SELECT r.task, r.attempt, rank, cancelling, g.task AS has_ranks, stop_at_ms,
+             requeue_reason IS NOT NULL AND NOT cancelling AS requeues
       FROM jq_run AS r JOIN jq_task AS t ON t.id = r.task LEFT JOIN jq_gang AS g ON g.task = r.task
       WHERE worker = :worker AND outcome IS NULL)sql",
                       {{":worker", worker}});
   while (row.next()) {
     runs.push_back({.id = run_id_of(row),
                     .cancelling = row.flag("cancelling"),
+                    .requeues = row.flag("requeues"),
                     .has_ranks = row.flag("has_ranks"),
                     .stop_at = row.maybe(&Rows::time, "stop_at_ms")});
   }

@@ -43,6 +43,8 @@ void reopen_runs_of(Writer& writer, WorkerId worker);
 struct OpenRun {
   RunId id;
   bool cancelling = false;
+  /// It is to go back in line.
+  bool requeues = false;
   bool has_ranks = false;
   /// When it is to be stopped with the other ranks.
   std::optional<Instant> stop_at;

@@ -1,6 +1,7 @@
 #include "queue/store/tasks/control.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "base/processes.hpp"
 #include "queue/store/records.hpp"
@@ -8,6 +9,7 @@
 #include "queue/store/tasks/cancel.hpp"
 #include "queue/store/tasks/changes.hpp"
 #include "queue/store/tasks/graph.hpp"
+#include "queue/store/tasks/requeue.hpp"
 
 namespace jobq::store {
 namespace {
@@ -44,6 +46,48 @@ Changes cancel_selected(Store& store, const Selection& selection) {
   return changes;
 }
 
+/// Empty unless the task is running and on its way to an end.
+std::string objection_if_ending(Database& db, TaskId task) {
+  Rows row =
+      db.query("SELECT stop_reason FROM jq_task WHERE id = :id AND cancelling", {{":id", task}});
+  if (!row.next()) {
+    return "";
+  }
+  return row.is_null("stop_reason") ? "it is being cancelled" : "it is being stopped";
+}
+
+Changes stop_selected(Store& store, const Selection& selection) {
+  Writer writer(store);
+  Changes changes = sort_selection(writer.db, selection, [&](TaskId task, TaskState state) {
+    if (writer.db.exists(
+            "SELECT 1 FROM jq_task WHERE id = :id AND cancelling AND stop_reason IS NULL",
+            {{":id", task}})) {
+      return "it is being cancelled";
+    }
+    return has_ended(state) ? "it has already ended" : "";
+  });
+  for (const TaskId task : changes.changed) {
+    writer.note("stopped", "by jq stop", task);
+  }
+  changes.changed = stop_with_children(writer, changes.changed, "'jq stop' ended it early");
+  close_runs_if_all_workers_are_dead(writer);
+  writer.commit();
+  return changes;
+}
+
+/// Whoever holds a whole group may mean only to keep the rest of it from starting.
+std::set<TaskId> running_tasks_to_spare(Writer& writer, const Selection& selection) {
+  std::set<TaskId> spared;
+  if (selection.ids.empty() && std::ranges::count(selection.states, TaskState::running) == 0) {
+    for (const Occupant& occupant : read_occupants(writer.db, writer.now())) {
+      if (!occupant.is_leaving && occupant.would_lose_progress()) {
+        spared.insert(occupant.place.task);
+      }
+    }
+  }
+  return spared;
+}
+
 }  // namespace
 
 Changes cancel_tasks(Store& store, const Selection& selection) {
@@ -52,20 +96,53 @@ Changes cancel_tasks(Store& store, const Selection& selection) {
   return changes;
 }
 
+Changes stop_tasks(Store& store, const Selection& selection) {
+  Changes changes = even_on_a_full_disk(store, [&] { return stop_selected(store, selection); });
+  empty_trash(store);
+  return changes;
+}
+
+Changes requeue_tasks(Store& store, const Selection& selection) {
+  Writer writer(store);
+  Changes changes =
+      sort_selection(writer.db, selection, [&](TaskId task, TaskState state) -> std::string {
+        if (state == TaskState::running) {
+          return objection_if_ending(writer.db, task);
+        }
+        return has_ended(state) ? "it has ended; 'jq retry' runs it again" : "it is not running";
+      });
+  for (const TaskId task : changes.changed) {
+    writer.note("preempted", "by jq requeue", task);
+    ask_to_requeue(writer, task, "it was requeued by hand");
+  }
+  writer.commit();
+  return changes;
+}
+
 Changes hold_tasks(Store& store, const Selection& selection) {
   Writer writer(store);
-  Changes changes = sort_selection(writer.db, selection, [](TaskId, TaskState state) {
-    if (state == TaskState::waiting || state == TaskState::ready) {
-      return "";
-    }
-    if (state == TaskState::running) {
-      return "it is running; stop it with 'jq cancel'";
-    }
-    return state == TaskState::held ? "it is already held" : "it has ended";
-  });
+  const std::set<TaskId> spared = running_tasks_to_spare(writer, selection);
+  Changes changes =
+      sort_selection(writer.db, selection, [&](TaskId task, TaskState state) -> std::string {
+        if (spared.contains(task)) {
+          return "it is running, and has no recent checkpoint; name it by its id to stop it anyway";
+        }
+        if (state == TaskState::running) {
+          return objection_if_ending(writer.db, task);
+        }
+        if (state == TaskState::held) {
+          return "it is already held";
+        }
+        return has_ended(state) ? "it has ended" : "";
+      });
   for (const TaskId task : changes.changed) {
-    writer.db.run("UPDATE jq_task SET state = 'held', reclaimable = 0 WHERE id = :id",
-                  {{":id", task}});
+    if (writer.db.run(R"sql(
+            UPDATE jq_task SET state = 'held', reclaimable = 0
+            WHERE id = :id AND state <> 'running')sql",
+                      {{":id", task}}) == 0) {
+      writer.db.run("UPDATE jq_task SET holding = 1 WHERE id = :id", {{":id", task}});
+      ask_to_requeue(writer, task, "it was held while it ran");
+    }
     writer.note("held", "by jq hold", task);
   }
   writer.wake_workers = true;  // One may be keeping room for these.
@@ -75,11 +152,17 @@ Changes hold_tasks(Store& store, const Selection& selection) {
 
 Changes release_tasks(Store& store, const Selection& selection) {
   Writer writer(store);
-  Changes changes = sort_selection(writer.db, selection, [](TaskId, TaskState state) {
-    return state == TaskState::held ? "" : "it is not held";
+  const std::vector<TaskId> holding =
+      writer.db.integers("SELECT id FROM jq_task WHERE state = 'running' AND holding");
+  Changes changes = sort_selection(writer.db, selection, [&](TaskId task, TaskState state) {
+    return state == TaskState::held || std::ranges::count(holding, task) > 0 ? ""
+                                                                             : "it is not held";
   });
   for (const TaskId task : changes.changed) {
-    writer.db.run("UPDATE jq_task SET state = 'waiting' WHERE id = :id", {{":id", task}});
+    if (writer.db.run("UPDATE jq_task SET state = 'waiting' WHERE id = :id AND state = 'held'",
+                      {{":id", task}}) == 0) {
+      writer.db.run("UPDATE jq_task SET holding = 0 WHERE id = :id", {{":id", task}});
+    }
     advance(writer, task);
     writer.note("released", "by jq release", task);
   }

@@ -48,7 +48,8 @@ struct RetryOptions {
 /// skipped because of them.
 Changes retry_tasks(Store& store, const Selection& selection, const RetryOptions& options);
 
-/// Keeps waiting and ready tasks from starting, until they are released.
+/// Keeps tasks from starting until they are released. A running one is requeued first; if it would
+/// lose its progress, only when the selection names it by id or by its state.
 Changes hold_tasks(Store& store, const Selection& selection);
 Changes release_tasks(Store& store, const Selection& selection);
 

@@ -85,6 +85,20 @@ def test_cancel_and_retry_say_what_they_did(queue, dashboard, page):
     expect(page.locator("#pulse")).to_have_text("Not connected")
 
 
+def test_a_running_task_is_requeued_and_stopped(queue, page):
+    task = queue.enqueue("sleep", 999)
+    queue.worker()
+    page.goto(f"/tasks/{task}")
+
+    page.click("#requeue")
+    page.click("#confirm-dialog .primary")
+    wait_until(lambda: queue.outcomes(task) == ["stopped", None], "it runs again")
+    page.click("#stop")
+    page.click("#confirm-dialog .primary")
+    expect(page.locator("#heading .badge")).to_have_text("stopped")
+    queue.jq("wait", task)
+
+
 def test_the_log_follows_draws_over_progress_bars_and_lets_one_read_back(queue, page):
     task = queue.shell(rf"""
         seq 600; printf '\033[31mred\033[0m\n10%%'; {until_exists("a")}

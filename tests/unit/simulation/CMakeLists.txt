@@ -1,6 +1,6 @@
 add_library(jobq_simulation OBJECT
   bad_line.cpp exchange_referee.cpp fake_host.cpp fake_program.cpp fake_user.cpp main.cpp
-  referee.cpp rules.cpp run_referee.cpp simulation.cpp workload.cpp)
+  referee.cpp rules.cpp run_referee.cpp simulation.cpp urgency_referee.cpp workload.cpp)
 target_link_libraries(jobq_simulation PUBLIC jobq_worker)
 jobq_use_precompiled(jobq_precompiled jobq_simulation)
 
@@ -38,3 +38,5 @@ jobq_add_mutant(simulation_without_offsets queue/store/runs/reports.cpp
   "if (event.offset > recorded_to)" "if (event.offset > 0)" "an event was recorded twice")
 jobq_add_mutant(simulation_without_resending workers/run/runs.cpp
   "std::exchange(run.events_sent, 0)" "events.size()" "an event that it wrote was not recorded")
+jobq_add_mutant(simulation_without_sparing queue/model/preemption.cpp
+  "return occupant.would_lose_progress() || " "return " "it gave way without a checkpoint")

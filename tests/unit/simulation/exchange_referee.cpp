@@ -103,10 +103,11 @@ void ExchangeReferee::check_recorded(const protocol::RunReport& report) {
     }
   }
   if (report.end && report.end->outcome == Outcome::succeeded && !report.rank_status.ready) {
-    require(
-        db_.exists("SELECT 1 FROM jq_task WHERE id = :id AND state IN ('succeeded', 'cancelled')",
-                   {{":id", report.id.task}}),
-        "an acknowledged success was not recorded", report.id.task);
+    require(db_.exists(R"sql(
+            SELECT 1 FROM jq_task
+            WHERE id = :id AND (state IN ('succeeded', 'cancelled') OR stop_reason IS NOT NULL))sql",
+                       {{":id", report.id.task}}),
+            "an acknowledged success was not recorded", report.id.task);
   }
 }
 

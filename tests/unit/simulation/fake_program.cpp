@@ -15,6 +15,9 @@ void FakeProgram::advance() {
     end(stop->second.reason, {.signal = SIGKILL, .intervention = stop->second.reason});
     return;
   }
+  if (stage_.are_programs_endless) {
+    return;
+  }
   if (stage_.strikes(150)) {
     stage_.referee.saw("dead keeper");
     keepers_.kill_keeper(id_);

@@ -21,9 +21,9 @@ std::int64_t count_tasks(Stage& stage, const std::string& condition) {
   return stage.store.database().integer("SELECT count(*) FROM jq_task WHERE " + condition).value();
 }
 
-void add(Stage& stage) {
+void add(Stage& stage, const std::string& batch) {
   const std::vector<TaskSpec> specs =
-      intake::read_spawn(stage.workload.batch(), {.cwd = "/"}, stage.store.storage());
+      intake::read_spawn(batch, {.cwd = "/"}, stage.store.storage());
   const std::int64_t before = count_tasks(stage, "1");
   const bool is_added = stage.referee.attempt(
       [&] {
@@ -42,6 +42,16 @@ void cancel(Stage& stage, const Selection& selection) {
   const std::vector<TaskId> family = stage.referee.unfinished_family(selection.ids);
   store::cancel_tasks(stage.store, selection);
   stage.referee.note_cancelled(family);
+}
+
+void stop(Stage& stage, const Selection& selection) {
+  const std::vector<TaskId> family = stage.referee.unfinished_family(selection.ids);
+  store::stop_tasks(stage.store, selection);
+  stage.referee.note_stopped(family);
+}
+
+void requeue(Stage& stage, const Selection& selection) {
+  store::requeue_tasks(stage.store, selection);
 }
 
 void retry(Stage& stage, const Selection& selection) {
@@ -91,8 +101,13 @@ void drain(Stage& stage) {
 
 }  // namespace
 
+TaskId add_urgent_task(Stage& stage, int priority) {
+  add(stage, stage.workload.urgent_task(priority));
+  return stage.store.database().integer("SELECT max(id) FROM jq_task").value();
+}
+
 void act_as_user(Stage& stage) {
-  switch (stage.dice.below(16)) {
+  switch (stage.dice.below(18)) {
     case 0:
       change(stage, stage.dice.one_in(2) ? unfinished : "state = 'running'", cancel);
       break;
@@ -105,7 +120,7 @@ void act_as_user(Stage& stage) {
       break;
     case 4:
     case 5:
-      change(stage, "state = 'held'", release);
+      change(stage, "state = 'held' OR holding", release);
       break;
     case 6:
       change(stage, unfinished, edit);
@@ -113,11 +128,17 @@ void act_as_user(Stage& stage) {
     case 7:
       drain(stage);
       break;
+    case 8:
+      change(stage, "state = 'running'", requeue);
+      break;
+    case 9:
+      change(stage, stage.dice.one_in(2) ? unfinished : "state = 'running'", stop);
+      break;
     default:
       if (count_tasks(stage, ended) > most_ended && stage.dice.one_in(2)) {
         prune(stage);
       } else if (count_tasks(stage, unfinished) < most_unfinished) {
-        add(stage);
+        add(stage, stage.workload.batch());
       }
   }
 }

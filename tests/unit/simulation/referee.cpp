@@ -122,6 +122,13 @@ void Referee::note_cancelled(const std::vector<TaskId>& tasks) {
   }
 }
 
+void Referee::note_stopped(const std::vector<TaskId>& tasks) {
+  for (const TaskId task : tasks) {
+    db_.run("UPDATE sim_task SET is_cancelled = 2 WHERE task = :id AND NOT is_cancelled",
+            {{":id", task}});
+  }
+}
+
 void Referee::check_for_stray_files() {
   for (const char* kind : {"outputs", "checkpoints"}) {
     for (const fs::path& folder : entries_of(storage_.resolve(kind))) {

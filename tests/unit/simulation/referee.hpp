@@ -50,6 +50,7 @@ class Referee {
   /// The tasks, and those of their descendants that a cancel must reach.
   std::vector<TaskId> unfinished_family(const std::vector<TaskId>& tasks);
   void note_cancelled(const std::vector<TaskId>& tasks);
+  void note_stopped(const std::vector<TaskId>& tasks);
 
   /// The task may have files that the queue was never told of.
   void excuse_litter(TaskId task) { littered_.insert(task); }

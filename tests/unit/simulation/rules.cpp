@@ -18,7 +18,8 @@ constexpr const char* ledger = R"sql(
     CREATE TEMP TABLE sim_task (
       task INTEGER PRIMARY KEY,
       retried_after INTEGER DEFAULT 0,  -- this attempt
-      is_cancelled INTEGER DEFAULT 0,
+      is_cancelled INTEGER DEFAULT 0,   -- 2: by jq stop
+      is_holding INTEGER DEFAULT 0,     -- it was held while it ran, and not released
       touches INTEGER DEFAULT 0         -- since it stopped running
     );
     -- Every metric's value and checkpoint's path that was ever recorded. No two are alike.
@@ -85,6 +86,19 @@ constexpr const char* task_watchers = R"sql(
           FROM jq_event WHERE task = old.id));
     END;
 
+    CREATE TEMP TRIGGER sim_displaced AFTER UPDATE OF requeue_reason ON jq_task
+    WHEN new.requeue_reason LIKE 'it gave way to task %' BEGIN
+      INSERT INTO sim_breach SELECT old.id, fault, NULL FROM (
+        SELECT 'it gave way to a task that had no right to that' AS fault WHERE NOT EXISTS (
+          SELECT 1 FROM jq_task WHERE 'it gave way to task ' || id = new.requeue_reason
+            AND state = 'ready' AND preempt AND priority > old.priority)
+        UNION ALL
+        SELECT 'it gave way without a checkpoint' WHERE NOT old.preemptible AND NOT EXISTS (
+          SELECT 1 FROM jq_checkpoint WHERE task = old.id AND NOT discarded)
+        UNION ALL
+        SELECT 'it gave way twice at once' WHERE old.cancelling OR old.requeue_reason IS NOT NULL);
+    END;
+
     CREATE TEMP TRIGGER sim_stopped AFTER UPDATE OF state ON jq_task
     WHEN old.state = 'running' BEGIN
       DELETE FROM sim_given WHERE task = old.id;
@@ -97,6 +111,9 @@ constexpr const char* task_watchers = R"sql(
         SELECT 'it is ' || new.state || ', but a rank is ' || coalesce(outcome, 'running')
         FROM jq_run WHERE task = old.id AND attempt = old.attempt
           AND (outcome IS NULL OR new.state = 'succeeded' AND outcome <> 'succeeded')
+        UNION ALL
+        SELECT 'it went back in line after its hold' FROM sim_task
+        WHERE task = old.id AND is_holding AND new.state = 'waiting'
         UNION ALL
         SELECT 'it has not got all its ranks' FROM jq_run JOIN jq_class AS c ON c.id = class
         WHERE task = old.id AND attempt = old.attempt GROUP BY task
@@ -112,6 +129,7 @@ constexpr const char* task_watchers = R"sql(
             WHERE task = old.id AND attempt > retried_after GROUP BY attempt))
         WHERE new.failures NOT BETWEEN least AND most
            OR new.failures > new.retries + (new.state = 'failed'));
+      UPDATE sim_task SET is_holding = 0 WHERE task = old.id;
     END)sql";
 
 constexpr const char* record_watchers = R"sql(
@@ -168,6 +186,9 @@ constexpr const char* record_watchers = R"sql(
 
     CREATE TEMP TRIGGER sim_noted AFTER INSERT ON jq_event BEGIN
       INSERT INTO sim_seen VALUES ('event ' || new.kind);
+      UPDATE sim_task SET is_holding = (new.kind = 'held')
+      WHERE task = new.task AND new.kind IN ('held', 'released')
+        AND (SELECT state FROM jq_task WHERE id = new.task) = 'running';
     END;
 
     CREATE TEMP TRIGGER sim_closed AFTER UPDATE OF outcome ON jq_run
@@ -181,7 +202,12 @@ constexpr auto rules = std::to_array<std::string_view>({
     R"sql(
     SELECT printf('task %d is %s after its cancel', id, state) AS fault
     FROM jq_task CROSS JOIN sim_task ON task = id
-    WHERE is_cancelled AND state <> 'cancelled' AND NOT cancelling)sql",
+    WHERE is_cancelled AND state <> 'cancelled' AND NOT cancelling
+      AND NOT (is_cancelled = 2 AND state = 'skipped'))sql",
+
+    R"sql(
+    SELECT printf('task %d is %s, but is to be requeued', id, state) AS fault FROM jq_task
+    WHERE (requeue_reason IS NOT NULL OR holding) AND state <> 'running')sql",
 
     R"sql(
     SELECT printf('%d tasks of a group run at once', count(*)) AS fault FROM jq_task

@@ -7,6 +7,7 @@
 #include "queue/store/tasks/control.hpp"
 #include "queue/store/upkeep/prune.hpp"
 #include "tests/unit/simulation/fake_user.hpp"
+#include "tests/unit/simulation/urgency_referee.hpp"
 
 namespace jobq::simulation {
 namespace {
@@ -53,6 +54,8 @@ void Simulation::run() {
   while (steps_ < stormy_steps) {
     take_stormy_step();
   }
+  stage_.is_calm = true;
+  try_urgent_tasks();
   calm_down();
 
   store::empty_trash(stage_.store);
@@ -99,12 +102,8 @@ void Simulation::pass_time(Millis time) {
   pool_watch_.look();
 }
 
-void Simulation::calm_down() {
-  stage_.is_calm = true;
-  store::Database& db = stage_.store.database();
-  for (int round = 0; round < most_calm_rounds; ++round) {
-    // A spawn that is still on its way may add children that are held.
-    store::release_tasks(stage_.store, {.states = {TaskState::held}});
+void Simulation::take_calm_rounds(int rounds) {
+  for (int round = 0; round < rounds; ++round) {
     pass_time(1s);
     for (FakeHost& host : hosts_) {
       for (const auto step :
@@ -113,6 +112,36 @@ void Simulation::calm_down() {
       }
       check();
     }
+  }
+}
+
+void Simulation::try_urgent_tasks() {
+  constexpr int rounds_to_settle = 35;  // Past the leases, and the pause after a failed start.
+  constexpr int rounds_to_make_room = 40;
+  constexpr int top_priority = 1000;
+  store::Database& db = stage_.store.database();
+  stage_.are_programs_endless = true;
+  take_calm_rounds(rounds_to_settle);
+
+  std::vector urgent{add_urgent_task(stage_, top_priority)};
+  const bool must_start = can_surely_make_room(db, urgent.front());
+  for (int more = stage_.dice.below(3); more > 0; --more) {
+    urgent.push_back(add_urgent_task(stage_, top_priority));
+  }
+  take_calm_rounds(rounds_to_make_room);
+  require(!must_start ||
+              db.exists("SELECT 1 FROM sim_open WHERE task = :id", {{":id", urgent.front()}}),
+          "it has made no room, though it could", urgent.front());
+  check_victims(db, stage_.referee, urgent);
+  stage_.are_programs_endless = false;
+}
+
+void Simulation::calm_down() {
+  store::Database& db = stage_.store.database();
+  for (int round = 0; round < most_calm_rounds; ++round) {
+    // A spawn that is still on its way may add children that are held.
+    store::release_tasks(stage_.store, {.states = {TaskState::held}});
+    take_calm_rounds(1);
     if (!db.exists("SELECT 1 FROM jq_task WHERE finished_at_ms IS NULL") &&
         stage_.runs.is_all_delivered() && std::ranges::all_of(hosts_, &FakeHost::is_at_rest)) {
       return;

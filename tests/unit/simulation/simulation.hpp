@@ -23,6 +23,8 @@ class Simulation {
   void take_stormy_step();
   void act_on(FakeHost& host);
   void pass_time(Millis time);
+  void take_calm_rounds(int rounds);
+  void try_urgent_tasks();
   void calm_down();
   void check();
 

@@ -36,6 +36,8 @@ struct Stage {
   const int mildness = dice.between(1, 4);
   /// The faults have stopped.
   bool is_calm = false;
+  /// Programs go on until they are stopped, so only pre-emption makes room.
+  bool are_programs_endless = false;
 
   /// Lets others take steps in the middle of one.
   std::function<void()> meanwhile;

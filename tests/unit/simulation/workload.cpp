@@ -62,6 +62,8 @@ JsonValue Workload::task() {
   set(entry, "hold", dice_.one_in(20));
   set(entry, "retries", dice_.below(3));
   set(entry, "keep", dice_.between(1, 2));
+  set(entry, "preempt", dice_.one_in(4));
+  set(entry, "preemptible", dice_.one_in(3));
   set_needs(entry);
   if (dice_.one_in(is_uniform_ ? 50 : 5)) {
     set(entry, "group", "limited");
@@ -103,6 +105,17 @@ std::vector<JsonValue> Workload::entries() {
 
 std::string Workload::batch() {
   return JsonValue::array(entries()).dump();
+}
+
+std::string Workload::urgent_task(int priority) {
+  JsonValue entry = parse_json(R"({"command": ["true"], "preempt": true})");
+  set(entry, "priority", priority);
+  set_needs(entry);
+  if (dice_.one_in(4)) {
+    set(entry, "group", "limited");
+    set(entry, "limit", group_limit);
+  }
+  return JsonValue::array({entry}).dump();
 }
 
 std::string Workload::children() {

@@ -24,6 +24,8 @@ class Workload {
   /// Lists of entries, as `spawn` takes them.
   std::string batch();
   std::string children();
+  /// One that waits for nothing but room.
+  std::string urgent_task(int priority);
 
  private:
   std::vector<JsonValue> entries();

@@ -226,6 +226,18 @@ TEST_F(Top, CancelsAndRetriesOnlyWhenConfirmed) {
   EXPECT_EQ(state(2), "waiting");
 }
 
+TEST_F(Top, RequeuesAndStops) {
+  add();
+  type("R");
+  EXPECT_EQ(footer(), "cannot requeue task 1: it is not running");
+  PaperWorker worker(store);
+  worker.claim();
+  type("Ry");
+  EXPECT_EQ(field(1, "interruption"), "requeueing");
+  type("Sy");
+  EXPECT_EQ(field(1, "interruption"), "stopping");
+}
+
 TEST_F(Top, AConfirmationIsAboutTheTaskThatItNamed) {
   add_all({{}, {}});
   PaperWorker worker(store);

@@ -47,6 +47,15 @@ class RandomUseTest : public QueueTest, public testing::WithParamInterface<unsig
     return runnable(spec);
   }
 
+  /// A child may depend on a task that follows its parent, and then not all three can be retried.
+  void retry(const Selection& selection) {
+    try {
+      retry_tasks(store, selection, {.fresh = below(2) == 0, .succeeded = true});
+    } catch (const UsageError& refusal) {
+      EXPECT_THAT(refusal.what(), HasSubstr("in a cycle"));
+    }
+  }
+
   void user_acts() {
     const Selection selection{.ids = some_tasks(4)};
     switch (selection.ids.empty() ? -1 : below(10)) {
@@ -55,7 +64,7 @@ class RandomUseTest : public QueueTest, public testing::WithParamInterface<unsig
         break;
       case 1:
       case 2:
-        retry_tasks(store, selection, {.fresh = below(2) == 0, .succeeded = true});
+        retry(selection);
         break;
       case 3:
         hold_tasks(store, selection);

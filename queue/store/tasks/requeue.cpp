@@ -1,0 +1,45 @@
+#include "queue/store/tasks/requeue.hpp"
+
+#include <algorithm>
+
+#include "queue/store/runs/gang_ends.hpp"
+
+namespace jobq::store {
+
+std::vector<Occupant> read_occupants(Database& db, Instant now) {
+  std::vector<Occupant> occupants;
+  Rows row = db.query(R"sql(
+      SELECT t.id, priority, gate, preemptible, worker, c.cpus, c.gpu_millis, r.started_at_ms,
+             cancelling OR requeue_reason IS NOT NULL OR stop_at_ms IS NOT NULL AS is_leaving,
+             (SELECT at_ms FROM jq_checkpoint WHERE task = t.id AND NOT discarded
+              ORDER BY id DESC LIMIT 1) AS saved_at_ms
+      FROM jq_run AS r INDEXED BY jq_run_one_open CROSS JOIN jq_task AS t ON t.id = r.task
+      CROSS JOIN jq_class AS c ON c.id = r.class LEFT JOIN jq_gang AS g ON g.task = t.id
+      WHERE outcome IS NULL ORDER BY r.task)sql");
+  while (row.next()) {
+    const Place place{.priority = row.small("priority"), .task = row.integer("id")};
+    if (occupants.empty() || occupants.back().place.task != place.task) {
+      occupants.push_back(
+          {.place = place,
+           .gate = row.integer("gate"),
+           .is_leaving = row.flag("is_leaving"),
+           .is_preemptible = row.flag("preemptible"),
+           .has_checkpoint = !row.is_null("saved_at_ms"),
+           .unsaved = now - std::max(row.time("saved_at_ms"), row.time("started_at_ms"))});
+    }
+    Occupant& occupant = occupants.back();
+    occupant.workers.insert(row.integer("worker"));
+    occupant.cpus += row.integer("cpus");
+    occupant.gpu_millis += row.integer("gpu_millis");
+  }
+  return occupants;
+}
+
+void ask_to_requeue(Writer& writer, TaskId task, std::string_view reason) {
+  writer.db.run("UPDATE jq_task SET requeue_reason = :reason WHERE id = :id AND state = 'running'",
+                {{":reason", reason}, {":id", task}});
+  stop_gang(writer, task);  // Ranks that are being stopped are not blamed for falling out of step.
+  writer.wake_workers = true;
+}
+
+}  // namespace jobq::store
