@@ -4,12 +4,12 @@
 
 #include "jobs/sweep/events.hpp"
 #include "jobs/sweep/settings.hpp"
+#include "tests/support/refusal.hpp"
 
 namespace jobq::sweep {
 namespace {
 
 using testing::HasSubstr;
-using testing::ThrowsMessage;
 
 JsonValue params_with(const std::string& range, const std::string& others = "{}") {
   JsonValue params = parse_json(R"json({"goal": "loss:min", "space": {}})json");
@@ -68,7 +68,7 @@ TEST(Space, ABadRangeIsRefusedWithTheNextStep) {
       {"choice([1,2])", "leave out its square brackets"},
   };
   for (const auto& [range, message] : cases) {
-    EXPECT_THAT([&] { outline(range); }, ThrowsMessage<UsageError>(HasSubstr(message))) << range;
+    EXPECT_THAT(refusal_as<UsageError>([&] { outline(range); }), HasSubstr(message)) << range;
   }
 }
 
@@ -89,7 +89,7 @@ TEST(Settings, BadOnesAreRefusedWithTheNextStep) {
       {R"({"trial": {"params": 1}})", "not an entry"},
   };
   for (const auto& [others, message] : cases) {
-    EXPECT_THAT([&] { outline("log(1,2)", others); }, ThrowsMessage<UsageError>(HasSubstr(message)))
+    EXPECT_THAT(refusal_as<UsageError>([&] { outline("log(1,2)", others); }), HasSubstr(message))
         << others;
   }
 }
