@@ -27,13 +27,15 @@ struct Occupant {
   /// It is being stopped already.
   bool is_leaving = false;
   bool is_preemptible = false;
+  /// A `jq shell`. It cannot resume, whatever the programs in it have saved.
+  bool is_interactive = false;
   /// Of its own. One that it has inherited does not show that it ever saves.
   bool has_checkpoint = false;
   /// Since its last checkpoint or the start of its attempt, whichever is later.
   Millis unsaved{0};
 
   [[nodiscard]] bool would_lose_progress() const {
-    return !is_preemptible && (!has_checkpoint || unsaved > most_unsaved_work);
+    return is_interactive || (!is_preemptible && (!has_checkpoint || unsaved > most_unsaved_work));
   }
 };
 

@@ -94,3 +94,36 @@ def test_a_stopped_task_is_no_failure_and_hands_on_its_last_checkpoint(queue):
     assert "'jq stop' ended it early" in queue.jq("why", task).stdout
     queue.jq("wait", "--all")
     assert queue.log(follower) == "stop1\n"
+
+
+def start_sweep(queue):
+    """Task 1. Trials 2 and 3 run and have saved, and 4 waits. Each scores once it has resumed."""
+    script = "[ -e go ] && exec jq report loss={x}" + TRAINER
+    search = ("--goal=loss:min", "--sampler=grid", "--parallel=3", "--space=x=choice(2,1,3)")
+    queue.jq("sweep", *search, "--", "sh", "-c", script)
+    queue.worker("--cpus", 2)
+    for trial in (2, 3):
+        await_checkpoint(queue, trial)
+
+
+def test_holding_a_sweep_holds_its_trials(queue):
+    start_sweep(queue)
+
+    queue.jq("hold", 1)
+    assert queue.column("select state from tasks") == ["held"] * 4
+
+    (queue.folder / "go").touch()
+    queue.jq("release", 1)
+    queue.jq("wait", "--all")
+    assert queue.outcomes(3) == ["stopped", "succeeded"]
+
+
+def test_a_stopped_sweep_resumes_its_trials_but_not_one_that_was_stopped_by_itself(queue):
+    start_sweep(queue)
+    queue.jq("stop", 4)
+    queue.jq("stop", 1)
+
+    (queue.folder / "go").touch()
+    queue.jq("retry", 1)
+    queue.jq("wait", 1)
+    assert [queue.state(trial) for trial in (2, 3, 4)] == ["succeeded", "succeeded", "skipped"]

@@ -170,6 +170,23 @@ def test_what_ends_a_shell_from_outside_is_told_and_it_never_runs_again(queue):
     assert "a shell starts only once" in queue.task(3)["error"]
 
 
+def test_it_never_goes_back_in_line_even_if_a_program_in_it_has_saved(queue):
+    queue.worker(*ONE_GPU)
+    with Shell(queue, *BASH) as shell:
+        shell.prompt()
+        shell.type("unset HISTFILE; echo 1 >model; jq report --checkpoint model\n")
+        wait_until(lambda: queue.sql("select 1 from checkpoints"), "it has saved")
+
+        urgent = queue.enqueue("--gpus", 1, "--priority", 1, "--preempt", "true")
+        assert "task 1 is spared since it is an interactive shell" in queue.jq("why", urgent).stdout
+        for command in ("requeue", "hold"):
+            assert "cannot resume" in queue.jq(command, 1, code=1).stderr
+        shell.type("exit\n")
+        assert shell.status() == 0
+    queue.jq("wait", "--all")
+    assert queue.outcomes(1) == ["succeeded"]
+
+
 def test_a_cut_or_silent_connection_and_a_vanished_client_give_back_their_gpus(queue, sshd):
     link = SlowLink(sshd)
     far = {**sshd.env, "JQ_QUEUE": sshd.url(queue.path)}

@@ -4,12 +4,13 @@
 #include <string>
 #include <string_view>
 
+#include "queue/model/interactive_shell.hpp"
+
 // The two ends of the socket that a shell's task listens on. Neither is a command for people.
 // The socket's name is abstract, so a kill leaves no file, and each end checks the other's user.
 
 namespace jobq::cli {
 
-inline constexpr std::string_view serve_shell_word = "serve-shell";
 inline constexpr std::string_view attach_shell_word = "attach-shell";
 
 /// Gives the task its socket's name. Other users could read a command line, and take the name.

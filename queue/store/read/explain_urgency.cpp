@@ -40,6 +40,9 @@ std::vector<Reason> explain_promise(const Promise& promise,
 
 std::string why_spared(const Occupant& occupant) {
   const TaskId task = occupant.place.task;
+  if (occupant.is_interactive) {
+    return std::format("task {} is spared since it is an interactive shell", task);
+  }
   return std::format("task {} is spared {}; 'jq requeue {}' stops it anyway", task,
                      occupant.has_checkpoint
                          ? "until its next checkpoint, since it has not saved for " +

@@ -51,12 +51,16 @@ std::vector<TaskId> stop_with_children(Writer& writer, const std::vector<TaskId>
                                        std::string_view reason) {
   std::vector<TaskId> all = with_unfinished_descendants(writer, tasks, "stopped");
   for (const TaskId task : all) {
+    const std::optional<TaskId> parent =
+        writer.db.integer("SELECT parent FROM jq_task WHERE id = :id", {{":id", task}});
+    const std::string_view own_reason =
+        parent && std::ranges::binary_search(all, *parent) ? stopped_with_parent : reason;
     writer.db.run(R"sql(
         UPDATE jq_task SET stop_reason = :reason, cancelling = (state = 'running')
         WHERE id = :id AND finished_at_ms IS NULL AND NOT cancelling)sql",
-                  {{":reason", reason}, {":id", task}});
+                  {{":reason", own_reason}, {":id", task}});
     if (!writer.db.exists("SELECT 1 FROM jq_task WHERE id = :id AND cancelling", {{":id", task}})) {
-      skip_unneeded(writer, task, reason);
+      skip_unneeded(writer, task, own_reason);
     }
   }
   writer.wake_workers = true;

@@ -46,8 +46,11 @@ Changes cancel_selected(Store& store, const Selection& selection) {
   return changes;
 }
 
-/// Empty unless the task is running and on its way to an end.
-std::string objection_if_ending(Database& db, TaskId task) {
+/// Empty if the running task can go back in line.
+std::string objection_to_requeue(Database& db, TaskId task) {
+  if (is_interactive_shell(db, task)) {
+    return "it is an interactive shell, which cannot resume; 'jq cancel' ends it";
+  }
   Rows row =
       db.query("SELECT stop_reason FROM jq_task WHERE id = :id AND cancelling", {{":id", task}});
   if (!row.next()) {
@@ -78,14 +81,31 @@ Changes stop_selected(Store& store, const Selection& selection) {
 /// Whoever holds a whole group may mean only to keep the rest of it from starting.
 std::set<TaskId> running_tasks_to_spare(Writer& writer, const Selection& selection) {
   std::set<TaskId> spared;
-  if (selection.ids.empty() && std::ranges::count(selection.states, TaskState::running) == 0) {
+  if (std::ranges::count(selection.states, TaskState::running) == 0) {
     for (const Occupant& occupant : read_occupants(writer.db, writer.now())) {
-      if (!occupant.is_leaving && occupant.would_lose_progress()) {
+      if (!occupant.is_leaving && !occupant.is_interactive && occupant.would_lose_progress()) {
         spared.insert(occupant.place.task);
       }
     }
   }
+  for (const TaskId named : selection.ids) {
+    spared.erase(named);
+  }
   return spared;
+}
+
+/// A sweep's id stands for its trials too: those that are held or on their way there, or the rest.
+Selection with_trials(Database& db, const Selection& selection, bool held) {
+  Selection wider = selection;
+  for (const TaskId named : selection.ids) {
+    std::ranges::copy(db.integers(R"sql(
+        SELECT t.id FROM jq_task AS sweep CROSS JOIN jq_task AS t ON t.parent = sweep.id
+        WHERE sweep.id = :id AND sweep.wake_steps IS NOT NULL AND t.finished_at_ms IS NULL
+          AND NOT t.cancelling AND (t.state = 'held' OR t.holding) = :held)sql",
+                                  {{":id", named}, {":held", held}}),
+                      std::back_inserter(wider.ids));
+  }
+  return wider;
 }
 
 }  // namespace
@@ -107,7 +127,7 @@ Changes requeue_tasks(Store& store, const Selection& selection) {
   Changes changes =
       sort_selection(writer.db, selection, [&](TaskId task, TaskState state) -> std::string {
         if (state == TaskState::running) {
-          return objection_if_ending(writer.db, task);
+          return objection_to_requeue(writer.db, task);
         }
         return has_ended(state) ? "it has ended; 'jq retry' runs it again" : "it is not running";
       });
@@ -122,13 +142,14 @@ Changes requeue_tasks(Store& store, const Selection& selection) {
 Changes hold_tasks(Store& store, const Selection& selection) {
   Writer writer(store);
   const std::set<TaskId> spared = running_tasks_to_spare(writer, selection);
+  const Selection wider = with_trials(writer.db, selection, false);
   Changes changes =
-      sort_selection(writer.db, selection, [&](TaskId task, TaskState state) -> std::string {
+      sort_selection(writer.db, wider, [&](TaskId task, TaskState state) -> std::string {
         if (spared.contains(task)) {
           return "it is running, and has no recent checkpoint; name it by its id to stop it anyway";
         }
         if (state == TaskState::running) {
-          return objection_if_ending(writer.db, task);
+          return objection_to_requeue(writer.db, task);
         }
         if (state == TaskState::held) {
           return "it is already held";
@@ -154,7 +175,8 @@ Changes release_tasks(Store& store, const Selection& selection) {
   Writer writer(store);
   const std::vector<TaskId> holding =
       writer.db.integers("SELECT id FROM jq_task WHERE state = 'running' AND holding");
-  Changes changes = sort_selection(writer.db, selection, [&](TaskId task, TaskState state) {
+  const Selection wider = with_trials(writer.db, selection, true);
+  Changes changes = sort_selection(writer.db, wider, [&](TaskId task, TaskState state) {
     return state == TaskState::held || std::ranges::count(holding, task) > 0 ? ""
                                                                              : "it is not held";
   });

@@ -1,10 +1,17 @@
 #include "queue/store/tasks/requeue.hpp"
 
 #include <algorithm>
+#include <format>
 
+#include "queue/model/interactive_shell.hpp"
 #include "queue/store/runs/gang_ends.hpp"
 
 namespace jobq::store {
+
+bool is_interactive_shell(Database& db, TaskId task) {
+  return db.exists("SELECT 1 FROM jq_task WHERE id = :id AND instr(command, :start) = 1",
+                   {{":id", task}, {":start", std::format(R"(["jobq","{}")", serve_shell_word)}});
+}
 
 std::vector<Occupant> read_occupants(Database& db, Instant now) {
   std::vector<Occupant> occupants;
@@ -24,6 +31,7 @@ std::vector<Occupant> read_occupants(Database& db, Instant now) {
            .gate = row.integer("gate"),
            .is_leaving = row.flag("is_leaving"),
            .is_preemptible = row.flag("preemptible"),
+           .is_interactive = is_interactive_shell(db, place.task),
            .has_checkpoint = !row.is_null("saved_at_ms"),
            .unsaved = now - std::max(row.time("saved_at_ms"), row.time("started_at_ms"))});
     }

@@ -8,6 +8,8 @@
 
 namespace jobq::store {
 
+bool is_interactive_shell(Database& db, TaskId task);
+
 /// All the running tasks, in order of id.
 std::vector<Occupant> read_occupants(Database& db, Instant now);
 

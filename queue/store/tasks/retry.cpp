@@ -7,6 +7,7 @@
 
 #include "base/read_only.hpp"
 #include "queue/store/runs/checkpoints.hpp"
+#include "queue/store/tasks/cancel.hpp"
 #include "queue/store/tasks/changes.hpp"
 #include "queue/store/tasks/children.hpp"
 #include "queue/store/tasks/control.hpp"
@@ -168,13 +169,14 @@ struct Revival {
 void revive_children(Database& db, TaskId parent, Revival& revival) {
   Rows child = db.query(R"sql(
       SELECT id, retry_with_parent FROM jq_task
-      WHERE parent = :id AND spent = 0 AND finished_at_ms IS NOT NULL AND stop_reason IS NULL
+      WHERE parent = :id AND spent = 0 AND finished_at_ms IS NOT NULL
+        AND (stop_reason IS NULL OR stop_reason = :with_parent)
         AND parent_attempt > (SELECT fresh_after FROM jq_task WHERE id = :id)
         AND CASE retry_with_parent
           WHEN 'afresh' THEN 1
           WHEN 'unless-succeeded' THEN state <> 'succeeded'
           WHEN 'unless-done' THEN state <> 'succeeded' AND state <> 'failed' END)sql",
-                        {{":id", parent}});
+                        {{":id", parent}, {":with_parent", stopped_with_parent}});
   while (child.next()) {
     const TaskId id = child.integer("id");
     if (revival.to_recount.insert(id).second) {
