@@ -164,6 +164,30 @@ def test_a_large_task_is_passed_neither_by_a_colleagues_small_ones_nor_by_its_ow
     assert host.started(3)[2] == "bob-1"
 
 
+@pytest.mark.parametrize("gpus", [1, 2])
+def test_an_urgent_task_gets_what_it_frees_and_the_colleague_is_next(host, gpus):
+    ada, bob = host.user("ada", ADA), host.user("bob", BOB)
+    for task in (1, 2):
+        saves = f"until [ -e {host.folder}/saved-{task} ]; do sleep .05; done; exit"
+        script = f"trap '{saves}' TERM; echo ada-{task} >>{host.folder}/order; sleep 600 & wait"
+        ada.shell(script, "--gpus", 1, "--preemptible", "--priority", task)
+    ada.worker(*WORKER)
+    host.started(2)
+    bob.add(1, "--gpus", 1)
+    wait_in_line(bob)
+    wait_until(lambda: f"kept for {bob.account}" in ada.jq("workers").stdout, "it is Bob's turn")
+
+    ada.add(1, "--gpus", gpus, "--priority", 3, "--preempt")
+    for victim in range(1, gpus + 1):
+        ada.await_why(3, "it starts once task")
+        host.finish(f"saved-{victim}")
+        ada.await_state(victim, "ready")
+    assert host.started(3)[2:] == ["ada-3"]
+    host.finish("ada-3")
+    assert "bob-1" in host.started(3 + gpus)
+    host.finish("saved-2")
+
+
 def test_two_large_tasks_do_not_wait_for_each_other(host):
     users = [host.user("ada", ADA), host.user("bob", BOB)]
     for count, user in enumerate(users, 1):

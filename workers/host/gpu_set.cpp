@@ -140,9 +140,14 @@ GpuSet::Verdict GpuSet::examine(const std::string& id, Device& device, const Oth
                         format_duration(GpuHealth::pause), GpuHealth::failures_to_pause,
                         format_duration(GpuHealth::quick_failure))};
   }
+  const auto held = others.held.find(device.name);
+  // It is unlocked while it passes from a victim to an urgent task.
+  if (held != others.held.end() && !held->second.holder.empty()) {
+    return held->second;
+  }
   // Also one of our own, or shares that overlap would hold it for ever.
-  if (const auto kept = others.kept.find(device.name); kept != others.kept.end()) {
-    const auto held = others.held.find(device.name);
+  if (const auto kept = others.kept.find(device.name);
+      kept != others.kept.end() && !is_set_aside(id, device)) {
     return held != others.held.end() ? held->second : kept->second;
   }
   try {
@@ -199,6 +204,12 @@ std::map<std::string, std::string> GpuSet::holders() const {
 void GpuSet::wait_for(int count, std::set<std::string> suitable) {
   wanted_ = count;
   suitable_ = std::move(suitable);
+}
+
+/// For an urgent task. A device that another worker has taken meanwhile is not.
+bool GpuSet::is_set_aside(const std::string& id, const Device& device) const {
+  return wanted_ == 0 && suitable_.contains(id) &&
+         (device.lock.is_owned() || standings_.own().held.contains(device.name));
 }
 
 bool GpuSet::own(GpuLock& lock) {
@@ -263,10 +274,10 @@ void GpuSet::keep_only(const std::set<std::string>& in_use) {
   std::set<std::string> held;
   std::set<std::string> wanted;
   for (const auto& [id, device] : devices_) {
-    if (in_use.contains(id)) {
+    if (in_use.contains(id) || is_set_aside(id, device)) {
       held.insert(device.name);
     }
-    if (suitable_.contains(id)) {
+    if (wanted_ > 0 && suitable_.contains(id)) {
       wanted.insert(device.name);
     }
   }

@@ -44,8 +44,9 @@ class GpuSet {
   [[nodiscard]] std::map<std::string, std::string> holders() const;
 
   /// The next task needs `count` of the `suitable` devices. The others learn of it at `keep_only`.
+  /// With a count of 0 they are promised to an urgent task, and stay ours whoever's turn it is.
   void wait_for(int count, std::set<std::string> suitable);
-  [[nodiscard]] bool is_waiting() const { return wanted_ > 0; }
+  [[nodiscard]] bool is_waiting() const { return !suitable_.empty(); }
 
   /// Unlocks all but these. Call it a few times a second, or the worker loses its place in line.
   void keep_only(const std::set<std::string>& in_use);
@@ -102,6 +103,7 @@ class GpuSet {
   Verdict examine(const std::string& id, Device& device, const Others& others, Millis now);
   Verdict try_to_lock(Device& device, const Others& others, Millis now);
   void leave_too_few(std::set<std::string>& unavailable);
+  [[nodiscard]] bool is_set_aside(const std::string& id, const Device& device) const;
   bool own(GpuLock& lock);
   void refresh_sample(Device& device, Millis now) const;
   Verdict ask_driver(Device& device, Millis now) const;

@@ -226,11 +226,11 @@ Claims claim_tasks(Writer& writer, const WorkerRecord& worker, Promises promises
     }
   }
   claims.reserved_for = room.reserved_for();
-  ask_for_turn(writer.db, room, worker, claims);
-  if (claims.gpus_wanted == 0) {
-    // Or another user's worker would take the first victim's device while the last was saving.
-    claims.suitable_gpus = promises.gpus_on(writer.db, worker.id);
-    claims.gpus_wanted = static_cast<int>(claims.suitable_gpus.size());
+  // With no count, these are set aside. Otherwise a colleague who waits would get the victims'
+  // GPUs.
+  claims.suitable_gpus = promises.gpus_on(writer.db, worker.id);
+  if (claims.suitable_gpus.empty()) {
+    ask_for_turn(writer.db, room, worker, claims);
   }
   return claims;
 }

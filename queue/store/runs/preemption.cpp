@@ -114,6 +114,23 @@ bool is_worth_planning(Database& db, const std::vector<Occupant>& occupants) {
          });
 }
 
+/// A victim's GPU passes to the urgent task, even if a colleague is next on it. A shared one does
+/// not, or urgent shares that overlap would keep it for ever.
+Room room_for_urgent_tasks(Database& db, const WorkerRecord& worker) {
+  std::vector<Allotment> running = allotments_of(db, worker.id);
+  std::set<std::string> unavailable = worker.unavailable_gpus;
+  for (const Allotment& run : running) {
+    for (const std::string& gpu : run.gpus) {
+      if (run.needs.gpu_millis >= whole_gpu && worker.gpu_holders.contains(gpu)) {
+        unavailable.erase(gpu);
+      }
+    }
+  }
+  Room room(worker.capacity, std::move(running), std::move(unavailable));
+  room.expect_all_but(gpus_out_of_reach(worker));
+  return room;
+}
+
 /// False once its task has started.
 bool is_open(Database& db, const Promise& promise) {
   return db.exists("SELECT 1 FROM jq_task WHERE id = :id AND state = 'ready'",
@@ -129,9 +146,7 @@ std::vector<Promise> plan_room(Database& db, Instant now, std::vector<WorkerReco
   });
   std::map<WorkerId, Room> rooms;
   for (const WorkerRecord& worker : workers) {
-    Room room(worker.capacity, allotments_of(db, worker.id), worker.unavailable_gpus);
-    room.expect_all_but(gpus_out_of_reach(worker));
-    rooms.emplace(worker.id, std::move(room));
+    rooms.emplace(worker.id, room_for_urgent_tasks(db, worker));
   }
   Forecast forecast(std::move(rooms), std::move(occupants));
 

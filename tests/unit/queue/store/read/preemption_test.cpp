@@ -222,8 +222,9 @@ TEST_F(Preemption, TheWorkerAsksOtherUsersToLeaveTheVictimsGpus) {
   start({urgent({.gpu_millis = 2000})});
   settle({1});
   EXPECT_THAT(worker.exchange().suitable_gpus, ElementsAre("0-0", "0-1"));
-  settle({2});
   EXPECT_EQ(worker.exchange().gpus_wanted, 0);
+  settle({2});
+  EXPECT_TRUE(worker.exchange().suitable_gpus.empty());
 }
 
 TEST_F(Preemption, TasksThatNeedOtherRoomGoOnStarting) {
