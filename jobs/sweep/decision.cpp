@@ -51,7 +51,8 @@ void choose_checkpoints(Decision& decision, std::span<const Trial> trials,
       decision.leaders.push_back(*winners[place]);
     }
     if (winners[place]->has_checkpoint) {
-      (place < settings.keep_trials ? decision.kept : decision.discarded)
+      // Not by its place, or a new goal would cost the only checkpoints that are left.
+      (decision.kept.size() < settings.keep_trials ? decision.kept : decision.discarded)
           .push_back(winners[place]->id);
     }
   }
@@ -112,22 +113,23 @@ bool began_broken(std::span<const Trial> trials, std::size_t enough) {
 std::string why_no_winner(std::span<const Trial> trials, const Goal& goal, std::int64_t sweep) {
   const auto broken = std::ranges::find_if(trials, is_broken);
   if (broken != trials.end() && broken->is(failed)) {
-    return std::format("trial {0} failed: {1}; see 'jq logs {0}', mend it, then run 'jq retry {2}'",
-                       broken->id, broken->error, sweep);
+    return std::format(
+        "trial {0} failed: {1}; see 'jq logs {0}', mend it, then run 'jq retry {2}', "
+        "or a new sweep if you changed uploaded files",
+        broken->id, broken->error, sweep);
   }
   if (broken != trials.end()) {
     return std::format(
-        "trial {0} never reported {1}; see 'jq metrics {0}' and 'jq logs {0}', then start a sweep "
-        "whose goal is a metric that the trials report",
-        broken->id, quote(goal.metric));
+        "trial {0} never reported {1}; see 'jq metrics {0}' and 'jq logs {0}', then choose a "
+        "metric with 'jq edit {2} --param goal=METRIC:{3}', and run 'jq retry {2}'",
+        broken->id, quote(goal.metric), sweep, goal.is_max ? "max" : "min");
   }
   const auto diverged = std::ranges::find_if(
       trials, [](const Trial& trial) { return !std::isfinite(trial.score.value_or(0)); });
   if (diverged != trials.end()) {
     return std::format(
         "the {1} of trial {0} was not finite; see 'jq logs {0}', then start a sweep with a "
-        "narrower "
-        "space",
+        "narrower space",
         diverged->id, quote(goal.metric));
   }
   return std::format(

@@ -43,10 +43,10 @@ JsonValue entry_at(const Point& point, const Settings& settings, std::int64_t sw
 
 JsonValue result_of(const Decision& decision, const Settings& settings) {
   const auto describe = [&](const Trial& trial, const char* id_key) {
-    return json_object(
-        {{id_key, json_integer(trial.id)},
-         {"score", json_float(trial.score.value_or(0))},
-         {"params", trial.point ? params_at(settings.space, *trial.point) : JsonValue::object()}});
+    return json_object({{id_key, json_integer(trial.id)},
+                        {"score", json_float(trial.score.value_or(0))},
+                        {"params", trial.point ? params_at(settings.space, *trial.point)
+                                               : parse_json(trial.params)}});
   };
   JsonValue result =
       decision.leaders.empty() ? JsonValue::object() : describe(decision.leaders.front(), "best");
@@ -76,6 +76,11 @@ double progress_of(const Decision& decision, const Settings& settings) {
 
 }  // namespace
 
+JsonValue wake_for(const Settings& settings) {
+  return json_object({{"metric", JsonValue::string(settings.goal.metric)},
+                      {"steps", json_array(settings.rungs, json_integer)}});
+}
+
 std::string events_of(const Decision& decision, const Settings& settings, std::int64_t sweep) {
   std::string lines;
   const auto emit = [&](const char* name, const JsonValue& value) {
@@ -96,8 +101,7 @@ std::string events_of(const Decision& decision, const Settings& settings, std::i
     emit("stand_in", json_integer(decision.leaders.front().id));
   }
   if (decision.tally.unfinished > 0) {
-    emit("wake", json_object({{"metric", JsonValue::string(settings.goal.metric)},
-                              {"steps", json_array(settings.rungs, json_integer)}}));
+    emit("wake", wake_for(settings));
   }
   return lines;
 }

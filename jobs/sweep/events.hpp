@@ -8,6 +8,9 @@
 
 namespace jobq::sweep {
 
+/// The value of its event `wake`.
+JsonValue wake_for(const Settings& settings);
+
 /// The lines of the task protocol that carry out `decision` for the sweep with the id `sweep`.
 std::string events_of(const Decision& decision, const Settings& settings, std::int64_t sweep);
 

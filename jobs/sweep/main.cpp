@@ -22,13 +22,20 @@ void check() {
 void run() {
   const Environment environment = current_environment();
   const Settings settings = read_settings(parse_json(value_of(environment, "JQ_PARAMS")));
+  const File events = File::open(value_of(environment, "JQ_EVENTS"), O_WRONLY | O_APPEND | O_CREAT);
+  // After an edit of the goal or the rungs, its inputs hold the values for the old ones.
+  const std::string wake = wake_for(settings).dump();
+  if (const std::string last = value_of(environment, "JQ_WAKE");
+      !last.empty() && parse_json(last).dump() != wake) {
+    events.write(R"({"wake":)" + wake + "}\n");
+    return;
+  }
   const File inputs = File::open(value_of(environment, "JQ_INPUTS"), O_RDONLY);
   const std::int64_t sweep = read_whole_number(value_of(environment, "JQ_TASK")).value_or(0);
   const std::chrono::duration<double> now = std::chrono::system_clock::now().time_since_epoch();
   const Decision decision =
       decide(settings, read_trials(inputs.read_at(0, SIZE_MAX), settings), sweep, now.count());
-  File::open(value_of(environment, "JQ_EVENTS"), O_WRONLY | O_APPEND | O_CREAT)
-      .write(events_of(decision, settings, sweep));
+  events.write(events_of(decision, settings, sweep));
   if (!decision.failure.empty()) {
     throw UserError(decision.failure);
   }

@@ -88,7 +88,9 @@ std::optional<Trial> read_input(JsonCursor& json, const Settings& settings) {
     } else if (key == "state") {
       trial.state = state_named(json.take_value().text);
     } else if (key == "params") {
+      JsonCursor again = json;
       trial.point = read_point(json, settings.space);
+      trial.params = trial.point ? "" : again.take();
     } else if (key == "result") {
       result = json.take_value();
     } else if (key == "error") {

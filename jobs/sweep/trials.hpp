@@ -26,6 +26,8 @@ struct Trial {
   State state = State::unfinished;
   /// Nullopt if its parameters lie outside the space.
   std::optional<Point> point;
+  /// Its parameters as JSON, only if it has no point.
+  std::string params;
   /// At most one for each rung.
   std::vector<Milestone> milestones;
   /// Nullopt if it has never reported the metric. It need not be finite.

@@ -56,18 +56,6 @@ void put(JsonValue& entry, const std::string& key, const Value& value, const Val
   }
 }
 
-/// They have ended by then, but the trial's placeholders, or its job, may need them as inputs.
-void put_dependencies(JsonValue& entry, const TaskSpec& trial) {
-  for (const Dependency& dependency : trial.dependencies) {
-    if (const TaskId* id = std::get_if<TaskId>(&dependency.on)) {
-      const std::string key(name_of(dependency.kind));
-      JsonValue ids = entry.find(key) ? *entry.find(key) : JsonValue::array();
-      ids.items.push_back(to_entry(*id));
-      entry.set(key, std::move(ids));
-    }
-  }
-}
-
 }  // namespace
 
 JsonValue entry_for_trial(const TaskSpec& trial) {
@@ -88,7 +76,6 @@ JsonValue entry_for_trial(const TaskSpec& trial) {
   put(entry, "from_checkpoint", trial.from_checkpoint);
   put(entry, "queue_volumes", trial.queue_volumes);
   put(entry, "preload", value_of(trial.env, preload_variable));
-  put_dependencies(entry, trial);
   set_resources_and_limits(entry, trial);
   return entry;
 }

@@ -157,10 +157,91 @@ def test_a_sweep_whose_first_trials_fail_says_why_and_can_be_mended(queue):
 
 
 def test_a_goal_that_no_trial_reports_is_named(queue):
-    search = sweep(queue, "jq report lost=1")
+    search = sweep(queue, "jq report lost={x}", "--trials", 2)
     queue.work()
 
     assert "'loss'" in queue.jq("wait", search, code=1).stderr
+
+    queue.jq("edit", search, "--param", "goal=lost:min")
+    queue.jq("retry", search)
+    queue.work()
+    assert result_of(queue, search)["score"] == min(t["x"] for t in trials_of(queue, search))
+
+
+def test_a_new_goal_or_space_ranks_the_trials_anew_and_costs_no_checkpoint(queue):
+    search = sweep(queue, SAVE + " gain=-{x}", "--trials", 3, "--keep-trials", 1)
+    queue.work()
+    before = result_of(queue, search)
+
+    space = 'space={"x": "uniform(2,3)"}'
+    queue.jq("edit", search, "--param", "goal=gain:max", "--param", space)
+    queue.work()
+    after = result_of(queue, search)
+    assert (after["params"], after["score"]) == (before["params"], -before["score"])
+
+    queue.jq("edit", search, "--param", "goal=gain:min")
+    queue.work()
+    assert result_of(queue, search)["best"] != before["best"]
+    assert queue.column("select task from checkpoints") == [before["best"]]
+
+
+def test_new_rungs_do_not_judge_by_the_values_at_the_old_ones(queue):
+    script = f"jq report loss=$JQ_TASK --step 1; {until_exists('go')}"
+    search = sweep(queue, script, "--trials", 2, "--rungs", 1)
+    queue.work("--pool", "other")
+    queue.jq("hold", search)
+    queue.jq("release", "--group", f"sweep-{search}")
+    queue.worker("--cpus", 2)
+    reported = "select distinct task from metrics where name = 'loss'"
+    wait_until(lambda: len(queue.sql(reported)) == 2, "both have reported")
+
+    queue.jq("edit", search, "--param", "rungs=[5]")
+    queue.jq("release", search)
+    queue.await_state(search, "waiting")
+    (queue.folder / "go").touch()
+    queue.jq("wait", search)
+    assert [trial["state"] for trial in trials_of(queue, search)] == ["succeeded"] * 2
+
+
+def test_an_edit_reaches_the_trials_that_wait_or_have_failed(queue):
+    script = '[ "$MENDED" ] && jq report loss={x}'
+    search = sweep(queue, script, "--trials", 2, "--pool", "typo", "--name", "x-{x}")
+    queue.work()
+
+    queue.jq("edit", search, "--pool", "default", "--param", "parallel=2", "--set-name", "mine")
+    queue.work()
+    assert queue.state(search) == "failed"
+    queue.jq("edit", search, "--env", "MENDED=1")
+    queue.jq("retry", search)
+    queue.work()
+
+    for trial in trials_of(queue, search):
+        assert (trial["state"], trial["name"]) == ("succeeded", f"x-{trial['x']}")
+        assert "parallel" not in trial
+
+
+def test_trials_get_the_inputs_that_the_sweep_depends_on_by_name(queue):
+    settings = {"goal": "loss:min", "space": {"x": [1]}, "trials": 1}
+    entries = [
+        {"name": "a", "command": ["jq", "report", "--result", "n=7"]},
+        {
+            "after": ["a"],
+            "command": ["jq", "report", "loss={jq.input.a.result.n}"],
+            "sweep": settings,
+        },
+    ]
+    queue.jq("enqueue", "--from", "-", input="\n".join(map(json.dumps, entries)))
+    queue.work()
+
+    assert result_of(queue, 2)["score"] == 7
+
+
+def test_a_worker_that_dials_in_runs_the_whole_sweep(queue, far):
+    search = sweep(queue, SAVE, "--trials", 2)
+    far.work()
+
+    queue.jq("wait", search)
+    queue.jq("checkpoint", search)
 
 
 def test_failed_and_nan_trials_never_win(queue):

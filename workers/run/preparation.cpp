@@ -30,7 +30,7 @@ using namespace std::chrono_literals;
 bool is_submitters_own(std::string_view name) {
   constexpr auto names = std::to_array<std::string_view>(
       {"JQ_ATTACHMENT", "JQ_CHECKPOINT", "JQ_PASSED_THROUGH", preload_variable, "JQ_RESUMED",
-       "JQ_UPLOAD", "JQ_UPLOADED_FROM", "JQ_WAS_RENTED", "NOTIFY_SOCKET", "WATCHDOG_PID",
+       "JQ_UPLOAD", "JQ_UPLOADED_FROM", "JQ_WAKE", "JQ_WAS_RENTED", "NOTIFY_SOCKET", "WATCHDOG_PID",
        "WATCHDOG_USEC"});
   return std::ranges::count(names, name) > 0 || name.starts_with("JQ_VOLUME_") ||
          name.starts_with("JQ_VALUE_");

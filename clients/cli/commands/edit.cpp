@@ -103,17 +103,33 @@ void apply_to(store::TaskSettings& task, intake::TaskEdit& change, const Argumen
           .retention = spec.retention};
 }
 
+/// Parameters, names, tags and delays are the sweep's own.
+void apply_to_trial(store::TaskSettings& trial, intake::TaskEdit& change,
+                    const Arguments& settings) {
+  store::TaskSettings edited = trial;
+  edited.program = {};
+  apply_to(edited, change, settings);
+  edited.program = trial.program;
+  edited.name = trial.name;
+  edited.tags = trial.tags;
+  edited.delay.reset();
+  trial = std::move(edited);
+}
+
 int edit(const Arguments& arguments, Context& context) {
   const Selection selection = require_selection(arguments, context);
   const Arguments settings = settings_among(arguments);
   const Origin origin = origin_of(context);
   intake::TaskEdit change(read_option_values(settings), settings.values("unset"),
                           new_command(settings), origin);
+  const auto edit_by = [&](auto* apply) {
+    return [&, apply](TaskId id, store::TaskSettings& task) {
+      intake::naming_place([&] { return std::format("cannot edit task {}: ", id); },
+                           [&] { apply(task, change, settings); });
+    };
+  };
   const store::Changes changes =
-      store::edit_tasks(context.store(), selection, [&](TaskId id, store::TaskSettings& task) {
-        intake::naming_place([&] { return std::format("cannot edit task {}: ", id); },
-                             [&] { apply_to(task, change, settings); });
-      });
+      store::edit_tasks(context.store(), selection, edit_by(apply_to), edit_by(apply_to_trial));
   if (!changes.changed.empty()) {
     std::ranges::for_each(change.doubts(), warn);
   }

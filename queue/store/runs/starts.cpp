@@ -82,6 +82,8 @@ protocol::Start describe_start(Database& db, const RunId& run, Program program,
              r.class, r.gpus, r.started_at_ms, checkpoints_offset, queue_volumes, w.volumes,
              was_rented AND (SELECT rented FROM jq_pool WHERE name = w.pool) IS NOT 1 AS has_come_home,
              (SELECT wake_steps <> '[]' FROM jq_task WHERE id = t.parent) AS is_watched,
+             iif(wake_steps IS NULL, NULL,
+                 json_object('metric', wake_metric, 'steps', json(wake_steps))) AS wake,
              environment <> 0 AND (
                w.home = '' OR (SELECT shared_home FROM jq_pool WHERE name = w.pool)) AS is_at_home
       FROM jq_run AS r JOIN jq_task AS t ON t.id = r.task JOIN jq_worker AS w ON w.id = r.worker
@@ -116,6 +118,9 @@ protocol::Start describe_start(Database& db, const RunId& run, Program program,
   }
   if (row.flag("has_come_home")) {
     start.extra_environment["JQ_WAS_RENTED"] = "1";
+  }
+  if (!row.is_null("wake")) {
+    start.extra_environment["JQ_WAKE"] = row.text("wake");
   }
   if (is_at_home) {
     start.environment = load_environment(db, row.integer("environment"));

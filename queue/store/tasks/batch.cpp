@@ -230,6 +230,20 @@ class Batch {
   std::vector<InputUse> inputs_used_;
 };
 
+/// They have ended by now, but its children may need them as inputs.
+std::vector<Dependency> dependencies_if_light(Database& db, TaskId parent) {
+  std::vector<Dependency> dependencies;
+  for (Rows row = db.query(R"sql(
+           SELECT kind, depends_on FROM jq_task AS t CROSS JOIN jq_class AS c ON c.id = t.class
+           CROSS JOIN jq_dependency ON task = t.id CROSS JOIN jq_task AS d ON d.id = depends_on
+           WHERE t.id = :id AND cpus = 0)sql",
+                           {{":id", parent}});
+       row.next();) {
+    dependencies.push_back({row.named<DependencyKind>("kind"), row.integer("depends_on")});
+  }
+  return dependencies;
+}
+
 }  // namespace
 
 void check_dependencies(Database& db, DependencyCount& count) {
@@ -257,9 +271,11 @@ void enqueue_children(Writer& writer, const RunId& parent, const std::vector<Tas
   }
   check_dependencies(writer.db, count);
 
+  const std::vector<Dependency> inherited = dependencies_if_light(writer.db, parent.task);
   Batch batch(writer, TaskInserter(writer, parent), true);
-  for (std::size_t index = 0; index < children.size(); ++index) {
-    batch.add(children[index], index + 1);
+  for (std::size_t line = 0; TaskSpec child : children) {
+    child.dependencies.insert(child.dependencies.end(), inherited.begin(), inherited.end());
+    batch.add(child, ++line);
   }
   batch.finish();
 }

@@ -164,6 +164,11 @@ bool await_children(Writer& writer, TaskId parent, const std::optional<Wake>& wa
           .integer("SELECT count(*) FROM jq_task WHERE parent = :id AND finished_at_ms IS NULL",
                    {{":id", parent}})
           .value_or(0);
+  // It has yet to see its children by the new metric and steps.
+  if (const std::optional<Wake> before = wake_of(writer.db, parent);
+      wake && before && (wake->metric != before->metric || wake->steps != before->steps)) {
+    writer.db.run("UPDATE jq_task SET has_news = 1 WHERE id = :id", {{":id", parent}});
+  }
   const SqlValue null = std::nullopt;
   writer.db.run(R"sql(
       UPDATE jq_task

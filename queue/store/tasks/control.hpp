@@ -72,10 +72,13 @@ struct TaskSettings {
   bool operator==(const TaskSettings&) const = default;
 };
 
+using Edit = std::function<void(TaskId, TaskSettings&)>;
+
 /// Lets `edit` change each selected task that has not succeeded; if it throws, nothing changes.
-/// A running task keeps its current attempt as it is.
-Changes edit_tasks(Store& store, const Selection& selection,
-                   const std::function<void(TaskId, TaskSettings&)>& edit);
+/// A running task keeps its current attempt as it is. `edit_child` gets those children of a
+/// selected light task that may yet run.
+Changes edit_tasks(Store& store, const Selection& selection, const Edit& edit,
+                   const Edit& edit_child = {});
 
 /// Has workers finish their tasks, take no more and exit, or takes that back. Returns those of
 /// `workers` that changed.

@@ -6,6 +6,7 @@
 #include "queue/store/runs/retention.hpp"
 #include "queue/store/runs/starts.hpp"
 #include "queue/store/shared_rows.hpp"
+#include "queue/store/tasks/cancel.hpp"
 #include "queue/store/tasks/changes.hpp"
 #include "queue/store/tasks/children.hpp"
 #include "queue/store/tasks/control.hpp"
@@ -121,44 +122,63 @@ std::string describe_edit(const TaskSettings& before, const TaskSettings& after)
   return "by jq edit: " + parts;
 }
 
+void edit_task(Writer& writer, TaskId task, const Edit& edit) {
+  const TaskSettings before = load_settings(writer.db, task);
+  TaskSettings after = before;
+  edit(task, after);
+  if (after == before) {
+    return;
+  }
+  for (const std::string& name : input_names_used(after.program)) {
+    try {
+      find_input(inputs_of(writer.db, task), name);
+    } catch (const UserError& error) {
+      throw UsageError("task " + std::to_string(task) + ": " + error.what());
+    }
+  }
+  // Ranks that have yet to hear of their start must not get another program than the rest.
+  call_off_gang(writer, task, "the task was edited before it had started");
+  save_settings(writer, task, after);
+  if (after.delay) {
+    set_delay(writer, task, *after.delay);
+  }
+  if (after.limit) {
+    set_limit(writer, task, *after.limit);
+  }
+  if (after.retention != before.retention) {
+    apply_retention_anew(writer, task);
+  }
+  writer.note("edited", describe_edit(before, after), task);
+  if (after.program != before.program) {
+    have_it_decide_again(writer, task);
+  }
+}
+
+/// Those that have not ended, or that a retry of the parent would run again.
+std::vector<TaskId> open_children_if_light(Database& db, TaskId parent) {
+  return db.integers(R"sql(
+      SELECT child.id FROM jq_task AS t CROSS JOIN jq_class AS c ON c.id = t.class
+      CROSS JOIN jq_task AS child ON child.parent = t.id
+      WHERE t.id = :id AND cpus = 0 AND child.parent_attempt > t.fresh_after
+        AND +child.state <> 'succeeded' AND coalesce(child.stop_reason, :with_parent) = :with_parent)sql",
+                     {{":id", parent}, {":with_parent", stopped_with_parent}});
+}
+
 }  // namespace
 
-Changes edit_tasks(Store& store, const Selection& selection,
-                   const std::function<void(TaskId, TaskSettings&)>& edit) {
+Changes edit_tasks(Store& store, const Selection& selection, const Edit& edit,
+                   const Edit& edit_child) {
   Writer writer(store);
   Changes changes = sort_selection(writer.db, selection, [&](TaskId task, TaskState state) {
     const bool is_final = state == TaskState::succeeded && !wake_of(writer.db, task);
     return is_final ? "it has succeeded; enqueue a new task" : "";
   });
   for (const TaskId task : changes.changed) {
-    const TaskSettings before = load_settings(writer.db, task);
-    TaskSettings after = before;
-    edit(task, after);
-    if (after == before) {
-      continue;
-    }
-    for (const std::string& name : input_names_used(after.program)) {
-      try {
-        find_input(inputs_of(writer.db, task), name);
-      } catch (const UserError& error) {
-        throw UsageError("task " + std::to_string(task) + ": " + error.what());
+    edit_task(writer, task, edit);
+    if (edit_child) {
+      for (const TaskId child : open_children_if_light(writer.db, task)) {
+        edit_task(writer, child, edit_child);
       }
-    }
-    // Ranks that have yet to hear of their start must not get another program than the rest.
-    call_off_gang(writer, task, "the task was edited before it had started");
-    save_settings(writer, task, after);
-    if (after.delay) {
-      set_delay(writer, task, *after.delay);
-    }
-    if (after.limit) {
-      set_limit(writer, task, *after.limit);
-    }
-    if (after.retention != before.retention) {
-      apply_retention_anew(writer, task);
-    }
-    writer.note("edited", describe_edit(before, after), task);
-    if (after.program != before.program) {
-      have_it_decide_again(writer, task);
     }
   }
   writer.wake_workers = true;

@@ -183,7 +183,8 @@ TEST_F(SweepTest, ItGivesUpOnceTheOthersHaveStoppedAndARetryLosesNoPoint) {
   apply(wake().stops);
   EXPECT_EQ(wake().failure,
             "the first 2 trials gave no score: trial 2 failed: exit 1: no module named torch; see "
-            "'jq logs 2', mend it, then run 'jq retry 1'");
+            "'jq logs 2', mend it, then run 'jq retry 1', "
+            "or a new sweep if you changed uploaded files");
 
   update(2, R"("state": "succeeded", "last_value": 1)");
   update(3, R"("state": "ready")");
