@@ -148,7 +148,6 @@ TaskSpec sweep_over(const TaskSpec& trial, JsonValue settings) {
   sweep.retention = {};
   sweep.group.clear();
   sweep.limit.reset();
-  sweep.from_checkpoint.reset();
   sweep.queue_volumes.clear();
   sweep.env.erase(preload_variable);
   if (!find_braces(sweep.name).empty()) {

@@ -9,6 +9,7 @@
 #include "queue/intake/job_parameters.hpp"
 #include "queue/intake/sweep.hpp"
 #include "queue/intake/task_edit.hpp"
+#include "queue/intake/trial_entry.hpp"
 #include "queue/model/placeholders.hpp"
 #include "queue/model/preload.hpp"
 
@@ -144,26 +145,31 @@ TaskCopy copy_with(const TaskSpec& original, const CopyChanges& changes, const O
 /// As in `jq edit`, parameters are the search's, and resources and limits are its trials'.
 TaskCopy copy_sweep(TaskSpec sweep, const CopyChanges& changes, const Origin& origin) {
   const TaskSpec given = request_from(changes.values).spec;
-  if (!changes.command.empty() || !given.program.job.empty() || given.from_checkpoint ||
-      given.limit || !given.queue_volumes.empty() || given.env.contains(preload_variable)) {
+  if (!changes.command.empty() || !given.program.job.empty() || given.limit ||
+      !given.queue_volumes.empty() || given.env.contains(preload_variable)) {
     throw UsageError(
-        "a sweep's copy keeps its trials' program, --from-checkpoint, --limit, --queue-volume and "
-        "--preload; to change those, use 'jq sweep'");
+        "a sweep's copy keeps its trials' program, --limit, --queue-volume and --preload; "
+        "to change those, use 'jq sweep'");
   }
   TaskCopy copy;
   edit_sweep(sweep, [&](TaskSpec& shown) {
+    const JsonValue before = parse_json(shown.program.params);
+    if (const JsonValue* trial = before.find("trial"); trial && trial->find("group")) {
+      shown.group = trial->find("group")->text;
+    }
     copy = copy_with(shown, changes, origin);
     shown = copy.request.spec;
     JobCatalogue catalogue(origin);
     JsonValue settings = JsonValue::object();
     for (JsonValue& value : copy.request.params.items) {
-      if (value.key == "trial" && !shown.group.empty()) {
-        value.set("group", JsonValue::string(std::exchange(shown.group, "")));
+      if (value.key == "trial") {
+        set_relations(value, shown);
       }
       settings.set(value.key,
                    checked_parameter(catalogue.find(sweep_job), value.key, value, origin));
     }
     shown.program.params = settings.dump();
+    shown.group.clear();
   });
   copy.request.params = parse_json(sweep.program.params);
   copy.request.spec = std::move(sweep);

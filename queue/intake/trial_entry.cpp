@@ -70,14 +70,18 @@ JsonValue entry_for_trial(const TaskSpec& trial) {
   }
   entry.set("params", parse_json(program.params));
   put(entry, "name", trial.name);
-  put(entry, "group", trial.group);
-  put(entry, "tags", trial.tags);
   put(entry, "limit", trial.limit);
-  put(entry, "from_checkpoint", trial.from_checkpoint);
   put(entry, "queue_volumes", trial.queue_volumes);
   put(entry, "preload", value_of(trial.env, preload_variable));
+  set_relations(entry, trial);
   set_resources_and_limits(entry, trial);
   return entry;
+}
+
+void set_relations(JsonValue& entry, const TaskSpec& trial) {
+  put(entry, "group", trial.group);
+  put(entry, "tags", trial.tags);
+  put(entry, "from_checkpoint", trial.from_checkpoint);
 }
 
 void set_resources_and_limits(JsonValue& entry, const TaskSpec& trial) {

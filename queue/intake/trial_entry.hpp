@@ -9,6 +9,9 @@ namespace jobq::intake {
 /// the priority, the folder, the upload and the variables.
 JsonValue entry_for_trial(const TaskSpec& trial);
 
+/// Replaces its group, its tags and the task whose checkpoint it starts from.
+void set_relations(JsonValue& entry, const TaskSpec& trial);
+
 /// Replaces the members that stand for its needs, its policy and its retention.
 void set_resources_and_limits(JsonValue& entry, const TaskSpec& trial);
 

@@ -178,6 +178,29 @@ def test_a_sweeps_copy_is_another_sweep_whose_trials_take_the_options(queue):
     assert "use 'jq sweep'" in refusal(queue, "--like", first, "true")
 
 
+def test_the_trials_of_a_sweeps_copy_take_its_inputs_tags_and_group(queue):
+    old, new = (
+        queue.shell(f"echo {age} > {age}; jq report --checkpoint {age}") for age in ("old", "new")
+    )
+    search = "--goal loss:min --space x=int(1,2) --trials 1 --group g --tag try=1 --shell"
+    trial = 'cat "$JQ_CHECKPOINT"/*; jq report loss={x}'
+    inputs = ("--after", old, "--from-checkpoint", old)
+    first = int(queue.jq("sweep", *search.split(), *inputs, trial).stdout)
+
+    same = queue.enqueue("--like", first)
+    changes = ("--after", new, "--from-checkpoint", new, "--tag", "try=2", "--unset", "group")
+    other = queue.enqueue("--like", first, *changes)
+    queue.work()
+
+    def trial_of(sweep):
+        (row,) = queue.sql("select id, group_name, tags from tasks where parent = ?", sweep)
+        inputs = queue.column("select depends_on from dependencies where task = ?", row["id"])
+        return queue.log(row["id"]), inputs, row["group_name"], json.loads(row["tags"])
+
+    assert trial_of(same) == ("old\n", [old], "g", {"try": "1"})
+    assert trial_of(other) == ("new\n", [new], f"sweep-{other}", {"try": "2"})
+
+
 def test_a_childs_copy_is_no_child(queue):
     child = json.dumps({"command": ["echo", "child"], "ephemeral": True})
     parent = queue.shell(f"[ $JQ_ATTEMPT = 2 ] || echo '{child}' | jq report --spawn -")
