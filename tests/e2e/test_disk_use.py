@@ -125,6 +125,22 @@ def test_keep_and_best_spare_checkpoints_as_in_enqueue(queue, own, options, left
     queue.enqueue("--from-checkpoint", task, "true")
 
 
+def test_keep_and_best_spare_the_output_of_a_task_that_has_no_checkpoint(queue):
+    (queue.folder / "code").mkdir()
+    (queue.folder / "code/train").write_text("echo weights > model.pt")
+    plain = queue.enqueue("--upload", "code", "sh", "train")
+    other = queue.shell(TRAIN)
+    queue.work()
+    model = Path(queue.jq("output", plain).stdout.strip(), "work/model.pt")
+
+    said = queue.jq("prune", "--files", "--all", "--best", "loss:min").stderr
+
+    assert f"task {plain} has no checkpoint, so its output stays" in said
+    assert (model.read_text(), pruned(queue)) == ("weights\n", [other])
+    queue.jq("prune", "--files", plain)
+    assert not model.exists()
+
+
 def test_what_an_unfinished_task_needs_is_spared(queue):
     needed = [queue.shell(SAVE) for _ in range(4)]
     free, empty = queue.shell(SAVE), queue.enqueue("true")
@@ -164,6 +180,21 @@ def test_a_sweeps_best_trial_goes_only_with_it(queue):
     queue.jq("prune", "--files", sweep)
     assert "were pruned" in queue.jq("checkpoint", sweep, code=1).stderr
     queue.jq("prune", best)
+
+
+def test_a_sweep_keeps_the_checkpoint_that_its_trials_will_start_from(queue):
+    seed = queue.shell(TRAIN)
+    queue.work()
+    search = ["sweep", "--goal", "loss:min", "--space", "x=int(1,2)", "--from-checkpoint", seed]
+    sweep = int(queue.jq(*search, "--shell", "jq report loss={x}").stdout)
+
+    assert f"task {sweep} has not ended" in queue.jq("prune", "--files", seed, code=1).stderr
+    queue.work()
+    queue.jq("wait", sweep)
+
+    queue.jq("prune", "--files", seed)
+    assert "were pruned" in queue.jq(*search, "true", code=2).stderr
+    assert "were pruned" in queue.jq("enqueue", "--like", sweep, code=2).stderr
 
 
 def test_a_functions_value_is_said_to_be_pruned(queue):

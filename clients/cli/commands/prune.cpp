@@ -8,6 +8,7 @@
 #include "clients/cli/command_table.hpp"
 #include "clients/cli/display/report_changes.hpp"
 #include "clients/cli/selection_options.hpp"
+#include "clients/display/formats.hpp"
 #include "queue/intake/option_values.hpp"
 #include "queue/model/shortfall.hpp"
 #include "queue/store/upkeep/prune_files.hpp"
@@ -39,6 +40,11 @@ int report_pruned_files(const store::PrunedFiles& pruned, const Selection& selec
     note(counted(pruned.unranked, "checkpoint") +
          " stayed for lack of the metric that ranks them; name another with --best");
   }
+  if (!pruned.without_checkpoint.empty()) {
+    note(std::format(
+        "task {} has no checkpoint, so its output stays; leave out --keep and --best to delete it",
+        display::describe_ids(pruned.without_checkpoint)));
+  }
   return status;
 }
 
@@ -68,7 +74,7 @@ Command prune_command() {
                             "unfinished one needs is spared.\n"
                             "With --files the tasks stay, with their parameters, metrics, results, "
                             "logs and uploaded code. --keep and --best spare checkpoints as in "
-                            "'jq enqueue', and the outputs go all the same.",
+                            "'jq enqueue', and the output of a task that has no checkpoint.",
                  .operands = selection_operands(),
                  .options =
                      selection_options() +
@@ -83,7 +89,7 @@ Command prune_command() {
                  .examples = {{"jq prune --all --older-than 30d --dry-run", "See what is old"},
                               {"jq prune --state failed,cancelled,skipped", "Keep only successes"},
                               {"jq prune --files --group sweep --best loss:min",
-                               "Keep the record, and the best and latest weights"}}},
+                               "Keep the record, and the best and latest checkpoints"}}},
       .run = prune};
 }
 

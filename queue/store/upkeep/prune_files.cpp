@@ -30,6 +30,11 @@ class FilePruner {
   bool prune(TaskId task) {
     const std::size_t paths_before = paths_.size();
     const std::optional<std::int64_t> latest = latest_checkpoint(writer_.db, task);
+    // Whoever keeps checkpoints wants weights, and a script that reports none has them here.
+    if (kept_.keep && !latest && has_output(task)) {
+      without_checkpoint_.push_back(task);
+      return false;
+    }
     const bool has_lost_rows = remove_checkpoints(task);
     // One that loses only old checkpoints, or an empty folder, can still resume and be an input.
     const bool is_loss = latest != latest_checkpoint(writer_.db, task) || loses_output(task);
@@ -52,6 +57,9 @@ class FilePruner {
   /// What it has put in the trash.
   [[nodiscard]] const std::vector<fs::path>& paths() const { return paths_; }
   [[nodiscard]] std::int64_t unranked() const { return unranked_; }
+  [[nodiscard]] const std::vector<TaskId>& without_checkpoint() const {
+    return without_checkpoint_;
+  }
 
  private:
   [[nodiscard]] bool is_stored(const std::string& path) const {
@@ -65,13 +73,17 @@ class FilePruner {
     }
   }
 
-  bool loses_output(TaskId task) {
+  [[nodiscard]] bool has_output(TaskId task) const {
     const auto has_files = [&](const std::string& path) {
       std::error_code unreadable;
       return is_stored(path) && !fs::is_empty(storage_.resolve(path), unreadable);
     };
     return has_files(Storage::output(task)) || has_files(storage::volume_claims_of(task)) ||
-           is_stored(Storage::work(task)) ||
+           is_stored(Storage::work(task));
+  }
+
+  bool loses_output(TaskId task) {
+    return has_output(task) ||
            writer_.db.exists(R"sql(
                SELECT 1 FROM jq_task AS t
                WHERE id = :id AND NOT files_pruned AND (
@@ -133,6 +145,7 @@ class FilePruner {
   Storage storage_;
   std::vector<fs::path> paths_;
   std::int64_t unranked_ = 0;
+  std::vector<TaskId> without_checkpoint_;
 };
 
 }  // namespace
@@ -150,6 +163,7 @@ PrunedFiles prune_files(Store& store, const Selection& selection, const PruneOpt
       }
     }
     pruned.unranked += pruner.unranked();
+    std::ranges::copy(pruner.without_checkpoint(), std::back_inserter(pruned.without_checkpoint));
     trashed = pruner.paths();
   };
   const auto measure = [&] {
@@ -159,6 +173,7 @@ PrunedFiles prune_files(Store& store, const Selection& selection, const PruneOpt
   };
   pruned.changes.untouched = for_each_prunable(store, selection, options, remove, measure);
   std::ranges::sort(pruned.changes.changed);
+  std::ranges::sort(pruned.without_checkpoint);
   keep_reserve(store.paths().reserve());
   return pruned;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <vector>
 
 #include "queue/store/upkeep/prune.hpp"
 
@@ -13,6 +14,8 @@ struct PrunedFiles {
   std::int64_t bytes = 0;
   /// How many checkpoints stay only because they lack the metric that ranks them.
   std::int64_t unranked = 0;
+  /// With `kept.keep`: those that keep their output, since they have no checkpoint.
+  std::vector<TaskId> without_checkpoint;
 };
 
 /// Removes the outputs, checkpoints and left-over copies of the tasks that `prune_tasks` would
