@@ -16,6 +16,7 @@ add_library(jobq_worker STATIC
   event_loop.cpp
   link/command_dialer.cpp
   link/file_link.cpp
+  link/notifications.cpp
   link/pipe.cpp
   link/pipe_link.cpp
   logging.cpp

@@ -17,6 +17,7 @@
 #include "workers/description.hpp"
 #include "workers/host/machine.hpp"
 #include "workers/host/memory_limit.hpp"
+#include "workers/link/notifications.hpp"
 #include "workers/logging.hpp"
 #include "workers/options.hpp"
 #include "workers/run/keeper_pool.hpp"
@@ -148,6 +149,11 @@ int work(const Arguments& arguments) {
                    : local_site(options, environment);
   };
   while (serve_queue(persistently(open_site), options, gpus)) {
+  }
+  // systemd kills what a unit leaves, and there may be no later writer to start a notifier again.
+  if (!address && environment.contains("NOTIFY_SOCKET")) {
+    await_notifications(storage::QueuePaths::choose(options.queue, environment),
+                        std::chrono::seconds(30));
   }
   return 0;
 }

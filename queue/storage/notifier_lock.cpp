@@ -25,10 +25,14 @@ void wake_notifier(const QueuePaths& queue, std::int64_t rule) noexcept {
     }
     const File nothing = File::open("/dev/null", O_RDWR);
     const int null = nothing.descriptor();
+    // This process may belong to a task, whose secrets must not live on in the notifier.
+    Environment environment = current_environment();
+    std::erase_if(environment, [](const auto& entry) { return entry.first != "LD_LIBRARY_PATH"; });
     const Subprocess starter({bin_folder() / "jobq", "--queue", queue.database(),
                               std::string(notifier_word), std::to_string(rule)},
                              {.descriptors = {null, null, null, lock.descriptor()},
                               .closes_others = true,
+                              .environment = environment,
                               .isolation = Subprocess::Isolation::own_session});
     // It forks and exits at once, which leaves no child for this process to reap later.
     std::ignore = starter.wait(std::chrono::seconds(1));

@@ -143,6 +143,19 @@ def test_it_has_the_folder_umask_and_environment_of_whoever_added_it(queue):
     assert "s3cret" not in str(queue.json("notify", "list"))
 
 
+def test_nothing_of_a_task_that_ends_another_reaches_the_notifier(queue):
+    add(queue, "cat /proc/$PPID/environ /proc/$$/environ >part; mv part seen", "--on", "cancelled")
+    other = queue.enqueue("--hold", "true")
+    queue.shell(f"jq cancel {other}; {until_exists('seen')}", "--env", "TOKEN=s3cret")
+
+    queue.work()
+
+    seen = (queue.folder / "seen").read_bytes()
+    assert f"JQ_NOTIFY_TASK={other}".encode() in seen
+    assert b"s3cret" not in seen
+    assert b"JQ_MARKER" not in seen
+
+
 def test_a_row_with_stray_bytes_is_still_json(queue):
     add(queue, "cat >>told")
     folder = queue.folder / os.fsdecode(b"caf\xe9")

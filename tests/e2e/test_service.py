@@ -34,6 +34,20 @@ def test_install_returns_once_the_worker_is_ready(queue, systemd):
     assert queue.log(task) == "unset\n"
 
 
+def test_a_drained_worker_leaves_only_when_its_last_end_is_told(queue, systemd):
+    queue.jq("notify", "add", "--", "sh", "-c", f"{until_exists('left')}; sleep 0.5; touch told")
+    queue.jq("service", "install")
+    queue.await_state(queue.shell(until_exists("go")), "running")
+
+    queue.jq("drain")
+    (queue.folder / "go").touch()
+    wait_until(lambda: queue.column("select state from workers") == ["stopped"], "it has left")
+    (queue.folder / "left").touch()
+
+    wait_until(lambda: systemd.show("ActiveState") == "inactive", "the unit has stopped")
+    assert (queue.folder / "told").exists()
+
+
 def test_awkward_paths_and_options_arrive_unchanged(queue, systemd):
     folder = queue.folder / "100% $HOME 'a' \"b\" \\n é "
     (folder / "data").mkdir(parents=True)
