@@ -88,8 +88,8 @@ std::string label_among(const store::ViewRow& task, const std::vector<store::Vie
     return std::ranges::all_of(
         all, [&](const store::ViewRow& other) { return has_member(other["params"], param); });
   });
-  return params.items.empty() ? "task " + task.text("id")
-                              : task.text("id") + ": " + describe_pairs(params);
+  return task.text("id") + ": " +
+         (params.items.empty() ? summarise_program(task) : describe_pairs(params));
 }
 
 }  // namespace jobq::display

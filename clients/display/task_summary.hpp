@@ -20,7 +20,7 @@ std::string name_or_program(const store::ViewRow& task);
 /// Why it failed or was skipped, else its result. For a sweep, how that stands.
 std::string summarise_outcome(store::Store& store, const store::ViewRow& task);
 
-/// Its id, and what tells it from the others: its name, or the parameters in which they differ.
+/// Its id, and what tells it from the others: its name, its own parameters, or else its program.
 std::string label_among(const store::ViewRow& task, const std::vector<store::ViewRow>& all);
 
 }  // namespace jobq::display

@@ -164,6 +164,14 @@ def test_metrics_of_a_selection_are_told_apart_and_drawn_together(queue):
     assert "99" in queue.jq("metrics", 1, 99, code=2).stderr
 
 
+def test_a_chart_names_tasks_without_parameters_by_their_commands(queue):
+    for loss in (1, 2):
+        queue.enqueue("--", "jq", "report", f"loss={loss}")
+    queue.work()
+    drawn = queue.jq("metrics", "--all", "--plot").stdout
+    assert drawn.endswith("  a 1: jq report loss=1 (last 1)\n  b 2: jq report loss=2 (last 2)\n")
+
+
 def test_a_chart_of_many_tasks_says_which_it_leaves_out(queue):
     queue.jq("enqueue", "--array", "1-11", "--", "jq", "report", "loss={i}")
     queue.work()
