@@ -45,8 +45,9 @@ TEST(KeeperOrders, AnotherReleaseMaySendFewerFieldsOrMore) {
     return std::get<StopOrder>(decode(bytes).value());
   };
 
-  EXPECT_EQ(resized(-8).reason, Outcome::lost);
-  EXPECT_FALSE(resized(-8).at_once);
+  constexpr int all_but_the_reason = 16;
+  EXPECT_EQ(resized(-all_but_the_reason).reason, Outcome::lost);
+  EXPECT_FALSE(resized(-all_but_the_reason).at_once);
   EXPECT_TRUE(resized(8).at_once);
 }
 
