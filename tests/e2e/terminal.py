@@ -46,9 +46,10 @@ class Terminal:
         fcntl.ioctl(self._master, termios.TIOCSWINSZ, struct.pack("4H", height, width, 0, 0))
 
     def text(self):
-        """All that has been written so far."""
+        """All that has been written so far, or a part of it while the program floods us."""
+        enough = len(self._seen) + (1 << 18)
         with contextlib.suppress(OSError):  # The program has closed its end.
-            while select.select([self._master], [], [], 0)[0]:
+            while len(self._seen) < enough and select.select([self._master], [], [], 0)[0]:
                 self._seen += os.read(self._master, 65536)
         return self._seen.decode(errors="replace").replace("\r\n", "\n")
 

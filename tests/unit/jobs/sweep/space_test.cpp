@@ -22,6 +22,10 @@ std::string outline(const std::string& range, const std::string& others = "{}") 
   return outline_of(read_settings(params_with(range, others)));
 }
 
+std::string refusal_of(const std::string& range, const std::string& others = "{}") {
+  return refusal_as<UsageError>([&] { outline(range, others); });
+}
+
 Dimension dimension(const std::string& range) {
   return read_settings(params_with(range)).space.front();
 }
@@ -68,7 +72,7 @@ TEST(Space, ABadRangeIsRefusedWithTheNextStep) {
       {"choice([1,2])", "leave out its square brackets"},
   };
   for (const auto& [range, message] : cases) {
-    EXPECT_THAT(refusal_as<UsageError>([&] { outline(range); }), HasSubstr(message)) << range;
+    EXPECT_THAT(refusal_of(range), HasSubstr(message)) << range;
   }
 }
 
@@ -89,8 +93,7 @@ TEST(Settings, BadOnesAreRefusedWithTheNextStep) {
       {R"({"trial": {"params": 1}})", "not an entry"},
   };
   for (const auto& [others, message] : cases) {
-    EXPECT_THAT(refusal_as<UsageError>([&] { outline("log(1,2)", others); }), HasSubstr(message))
-        << others;
+    EXPECT_THAT(refusal_of("log(1,2)", others), HasSubstr(message)) << others;
   }
 }
 
