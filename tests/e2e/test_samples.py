@@ -108,7 +108,13 @@ rank_'$RANK'_waits()'"""
     address = address_by_gpu[told[2][3]] if where == "here" else queue.await_file("master")
     assert ranks[2]["ADDRESS"] == address
     assert re.search(r"\n  started +\d{4}-", page)
-    assert f"board http://{ranks[0]['ADDRESS']}:6006/ (rank 0)" in page
+    if where == "here":
+        assert "board http://localhost:6006/ (rank 0)" in page
+    else:
+        assert re.search(
+            r"board http://localhost:(\d+)/ \(rank 0\).*\n.* -L \1:localhost:6006", page
+        )
+        assert f"or http://{ranks[0]['ADDRESS']}:6006/" in page
     assert queue.jq("logs", task, "--rank", 3).stdout.startswith("this is rank 3\n")
 
     flame = queue.jq("flame", task, "--local-rank", 0, "-d", "1s").stdout

@@ -50,7 +50,8 @@ class ServedTerminal {
 
   void hear_once() {
     const auto [typed, keys] = dialogue_.expect<remote::Typed>();
-    if (typed.width != size_.ws_col || typed.height != size_.ws_row) {
+    if (std::cmp_not_equal(typed.width, size_.ws_col) ||
+        std::cmp_not_equal(typed.height, size_.ws_row)) {
       size_ = {.ws_row = static_cast<unsigned short>(typed.height),
                .ws_col = static_cast<unsigned short>(typed.width)};
       ::ioctl(outer_.descriptor(), TIOCSWINSZ, &size_);

@@ -112,7 +112,7 @@ std::vector<Reason> explain_urgency(Store& store, const Candidate& task) {
   });
   const bool is_at_limit = gate_room(db, task.gate).value_or(1) <= 0;
   std::erase_if(occupants, [&](const Occupant& occupant) {
-    return !(is_at_limit && occupant.gate == task.gate) &&
+    return (!is_at_limit || occupant.gate != task.gate) &&
            std::ranges::none_of(workers, [&](const WorkerRecord& worker) {
              return occupant.workers.contains(worker.id);
            });
