@@ -47,7 +47,7 @@ std::string_view JsonCursor::take_key() {
 
 std::string_view JsonCursor::take() {
   char letter = peek();
-  const char* const start = rest_.data();
+  const std::string_view start = rest_;
   for (int depth = 0;; letter = peek()) {
     if (letter == '"') {
       pass_string();
@@ -59,7 +59,7 @@ std::string_view JsonCursor::take() {
                rest_.end()};
     }
     if (depth <= 0) {
-      return {start, rest_.data()};
+      return start.substr(0, start.size() - rest_.size());
     }
   }
 }

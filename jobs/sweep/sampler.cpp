@@ -95,7 +95,10 @@ std::optional<Point> Sampler::untried_from(Point point) const {
     if (passed == tried_.size()) {
       return std::nullopt;
     }
-    for (std::size_t axis = space.size(); axis-- > 0 && ++point[axis] > space[axis].high;) {
+    for (std::size_t axis = space.size(); axis-- > 0;) {
+      if (++point[axis] <= space[axis].high) {
+        break;
+      }
       point[axis] = space[axis].low;
     }
   }

@@ -37,6 +37,7 @@ std::string hint_for_kind(std::string_view typed) {
       {"categorical", "choice"},
   });
   std::vector<std::string> names;
+  names.reserve(synonyms.size());
   for (const auto& synonym : synonyms) {
     names.emplace_back(synonym.first);
   }

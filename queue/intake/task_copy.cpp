@@ -75,7 +75,7 @@ std::vector<std::string> doubts_about_new(const std::vector<std::string>& given,
   const std::string command = join(spec.program.command, " ");
   std::vector<std::string> doubts;
   for (const std::string& name : given) {
-    if (!old_params.find(name) && command.find("{" + name + "}") == std::string::npos) {
+    if (old_params.find(name) == nullptr && command.find("{" + name + "}") == std::string::npos) {
       doubts.push_back(std::format(
           "the original has no parameter {}, and {}, so only a program that reads its parameters "
           "itself will see it",

@@ -7,6 +7,18 @@
 #include "queue/store/shared_rows.hpp"
 
 namespace jobq::store {
+namespace {
+
+void refuse_options_of_children(const TaskSpec& spec) {
+  if (spec.ephemeral) {
+    throw UsageError("only a child can be ephemeral; leave that out, or give it in a 'spawn'");
+  }
+  if (spec.retry_with_parent != WithParent::never) {
+    throw UsageError("only a child has a parent to be retried with; give that in a 'spawn'");
+  }
+}
+
+}  // namespace
 
 TaskInserter::TaskInserter(Writer& writer, const Origin& origin)
     : writer_(writer),
@@ -75,13 +87,10 @@ void TaskInserter::look_up_shared_rows(const TaskSpec& spec) {
 }
 
 TaskId TaskInserter::insert(const TaskSpec& spec, bool has_dependencies) {
-  if (spec.ephemeral && !parent_) {
-    throw UsageError("only a child can be ephemeral; leave that out, or give it in a 'spawn'");
+  if (!parent_) {
+    refuse_options_of_children(spec);
   }
   const bool follows_parent = spec.retry_with_parent != WithParent::never;
-  if (follows_parent && !parent_) {
-    throw UsageError("only a child has a parent to be retried with; give that in a 'spawn'");
-  }
   look_up_shared_rows(spec);
   const bool is_delayed = spec.delay > Millis(0);
   TaskState state = has_dependencies || is_delayed ? TaskState::waiting : TaskState::ready;
