@@ -81,7 +81,7 @@ void add_task(store::Store& store, const store::ViewRow& task, Fields& fields) {
   }
   fields.add(id, Source::result, task["result"]);
   for (const std::string& name : store::metric_names(store, id)) {
-    if (const auto value = store::last_value(store, id, name)) {
+    if (const auto value = store::last_value(store.database(), id, name)) {
       fields.add(id, Source::metric, store::json_number(*value), {name});
     }
   }

@@ -93,7 +93,7 @@ std::string describe_metrics(store::Store& store, TaskId task,
                              const std::vector<std::string>& names) {
   std::vector<std::string> pairs;
   for (const std::string& name : names) {
-    if (const std::optional<double> value = store::last_value(store, task, name)) {
+    if (const std::optional<double> value = store::last_value(store.database(), task, name)) {
       pairs.push_back(name + '=' + format_number(value));
     }
   }

@@ -11,6 +11,7 @@ file(CONFIGURE OUTPUT migrations.inc CONTENT "@literals@" @ONLY)
 add_library(jobq_store STATIC
   columns.cpp
   database.cpp
+  metric_values.cpp
   notify/notifications.cpp
   notify/rules.cpp
   pools/demand.cpp

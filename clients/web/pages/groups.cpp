@@ -76,7 +76,7 @@ Data score_of(store::Store& store, TaskId task, const JsonValue& result, const s
     return {{"text", number ? display::format_number(number) : brief(value->word(), 40)},
             {"is_final", true}};
   }
-  return {{"text", display::format_number(store::last_value(store, task, name))},
+  return {{"text", display::format_number(store::last_value(store.database(), task, name))},
           {"is_final", false}};
 }
 

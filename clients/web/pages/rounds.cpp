@@ -89,23 +89,26 @@ Page rounds_page(const Visit& visit) {
       .file = "rounds.html",
       .section = "tasks",
       .title = "Rounds of " + title_of(task),
-      .data = {{"task", task_summary(visit, task)},
-               {"planned", planned ? brief(planned->word(), 20) : ""},
-               {"done", rounds_done(store, visit.id)},
-               {"val_loss", display::format_number(store::last_value(store, visit.id, "val_loss"))},
-               {"accuracy", display::format_number(store::last_value(store, visit.id, "accuracy"))},
-               {"loss", display::format_number(store::last_value(store, visit.id, "loss"))},
-               {"metrics", metric_charts(visit, scope).data},
-               {"rounds",
-                list_of(spawns,
-                        [&](const store::SpawnedTasks& spawn) { return round_row(visit, spawn); })},
-               {"paging",
-                {{"first", walk.from ? visit.url.without("from").str() : ""},
-                 {"previous", ""},
-                 {"next", has_more && !spawns.empty()
-                              ? visit.url.with("from", spawns.back().children.front().id).str()
-                              : ""},
-                 {"note", is_cut ? "This round has more clients on the next page." : ""}}}}};
+      .data = {
+          {"task", task_summary(visit, task)},
+          {"planned", planned ? brief(planned->word(), 20) : ""},
+          {"done", rounds_done(store, visit.id)},
+          {"val_loss",
+           display::format_number(store::last_value(store.database(), visit.id, "val_loss"))},
+          {"accuracy",
+           display::format_number(store::last_value(store.database(), visit.id, "accuracy"))},
+          {"loss", display::format_number(store::last_value(store.database(), visit.id, "loss"))},
+          {"metrics", metric_charts(visit, scope).data},
+          {"rounds",
+           list_of(spawns,
+                   [&](const store::SpawnedTasks& spawn) { return round_row(visit, spawn); })},
+          {"paging",
+           {{"first", walk.from ? visit.url.without("from").str() : ""},
+            {"previous", ""},
+            {"next", has_more && !spawns.empty()
+                         ? visit.url.with("from", spawns.back().children.front().id).str()
+                         : ""},
+            {"note", is_cut ? "This round has more clients on the next page." : ""}}}}};
 }
 
 }  // namespace jobq::web

@@ -39,7 +39,7 @@ struct Trial {
 double trial_score(store::Store& store, const store::ViewRow& trial, const std::string& metric) {
   const JsonValue* reported = find_by_path(trial["result"], metric);
   std::optional<double> score = reported ? store::number_of(*reported) : std::nullopt;
-  score = score ? score : store::last_value(store, trial.integer("id"), metric);
+  score = score ? score : store::last_value(store.database(), trial.integer("id"), metric);
   score = score ? score : store::number_of(display::member_of(trial["result"], "value"));
   return score.value_or(NAN);
 }

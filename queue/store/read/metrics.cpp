@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
 #include "queue/model/sample_names.hpp"
 #include "queue/store/columns.hpp"
@@ -19,12 +18,6 @@ std::optional<double> score_in_result(const std::string& json, const std::string
 }
 
 }  // namespace
-
-double metric_value(const Rows& row) {
-  const Rows::Cell cell = row.cell(0);
-  const double* number = std::get_if<double>(&cell);
-  return number ? *number : std::numeric_limits<double>::quiet_NaN();
-}
 
 std::vector<std::string> metric_names(Store& store, TaskId task, const NameFilter& filter) {
   std::vector<std::string> names;
@@ -61,27 +54,6 @@ std::vector<MetricPoint> read_metric(Store& store, TaskId task, const std::strin
   return points;
 }
 
-std::optional<double> last_value(Store& store, TaskId task, const std::string& name) {
-  const Bindings series = {{":task", task}, {":name", name}};
-  Rows furthest = store.database().query(R"sql(
-      SELECT value, attempt < (SELECT attempt FROM jq_task WHERE id = :task) AS is_earlier
-      FROM jq_metric WHERE task = :task AND name = :name AND rank = 0
-      ORDER BY step DESC, id DESC LIMIT 1)sql",
-                                         series);
-  if (!furthest.next()) {
-    return std::nullopt;
-  }
-  if (!furthest.flag("is_earlier")) {
-    return metric_value(furthest);
-  }
-  // An abandoned attempt may have got further than the one that counts. No index has this order.
-  Rows latest = store.database().query(R"sql(
-      SELECT value FROM jq_metric WHERE task = :task AND name = :name AND rank = 0
-      ORDER BY attempt DESC, step DESC, id DESC LIMIT 1)sql",
-                                       series);
-  return latest.next() ? std::optional(metric_value(latest)) : std::nullopt;
-}
-
 std::optional<double> value_at(Store& store, TaskId task, const std::string& name,
                                std::int64_t step) {
   Rows row = store.database().query(R"sql(
@@ -100,7 +72,7 @@ std::vector<Score> rank_tasks(Store& store, const Selection& selection,
        row.next();) {
     const TaskId task = row.integer("id");
     std::optional<double> score = score_in_result(row.text("result"), objective.metric);
-    score = score ? score : last_value(store, task, objective.metric);
+    score = score ? score : last_value(store.database(), task, objective.metric);
     if (score && std::isfinite(*score)) {
       scores.push_back({.task = task, .value = *score});
     }

@@ -7,6 +7,7 @@
 
 #include "queue/model/metrics.hpp"
 #include "queue/model/selection.hpp"
+#include "queue/store/metric_values.hpp"
 #include "queue/store/store.hpp"
 
 namespace jobq::store {
@@ -20,9 +21,6 @@ struct MetricPoint {
   std::string at;
 };
 
-/// From a row of jq_metric whose first column is `value`.
-double metric_value(const Rows& row);
-
 struct NameFilter {
   /// Those that workers take.
   bool with_samples = false;
@@ -35,9 +33,6 @@ std::vector<std::string> metric_names(Store& store, TaskId task, const NameFilte
 
 /// By rank, then by step, then in the order of their reports.
 std::vector<MetricPoint> read_metric(Store& store, TaskId task, const std::string& name);
-
-/// Rank 0's value at its highest step.
-std::optional<double> last_value(Store& store, TaskId task, const std::string& name);
 
 /// Rank 0's latest report for that step.
 std::optional<double> value_at(Store& store, TaskId task, const std::string& name,

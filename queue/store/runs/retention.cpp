@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "queue/store/columns.hpp"
+#include "queue/store/metric_values.hpp"
 #include "queue/store/records.hpp"
 #include "queue/store/runs/checkpoints.hpp"
 
@@ -32,9 +33,7 @@ std::optional<double> adopt_value(Database& db, std::int64_t checkpoint,
     if (row.is_null("value")) {
       return std::nullopt;
     }
-    const Rows::Cell cell = row.cell(0);
-    const double* const number = std::get_if<double>(&cell);
-    metrics[metric] = number ? *number : std::numeric_limits<double>::quiet_NaN();
+    metrics[metric] = metric_value(row);
   }
   db.run("UPDATE jq_checkpoint SET metrics = :metrics WHERE id = :id",
          {{":metrics", to_column(metrics)}, {":id", checkpoint}});

@@ -1,23 +1,16 @@
 #include "queue/store/tasks/children.hpp"
 
 #include <algorithm>
-#include <limits>
 
 #include "base/text.hpp"
 #include "queue/store/columns.hpp"
+#include "queue/store/metric_values.hpp"
 #include "queue/store/runs/checkpoints.hpp"
 #include "queue/store/tasks/cancel.hpp"
 #include "queue/store/tasks/graph.hpp"
 
 namespace jobq::store {
 namespace {
-
-/// From a row whose first column is a metric's value. NaN is stored as text.
-double first_as_number(const Rows& row) {
-  const Rows::Cell cell = row.cell(0);
-  const double* const number = std::get_if<double>(&cell);
-  return number ? *number : std::numeric_limits<double>::quiet_NaN();
-}
 
 /// Points without a step are counted from 1.
 std::optional<Milestone> find_milestone(Database& db, TaskId task, const std::string& metric,
@@ -32,7 +25,7 @@ std::optional<Milestone> find_milestone(Database& db, TaskId task, const std::st
            ORDER BY id LIMIT 1 OFFSET :step - 1)sql"}) {
     if (Rows row = db.query(sql, {{":task", task}, {":name", metric}, {":step", step}});
         row.next()) {
-      return Milestone{.value = first_as_number(row), .order = row.integer("id")};
+      return Milestone{.value = metric_value(row), .order = row.integer("id")};
     }
   }
   return std::nullopt;
@@ -96,24 +89,21 @@ bool is_milestone(Database& db, TaskId child, const Wake& wake, std::int64_t poi
 std::vector<Input> watched_children(Database& db, TaskId parent, const Wake& wake) {
   std::vector<Input> children;
   Rows row = db.query(R"sql(
-      SELECT (SELECT value FROM jq_metric INDEXED BY jq_metric_by_task
-              WHERE task = t.id AND name = :metric AND rank = 0
-              ORDER BY step DESC, id DESC LIMIT 1) AS last_value,
-             id, name, job, state, params, result, error, was_rented, cancelling,
+      SELECT id, name, job, state, params, result, error, was_rented, cancelling,
              started_at_ms, finished_at_ms,
              EXISTS (SELECT 1 FROM jq_checkpoint WHERE task = t.id AND NOT discarded) AS has_checkpoint
       FROM jq_task AS t
       WHERE parent = :id AND spent = 0
         AND parent_attempt > (SELECT fresh_after FROM jq_task WHERE id = :id))sql",
-                      {{":id", parent}, {":metric", wake.metric}});
+                      {{":id", parent}});
   while (row.next()) {
     const TaskId id = row.integer("id");
-    ChildProgress progress{.started_at = row.maybe(&Rows::time, "started_at_ms"),
+    ChildProgress progress{.last_value = last_value(db, id, wake.metric),
+                           .started_at = row.maybe(&Rows::time, "started_at_ms"),
                            .finished_at = row.maybe(&Rows::time, "finished_at_ms"),
                            .is_stopping = row.flag("cancelling"),
                            .has_checkpoint = row.flag("has_checkpoint")};
-    if (!row.is_null("last_value")) {
-      progress.last_value = first_as_number(row);
+    if (progress.last_value) {
       progress.milestones = milestones_of(db, id, wake);
     }
     children.push_back({.id = id,

@@ -61,6 +61,17 @@ TEST_F(WakingTest, PointsWithoutAStepAreCounted) {
   EXPECT_THAT(milestones(report(2, std::nullopt, 0.8).at(0).inputs.at(0)), ElementsAre(0.8));
 }
 
+TEST_F(WakingTest, AChildsLastValueIsNotThatOfAnAbandonedAttempt) {
+  decide(1);
+  report(2, 1, 0.1);
+  worker.finish(2, Outcome::lost);
+  report(2, 0, 0.7);
+  worker.end(2, Outcome::succeeded);
+
+  const Input child = worker.exchange().starts.at(0).inputs.at(0);
+  EXPECT_EQ(child.progress.value_or(ChildProgress()).last_value, 0.7);
+}
+
 TEST_F(WakingTest, NewsDuringAnAttemptIsNotMissed) {
   decide(2);
   worker.finish(2);
