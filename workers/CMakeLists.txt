@@ -51,6 +51,7 @@ add_library(jobq_worker STATIC
   run/python_exception.cpp
   run/rank_variables.cpp
   run/recovery.cpp
+  run/run_log.cpp
   run/runs.cpp
   run/scalar_merger.cpp
   run/spool.cpp

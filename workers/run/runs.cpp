@@ -8,12 +8,12 @@
 #include <spdlog/spdlog.h>
 
 #include "base/errors.hpp"
-#include "base/terminal/text.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "queue/model/blame.hpp"
 #include "workers/run/preparation.hpp"
 #include "workers/run/recovery.hpp"
+#include "workers/run/run_log.hpp"
 #include "workers/run/strays.hpp"
 
 namespace jobq::workers {
@@ -25,29 +25,6 @@ constexpr Millis least_look_gap = std::chrono::seconds(1);
 constexpr Millis most_look_gap = std::chrono::seconds(5);
 constexpr Millis watched_poll_gap{20};
 constexpr Millis pause_after_trouble = std::chrono::seconds(30);
-
-/// "task 7", or "task 7, rank 1" after the first.
-std::string title_of(const RunId& run) {
-  return "task " + std::to_string(run.task) +
-         (run.rank > 0 ? ", rank " + std::to_string(run.rank) + "," : "");
-}
-
-void log_start(const protocol::Start& start, const RunOrder& order) {
-  const std::string what = start.program.job.empty() ? join(order.command, " ") : start.program.job;
-  spdlog::info("{} started{}{}: {}", title_of(start.id),
-               start.id.attempt > 1 ? ", attempt " + std::to_string(start.id.attempt) : "",
-               start.gpus.empty() ? "" : ", on GPU " + join(start.gpus, ","),
-               shortened(printable(what.substr(0, 400)), 100));
-}
-
-void log_end(const protocol::RunReport& run, const protocol::RunEnd& end, Millis duration) {
-  // Only the queue knows whether a rank was cancelled, or had to end with another.
-  const bool is_stopped_rank = run.rank_status.ready && end.outcome == Outcome::cancelled;
-  const bool is_fine = end.error.empty() || end.outcome == Outcome::stopped;
-  spdlog::log(is_fine ? spdlog::level::info : spdlog::level::warn, "{} {} after {}{}",
-              title_of(run.id), name_of(is_stopped_rank ? Outcome::stopped : end.outcome),
-              format_duration(duration), is_fine ? "" : ": " + first_line(end.error));
-}
 
 /// If it only lost a peer, that rank is left to end with an error of its own.
 bool dooms_other_ranks(const protocol::RunReport& report, const protocol::RunEnd& end) {
@@ -181,9 +158,7 @@ void Runs::execute(Run& run, const std::optional<protocol::Launch>& launch) {
     }
     run.phase = Phase::running;
     keepers_.run(start.id, order);
-    if (!start.needs.is_light()) {
-      log_start(start, order);
-    }
+    log_start(start, order);
   } catch (const UserError& error) {
     ended(run, {.intervention = Outcome::failed, .detail = error.what()});
   } catch (const std::runtime_error& error) {
@@ -391,9 +366,7 @@ void Runs::collected(Run& run, Collector::Batch batch) {
   if (batch.end) {
     run.phase = Phase::delivering;
     const Millis duration = loop_.clock().uptime() - run.started_at;
-    if (!run.collector.start().needs.is_light() || batch.end->outcome != Outcome::spawned) {
-      log_end(run.report, *batch.end, duration);
-    }
+    log_end(run.collector.start(), run.report, *batch.end, duration);
     if (run.report.pid) {
       gpus_.record_run(run.gpus, batch.end->outcome, duration);
     } else if (batch.end->outcome == Outcome::lost && !run.called_off && !batch.end->is_gpu_fault) {
