@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <set>
 #include <string>
@@ -23,6 +24,8 @@ struct Program {
   std::string job;
   /// A JSON object.
   std::string params = "{}";
+  /// The container to run it in; empty for the host itself.
+  std::string image;
 
   bool operator==(const Program&) const = default;
 };
@@ -67,6 +70,9 @@ struct GitState {
   bool operator==(const GitState&) const = default;
 };
 
+/// Folders and files that a task only reads, by name. The paths are absolute, on the queue's host.
+using DataSets = std::map<std::string, std::string>;
+
 /// One task as it was asked for, already checked, with grids multiplied out. Empty text is unset.
 struct TaskSpec {
   Program program;
@@ -86,6 +92,7 @@ struct TaskSpec {
   std::string attachment;
   /// The volumes that the queue makes and keeps, for workers that offer none of that name.
   std::set<std::string> queue_volumes;
+  DataSets data;
   /// From `--env`, laid over the submitter's environment.
   Environment env;
 

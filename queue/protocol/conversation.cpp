@@ -22,7 +22,7 @@ BOOST_DESCRIBE_STRUCT(RunEnd, (),
                        last_words, supervision))
 BOOST_DESCRIBE_STRUCT(RunSetting, (), (cwd, params, git))
 BOOST_DESCRIBE_STRUCT(RankStatus, (), (ready, port, stopping, idle_for))
-BOOST_DESCRIBE_STRUCT(RunReport, (), (id, pid, events, end, rank_status, setting, bar))
+BOOST_DESCRIBE_STRUCT(RunReport, (), (id, pid, events, end, rank_status, setting, bar, preparation))
 BOOST_DESCRIBE_STRUCT(Notice, (), (kind, detail, number))
 BOOST_DESCRIBE_STRUCT(GpuSample, (), (id, utilisation, memory))
 BOOST_DESCRIBE_STRUCT(Sample, (), (run, age, cpu, memory, gpus))
@@ -30,11 +30,11 @@ BOOST_DESCRIBE_STRUCT(Probe, (), (id, run, kind, duration))
 BOOST_DESCRIBE_STRUCT(ProbeAnswer, (), (id, text, problem))
 BOOST_DESCRIBE_STRUCT(Request, (),
                       (worker, sequence, runs, notices, paused, unavailable_gpus, until_idle,
-                       leaving, samples, answers, drains_if_idle, gpu_holders))
+                       leaving, samples, answers, drains_if_idle, gpu_holders, data_copies))
 BOOST_DESCRIBE_STRUCT(Start, (),
                       (id, name, program, cwd, upload, environment, extra_environment, needs, gpus,
                        policy, checkpoint, inputs, claimed_at, checkpoints_recorded, attachment,
-                       queue_volumes, fresh_after, is_watched))
+                       queue_volumes, fresh_after, is_watched, data, retention))
 BOOST_DESCRIBE_STRUCT(Launch, (),
                       (id, local_rank, local_ranks, node, nodes, gpus, address, master_address,
                        master_port))

@@ -16,7 +16,7 @@ BOOST_DESCRIBE_STRUCT(Gpu, (), (id, model, unfit_for))
 BOOST_DESCRIBE_STRUCT(Capacity, (), (pool, cpus, memory, gpus, labels, volumes, takes_light_tasks))
 BOOST_DESCRIBE_STRUCT(Needs, (),
                       (pool, cpus, memory, gpu_millis, gpu_type, labels, volumes, ranks, job))
-BOOST_DESCRIBE_STRUCT(Program, (), (command, shell, job, params))
+BOOST_DESCRIBE_STRUCT(Program, (), (command, shell, job, params, image))
 BOOST_DESCRIBE_STRUCT(RunPolicy, (),
                       (retries, backoff, timeout, grace, stall, preempts, is_preemptible))
 BOOST_DESCRIBE_STRUCT(Objective, (), (metric, maximise))
@@ -27,7 +27,7 @@ BOOST_DESCRIBE_STRUCT(TaskSpec, (),
                       (program, name, group, key, tags, cwd, upload, upload_git, env, dependencies,
                        after_groups, from_checkpoint, priority, delay, deadline, hold, ephemeral,
                        retry_with_parent, skip_code, limit, needs, policy, retention, attachment,
-                       queue_volumes))
+                       queue_volumes, data))
 BOOST_DESCRIBE_STRUCT(Wake, (), (metric, steps))
 BOOST_DESCRIBE_STRUCT(ChildStop, (), (child, reason))
 BOOST_DESCRIBE_STRUCT(Supervision, (), (wake, stops, discards, stand_in))

@@ -148,6 +148,8 @@ struct RunReport {
   std::optional<RunSetting> setting;
   /// What the progress bar in its log says now.
   std::optional<double> bar;
+  /// What it is waiting for before it can start, such as how much of a data set has arrived.
+  std::string preparation;
 };
 
 /// Something about the worker itself, for the `events` view.
@@ -214,6 +216,8 @@ struct Request {
   bool drains_if_idle = false;
   /// Those of `unavailable_gpus` that will come round to it, with words such as "held by ada".
   std::map<std::string, std::string> gpu_holders;
+  /// The data sets of which its host has a copy, by their paths on the queue's host.
+  std::set<std::string> data_copies;
 };
 
 struct Start {
@@ -243,6 +247,9 @@ struct Start {
   int fresh_after = 0;
   /// Its parent is woken by its metrics, so they should not wait.
   bool is_watched = false;
+  DataSets data;
+  /// Tells a worker on a slow link which checkpoints need not travel.
+  Retention retention;
 };
 
 /// With `--ranks`, a Start only asks the worker to get ready. This follows when all ranks are, and
