@@ -16,7 +16,8 @@ struct DataSpec {
 };
 
 struct Dataset {
-  Examples train;  ///< Neither part is empty, and their inputs have the same shape.
+  Examples train;       ///< The inputs of all parts have the same shape.
+  Examples validation;  ///< Empty unless the source has such a part. The others never are.
   Examples test;
   bool from_idx = false;
   std::vector<std::string> features;  ///< A table's column names.
