@@ -1,6 +1,7 @@
 # Files, downloads and data sets. No LibTorch here: it compiles quickly, and can be tested and
 # fuzzed alone.
 add_library(jobq_ml_data STATIC
+  data/batches.cpp
   data/dataset.cpp
   data/examples.cpp
   data/idx_folder.cpp
@@ -43,6 +44,7 @@ add_library(jobq_ml STATIC
   models/script_model.cpp
   optimizer.cpp
   parallel.cpp
+  preprocessing.cpp
   ranks/group.cpp
   ranks/rendezvous.cpp
   ranks/replica.cpp

@@ -4,7 +4,6 @@
 #include <c10/core/GradMode.h>
 
 #include "jobs/ml/error.hpp"
-#include "jobs/ml/kernels/elementwise.hpp"
 
 namespace jobq::ml {
 namespace {
@@ -32,29 +31,7 @@ struct Prediction {
   at::Tensor targets;  ///< [batch]
 };
 
-/// [batch, shape...], in memory of its own.
-at::Tensor inputs_of(Examples& batch, const Preprocessing& preprocessing, at::Device device) {
-  Shape shape = batch.shape;
-  shape.insert(shape.begin(), batch.size());
-  at::Tensor inputs;
-  if (batch.pixels.empty()) {
-    inputs = at::from_blob(batch.values.data(), shape).clone().to(device);
-  } else if (device.is_cpu()) {
-    inputs = at::empty(shape);
-    preprocessing.normalize(batch.pixels.view(), inputs.data_ptr<float>());
-  } else {
-    inputs =
-        at::from_blob(const_cast<char*>(batch.pixels.data()), shape, at::kByte).to(device).div(255);
-    inputs.sub_(preprocessing.pixel_mean).div_(preprocessing.pixel_std);
-  }
-  if (const std::int64_t side = preprocessing.resize; side > 0) {
-    inputs = at::upsample_bilinear2d(inputs, {side, side}, /*align_corners=*/false);
-  }
-  return inputs;
-}
-
-Prediction predict(const Learner& learner, const Examples& examples, Rows rows) {
-  Examples batch = examples.subset(rows);
+Prediction predict(const Learner& learner, const Examples& batch) {
   const at::Tensor inputs = inputs_of(batch, learner.preprocessing, learner.device);
   const at::Tensor targets = at::tensor(at::ArrayRef<float>(batch.targets)).to(learner.device);
   const Autocast autocast(learner.device.type(), learner.amp);
@@ -92,32 +69,20 @@ std::int64_t count_correct(Loss loss, const Prediction& prediction) {
 
 }  // namespace
 
-Shape Preprocessing::shape_for(const Shape& shape) const {
-  if (resize > 0 && shape.size() != 3) {
-    throw Error("the parameter 'resize' is for images, but the data is a table; leave it out");
-  }
-  return resize > 0 ? Shape{shape[0], resize, resize} : shape;
-}
-
-void Preprocessing::normalize(std::string_view pixels, float* values) const {
-  kernels::normalize(pixels, static_cast<float>(pixel_mean), static_cast<float>(pixel_std), values);
-}
-
-double Learner::backpropagate(const Examples& examples, Rows rows) const {
+double Learner::backpropagate(const Examples& batch) const {
   model->set_training(true);
-  const at::Tensor loss = mean_loss(objective.loss, predict(*this, examples, rows));
+  const at::Tensor loss = mean_loss(objective.loss, predict(*this, batch));
   loss.backward();
   return loss.item<double>() * loss_factor;
 }
 
-void Learner::score(const Examples& examples, Rows rows, Tally& tally) const {
+void Learner::score(const Examples& batch, Tally& tally) const {
   const c10::NoGradGuard no_grad;
   model->set_training(false);
-  const Prediction prediction = predict(*this, examples, rows);
-  tally.loss +=
-      mean_loss(objective.loss, prediction).item<double>() * loss_factor * std::ssize(rows);
+  const Prediction prediction = predict(*this, batch);
+  tally.loss += mean_loss(objective.loss, prediction).item<double>() * loss_factor * batch.size();
   tally.correct += count_correct(objective.loss, prediction);
-  tally.examples += std::ssize(rows);
+  tally.examples += batch.size();
 }
 
 }  // namespace jobq::ml

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <string>
+#include <utility>
 
 #include "jobs/ml/data/random.hpp"
 
@@ -45,7 +46,7 @@ std::vector<std::int64_t> Plan::order(std::int64_t epoch) const {
 }
 
 ml::Rows Plan::batch(ml::Rows order, std::int64_t offset) const {
-  return ml::batch_at(order, offset, std::min(batch_size_, examples_left(offset)));
+  return ml::batch_at(order, offset, batch_size(offset));
 }
 
 std::vector<std::int64_t> Plan::share(ml::Rows batch, int rank) const {
@@ -55,6 +56,21 @@ std::vector<std::int64_t> Plan::share(ml::Rows batch, int rank) const {
     rows.push_back(batch[static_cast<std::size_t>(i)]);
   }
   return rows;
+}
+
+ml::Batches Plan::batches(const ml::Examples& examples, const Progress& progress, int rank) const {
+  const std::vector<std::int64_t> rows = order(progress.epoch);
+  const std::int64_t most = steps_left(progress);
+  ml::RowLists lists;
+  for (std::int64_t offset = progress.offset; examples_left(offset) > 0 && std::ssize(lists) < most;
+       offset += batch_size(offset)) {
+    lists.push_back(share(batch(rows, offset), rank));
+  }
+  return {examples, std::move(lists)};
+}
+
+std::int64_t Plan::batch_size(std::int64_t offset) const {
+  return std::min(batch_size_, examples_left(offset));
 }
 
 double Plan::learning_rate(std::int64_t epoch) const {

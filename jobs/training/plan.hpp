@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "jobs/ml/data/batches.hpp"
 #include "jobs/ml/data/examples.hpp"
 #include "jobs/training/checkpoint.hpp"
 #include "jobs/training/params.hpp"
@@ -28,6 +29,13 @@ class Plan {
   /// One rank's rows of a batch, dealt out in turn as by DistributedSampler, but with none repeated
   /// to fill up. Rank 0 always has some.
   [[nodiscard]] std::vector<std::int64_t> share(ml::Rows batch, int rank) const;
+
+  /// One rank's shares of the batches that are left in the epoch.
+  [[nodiscard]] ml::Batches batches(const ml::Examples& examples, const Progress& progress,
+                                    int rank) const;
+
+  /// Of all ranks together, in the step that follows the first `offset` examples of an epoch.
+  [[nodiscard]] std::int64_t batch_size(std::int64_t offset) const;
 
   [[nodiscard]] double learning_rate(std::int64_t epoch) const;
   [[nodiscard]] std::uint64_t step_seed(std::int64_t step, int rank) const;

@@ -8,7 +8,7 @@
 #include <ATen/ops/tensor.h>
 
 #include "base/text.hpp"
-#include "jobs/ml/data/random.hpp"
+#include "jobs/ml/data/batches.hpp"
 #include "jobs/ml/log.hpp"
 #include "jobs/ml/ranks/checksum.hpp"
 
@@ -93,12 +93,12 @@ void compare_weights(ml::Group& group, const std::filesystem::path& file) {
 Json test_together(ml::Group& group, const Setup& setup, std::int64_t count,
                    std::int64_t batch_size, bool (*give_up)()) {
   // They are the batches that one rank would take, so they round as those would.
-  const std::vector<std::int64_t> all = ml::row_numbers(std::min(count, setup.data.test.size()));
-  batch_size = std::min(batch_size, std::ssize(all));
+  count = std::min(count, setup.data.test.size());
+  ml::Batches batches(setup.data.test,
+                      ml::consecutive_batches(count, batch_size, group.rank(), group.size()));
   ml::Tally own;
-  for (std::int64_t offset = group.rank() * batch_size; offset < std::ssize(all) && !give_up();
-       offset += group.size() * batch_size) {
-    setup.learner.score(setup.data.test, ml::batch_at(all, offset, batch_size), own);
+  while (!batches.done() && !give_up()) {
+    setup.learner.score(batches.next(), own);
   }
 
   const at::Tensor sums = at::tensor(
@@ -107,7 +107,7 @@ Json test_together(ml::Group& group, const Setup& setup, std::int64_t count,
   const ml::Tally tally{.loss = sums[0].item<double>(),
                         .correct = sums[1].item<std::int64_t>(),
                         .examples = sums[2].item<std::int64_t>()};
-  return tally.examples == std::ssize(all) ? setup.score(tally) : Json();
+  return tally.examples == count ? setup.score(tally) : Json();
 }
 
 }  // namespace jobq::training

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/text.hpp"
+#include "jobs/ml/data/batches.hpp"
 #include "jobs/ml/data/random.hpp"
 #include "jobs/ml/formats/text.hpp"
 #include "jobs/ml/log.hpp"
@@ -149,8 +150,8 @@ Setup make_setup(Params params, const Json& earlier, double default_holdout,
   choices.keep_names("labels", data.labels);
   const ml::Objective objective = choose_objective(choices, data);
   // The constants of PyTorch's MNIST example, so that its weights and ours are interchangeable.
-  const ml::Preprocessing preprocessing{.pixel_mean = choices.take("pixel_mean", 0.1307),
-                                        .pixel_std = choices.take("pixel_std", 0.3081),
+  const ml::Preprocessing preprocessing{.pixel_mean = {choices.take("pixel_mean", 0.1307)},
+                                        .pixel_std = {choices.take("pixel_std", 0.3081)},
                                         .resize = choices.take<std::int64_t>("resize", 0)};
 
   const ml::ModelSpec model_spec = choose_model(
@@ -187,10 +188,10 @@ Setup make_setup(Params params, const Json& earlier, double default_holdout,
 }
 
 Json Setup::test(std::int64_t batch_size) const {
-  const std::vector<std::int64_t> all = ml::row_numbers(data.test.size());
+  ml::Batches batches(data.test, ml::consecutive_batches(data.test.size(), batch_size));
   ml::Tally tally;
-  while (tally.examples < std::ssize(all)) {
-    learner.score(data.test, ml::batch_at(all, tally.examples, batch_size), tally);
+  while (!batches.done()) {
+    learner.score(batches.next(), tally);
   }
   return score(tally);
 }

@@ -5,7 +5,7 @@
 #include <future>
 #include <iomanip>
 #include <limits>
-#include <vector>
+#include <optional>
 
 #include <jobq/task.hpp>
 
@@ -163,21 +163,19 @@ class Trainer {
   }
 
   void step() {
-    if (order_.empty()) {
-      order_ = plan_.order(progress_.epoch);
+    if (!batches_) {
+      batches_.emplace(plan_.batches(setup_.data.train, progress_, group_.rank()));
     }
-    const ml::Rows rows = plan_.batch(order_, progress_.offset);
+    const std::int64_t size = plan_.batch_size(progress_.offset);
     ml::seed_generators(plan_.step_seed(progress_.step, group_.rank()));
-    const auto [loss, stop] =
-        replica_.backpropagate(setup_.data.train, plan_.share(rows, group_.rank()),
-                               std::ssize(rows), task::stop_requested);
+    const auto [loss, stop] = replica_.backpropagate(batches_->next(), size, task::stop_requested);
     stopping_ = stop;
     ++progress_.step;
     require_finite("loss", loss);
     optimizer_.step(plan_.learning_rate(progress_.epoch));
 
-    progress_.offset += std::ssize(rows);
-    progress_.examples += std::ssize(rows);
+    progress_.offset += size;
+    progress_.examples += size;
     progress_.loss_sum += loss;
     ++progress_.loss_steps;
     progress_.score = {};
@@ -211,7 +209,7 @@ class Trainer {
     if (epoch_done()) {
       ++progress_.epoch;
       progress_.offset = 0;
-      order_.clear();
+      batches_.reset();
     }
     checkpoint(metrics);
   }
@@ -274,7 +272,7 @@ class Trainer {
   Progress progress_;
   std::int64_t saved_step_ = 0;
   bool stopping_ = false;  ///< As all ranks have agreed; a signal reaches each in its own time.
-  std::vector<std::int64_t> order_;  ///< Of the current epoch, once it is needed.
+  std::optional<ml::Batches> batches_;  ///< Of the current epoch, once they are needed.
   Clock::time_point lap_started_;
   std::future<void> saving_;  ///< Last: its destructor waits for a thread that uses the others.
 };

@@ -29,7 +29,8 @@ Examples Examples::subset(Rows rows) const {
   return {.shape = shape,
           .pixels = gather<std::string>(pixels.view(), rows, element_count(shape)),
           .values = gather<std::vector<float>>(values, rows, element_count(shape)),
-          .targets = gather<std::vector<float>>(targets, rows, 1)};
+          .targets = gather<std::vector<float>>(targets, rows, 1),
+          .files = gather<std::vector<std::string>>(files, rows, 1)};
 }
 
 std::int64_t element_count(const Shape& shape) {

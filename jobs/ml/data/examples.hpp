@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "jobs/ml/formats/shared_bytes.hpp"
@@ -14,12 +15,13 @@ using Rows = std::span<const std::int64_t>;
 /// Given the targets of all rows, returns at least one row, in rising order.
 using RowChoice = std::function<std::vector<std::int64_t>(const std::vector<float>& targets)>;
 
-/// Inputs with their targets, in memory. Exactly one of `pixels` and `values` holds the inputs.
+/// Inputs with their targets. The inputs are in `pixels` or in `values`, or else still in `files`.
 struct Examples {
-  Shape shape;                 ///< Of one input: [features] or [channels, height, width].
-  SharedBytes pixels;          ///< [size, shape...], one byte each, to be normalised
-  std::vector<float> values;   ///< [size, shape...], used as they are
-  std::vector<float> targets;  ///< [size]: numbers or class indexes
+  Shape shape;                     ///< Of one input: [features] or [channels, height, width].
+  SharedBytes pixels;              ///< [size, shape...], one byte each, to be normalised
+  std::vector<float> values;       ///< [size, shape...], used as they are
+  std::vector<float> targets;      ///< [size]: numbers or class indexes
+  std::vector<std::string> files;  ///< [size]: the path of each image, if it has a file of its own
 
   [[nodiscard]] std::int64_t size() const { return std::ssize(targets); }
   [[nodiscard]] Examples subset(Rows rows) const;

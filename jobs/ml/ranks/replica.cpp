@@ -64,15 +64,15 @@ Replica::Replica(const Learner& learner, Group& group) : learner_(learner), grou
   notes_ = views.back();
 }
 
-Replica::Outcome Replica::backpropagate(const Examples& examples, Rows rows,
-                                        std::int64_t batch_size, bool (*wants_stop)()) {
-  const double loss = rows.empty() ? 0 : learner_.backpropagate(examples, rows);
+Replica::Outcome Replica::backpropagate(const Examples& part, std::int64_t batch_size,
+                                        bool (*wants_stop)()) {
+  const double loss = part.size() == 0 ? 0 : learner_.backpropagate(part);
   if (group_.size() == 1) {
     return {.loss = loss, .stop = wants_stop()};
   }
 
   const c10::NoGradGuard no_grad;
-  const double share = static_cast<double>(rows.size()) / batch_size;
+  const double share = static_cast<double>(part.size()) / batch_size;
   std::vector<float> notes(first_slot_note);
   for (Slot& slot : slots_) {
     const at::Tensor own = std::exchange(slot.parameter.mutable_grad(), at::Tensor());

@@ -20,10 +20,10 @@ class Replica {
   /// Both must outlive it, and the parameters must have the layout that Optimizer leaves them in.
   Replica(const Learner& learner, Group& group);
 
-  /// Runs the model on `rows`, this rank's part of a batch of `batch_size`, which may be empty.
+  /// Runs the model on `part`, this rank's share of a batch of `batch_size`, which may be empty.
   /// Then every rank has the gradients of the whole batch's mean loss, and rank 0's buffers.
   /// `wants_stop` is asked as late as it can be, and its answer travels with the gradients.
-  [[nodiscard]] Outcome backpropagate(const Examples& examples, Rows rows, std::int64_t batch_size,
+  [[nodiscard]] Outcome backpropagate(const Examples& part, std::int64_t batch_size,
                                       bool (*wants_stop)());
 
  private:

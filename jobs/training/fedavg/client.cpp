@@ -8,6 +8,7 @@
 
 #include "descriptions.hpp"
 #include "jobs/ml/data/dataset.hpp"
+#include "jobs/ml/data/random.hpp"
 #include "jobs/ml/log.hpp"
 #include "jobs/ml/optimizer.hpp"
 #include "jobs/ml/runtime.hpp"
@@ -62,14 +63,13 @@ Setup set_up(const Params& params, const Params& train) {
 }
 
 /// Calls `step` with each batch and its learning rate, and returns the mean of the losses.
-double follow(const Plan& plan, const std::function<double(ml::Rows, double lr)>& step) {
+double follow(const Plan& plan, const ml::Examples& examples,
+              const std::function<double(const ml::Examples& batch, double lr)>& step) {
   Progress progress;
-  for (; plan.steps_left(progress) > 0; ++progress.epoch, progress.offset = 0) {
-    const std::vector<std::int64_t> order = plan.order(progress.epoch);
-    for (; progress.offset < plan.epoch_size() && plan.steps_left(progress) > 0; ++progress.step) {
-      const ml::Rows rows = plan.batch(order, progress.offset);
-      progress.loss_sum += step(rows, plan.learning_rate(progress.epoch));
-      progress.offset += std::ssize(rows);
+  for (; plan.steps_left(progress) > 0; ++progress.epoch) {
+    for (ml::Batches batches = plan.batches(examples, progress, 0); !batches.done();
+         ++progress.step) {
+      progress.loss_sum += step(batches.next(), plan.learning_rate(progress.epoch));
     }
   }
   return progress.loss_sum / progress.step;
@@ -82,8 +82,8 @@ double train_locally(const Setup& setup, const Params& train, const Plan& plan, 
   const bool is_plain_sgd =
       spec.name == "sgd" && spec.momentum == 0 && spec.weight_decay == 0 && mu == 0;
   if (auto network = is_plain_sgd ? SmallNetwork::of(setup) : std::nullopt) {
-    const double loss = follow(plan, [&](ml::Rows rows, double lr) {
-      return network->descend(setup.data.train, rows, lr);
+    const double loss = follow(plan, setup.data.train, [&](const ml::Examples& batch, double lr) {
+      return network->descend(batch, ml::row_numbers(batch.size()), lr);
     });
     network->write_back();
     return loss;
@@ -91,8 +91,8 @@ double train_locally(const Setup& setup, const Params& train, const Plan& plan, 
   ml::Optimizer optimizer(spec, setup.learner.model->parameters());
   const ProximalTerm proximal(mu, *setup.learner.model);
   ml::seed_generators(train.get<std::uint64_t>("seed"));
-  return follow(plan, [&](ml::Rows rows, double lr) {
-    const double loss = setup.learner.backpropagate(setup.data.train, rows);
+  return follow(plan, setup.data.train, [&](const ml::Examples& batch, double lr) {
+    const double loss = setup.learner.backpropagate(batch);
     proximal.add_gradients();
     optimizer.step(lr);
     return loss;

@@ -21,7 +21,8 @@ std::optional<SmallNetwork> SmallNetwork::of(const Setup& setup) {
       setup.model_name == "2nn" ||
       (setup.model_name == "mlp" && setup.record["dropout"].as<double>() == 0);
   if (!is_perceptron || !learner.device.is_cpu() || learner.amp || at::get_num_threads() > 1 ||
-      learner.objective.loss != ml::Loss::cross_entropy || learner.preprocessing.resize > 0) {
+      learner.objective.loss != ml::Loss::cross_entropy || learner.preprocessing.resize > 0 ||
+      learner.preprocessing.pixel_mean.size() > 1) {
     return std::nullopt;
   }
   const ml::NamedTensors parameters = learner.model->parameters();
