@@ -19,6 +19,7 @@
 #include "provisioners/bootstrap/machine_folder.hpp"
 #include "provisioners/bootstrap/passed_environment.hpp"
 #include "provisioners/bootstrap/scripts.hpp"
+#include "queue/protocol/remote_shell.hpp"
 
 namespace jobq::provisioners {
 namespace {
@@ -144,11 +145,9 @@ class MachineConnection::Thread {
     }
   }
 
-  /// Hosts ban an address that keeps failing to log in. A rented one refuses logins as it boots.
+  /// A rented machine refuses logins as it boots.
   [[nodiscard]] bool is_shut_out(std::string_view trouble) const {
-    return !context_.pool.ssh.hosts.empty() &&
-           (trouble.find("cannot log in to ") != std::string_view::npos ||
-            trouble.find("Permission denied (") != std::string_view::npos);
+    return !context_.pool.ssh.hosts.empty() && protocol::is_refused_login(trouble);
   }
 
   void connect(const std::stop_token& hang_up) {

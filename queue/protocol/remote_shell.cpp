@@ -1,6 +1,7 @@
 #include "queue/protocol/remote_shell.hpp"
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <iterator>
 
@@ -114,6 +115,12 @@ std::string without_labels(std::string complaint) {
   }
   std::erase(complaint, '\r');
   return std::string(trim(complaint));
+}
+
+bool is_refused_login(std::string_view complaint) {
+  return std::ranges::any_of(
+      std::array{"cannot log in to ", "Permission denied (", "Too many authentication failures"},
+      [&](const char* words) { return complaint.find(words) != std::string_view::npos; });
 }
 
 std::string login_line(std::string_view script) {

@@ -41,6 +41,10 @@ SshTarget parse_ssh_target(std::string_view text);
 /// Our programs' stderr without the "NAME: error: ", for a message that has a lead of its own.
 std::string without_labels(std::string complaint);
 
+/// Whether either transport's complaint is of a refused login. Hosts ban an address that keeps
+/// failing to log in, so the next try should wait.
+bool is_refused_login(std::string_view complaint);
+
 /// A line that has `sh` run `script`, whether the login shell is bash, zsh, fish or tcsh.
 std::string login_line(std::string_view script);
 

@@ -3,7 +3,7 @@ import signal
 
 import pytest
 from far_workers import Far
-from harness import Queue
+from harness import Queue, wait_until
 from remote_hosts import Network, why_unavailable
 from sshd import SSHD, Sshd
 from torch_index import write_real_wheel
@@ -38,6 +38,15 @@ def make_sshd(tmp_path):
 @pytest.fixture
 def sshd(make_sshd):
     return make_sshd()
+
+
+@pytest.fixture
+def agent(queue):
+    """The environment that leads to an agent."""
+    path = queue.folder / "agent"
+    queue.start("ssh-agent", "-D", "-a", path.name)
+    wait_until(path.exists, "the agent listens")
+    return {"SSH_AUTH_SOCK": path.name}  # A socket's whole path would be too long.
 
 
 @pytest.fixture

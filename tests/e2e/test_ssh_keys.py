@@ -1,7 +1,6 @@
 """jq-ssh takes the keys that `ssh` would, and trusts the hosts that it would."""
 
 import pytest
-from harness import wait_until
 from sshd import USER, make_key
 
 
@@ -19,15 +18,6 @@ def refusal(queue, server, *options):
 def replace_key(server, kind, *options):
     server.key.unlink()
     server.authorized_keys.write_text(make_key(server.key, kind, *options))
-
-
-@pytest.fixture
-def agent(queue):
-    """The environment that leads to an agent."""
-    path = queue.folder / "agent"
-    queue.start("ssh-agent", "-D", "-a", path.name)
-    wait_until(path.exists, "the agent listens")
-    return {"SSH_AUTH_SOCK": path.name}  # A socket's whole path would be too long.
 
 
 KINDS = [("ed25519",), ("ecdsa",), ("rsa", "-b", "2048")]
@@ -143,4 +133,5 @@ def test_a_changed_key_is_refused_with_the_way_to_forget_it(queue, sshd, strictn
 
 
 def test_a_list_of_revoked_keys_is_not_ignored(queue, sshd):
-    assert "use OpenSSH" in refusal(queue, sshd, f"RevokedHostKeys={sshd.host_key}.pub")
+    assert "revoked by file" in refusal(queue, sshd, f"RevokedHostKeys={sshd.host_key}.pub")
+    log_in(queue, sshd, f"RevokedHostKeys={sshd.key}.pub")

@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import signal
 import socket
 import subprocess
@@ -72,6 +73,12 @@ def test_a_cut_is_never_taken_for_success(queue, sshd):
     assert b"lost the connection to server" in process.stderr.read()
 
 
+def test_a_line_that_is_cut_off_without_a_status_has_not_succeeded(queue, make_sshd):
+    server = make_sshd(settings=["ChannelTimeout session:*=1"])
+    done = queue.run(*jq_ssh(server, "sleep 600"), code=255)
+    assert "it closed the channel, and gave no exit status" in done.stderr
+
+
 def test_a_quiet_host_is_kept_and_a_dead_one_is_given_up(queue, network):
     quiet, dead = network.add_host("quiet"), network.add_host("dead")
     options = ["-o", "ServerAliveInterval=2", "-o", "ServerAliveCountMax=1"]
@@ -95,17 +102,13 @@ def test_what_is_not_an_sshd_is_reported(queue, sshd):
     assert "Bad configuration option: prot" in mistyped.stderr
 
 
-@pytest.mark.parametrize(
-    "only",
-    [
-        "Ciphers chacha20-poly1305@openssh.com,aes128-gcm@openssh.com,aes256-gcm@openssh.com",
-        "MACs hmac-sha2-256-etm@openssh.com,hmac-sha2-512-etm@openssh.com",
-    ],
-)
-def test_the_faulty_ciphers_are_never_used(queue, make_sshd, only):
-    done = queue.run(*jq_ssh(make_sshd(settings=[only]), "true"), code=255)
-    assert "cannot agree on encryption" in done.stderr
-    assert "JQ_SSH_TRANSPORT=openssh" in done.stderr
+@pytest.mark.parametrize("cipher", ["aes128-ctr", "aes256-ctr"])
+def test_the_faulty_ciphers_are_never_used(queue, make_sshd, cipher):
+    faulty = "chacha20-poly1305@openssh.com,aes128-gcm@openssh.com,aes256-gcm@openssh.com"
+    server = make_sshd(settings=[f"Ciphers {faulty},{cipher}", "LogLevel DEBUG"])
+    queue.run(*jq_ssh(server, "true"))
+    chosen = re.findall(r"cipher: (\S+) MAC: hmac-sha2-\d+ ", server.log.read_text())
+    assert chosen == [cipher, cipher]
 
 
 def test_it_keeps_no_secret_of_its_environment(queue, sshd):

@@ -6,6 +6,7 @@
 #include "base/errors.hpp"
 #include "base/installation.hpp"
 #include "base/quiet_thread.hpp"
+#include "queue/protocol/remote_shell.hpp"
 
 namespace jobq::workers {
 namespace {
@@ -14,6 +15,7 @@ using namespace std::chrono_literals;
 
 constexpr Millis shortest_pause = 100ms;
 constexpr Millis longest_pause = 5s;
+constexpr Millis longest_pause_after_a_refusal = 5min;
 constexpr Millis patience_for_a_line = 1s;
 /// Bounds the memory of a download whose disk is slower than its network.
 constexpr std::size_t most_unread = 8;
@@ -100,8 +102,10 @@ void Pipe::keep_connected() {
     lock.lock();
     trouble_ = complaint.empty() ? trouble : complaint;
     changed_.notify_all();
-    // Lines that come by themselves are paced by whoever sends them.
-    if (dialer_->newer_line() < 0) {
+    if (!had_worked && protocol::is_refused_login(complaint)) {
+      pause = std::clamp(2 * pause, longest_pause, longest_pause_after_a_refusal);
+    } else if (dialer_->newer_line() < 0) {
+      // Lines that come by themselves are paced by whoever sends them.
       pause = had_worked ? shortest_pause : std::clamp(2 * pause, shortest_pause, longest_pause);
     }
   }

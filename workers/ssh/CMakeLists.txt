@@ -1,5 +1,5 @@
 find_package(libssh2 1.11 CONFIG REQUIRED)
-find_package(OpenSSL REQUIRED COMPONENTS Crypto)
+find_package(OpenSSL 3 REQUIRED COMPONENTS Crypto)
 
 add_executable(jq-ssh
   dial.cpp
@@ -8,6 +8,7 @@ add_executable(jq-ssh
   known_hosts.cpp
   login.cpp
   main.cpp
+  openssh.cpp
   relay.cpp
   session.cpp
   settings.cpp

@@ -49,6 +49,10 @@ class Record {
     return nullptr;
   }
 
+  [[nodiscard]] const KnownKey* authority() const {
+    return find(Kind::authority, [](const std::string& /*key*/) { return true; });
+  }
+
  private:
   std::string name_;
   std::vector<KnownKey> keys_;
@@ -73,38 +77,43 @@ std::string place_of(const KnownKey& known) {
 
 }  // namespace
 
+bool has_authority(const Settings& settings) {
+  return Record(settings).authority() != nullptr;
+}
+
 void verify_host(Session& session, const Settings& settings) {
   const Record record(settings);
   session.shake_hands(algorithms_for(record));
   std::size_t size = 0;
   const char* bytes = libssh2_session_hostkey(session.get(), &size, nullptr);
   if (bytes == nullptr) {
-    throw UserError(settings.name + " showed no host key");
+    throw HostKeyRefused(settings.name + " showed no host key");
   }
   const std::string key(bytes, size);
   const auto is_shown = [&](const std::string& other) { return other == key; };
   const std::string subject = "the host key of " + settings.name + " (" + fingerprint(key) + ")";
 
   if (const KnownKey* revoked = record.find(Kind::revoked, is_shown)) {
-    throw UserError(subject + " is revoked at " + place_of(*revoked) +
-                    "; its administrator must give it a new one");
+    throw HostKeyRefused(subject + " is revoked at " + place_of(*revoked) +
+                         "; its administrator must give it a new one");
   }
   if (record.find(Kind::host, is_shown) != nullptr) {
     return;
   }
   if (const KnownKey* old = record.find(Kind::host)) {
-    throw UserError(subject + " has changed from the one at " + place_of(*old) +
-                    ", so someone may be posing as it. If you know why it changed, run: " +
-                    "ssh-keygen -f " + sh_word(old->file.string()) + " -R " +
-                    sh_word(record.name()) + "; " + settings.by_hand + " true");
+    throw HostKeyRefused(subject + " has changed from the one at " + place_of(*old) +
+                         ", so someone may be posing as it. If you know why it changed, run: " +
+                         "ssh-keygen -f " + sh_word(old->file.string()) + " -R " +
+                         sh_word(record.name()) + "; " + settings.by_hand + " true");
   }
-  if (const KnownKey* authority = record.find(Kind::authority, [](auto&) { return true; })) {
-    throw UserError(settings.name + " is known by the certificate authority at " +
-                    place_of(*authority) + ", which libssh2 cannot check; " + use_openssh);
+  if (const KnownKey* authority = record.authority()) {
+    throw HostKeyRefused(settings.name + " is known by the certificate authority at " +
+                         place_of(*authority) +
+                         ", which libssh2 cannot check; install OpenSSH's client");
   }
   if (!settings.accepts_new_hosts) {
-    throw UserError(subject + " is not known; to check and record it, run: " + settings.by_hand +
-                    " true");
+    throw HostKeyRefused(
+        subject + " is not known; to check and record it, run: " + settings.by_hand + " true");
   }
   if (!settings.user_known_hosts.empty()) {
     add_known_key(settings.user_known_hosts.front(), record.name(), key, settings.hashes_new_hosts);

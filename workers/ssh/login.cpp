@@ -3,13 +3,13 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstring>
 #include <memory>
 
 #include "base/errors.hpp"
 #include "base/sh_word.hpp"
 #include "base/text.hpp"
 #include "workers/ssh/key_text.hpp"
+#include "workers/ssh/openssh.hpp"
 
 namespace jobq::ssh {
 namespace {
@@ -38,10 +38,22 @@ std::vector<Identity> read_identities(const Settings& settings) {
   return identities;
 }
 
+/// With certificates and security keys, libssh2 fails in several ways where `ssh` does not.
+bool is_special_key(std::string_view key) {
+  const std::string type = type_of_key(key);
+  return type.starts_with("sk-") || type.find("-cert-") != std::string::npos;
+}
+
 class Login {
  public:
   Login(Session& session, const Settings& settings)
-      : session_(session), settings_(settings), identities_(read_identities(settings)) {}
+      : session_(session), settings_(settings), identities_(read_identities(settings)) {
+    has_more_for_openssh_ =
+        !settings.certificates.empty() ||
+        std::ranges::any_of(identities_, [&](const Identity& each) {
+          return is_special_key(each.content.public_key) || !certificates_of(each).empty();
+        });
+  }
 
   void run() {
     if (!needs_key() || try_agent() ||
@@ -58,26 +70,48 @@ class Login {
   }
 
  private:
+  /// Keys that were plainly refused are not offered again by `ssh`: hosts count failed logins.
   [[noreturn]] void fail(const std::string& why) const {
-    throw UserError("cannot log in to " + settings_.name + " as " + settings_.user + ": " + why);
+    const std::string message =
+        "cannot log in to " + settings_.name + " as " + settings_.user + ": " + why;
+    if (has_more_for_openssh_) {
+      throw NeedsOpenssh(message);
+    }
+    throw UserError(message);
+  }
+
+  /// The ways in that the host offers now. Empty if it has hung up, or has let us in.
+  std::vector<std::string> ask_for_methods() {
+    const char* text = nullptr;
+    session_.finish([&] {
+      text = libssh2_userauth_list(session_.get(), settings_.user.c_str(), user_size());
+      return text ? 0 : libssh2_session_last_errno(session_.get());
+    });
+    std::vector<std::string> methods = nonempty_parts(text ? text : "", ',');
+    has_more_for_openssh_ |=
+        std::ranges::find_first_of(methods, settings_.other_methods) != methods.end();
+    return methods;
+  }
+
+  void require_key_among(const std::vector<std::string>& methods, const std::string& lead) const {
+    if (std::ranges::find(methods, "publickey") == methods.end()) {
+      fail(lead + quote(join(methods, ",")) +
+           ", and jobq cannot answer a prompt; give the host a ControlPath in ~/.ssh/config, and "
+           "open a connection for jobq to share with '" +
+           settings_.by_hand + " -MNf'");
+    }
   }
 
   /// False if the host has let us in already, as one that knows its callers by their network may.
   bool needs_key() {
-    const char* methods = nullptr;
-    session_.finish([&] {
-      methods = libssh2_userauth_list(session_.get(), settings_.user.c_str(), user_size());
-      return methods ? 0 : libssh2_session_last_errno(session_.get());
-    });
+    const std::vector<std::string> methods = ask_for_methods();
     if (libssh2_userauth_authenticated(session_.get()) != 0) {
       return false;
     }
-    if (methods == nullptr) {
+    if (methods.empty()) {
       fail(session_.last_error());
     }
-    if (std::strstr(methods, "publickey") == nullptr) {
-      fail("it takes no key, only " + quote(methods) + ", and jobq cannot answer a prompt");
-    }
+    require_key_among(methods, "it takes no key, only ");
     return true;
   }
 
@@ -94,6 +128,7 @@ class Login {
       return false;
     }
     return std::ranges::any_of(keys_to_offer(agent.get()), [&](libssh2_agent_publickey* key) {
+      has_more_for_openssh_ |= is_special_key(bytes_of(key));
       return offer("the agent's key " + fingerprint(bytes_of(key)), [&] {
         return libssh2_agent_userauth(agent.get(), settings_.user.c_str(), key);
       });
@@ -163,23 +198,34 @@ class Login {
              sh_word(identity.path.string()) + "'";
     }
     if (type_of_key(identity.content.public_key).starts_with("sk-")) {
-      return std::string(" is on a security key, for which you must ") + use_openssh;
+      return " is on a security key, which libssh2 cannot use";
     }
     return "";
   }
 
   bool offer(const std::string& name, const std::function<int()>& call) {
     const int result = session_.finish(call);
+    if (result == 0) {
+      return true;
+    }
     if (result == LIBSSH2_ERROR_FILE) {
       remarks_.push_back("libssh2 cannot read the key in " + name);
-    } else if (result != 0) {
+    } else {
       refused_.push_back(name);
     }
-    if (result != 0 && session_.has_ended()) {
+    if (result == LIBSSH2_ERROR_AUTHENTICATION_FAILED && !session_.has_ended()) {
+      return false;
+    }
+    // The host has hung up, or wants a second factor, or libssh2 could not sign.
+    const std::vector<std::string> methods =
+        session_.has_ended() ? std::vector<std::string>() : ask_for_methods();
+    if (methods.empty()) {
       fail("it hung up after being offered " + join(refused_, ", ") +
            "; name the right key with IdentityFile and IdentitiesOnly in ~/.ssh/config");
     }
-    return result == 0;
+    require_key_among(methods, "it accepted " + name + " but also wants ");
+    has_more_for_openssh_ = true;
+    return false;
   }
 
   static std::string_view bytes_of(const libssh2_agent_publickey* key) {
@@ -193,6 +239,7 @@ class Login {
   std::vector<Identity> identities_;
   std::vector<std::string> refused_;
   std::vector<std::string> remarks_;
+  bool has_more_for_openssh_ = false;
 };
 
 }  // namespace

@@ -7,12 +7,15 @@
 #include <csignal>
 #include <cstdlib>
 #include <cstring>
+#include <memory>
+#include <optional>
 
 #include "base/command_line/program.hpp"
 #include "base/text.hpp"
 #include "workers/ssh/dial.hpp"
 #include "workers/ssh/host_check.hpp"
 #include "workers/ssh/login.hpp"
+#include "workers/ssh/openssh.hpp"
 #include "workers/ssh/relay.hpp"
 
 namespace jobq::ssh {
@@ -21,7 +24,8 @@ namespace {
 Syntax syntax() {
   return {.summary = "run a line on an SSH host, as jobq does",
           .details =
-              "It follows your SSH configuration, and never prompts. The exit status is that of "
+              "It follows your SSH configuration, and never prompts. Where libssh2 cannot get in, "
+              "it runs ssh. The exit status is that of "
               "the line, or 255 if the connection failed.",
           .operands = {.usage = "[--] HOST LINE...", .least = 2, .are_command = true},
           .options = {{.name = "config", .value = "FILE", .help = "as ssh -F", .letter = 'F'},
@@ -52,19 +56,57 @@ void forget_environment() {
   ::clearenv();
 }
 
-int run(const Arguments& arguments) {
-  const Settings settings = settings_for(target_of(arguments));
+std::unique_ptr<Session> open_session(const Settings& settings) {
+  if (!settings.openssh_keyword.empty()) {
+    throw NeedsOpenssh("the SSH configuration of " + settings.name + " has " +
+                       settings.openssh_keyword + ", which libssh2 cannot honour");
+  }
   File socket = dial(settings);
   libssh2_init(0);
   forget_environment();
   ::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
   ::signal(SIGPIPE, SIG_DFL);
 
-  Session session(std::move(socket), settings);
-  verify_host(session, settings);
-  log_in(session, settings);
-  return relay(session, settings,
-               join({arguments.operands.begin() + 1, arguments.operands.end()}, " "));
+  auto session = std::make_unique<Session>(std::move(socket), settings);
+  verify_host(*session, settings);
+  log_in(*session, settings);
+  return session;
+}
+
+/// Null if it is for `ssh` to try.
+std::unique_ptr<Session> open_session_or_give_way(const Settings& settings) {
+  try {
+    return open_session(settings);
+  } catch (const HostKeyRefused&) {
+    throw;
+  } catch (const NeedsOpenssh& error) {
+    if (settings.openssh.empty()) {
+      throw UserError(std::string(error.what()) +
+                      "; jobq would try ssh, so install OpenSSH's client");
+    }
+  } catch (const UserError&) {
+    std::error_code no_master;
+    if (!fs::is_socket(settings.control_path, no_master)) {
+      throw;
+    }
+  }
+  return nullptr;
+}
+
+int run(const Arguments& arguments) {
+  const Settings settings = settings_for(target_of(arguments));
+  const std::string line = join({arguments.operands.begin() + 1, arguments.operands.end()}, " ");
+  if (!settings.openssh.empty() && (!settings.openssh_keyword.empty() || has_authority(settings) ||
+                                    has_needed_openssh(settings))) {
+    become_openssh(settings, line);
+  }
+  std::optional<OpensshStandby> standby(std::in_place, settings, line);
+  const std::unique_ptr<Session> session = open_session_or_give_way(settings);
+  if (!session) {
+    return standby->take_over();
+  }
+  standby.reset();
+  return relay(*session, settings, line);
 }
 
 }  // namespace

@@ -193,6 +193,9 @@ class Relay {
     char* signal = nullptr;
     libssh2_channel_get_exit_signal(channel_, &signal, nullptr, nullptr, nullptr, nullptr, nullptr);
     if (signal == nullptr) {
+      if (!session_.has_exit_status()) {
+        lost("it closed the channel, and gave no exit status");
+      }
       return libssh2_channel_get_exit_status(channel_);
     }
     const std::string name = signal;

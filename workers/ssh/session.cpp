@@ -1,14 +1,17 @@
 #include "workers/ssh/session.hpp"
 
+#include <malloc.h>
 #include <sys/socket.h>
 
 #include <algorithm>
 #include <cerrno>
+#include <cstdlib>
 #include <utility>
 
 #include "base/errors.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "workers/ssh/openssh.hpp"
 
 namespace jobq::ssh {
 namespace {
@@ -41,7 +44,7 @@ Session::Session(File socket, const Settings& settings)
     : socket_(std::move(socket)),
       settings_(settings),
       patience_(settings.connect_timeout),
-      session_(libssh2_session_init_ex(nullptr, nullptr, nullptr, this)) {
+      session_(libssh2_session_init_ex(nullptr, release, nullptr, this)) {
   if (session_ == nullptr) {
     throw UserError("cannot set up libssh2");
   }
@@ -73,9 +76,9 @@ void Session::shake_hands(const std::string& host_key_algorithms) {
     }
   }
   if (finish([&] { return libssh2_session_handshake(session_, socket_.descriptor()); }) != 0) {
-    throw UserError("cannot agree on encryption with " + settings_.name + " (" + last_error() +
-                    "); if it allows neither of " + ciphers + " or neither of " + macs + ", " +
-                    use_openssh);
+    throw NeedsOpenssh("libssh2 cannot agree with " + settings_.name +
+                       " on a key exchange, a type of host key, a cipher and a MAC (" +
+                       last_error() + ")");
   }
   // A login may wait for a directory service or a home folder.
   patience_ = std::max(patience_, settings_.alive_interval * (settings_.alive_count + 1));
@@ -139,6 +142,18 @@ bool Session::flush() {
     outgoing_.clear();  // `receive` finds the end, after what the host has still to say.
   }
   return count > 0;
+}
+
+// The one sign that libssh2 gives of an exit status is that it frees the packet, which it has
+// authenticated by then. That is byte 98, the channel's number and a string (RFC 4254, 6.10).
+void Session::release(void* memory, void** self) {
+  using namespace std::string_view_literals;
+  const std::string_view packet(static_cast<const char*>(memory), ::malloc_usable_size(memory));
+  if (packet.size() > 5 && packet.front() == 98 &&
+      packet.substr(5).starts_with("\0\0\0\13exit-status"sv)) {
+    static_cast<Session*>(*self)->has_exit_status_ = true;
+  }
+  std::free(memory);
 }
 
 // libssh2 speaks to the agent through these two as well.

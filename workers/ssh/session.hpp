@@ -29,7 +29,8 @@ class Session {
 
   [[nodiscard]] LIBSSH2_SESSION* get() const { return session_; }
 
-  /// Agrees on keys. `host_key_algorithms` are in order of preference. Throws UserError.
+  /// Agrees on keys. `host_key_algorithms` are in order of preference. Throws NeedsOpenssh
+  /// if there is no agreement.
   void shake_hands(const std::string& host_key_algorithms);
 
   /// Repeats `call` until it returns something other than LIBSSH2_ERROR_EAGAIN. Throws UserError
@@ -50,10 +51,13 @@ class Session {
   [[nodiscard]] bool has_ended() const { return has_ended_ && incoming_.empty(); }
   /// Grows whenever libssh2 takes in bytes, and so may have news for any call.
   [[nodiscard]] std::size_t bytes_taken() const { return bytes_taken_; }
+  /// Whether the host has sent an exit status. If it has not, libssh2 1.11.1 reports 0.
+  [[nodiscard]] bool has_exit_status() const { return has_exit_status_; }
 
  private:
   static ssize_t give(int socket, void* place, std::size_t size, int flags, void** self);
   static ssize_t take(int socket, const void* bytes, std::size_t size, int flags, void** self);
+  static void release(void* memory, void** self);
 
   File socket_;
   const Settings& settings_;
@@ -62,6 +66,7 @@ class Session {
   std::string outgoing_;
   std::size_t bytes_taken_ = 0;
   bool has_ended_ = false;
+  bool has_exit_status_ = false;
   LIBSSH2_SESSION* session_ = nullptr;
 };
 

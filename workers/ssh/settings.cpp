@@ -6,7 +6,10 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <format>
 #include <map>
+
+#include <boost/container_hash/hash.hpp>
 
 #include "base/capture.hpp"
 #include "base/command_line/arguments.hpp"
@@ -15,6 +18,7 @@
 #include "base/processes.hpp"
 #include "base/sh_word.hpp"
 #include "base/text.hpp"
+#include "base/user_folders.hpp"
 
 namespace jobq::ssh {
 namespace {
@@ -68,6 +72,13 @@ class Keywords {
     const std::int64_t number = read_integer(text(keyword)).value_or(0);
     return number > 0 ? number : otherwise;
   }
+
+  [[nodiscard]] bool is_set(const std::string& keyword) const {
+    const std::string value = text(keyword);
+    return !value.empty() && value != "no" && value != "false";
+  }
+
+  [[nodiscard]] std::size_t hash() const { return boost::hash_value(values_); }
 
  private:
   std::map<std::string, Words> values_;
@@ -201,24 +212,55 @@ int address_family(const std::string& name) {
   return name == "inet6" ? AF_INET6 : AF_UNSPEC;
 }
 
+std::string openssh_keyword(const Keywords& keywords) {
+  for (const char* keyword :
+       {"BindAddress", "BindInterface", "GSSAPIKeyExchange", "KnownHostsCommand",
+        "NoHostAuthenticationForLocalhost", "PKCS11Provider", "ProxyUseFdpass", "RevokedHostKeys",
+        "VerifyHostKeyDNS"}) {
+    if (keywords.is_set(lowercase(keyword))) {
+      return keyword;
+    }
+  }
+  return "";
+}
+
+Words other_methods(const Keywords& keywords) {
+  Words methods;
+  if (keywords.is_set("gssapiauthentication")) {
+    methods.emplace_back("gssapi-with-mic");
+  }
+  if (keywords.is_set("hostbasedauthentication")) {
+    methods.emplace_back("hostbased");
+  }
+  return methods;
+}
+
+Words openssh_command(protocol::SshTarget target, const Settings& settings) {
+  // Under `StrictHostKeyChecking no`, ssh would log in to a host whose key has changed.
+  target.options.insert(
+      target.options.begin(),
+      {std::format("StrictHostKeyChecking={}", settings.accepts_new_hosts ? "accept-new" : "yes"),
+       std::format("ConnectTimeout={}", settings.connect_timeout / std::chrono::seconds(1)),
+       std::format("ServerAliveInterval={}", settings.alive_interval / std::chrono::seconds(1)),
+       std::format("ServerAliveCountMax={}", settings.alive_count)});
+  target.transport = "openssh";
+  target.may_share_connection = true;  // It is the only way to a host that asks for a code.
+  return protocol::remote_shell(std::move(target));
+}
+
+/// Named after the whole configuration, so that any change gives libssh2 another try.
+fs::path openssh_note(const Keywords& keywords) {
+  const fs::path cache =
+      cache_folder({{"HOME", variable("HOME")}, {"XDG_CACHE_HOME", variable("XDG_CACHE_HOME")}});
+  return cache.empty() ? cache : cache / std::format("jobq/needs-openssh/{:016x}", keywords.hash());
+}
+
 }  // namespace
 
 Settings settings_for(const protocol::SshTarget& target) {
   const Account account;
-  const Keywords keywords = find_program("ssh", current_environment())
-                                ? ask_openssh(target)
-                                : assume_defaults(target, account);
-  const auto refuse = [&](const std::string& keyword) {
-    throw UserError("the SSH configuration of " + target.host + " has " + keyword +
-                    ", which libssh2 cannot honour; " + use_openssh);
-  };
-  if (!keywords.text("revokedhostkeys").empty()) {
-    refuse("RevokedHostKeys");
-  }
-  if (keywords.text("proxyusefdpass") == "yes") {
-    refuse("ProxyUseFdpass");
-  }
-
+  const bool has_openssh = find_program("ssh", current_environment()).has_value();
+  const Keywords keywords = has_openssh ? ask_openssh(target) : assume_defaults(target, account);
   const std::string strict = keywords.text("stricthostkeychecking");
   Settings settings{
       .name = target.host,
@@ -234,7 +276,9 @@ Settings settings_for(const protocol::SshTarget& target) {
           strict == "accept-new" || strict == "false" || strict == "no" || strict == "off",
       .hashes_new_hosts = keywords.text("hashknownhosts") == "yes",
       .user = keywords.text("user"),
-      .identities_only = keywords.text("identitiesonly") == "yes"};
+      .identities_only = keywords.text("identitiesonly") == "yes",
+      .other_methods = other_methods(keywords),
+      .openssh_keyword = openssh_keyword(keywords)};
   for (const std::string& word : protocol::ssh_options(target)) {
     settings.by_hand += " " + sh_word(word);
   }
@@ -246,6 +290,11 @@ Settings settings_for(const protocol::SshTarget& target) {
   settings.identities = expand.paths(keywords.all("identityfile"));
   settings.certificates = expand.paths(keywords.all("certificatefile"));
   settings.agent = agent_socket(keywords, expand);
+  if (has_openssh) {
+    settings.openssh = openssh_command(target, settings);
+    settings.openssh_note = openssh_note(keywords);
+    settings.control_path = expand.path(keywords.text("controlpath"));
+  }
   if (const std::string command = keywords.text("proxycommand"); !command.empty()) {
     const std::string shell = variable("SHELL");
     settings.proxy = {shell.empty() ? "/bin/sh" : shell, "-c", "exec " + expand.tokens(command)};

@@ -10,10 +10,6 @@
 
 namespace jobq::ssh {
 
-/// The next step wherever `ssh` can do what libssh2 cannot.
-inline constexpr const char* use_openssh =
-    "use OpenSSH (JQ_SSH_TRANSPORT=openssh, or a pool's --transport openssh)";
-
 /// What the user's SSH configuration says about one host, with `~` and `%h` expanded.
 struct Settings {
   /// As the user calls it.
@@ -43,6 +39,17 @@ struct Settings {
   bool identities_only = false;
   /// The agent's socket; empty for none.
   std::string agent;
+  /// Ways to log in that are enabled and that libssh2 lacks, by their names in the protocol.
+  std::vector<std::string> other_methods;
+
+  /// A keyword that is set, and that only `ssh` can honour; empty if there is none.
+  std::string openssh_keyword;
+  /// The command that takes a line in our place; empty if `ssh` is not installed.
+  std::vector<std::string> openssh;
+  /// The file that records the need for it; empty if the user has no cache folder.
+  fs::path openssh_note;
+  /// Where a ControlMaster would listen; empty for nowhere.
+  fs::path control_path;
 };
 
 /// Asks `ssh -G`. Where there is no `ssh`, only `target` and the defaults count. Throws UserError.

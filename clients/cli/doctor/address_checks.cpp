@@ -37,10 +37,7 @@ void check_address(const protocol::QueueAddress& address, const Context& context
                         "run 'jq doctor' on " + address.target.host});
     return;
   }
-  const std::string& transport = address.target.transport;
-  findings.push_back(
-      {"connection", ok,
-       address.text + " answers, over " + (transport.empty() ? "libssh2" : transport)});
+  findings.push_back({"connection", ok, address.text + " answers"});
   for (const nlohmann::json& found : list) {
     findings.push_back(finding_from(found));
   }
