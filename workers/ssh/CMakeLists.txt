@@ -2,6 +2,7 @@ find_package(libssh2 1.11 CONFIG REQUIRED)
 find_package(OpenSSL 3 REQUIRED COMPONENTS Crypto)
 
 add_executable(jq-ssh
+  batched_aes.cpp
   dial.cpp
   host_check.cpp
   key_text.cpp

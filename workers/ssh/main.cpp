@@ -12,6 +12,7 @@
 
 #include "base/command_line/program.hpp"
 #include "base/text.hpp"
+#include "workers/ssh/batched_aes.hpp"
 #include "workers/ssh/dial.hpp"
 #include "workers/ssh/host_check.hpp"
 #include "workers/ssh/login.hpp"
@@ -63,6 +64,7 @@ std::unique_ptr<Session> open_session(const Settings& settings) {
   }
   File socket = dial(settings);
   libssh2_init(0);
+  use_batched_aes();
   forget_environment();
   ::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
   ::signal(SIGPIPE, SIG_DFL);
