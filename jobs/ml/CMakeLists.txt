@@ -5,6 +5,8 @@ add_library(jobq_ml_data STATIC
   data/dataset.cpp
   data/examples.cpp
   data/idx_folder.cpp
+  data/image_batch.cpp
+  data/image_folder.cpp
   data/objective.cpp
   data/random.cpp
   data/unpacked_cache.cpp
@@ -18,7 +20,10 @@ add_library(jobq_ml_data STATIC
   formats/gzip.cpp
   formats/idx.cpp
   formats/idx_rows.cpp
+  formats/image.cpp
+  formats/jpeg.cpp
   formats/pickle.cpp
+  formats/png.cpp
   formats/safetensors.cpp
   formats/state_dict.cpp
   formats/text.cpp
@@ -27,7 +32,9 @@ add_library(jobq_ml_data STATIC
   ranks/membership.cpp)
 target_link_libraries(jobq_ml_data
   PUBLIC jobq_base
-  PRIVATE CURL::libcurl nlohmann_json::nlohmann_json OpenSSL::Crypto ZLIB::ZLIB)
+  PRIVATE CURL::libcurl nlohmann_json::nlohmann_json OpenSSL::Crypto ZLIB::ZLIB
+    JPEG::JPEG PNG::PNG "${EXIF_LIBRARY}" jobq_ml_kernels)
+target_include_directories(jobq_ml_data SYSTEM PRIVATE "${EXIF_INCLUDE_DIR}")
 # glibc has iconv, but where GNU libiconv is installed, its header hides glibc's.
 find_library(ICONV_LIBRARY iconv)
 if(ICONV_LIBRARY)
@@ -45,6 +52,7 @@ add_library(jobq_ml STATIC
   optimizer.cpp
   parallel.cpp
   preprocessing.cpp
+  pretrained.cpp
   ranks/group.cpp
   ranks/rendezvous.cpp
   ranks/replica.cpp

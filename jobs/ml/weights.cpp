@@ -196,8 +196,14 @@ NamedTensors read_weights(const std::filesystem::path& file) {
   return naming_file(file, [&] { return parse_weights(std::move(bytes)); });
 }
 
-NamedTensors read_weights_for(const NamedTensors& targets, const std::filesystem::path& file) {
+NamedTensors read_weights_for(NamedTensors targets, const std::filesystem::path& file,
+                              std::string_view skipped) {
   NamedTensors found = unwrapped(read_weights(file), targets);
+  for (NamedTensors* side : {&found, &targets}) {
+    std::erase_if(*side, [&](const auto& entry) {
+      return !skipped.empty() && entry.first.starts_with(skipped);
+    });
+  }
   if (const std::string faults = differences(found, targets); !faults.empty()) {
     throw Error(file.string(), " does not fit the model (", faults,
                 "); check the parameters 'model' and 'data'");
@@ -205,9 +211,10 @@ NamedTensors read_weights_for(const NamedTensors& targets, const std::filesystem
   return found;
 }
 
-void load_weights(const NamedTensors& targets, const std::filesystem::path& file) {
+void load_weights(const NamedTensors& targets, const std::filesystem::path& file,
+                  std::string_view skipped) {
   const c10::NoGradGuard no_grad;
-  for (const auto& [name, tensor] : read_weights_for(targets, file)) {
+  for (const auto& [name, tensor] : read_weights_for(targets, file, skipped)) {
     targets.at(name).copy_(tensor);
   }
 }

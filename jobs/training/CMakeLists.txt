@@ -12,7 +12,7 @@ target_link_libraries(jobq_training PUBLIC jobq::task jobq_ml_data)
 
 # The parts that do.
 add_library(jobq_jobs OBJECT evaluate.cpp jobs.cpp ranks.cpp setup.cpp train.cpp units.cpp
-  fedavg/average.cpp fedavg/client.cpp fedavg/server.cpp fedavg/small_network.cpp)
+  fine_tuning.cpp fedavg/average.cpp fedavg/client.cpp fedavg/server.cpp fedavg/small_network.cpp)
 set_target_properties(jobq_jobs PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_link_libraries(jobq_jobs PUBLIC jobq::task jobq_ml)
 target_include_directories(jobq_jobs PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
@@ -38,7 +38,8 @@ endif()
 target_sources(jq-job PRIVATE libtorch_loaded.cpp)
 target_link_libraries(jq-job
   PRIVATE "$<LINK_LIBRARY:WHOLE_ARCHIVE,jobq_training,jobq_ml_data,jobq_ml_kernels,jobq_base>")
-set_property(TARGET jq-job PROPERTY LINK_LIBRARY_OVERRIDE "WHOLE_ARCHIVE,jobq_ml_data,jobq_base")
+set_property(TARGET jq-job PROPERTY LINK_LIBRARY_OVERRIDE
+  "WHOLE_ARCHIVE,jobq_ml_data,jobq_ml_kernels,jobq_base")
 target_link_options(jq-job PRIVATE "LINKER:--export-dynamic-symbol=*4jobq*")
 foreach(name IN ITEMS jobs nccl)
   add_library(${name}_module MODULE)

@@ -7,6 +7,7 @@
 #include "jobs/ml/log.hpp"
 #include "jobs/ml/weights.hpp"
 #include "jobs/training/checkpoint.hpp"
+#include "jobs/training/fine_tuning.hpp"
 #include "jobs/training/jobs.hpp"
 #include "jobs/training/ranks.hpp"
 #include "jobs/training/setup.hpp"
@@ -74,7 +75,8 @@ Json evaluate(const Invocation& invocation) {
     throw Misuse("nothing says what ", checkpoint.weights.string(),
                  " was trained on; give the parameters 'data' and 'model'");
   }
-  const Setup setup = make_setup(params, earlier, /*default_holdout=*/1);
+  const Setup setup = make_setup(earlier.is_null() ? with_defaults_for(checkpoint, params) : params,
+                                 earlier, /*default_holdout=*/1);
   const ml::NamedTensors weights = setup.learner.model->state_dict();
   ml::load_weights(weights, checkpoint.weights);
   require_agreement(group, evaluate_description, params, setup);

@@ -132,13 +132,26 @@ std::vector<std::string> Params::names(const std::string& name) const {
   return names;
 }
 
+std::vector<double> Params::numbers(const std::string& name) const {
+  std::vector<double> numbers;
+  try {
+    for (const std::string& item : names(name)) {
+      numbers.push_back(Json::from_text(item).as<double>());
+      check_range(rule_for(name), numbers.back());
+    }
+  } catch (const std::runtime_error& error) {
+    throw Misuse("parameter '", name, "': ", error.what());
+  }
+  return numbers;
+}
+
 std::string Params::help() const {
   std::string text = description_["description"].as<std::string>() + ".\n\nParameters:\n";
   for (const auto& [name, rule] : rules_) {
     const std::vector<std::string> choices = strings_in(rule["choices"]);
     text +=
         ml::concat("  ", name, " (", rule["type"].as<std::string>(), choices.empty() ? "" : ": ",
-                   ml::listed(choices), ")\n      ", rule["description"].as<std::string>());
+                   join(choices, ", "), ")\n      ", rule["description"].as<std::string>());
     text += rule["default"].is_null() ? "\n" : " (default: " + rule["default"].text() + ")\n";
   }
   return text;

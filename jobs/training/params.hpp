@@ -60,6 +60,9 @@ class Params {
   /// From a JSON list, or from text with commas between the names; empty if it has no value.
   [[nodiscard]] std::vector<std::string> names(const std::string& name) const;
 
+  /// The same for finite numbers. Throws Misuse.
+  [[nodiscard]] std::vector<double> numbers(const std::string& name) const;
+
   /// What the job does, and each parameter with its meaning.
   [[nodiscard]] std::string help() const;
 

@@ -10,11 +10,13 @@
 namespace jobq::training {
 namespace {
 
-double usual_rate(const std::string& optimizer) {
+double usual_rate(const Params& params) {
+  const auto optimizer = params.get<std::string>("optimizer");
+  const double caution = params.find<bool>("fine_tune") == true ? 10 : 1;
   if (optimizer == "adadelta") {
-    return 1;
+    return 1 / caution;
   }
-  return optimizer == "sgd" ? 0.05 : 0.001;
+  return (optimizer == "sgd" ? 0.05 : 0.001) / caution;
 }
 
 }  // namespace
@@ -30,8 +32,9 @@ Plan::Plan(const Params& params, std::int64_t examples, bool lone_examples, int 
       epochs_(params.find<std::int64_t>("epochs").value_or(1)),
       steps_(params.get<bool>("dry_run") ? 1 : params.find<std::int64_t>("steps")),
       shuffle_(params.get<bool>("shuffle")),
-      first_rate_(
-          params.find<double>("lr").value_or(usual_rate(params.get<std::string>("optimizer")))),
+      crops_(params.get<bool>("crop")),
+      flips_(params.get<bool>("flip")),
+      first_rate_(params.find<double>("lr").value_or(usual_rate(params))),
       gamma_(params.get<double>("gamma")),
       step_size_(params.get<std::int64_t>("step_size")) {}
 
@@ -65,6 +68,23 @@ ml::Batches Plan::batches(const ml::Examples& examples, const Progress& progress
   for (std::int64_t offset = progress.offset; examples_left(offset) > 0 && std::ssize(lists) < most;
        offset += batch_size(offset)) {
     lists.push_back(share(batch(rows, offset), rank));
+  }
+  return {examples,
+          std::move(lists),
+          {.crops = crops_,
+           .flips = flips_,
+           .seed = ml::derive_seed(seed_, ml::Stream::crop, progress.epoch)}};
+}
+
+ml::Batches Plan::sample(const ml::Examples& examples, std::int64_t count) const {
+  constexpr std::int64_t most_in_a_batch = 64;
+  count =
+      std::min({count, std::ssize(rows_), std::min(steps_.value_or(count), count) * batch_size_});
+  const std::vector<std::int64_t> order =
+      ml::shuffled_rows(std::ssize(rows_), ml::derive_seed(seed_, ml::Stream::head));
+  ml::RowLists lists(static_cast<std::size_t>((count + most_in_a_batch - 1) / most_in_a_batch));
+  for (std::size_t i = 0; const std::int64_t place : ml::batch_at(order, 0, count)) {
+    lists[i++ % lists.size()].push_back(rows_[static_cast<std::size_t>(place)]);
   }
   return {examples, std::move(lists)};
 }

@@ -34,6 +34,9 @@ class Plan {
   [[nodiscard]] ml::Batches batches(const ml::Examples& examples, const Progress& progress,
                                     int rank) const;
 
+  /// Batches of up to `count` random examples as they are, and no more than the run trains on.
+  [[nodiscard]] ml::Batches sample(const ml::Examples& examples, std::int64_t count) const;
+
   /// Of all ranks together, in the step that follows the first `offset` examples of an epoch.
   [[nodiscard]] std::int64_t batch_size(std::int64_t offset) const;
 
@@ -56,6 +59,8 @@ class Plan {
   std::int64_t epochs_;
   std::optional<std::int64_t> steps_;
   bool shuffle_;
+  bool crops_;
+  bool flips_;
   double first_rate_;
   double gamma_;
   std::int64_t step_size_;

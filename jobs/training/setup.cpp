@@ -8,9 +8,11 @@
 
 #include "base/text.hpp"
 #include "jobs/ml/data/batches.hpp"
+#include "jobs/ml/data/image_batch.hpp"
 #include "jobs/ml/data/random.hpp"
 #include "jobs/ml/formats/text.hpp"
 #include "jobs/ml/log.hpp"
+#include "jobs/ml/models/resnet_layout.hpp"
 #include "jobs/ml/runtime.hpp"
 
 namespace jobq::training {
@@ -28,7 +30,7 @@ class Choices {
         !params_.has("data") || same_source(params_.json("data"), earlier["data"]);
     for (const auto& [name, value] : earlier.fields()) {
       const bool describes_file = name == "decimal" || name == "encoding" || name == "holdout";
-      if (!params_.has(name) && (same_data || !describes_file)) {
+      if (params_.knows(name) && !params_.has(name) && (same_data || !describes_file)) {
         params_.set(name, value);
       }
     }
@@ -96,12 +98,63 @@ ml::Objective choose_objective(Choices& choices, const ml::Dataset& data) {
   return objective;
 }
 
-ml::ModelSpec choose_model(Choices& choices, const std::string& source, ml::Shape input,
+/// One number, or one for each channel.
+std::vector<double> take_per_channel(Choices& choices, const std::string& name,
+                                     const char* fallback) {
+  Params params = choices.given();
+  if (!params.has(name)) {
+    params.set(name, Json::from_text(fallback));
+  }
+  std::vector<double> numbers = params.numbers(name);
+  if (numbers.size() != 1 && numbers.size() != 3) {
+    throw Misuse("parameter '", name, "': expected one number, or three for red, green and blue");
+  }
+  choices.keep(name,
+               numbers.size() == 1 ? numbers[0] : Json::array({numbers.begin(), numbers.end()}));
+  return numbers;
+}
+
+/// Also gives image files the size that they are decoded to.
+ml::Preprocessing choose_preprocessing(Choices& choices, const std::string& model,
+                                       ml::Dataset& data) {
+  // Else those of PyTorch's MNIST example, so that its weights and ours are interchangeable.
+  const bool has_files = !data.train.files.empty();
+  ml::Preprocessing chosen{
+      .pixel_mean = take_per_channel(choices, "pixel_mean", has_files ? imagenet_mean : "0.1307"),
+      .pixel_std = take_per_channel(choices, "pixel_std", has_files ? imagenet_std : "0.3081"),
+      .resize = choices.given().find<std::int64_t>("resize").value_or(0)};
+  if (std::ranges::min(chosen.pixel_std) < 1e-6) {
+    throw Misuse("parameter 'pixel_std': expected at least 1e-06");
+  }
+  const std::size_t channels = std::max(chosen.pixel_mean.size(), chosen.pixel_std.size());
+  chosen.pixel_mean.resize(channels, chosen.pixel_mean[0]);
+  chosen.pixel_std.resize(channels, chosen.pixel_std[0]);
+
+  if (has_files) {
+    if (chosen.resize == 0) {
+      // The other built-in models have weights for every pixel.
+      const bool pools =
+          ml::find_resnet(model) != nullptr || std::filesystem::path(model).is_absolute();
+      chosen.resize =
+          std::min<std::int64_t>(ml::usual_side(data.train), pools ? photograph_side : 64);
+    }
+    data.train.shape = data.validation.shape = data.test.shape = {3, chosen.resize, chosen.resize};
+  }
+  choices.keep("resize", chosen.resize);
+  return chosen;
+}
+
+std::string default_model(const std::string& source, const ml::Examples& examples) {
+  if (!examples.files.empty()) {
+    return "resnet18";
+  }
+  const char* const for_tables = source == "line" ? "linear" : "mlp";
+  return examples.shape.size() == 3 ? "cnn" : for_tables;
+}
+
+ml::ModelSpec choose_model(Choices& choices, const std::string& name, ml::Shape input,
                            std::int64_t outputs) {
-  const std::string for_tables = source == "line" ? "linear" : "mlp";
-  ml::ModelSpec spec{.name = choices.take("model", input.size() == 3 ? "cnn" : for_tables),
-                     .input = std::move(input),
-                     .outputs = outputs};
+  ml::ModelSpec spec{.name = name, .input = std::move(input), .outputs = outputs};
   if (spec.name == "mlp") {
     spec.depth = choices.take<std::int64_t>("depth", 2);
     spec.width = choices.take<std::int64_t>("width", 128);
@@ -149,13 +202,14 @@ Setup make_setup(Params params, const Json& earlier, double default_holdout,
   choices.keep_names("features", data.features);
   choices.keep_names("labels", data.labels);
   const ml::Objective objective = choose_objective(choices, data);
-  // The constants of PyTorch's MNIST example, so that its weights and ours are interchangeable.
-  const ml::Preprocessing preprocessing{.pixel_mean = {choices.take("pixel_mean", 0.1307)},
-                                        .pixel_std = {choices.take("pixel_std", 0.3081)},
-                                        .resize = choices.take<std::int64_t>("resize", 0)};
+  const std::string model_name = choices.take("model", default_model(data_spec.source, data.train));
+  const ml::Preprocessing preprocessing = choose_preprocessing(choices, model_name, data);
+  if (choices.given().has("fine_tune")) {
+    choices.keep("fine_tune", choices.given().json("fine_tune"));
+  }
 
   const ml::ModelSpec model_spec = choose_model(
-      choices, data_spec.source, preprocessing.shape_for(data.train.shape), objective.outputs);
+      choices, model_name, preprocessing.shape_for(data.train.shape), objective.outputs);
   const auto seed = choices.given().find<std::int64_t>("seed").value_or(0);
   ml::seed_generators(ml::derive_seed(seed, ml::Stream::weights));
   auto model = ml::make_model(model_spec, device);

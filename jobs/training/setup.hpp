@@ -11,6 +11,11 @@
 
 namespace jobq::training {
 
+// The defaults for photographs, with which torchvision's and timm's ResNets were trained.
+inline constexpr const char* imagenet_mean = "[0.485,0.456,0.406]";
+inline constexpr const char* imagenet_std = "[0.229,0.224,0.225]";
+inline constexpr std::int64_t photograph_side = 224;
+
 /// A model with fresh weights and its data, as every job needs them.
 struct Setup {
   ml::Dataset data;

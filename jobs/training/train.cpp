@@ -10,12 +10,15 @@
 #include <jobq/task.hpp>
 
 #include "descriptions.hpp"
+#include "jobs/ml/data/image_folder.hpp"
 #include "jobs/ml/log.hpp"
 #include "jobs/ml/optimizer.hpp"
+#include "jobs/ml/pretrained.hpp"
 #include "jobs/ml/ranks/replica.hpp"
 #include "jobs/ml/runtime.hpp"
 #include "jobs/ml/weights.hpp"
 #include "jobs/training/checkpoint.hpp"
+#include "jobs/training/fine_tuning.hpp"
 #include "jobs/training/jobs.hpp"
 #include "jobs/training/plan.hpp"
 #include "jobs/training/ranks.hpp"
@@ -29,6 +32,7 @@ namespace fs = std::filesystem;
 using Clock = std::chrono::steady_clock;
 
 constexpr double default_holdout = 0.2;
+constexpr std::int64_t fine_tuning_epochs = 5;
 constexpr std::int64_t profiled_steps = 20;
 constexpr std::int64_t unlimited = std::numeric_limits<std::int64_t>::max();
 
@@ -52,7 +56,7 @@ class Trainer {
  public:
   Trainer(const Params& params, const std::optional<Checkpoint>& start, ml::Group& group)
       : group_(group),
-        setup_(make_setup(params, setup_of(start), default_holdout)),
+        setup_(make_setup(params, setup_to_train_from(start, params), default_holdout)),
         units_(params, start, setup_),
         plan_(params, setup_.data.train.size(), !normalizes_batches(model()), group.size()),
         optimizer_(optimizer_spec(params), model().parameters()),
@@ -66,6 +70,14 @@ class Trainer {
   }
 
   void start_from(const Checkpoint& checkpoint) {
+    if (load_under_new_head(checkpoint, setup_)) {
+      if (const ml::Objective objective = setup_.learner.objective;
+          objective.loss == ml::Loss::cross_entropy) {
+        const std::int64_t enough = std::max<std::int64_t>(1024, 10 * objective.outputs);
+        ml::fit_head(setup_.learner, plan_.sample(setup_.data.train, enough));
+      }
+      return;
+    }
     units_.load(model().state_dict(), checkpoint);
     if (!checkpoint.resumes) {
       ml::say("Starting from the weights in ", checkpoint.weights.string());
@@ -277,6 +289,21 @@ class Trainer {
   std::future<void> saving_;  ///< Last: its destructor waits for a thread that uses the others.
 };
 
+void choose_schedule(Params& params, const std::optional<Checkpoint>& start) {
+  const bool fine_tunes = params.find<bool>("fine_tune") == true;
+  if (fine_tunes && !params.has("epochs") && !params.has("steps")) {
+    params.set("epochs", fine_tuning_epochs);
+  }
+  if (params.has("optimizer")) {
+    return;
+  }
+  const Json data = params.has("data") ? params.json("data") : setup_of(start)["data"];
+  const std::string source = data.is_null() ? "" : data.as<std::string>();
+  // Adadelta needs no tuning, but takes thousands of steps to move a weight as far as 3.
+  const char* const usual = source == "line" ? "sgd" : "adadelta";
+  params.set("optimizer", fine_tunes || ml::is_image_folder(source) ? "adamw" : usual);
+}
+
 }  // namespace
 
 Json train(const Invocation& invocation) {
@@ -288,12 +315,8 @@ Json train(const Invocation& invocation) {
     fs::create_directories(*invocation.save_to);
   }
 
-  if (!params.has("optimizer")) {
-    // Adadelta needs no tuning, but takes thousands of steps to move a weight as far as 3.
-    const Json data = params.has("data") ? params.json("data") : setup_of(start)["data"];
-    params.set("optimizer", data.text() == Json("line").text() ? "sgd" : "adadelta");
-  }
-
+  params = with_defaults_for(start, params);
+  choose_schedule(params, start);
   Trainer trainer(params, start, group);
   if (start) {
     trainer.start_from(*start);

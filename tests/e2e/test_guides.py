@@ -265,7 +265,8 @@ def test_adding_tasks(page, reader):
 @needs_jq_job
 @follows("docs/reference/training.md")
 def test_training(page, reader):
-    reader.follow(page, without=["sudo", "cmake", "jq enqueue --job train --ranks 8"])
+    too_large = ["jq enqueue --job train --ranks 8", "jq enqueue --job train --cpus 4"]
+    reader.follow(page, without=["sudo", "cmake", *too_large])
     reader.queue.work("--cpus", 2)
 
     reader.await_success()

@@ -97,7 +97,7 @@ class Block(nn.Module):
 
 
 class ResNet(nn.Module):
-    """With torchvision's names, for grey images."""
+    """With torchvision's names, and for grey images too."""
 
     def __init__(self, depths, bottleneck):
         super().__init__()
@@ -112,7 +112,7 @@ class ResNet(nn.Module):
         self.fc = nn.Linear(channels, 10)
 
     def forward(self, x):
-        x = F.max_pool2d(F.relu(self.bn1(self.conv1(x.repeat(1, 3, 1, 1)))), 3, 2, 1)
+        x = F.max_pool2d(F.relu(self.bn1(self.conv1(x.expand(-1, 3, -1, -1)))), 3, 2, 1)
         x = self.layer4(self.layer3(self.layer2(self.layer1(x))))
         return self.fc(F.adaptive_avg_pool2d(x, 1).flatten(1))
 
@@ -124,5 +124,7 @@ MODELS = {
     "cnn": Cnn,
     "fedavg-cnn": FedAvgCnn,
     "resnet18": lambda: ResNet((2, 2, 2, 2), bottleneck=False),
+    "resnet34": lambda: ResNet((3, 4, 6, 3), bottleneck=False),
+    "resnet50": lambda: ResNet((3, 4, 6, 3), bottleneck=True),
     "resnet101": lambda: ResNet((3, 4, 23, 3), bottleneck=True),
 }

@@ -18,11 +18,23 @@ RowLists consecutive_batches(std::int64_t count, std::int64_t size, int rank, in
   return lists;
 }
 
-Batches::Batches(const Examples& examples, RowLists lists)
-    : examples_(examples), lists_(std::move(lists)) {}
+Batches::Batches(const Examples& examples, RowLists lists, Augmentation augmentation)
+    : examples_(examples), lists_(std::move(lists)), augmentation_(augmentation) {
+  look_ahead();
+}
 
 Examples Batches::next() {
-  return examples_.subset(lists_.at(taken_++));
+  Examples batch = coming_ ? coming_->take() : examples_.subset(lists_.at(taken_));
+  ++taken_;
+  look_ahead();
+  return batch;
+}
+
+void Batches::look_ahead() {
+  coming_.reset();
+  if (!examples_.files.empty() && !done()) {
+    coming_ = std::make_unique<ImageBatch>(examples_, lists_[taken_], augmentation_);
+  }
 }
 
 }  // namespace jobq::ml

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "jobs/ml/data/idx_folder.hpp"
+#include "jobs/ml/data/image_folder.hpp"
 #include "jobs/ml/data/random.hpp"
 #include "jobs/ml/error.hpp"
 #include "jobs/ml/fetch/fetch.hpp"
@@ -94,6 +95,15 @@ bool has_both_parts(const fs::path& folder) {
 Dataset load_dataset(const DataSpec& spec) {
   if (spec.source == "line") {
     return {.train = line(4096, 0), .test = line(1024, 1)};
+  }
+  if (is_image_folder(spec.source)) {
+    Dataset data = list_image_folder(spec.source, spec.csv.labels);
+    if (data.test.size() == 0) {
+      Dataset parts = hold_out(data.train, spec.holdout);
+      data.train = parts.train;
+      data.test = parts.test;
+    }
+    return data;
   }
   if (const auto folder = idx_folder_of(spec.source)) {
     return load_idx(*folder, spec.holdout);

@@ -15,7 +15,9 @@ enum class Stream : std::uint8_t {
   line,
   partition,
   participants,
-  client
+  client,
+  crop,
+  head
 };
 
 /// The seed for the `index`th use of a stream. With one for every epoch and step, a run's random

@@ -5,6 +5,7 @@ add_library(jobq_ml_kernels STATIC
   elementwise.cpp
   matrix.cpp
   perceptron.cpp
+  resample.cpp
   simd.cpp)
 set_target_properties(jobq_ml_kernels PROPERTIES UNITY_BUILD OFF)
 # Loops with square roots and comparisons vectorise only if errno and traps need not be kept. No
@@ -13,3 +14,4 @@ target_compile_options(jobq_ml_kernels PRIVATE -O3 -fno-math-errno -fno-trapping
 set_source_files_properties(cnn_backward.cpp cnn_forward.cpp matrix.cpp
   PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
 set_source_files_properties(elementwise.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
+set_source_files_properties(resample.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)

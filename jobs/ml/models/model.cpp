@@ -116,6 +116,7 @@ class NetworkModel : public Model {
   explicit NetworkModel(std::shared_ptr<Network> network) : network_(std::move(network)) {}
 
   at::Tensor forward(const at::Tensor& inputs) override { return network_->forward(inputs); }
+  at::Tensor features(const at::Tensor& inputs) override { return network_->features(inputs); }
   void set_training(bool training) override { network_->train(training); }
   NamedTensors parameters() const override { return named(network_->named_parameters()); }
   NamedTensors buffers() const override { return named(network_->named_buffers()); }
@@ -162,12 +163,12 @@ std::shared_ptr<Network> make_network(const ModelSpec& spec) {
     require_images(spec, 4);
     return std::make_shared<FedAvgCnn>(spec);
   }
-  if (spec.name == "resnet18" || spec.name == "resnet101") {
+  if (const ResNetLayout* const layout = find_resnet(spec.name)) {
     require_images(spec, 1);
     if (spec.input[0] != 1 && spec.input[0] != 3) {
       throw Error("the model ", spec.name, " needs 1 or 3 channels, not ", spec.input[0]);
     }
-    return spec.name == "resnet18" ? make_resnet18(spec.outputs) : make_resnet101(spec.outputs);
+    return make_resnet(*layout, spec.outputs);
   }
   return nullptr;
 }
@@ -181,7 +182,7 @@ std::unique_ptr<Model> make_model(const ModelSpec& spec, at::Device device) {
   }
   if (!std::filesystem::is_regular_file(spec.name)) {
     throw Error("there is no model at ", spec.name, "; give linear, mlp, 2nn, cnn, fedavg-cnn, ",
-                "resnet18, resnet101 or a TorchScript file");
+                "resnet18, resnet34, resnet50, resnet101 or a TorchScript file");
   }
   return load_script_model(spec.name, device);
 }

@@ -17,6 +17,8 @@ class Model {
 
   /// [batch, input...] to [batch, outputs], as logits where there are classes.
   virtual at::Tensor forward(const at::Tensor& inputs) = 0;
+  /// What a ResNet's head gets: [batch, width]. Other models have no head, and return the inputs.
+  virtual at::Tensor features(const at::Tensor& inputs) { return inputs; }
   virtual void set_training(bool training) = 0;
   [[nodiscard]] virtual NamedTensors parameters() const = 0;
   [[nodiscard]] virtual NamedTensors buffers() const = 0;

@@ -11,6 +11,8 @@ namespace jobq::ml {
 /// A built-in model.
 struct Network : torch::nn::Module {
   virtual at::Tensor forward(at::Tensor x) = 0;
+  /// As in Model.
+  virtual at::Tensor features(at::Tensor x) { return x; }
 };
 
 /// The layout in which convolutions are fastest. contiguous() would leave one channel as it is.

@@ -103,13 +103,15 @@ class ResNet : public Network {
     fc_ = register_module("fc", nn::Linear(channels, outputs));
   }
 
-  at::Tensor forward(at::Tensor x) override {
+  at::Tensor forward(at::Tensor x) override { return fc_(features(x)); }
+
+  at::Tensor features(at::Tensor x) override {
     x = stem_(channels_last(x.expand({-1, 3, -1, -1}))).relu_();  // [batch, 64, h / 2, w / 2]
     x = at::max_pool2d(x, 3, /*stride=*/2, /*padding=*/1);
     for (const auto& block : blocks_) {
       x = block->forward(x);
     }
-    return fc_(x.mean({2, 3}));
+    return x.mean({2, 3});
   }
 
  private:
@@ -120,12 +122,9 @@ class ResNet : public Network {
 
 }  // namespace
 
-std::shared_ptr<Network> make_resnet18(std::int64_t outputs) {
-  return std::make_shared<ResNet>(basic_block, std::array{2, 2, 2, 2}, outputs);
-}
-
-std::shared_ptr<Network> make_resnet101(std::int64_t outputs) {
-  return std::make_shared<ResNet>(bottleneck, std::array{3, 4, 23, 3}, outputs);
+std::shared_ptr<Network> make_resnet(const ResNetLayout& layout, std::int64_t outputs) {
+  return std::make_shared<ResNet>(layout.has_bottlenecks ? bottleneck : basic_block, layout.depths,
+                                  outputs);
 }
 
 }  // namespace jobq::ml

@@ -2,6 +2,7 @@
 
 #include <zlib.h>
 
+#include "jobs/ml/error.hpp"
 #include "jobs/ml/formats/gzip.hpp"
 
 namespace jobq::ml {
@@ -18,7 +19,12 @@ std::uint32_t add(std::uint32_t sum, const auto& items) {
 }  // namespace
 
 std::uint32_t checksum(const Examples& examples) {
-  return add(add(add(add(0, examples.shape), examples.pixels.view()), examples.values),
+  std::uint32_t sum = 0;
+  // Reading every image would take as long as an epoch, and hosts keep them in different places.
+  for (const std::filesystem::path file : examples.files) {
+    sum = add(sum, concat(file.filename(), std::filesystem::file_size(file)));
+  }
+  return add(add(add(add(sum, examples.shape), examples.pixels.view()), examples.values),
              examples.targets);
 }
 

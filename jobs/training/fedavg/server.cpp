@@ -19,6 +19,7 @@
 #include "jobs/training/fedavg/federation.hpp"
 #include "jobs/training/fedavg/replies.hpp"
 #include "jobs/training/fedavg/small_network.hpp"
+#include "jobs/training/fine_tuning.hpp"
 #include "jobs/training/jobs.hpp"
 #include "jobs/training/setup.hpp"
 
@@ -61,10 +62,11 @@ class Server {
       require_on_this_host(params, "model");
       // Later attempts have the record of the first, so they need not see the training set.
       setup_ = make_setup(
-          params, earlier, federation_.partition() ? 0.2 : 1,
+          with_defaults_for(start, params), setup_to_train_from(start, params),
+          federation_.partition() ? 0.2 : 1,
           {.load = resuming ? ml::load_test_set : ml::load_dataset, .describes = !resuming});
       record_ = setup_->record;
-      if (start) {
+      if (start && !load_under_new_head(*start, *setup_)) {
         ml::load_weights(setup_->learner.model->state_dict(), start->weights);
       }
       for (const auto& [name, tensor] : setup_->learner.model->state_dict()) {
