@@ -45,9 +45,11 @@ add_subdirectory(kernels)
 
 add_library(jobq_ml STATIC
   learner.cpp
+  models/convolution.cpp
   models/layers.cpp
   models/model.cpp
   models/resnet.cpp
+  models/script_layers.cpp
   models/script_model.cpp
   optimizer.cpp
   parallel.cpp

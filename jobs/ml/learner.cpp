@@ -33,7 +33,8 @@ struct Prediction {
 
 Prediction predict(const Learner& learner, const Examples& batch) {
   const at::Tensor inputs = inputs_of(batch, learner.preprocessing, learner.device);
-  const at::Tensor targets = at::tensor(at::ArrayRef<float>(batch.targets)).to(learner.device);
+  const at::Tensor targets =
+      sent_to(learner.device, at::tensor(at::ArrayRef<float>(batch.targets)));
   const Autocast autocast(learner.device.type(), learner.amp);
   const at::Tensor outputs = learner.model->forward(inputs).to(at::kFloat);
 
@@ -69,11 +70,11 @@ std::int64_t count_correct(Loss loss, const Prediction& prediction) {
 
 }  // namespace
 
-double Learner::backpropagate(const Examples& batch) const {
+at::Tensor Learner::backpropagate(const Examples& batch) const {
   model->set_training(true);
   const at::Tensor loss = mean_loss(objective.loss, predict(*this, batch));
   loss.backward();
-  return loss.item<double>() * loss_factor;
+  return loss.detach().to(at::kDouble).mul_(loss_factor);
 }
 
 void Learner::score(const Examples& batch, Tally& tally) const {

@@ -27,8 +27,9 @@ struct Learner {
   bool amp = false;        ///< Runs the model in bfloat16 where LibTorch's autocast does.
   double loss_factor = 1;  ///< Scales the losses that it gives, but not the gradients.
 
-  /// Adds the gradients of the batch's mean loss to the parameters, and returns that loss.
-  [[nodiscard]] double backpropagate(const Examples& batch) const;
+  /// Adds the gradients of the batch's mean loss to the parameters, and returns that loss. It is a
+  /// double on the device, since reading it makes the host wait for a GPU.
+  [[nodiscard]] at::Tensor backpropagate(const Examples& batch) const;
 
   /// Adds the batch to `tally`, with dropout off and no gradients.
   void score(const Examples& batch, Tally& tally) const;

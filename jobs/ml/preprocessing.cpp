@@ -17,7 +17,7 @@ at::Tensor normalized(std::string_view pixels, Shape shape, const Preprocessing&
   const bool repeats = channels > 1 && shape[1] == 1;
   if (!device.is_cpu()) {
     at::Tensor inputs =
-        at::from_blob(const_cast<char*>(pixels.data()), shape, at::kByte).to(device).div(255);
+        sent_to(device, at::from_blob(const_cast<char*>(pixels.data()), shape, at::kByte)).div(255);
     inputs = repeats ? inputs.repeat({1, 3, 1, 1}) : inputs;
     for (std::size_t channel = 0; const at::Tensor& part : inputs.chunk(channels > 1 ? 3 : 1, 1)) {
       part.sub_(preprocessing.pixel_mean[channel]).div_(preprocessing.pixel_std[channel]);
@@ -62,7 +62,7 @@ at::Tensor inputs_of(const Examples& batch, const Preprocessing& preprocessing, 
   shape.insert(shape.begin(), batch.size());
   at::Tensor inputs =
       batch.pixels.empty()
-          ? at::from_blob(const_cast<float*>(batch.values.data()), shape).clone().to(device)
+          ? sent_to(device, at::from_blob(const_cast<float*>(batch.values.data()), shape).clone())
           : normalized(batch.pixels.view(), shape, preprocessing, device);
   if (const std::int64_t side = preprocessing.resize;
       side > 0 && (inputs.size(2) != side || inputs.size(3) != side)) {

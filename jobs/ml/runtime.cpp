@@ -71,6 +71,11 @@ c10::Device start_runtime() {
   return is_gpu_allotted() || at::hasCUDA() ? start_gpu() : c10::kCPU;
 }
 
+void keep_freed_memory() {
+  mallopt(M_MMAP_MAX, 0);
+  mallopt(M_TRIM_THRESHOLD, -1);
+}
+
 bool has_fast_bfloat16(c10::Device device) {
   return device.is_cuda() ? at::detail::getCUDAHooks().supportsBFloat16ConvolutionWithCuDNNv8()
                           : kernels::cpu_has_bfloat16();

@@ -15,6 +15,10 @@ namespace jobq::ml {
 /// a GPU was allotted and cannot be used.
 c10::Device start_runtime();
 
+/// From now on no freed block goes back to the kernel, however large, so steps cause no page
+/// faults. Loading data frees much that is never needed again, so call it after that.
+void keep_freed_memory();
+
 /// Below compute capability 8.0, a GPU's convolutions in bfloat16 bypass cuDNN.
 bool has_fast_bfloat16(c10::Device device);
 

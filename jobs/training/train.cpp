@@ -6,6 +6,8 @@
 #include <iomanip>
 #include <limits>
 #include <optional>
+#include <utility>
+#include <vector>
 
 #include <jobq/task.hpp>
 
@@ -34,6 +36,7 @@ using Clock = std::chrono::steady_clock;
 constexpr double default_holdout = 0.2;
 constexpr std::int64_t fine_tuning_epochs = 5;
 constexpr std::int64_t profiled_steps = 20;
+constexpr std::size_t most_unread_losses = 100;
 constexpr std::int64_t unlimited = std::numeric_limits<std::int64_t>::max();
 
 /// All that a checkpoint holds, in memory of its own, so that training can go on.
@@ -119,9 +122,10 @@ class Trainer {
       } else if (plan_.steps_left(progress_) > 0 && steps-- > 0) {
         step();
       } else {
-        return;
+        break;
       }
     }
+    read_losses();
   }
 
   [[nodiscard]] bool finished() const {
@@ -183,13 +187,14 @@ class Trainer {
     const auto [loss, stop] = replica_.backpropagate(batches_->next(), size, task::stop_requested);
     stopping_ = stop;
     ++progress_.step;
-    require_finite("loss", loss);
     optimizer_.step(plan_.learning_rate(progress_.epoch));
 
     progress_.offset += size;
     progress_.examples += size;
-    progress_.loss_sum += loss;
-    ++progress_.loss_steps;
+    unread_losses_.push_back(loss);
+    if (loss.is_cpu() || unread_losses_.size() == most_unread_losses) {
+      read_losses();
+    }
     progress_.score = {};
     count_time();
 
@@ -203,7 +208,19 @@ class Trainer {
     }
   }
 
+  /// It waits for a GPU, so steps leave it until something is to be reported or saved.
+  void read_losses() {
+    std::int64_t step = progress_.step - std::ssize(unread_losses_);
+    for (const at::Tensor& unread : std::exchange(unread_losses_, {})) {
+      const auto loss = unread.item<double>();
+      require_finite("loss", loss, ++step);
+      progress_.loss_sum += loss;
+      ++progress_.loss_steps;
+    }
+  }
+
   void validate() {
+    read_losses();
     progress_.score =
         test_together(group_, setup_, test_size_, test_batch_size_, task::stop_requested);
     count_time();
@@ -212,7 +229,7 @@ class Trainer {
       return;  // The next attempt finds it still due.
     }
     task::Metrics metrics = {{"val_loss", progress_.score["loss"].as<double>()}};
-    require_finite("validation loss", metrics[0].second);
+    require_finite("validation loss", metrics[0].second, progress_.step);
     if (const Json accuracy = progress_.score["accuracy"]; !accuracy.is_null()) {
       metrics.emplace_back("accuracy", accuracy.as<double>());
     }
@@ -228,6 +245,7 @@ class Trainer {
 
   /// Reports `metrics` with the mean loss since the last report, and returns them all.
   task::Metrics report(task::Metrics metrics) {
+    read_losses();
     const std::int64_t total = progress_.step + plan_.steps_left(progress_);
     if (progress_.loss_steps > 0) {
       const double loss = progress_.loss_sum / progress_.loss_steps;
@@ -258,10 +276,10 @@ class Trainer {
     saved_step_ = progress_.step;
   }
 
-  void require_finite(const char* name, double loss) const {
+  static void require_finite(const char* name, double loss, std::int64_t step) {
     if (!std::isfinite(loss)) {
       throw ml::Error("the ", name, " became ", std::isnan(loss) ? "NaN" : "infinite", " at step ",
-                      progress_.step, "; lower the parameter 'lr', or scale the data");
+                      step, "; lower the parameter 'lr', or scale the data");
     }
   }
 
@@ -282,6 +300,7 @@ class Trainer {
   std::int64_t test_batch_size_;
   std::int64_t test_size_;
   Progress progress_;
+  std::vector<at::Tensor> unread_losses_;  ///< Of the last steps, and not yet in `progress_`.
   std::int64_t saved_step_ = 0;
   bool stopping_ = false;  ///< As all ranks have agreed; a signal reaches each in its own time.
   std::optional<ml::Batches> batches_;  ///< Of the current epoch, once they are needed.
@@ -323,6 +342,7 @@ Json train(const Invocation& invocation) {
   }
   trainer.align_ranks(params, start);
 
+  ml::keep_freed_memory();
   task::catch_stop();  // Until now there was nothing to save.
   if (params.get<bool>("profile")) {
     const fs::path trace =

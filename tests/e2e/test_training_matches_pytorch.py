@@ -144,6 +144,23 @@ def test_a_step_of_a_convolutional_model(tmp_path, images, name):
     assert_same_run(task, net, losses, tolerance=1e-4)
 
 
+@pytest.mark.parametrize("kind", [optim.Adadelta, optim.AdamW])
+def test_the_state_of_channels_last_weights_is_saved_as_python_has_it(tmp_path, images, kind):
+    net = MODELS["fedavg-cnn"]()
+    params = {"model": "fedavg-cnn", "optimizer": kind.__name__.lower(), "lr": 1e-5, "steps": 2}
+    task = start_from(net, tmp_path, data=images, env={"OMP_NUM_THREADS": "2"}, **params)
+
+    optimizer = kind(net.parameters(), lr=1e-5)
+    losses = train(net, optimizer, read_images(images, "train"), 2)
+
+    assert_same_run(task, net, losses, tolerance=1e-4)
+    saved = torch.load(task.checkpoint / "optimizer.pt", weights_only=True)
+    assert all(t.is_contiguous() for t in [*saved.values(), *torch.load(task.weights).values()])
+    for key, theirs in optimizer.state[net.conv2.weight].items():
+        if key != "step":
+            assert (saved[f"conv2.weight.{key}"] - theirs).norm() < 0.01 * theirs.norm(), key
+
+
 @pytest.mark.parametrize("name", MODELS)
 def test_python_loads_each_model_and_gets_the_same_score(tmp_path, images, name):
     task = Task(tmp_path, data=images, model=name, optimizer="sgd", lr=1e-4, batch_size=4, steps=2)
@@ -203,8 +220,62 @@ def test_a_torchscript_model_trains_as_in_python(tmp_path, images):
     assert result == pytest.approx(score(net, *read_images(images, "t10k")), rel=1e-4)
 
 
+class Viewing(nn.Module):
+    """Its `view`s would fail on channels-last tensors."""
+
+    def __init__(self):
+        super().__init__()
+        self.first = nn.Conv2d(1, 6, (3, 5), stride=(2, 1), padding=(1, 3), dilation=(1, 2))
+        self.norm = nn.BatchNorm2d(6, track_running_stats=False)  # Tracing freezes its mode.
+        self.grouped = nn.Conv2d(6, 6, 3, groups=2, padding="same")
+        self.second = nn.Conv2d(6, 5, 3, bias=False)
+        self.last = nn.Linear(5 * 5 * 11, 10)
+
+    def forward(self, x):
+        x = F.max_pool2d(F.relu(self.norm(self.first(x)), inplace=True), 2)
+        x = self.second(self.grouped(x)).tanh()
+        return self.last(x.view(x.size(0), -1)) * self.second.weight.view(-1)[7].exp()
+
+
+class WritingThroughAView(Viewing):
+    def forward(self, x):
+        x = self.second(F.max_pool2d(self.first(x), 2))
+        x.view(x.size(0), -1)[:, ::3].zero_()
+        return self.last(x.flatten(1))
+
+
+class Striding(Viewing):
+    def forward(self, x):
+        x = self.second(F.max_pool2d(self.first(x), 2))
+        return self.last(x.as_strided([x.size(0), 275], [275, 1]))
+
+
+@pytest.mark.parametrize(
+    ("make", "traced", "has_own_layers"),
+    [
+        (Viewing, False, True),
+        (Viewing, True, True),
+        (WritingThroughAView, False, False),
+        (Striding, False, False),
+    ],
+)
+@pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning")
+def test_a_torchscript_model_cannot_tell_its_layout(tmp_path, images, make, traced, has_own_layers):
+    net, data = make(), read_images(images, "train")
+    (torch.jit.trace(net, data[0]) if traced else torch.jit.script(net)).save(tmp_path / "net.pt")
+    options = {"lr": 0.01, "momentum": 0.9}
+    params = {"model": tmp_path / "net.pt", "optimizer": "sgd", "steps": 4, "profile": True}
+    task = start_from(net, tmp_path, data=images, **params, **options)
+
+    losses = train(net, optim.SGD(net.parameters(), **options), data, 4)
+
+    assert_same_run(task, net, losses)
+    assert ("jobq::conv" in (task.output / "trace.json").read_text()) == has_own_layers
+
+
 def test_a_torchscript_model_with_dropout_resumes_exactly(tmp_path, images):
-    layers = nn.Flatten(), nn.Linear(784, 16), nn.BatchNorm1d(16), nn.Dropout(), nn.Linear(16, 10)
+    layers = nn.Conv2d(1, 4, 3, 2), nn.Dropout(), nn.Conv2d(4, 4, 3, 2), nn.Flatten()
+    layers += nn.Linear(144, 16), nn.BatchNorm1d(16), nn.Dropout(), nn.Linear(16, 10)
     torch.jit.script(nn.Sequential(*layers)).save(tmp_path / "net.pt")
     task = Task(tmp_path, model=tmp_path / "net.pt", data=images, batch_size=13, epochs=3).run()
     undisturbed = task.weights.read_bytes()

@@ -3,6 +3,7 @@
 #include <array>
 #include <bit>
 #include <optional>
+#include <utility>
 
 #include "jobs/ml/kernels/simd.hpp"
 
@@ -76,6 +77,37 @@ void run(const Multiplication& multiplication) {
   });
 }
 
+/// The elements of `a` and `b` in turns, from those at `First` on.
+template <std::size_t First, typename V, std::size_t... Lane>
+V interleave(V a, V b, std::index_sequence<Lane...> /*lanes*/) {
+  return __builtin_shufflevector(a, b, (First + Lane / 2 + Lane % 2 * lanes<V>)...);
+}
+
+template <typename V>
+void transpose_square(const float* from, std::size_t from_step, float* to, std::size_t to_step) {
+  constexpr std::size_t half = lanes<V> / 2;
+  constexpr auto each_lane = std::make_index_sequence<lanes<V>>();
+  std::array<V, lanes<V>> rows{};
+#pragma GCC unroll 16
+  for (std::size_t i = 0; i < lanes<V>; ++i) {
+    rows[i] = load<V>(from + i * from_step);
+  }
+  // Each round moves one bit of an element's row number into its column number.
+#pragma GCC unroll 4
+  for (int round = 0; round < std::countr_zero(lanes<V>); ++round) {
+    const auto before = rows;
+#pragma GCC unroll 8
+    for (std::size_t i = 0; i < half; ++i) {
+      rows[2 * i] = interleave<0>(before[i], before[half + i], each_lane);
+      rows[2 * i + 1] = interleave<half>(before[i], before[half + i], each_lane);
+    }
+  }
+#pragma GCC unroll 16
+  for (std::size_t i = 0; i < lanes<V>; ++i) {
+    store(to + i * to_step, rows[i]);
+  }
+}
+
 }  // namespace
 
 void copy(Matrix from, float* to, std::size_t row_step) {
@@ -85,6 +117,24 @@ void copy(Matrix from, float* to, std::size_t row_step) {
       to[row * row_step + column] = from.at(row, column);
     }
   }
+}
+
+void transpose(Matrix from, float* to, std::size_t row_step) {
+  vectorized([=]<typename V>() {
+    const std::size_t step = from.row_step;
+    const std::size_t rows = from.rows - from.rows % lanes<V>;
+    const std::size_t columns = from.columns - from.columns % lanes<V>;
+    for (std::size_t row = 0; row < rows; row += lanes<V>) {
+      for (std::size_t column = 0; column < columns; column += lanes<V>) {
+        transpose_square<V>(from.data + row * step + column, step, to + column * row_step + row,
+                            row_step);
+      }
+    }
+    const Matrix beside{from.data + columns, rows, from.columns - columns, step};
+    const Matrix below{from.data + rows * step, from.rows - rows, from.columns, step};
+    copy(beside.transposed(), to + columns * row_step, row_step);
+    copy(below.transposed(), to + rows, row_step);
+  });
 }
 
 void multiply(Matrix left, const float* right, std::size_t columns, float* product) {

@@ -22,6 +22,9 @@ struct Matrix {
 /// Writes the rows of `from`, each `row_step` after the last.
 void copy(Matrix from, float* to, std::size_t row_step);
 
+/// Writes the columns of `from`, whose own `column_step` is 1, each `row_step` after the last.
+void transpose(Matrix from, float* to, std::size_t row_step);
+
 /// `product` [left.rows, columns] = `left` times `right` [left.columns, columns].
 ///
 /// For matrices that fit the cache. A BLAS first repacks them, which then takes as long as the

@@ -12,6 +12,7 @@
 #include "jobs/ml/kernels/cnn.hpp"
 #include "jobs/ml/kernels/elementwise.hpp"
 #include "jobs/ml/kernels/matrix.hpp"
+#include "jobs/ml/models/convolution.hpp"
 #include "jobs/ml/parallel.hpp"
 
 namespace jobq::ml {
@@ -21,15 +22,15 @@ namespace cnn = kernels::cnn;
 using Context = torch::autograd::AutogradContext;
 using Tensors = std::vector<at::Tensor>;
 
-/// For a layer that outgrows the cache, or a batch that is worth sharing among threads, a BLAS
-/// makes up for its slow start.
+/// For a layer that outgrows the cache, or a batch that is worth sharing among threads, packing
+/// the weight makes up for its cost.
 bool is_small(const at::Tensor& x, const at::Tensor& weight) {
   return weight.numel() <= 256 * 1024 && x.size(0) <= (at::get_num_threads() == 1 ? 128 : 32);
 }
 
 bool suit_kernels(std::initializer_list<at::Tensor> tensors) {
   return std::ranges::all_of(tensors, [](const at::Tensor& tensor) {
-    return tensor.is_cpu() && tensor.scalar_type() == at::kFloat && tensor.is_contiguous();
+    return is_plain_float(tensor) && tensor.is_contiguous();
   });
 }
 
@@ -82,6 +83,7 @@ struct Dropout : torch::autograd::Function<Dropout> {
     RECORD_USER_SCOPE("jobq::drop_out");
     context->saved_data["rate"] = rate;
     context->saved_data["seed"] = next_seed();
+    context->saved_data["format"] = x.suggest_memory_format();
     return masked(*context, x);
   }
 
@@ -92,8 +94,8 @@ struct Dropout : torch::autograd::Function<Dropout> {
   static at::Tensor masked(const Context& context, const at::Tensor& values) {
     const double rate = context.saved_data.at("rate").toDouble();
     const std::uint64_t seed = context.saved_data.at("seed").toInt();
-    const at::Tensor from = values.contiguous();
-    at::Tensor to = at::empty(from.sizes());
+    const at::Tensor from = values.contiguous(context.saved_data.at("format").toMemoryFormat());
+    at::Tensor to = at::empty_like(from);
     Parts(from.numel(), Parts::many_elements).run([&](std::size_t, kernels::Range range) {
       kernels::drop_out(floats(from), floats(to), range, rate, seed);
     });
@@ -158,17 +160,22 @@ at::Tensor first_weights(at::IntArrayRef shape, double bound) {
   return weights;
 }
 
-at::Tensor dense(const at::Tensor& x, const at::Tensor& weight, const at::Tensor& bias) {
-  if (is_small(x, weight) && suit_kernels({x, weight, bias}) && x.size(1) == weight.size(1) &&
+at::Tensor dense(const at::Tensor& x, const at::Tensor& weight,
+                 const std::optional<at::Tensor>& bias) {
+  if (x.dim() == 2 && weight.dim() == 2 && bias && suit_kernels({x, weight, *bias}) &&
+      is_small(x, weight) && fit_together(x, weight, bias) &&
       !at::autocast::is_autocast_enabled(at::kCPU)) {
-    return Dense::apply(x, weight, bias);
+    return Dense::apply(x, weight, *bias);
   }
-  return at::linear(x, weight, bias);
+  return convolve_rows(x, weight, bias);
 }
 
 at::Tensor drop_out(const at::Tensor& x, double rate, bool training) {
   if (training && x.is_cpu() && rate > 0 && rate < 1) {
-    return Dropout::apply(x.to(at::kFloat), rate).to(x.scalar_type());
+    const at::Tensor values = x.scalar_type() == at::kBFloat16 ? x.to(at::kFloat) : x;
+    if (is_plain_float(values)) {
+      return Dropout::apply(values, rate).to(x.scalar_type());
+    }
   }
   return at::dropout(x, rate, training);
 }
@@ -176,13 +183,12 @@ at::Tensor drop_out(const at::Tensor& x, double rate, bool training) {
 at::Tensor cnn_features(const at::Tensor& images, const at::Tensor& weight1,
                         const at::Tensor& bias1, const at::Tensor& weight2,
                         const at::Tensor& bias2) {
-  if (images.size(1) == 1 && suit_kernels({images, weight1, bias1, weight2, bias2})) {
-    return CnnFeatures::apply(images, weight1, bias1, weight2, bias2);
+  if (images.size(1) == 1 && suit_kernels({images, weight1, bias1, bias2})) {
+    return CnnFeatures::apply(images, weight1, bias1, weight2.contiguous(), bias2);
   }
-  const at::Tensor channels_last = images.clone(at::MemoryFormat::ChannelsLast);
-  const at::Tensor hidden = at::conv2d(channels_last, weight1, bias1).relu_();
+  const at::Tensor hidden = convolve(images, weight1, bias1).relu_();
   // Pooling before ReLU gives the same values and gradients, and ReLU a quarter of the work.
-  return at::max_pool2d(at::conv2d(hidden, weight2, bias2), 2).relu_();
+  return at::max_pool2d(convolve(hidden, weight2, bias2), 2).relu_();
 }
 
 }  // namespace jobq::ml

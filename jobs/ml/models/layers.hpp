@@ -2,6 +2,8 @@
 // with ../kernels where those are quicker, and otherwise, as on a GPU, with those operations.
 #pragma once
 
+#include <optional>
+
 #include "jobs/ml/tensor.hpp"
 
 namespace jobq::ml {
@@ -10,8 +12,9 @@ namespace jobq::ml {
 /// each weight from it takes as long as a step of training.
 at::Tensor first_weights(at::IntArrayRef shape, double bound);
 
-/// at::linear, for `x` [batch, features].
-at::Tensor dense(const at::Tensor& x, const at::Tensor& weight, const at::Tensor& bias);
+/// at::linear.
+at::Tensor dense(const at::Tensor& x, const at::Tensor& weight,
+                 const std::optional<at::Tensor>& bias);
 
 /// at::dropout, with other random numbers from the same generator.
 at::Tensor drop_out(const at::Tensor& x, double rate, bool training);

@@ -8,6 +8,7 @@
 #include <torch/nn/modules/conv.h>
 
 #include "jobs/ml/error.hpp"
+#include "jobs/ml/models/convolution.hpp"
 #include "jobs/ml/models/layers.hpp"
 #include "jobs/ml/models/network.hpp"
 #include "jobs/ml/models/resnet.hpp"
@@ -91,21 +92,22 @@ class Cnn : public Network {
 class FedAvgCnn : public Network {
  public:
   explicit FedAvgCnn(const ModelSpec& spec)
-      : conv1_(register_module("conv1", conv(spec.input[0], 32))),
-        conv2_(register_module("conv2", conv(32, 64))),
+      : conv1_(register_module("conv1", nn::Conv2d(spec.input[0], 32, taps))),
+        conv2_(register_module("conv2", nn::Conv2d(32, 64, taps))),
         fc1_(register_module("fc1", linear(64 * (spec.input[1] / 4) * (spec.input[2] / 4), 512))),
         fc2_(register_module("fc2", linear(512, spec.outputs))) {}
 
   at::Tensor forward(at::Tensor x) override {
-    x = at::max_pool2d(conv1_(channels_last(x)), 2).relu_();  // [batch, 32, 14, 14]
-    x = at::max_pool2d(conv2_(x), 2).relu_();                 // [batch, 64, 7, 7]
+    for (const nn::Conv2d& conv :
+         {conv1_, conv2_}) {  // To [batch, 32, 14, 14], then [batch, 64, 7, 7]
+      x = convolve(x, conv->weight, conv->bias, /*stride=*/1, /*padding=*/taps / 2);
+      x = at::max_pool2d(x, 2).relu_();
+    }
     return fc2_->forward(fc1_->forward(x).relu_());
   }
 
  private:
-  static nn::Conv2d conv(std::int64_t inputs, std::int64_t outputs) {
-    return nn::Conv2d(nn::Conv2dOptions(inputs, outputs, 5).padding(2));
-  }
+  static constexpr std::int64_t taps = 5;
 
   nn::Conv2d conv1_, conv2_;
   Layer fc1_, fc2_;
@@ -178,7 +180,9 @@ std::shared_ptr<Network> make_network(const ModelSpec& spec) {
 std::unique_ptr<Model> make_model(const ModelSpec& spec, at::Device device) {
   if (auto network = make_network(spec)) {
     network->to(device);
-    return std::make_unique<NetworkModel>(std::move(network));
+    auto model = std::make_unique<NetworkModel>(std::move(network));
+    lay_out_for_convolutions(model->parameters());
+    return model;
   }
   if (!std::filesystem::is_regular_file(spec.name)) {
     throw Error("there is no model at ", spec.name, "; give linear, mlp, 2nn, cnn, fedavg-cnn, ",

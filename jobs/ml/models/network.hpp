@@ -15,9 +15,4 @@ struct Network : torch::nn::Module {
   virtual at::Tensor features(at::Tensor x) { return x; }
 };
 
-/// The layout in which convolutions are fastest. contiguous() would leave one channel as it is.
-inline at::Tensor channels_last(const at::Tensor& images) {
-  return images.clone(at::MemoryFormat::ChannelsLast);
-}
-
 }  // namespace jobq::ml

@@ -11,6 +11,7 @@
 #include <torch/nn/modules/linear.h>
 
 #include "jobs/ml/error.hpp"
+#include "jobs/ml/models/convolution.hpp"
 
 namespace jobq::ml {
 namespace {
@@ -38,7 +39,10 @@ class ConvNorm {
     owner.register_module(norm_name, norm_);
   }
 
-  at::Tensor operator()(const at::Tensor& x) { return norm_(conv_(x)); }
+  at::Tensor operator()(const at::Tensor& x) {
+    return norm_(convolve(x, conv_->weight, std::nullopt, conv_->options.stride(),
+                          conv_->weight.size(2) / 2));
+  }
 
  private:
   nn::Conv2d conv_;
@@ -106,8 +110,8 @@ class ResNet : public Network {
   at::Tensor forward(at::Tensor x) override { return fc_(features(x)); }
 
   at::Tensor features(at::Tensor x) override {
-    x = stem_(channels_last(x.expand({-1, 3, -1, -1}))).relu_();  // [batch, 64, h / 2, w / 2]
-    x = at::max_pool2d(x, 3, /*stride=*/2, /*padding=*/1);
+    x = stem_(x.expand({-1, 3, -1, -1}));  // [batch, 64, h / 2, w / 2]
+    x = at::max_pool2d(x, 3, /*stride=*/2, /*padding=*/1).relu_();
     for (const auto& block : blocks_) {
       x = block->forward(x);
     }

@@ -5,6 +5,8 @@
 
 #include "base/text.hpp"
 #include "jobs/ml/error.hpp"
+#include "jobs/ml/models/convolution.hpp"
+#include "jobs/ml/models/script_layers.hpp"
 
 namespace jobq::ml {
 namespace {
@@ -22,12 +24,17 @@ class ScriptModel : public Model {
  public:
   // Module::to would leave behind the tensors that are neither parameters nor buffers.
   ScriptModel(const std::string& file, at::Device device)
-      : module_(torch::jit::load(file, device)) {}
+      : module_(torch::jit::load(file, device)) {
+    // The optimiser rewrites a graph after a few runs, which would change the rounding and the
+    // random draws at a different step in a resumed run. The setting is this thread's.
+    torch::jit::setGraphExecutorOptimize(false);
+    const auto method = module_.find_method("forward");
+    if (device.is_cpu() && method && use_own_layers(method->graph())) {
+      lay_out_for_convolutions(named(module_.named_parameters()));
+    }
+  }
 
   at::Tensor forward(const at::Tensor& inputs) override {
-    // The optimiser rewrites a graph after a few runs, which would change the rounding and the
-    // random draws at a different step in a resumed run.
-    torch::jit::setGraphExecutorOptimize(false);
     const c10::IValue output = module_.forward({inputs});
     if (!output.isTensor()) {
       throw Error("the model's forward must return one tensor, not a ", output.tagKind());

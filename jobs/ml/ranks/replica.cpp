@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include <ATen/ops/scalar_tensor.h>
 #include <ATen/ops/tensor.h>
 #include <ATen/ops/zeros.h>
 #include <c10/core/GradMode.h>
@@ -66,7 +67,8 @@ Replica::Replica(const Learner& learner, Group& group) : learner_(learner), grou
 
 Replica::Outcome Replica::backpropagate(const Examples& part, std::int64_t batch_size,
                                         bool (*wants_stop)()) {
-  const double loss = part.size() == 0 ? 0 : learner_.backpropagate(part);
+  const at::Tensor loss =
+      part.size() == 0 ? at::zeros({}, at::kDouble) : learner_.backpropagate(part);
   if (group_.size() == 1) {
     return {.loss = loss, .stop = wants_stop()};
   }
@@ -83,7 +85,7 @@ Replica::Outcome Replica::backpropagate(const Examples& part, std::int64_t batch
     }
     notes.push_back(own.defined() ? 1 : 0);
   }
-  notes[loss_note] = static_cast<float>(share * loss / learner_.loss_factor);
+  notes[loss_note] = static_cast<float>(share * loss.item<double>() / learner_.loss_factor);
   notes[stop_note] = wants_stop() ? 1 : 0;
   notes_.copy_(at::tensor(at::ArrayRef<float>(notes)));
 
@@ -100,7 +102,8 @@ Replica::Outcome Replica::backpropagate(const Examples& part, std::int64_t batch
       slots_[i].parameter.mutable_grad() = slots_[i].gradient;
     }
   }
-  return {.loss = notes[loss_note] * learner_.loss_factor, .stop = notes[stop_note] > 0};
+  return {.loss = at::scalar_tensor(notes[loss_note] * learner_.loss_factor, at::kDouble),
+          .stop = notes[stop_note] > 0};
 }
 
 }  // namespace jobq::ml

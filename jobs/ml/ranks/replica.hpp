@@ -13,7 +13,7 @@ namespace jobq::ml {
 class Replica {
  public:
   struct Outcome {
-    double loss = 0;    ///< The mean over the whole batch.
+    at::Tensor loss;    ///< The mean over the whole batch, as the Learner gives it.
     bool stop = false;  ///< Whether any rank wants to.
   };
 

@@ -92,10 +92,10 @@ double train_locally(const Setup& setup, const Params& train, const Plan& plan, 
   const ProximalTerm proximal(mu, *setup.learner.model);
   ml::seed_generators(train.get<std::uint64_t>("seed"));
   return follow(plan, setup.data.train, [&](const ml::Examples& batch, double lr) {
-    const double loss = setup.learner.backpropagate(batch);
+    const at::Tensor loss = setup.learner.backpropagate(batch);
     proximal.add_gradients();
     optimizer.step(lr);
-    return loss;
+    return loss.item<double>();
   });
 }
 

@@ -15,6 +15,7 @@
 #include "jobs/ml/kernels/elementwise.hpp"
 #include "jobs/ml/kernels/perceptron.hpp"
 #include "jobs/ml/kernels/simd.hpp"
+#include "jobs/ml/models/convolution.hpp"
 #include "jobs/ml/optimizer.hpp"
 
 namespace jobq::ml {
@@ -85,7 +86,7 @@ Layer plain_cnn(const at::Tensor& images) {
 }
 
 TEST_P(Layers, DenseMatchesLinearAtEveryEdgeOfItsBlocks) {
-  at::set_num_threads(1);  // With more, it leaves large batches to LibTorch.
+  at::set_num_threads(1);  // With more, it takes large batches for a convolution.
   for (const std::int64_t batch : {1, 10, 17, 67}) {
     for (const auto& [in, out] : {std::pair(1, 1), {3, 15}, {87, 23}, {200, 200}, {784, 200}}) {
       SCOPED_TRACE(testing::Message() << batch << " examples, " << in << " to " << out);
@@ -94,6 +95,68 @@ TEST_P(Layers, DenseMatchesLinearAtEveryEdgeOfItsBlocks) {
                   {at::randn({batch, in}), at::randn({out, in}), at::randn({out})});
     }
   }
+}
+
+TEST_P(Layers, DenseMatchesLinearOnLargeLayersAndOnSequences) {
+  const Layer ours = [](const Tensors& t) { return dense(t[0], t[1], t[2]).relu_(); };
+  const Layer plain = [](const Tensors& t) { return at::linear(t[0], t[1], t[2]).relu(); };
+
+  expect_same(ours, plain, {at::randn({67, 1100}), at::randn({250, 1100}), at::randn({250})});
+  expect_same(ours, plain, {at::randn({5, 9, 20}), at::randn({3, 20}), at::randn({3})});
+  expect_same([](const Tensors& t) { return dense(t[0].t(), t[1].t(), std::nullopt); },
+              [](const Tensors& t) { return at::linear(t[0].t(), t[1].t()); },
+              {at::randn({30, 40}), at::randn({30, 70})});
+}
+
+struct ConvolutionCase {
+  std::vector<std::int64_t> images, weight, stride, padding, dilation;
+  std::int64_t groups = 1;
+};
+
+TEST_P(Layers, AConvolutionMatchesWhateverItsShapeAndTheThreads) {
+  const std::vector<ConvolutionCase> cases = {
+      {{5, 1, 9, 12}, {7, 1, 5, 5}, {1}, {2}, {1}},
+      {{4, 3, 15, 14}, {64, 3, 7, 7}, {2}, {3}, {1}},
+      {{7, 33, 4, 5}, {119, 33, 3, 3}, {1}, {1}, {1}},
+      {{9, 130, 1, 1}, {200, 130, 3, 3}, {1}, {1}, {1}},  // Only the middle tap is ever used.
+      {{4, 20, 7, 8}, {17, 20, 1, 1}, {2}, {0}, {1}},     // Most inputs are passed over.
+      {{4, 5, 3, 3}, {6, 5, 2, 1}, {1}, {3, 2}, {1}},     // Some outputs see only padding.
+      {{4, 6, 17, 13}, {18, 6, 3, 4}, {3, 2}, {1, 4}, {2, 3}},
+      {{5, 2, 130, 130}, {3, 2, 3, 3}, {1}, {1}, {1}},  // The images are taken in groups.
+      {{4, 6, 5, 5}, {4, 3, 3, 3}, {1}, {1}, {1}, 2}};
+  for (const int threads : {1, 2, 4}) {
+    at::set_num_threads(threads);
+    for (const ConvolutionCase& c : cases) {
+      SCOPED_TRACE(testing::PrintToString(c.weight) + " on threads: " + std::to_string(threads));
+      expect_same(
+          [&](const Tensors& t) {
+            return convolve(t[0], t[1], t[2], c.stride, c.padding, c.dilation, c.groups);
+          },
+          [&](const Tensors& t) {
+            return at::conv2d(t[0], t[1], t[2], c.stride, c.padding, c.dilation, c.groups);
+          },
+          {at::randn(c.images), at::randn(c.weight), at::randn({c.weight[0]})});
+    }
+  }
+}
+
+TEST_P(Layers, AConvolutionThatDoesNotFitIsRefused) {
+  const at::Tensor x = at::randn({4, 3, 4, 4});
+
+  EXPECT_THROW(convolve(x, at::randn({5, 2, 3, 3}), std::nullopt), c10::Error);
+  EXPECT_THROW(convolve(x, at::randn({5, 3, 3, 3}), at::randn({4})), c10::Error);
+  EXPECT_THROW(convolve(x, at::randn({5, 3, 5, 5}), std::nullopt, /*stride=*/2), c10::Error);
+  EXPECT_THROW(convolve(x, at::randn({5, 3, 3, 3}), std::nullopt, /*stride=*/0), c10::Error);
+}
+
+TEST_P(Layers, DropoutOfChannelsLastImagesMasksAGradientInAnotherLayoutAlike) {
+  const at::Tensor x =
+      at::ones({2, 3, 4, 5}).contiguous(at::MemoryFormat::ChannelsLast).requires_grad_();
+
+  const at::Tensor y = drop_out(x, 0.5, /*training=*/true);
+  y.backward(at::ones({2, 3, 4, 5}));
+
+  EXPECT_TRUE(x.grad().equal(y));
 }
 
 TEST_P(Layers, DenseKeepsANanToItsOwnExample) {
