@@ -33,7 +33,7 @@ def verdicts(printed):
 def test_every_check_passes_on_the_cpu(host):
     printed = host.run("/check/run --cpu", timeout=480)
 
-    assert verdicts(printed) == ["skipped"] * 3 + ["ok"] * 10
+    assert verdicts(printed) == ["skipped"] * 3 + ["ok"] * 12
 
 
 def test_without_a_gpu_it_fails(host):

@@ -16,6 +16,10 @@ REPORT_UUID = """import jobq, torch
 jobq.result({"uuid": str(torch.cuda.get_device_properties(0).uuid)})"""
 
 
+# With their learning rates. Each kind of step has its own code for a GPU.
+OTHER_OPTIMIZERS = {"mlp": ("adam", 0.0003), "fedavg-cnn": ("adadelta", 0.1)}
+
+
 @dataclass(frozen=True)
 class Sizes:
     train: int
@@ -42,6 +46,8 @@ class Checks:
         for model in ("cnn", "resnet18", "script"):
             yield model, partial(self.against_eager, model, amp=False)
             yield f"{model} with amp", partial(self.against_eager, model, amp=True)
+        for model, (optimizer, _) in OTHER_OPTIMIZERS.items():
+            yield f"{model} with {optimizer}", partial(self.against_eager, model, amp=False)
         yield "use is sampled, and a stop resumes", self.samples_and_resuming
         yield "two ranks", self.two_ranks
         yield "jobq.torch", self.python_loop
@@ -84,13 +90,14 @@ class Checks:
     def _params(self, model: str) -> dict[str, Any]:
         # Under amp, a CPU without bfloat16 trains it on three images a second.
         is_too_slow = self.on_cpu and model == "resnet18"
+        optimizer, lr = OTHER_OPTIMIZERS.get(model, ("sgd", 0.01))
         return {
             "data": self.queue.folder / ("few-images" if is_too_slow else "images"),
             "model": self.queue.folder / "script.torchscript" if model == "script" else model,
             "init": self.queue.folder / f"{model}.pt",
             "batch_size": self.sizes.batch,
-            "optimizer": "sgd",
-            "lr": 0.01,
+            "optimizer": optimizer,
+            "lr": lr,
             "shuffle": False,
             "classes": 10,
         }

@@ -53,6 +53,30 @@ class Cnn(nn.Module):
         return self.fc2(F.dropout(x, 0.5, self.training))
 
 
+class FedAvgCnn(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.conv1 = nn.Conv2d(1, 32, 5, padding=2)
+        self.conv2 = nn.Conv2d(32, 64, 5, padding=2)
+        self.fc1 = nn.Linear(64 * 7 * 7, 512)
+        self.fc2 = nn.Linear(512, CLASSES)
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        x = F.max_pool2d(self.conv2(F.max_pool2d(self.conv1(x).relu(), 2)).relu(), 2)
+        return self.fc2(self.fc1(x.flatten(1)).relu())
+
+
+class Mlp(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.fc1 = nn.Linear(SIDE * SIDE, 128)
+        self.fc2 = nn.Linear(128, 128)
+        self.fc3 = nn.Linear(128, CLASSES)
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return self.fc3(self.fc2(self.fc1(x.flatten(1)).relu()).relu())
+
+
 class BasicBlock(nn.Module):
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()
@@ -98,7 +122,14 @@ class UsersOwn(nn.Module):
         return self.fc(self.conv(x * self.gain).relu().flatten(1))
 
 
-MODELS: dict[str, type[nn.Module]] = {"cnn": Cnn, "resnet18": ResNet18, "script": UsersOwn}
+MODELS: dict[str, type[nn.Module]] = {
+    "mlp": Mlp,
+    "cnn": Cnn,
+    "fedavg-cnn": FedAvgCnn,
+    "resnet18": ResNet18,
+    "script": UsersOwn,
+}
+OPTIMIZERS = {"sgd": torch.optim.SGD, "adam": torch.optim.Adam, "adadelta": torch.optim.Adadelta}
 
 
 def prepare(folder: Path, counts: dict[str, int]) -> None:
@@ -127,7 +158,10 @@ class Run:
         return F.cross_entropy(logits.float(), labels.to(self.device))
 
     def train(
-        self, data: tuple[torch.Tensor, torch.Tensor], batch_size: int, optimizer: torch.optim.SGD
+        self,
+        data: tuple[torch.Tensor, torch.Tensor],
+        batch_size: int,
+        optimizer: torch.optim.Optimizer,
     ) -> None:
         self.model.train()
         for batch in zip(*(part.split(batch_size) for part in data), strict=True):
@@ -149,7 +183,8 @@ def main() -> None:
     torch.manual_seed(0)  # Dropout alone moves the loss of a short run by a sixth.
     train, test = (load_part(Path(params["data"]), part) for part in ("train", "t10k"))
     run = Run(params["model"], params["init"], amp=params["amp"])
-    optimizer = torch.optim.SGD(run.model.parameters(), params["lr"])  # It imports for seconds.
+    kind = OPTIMIZERS[params["optimizer"]]
+    optimizer = kind(run.model.parameters(), params["lr"])  # It imports for seconds.
     start = time.perf_counter()
     run.train(train, params["batch_size"], optimizer)
     loss = run.test(test)
