@@ -19,6 +19,7 @@ from .rows import (
     fedavg,
     idle,
     latency,
+    models,
     preload,
     python,
     scale,
@@ -44,6 +45,7 @@ ROWS: dict[str, Callable[[Bench], Lines]] = {
     "start": start.measure,
     "preload": preload.measure,
     "cnn": cnn.measure,
+    "models": models.measure,
     "fedavg": fedavg.measure,
     "sweep-quality": sweep_quality.measure,
     "sweep-slots": sweep_slots.measure,
@@ -83,6 +85,7 @@ def parse_options() -> argparse.Namespace:
         metavar="N",
         help="for bulk, scale, web and top (default: 1000000)",
     )
+    add("--compile", action="store_true", help="for models, also time torch.compile")
     add("--bin", type=Path, metavar="DIR", required=True, help="time this build, and build nothing")
     add(
         "--folder",
@@ -130,7 +133,12 @@ def main() -> int:
     for name in options.rows or ROWS:
         with scratch() as folder:
             bench = Bench(
-                options.bin.resolve(), Path(folder), options.quick, options.rounds, options.tasks
+                options.bin.resolve(),
+                Path(folder),
+                options.quick,
+                options.rounds,
+                options.tasks,
+                options.compile,
             )
             try:
                 for line in ROWS[name](bench):

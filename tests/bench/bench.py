@@ -22,6 +22,7 @@ class Bench:
     quick: bool = False
     rounds: int | None = None
     tasks: int | None = None
+    with_compile: bool = False
 
     def size(self, full: int, quick: int) -> int:
         return quick if self.quick else full

@@ -61,7 +61,7 @@ def test_a_row_about_sweeps_is_measured(tmp_path, row, lines):
 
 @pytest.mark.slow
 @pytest.mark.skipif(not find_data(), reason="needs dataset-fashion-mnist")
-@pytest.mark.parametrize("row", ["start", "preload", "cnn", "fedavg", "sweep-mlp"])
+@pytest.mark.parametrize("row", ["start", "preload", "cnn", "models", "fedavg", "sweep-mlp"])
 def test_a_row_about_training_is_measured(tmp_path, row):
     assert judged(tmp_path, row)
 
