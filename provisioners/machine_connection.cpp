@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <format>
 #include <list>
 #include <mutex>
 #include <thread>
@@ -88,7 +89,9 @@ class MachineConnection::Thread {
 
   [[nodiscard]] Status status() const {
     const std::scoped_lock lock(mutex_);
-    return status_;
+    Status status = status_;
+    status.ends_itself = ends_itself_;
+    return status;
   }
 
   void retire() {
@@ -133,7 +136,7 @@ class MachineConnection::Thread {
       status_ = was_retiring == retiring_ ? std::move(status) : Status{};
     };
     try {
-      connect(hang_up);
+      connect_either_way(hang_up);
     } catch (const Interrupted&) {
       return;  // The trouble of the last try stays in view until one has succeeded.
     } catch (const HopelessError& error) {
@@ -150,11 +153,32 @@ class MachineConnection::Thread {
     return !context_.pool.ssh.hosts.empty() && protocol::is_refused_login(trouble);
   }
 
+  /// The usual way is the faster, so each try begins with it.
+  void connect_either_way(const std::stop_token& hang_up) {
+    std::string trouble;
+    for (const auto* shell : {&access_.shell, &access_.fallback_shell}) {
+      try {
+        shell_ = *shell;
+        connect(hang_up);
+        return;
+      } catch (const HopelessError&) {
+        throw;
+      } catch (const MachineError& error) {
+        if (attached_at_ || access_.fallback_shell.empty()) {
+          throw;
+        }
+        trouble += std::format("{}{}", trouble.empty() ? "" : "; the other way: ", error.what());
+      }
+    }
+    throw MachineError(trouble);
+  }
+
   void connect(const std::stop_token& hang_up) {
     Pipes pipes;
     bool is_outdated = false;
     ShellSession& first = open(pipes.sessions, {alarm_.descriptor()});
     if (!retiring_) {
+      ask_about_own_key(first);
       is_outdated = prepare(first, pipes);
     } else if (clear_away(first)) {
       return;
@@ -182,9 +206,16 @@ class MachineConnection::Thread {
   ShellSession& open(std::list<ShellSession>& sessions, std::vector<int> interrupts) const {
     const Environment& own = context_.environment;
     return sessions.emplace_back(
-        access_.shell,
-        access_.has_programs ? local_worker_environment(own) : login_environment(own),
+        shell_, access_.has_programs ? local_worker_environment(own) : login_environment(own),
         machine_prelude(context_, machine_, access_), std::move(interrupts));
+  }
+
+  void ask_about_own_key(ShellSession& session) {
+    if (has_doubtful_keys(context_.pool)) {
+      const bool has_mark = !session.run("[ ! -e ~/.jobq-ends-itself ] || echo yes").empty();
+      const std::scoped_lock lock(mutex_);
+      ends_itself_ = has_mark;
+    }
   }
 
   /// Has a worker listen. True if it is one from before an upgrade or a change of settings.
@@ -267,12 +298,15 @@ class MachineConnection::Thread {
   const ProvisionerContext context_;
   const MachineId machine_;
   const Access access_;
+  /// That of `access_` which is being tried.
+  std::vector<std::string> shell_;
   /// Raised when the thread is to hang up or to retire the worker.
   const Flag alarm_;
   std::atomic<bool> retiring_ = false;
   std::optional<Millis> attached_at_;
   mutable std::mutex mutex_;
   Status status_;
+  std::optional<bool> ends_itself_;
   std::jthread thread_;
 };
 

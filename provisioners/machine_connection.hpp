@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "provisioners/provisioner.hpp"
@@ -20,6 +21,8 @@ class MachineConnection {
     std::string trouble;
     /// Trying again is unlikely to help: a set-up command failed, or the programs cannot run there.
     bool is_hopeless = false;
+    /// What a machine that tries its own key has found, once it has been reached.
+    std::optional<bool> ends_itself;
   };
 
   MachineConnection(const storage::QueuePaths& queue, const ProvisionerContext& context,

@@ -18,6 +18,8 @@ struct Access {
   /// Takes one more word, a line for a shell there, and carries its stdin, stdout and exit status:
   /// {"sh", "-c"}, an `ssh` command, or an `srun` command.
   std::vector<std::string> shell;
+  /// Another way to the same machine, for when `shell` fails. Most have none.
+  std::vector<std::string> fallback_shell;
   /// Whether it has this host's installation of jobq, at the same path.
   bool has_programs = false;
   /// Whether it starts its worker itself, as a batch job must.
@@ -41,8 +43,10 @@ struct Order {
 struct Offer {
   /// Such as "1 x RTX 4090 in Oslo, NO".
   std::string description;
-  /// US dollars.
+  /// US dollars, with its disks.
   double price_per_hour = 0;
+  /// For each GB that it receives.
+  double price_per_gb = 0;
 };
 
 /// A machine as its provider sees it.
@@ -68,6 +72,8 @@ struct Machine {
   /// The provider's words on that state.
   std::string detail;
   Offer offer;
+  /// What the provider has billed for its traffic so far.
+  double traffic_cost = 0;
   /// While it runs.
   std::optional<Access> access;
 };
@@ -106,6 +112,12 @@ class Provisioner {
 
   /// Starts a stopped machine again, so that its results can be fetched.
   virtual void resume(const Machine& /*machine*/) {}
+
+  /// Throws UserError if the account's key may only look. It changes nothing.
+  virtual void check_key() {}
+
+  /// What the volume that the pool made costs an hour; nullopt if there is no news of that.
+  virtual std::optional<double> volume_price() { return 0; }
 };
 
 struct ProvisionerContext {

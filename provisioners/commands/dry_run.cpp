@@ -18,8 +18,12 @@ void say(const store::PoolRecord& pool, const std::string& text) {
   print(printable(std::format("{}: {}", pool.spec.name, text)) + '\n');
 }
 
-std::string describe_price(double price) {
-  return price > 0 ? std::format(", at {} an hour", format_dollars(price)) : "";
+std::string describe_price(const Offer& offer) {
+  const auto part = [](std::string_view lead, double price, std::string_view unit) {
+    return price > 0 ? std::format("{} {} {}", lead, format_dollars(price), unit) : "";
+  };
+  return part(", at", offer.price_per_hour, "an hour") +
+         part(" and", offer.price_per_gb, "for each GB that it receives");
 }
 
 /// Returns what they would cost an hour.
@@ -35,7 +39,7 @@ double show_quotes(store::Store& store, const store::PoolRecord& pool, const Sit
     const std::int64_t count = end - first;
     say(pool, std::format("would {} {}{} {}{}", pool.spec.is_rented ? "rent" : "start",
                           counted(count, "machine"), count > 1 ? ", the first being" : ":",
-                          offer.description, describe_price(offer.price_per_hour)));
+                          offer.description, describe_price(offer)));
     total += offer.price_per_hour * static_cast<double>(count);
     first = end;
   }
@@ -60,10 +64,11 @@ bool show_dry_run(store::Store& store, const store::PoolRecord& pool,
   if (orders.empty()) {
     say(pool, at_least_one ? "no task waits for it; for one that needs nothing special:"
                            : "would make no machine now");
-    if (!at_least_one) {
+    if (at_least_one) {
+      orders.push_back({.needs = {.pool = pool.spec.name}});
+    } else if (!pool.spec.is_rented) {
       return true;
     }
-    orders.push_back({.needs = {.pool = pool.spec.name}});
   }
 
   const ScratchFolder scratch;
@@ -72,7 +77,9 @@ bool show_dry_run(store::Store& store, const store::PoolRecord& pool,
     context.folder = scratch.path();
   }
   try {
-    const double total = show_quotes(store, pool, situation, orders, *make_provisioner(context));
+    const std::unique_ptr<Provisioner> provider = make_provisioner(context);
+    const double total = show_quotes(store, pool, situation, orders, *provider);
+    provider->check_key();
     if (const std::optional<Millis> lifetime = affordable_lifetime(situation, total)) {
       say(pool, std::format("at {} an hour in all, the budget would last {}", format_dollars(total),
                             format_duration(*lifetime)));

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <format>
+#include <utility>
 
 #include <spdlog/spdlog.h>
 
@@ -20,6 +21,7 @@ namespace {
 
 /// Short, so that a locked queue does not keep the reconciler from its watchdog and its signals.
 constexpr std::chrono::seconds patience{2};
+constexpr std::chrono::seconds time_to_stop{30};
 
 void log_events(store::PoolEvents& events) {
   for (const store::PoolEvent& event : events.take_new()) {
@@ -43,24 +45,49 @@ void reconcile(store::Store& store, const Invocation& call) {
     }
   }
   notifier.ready();
-  for (std::vector<std::string> last_errors; !is_stop_requested(); reconciler.sleep()) {
+  std::vector<std::string> errors;
+  const auto pass = [&] {
     if (store.database().has_moved()) {
       throw UserError("the queue was moved or deleted; run this again where it is now");
     }
-    const std::vector<std::string> errors = reconciler.pass();
+    const std::vector<std::string> last_errors = std::exchange(errors, reconciler.pass());
     for (const std::string& error : errors) {
       if (std::ranges::count(last_errors, error) == 0) {
         spdlog::error("{}; trying again", printable(error));
       }
     }
-    last_errors = errors;
     log_events(events);
     notifier.alive();
+  };
+  for (; !is_stop_requested(); reconciler.sleep()) {
+    pass();
     if (reconciler.is_finished()) {
       break;
     }
   }
-  notifier.stopping(std::chrono::seconds(30));
+  notifier.stopping(time_to_stop);
+  while (!reconciler.is_finished() && reconciler.prepare_to_stop()) {
+    pass();
+    if (errors.empty()) {
+      notifier.stopping(time_to_stop);
+    }
+    reconciler.sleep();
+  }
+}
+
+/// Returns whether there is none.
+bool tell_of_endless_rentals(store::Database& db) {
+  bool is_clear = true;
+  for (const store::PoolRecord& pool : store::read_pools(db)) {
+    for (const store::MachineRecord& machine : store::read_machines(db, pool.spec.name)) {
+      if (needs_watching(pool.spec, machine)) {
+        spdlog::error("pool {}: {} may never end its own rental; delete it at {}", pool.spec.name,
+                      store::describe(machine), pool.spec.provider);
+        is_clear = false;
+      }
+    }
+  }
+  return is_clear;
 }
 
 /// Returns whether there is none.
@@ -145,6 +172,9 @@ int run_pools_command(const Invocation& call) {
   catch_stop_signals();
   reconcile(store, call);
   const bool has_no_machine = tell_of_machines_left(store);
+  if (!tell_of_endless_rentals(store.database())) {
+    return 1;
+  }
   return is_stop_requested() || (tell_of_tasks_left(store) && has_no_machine) ? 0 : 1;
 }
 

@@ -138,6 +138,10 @@ void check_rental(const PoolSpec& pool) {
           "a pool that costs money takes only the tasks that name it, so it cannot be 'default'; "
           "choose another name");
   check_size("disk", pool.rental.disk);
+  const std::string& cuda = pool.rental.cuda;
+  require(cuda.empty() || (cuda.size() == 4 && cuda[2] == '.' &&
+                           read_integer(cuda.substr(0, 2) + cuda[3]).value_or(0) >= 100),
+          "--cuda takes a version such as 12.8, not " + quote(cuda));
   if (pool.provider == "runpod") {
     check_runpod_volumes(pool.worker);
   }

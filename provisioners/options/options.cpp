@@ -72,6 +72,7 @@ Options make_table() {
           {"spot", "", "bid for interruptible machines"},
           {"gpu-type", "TYPE", "the GPUs to ask for, such as 4090"},
           {"image", "IMAGE", "the container image"},
+          {"cuda", "VERSION", "the image's CUDA (default: as its name says, else 12.8)"},
           {"disk", "SIZE", "of each machine"},
           {"cut-off", "DURATION", "a machine stops after this long without word (default: 1h)"}};
 }

@@ -37,7 +37,8 @@ std::vector<Syntax> pool_syntaxes() {
       {.name = "pool run",
        .summary = "make and destroy machines as tasks come and go",
        .details = "One runs for each queue. Stopping it leaves machines and their tasks running, "
-                  "and the next one takes them over.",
+                  "and the next one takes them over. It first destroys any that cannot end their "
+                  "own rental.",
        .options = {{"until-idle", "", "when no task is left, destroy the machines and exit"},
                    dry_run,
                    {"quiet", "", "log only warnings and errors", 'q'}},

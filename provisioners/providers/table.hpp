@@ -40,12 +40,13 @@ inline constexpr auto providers = std::to_array<Provider>({
      make_slurm_provisioner},
     {{.name = "vast",
       .is_rented = true,
-      .options =
-          "send-jobs jobs-prefix transport budget max-price spot gpu-type image disk cut-off"},
+      .options = "send-jobs jobs-prefix transport budget max-price spot gpu-type image cuda disk "
+                 "cut-off"},
      make_vast_provisioner},
     {{.name = "runpod",
       .is_rented = true,
-      .options = "send-jobs jobs-prefix transport budget max-price gpu-type image disk cut-off"},
+      .options =
+          "send-jobs jobs-prefix transport budget max-price gpu-type image cuda disk cut-off"},
      make_runpod_provisioner},
 });
 

@@ -20,7 +20,6 @@ Answer ask(std::unique_ptr<Provisioner>& provisioner, const ProvisionerContext& 
   } catch (const NoOfferError& error) {
     return {.failure = Answer::Failure::no_offer, .message = error.what()};
   } catch (const UserError& error) {
-    provisioner.reset();  // So that a new key file is read.
     return {.failure = Answer::Failure::refusal, .message = error.what()};
   } catch (const std::exception& error) {
     return {.failure = Answer::Failure::error, .message = error.what()};

@@ -26,6 +26,8 @@ struct Answer {
   /// From `list`, or the one from `create`.
   std::vector<Machine> machines;
   Offer offer;
+  /// With `list`.
+  std::optional<double> volume_price;
 };
 
 /// Calls one pool's provider, one call at a time, on another thread, so that a slow provider holds

@@ -21,6 +21,14 @@ double hourly_cost(const Situation& situation) {
   return sum;
 }
 
+double traffic_cost(const Situation& situation) {
+  double sum = 0;
+  for (const MachineFacts& machine : situation.machines) {
+    sum += machine.record.particulars.traffic_cost;
+  }
+  return sum;
+}
+
 double wind_down_margin(const Situation& situation, double budget, double per_hour) {
   Millis grace{0};
   for (const MachineFacts& machine : situation.machines) {
@@ -39,7 +47,9 @@ Funds funds_of(const Situation& situation) {
   }
   const double left = *budget - situation.cost;
   const double per_hour = hourly_cost(situation);
-  if (left <= std::min(per_hour * Hours(time_to_destroy).count(), *budget * most_for_destroying)) {
+  // Traffic is billed in lumps, and one that takes the whole reserve must not cost the tasks' work.
+  if (left + traffic_cost(situation) <=
+      std::min(per_hour * Hours(time_to_destroy).count(), *budget * most_for_destroying)) {
     return Funds::exhausted;
   }
   return left <= wind_down_margin(situation, *budget, per_hour) ? Funds::wind_down : Funds::enough;

@@ -139,6 +139,9 @@ class Judge {
     if (is_closing()) {
       return "its pool has reached its budget";
     }
+    if (situation_.is_stopping && needs_watching(pool_, record_)) {
+      return "'jq pool run' is stopping, and it has not shown that it can end its own rental";
+    }
     if (has_standing_hosts(pool_) &&
         std::ranges::count(pool_.ssh.hosts, record_.particulars.host) == 0) {
       return "its host has left the pool";

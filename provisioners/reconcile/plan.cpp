@@ -58,7 +58,8 @@ class Planner {
     for (const MachineFacts& machine : situation_.machines) {
       follow_life(machine, funds);
     }
-    const bool may_grow = funds == Funds::enough && !situation_.is_finishing;
+    const bool may_grow =
+        funds == Funds::enough && !situation_.is_finishing && !situation_.is_stopping;
     const int slots = may_grow ? std::max(scaling_.max - taken_slots_ - situation_.strays, 0) : 0;
     placement_ = place_demand(situation_, staying_, slots);
     plan_.orders = placement_.orders;

@@ -33,6 +33,7 @@ store::Particulars particulars_of(const Machine& machine, const store::MachineRe
   if (machine.offer.price_per_hour > 0 || machine.state == Machine::State::stopped) {
     particulars.price_per_hour = machine.offer.price_per_hour;
   }
+  particulars.traffic_cost = std::max(particulars.traffic_cost, machine.traffic_cost);
   return particulars;
 }
 
@@ -147,9 +148,23 @@ bool PoolDriver::has_prospects(const store::PoolRecord& pool, Instant watching_s
          decide(look(pool, watching_since)).has_prospects;
 }
 
+bool PoolDriver::has_machine_to_end() const {
+  if (!last_seen_ || provider_.has_failed_for(patience)) {
+    return false;
+  }
+  const PoolSpec& pool = last_seen_->spec;
+  return std::ranges::any_of(store::read_machines(store_.database(), pool.name),
+                             [&](const store::MachineRecord& machine) {
+                               return needs_watching(pool, machine) &&
+                                      (machine.state != store::MachineState::destroying ||
+                                       store_.clock().now() - machine.state_since < patience);
+                             });
+}
+
 Situation PoolDriver::look(const store::PoolRecord& pool, Instant watching_since) {
   Situation situation = read_situation(store_, pool);
   situation.watching_since = watching_since;
+  situation.is_stopping = is_stopping_;
   provider_.describe(situation);
   links_.describe(situation);
   for (MachineFacts& machine : situation.machines) {
@@ -165,6 +180,11 @@ bool PoolDriver::record_news(const Situation& situation) {
   bool has_news = false;
   for (const MachineFacts& facts : situation.machines) {
     const store::MachineRecord& record = facts.record;
+    const std::optional<bool> ends_itself = facts.link ? facts.link->ends_itself : std::nullopt;
+    if (ends_itself && ends_itself != record.ends_itself) {
+      store::record_own_key(store_, record, *ends_itself);
+      has_news = true;
+    }
     const Machine* machine = provider_.inventory().find(record.id);
     if (!machine) {
       continue;

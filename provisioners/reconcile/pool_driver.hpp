@@ -26,6 +26,11 @@ class PoolDriver {
   /// After a step: what is left has been out of reach for a while.
   [[nodiscard]] bool is_stuck() const { return is_stuck_; }
   [[nodiscard]] bool expects_news() const { return links_.is_any_retiring(); }
+  /// After a step: a machine that would bill for ever is left, and there is hope of destroying it.
+  [[nodiscard]] bool has_machine_to_end() const;
+
+  /// From now on it makes no machine, and ends those that cannot end themselves.
+  void prepare_to_stop() { is_stopping_ = true; }
 
   /// Forgets when things are due, after the clock has jumped.
   void start_afresh() { provider_.start_afresh(); }
@@ -45,6 +50,7 @@ class PoolDriver {
   std::map<MachineId, Instant> wanted_since_;
   bool is_empty_ = false;
   bool is_stuck_ = false;
+  bool is_stopping_ = false;
 };
 
 }  // namespace jobq::provisioners

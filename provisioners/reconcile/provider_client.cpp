@@ -115,7 +115,9 @@ void ProviderClient::list_soon() {
 }
 
 void ProviderClient::list() {
-  const auto call = [](Provisioner& provider) { return Answer{.machines = provider.list()}; };
+  const auto call = [](Provisioner& provider) {
+    return Answer{.machines = provider.list(), .volume_price = provider.volume_price()};
+  };
   async_.start(context_, call, [this, started = now()](const Answer& answer) {
     const PoolSpec& pool = context_.pool;
     const std::vector<store::MachineRecord> known =
@@ -124,6 +126,9 @@ void ProviderClient::list() {
     may_create_ = is_current_ = answer.failure == Failure::none;
     if (!is_current_) {
       return;
+    }
+    if (answer.volume_price) {
+      store::record_volume_price(store_, pool.name, *answer.volume_price);
     }
     inventory_.after_listing(answer.machines, known, started, lag_of(pool));
     std::erase_if(calls_, [&](const auto& entry) {

@@ -68,6 +68,15 @@ std::vector<std::string> Reconciler::pass() {
   return errors;
 }
 
+bool Reconciler::prepare_to_stop() {
+  bool must_stay = false;
+  for (const auto& [name, pool] : pools_) {
+    pool.driver->prepare_to_stop();
+    must_stay = must_stay || pool.driver->has_machine_to_end();
+  }
+  return must_stay;
+}
+
 void Reconciler::sleep() {
   // Busy workers ring the bells all the time. Only a provider's answer cuts this pause short.
   const Millis pause = std::min(std::max(10 * pass_length_, short_sleep), longest_sleep_ / 2);

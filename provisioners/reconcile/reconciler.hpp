@@ -33,6 +33,10 @@ class Reconciler {
   /// With `until_idle`: no task is left, and no machine that could be destroyed.
   [[nodiscard]] bool is_finished() const { return is_finished_; }
 
+  /// Has the pools make no more machines, and end those that would bill for ever if left alone.
+  /// Returns whether that needs more passes.
+  bool prepare_to_stop();
+
  private:
   struct Driven {
     File lock;

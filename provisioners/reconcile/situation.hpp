@@ -68,6 +68,13 @@ struct Situation {
 
   /// With `--until-idle`: no task is left, so no machine is to be kept.
   bool is_finishing = false;
+  /// `jq pool run` has been asked to stop, so no machine is to be made.
+  bool is_stopping = false;
 };
+
+/// Nothing would end its rental once `jq pool run` had left.
+inline bool needs_watching(const PoolSpec& pool, const store::MachineRecord& machine) {
+  return has_doubtful_keys(pool) && !machine.ends_itself.value_or(false);
+}
 
 }  // namespace jobq::provisioners

@@ -121,6 +121,7 @@ PoolSpec read_pool_spec(const std::string& name, const PoolWords& words, bool is
                  .spot = arguments.has("spot"),
                  .gpu_type = arguments.text("gpu-type"),
                  .image = arguments.text("image"),
+                 .cuda = arguments.text("cuda"),
                  .disk = arguments.size("disk")};
   pool.slurm = {.partition = arguments.text("partition"),
                 .account = arguments.text("account"),

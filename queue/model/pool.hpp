@@ -79,6 +79,8 @@ struct Rental {
   bool spot = false;
   std::string gpu_type;
   std::string image;
+  /// What the image was built for, such as "12.8".
+  std::string cuda;
   std::optional<std::int64_t> disk;
 
   bool operator==(const Rental&) const = default;
@@ -127,6 +129,11 @@ inline bool is_local(const PoolSpec& pool) {
 /// answer is worth trying again.
 inline bool has_standing_hosts(const PoolSpec& pool) {
   return pool.provider == "ssh";
+}
+
+/// The key that its provider gives a machine may be refused, so each tries its own as it boots.
+inline bool has_doubtful_keys(const PoolSpec& pool) {
+  return pool.provider == "runpod";
 }
 
 /// It makes no machine, and only marks the workers that dial in.

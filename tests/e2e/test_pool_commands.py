@@ -233,6 +233,7 @@ BAD_POOLS = {
     "p --provider vast": "needs --budget",
     "p --provider vast --budget nan": "US dollars above zero",
     "p --provider vast --budget 1,50": "US dollars above zero",
+    "p --provider vast --budget 5 --cuda 12": "--cuda takes a version such as 12.8",
     "p --provider runpod --budget 5 --spot": "which is for vast",
     "default --provider vast --budget 5": "takes only the tasks that name it",
 }

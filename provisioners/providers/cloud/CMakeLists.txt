@@ -5,6 +5,7 @@ find_package(OpenSSL REQUIRED)
 add_library(jobq_provider_clouds STATIC
   account_key.cpp
   api.cpp
+  cuda.cpp
   fields.cpp
   http.cpp
   login.cpp

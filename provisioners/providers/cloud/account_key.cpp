@@ -58,14 +58,25 @@ AccountKey checked(std::string secret, std::string source) {
 
 }  // namespace
 
-AccountKey find_account_key(const KeyPlaces& places, const Environment& environment) {
+AccountKey find_account_key(const KeyPlaces& places, const Environment& environment,
+                            const std::string& expired) {
   if (std::string key = bare(value_of(environment, places.variable)); !key.empty()) {
     return checked(std::move(key), places.variable);
+  }
+  const std::string session = key_in_file(places.session_file);
+  if (!session.empty() && session != expired) {
+    AccountKey key = checked(session, quote(places.session_file.string()));
+    key.is_session = true;
+    return key;
   }
   for (const fs::path& file : places.files) {
     if (std::string key = key_in_file(file); !key.empty()) {
       return checked(std::move(key), quote(file.string()));
     }
+  }
+  if (!session.empty()) {
+    throw UserError(std::format("the session in {} has expired; log in again",
+                                quote(places.session_file.string())));
   }
   const fs::path& usual = places.files.front();
   throw UserError(std::format("there is no API key; set {}, or put {} in {}", places.variable,

@@ -96,6 +96,19 @@ std::string describe_pause(Millis end) {
          format_duration(std::chrono::ceil<std::chrono::minutes>(end - uptime()));
 }
 
+/// vast.ai can refuse a key with status 404.
+bool is_key_refused(const ApiReply& reply) {
+  return reply.status == 401 || text_at(reply.body, "error") == "auth_error" ||
+         (reply.status == 404 && text_at(reply.body, "msg").starts_with("Session expired"));
+}
+
+std::string advise_on(const AccountKey& key, const ApiReply& reply) {
+  if (text_at(reply.body, "msg").find("Two Factor") != std::string::npos) {
+    return "run 'vastai tfa login', and leave VAST_API_KEY unset";
+  }
+  return std::format("the key in {} is refused, so check it and its permissions", key.source);
+}
+
 bool is_servers_fault(int status) {
   return status >= 500 || status == 408;
 }
@@ -162,6 +175,14 @@ ApiReply Api::call_once(const ApiRequest& request, Millis gap) {
   return std::move(reply);
 }
 
+void Api::check_permission(const ApiRequest& request) {
+  // A service that is busy or failing says nothing about the key.
+  if (const ApiReply reply = send(request).second; reply.status == 403) {
+    throw UserError(reply.complaint +
+                    "; the key may only read, so give it the permission to write");
+  }
+}
+
 bool Api::await_turn(const std::string& purpose) {
   const Millis pause = not_before_[purpose] - uptime();
   if (pause > longest_block) {
@@ -177,7 +198,7 @@ std::string Api::rate_limited(const std::string& purpose) const {
 }
 
 std::pair<Outcome, ApiReply> Api::send(const ApiRequest& request) {
-  const AccountKey key = find_account_key(key_places_, environment_);
+  const AccountKey key = find_account_key(key_places_, environment_, expired_session_);
   const HttpReply answer = http_.send(request.method, request.path, request.body, key.secret);
   const std::string cannot = std::format("cannot {} at {}: ", request.purpose, vendor_);
   if (answer.outcome == Outcome::untrusted) {
@@ -193,11 +214,13 @@ std::pair<Outcome, ApiReply> Api::send(const ApiRequest& request) {
   // vast.ai's quota of searches is for the day.
   not_before_[request.purpose] =
       uptime() + (error == "search_quota_exceeded" ? longest_pause : pause_asked_for(answer));
-  // vast.ai can refuse a key with status 404.
+  if (key.is_session && is_key_refused(reply)) {
+    expired_session_ = key.secret;
+    return send(request);
+  }
   const bool is_forbidden = reply.status == 403 && request.method == "GET";
-  if (reply.status == 401 || error == "auth_error" || (is_forbidden && reply.body.is_container())) {
-    throw UserError(std::format("{}; the key in {} is refused, so check it and its permissions",
-                                reply.complaint, key.source));
+  if (is_key_refused(reply) || (is_forbidden && reply.body.is_container())) {
+    throw UserError(std::format("{}; {}", reply.complaint, advise_on(key, reply)));
   }
   if (reply.status == 402 || error == "insufficient_credit") {
     throw UserError(reply.complaint + "; add credit to the account");

@@ -49,6 +49,9 @@ class Api {
   /// NoOfferError if it cannot have been carried out, and ProviderError if it may have been.
   ApiReply call_once(const ApiRequest& request, Millis gap = {});
 
+  /// Sends a change to something that does not exist, to see whether the key may make changes.
+  void check_permission(const ApiRequest& request);
+
  private:
   /// False, at once, if the service has asked for a longer pause than is worth blocking for.
   bool await_turn(const std::string& purpose);
@@ -60,6 +63,7 @@ class Api {
   KeyPlaces key_places_;
   Environment environment_;
   Http http_;
+  std::string expired_session_;
   /// By purpose, so that a spent quota of searches never holds up a destroy.
   std::map<std::string, Millis> not_before_;
 };

@@ -9,11 +9,11 @@ need() {
     { apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -qq "$2"; }
 }
 
-# Asks the provider, with the instance's own key: METHOD PATH JSON.
+# Asks the provider, with the instance's own key, and prints its answer: METHOD PATH JSON.
 ask() {
   need curl curl &&
     printf 'header = "Authorization: Bearer %s"\n' "$own_key" |
-    curl -fsS -m 60 -K - -o /dev/null -X "$1" -H 'Content-Type: application/json' \
+    curl -fsS -m 60 -K - -X "$1" -H 'Content-Type: application/json' \
       ${3:+-d "$3"} "$api$2"
 }
 
@@ -65,9 +65,9 @@ watchdog() {
     echo "$(date -u): the queue has been silent for $((now - heard)) s, of $((now - started)) s"
     stop_worker
     if ! holds_results; then
-      destroy_self || stop_self
+      { destroy_self || stop_self; } >/dev/null
     elif keep_results || is_spent; then
-      stop_self
+      stop_self >/dev/null
     else
       echo "a stop would erase the results; waiting while the budget lasts"
     fi

@@ -19,7 +19,8 @@ std::string Shape::describe() const {
   std::string text;
   if (gpus > 0) {
     const std::string& type = task_gpu_type.empty() ? pool_gpu_type : task_gpu_type;
-    text = std::format("{} x {}, ", gpus, type.empty() ? "any GPU" : quote(type));
+    text = std::format("{} x {} for CUDA {}, ", gpus, type.empty() ? "any GPU" : quote(type),
+                       cuda.version);
   }
   text += counted(cpus, "CPU");
   text += memory_gb > 0 ? std::format(", {} GB of memory", memory_gb) : "";
@@ -30,14 +31,17 @@ std::string Shape::describe() const {
 Shape shape_for(const PoolSpec& pool, const Order& order) {
   const Needs& needs = order.needs;
   const auto memory = static_cast<double>(std::max(needs.memory, pool.worker.memory.value_or(0)));
-  return {.gpus = std::max(needs.devices(), pool.rental.gpu_type.empty() ? 0 : 1),
-          .cpus = std::max(needs.cpus, pool.worker.cpus.value_or(1)),
-          // Memory is checked by the worker to the byte, and a vendor's GB may be the smaller one.
-          .memory_gb = static_cast<int>(std::min(std::ceil(memory / 1e9), 1e9)),
-          .disk_gb = pool.rental.disk ? whole_gigabytes(*pool.rental.disk) : usual_disk_gb,
-          .pool_gpu_type = pool.rental.gpu_type,
-          .task_gpu_type = needs.gpu_type,
-          .max_price = pool.rental.max_price};
+  Shape shape{
+      .gpus = std::max(needs.devices(), pool.rental.gpu_type.empty() ? 0 : 1),
+      .cpus = std::max(needs.cpus, pool.worker.cpus.value_or(1)),
+      // Memory is checked by the worker to the byte, and a vendor's GB may be the smaller one.
+      .memory_gb = static_cast<int>(std::min(std::ceil(memory / 1e9), 1e9)),
+      .disk_gb = pool.rental.disk ? whole_gigabytes(*pool.rental.disk) : usual_disk_gb,
+      .pool_gpu_type = pool.rental.gpu_type,
+      .task_gpu_type = needs.gpu_type,
+      .max_price = pool.rental.max_price};
+  shape.cuda = cuda_needs(pool.rental, shape.names_gpu());
+  return shape;
 }
 
 int whole_gigabytes(std::int64_t bytes) {
@@ -59,6 +63,19 @@ Order at_price(Order order, const Offer& first, const Offer& taken) {
         *order.lifetime * (first.price_per_hour / taken.price_per_hour));
   }
   return order;
+}
+
+void Rejections::note(const std::string& complaint, bool is_shortage) {
+  (is_shortage ? shortage_ : other_) = complaint;
+}
+
+void Rejections::raise() const {
+  if (!shortage_.empty()) {
+    throw NoOfferError(shortage_);
+  }
+  throw UserError(other_ +
+                  "; every candidate was refused, so check the pool's options, the account and "
+                  "its key's permissions");
 }
 
 void refuse_if_dearer(Machine& machine, const Rental& rental) {

@@ -25,10 +25,38 @@ std::vector<std::string> stocked_centres(const JsonValue& entry) {
   return centres;
 }
 
-std::vector<PodType> gpu_pods(Api& api, const Shape& shape, const std::string& least_cuda) {
-  const std::string path =
-      std::format("/v2/catalog/gpus?include=AVAILABILITY&product=POD&cloud=SECURE&count={}{}",
-                  shape.gpus, least_cuda.empty() ? "" : "&minCudaVersion=" + least_cuda);
+/// The catalogue gives none, and only the oldest and the newest GPUs matter.
+int capability_of(const std::string& id) {
+  const auto has = [&](std::string_view part) { return id.find(part) != std::string::npos; };
+  if (has("V100")) {
+    return 700;
+  }
+  if (has("Blackwell") || has("B200") || has("B300") || has("GeForce RTX 50")) {
+    return 1000;
+  }
+  return has("H100") || has("H200") ? 900 : 800;
+}
+
+/// A slice has the whole card's name, and then such as "MIG 1g.24gb".
+bool is_unwanted_slice(const Shape& shape, const std::string& id) {
+  const std::size_t slice = id.find("MIG ");
+  const auto asks_for_it = [&](const std::string& type) {
+    return gpu_type_matches("MIG", type) ||
+           (!type.empty() && gpu_type_matches(type, id.substr(slice)));
+  };
+  return slice != std::string::npos && !asks_for_it(shape.pool_gpu_type) &&
+         !asks_for_it(shape.task_gpu_type);
+}
+
+bool can_run(const Shape& shape, const std::string& id) {
+  return gpu_type_matches(shape.task_gpu_type, id) && !id.starts_with("AMD") &&
+         shape.cuda.allows(capability_of(id)) && !is_unwanted_slice(shape, id);
+}
+
+std::vector<PodType> gpu_pods(Api& api, const Shape& shape) {
+  const std::string path = std::format(
+      "/v2/catalog/gpus?include=AVAILABILITY&product=POD&cloud=SECURE&count={}&minCudaVersion={}",
+      shape.gpus, shape.cuda.version);
   std::vector<PodType> types;
   std::vector<std::string> names;
   bool knows_pools_type = shape.pool_gpu_type.empty();
@@ -41,7 +69,7 @@ std::vector<PodType> gpu_pods(Api& api, const Shape& shape, const std::string& l
       continue;
     }
     knows_pools_type = true;
-    if (gpu_type_matches(shape.task_gpu_type, id) && !id.starts_with("AMD") &&
+    if (can_run(shape, id) &&
         number_at(gpu, "maxCount.secure").value_or(shape.gpus) >= shape.gpus) {
       types.push_back(
           {.id = id,
@@ -86,9 +114,8 @@ std::vector<PodType> cpu_pods(Api& api, const Shape& shape) {
 
 }  // namespace
 
-std::vector<PodType> find_pod_types(Api& api, const Shape& shape, const std::string& least_cuda) {
-  std::vector<PodType> types =
-      shape.gpus > 0 ? gpu_pods(api, shape, least_cuda) : cpu_pods(api, shape);
+std::vector<PodType> find_pod_types(Api& api, const Shape& shape) {
+  std::vector<PodType> types = shape.gpus > 0 ? gpu_pods(api, shape) : cpu_pods(api, shape);
   std::erase_if(types, [](const PodType& type) {
     return type.data_centres.empty() || type.offer.price_per_hour <= 0;
   });

@@ -20,9 +20,9 @@ struct PodType {
   std::vector<std::string> data_centres;
 };
 
-/// Those in stock that fit, the cheapest first. `least_cuda` may be empty. Throws NoOfferError if
-/// there is none, and UsageError if RunPod has never heard of the pool's GPU type.
-std::vector<PodType> find_pod_types(Api& api, const Shape& shape, const std::string& least_cuda);
+/// Those in stock that fit, the cheapest first. Throws NoOfferError if there is none, and
+/// UsageError if RunPod has never heard of the pool's GPU type.
+std::vector<PodType> find_pod_types(Api& api, const Shape& shape);
 
 /// The elements of `member`, from every page of a list.
 std::vector<JsonValue> list_at_runpod(Api& api, const std::string& purpose, const std::string& path,

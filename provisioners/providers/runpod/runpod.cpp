@@ -1,10 +1,12 @@
 #include <algorithm>
+#include <array>
 #include <format>
 
 #include <nlohmann/json.hpp>
 #include <openssl/evp.h>
 
 #include "base/sh_word.hpp"
+#include "base/text.hpp"
 #include "base/user_folders.hpp"
 #include "provisioners/bootstrap/machine_folder.hpp"
 #include "provisioners/providers/cloud/account_key.hpp"
@@ -26,7 +28,6 @@ constexpr std::string_view runpod_sh =
     ;
 
 constexpr const char* usual_gpu_image = "runpod/pytorch:1.0.2-cu1281-torch280-ubuntu2404";
-constexpr const char* usual_images_cuda = "12.8";
 constexpr const char* usual_cpu_image = "runpod/base:1.0.2-ubuntu2404";
 
 /// Where a GPU pod without a network volume mounts a disk that survives a stop.
@@ -35,9 +36,12 @@ constexpr int smallest_host_volume_gb = 10;
 
 constexpr std::size_t most_types_tried = 6;
 
-/// The script travels encoded in a variable, since RunPod splits the command by rules of its own.
+/// Dollars a month for a GB of a pod's disk or host volume, and of that volume while it is stopped.
+constexpr double disk_price = 0.10;
+constexpr double stopped_volume_price = 0.20;
+
 constexpr const char* start_command =
-    "sh -c 'echo $JOBQ_START | base64 -d >/tmp/jobq-start && exec sh /tmp/jobq-start'";
+    "echo $JOBQ_START | base64 -d >/tmp/jobq-start && exec sh /tmp/jobq-start";
 
 std::string base64(const std::string& text) {
   std::string encoded((text.size() + 2) / 3 * 4 + 1, '\0');
@@ -55,6 +59,24 @@ State state_of(const std::string& status, bool has_run) {
     return State::stopped;
   }
   return status == "ERROR" ? State::broken : State::starting;
+}
+
+/// A lack of stock has the same status as a broken rule, so only the words tell.
+bool is_sold_out(const ApiReply& reply) {
+  constexpr auto signs = std::to_array<std::string_view>(
+      {"available", "availability", "capacity", "stock", "resources", "free gpus"});
+  const std::string detail = lowercase(text_at(reply.body, "detail"));
+  return reply.status == 400 && std::ranges::any_of(signs, [&](std::string_view sign) {
+           return detail.find(sign) != std::string::npos;
+         });
+}
+
+/// A pod's `cost` leaves out its disks.
+double price_of_disks(const JsonValue& pod, bool is_stopped) {
+  const double volume_gb = number_at(pod, "mounts.persistent.size").value_or(0);
+  const double disk_gb = number_at(pod, "disk").value_or(0);
+  return (is_stopped ? volume_gb * stopped_volume_price : (volume_gb + disk_gb) * disk_price) /
+         hours_in_month;
 }
 
 /// What to ask for, the cheapest first.
@@ -97,7 +119,7 @@ class RunpodProvisioner : public Provisioner {
       keep_to(plan, {plan.volume->data_centre});
     }
     plan.types.resize(std::min(plan.types.size(), most_types_tried));
-    std::string complaint;
+    Rejections rejections;
     for (const PodType& type : plan.types) {
       const Order priced = at_price(order, plan.types.front().offer, type.offer);
       const ApiReply reply =
@@ -109,16 +131,16 @@ class RunpodProvisioner : public Provisioner {
         }
         return machine;
       }
-      complaint = reply.complaint;
       if (reply.status == 404 || reply.status == 413 || reply.status == 422) {
-        throw UserError(complaint + "; check the pool's --image, --disk and --volume");
+        throw UserError(reply.complaint + "; check the pool's --image, --disk and --volume");
       }
-      // These two mean no capacity, or no access to this type.
+      // These two may concern only this type.
       if (reply.status != 400 && reply.status != 403) {
-        throw ProviderError(complaint);
+        throw ProviderError(reply.complaint);
       }
+      rejections.note(reply.complaint, is_sold_out(reply));
     }
-    throw NoOfferError(complaint);
+    rejections.raise();
   }
 
   std::vector<Machine> list() override {
@@ -150,6 +172,13 @@ class RunpodProvisioner : public Provisioner {
       throw ProviderError(reply.complaint);
     }
   }
+
+  void check_key() override {
+    list();
+    api_.check_permission({"rent and delete pods", "DELETE", "/v2/pods/jobqnosuchpod"});
+  }
+
+  std::optional<double> volume_price() override { return volume_ ? volume_->price_per_hour() : 0; }
 
  private:
   static BaseUrl base_url(const Environment& environment) {
@@ -183,9 +212,18 @@ class RunpodProvisioner : public Provisioner {
 
   bool has_usual_image() const { return context_.pool.rental.image.empty(); }
 
+  /// RunPod gives none to a CPU pod, or beside a network volume.
+  int host_volume_gb(const Shape& shape) const {
+    return volume_ || shape.gpus == 0 ? 0 : std::max(shape.disk_gb, smallest_host_volume_gb);
+  }
+
   Plan plan_for(const Order& order) {
     Plan plan{.shape = shape_for(context_.pool, order)};
-    plan.types = find_pod_types(api_, plan.shape, has_usual_image() ? usual_images_cuda : "");
+    plan.types = find_pod_types(api_, plan.shape);
+    for (PodType& type : plan.types) {
+      type.offer.price_per_hour +=
+          (plan.shape.disk_gb + host_volume_gb(plan.shape)) * disk_price / hours_in_month;
+    }
     if (volume_) {
       plan.volume = volume_->find();
       keep_to(plan,
@@ -194,11 +232,8 @@ class RunpodProvisioner : public Provisioner {
     return plan;
   }
 
-  Json gpu_for(const Shape& shape, const PodType& type) const {
-    Json gpu = {{"id", type.id}, {"count", type.gpus}};
-    if (has_usual_image()) {
-      gpu["minCudaVersion"] = usual_images_cuda;
-    }
+  static Json gpu_for(const Shape& shape, const PodType& type) {
+    Json gpu = {{"id", type.id}, {"count", type.gpus}, {"minCudaVersion", shape.cuda.version}};
     if (shape.cpus > type.gpus) {
       gpu["minVcpuCountPerGpu"] = (shape.cpus + type.gpus - 1) / type.gpus;
     }
@@ -215,7 +250,7 @@ class RunpodProvisioner : public Provisioner {
                     {"disk", plan.shape.disk_gb},
                     {"ports", Json::array({"22/tcp"})},
                     {"startSsh", true},
-                    {"args", start_command}};
+                    {"entrypoint", Json::array({"sh", "-c", start_command})}};
     if (has_usual_image()) {
       request["image"] = type.gpus > 0 ? usual_gpu_image : usual_cpu_image;
     }
@@ -230,11 +265,9 @@ class RunpodProvisioner : public Provisioner {
       request["dataCenterIds"].push_back(plan.volume->data_centre);
       request["mounts"]["network"].push_back(
           {{"volumeId", plan.volume->id}, {"path", lasting_folder}});
-    } else if (type.gpus > 0) {
+    } else if (const int size = host_volume_gb(plan.shape); size > 0) {
       lasting_folder = host_volume_path;
-      request["mounts"]["persistent"] = {
-          {"size", std::max(plan.shape.disk_gb, smallest_host_volume_gb)},
-          {"path", lasting_folder}};
+      request["mounts"]["persistent"] = {{"size", size}, {"path", lasting_folder}};
     }
     const std::string key = login_.public_key();
     // A stop erases the pod's own disk, so the watchdog saves its folder here first.
@@ -274,6 +307,11 @@ class RunpodProvisioner : public Provisioner {
     }
     if (!has_run) {
       refuse_if_dearer(machine, context_.pool.rental);
+    }
+    // A price of zero stands for one that is not known yet.
+    if (const bool is_stopped = machine.state == State::stopped;
+        is_stopped || machine.offer.price_per_hour > 0) {
+      machine.offer.price_per_hour += price_of_disks(pod, is_stopped);
     }
     return machine;
   }

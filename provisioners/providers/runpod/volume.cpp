@@ -17,6 +17,7 @@ constexpr double dollars_per_gb_month = 0.07;
 
 /// How long a volume whose reply was lost gets to turn up in the list.
 constexpr int polls_to_appear = 6;
+constexpr int polls_between_prices = 30;
 
 NetworkVolume::Place place_of(const JsonValue& volume) {
   return {.id = name_at(volume, "id"),
@@ -31,7 +32,8 @@ NetworkVolume::NetworkVolume(Api& api, const ProvisionerContext& context)
       name_(context.pool.worker.volumes.begin()->first),
       label_(std::format("jobq-{}-{}", context.queue_id, name_)),
       asked_(context.folder / "volume-asked-for"),
-      time_to_appear_(polls_to_appear * context.pool.scaling.poll) {
+      time_to_appear_(polls_to_appear * context.pool.scaling.poll),
+      price_interval_(polls_between_prices * context.pool.scaling.poll) {
   const PoolVolume& volume = context.pool.worker.volumes.at(name_);
   path_ = volume.path;
   size_gb_ = volume.size ? std::max(whole_gigabytes(*volume.size), smallest_gb) : 0;
@@ -95,15 +97,29 @@ NetworkVolume::Place NetworkVolume::make(const std::string& data_centre) {
   if (!reply.ok() || place.id.empty() || place.data_centre.empty()) {
     throw NoOfferError(reply.complaint);
   }
+  price_due_ = system_clock().uptime();
   spdlog::warn("made {}", describe(place));
   return place;
+}
+
+std::optional<double> NetworkVolume::price_per_hour() {
+  const Millis now = system_clock().uptime();
+  if (now < price_due_) {
+    return std::nullopt;
+  }
+  price_due_ = now + price_interval_;
+  try {
+    const std::optional<Place> place = find();
+    return place && label_ != name_ ? place->size_gb * dollars_per_gb_month / hours_in_month : 0;
+  } catch (const std::runtime_error&) {
+    return std::nullopt;
+  }
 }
 
 std::string NetworkVolume::describe(const std::optional<Place>& place) const {
   const int size_gb = place ? place->size_gb : size_gb_;
   return std::format(
-      "{} network volume {} of {} GB{}, which costs ${:.2f} a month, outside the budget, until you "
-      "delete it at RunPod",
+      "{} network volume {} of {} GB{}, which costs ${:.2f} a month until you delete it at RunPod",
       place ? "the" : "a new", quote(label_), size_gb, place ? " in " + place->data_centre : "",
       size_gb * dollars_per_gb_month);
 }

@@ -33,6 +33,9 @@ class NetworkVolume {
   /// For when `find` has just found none.
   Place make(const std::string& data_centre);
 
+  /// Zero for the user's own, and while there is none. Nullopt if there is no news.
+  std::optional<double> price_per_hour();
+
   /// Its name and size, and what it costs until the user deletes it.
   [[nodiscard]] std::string describe(const std::optional<Place>& place) const;
 
@@ -46,6 +49,9 @@ class NetworkVolume {
   /// Touched when it is asked for, since the list may lag behind.
   fs::path asked_;
   Millis time_to_appear_;
+  /// When its price is next looked up, which is soon after it is made.
+  Millis price_due_{0};
+  Millis price_interval_;
 };
 
 }  // namespace jobq::provisioners

@@ -2,7 +2,6 @@
 
 #include <map>
 #include <optional>
-#include <set>
 #include <string>
 #include <vector>
 
@@ -25,27 +24,39 @@ struct VastOffer {
 struct VastSearch {
   Shape shape;
   bool spot = false;
-  std::optional<double> least_cuda;
   std::vector<std::string> avoid;
 };
 
-/// Searches are rationed, so it remembers what the earlier ones have shown.
+/// Each row that a search returns counts against a quota of about 20,000 a day. So it asks for
+/// few, and keeps them for longer the longer it goes without renting.
 class VastMarket {
  public:
-  explicit VastMarket(Api& api) : api_(api) {}
+  /// Offers are first kept for `shelf_life`.
+  VastMarket(Api& api, Millis shelf_life) : api_(api), shelf_life_(shelf_life) {}
 
   /// Those that fit, the cheapest first. Throws NoOfferError if there is none.
   std::vector<VastOffer> offers_for(const VastSearch& search);
 
   /// Puts it last for a while: an offer can stay in the results after it has been taken.
   void note_refusal(const VastOffer& offer);
+  void note_rental() { found_.clear(); }
 
  private:
-  [[nodiscard]] std::set<std::string> wrong_gpus(const Shape& shape) const;
-  void rank(std::vector<VastOffer>& offers);
+  struct Found {
+    JsonValue reply;
+    Millis kept_for{0};
+    Millis expires{0};
+  };
+
+  std::vector<std::string> names_for(const Shape& shape);
+  const JsonValue& find(const std::string& query);
+  void rank(std::vector<VastOffer>& offers, const Shape& shape);
 
   Api& api_;
-  std::set<std::string> gpu_names_;
+  Millis shelf_life_;
+  std::vector<std::string> gpu_names_;
+  /// By query.
+  std::map<std::string, Found> found_;
   /// By offer.
   std::map<std::string, Millis> refused_at_;
 };

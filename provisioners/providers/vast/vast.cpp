@@ -22,7 +22,6 @@ constexpr std::string_view vast_sh =
     ;
 
 constexpr const char* usual_image = "pytorch/pytorch:2.8.0-cuda12.8-cudnn9-runtime";
-constexpr double default_images_cuda = 12.8;
 
 // The service's own limits.
 constexpr Millis gap_between_creates{4600};
@@ -31,6 +30,10 @@ constexpr int smallest_disk_gb = 8;
 
 constexpr std::size_t most_offers_tried = 4;
 constexpr int most_instance_pages = 400;
+constexpr int polls_to_keep_offers = 6;
+
+/// No offer has this id, and none is rented without an image.
+constexpr const char* impossible_offer = "/api/v0/asks/2147483647/";
 
 State state_of(const JsonValue& row, bool has_run) {
   const std::string status = text_at(row, "actual_status");
@@ -59,8 +62,22 @@ bool says(const ApiReply& reply, std::string_view word) {
          text_at(reply.body, "msg").find(word) != std::string::npos;
 }
 
+bool is_taken(const ApiReply& reply) {
+  return says(reply, "no_such_ask") || (reply.status != 400 && reply.status != 403);
+}
+
+double traffic_cost_of(const JsonValue& row) {
+  const auto cost = [&](const std::string& direction) {
+    constexpr double kb_in_gb = 1e6;
+    return number_at(row, direction + "_billed").value_or(0) / kb_in_gb *
+           number_at(row, direction + "_cost").value_or(0);
+  };
+  return cost("inet_down") + cost("inet_up");
+}
+
 KeyPlaces vast_key_places(const Environment& environment) {
   return {.variable = "VAST_API_KEY",
+          .session_file = config_folder(environment) / "vastai/vast_tfa_key",
           .files = {config_folder(environment) / "vastai/vast_api_key",
                     home_folder(environment) / ".vast_api_key"}};
 }
@@ -71,7 +88,7 @@ class VastProvisioner : public Provisioner {
       : context_(context),
         api_("vast.ai", read_base_url(context.environment, "VAST_URL", "https://console.vast.ai"),
              vast_key_places(context.environment), context.environment),
-        market_(api_),
+        market_(api_, polls_to_keep_offers * context.pool.scaling.poll),
         login_(context) {}
 
   Offer quote(const Order& order) override {
@@ -82,7 +99,7 @@ class VastProvisioner : public Provisioner {
     const VastSearch search = search_for(order);
     std::vector<VastOffer> offers = market_.offers_for(search);
     offers.resize(std::min(offers.size(), most_offers_tried));
-    std::string complaint;
+    Rejections rejections;
     for (const VastOffer& offer : offers) {
       const Order priced = at_price(order, offers.front().offer, offer.offer);
       const ApiReply reply =
@@ -91,6 +108,7 @@ class VastProvisioner : public Provisioner {
                          gap_between_creates);
       // Even a failure can leave an instance, which bills until the caller has destroyed it.
       if (std::string instance = name_at(reply.body, "new_contract"); !instance.empty()) {
+        market_.note_rental();
         if (reply.ok()) {
           attach_key(instance);
         }
@@ -101,15 +119,14 @@ class VastProvisioner : public Provisioner {
                 .detail = reply.ok() ? "" : reply.complaint + (offer.bid ? "; the bid lost" : ""),
                 .offer = offer.offer};
       }
-      complaint = reply.complaint;
-      // Most often someone else has taken it.
       const bool is_refused = reply.status / 100 == 4 || text_at(reply.body, "success") == "false";
       if (!is_refused) {
-        throw ProviderError(complaint);
+        throw ProviderError(reply.complaint);
       }
+      rejections.note(reply.complaint, is_taken(reply));
       market_.note_refusal(offer);
     }
-    throw NoOfferError(complaint);
+    rejections.raise();
   }
 
   std::vector<Machine> list() override {
@@ -149,6 +166,11 @@ class VastProvisioner : public Provisioner {
     }
   }
 
+  void check_key() override {
+    list();
+    api_.check_permission({"rent an instance", "PUT", impossible_offer, R"({"client_id":"me"})"});
+  }
+
  private:
   static std::string path_of(const std::string& instance) {
     // Without the id, the path would stand for all the account's instances.
@@ -159,13 +181,10 @@ class VastProvisioner : public Provisioner {
   }
 
   VastSearch search_for(const Order& order) const {
-    const Rental& rental = context_.pool.rental;
-    VastSearch search{
-        .shape = shape_for(context_.pool, order), .spot = rental.spot, .avoid = order.avoid};
+    VastSearch search{.shape = shape_for(context_.pool, order),
+                      .spot = context_.pool.rental.spot,
+                      .avoid = order.avoid};
     search.shape.disk_gb = std::max(search.shape.disk_gb, smallest_disk_gb);
-    if (rental.image.empty()) {
-      search.least_cuda = default_images_cuda;
-    }
     return search;
   }
 
@@ -209,7 +228,8 @@ class VastProvisioner : public Provisioner {
         .host = name_at(row, "machine_id"),
         .detail = words_at(row, "actual_status"),
         .offer = {.description = describe_vast_row(row, text_at(row, "is_bid") == "true"),
-                  .price_per_hour = number_at(row, "dph_total").value_or(0)}};
+                  .price_per_hour = number_at(row, "dph_total").value_or(0)},
+        .traffic_cost = traffic_cost_of(row)};
     const bool has_run = login_.has_reached(machine.instance);
     machine.state = state_of(row, has_run);
     if (const std::string more = words_at(row, "status_msg"); !more.empty()) {
@@ -226,13 +246,17 @@ class VastProvisioner : public Provisioner {
   }
 
   std::optional<Access> access_to(const JsonValue& row, const std::string& instance) const {
+    std::optional<Access> proxy =
+        login_.access(instance, name_at(row, "ssh_host"), number_at(row, "ssh_port"));
     for (const JsonValue& mapping : items_at(row, "ports.22/tcp")) {
       if (auto direct = login_.access(instance, name_at(row, "public_ipaddr"),
                                       number_at(mapping, "HostPort"))) {
+        // A firewall may block the port that the host has advertised.
+        direct->fallback_shell = proxy.value_or(Access()).shell;
         return direct;
       }
     }
-    return login_.access(instance, name_at(row, "ssh_host"), number_at(row, "ssh_port"));
+    return proxy;
   }
 
   ProvisionerContext context_;

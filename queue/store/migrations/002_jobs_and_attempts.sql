@@ -199,3 +199,27 @@ SELECT t.id, name, group_name, parent, state, command, job, params, priority,
   ephemeral, cancelling, unneeded, coalesce(queue_volumes, '[]') AS queue_volumes,
   files_pruned
 FROM jq_task AS t LEFT JOIN jq_class AS c ON c.id = t.class;
+
+-- The part of `cost` that is for traffic.
+ALTER TABLE jq_machine ADD COLUMN traffic_cost REAL NOT NULL DEFAULT 0;
+-- Whether the provider accepts the key with which it would end its own rental; NULL until tried.
+ALTER TABLE jq_machine ADD COLUMN ends_itself INTEGER;
+ALTER TABLE jq_pool ADD COLUMN volume_price REAL NOT NULL DEFAULT 0;  -- an hour
+ALTER TABLE jq_pool ADD COLUMN volume_cost REAL NOT NULL DEFAULT 0;  -- up to volume_priced_at_ms
+ALTER TABLE jq_pool ADD COLUMN volume_priced_at_ms INTEGER NOT NULL DEFAULT 0;
+DROP VIEW pools;
+CREATE VIEW pools AS
+SELECT name, provider, state,
+  (SELECT count(*) FROM jq_machine WHERE pool = p.name AND destroyed_at_ms IS NULL) AS machines,
+  (SELECT total(price_per_hour) FROM jq_machine WHERE pool = p.name AND destroyed_at_ms IS NULL)
+    AS price_per_hour,
+  (SELECT total(cost) FROM machines WHERE pool = p.name AND id > p.after_machine) + volume_cost +
+    volume_price * max(0, (julianday('now') - 2440587.5) * 24 - volume_priced_at_ms / 3600000.0)
+    AS cost,
+  budget, reason,
+  coalesce(trouble, (
+    SELECT detail FROM jq_refusal AS r JOIN jq_class AS c ON c.id = r.class
+    WHERE c.pool = p.name AND EXISTS (SELECT 1 FROM jq_task WHERE state = 'ready' AND class = c.id)
+  )) AS trouble,
+  options, strftime('%Y-%m-%dT%H:%M:%fZ', created_at_ms / 1000.0, 'unixepoch') AS created_at
+FROM jq_pool AS p;

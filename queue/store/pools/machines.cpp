@@ -122,7 +122,7 @@ std::vector<MachineRecord> read_machines(Database& db, const std::string& pool,
                                          Instant awaits_until) {
   std::vector<MachineRecord> machines;
   Rows row = db.query(R"sql(
-      SELECT price_per_hour, m.*, c.id AS known_class
+      SELECT price_per_hour, traffic_cost, m.*, c.id AS known_class
       FROM jq_machine AS m LEFT JOIN jq_class AS c ON c.id = m.class
       WHERE m.pool = :pool AND destroyed_at_ms IS NULL ORDER BY m.id)sql",
                       {{":pool", pool}});
@@ -141,7 +141,9 @@ std::vector<MachineRecord> read_machines(Database& db, const std::string& pool,
                                           .host = row.text("host"),
                                           .description = row.text("description"),
                                           .price_per_hour = real(row, 0),
-                                          .was_listed = row.flag("was_listed")}};
+                                          .traffic_cost = real(row, 1),
+                                          .was_listed = row.flag("was_listed")},
+                          .ends_itself = row.maybe(&Rows::flag, "ends_itself")};
     if (machine.purpose.class_id) {
       machine.purpose.needs = needs_of_class(db, *machine.purpose.class_id);
     }
@@ -195,12 +197,14 @@ void record_particulars(Store& store, const MachineRecord& machine, const Partic
   writer.db.run(R"sql(
       UPDATE jq_machine
       SET instance = :instance, host = :host, description = :description, price_per_hour = :price,
+          cost = cost + :traffic_cost - traffic_cost, traffic_cost = :traffic_cost,
           was_listed = :was_listed
       WHERE id = :id)sql",
                 {{":instance", particulars.instance},
                  {":host", null_if_empty(particulars.host)},
                  {":description", null_if_empty(particulars.description)},
                  {":price", particulars.price_per_hour},
+                 {":traffic_cost", particulars.traffic_cost},
                  {":was_listed", particulars.was_listed},
                  {":id", machine.id}});
   writer.db.run(R"sql(
@@ -218,6 +222,18 @@ void record_particulars(Store& store, const MachineRecord& machine, const Partic
                      machine.purpose.task ? std::format(" for task {}", *machine.purpose.task) : "",
                      particulars.description,
                      price > 0 ? ", at " + format_dollars(price) + " an hour" : ""));
+  }
+  writer.commit();
+}
+
+void record_own_key(Store& store, const MachineRecord& machine, bool ends_itself) {
+  Writer writer(store);
+  writer.db.run("UPDATE jq_machine SET ends_itself = :ends_itself WHERE id = :id",
+                {{":ends_itself", ends_itself}, {":id", machine.id}});
+  if (!ends_itself) {
+    note(writer, "machine-trouble", machine,
+         "cannot end its own rental, as the provider refuses its key; it goes when 'jq pool run' "
+         "stops, but keeps billing if this host sleeps or fails");
   }
   writer.commit();
 }

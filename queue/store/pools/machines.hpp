@@ -59,6 +59,7 @@ struct Particulars {
   std::string host;
   std::string description;
   double price_per_hour = 0;
+  double traffic_cost = 0;
   bool was_listed = false;
 
   bool operator==(const Particulars&) const = default;
@@ -74,6 +75,8 @@ struct MachineRecord {
   MachinePurpose purpose;
   bool outdated = false;
   Particulars particulars;
+  /// Whether its own key can end its rental; unset unless that has been tried.
+  std::optional<bool> ends_itself;
 
   /// The latest that has joined from it.
   std::optional<WorkerRecord> worker;
@@ -111,6 +114,7 @@ void note_stray(Store& store, const std::string& pool, const std::string& instan
 /// Moves a requested machine on to `queued` or `starting`, and a queued one to `starting`.
 void record_particulars(Store& store, const MachineRecord& machine, const Particulars& particulars,
                         bool is_queued);
+void record_own_key(Store& store, const MachineRecord& machine, bool ends_itself);
 void set_machine_trouble(Store& store, const MachineRecord& machine, const std::string& trouble);
 
 /// False if it has left the state in which it was read. From `draining` on its workers claim

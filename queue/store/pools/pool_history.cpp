@@ -16,10 +16,28 @@ double cost_of_pool(Database& db, const PoolRecord& pool, Instant now) {
       R"sql(
       SELECT (SELECT total(cost) FROM jq_machine WHERE pool = :pool AND id > :after) +
              (SELECT total(price_per_hour * max(0, :now - priced_at_ms) / 3.6e6) FROM jq_machine
-              WHERE pool = :pool AND destroyed_at_ms IS NULL))sql",
+              WHERE pool = :pool AND destroyed_at_ms IS NULL) +
+             (SELECT total(volume_cost + volume_price * max(0, :now - volume_priced_at_ms) / 3.6e6)
+              FROM jq_pool WHERE name = :pool AND after_machine = :after))sql",
       {{":pool", pool.spec.name}, {":after", pool.after_machine}, {":now", now}});
   row.next();
   return std::get<double>(row.cell(0));
+}
+
+void record_volume_price(Store& store, const std::string& pool, double price_per_hour) {
+  if (!store.database().exists(
+          "SELECT 1 FROM jq_pool WHERE name = :pool AND volume_price <> :price",
+          {{":pool", pool}, {":price", price_per_hour}})) {
+    return;
+  }
+  Writer writer(store);
+  writer.db.run(R"sql(
+      UPDATE jq_pool
+      SET volume_cost = volume_cost + volume_price * max(0, :now - volume_priced_at_ms) / 3.6e6,
+          volume_price = :price, volume_priced_at_ms = :now
+      WHERE name = :pool)sql",
+                {{":now", writer.now()}, {":price", price_per_hour}, {":pool", pool}});
+  writer.commit();
 }
 
 bool has_had_machines(Database& db, const PoolRecord& pool) {

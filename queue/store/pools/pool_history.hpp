@@ -14,6 +14,9 @@ namespace jobq::store {
 /// In US dollars, up to `now`.
 double cost_of_pool(Database& db, const PoolRecord& pool, Instant now);
 
+/// From now on the pool's volume costs that much, whether or not it has machines.
+void record_volume_price(Store& store, const std::string& pool, double price_per_hour);
+
 bool has_had_machines(Database& db, const PoolRecord& pool);
 
 /// Pauses the pool at the third in a row.

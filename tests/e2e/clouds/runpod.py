@@ -1,5 +1,6 @@
-"""RunPod's REST API, version 2, as its OpenAPI file describes it."""
+"""RunPod's REST API, version 2, as its OpenAPI file and its own client describe it."""
 
+import re
 import shlex
 from http import HTTPStatus
 
@@ -8,10 +9,11 @@ from clouds.service import Machine, RefusalError, Reply, Service
 RTX_4090 = "NVIDIA GeForce RTX 4090"
 POD_FIELDS = {
     *("name", "image", "gpu", "cpu", "cloud", "dataCenterIds", "disk", "ports", "startSsh"),
-    *("env", "mounts", "args"),
+    *("env", "mounts", "args", "entrypoint", "cmd"),
 }
 GPU_FIELDS = {"id", "count", "minCudaVersion", "minRamPerGpu", "minVcpuCountPerGpu"}
 PAGE = 25
+GRAPHQL = r'\s*\w+ (?:\w+ )?{\s*(\w+)\(input: { ?podId: "(\w+)" ?}\)\s*({.*})?\s*}\s*'
 
 
 def problem(status, detail):
@@ -23,7 +25,8 @@ class Runpod(Service):
     """`gpus` maps an id to its name, its price and its stock by data centre.
 
     The catalogue shows stock of the types in `sold_out`, but there is none. The next pods take
-    their `stuck` status from `stuck`. US-KS-2 has no network volumes.
+    their `stuck` status from `stuck`. US-KS-2 has no network volumes. `entrypoint` is the image's,
+    and `cuda` is the newest that the hosts' drivers support.
     """
 
     ROUTES = (
@@ -32,12 +35,13 @@ class Runpod(Service):
         ("centres", "GET", r"/v2/catalog/datacenters"),
         ("create", "POST", r"/v2/pods"),
         ("list", "GET", r"/v2/pods"),
+        ("show", "GET", r"/v2/pods/(\w+)"),
+        ("graphql", "POST", r"/graphql"),
         ("change", "POST", r"/v2/pods/(\w+)/action"),
         ("destroy", "DELETE", r"/v2/pods/(\w+)"),
         ("volumes", "GET", r"/v2/network-volumes"),
         ("make_volume", "POST", r"/v2/network-volumes"),
     )
-    OWN_KEY_MAY = ("change", "destroy")
 
     def __init__(self, folder, **options):
         super().__init__(folder, **options)
@@ -52,6 +56,8 @@ class Runpod(Service):
         }
         # The price of a CPU, and its gigabytes.
         self.cpus = {"cpu3m": (0.055, 8), "cpu3c": (0.03, 2)}
+        self.entrypoint = []
+        self.cuda = 12.8
         self.sold_out = set()
         self.stuck = []
         self.volumes = []
@@ -84,12 +90,21 @@ class Runpod(Service):
     def unauthorised(self, key):
         return problem(401, f"invalid token {key}")
 
+    def denied(self):
+        return problem(403, "access denied")
+
+    def authorise(self, request, key, identifier=None):
+        if request.name == "graphql" and request.machine and "graphql" not in self.own_key_may:
+            raise RefusalError(200, {"errors": [{"message": "Unauthorized"}], "data": None})
+        super().authorise(request, key, identifier)
+
     def on_gpus(self, request):
         self._require_stock_query(request, {"count", "cloud", "minCudaVersion"})
+        has_hosts = float(request.query.get("minCudaVersion", 0)) <= self.cuda
         gpus = [
             {"id": gpu, "name": name, "memory": 24, "maxCount": {"secure": 8, "community": 0}}
             | {"price": {"secure": price, "community": None}}
-            | self._stock(stock)
+            | self._stock(stock if has_hosts else {})
             for gpu, (name, price, stock) in self.gpus.items()
         ]
         return Reply(200, {"gpus": gpus})
@@ -138,6 +153,23 @@ class Runpod(Service):
     def on_list(self, request):
         return self._page(request, "pods", [self._pod(pod) for pod in self.existing()])
 
+    def on_show(self, request, identifier):
+        return Reply(200, self._pod(self._find(identifier)))
+
+    def on_graphql(self, request):
+        """Only what a pod may ask about itself."""
+        parts = re.fullmatch(GRAPHQL, request.body["query"], re.DOTALL)
+        self.require(parts, f"a bad query {request.body}")
+        field, identifier, selection = parts.groups()
+        self.require(field in ("pod", "podStop", "podTerminate"), f"no field {field}")
+        self.require(bool(selection) == (field != "podTerminate"), "a bad selection")
+        pod = self._find(identifier)
+        if field == "podTerminate":
+            self.remove(pod, request)
+        elif field == "podStop":
+            self.stop(pod)
+        return Reply(200, {"data": {field: {"id": pod.id} if selection else None}})
+
     def on_change(self, request, identifier):
         pod, action = self._find(identifier), request.body.get("action")
         self.require(action in ("start", "stop"), f"no action {action}")
@@ -184,9 +216,10 @@ class Runpod(Service):
             folder.mkdir(parents=True, exist_ok=True)
         own = {"RUNPOD_POD_ID": pod.id, "RUNPOD_DC_ID": pod.centre, "RUNPOD_API_KEY": pod.key}
         gpu = request.get("gpu")
+        arguments = request.get("cmd") or shlex.split(request.get("args", ""))
         self.run_container(
             pod,
-            shlex.split(request.get("args", "true")),
+            [*request.get("entrypoint", self.entrypoint), *arguments],
             request.get("env", {}) | own,
             gpus=[gpu["id"]] * gpu.get("count", 1) if gpu else [],
             volumes=volumes,
@@ -208,7 +241,8 @@ class Runpod(Service):
     def _require_stock_query(self, request, more):
         query = request.query
         self.require(query.keys() <= {"include", "product", *more}, f"bad parameters {query}")
-        self.require((query.get("include"), query.get("product")) == ("AVAILABILITY", "POD"), query)
+        wanted = (query.get("include"), query.get("product"))
+        self.require(not query or wanted == ("AVAILABILITY", "POD"), query)
 
     def _require_power_of_two(self, count):
         self.require(count >= 2 and count.bit_count() == 1, f"{count} CPUs")
@@ -251,6 +285,8 @@ class Runpod(Service):
                 direct = {"host": "127.0.0.1", "port": pod.container.port, "username": "root"}
         return {
             **{name: pod.request.get(name) for name in ("name", "image", "gpu", "cpu", "env")},
+            "disk": pod.request.get("disk"),
+            "mounts": pod.request.get("mounts", {}),
             "id": pod.id,
             "status": status,
             "dataCenterId": pod.centre,

@@ -72,18 +72,20 @@ class Service:
     hook:      called with each request and "before" or "after" it takes effect
     installed: paths of this host that the image holds
     boots:     False for machines that never start, which need no root
+    own_key_may: the requests that a machine's own key may make, about that machine
+    forbidden: the requests that the account's key may not make
     """
 
     # Of (name, method, pattern of the path). Each name is a method of the subclass.
     ROUTES = ()
-    # The requests that a machine's own key may make, about that machine.
-    OWN_KEY_MAY = ()
 
     def __init__(self, folder, *, tls=False, boots=True):
         self.folder = Path(folder)
         self.folder.mkdir(parents=True, exist_ok=True)
         self.key = "account-" + secrets.token_hex(16)
         self.hook = lambda request, when: None
+        self.own_key_may = {"change", "destroy"}
+        self.forbidden = set()
         self.installed = []
         self.boots = boots
         self.requests = []
@@ -144,6 +146,16 @@ class Service:
             self.mistakes.append(what)
             raise self.malformed(what)
 
+    def authorise(self, request, key, identifier=None):
+        if own := request.machine:
+            is_allowed = request.name in self.own_key_may and identifier in (None, str(own.id))
+        elif key == self.key:
+            is_allowed = request.name not in self.forbidden
+        else:
+            raise self.unauthorised(key)
+        if not is_allowed:
+            raise self.denied()
+
     def _use_tls(self):
         key, certificate = self.folder / "tls.key", self.folder / "tls.crt"
         command = "openssl req -x509 -newkey ed25519 -nodes -days 2 -subj /CN=stand-in"
@@ -171,9 +183,7 @@ class Service:
         owner = next((machine for machine in self.rented if machine.key == key), None)
         request = Request(name, dict(parse_qsl(url.query)), json.loads(content or "{}"), owner)
         self.requests.append(request)
-        is_own = owner and name in self.OWN_KEY_MAY and match[1] == str(owner.id)
-        if key != self.key and not is_own:
-            raise self.unauthorised(key)
+        self.authorise(request, key, *match.groups())
 
         self.hook(request, "before")
         with self.lock:

@@ -11,6 +11,7 @@ from harness import NOWHERE
 from clouds import Vast
 
 VAST_FILE, OLD_VAST_FILE = "config/vastai/vast_api_key", ".vast_api_key"
+SESSION_FILE = "config/vastai/vast_tfa_key"
 RUNPOD_FILE = ".runpod/config.toml"
 
 
@@ -53,6 +54,20 @@ def test_a_runpod_key_is_read_from_either_tools_settings(runpod, text):
     content = text.format(runpod.cloud.key).encode()
 
     assert "would rent" in quote_with_key_file(runpod, RUNPOD_FILE, content)
+
+
+def test_two_factor_login_needs_the_vendors_session_and_an_expired_one_is_passed_over(vast):
+    cloud, key = vast.cloud, vast.cloud.key.encode()
+    cloud.session_key = "session-new"
+    assert "run 'vastai tfa login'" in quote_with_key_file(vast, VAST_FILE, key, code=1)
+    assert "would rent" in quote_with_key_file(vast, SESSION_FILE, b"session-new")
+    assert "run 'vastai tfa login'" in quote_with_key_file(
+        vast, SESSION_FILE, b"session-old", code=1
+    )
+
+    cloud.session_key = None
+    assert "would rent" in quote_with_key_file(vast, SESSION_FILE, b"session-old")
+    assert "has expired; log in again" in quote_with_key_file(vast, VAST_FILE, b"", code=1)
 
 
 def test_a_missing_key_names_where_to_put_one(renter):
@@ -155,7 +170,7 @@ def test_a_read_is_tried_again_after_growing_pauses(vast):
     vast.cloud.fail("search", 500)
 
     assert "would rent" in vast.quote()
-    first, second, third = gaps(vast.cloud.requests)
+    first, second, third = gaps(vast.cloud.asked("search"))
     assert (first >= 0.49, second >= 0.99, third >= 1.99) == (True, True, True)
 
 
@@ -174,14 +189,14 @@ def test_a_request_that_hangs_is_given_up_and_tried_again(vast):
     is_over.set()
 
     assert "would rent" in said
-    assert len(vast.cloud.requests) > 1
+    assert len(vast.cloud.asked("search")) > 1
     assert "JQ_API_TIMEOUT: " in vast.quote(env={"JQ_API_TIMEOUT": "soon"}, code=1)
 
 
 def test_a_spent_quota_of_searches_is_not_tried_again_at_once(vast):
-    vast.cloud.fail("search", 429, {"error": "search_quota_exceeded"})
+    vast.cloud.rows_left = 0
 
-    assert "'search_quota_exceeded'; its rate limit asks for a pause" in vast.quote(code=1)
+    assert "quota exceeded'; its rate limit asks for a pause" in vast.quote(code=1)
     assert len(vast.cloud.requests) == 1
 
 

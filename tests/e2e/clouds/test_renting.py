@@ -27,10 +27,46 @@ def test_a_dry_run_shows_the_price_and_rents_nothing(renter):
 
     said = renter.queue.jq("pool", "run", "--dry-run").stdout
 
-    price = {"vast": "Oslo, NO, at $0.41", "runpod": "US-KS-2, at $0.69"}[renter.provider]
+    price = {"vast": "Oslo, NO, at $0.41", "runpod": "US-KS-2, at $0.70"}[renter.provider]
     assert f"1 x RTX 4090 in {price} an hour" in said
-    assert {request.name for request in renter.cloud.requests} <= {"search", "gpus"}
+    assert not renter.cloud.rented
     assert not renter.queue.sql("select * from machines")
+
+
+@pytest.mark.parametrize("forbidden", [{"list"}, {"create", "destroy"}])
+def test_a_dry_run_finds_a_key_that_can_search_but_not_rent(renter, forbidden):
+    renter.cloud.forbidden = forbidden
+
+    assert "HTTP 403" in renter.quote(code=1)
+    renter.add()
+    assert "permission" in renter.queue.jq("pool", "run", "--dry-run", code=1).stderr
+
+
+@pytest.mark.parametrize("status", [400, 403])
+def test_a_request_that_every_candidate_refuses_is_not_waited_out(renter, status):
+    renter.cloud.fail("create", status, {"detail": "not this image"}, times=math.inf)
+    del getattr(renter.cloud, "offers", [])[2:]  # Each try at vast.ai takes 4.6 s.
+    renter.add()
+    renter.shell("true")
+
+    renter.finish(code=1)
+
+    assert "'not this image'; every candidate was refused" in renter.log.read_text()
+
+
+@on_runpod
+def test_a_lack_of_stock_is_waited_out(renter):
+    cloud = renter.cloud
+    cloud.boots = False
+    cloud.sold_out = set(cloud.cpus)
+    renter.add()
+    renter.shell("true")
+    renter.start("--until-idle")
+    wait_until(lambda: len(cloud.asked("create")) > 4, "each has been tried twice")
+
+    cloud.sold_out = set()
+
+    wait_until(cloud.machines, "a pod is rented")
 
 
 def test_the_key_and_the_users_ssh_reach_nothing_but_the_api(renter):

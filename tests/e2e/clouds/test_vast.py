@@ -5,6 +5,8 @@ from harness import wait_until
 from training_harness import needs_jq_job
 
 from clouds import needs_containers
+from clouds.renter import SAVER
+from clouds.vast import ROWS_A_DAY
 
 pytestmark = needs_containers
 
@@ -21,6 +23,11 @@ def test_the_cheapest_offer_that_fits_is_chosen(vast):
         {"cpu_arch": "riscv"},
         {"cuda_max_good": 12.2},
         {"inet_up_cost": 1.0},
+        {"compute_cap": 610},
+        {"inet_down": 40.0},
+        {"inet_up": 5.0},
+        {"reliability": 0.8},
+        {"duration": 3600.0},
         {"verified": False},
         {"gpu_name": "RTX 4090D"},
     ]:
@@ -45,16 +52,104 @@ def test_a_gpu_is_found_behind_hundreds_of_cheaper_offers(vast):
     assert "it has 'H100 SXM, RTX 3060, " in vast.quote("--gpu-type", "B200", code=1)
 
 
-def test_what_one_search_has_shown_spares_the_next(vast):
-    for number in range(128):
-        vast.cloud.offer(0.05 + number / 1000, f"RTX 30{6 + number // 64}0")
+@pytest.mark.parametrize(
+    ("options", "chosen"),
+    [
+        ([], "RTX 5090"),
+        (["--image", "me/trainer"], "RTX 5090"),
+        (["--image", "pytorch/pytorch:2.5.1-cuda12.4-cudnn9-runtime"], "Tesla V100"),
+        (["--image", "nvidia/cuda:13.0.1-base-ubuntu24.04"], "RTX 3090"),
+        (["--image", "me/trainer:cu130", "--cuda", "12.4"], "Tesla V100"),
+        (["--image", "me/trainer:cu118", "--gpu-type", "P40"], "Tesla P40"),
+    ],
+)
+def test_the_host_has_a_driver_and_a_gpu_that_the_image_can_use(vast, options, chosen):
+    cloud = vast.cloud
+    cloud.offers.clear()
+    cloud.offer(0.1, "Tesla P40", compute_cap=610, cuda_max_good=13.0)
+    cloud.offer(0.2, "RTX 3060", compute_cap=860, cuda_max_good=12.2)
+    cloud.offer(0.3, "RTX 5090", compute_cap=1200, cuda_max_good=12.9)
+    cloud.offer(0.4, "Tesla V100", compute_cap=700, cuda_max_good=13.0)
+    cloud.offer(0.5, "RTX 3090", compute_cap=860, cuda_max_good=13.0)
     vast.shell("true", "--gpus", 1)
-    vast.shell("true", "--gpus", 1, "--cpus", 2)
 
-    said = vast.quote("--gpu-type", "4090", "--max", 2, "--dedicated")
+    assert f"1 x {chosen} in" in vast.quote(*options)
 
-    assert said.count("1 x RTX 4090") == 2
-    assert len(vast.cloud.asked("search")) == 3 + 1
+
+def test_with_a_large_disk_cheap_traffic_counts_for_more_than_a_cheap_hour(vast):
+    cloud = vast.cloud
+    cloud.offers.clear()
+    cloud.offer(0.3, disk_space=999.0, inet_down_cost=0.02)
+    cloud.offer(0.4, disk_space=999.0, inet_down_cost=0.001)
+
+    assert "and $0.02 for each GB" in vast.quote()
+    assert "and $0.0010 for each GB" in vast.quote("--disk", "500G")
+
+
+def test_a_rental_takes_few_rows_of_the_daily_quota(vast):
+    cloud = vast.cloud
+    cloud.boots = False
+    for number in range(300):
+        cloud.offer(0.05 + number / 1000, ("RTX 3060", "RTX 4090")[number % 2])
+    vast.add("--gpu-type", "4090", "--min", 1)
+
+    vast.start()
+    wait_until(lambda: cloud.rented, "one is rented")
+
+    assert ROWS_A_DAY - cloud.rows_left == 16
+
+
+def test_searches_grow_rare_while_the_budget_is_too_small(vast):
+    cloud = vast.cloud
+    cloud.boots = False
+    vast.add("--poll", "10ms", "--min", 1)
+    vast.start()
+    (machine,) = wait_until(cloud.machines, "one is rented")
+    # $0.01 is left, which does not cover the reserve of another.
+    machine.traffic["inet_down_billed"] = 9.99 / 0.004 * 1e6
+    wait_until(lambda: not cloud.machines(), "it has gone")
+    vast.queue.jq("pool", "set", "p", "--budget", 10.01)
+    vast.await_trouble("too little")
+
+    def has_paused():
+        times = [request.at for request in cloud.asked("search")[1:]]
+        return len(times) > 1 and times[-1] - times[-2] > 1.5
+
+    # The pool itself looks every 60 ms.
+    wait_until(has_paused, "two searches are far apart")
+    assert len(cloud.asked("search")) <= 10
+
+
+def test_traffic_counts_against_the_budget_and_the_task_still_saves(vast):
+    queue = vast.queue
+    vast.cloud.offers[0]["inet_up_cost"] = 0.01
+    vast.add()
+    task = vast.shell(SAVER)
+    reconciler = vast.start("--until-idle")
+    vast.await_checkpoint()
+    (machine,) = vast.cloud.machines()
+
+    machine.traffic = {"inet_down_billed": 500e6, "inet_up_billed": 100e6}
+    wait_until(lambda: queue.column("select cost from pools")[0] > 3, "it is counted")
+    machine.traffic["inet_up_billed"] = 900e6
+    vast.finish(reconciler, code=1)
+
+    assert queue.column("select cost from pools") == [pytest.approx(11, abs=0.05)]
+    assert (queue.outcomes(task), max(queue.column("select step from checkpoints"))) == (
+        ["stopped"],
+        2,
+    )
+
+
+def test_a_machine_whose_ports_are_blocked_is_reached_through_the_proxy(vast):
+    vast.cloud.offers[0]["blocks_ports"] = True
+    vast.cloud.variables["HF_TOKEN"] = "the account's"
+    vast.add()
+    task = vast.shell('echo "$HF_TOKEN"')
+
+    vast.finish()
+
+    assert (len(vast.cloud.rented), vast.queue.log(task)) == (1, "the account's\n")
 
 
 def test_an_offer_that_was_taken_goes_last_though_the_search_still_shows_it(vast):

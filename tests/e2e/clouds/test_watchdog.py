@@ -49,8 +49,9 @@ def check_that_the_result_is_fetched(renter, task):
 
 def test_one_that_no_one_comes_to_destroys_itself_and_tries_until_it_has(renter):
     renter.add("--boot-timeout", "1s")
-    for name in ("destroy", "change"):
-        renter.cloud.fail(name, 500)
+    renter.cloud.fail("destroy", 500)
+    # A pod first tries its key with such a request.
+    renter.cloud.fail("change", 500, times=2 if renter.provider == "runpod" else 1)
 
     machine = die_on_renting(renter)
 

@@ -28,6 +28,8 @@ CREATE_FIELDS = {
 RUN_TYPES = {"ssh", "ssh_proxy", "ssh_direct", "ssh_direc ssh_proxy"}
 # The least seconds between two requests, for when `throttles` is set.
 THRESHOLDS = {"create": 4.5, "list": 1, "destroy": 3}
+ROWS_A_DAY = 20_000
+DAY = 86400
 
 BOOT = f"{SSHD} -D -e & bash /root/onstart.sh"
 
@@ -46,11 +48,13 @@ def number(value):
 class Vast(Service):
     """Has eight offers of one RTX 4090 each, from $0.40 an hour, which a test may replace.
 
-    Besides the service's fields, an offer may have `taken`, `outbids`, or `stuck` with the fields
-    that its instances report instead of starting.
+    Besides the service's fields, an offer may have `taken`, `outbids`, `blocks_ports`, or `stuck`
+    with the fields that its instances report instead of starting. With a `session_key`, the account
+    has two-factor login. The account's `variables` go into each container.
     """
 
     ROUTES = (
+        ("names", "GET", r"/api/v0/gpu_names/unique/"),
         ("search", "POST", r"/api/v0/bundles/"),
         ("create", "PUT", r"/api/v0/asks/(\d+)/"),
         ("list", "GET", r"/api/v1/instances/"),
@@ -59,12 +63,14 @@ class Vast(Service):
         ("change", "PUT", r"/api/v0/instances/(\d+)/"),
         ("destroy", "DELETE", r"/api/v0/instances/(\d+)/"),
     )
-    OWN_KEY_MAY = ("change", "destroy")
 
     def __init__(self, folder, **options):
         super().__init__(folder, **options)
         self.env = {"VAST_URL": self.url, "VAST_API_KEY": self.key}
         self.throttles = False
+        self.session_key = None
+        self.variables = {}
+        self.rows_left = ROWS_A_DAY
         self.offers = []
         self._next_stuck = None
         self._last_asked = {}
@@ -79,10 +85,11 @@ class Vast(Service):
             "id": 100 + number,
             "machine_id": 5000 + number,
             "host_id": 7,
-            "duration": 1e6,
+            "duration": 30.0 * DAY,
             "gpu_name": gpu_name,
             "num_gpus": 1,
             "gpu_ram": 24564,
+            "compute_cap": 890,
             "gpu_arch": "nvidia",
             "cpu_cores_effective": 8.0,
             "cpu_ram": 32000,
@@ -91,6 +98,8 @@ class Vast(Service):
             "min_bid": price / 2,
             "storage_cost": 0.18,
             "disk_space": 200.0,
+            "inet_up": 800.0,
+            "inet_down": 900.0,
             "inet_up_cost": 0.004,
             "inet_down_cost": 0.004,
             "direct_port_count": 12,
@@ -128,6 +137,21 @@ class Vast(Service):
     def unauthorised(self, key):
         return error(404, "auth_error", f"Invalid user key {key}")
 
+    def denied(self):
+        return error(403, "forbidden", "Your key lacks proper privileges")
+
+    def authorise(self, request, key, identifier=None):
+        if request.name == "names" or key == self.session_key:
+            return
+        if key.startswith("session-"):
+            raise error(404, "not_found", "Session expired. Please log in again.")
+        if self.session_key and key == self.key and request.name != "search":
+            raise error(401, "auth_error", "This requires Two Factor Authentication")
+        super().authorise(request, key, identifier)
+
+    def on_names(self, request):
+        return Reply(200, {"gpu_names": sorted({offer["gpu_name"] for offer in self.offers})})
+
     def on_search(self, request):
         query = dict(request.body)
         kind, order = query.pop("type", "on-demand"), query.pop("order", [])
@@ -138,10 +162,17 @@ class Vast(Service):
         rows = self._select(rows, query)
         for column, direction in reversed(order):
             rows.sort(key=lambda row: row.get(column, 0), reverse=direction == "desc")
-        return Reply(200, {"offers": rows[: min(limit, 64)]})
+        if self.rows_left <= 0:
+            raise error(429, "search_quota_exceeded", "Daily search quota exceeded")
+        rows = rows[: min(limit, 64)]
+        self.rows_left -= len(rows)
+        return Reply(200, {"offers": rows})
 
     def on_create(self, request, offer_id):
         self._throttle(request)
+        offer = next((o for o in self.offers if o["id"] == int(offer_id)), None)
+        if not offer or offer["rented"] or offer.get("taken"):
+            raise error(404, "invalid_args", f"error 404/3603: no_such_ask {offer_id}")
         body = request.body
         self.require(body.keys() <= CREATE_FIELDS, f"unknown fields in {list(body)}")
         self.require(body.get("image") and body.get("disk", 8) >= 8, "no image, or a small disk")
@@ -150,9 +181,6 @@ class Vast(Service):
         self.require(len(body.get("onstart") or "") <= 4096, "onstart is too long")
         self.require(len(body.get("label") or "") <= 256, "the label is too long")
         self.require(body.get("price") is None or 0.001 <= body["price"] <= 128, "a bad bid")
-        offer = next((o for o in self.offers if o["id"] == int(offer_id)), None)
-        if not offer or offer["rented"] or offer.get("taken"):
-            raise error(404, "invalid_args", f"error 404/3603: no_such_ask {offer_id}")
         offer["rented"] = True
         machine = self._add(body.get("label"), body, offer)
         reply = {"success": True, "new_contract": machine.id, "instance_api_key": machine.key}
@@ -219,7 +247,7 @@ class Vast(Service):
         self.run_container(
             machine,
             ["sh", "-c", BOOT],
-            machine.request.get("env", {}) | own,
+            self.variables | machine.request.get("env", {}) | own,
             gpus=[f"NVIDIA GeForce {machine.offer['gpu_name']}"] * machine.offer["num_gpus"],
             settings="HostKey /etc/ssh/host_key\nBanner /etc/banner\n"
             "AuthorizedKeysFile .ssh/authorized_keys /etc/ssh/attached_keys",
@@ -228,6 +256,8 @@ class Vast(Service):
     def _add(self, label, request, offer):
         machine = Machine(self, 9001 + len(self.rented), label, request)
         machine.offer = offer
+        # In kB.
+        machine.traffic = {"inet_down_billed": None, "inet_up_billed": None}
         machine.start_date = time.time()
         self.rented.append(machine)
         return machine
@@ -259,6 +289,8 @@ class Vast(Service):
         wish = "stopped" if machine.is_stopped else "running"
         row = {
             **{name: offer[name] for name in ("machine_id", "gpu_name", "num_gpus", "geolocation")},
+            **{name: offer[name] for name in ("inet_down_cost", "inet_up_cost")},
+            **machine.traffic,
             "id": machine.id,
             "label": machine.label,
             "start_date": machine.start_date,
@@ -279,8 +311,11 @@ class Vast(Service):
         port = machine.container.port
         row |= {"actual_status": "running", "public_ipaddr": "127.0.0.1\n", "ssh_host": "127.0.0.1"}
         if "direc" in request["runtype"] and offer["direct_port_count"]:
-            ports = {"22/tcp": [{"HostIp": "0.0.0.0", "HostPort": str(port)}]}
-            return row | {"ports": ports, "ssh_port": self._dead_port.getsockname()[1]}
+            # Only one of the two ways is open, so a test shows which was taken.
+            dead = self._dead_port.getsockname()[1]
+            direct, proxy = (dead, port) if offer.get("blocks_ports") else (port, dead)
+            ports = {"22/tcp": [{"HostIp": "0.0.0.0", "HostPort": str(direct)}]}
+            return row | {"ports": ports, "ssh_port": proxy}
         return row | {"ssh_port": port}
 
     def close(self):

@@ -427,6 +427,16 @@ TEST_F(PlanTest, TasksCheckpointWhileTheBudgetStillPaysForThat) {
   EXPECT_THAT(changes(), ElementsAre("1 destroying: its pool has reached its budget"));
 }
 
+TEST_F(PlanTest, TasksStillCheckpointWhenTrafficHasTakenTheWholeBudget) {
+  rent_with_budget(100);
+  store::MachineRecord& machine = busy().record;
+  machine.particulars.price_per_hour = 60;
+  machine.particulars.traffic_cost = 20;
+  pool.cost = 101;
+
+  EXPECT_THAT(changes(), ElementsAre("1 retiring: its pool has reached its budget"));
+}
+
 TEST_F(PlanTest, AMachineIsRentedOnlyIfItCanWorkBeforeItHasToWindDown) {
   rent_with_budget(100);
   pool.cost = 90;
