@@ -305,5 +305,6 @@ clear_away() {
     return
   fi
   end_set_up
-  rm -rf "$dir" && echo gone
+  # A rented machine has its copies in $dir, and what the queue has refused among them.
+  { ls "$dir"/host/files/*/refused/* >/dev/null 2>&1 || rm -rf "$dir"; } && echo gone
 }

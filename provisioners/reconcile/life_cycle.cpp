@@ -207,7 +207,13 @@ class Judge {
 
 std::optional<Change> next_in_life(const Situation& situation, Funds funds,
                                    const MachineFacts& machine) {
-  return Judge(situation, funds, machine).verdict();
+  std::optional<Change> change = Judge(situation, funds, machine).verdict();
+  if (change && change->to == destroying && funds != Funds::exhausted &&
+      is_spared(situation, machine.record)) {
+    change->to = retiring;
+    return machine.record.state == retiring ? std::nullopt : change;
+  }
+  return change;
 }
 
 }  // namespace jobq::provisioners

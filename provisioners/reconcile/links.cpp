@@ -60,7 +60,11 @@ void Links::describe(Situation& situation) {
 bool Links::is_any_retiring() const {
   return std::ranges::any_of(links_, [](const auto& entry) {
     const Link& link = entry.second;
-    return link.connection && link.is_retiring && link.connection->status().trouble.empty();
+    if (!link.connection || !link.is_retiring) {
+      return false;
+    }
+    const MachineConnection::Status status = link.connection->status();
+    return status.trouble.empty() && !status.is_retired;
   });
 }
 

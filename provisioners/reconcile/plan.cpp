@@ -81,6 +81,9 @@ class Planner {
     if (is_standing_ && state == store::MachineState::retiring && machine.cut_since) {
       return;
     }
+    if (machine.reported == Machine::State::stopped && is_spared(situation_, machine.record)) {
+      return;
+    }
     ++taken_slots_;
     if (state < store::MachineState::retiring) {
       staying_.push_back(&machine);

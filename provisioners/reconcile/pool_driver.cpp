@@ -6,6 +6,7 @@
 
 #include "provisioners/make_provisioner.hpp"
 #include "provisioners/reconcile/placement.hpp"
+#include "queue/storage/pool_files.hpp"
 #include "queue/store/pools/pool_history.hpp"
 #include "queue/store/read/workers.hpp"
 
@@ -42,6 +43,11 @@ bool found_gpus_taken(const PoolSpec& pool, const store::MachineRecord& machine)
   return (has_standing_hosts(pool) || is_local(pool)) && machine.worker &&
          !machine.worker->unavailable_gpus.empty() && machine.worker->paused.empty() &&
          !is_too_small(machine);
+}
+
+bool is_left_for_its_files(const Situation& situation, const MachineFacts& machine) {
+  return machine.record.state == store::MachineState::retiring &&
+         is_spared(situation, machine.record);
 }
 
 void learn_from(store::Writer& writer, const PoolSpec& pool, const store::MachineRecord& machine,
@@ -213,7 +219,12 @@ void PoolDriver::record_troubles(const store::PoolRecord& pool, const Situation&
     }
     std::string trouble =
         provider_.trouble_with(machine.record.id, machine.record.particulars.instance);
-    if (trouble.empty() && machine.record.state == store::MachineState::queued) {
+    if (is_left_for_its_files(situation, machine)) {
+      trouble = std::format(
+          "it is kept for files that the queue refused, which 'jq events' names; copy and remove "
+          "them as root, with the key in {}, or give them up with 'jq pool rm {}'",
+          (storage::pool_folder(store_.paths(), pool.spec.name) / "key").string(), pool.spec.name);
+    } else if (trouble.empty() && machine.record.state == store::MachineState::queued) {
       trouble = machine.detail;
     } else if (trouble.empty() && machine.link &&
                machine.record.state != store::MachineState::destroying) {
@@ -267,11 +278,14 @@ void PoolDriver::remember(const Situation& situation, const Plan& plan) {
   for (const MachineId machine : plan.wanted) {
     wanted_since_.try_emplace(machine, situation.now);
   }
-  is_stuck_ = provider_.has_failed_for(patience) ||
-              (has_standing_hosts(situation.pool) && !situation.machines.empty() &&
-               std::ranges::all_of(situation.machines, [&](const MachineFacts& machine) {
-                 return machine.cut_since && situation.now - *machine.cut_since >= patience;
-               }));
+  const auto is_beyond_help = [&](const MachineFacts& machine) {
+    return is_left_for_its_files(situation, machine) ||
+           (has_standing_hosts(situation.pool) && machine.cut_since &&
+            situation.now - *machine.cut_since >= patience);
+  };
+  is_stuck_ =
+      provider_.has_failed_for(patience) ||
+      (!situation.machines.empty() && std::ranges::all_of(situation.machines, is_beyond_help));
 }
 
 }  // namespace jobq::provisioners

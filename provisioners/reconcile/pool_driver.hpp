@@ -23,7 +23,7 @@ class PoolDriver {
   [[nodiscard]] bool has_prospects(const store::PoolRecord& pool, Instant watching_since);
   /// After a step: the provider has confirmed that nothing is left.
   [[nodiscard]] bool is_empty() const { return is_empty_; }
-  /// After a step: what is left has been out of reach for a while.
+  /// After a step: what is left has been out of reach for a while, or is kept for its files.
   [[nodiscard]] bool is_stuck() const { return is_stuck_; }
   [[nodiscard]] bool expects_news() const { return links_.is_any_retiring(); }
   /// After a step: a machine that would bill for ever is left, and there is hope of destroying it.

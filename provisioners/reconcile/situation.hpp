@@ -77,4 +77,12 @@ inline bool needs_watching(const PoolSpec& pool, const store::MachineRecord& mac
   return has_doubtful_keys(pool) && !machine.ends_itself.value_or(false);
 }
 
+/// Destroying it would lose files. It stays `retiring`, and its watchdog stops it and keeps its
+/// disk.
+inline bool is_spared(const Situation& situation, const store::MachineRecord& machine) {
+  return situation.pool.is_rented && machine.keeps_files && !machine.holds_work() &&
+         machine.state < store::MachineState::destroying &&
+         situation.state != store::PoolState::removing && !needs_watching(situation.pool, machine);
+}
+
 }  // namespace jobq::provisioners

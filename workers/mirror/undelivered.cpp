@@ -7,6 +7,7 @@
 #include "base/command_line/arguments.hpp"
 #include "base/join_folders.hpp"
 #include "base/processes.hpp"
+#include "queue/protocol/kept_files.hpp"
 #include "queue/storage/storage_names.hpp"
 #include "workers/mirror/mirror.hpp"
 
@@ -49,8 +50,8 @@ fs::path kept_path(const storage::Storage& mirror, const RunId& run, const std::
 }
 
 std::string say_where_kept(const fs::path& kept) {
-  return std::format("; it stays on {} as {}, for you to copy with scp and then remove",
-                     host_name(), kept.string());
+  return std::format("{}{} as {}, for you to copy with scp and then remove",
+                     protocol::kept_files_words, host_name(), kept.string());
 }
 
 std::string keep_on_host(const storage::Storage& mirror, const RunId& run,

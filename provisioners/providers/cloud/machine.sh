@@ -25,7 +25,10 @@ seconds_up() {
 
 last_contact() { stat -c %Y "$worker/contact" 2>/dev/null; }
 
-holds_results() { grep -qs -e running -e undelivered "$worker/state"; }
+holds_results() {
+  grep -qs -e running -e undelivered "$worker/state" ||
+    ls "$worker"/host/files/*/refused/* >/dev/null 2>&1
+}
 
 is_spent() { [ $((now - started)) -gt "$lifetime" ]; }
 

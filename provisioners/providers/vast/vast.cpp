@@ -239,6 +239,11 @@ class VastProvisioner : public Provisioner {
       machine.access = access_to(row, machine.instance);
       machine.state = machine.access ? State::running : State::starting;
     }
+    if (machine.state == State::stopped && text_at(row, "actual_status") != "frozen" &&
+        text_at(row, "intended_status") == "stopped") {
+      machine.offer.price_per_hour =
+          number_at(row, "storage_total_cost").value_or(machine.offer.price_per_hour);
+    }
     if (!has_run) {
       refuse_if_dearer(machine, context_.pool.rental);
     }

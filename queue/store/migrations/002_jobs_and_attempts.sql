@@ -204,6 +204,8 @@ FROM jq_task AS t LEFT JOIN jq_class AS c ON c.id = t.class;
 ALTER TABLE jq_machine ADD COLUMN traffic_cost REAL NOT NULL DEFAULT 0;
 -- Whether the provider accepts the key with which it would end its own rental; NULL until tried.
 ALTER TABLE jq_machine ADD COLUMN ends_itself INTEGER;
+-- It has the only copy of files that the queue refused.
+ALTER TABLE jq_machine ADD COLUMN keeps_files INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE jq_pool ADD COLUMN volume_price REAL NOT NULL DEFAULT 0;  -- an hour
 ALTER TABLE jq_pool ADD COLUMN volume_cost REAL NOT NULL DEFAULT 0;  -- up to volume_priced_at_ms
 ALTER TABLE jq_pool ADD COLUMN volume_priced_at_ms INTEGER NOT NULL DEFAULT 0;

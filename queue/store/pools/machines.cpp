@@ -143,7 +143,8 @@ std::vector<MachineRecord> read_machines(Database& db, const std::string& pool,
                                           .price_per_hour = real(row, 0),
                                           .traffic_cost = real(row, 1),
                                           .was_listed = row.flag("was_listed")},
-                          .ends_itself = row.maybe(&Rows::flag, "ends_itself")};
+                          .ends_itself = row.maybe(&Rows::flag, "ends_itself"),
+                          .keeps_files = row.flag("keeps_files")};
     if (machine.purpose.class_id) {
       machine.purpose.needs = needs_of_class(db, *machine.purpose.class_id);
     }

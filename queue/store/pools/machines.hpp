@@ -77,6 +77,8 @@ struct MachineRecord {
   Particulars particulars;
   /// Whether its own key can end its rental; unset unless that has been tried.
   std::optional<bool> ends_itself;
+  /// It has the only copy of files that the queue refused.
+  bool keeps_files = false;
 
   /// The latest that has joined from it.
   std::optional<WorkerRecord> worker;

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/units.hpp"
+#include "queue/protocol/kept_files.hpp"
 #include "queue/store/columns.hpp"
 #include "queue/store/runs/admission.hpp"
 #include "queue/store/runs/claims.hpp"
@@ -45,6 +46,10 @@ void record_request(Writer& writer, WorkerRecord& worker, const protocol::Reques
       writer.note(notice.kind, notice.detail, std::nullopt, worker.id);
       writer.db.run("UPDATE jq_worker SET notices = :number WHERE id = :id",
                     {{":number", notice.number}, {":id", worker.id}});
+      if (notice.detail.find(protocol::kept_files_words) != std::string::npos) {
+        writer.db.run("UPDATE jq_machine SET keeps_files = 1 WHERE id = :id",
+                      {{":id", worker.machine}});
+      }
     }
   }
 }

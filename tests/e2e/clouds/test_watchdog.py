@@ -1,6 +1,6 @@
 """A machine ends its own rental when `jq pool run` has died."""
 
-from harness import wait_until
+from harness import DEADLINE, wait_until
 
 from clouds import needs_containers
 from clouds.renter import SAVER
@@ -115,3 +115,26 @@ def test_a_pod_whose_results_a_stop_would_erase_waits_for_the_queue(runpod):
     wait_until(lambda: "a stop would erase" in log.read_text(), "the deadline has passed")
     assert not pod.is_stopped
     check_that_the_result_is_fetched(runpod, task)
+
+
+def test_one_with_files_that_the_queue_refused_is_stopped_and_not_destroyed(renter):
+    queue, cloud = renter.queue, renter.cloud
+    renter.add("--gpu-type", "4090", "--transfer-limit", "1K", *CUT_OFF)
+    renter.shell('seq 10000 >"$JQ_OUTPUT/result"')
+
+    assert renter.start("--until-idle").wait(DEADLINE) == 1
+    (machine,) = cloud.rented
+    wait_until(lambda: machine.is_stopped, "it has stopped itself")
+    # It costs only its disk, and leaves room for another.
+    task = renter.shell("true")
+    assert renter.start("--until-idle").wait(DEADLINE) == 1
+    assert (queue.state(task), cloud.machines()) == ("succeeded", [machine])
+    assert 0 < queue.column("select price_per_hour from pools")[0] < 0.02
+    renter.await_trouble("kept for files that the queue refused", "machines")
+
+    cloud.start(machine)
+    wait_until(machine.container.listens, "the user has started it again")
+    (kept,) = machine.container.root.glob("root/**/refused/**/result")
+    assert kept.read_text().endswith("\n10000\n")
+    queue.jq("pool", "rm", "p")
+    assert not cloud.machines()

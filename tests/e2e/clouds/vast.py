@@ -298,6 +298,7 @@ class Vast(Service):
             **dict.fromkeys(("actual_status", "status_msg", "public_ipaddr", "end_date")),
             **dict.fromkeys(("ssh_host", "ssh_port")),
             "dph_total": (request.get("price") or offer["dph_base"]) + disk,
+            "storage_total_cost": disk,
             "is_bid": bool(request.get("price")),
             "image_runtype": request.get("runtype"),
             "extra_env": list(request.get("env", {}).items()),
