@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "workers/host/memory_limit.hpp"
+#include "workers/delegated_cgroup.hpp"
 
 namespace jobq::workers {
 

@@ -34,6 +34,21 @@ def test_install_returns_once_the_worker_is_ready(queue, systemd):
     assert queue.log(task) == "unset\n"
 
 
+def test_install_keeps_a_logout_and_a_reboot_from_harming_tasks_or_says_how(queue, systemd):
+    lingers = Path("/var/lib/systemd/linger/root").exists()
+
+    plain = queue.jq("service", "install").stderr
+    hostile = {"REFUSE_LINGER": "1", "USER_MANAGER_TIMEOUT": "5s"}
+    warned = queue.jq("service", "install", env=hostile).stderr
+
+    assert "warning" not in plain
+    assert "gives your tasks only 5s to save" in warned
+    if not lingers:
+        assert "enable-linger root\n" in (queue.folder / "loginctl-calls").read_text()
+        assert "run 'sudo loginctl enable-linger root'" in warned
+    assert systemd.show("LimitMEMLOCK") == "infinity"
+
+
 def test_a_drained_worker_leaves_only_when_its_last_end_is_told(queue, systemd):
     queue.jq("notify", "add", "--", "sh", "-c", f"{until_exists('left')}; sleep 0.5; touch told")
     queue.jq("service", "install")

@@ -28,6 +28,16 @@ def cgroup_to_nest_in():
     return Path(tops[0] + own)
 
 
+# The host's own logind and process 1 are not the tests' to ask or to change.
+LOGINCTL = """#!/bin/sh
+echo "$*" >> "$HOME/loginctl-calls"
+[ -z "$REFUSE_LINGER" ]"""
+SYSTEMCTL = """#!/bin/sh
+[ "$1" != --system ] || exec echo "${{USER_MANAGER_TIMEOUT-2min}}"
+exec {} "$@"
+"""
+
+
 class UserSystemd:
     def __init__(self, queue):
         self.queue = queue
@@ -37,6 +47,12 @@ class UserSystemd:
         self.units = Path(queue.env["XDG_CONFIG_HOME"]) / "systemd/user"
         queue.env |= {"XDG_RUNTIME_DIR": str(self.runtime), "HOME": str(queue.folder)}
         queue.env.pop("DBUS_SESSION_BUS_ADDRESS", None)
+        (self.runtime / "bin").mkdir()
+        stand_ins = {"loginctl": LOGINCTL, "systemctl": SYSTEMCTL.format(shutil.which("systemctl"))}
+        for name, script in stand_ins.items():
+            (self.runtime / "bin" / name).write_text(script)
+            (self.runtime / "bin" / name).chmod(0o755)
+        queue.env["PATH"] = f"{self.runtime}/bin:{queue.env['PATH']}"
         # As on a real host, the manager has none of the variables of the user's shell.
         plain = [f"{name}={queue.env[name]}" for name in ("XDG_RUNTIME_DIR", "XDG_CONFIG_HOME")]
         plain += [f"HOME={queue.folder}", f"PATH={os.environ['PATH']}"]

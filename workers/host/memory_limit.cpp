@@ -62,30 +62,7 @@ class CgroupLimit final : public MemoryLimit {
   File members_;
 };
 
-bool make_cgroup(const fs::path& folder) {
-  std::error_code error;
-  fs::create_directory(folder, error);
-  return !error;
-}
-
 }  // namespace
-
-std::optional<fs::path> take_delegated_cgroup() {
-  const std::optional<fs::path> own = Cgroups::of_this_process().unified_folder();
-  if (!own || read_cgroup_file(*own / "cgroup.controllers").find("memory") == std::string::npos ||
-      read_cgroup_file(*own / "cgroup.procs") != std::to_string(::getpid()) + "\n") {
-    return std::nullopt;
-  }
-  // A cgroup can hand a controller down only while it has no process of its own.
-  const fs::path leaf = *own / "worker";
-  fs::path tasks = *own / "tasks";
-  if (make_cgroup(leaf) && write_cgroup_file(leaf / "cgroup.procs", "0") &&
-      write_cgroup_file(*own / "cgroup.subtree_control", "+memory") && make_cgroup(tasks) &&
-      write_cgroup_file(tasks / "cgroup.subtree_control", "+memory")) {
-    return tasks;
-  }
-  return std::nullopt;
-}
 
 std::unique_ptr<MemoryLimit> limit_memory(std::int64_t bytes, const fs::path& cgroups,
                                           const std::string& name) {

@@ -2,17 +2,11 @@
 
 #include <cstdint>
 #include <memory>
-#include <optional>
 #include <string>
 
 #include "base/file.hpp"
 
 namespace jobq::workers {
-
-/// If this process has a cgroup v2 subtree to itself with the memory controller, moves the process
-/// into a leaf of it and returns the folder in which tasks' cgroups can be made. Call it once,
-/// before starting any child.
-std::optional<fs::path> take_delegated_cgroup();
 
 /// Holds the descendants of the calling process, a keeper, to a limit.
 class MemoryLimit {

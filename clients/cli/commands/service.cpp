@@ -164,6 +164,41 @@ void check_reconciler(const Service& service, const Context& context) {
   }
 }
 
+/// At an account's last logout, logind stops its user units. It also empties the account's part of
+/// /dev/shm, which crashes data loaders and NCCL under a system unit too.
+void outlast_logouts(const Unit& unit) {
+  const std::string account = unit.account.empty() ? own_account() : unit.account;
+  if (unit.account == "root" || fs::exists("/var/lib/systemd/linger/" + account)) {
+    return;
+  }
+  if (capture({"loginctl", "--no-ask-password", "enable-linger", account}, std::chrono::minutes(1))
+          .succeeded) {
+    note(std::format(
+        "{} now lingers, so a logout harms no task; 'loginctl disable-linger' undoes that",
+        account));
+  } else {
+    warn(std::format(
+        "tasks will be cut short when {0} logs out; run 'sudo loginctl enable-linger {0}'",
+        account));
+  }
+}
+
+/// A user unit can ask only the user's manager for more time, and process 1 does not wait for that.
+void check_time_at_shutdown() {
+  const std::string manager = std::format("user@{}.service", ::geteuid());
+  const Captured shown =
+      capture({"systemctl", "--system", "show", "--value", "--property=TimeoutStopUSec", manager},
+              std::chrono::minutes(1));
+  // Such as "5s", "1min 30s" or "infinity". The usual grace is a minute.
+  const std::string time(trim(shown.output));
+  if (shown.succeeded && time.ends_with('s') && time.find_first_of("mh") == std::string::npos) {
+    warn(std::format(
+        "at a reboot this host gives your tasks only {} to save; install with sudo and --system, "
+        "or raise TimeoutStopSec with 'sudo systemctl edit {}'",
+        time, manager));
+  }
+}
+
 void install(const Service& service, const Arguments& arguments, const Context& context) {
   const Unit unit = describe_unit(arguments, context);
   const std::string text = unit_file_text(unit);
@@ -180,8 +215,9 @@ void install(const Service& service, const Arguments& arguments, const Context& 
   note(std::format("{} is running from {}; '{}' shows its log",
                    unit.is_for_pools ? "'jq pool run'" : "the worker", service.file().string(),
                    service.log_command()));
-  if (!arguments.has("system") && !fs::exists("/var/lib/systemd/linger/" + own_account())) {
-    note("it stops when you log out; 'loginctl enable-linger' keeps it running, from boot on");
+  outlast_logouts(unit);
+  if (unit.account.empty() && !unit.is_for_pools) {
+    check_time_at_shutdown();
   }
 }
 

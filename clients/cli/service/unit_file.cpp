@@ -22,6 +22,8 @@ RestartPreventExitStatus=2
 # A task that is killed for its memory must not stop the unit.
 OOMPolicy=continue
 TasksMax=infinity
+# NCCL locks memory for InfiniBand. A user unit gets as much as its manager may.
+LimitMEMLOCK=infinity
 )";
 
 constexpr std::string_view worker_stopping =
