@@ -21,11 +21,11 @@ using Stopwatch = std::chrono::steady_clock;
 
 /// Runs a call into SQLiteCpp, and throws our own kinds of error in place of its one.
 template <typename Call>
-auto translating_errors(Call call) {
+auto translating_errors(sqlite3* handle, Call call) {
   try {
     return call();
   } catch (const SQLite::Exception& error) {
-    const int reason = errno;
+    const int reason = sqlite3_system_errno(handle);
     const int code = error.getErrorCode() & 0xff;
     if (code == SQLITE_BUSY || code == SQLITE_PROTOCOL) {
       throw BusyError("the queue is locked by another process");
@@ -59,7 +59,10 @@ struct Binder {
 /// fifth of the cost of a statement.
 class Prepared : public SQLite::Statement {
  public:
-  Prepared(SQLite::Database& sqlite, std::string_view sql) : Statement(sqlite, std::string(sql)) {}
+  Prepared(SQLite::Database& sqlite, std::string_view sql)
+      : Statement(sqlite, std::string(sql)), handle_(sqlite.getHandle()) {}
+
+  [[nodiscard]] sqlite3* handle() const { return handle_; }
 
   void bind_all(std::span<const Binding> bindings) {
     indexes_.resize(bindings.size());
@@ -91,6 +94,7 @@ class Prepared : public SQLite::Statement {
 
  private:
   using Place = std::pair<std::string, int>;
+  sqlite3* handle_;
   std::vector<Place> indexes_;
   /// Zero for one that the statement lacks.
   std::array<int, 3> run_indexes_{getIndex(":task"), getIndex(":attempt"), getIndex(":rank")};
@@ -151,7 +155,7 @@ struct Database::Connection {
   int checkpoint(int mode) {
     const std::optional<Millis> limit = std::exchange(patience.limit, 0ms);
     int pages = 0;
-    sqlite3_wal_checkpoint_v2(sqlite.getHandle(), nullptr, mode, &pages, nullptr);
+    sqlite3_wal_checkpoint_v2(sqlite.getHandle(), "main", mode, &pages, nullptr);
     patience.limit = limit;
     return pages;
   }
@@ -181,7 +185,7 @@ struct Database::Connection {
 constexpr std::size_t longest_path = 504;
 
 Database::Database(const fs::path& file, Patience patience)
-    : connection_(translating_errors([&] {
+    : connection_(translating_errors(nullptr, [&] {
         if (file.native().size() > longest_path) {
           throw UsageError("SQLite cannot open a file whose path is as long as '" + file.string() +
                            "'; choose one of at most 470 bytes");
@@ -237,7 +241,7 @@ void Database::use_wal() {
 }
 
 Rows Database::query(std::string_view sql, std::span<const Binding> bindings) {
-  return translating_errors([&] {
+  return translating_errors(connection_->sqlite.getHandle(), [&] {
     auto& statements = connection_->statements;
     const auto found = statements.find(sql);
     Connection::Idle& idle =
@@ -302,7 +306,7 @@ std::optional<std::int64_t> Database::first_integer(Rows rows) {
 }
 
 void Database::run_script(const char* sql) {
-  translating_errors([&] { connection_->sqlite.exec(sql); });
+  translating_errors(connection_->sqlite.getHandle(), [&] { connection_->sqlite.exec(sql); });
 }
 
 std::int64_t Database::last_id() const {
@@ -316,7 +320,8 @@ bool Database::has_moved() const {
 }
 
 bool Rows::next() {
-  return translating_errors([&] { return statement_->executeStep(); });
+  return translating_errors(as_prepared(*statement_).handle(),
+                            [&] { return statement_->executeStep(); });
 }
 
 std::int64_t Rows::integer(const char* column) const {

@@ -43,6 +43,7 @@ PreemptMode=CANCEL
 NodeName=node1 NodeHostname={host} NodeAddr=127.0.0.1 CPUs=8 RealMemory=16000 Gres=gpu:rtx_4090:2
 PartitionName=main Nodes=node1 Default=YES GraceTime=600
 PartitionName=short Nodes=node1 MaxTime=30
+PartitionName=closed Nodes=node1 AllowAccounts=others
 PartitionName=urgent Nodes=node1 PriorityTier=2
 """
 
@@ -59,8 +60,8 @@ def why_no_slurm():
 class Slurm:
     """Its node has 8 CPUs, 16000M and two GPUs of the type rtx_4090, which are only names.
 
-    The partitions are `main`, `short` (30 minutes at most) and `urgent`, which pre-empts the
-    others; jobs in `main` get 10 minutes' notice.
+    The partitions are `main`, `short` (30 minutes at most), `closed` (to our account) and `urgent`,
+    which pre-empts the others; jobs in `main` get 10 minutes' notice.
     `env` leads Slurm's commands to it, and gives jobs a home folder of their own, `home`.
     Until `close`, this thread and all that it starts are in a network namespace that has only
     loopback, since srun listens on every address that there is.

@@ -158,6 +158,7 @@ def test_waiting_allocations_go_with_the_tasks_that_wanted_them(queue, slurm):
         (["--sbatch=--nosuch"], [], "unrecognized option"),
         ([], ["--gpus", 3], "node configuration is not available"),
         (["--partition", "short", "--time-limit", "2h"], [], "scontrol show partition short"),
+        (["--partition", "closed"], [], "never start it (Job's account"),
     ],
 )
 def test_what_slurm_refuses_reaches_the_user(queue, slurm, options, needs, words):

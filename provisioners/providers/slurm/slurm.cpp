@@ -14,11 +14,14 @@ namespace {
 
 using State = Machine::State;
 
-/// Slurm accepts some jobs that it will never start.
+/// Slurm accepts some jobs that it will never start. For an account or a QOS that a partition
+/// forbids, squeue may print a sentence in place of the code.
 bool is_final(std::string_view reason) {
   constexpr auto reasons = std::to_array<std::string_view>(
-      {"BadConstraints", "DependencyNeverSatisfied", "InvalidAccount", "InvalidQOS",
-       "PartitionConfig", "PartitionNodeLimit", "PartitionTimeLimit", "PerJob", "QOSMin"});
+      {"AccountNotAllowed", "BadConstraints", "DependencyNeverSatisfied", "InvalidAccount",
+       "InvalidQOS", "MaxMemPerLimit", "PartitionConfig", "PartitionNodeLimit",
+       "PartitionTimeLimit", "PerJob", "PerNode", "QOSMin", "QOSNotAllowed", "ReservationDeleted",
+       "use this partition"});
   return std::ranges::any_of(
       reasons, [&](std::string_view part) { return reason.find(part) != std::string_view::npos; });
 }
