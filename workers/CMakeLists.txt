@@ -12,6 +12,7 @@ add_library(jobq_child_process STATIC link/child_process.cpp)
 target_link_libraries(jobq_child_process PUBLIC jobq_terminal Threads::Threads)
 
 add_library(jobq_worker STATIC
+  delegated_cgroup.cpp
   description.cpp
   event_loop.cpp
   link/command_dialer.cpp
@@ -20,6 +21,7 @@ add_library(jobq_worker STATIC
   link/pipe.cpp
   link/pipe_link.cpp
   logging.cpp
+  mirror/checkpoint_backlog.cpp
   mirror/run_file_transfer.cpp
   mirror/log_copier.cpp
   mirror/merge_trees.cpp

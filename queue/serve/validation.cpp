@@ -90,7 +90,9 @@ void validate_event(protocol::TaskEvent& event, const RunId& run) {
   if (const auto* checkpoint = std::get_if<protocol::CheckpointEvent>(&event.what)) {
     const std::optional<storage::CheckpointName> name =
         storage::read_checkpoint_name(checkpoint->path);
-    require(name && name->run == run, quote(checkpoint->path) + " is not this run's checkpoint");
+    const bool is_skipped = checkpoint->path.empty() && checkpoint->part == 0;
+    require(is_skipped || (name && name->run == run),
+            quote(checkpoint->path) + " is not this run's checkpoint");
     validate_metrics(checkpoint->metrics);
     require(checkpoint->keep.value_or(0) >= 0, "the number of checkpoints to keep is negative");
   } else if (const auto* measured = std::get_if<protocol::MetricsEvent>(&event.what)) {

@@ -26,6 +26,7 @@ class FakeKeepers final : public workers::Keepers {
 
   void stop(const RunId& run, const workers::StopOrder& order) override { stops[run] = order; }
   void add_to_log(const RunId& /*run*/, const workers::LogNote& /*note*/) override {}
+  void pause(const RunId& /*run*/, workers::PauseOrder /*order*/) override {}
 
   void emit(const RunId& run, const std::string& line) const {
     File::open(running.at(run).events, O_WRONLY | O_APPEND | O_CREAT).write(line + "\n");

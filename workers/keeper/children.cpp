@@ -92,9 +92,9 @@ void Children::terminate_all(const std::vector<int>& spared) {
   }
 }
 
-void Children::kill_all(const std::vector<int>& spared) {
+void Children::signal_all(int signal, const std::vector<int>& spared) {
   for (const int pid : without(spared, descendants_of({::getpid()}, all_processes()))) {
-    ::kill(pid, SIGKILL);
+    ::kill(pid, signal);
   }
 }
 

@@ -30,7 +30,7 @@ class Children {
 
   /// SIGTERM goes to all and not only to the first, which may be a script that passes nothing on.
   static void terminate_all(const std::vector<int>& spared);
-  static void kill_all(const std::vector<int>& spared);
+  static void signal_all(int signal, const std::vector<int>& spared);
 
  private:
   File signals_;

@@ -78,6 +78,11 @@ struct LogNote {
   std::string text;
 };
 
+/// Suspends the task's processes while its checkpoints leave, or lets them go on. So does a stop.
+struct PauseOrder {
+  bool is_paused = false;
+};
+
 struct Started {
   int pid = 0;
   /// Of the task's folder, just before; empty if it has none.
@@ -121,7 +126,8 @@ inline Exit plain_exit() {
   return {.code = 0, .is_plain = true};
 }
 
-using KeeperMessage = std::variant<RunOrder, StopOrder, Started, Exit, Idleness, LogNote>;
+using KeeperMessage =
+    std::variant<RunOrder, StopOrder, Started, Exit, Idleness, LogNote, PauseOrder>;
 
 std::string encode(const KeeperMessage& message);
 

@@ -143,7 +143,7 @@ bool Supervision::settle() {
   if (Stopwatch::now() < kill_at_) {
     return false;
   }
-  Children::kill_all(warm_.pids());
+  Children::signal_all(SIGKILL, warm_.pids());
   exit_.stuck = Stopwatch::now() - kill_at_ > kill_patience;
   return exit_.stuck;
 }
@@ -176,12 +176,27 @@ void Supervision::obey_worker() {
       stop(order->reason, order->at_once, order->detail);
     } else if (const auto* note = std::get_if<LogNote>(&*message)) {
       output_->add_note(note->text);
+    } else if (const auto* pausing = std::get_if<PauseOrder>(&*message)) {
+      pause(pausing->is_paused);
     }
   }
   if (worker_.is_closed()) {
     ::epoll_ctl(readiness_.descriptor(), EPOLL_CTL_DEL, worker_.descriptor(), nullptr);
     abandoned_ = !main_has_ended_ && exit_.intervention == Outcome::succeeded;
     stop(Outcome::lost, true);
+  }
+}
+
+void Supervision::pause(bool is_wanted) {
+  const bool pauses = is_wanted && kill_at_ == Deadline::max();
+  if (std::exchange(is_paused_, pauses) == pauses) {
+    return;
+  }
+  Children::signal_all(pauses ? SIGSTOP : SIGCONT, warm_.pids());
+  if (pauses && !std::exchange(has_been_paused_, true)) {
+    output_->add_note(
+        "\njobq: this task saves faster than its checkpoints can leave this host, so it is paused "
+        "whenever they would fill the disk. Save less often, or give --keep.\n");
   }
 }
 
@@ -208,6 +223,8 @@ void Supervision::enforce_limits() {
   } else if (is_superseded(order_)) {
     stop(Outcome::lost, true);
     exit_.detail = "a later attempt has started";
+  } else if (is_paused_) {
+    Children::signal_all(SIGSTOP, warm_.pids());  // One may have forked just before.
   } else if (order_.patience_ms > 0) {
     watch_for_idleness();
   }
@@ -237,6 +254,7 @@ void Supervision::stop(Outcome reason, bool at_once, const std::string& detail) 
     shared_memory_.look(true);
     exit_.events_before_stop = bytes_reported(order_);
     kill_at_ = Stopwatch::now() + Millis(order_.grace_ms);
+    pause(false);
     if (!at_once) {
       Children::terminate_all(warm_.pids());
     }
@@ -287,7 +305,7 @@ void Supervision::finish() {
 
 void Supervision::outwait_survivors() const {
   while (!Children::reap(pid_).none_left) {
-    Children::kill_all({});
+    Children::signal_all(SIGKILL, {});
     std::this_thread::sleep_for(1s);
   }
 }

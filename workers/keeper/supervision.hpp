@@ -41,6 +41,7 @@ class Supervision {
   bool settle();
   bool reap();
   void obey_worker();
+  void pause(bool is_wanted);
   void enforce_limits();
   void watch_for_idleness();
   void note_time_of_end();
@@ -67,6 +68,8 @@ class Supervision {
   /// The keeper itself has had a SIGTERM.
   bool was_terminated_ = false;
   bool abandoned_ = false;
+  bool is_paused_ = false;
+  bool has_been_paused_ = false;
   Exit exit_;
 
   Deadline timeout_at_ = Deadline::max();

@@ -3,8 +3,12 @@
 #include <system_error>
 #include <utility>
 
+#include <spdlog/spdlog.h>
+
+#include "base/disk_space.hpp"
 #include "base/errors.hpp"
 #include "base/quiet_thread.hpp"
+#include "queue/storage/disk_usage.hpp"
 
 namespace jobq::workers {
 namespace {
@@ -12,6 +16,9 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr Millis log_interval = 100ms;
+constexpr Millis backlog_interval = 100ms;
+/// The mirror removes a delivered checkpoint only once the queue has recorded a later one.
+constexpr Millis time_to_be_swept = 1min;
 constexpr Millis longest_retry_pause = 5s;
 
 /// False if it was stopped.
@@ -28,7 +35,10 @@ RunFileTransfer::RunFileTransfer(EventLoop& loop, Mirror& mirror, const protocol
                                  Callbacks callbacks)
     : loop_(loop),
       callbacks_(std::move(callbacks)),
+      storage_(mirror.storage()),
+      run_(start.id),
       files_(mirror, start, [this](const std::string& text) { tell(text); }),
+      backlog_(start.retention),
       thread_(quiet_thread([this](const std::stop_token& closing) { work(closing); })) {}
 
 RunFileTransfer::~RunFileTransfer() {
@@ -40,6 +50,22 @@ void RunFileTransfer::abandon() {
   delivering_.request_stop();
 }
 
+void RunFileTransfer::take_files_from(Collector::Batch& batch) {
+  for (const protocol::TaskEvent& event : batch.events) {
+    backlog_.note(event, run_.rank);
+  }
+  std::erase_if(batch.events, [&](const protocol::TaskEvent& event) {
+    const bool has_files = std::holds_alternative<protocol::CheckpointEvent>(event.what);
+    if (has_files) {
+      deliver({.events = {event}});
+    }
+    return has_files;
+  });
+  if (batch.end) {
+    deliver({.end = std::exchange(batch.end, std::nullopt)});
+  }
+}
+
 void RunFileTransfer::deliver(Collector::Batch batch) {
   const std::scoped_lock lock(mutex_);
   batches_.push_back(std::move(batch));
@@ -49,6 +75,7 @@ void RunFileTransfer::deliver(Collector::Batch batch) {
 void RunFileTransfer::work(const std::stop_token& closing) {
   loop_.post([this, exit = fetch()] { callbacks_.fetched(exit); });
   std::jthread follower([this](const std::stop_token& stop) { follow_log(stop); });
+  std::jthread watcher([this](const std::stop_token& stop) { watch_backlog(stop); });
   for (bool has_ended = false; !has_ended;) {
     std::unique_lock lock(mutex_);
     if (!has_batch_.wait(lock, closing, [this] { return !batches_.empty(); })) {
@@ -61,16 +88,71 @@ void RunFileTransfer::work(const std::stop_token& closing) {
     has_ended = batch.end.has_value();
     if (has_ended) {
       follower = {};
+      watcher = {};
     }
-    const std::stop_token stop = delivering_.get_token();
-    if (!persist(stop, [&] { files_.deliver(batch, stop); })) {
-      keep(batch);
-    }
+    send(batch);
     // A copy of the callback, as this may be destroyed once the end is known.
     loop_.post([delivered = callbacks_.delivered, batch = std::move(batch)]() mutable {
       delivered(std::move(batch));
     });
   }
+}
+
+void RunFileTransfer::send(Collector::Batch& batch) {
+  const std::int64_t offset = batch.end ? 0 : batch.events.front().offset;
+  const std::stop_token stop = delivering_.get_token();
+  if (!batch.end && !backlog_.begin_sending(offset)) {
+    std::get<protocol::CheckpointEvent>(batch.events.front().what).path.clear();
+    return;
+  }
+  if (!persist(stop, [&] { files_.deliver(batch, stop); })) {
+    keep(batch);
+  } else if (!batch.events.empty()) {
+    const std::scoped_lock lock(mutex_);
+    last_sent_ = {std::get<protocol::CheckpointEvent>(batch.events.front().what).path,
+                  loop_.clock().uptime()};
+  }
+  backlog_.forget(offset);
+}
+
+void RunFileTransfer::watch_backlog(const std::stop_token& stop) {
+  bool was_congested = false;
+  for (Millis pause = backlog_interval; rest(pause, stop);) {
+    try {
+      for (const std::string& path : backlog_.take_surplus()) {
+        remove_tree(storage_.resolve(path));
+      }
+      const Millis began = loop_.clock().uptime();
+      if (is_congested() != was_congested) {
+        was_congested = !was_congested;
+        loop_.post([this, was_congested] { callbacks_.congested(was_congested); });
+      }
+      pause = std::max(backlog_interval, 10 * (loop_.clock().uptime() - began));
+    } catch (const std::system_error& error) {
+      spdlog::debug("task {}: cannot measure its checkpoints: {}", run_.task, error.what());
+    }
+  }
+}
+
+// What is about to leave the disk may take half the room, so that a save that has begun still fits.
+bool RunFileTransfer::is_congested() {
+  std::unique_lock lock(mutex_);
+  const auto [last_sent, sent_at] = last_sent_;
+  lock.unlock();
+  storage::DiskUsage usage(storage::DiskUsage::Link::first);
+  if (backlog_.is_empty()) {
+    if (last_sent.empty() || loop_.clock().uptime() - sent_at > time_to_be_swept) {
+      return false;
+    }
+    usage.add(storage_.resolve(storage::Storage::staging(run_)));
+  }
+  if (!last_sent.empty()) {
+    usage.add(storage_.resolve(last_sent));  // It stays, for a retry on this host.
+  }
+  const std::int64_t leaving =
+      usage.add(storage_.resolve(storage::Storage::checkpoints(run_.task)));
+  const DiskSpace space = disk_space(storage_.folder());
+  return leaving > std::max(space.free - space.floor, space.floor);
 }
 
 void RunFileTransfer::keep(Collector::Batch& batch) {

@@ -10,6 +10,7 @@
 #include <thread>
 
 #include "workers/event_loop.hpp"
+#include "workers/mirror/checkpoint_backlog.hpp"
 #include "workers/mirror/run_files.hpp"
 
 namespace jobq::workers {
@@ -25,6 +26,8 @@ class RunFileTransfer {
     /// the last callback.
     std::function<void(Collector::Batch)> delivered;
     std::function<void(const std::string&)> tell;
+    /// Whether the task must wait, as its checkpoints would fill the disk before they could leave.
+    std::function<void(bool)> congested;
   };
 
   RunFileTransfer(EventLoop& loop, Mirror& mirror, const protocol::Start& start,
@@ -33,7 +36,9 @@ class RunFileTransfer {
   RunFileTransfer& operator=(const RunFileTransfer&) = delete;
   ~RunFileTransfer();
 
-  void deliver(Collector::Batch batch);
+  /// Takes out of the batch what the queue must not hear of before its files have arrived. The rest
+  /// goes ahead, so that metrics are live however large a checkpoint is.
+  void take_files_from(Collector::Batch& batch);
 
   /// `fetched` follows soon, if it is yet to come.
   void stop_fetching() { fetching_.request_stop(); }
@@ -50,6 +55,10 @@ class RunFileTransfer {
  private:
   void work(const std::stop_token& closing);
   std::optional<Exit> fetch();
+  void deliver(Collector::Batch batch);
+  void send(Collector::Batch& batch);
+  void watch_backlog(const std::stop_token& stop);
+  bool is_congested();
   void keep(Collector::Batch& batch);
   /// False if it was stopped first.
   bool persist(const std::stop_token& stop, const std::function<void()>& step);
@@ -58,7 +67,10 @@ class RunFileTransfer {
 
   EventLoop& loop_;
   Callbacks callbacks_;
+  const storage::Storage& storage_;
+  RunId run_;
   RunFiles files_;
+  CheckpointBacklog backlog_;
   std::string last_told_;
 
   std::atomic<bool> is_impatient_ = false;
@@ -68,6 +80,8 @@ class RunFileTransfer {
   std::mutex mutex_;
   std::condition_variable_any has_batch_;
   std::deque<Collector::Batch> batches_;
+  /// A checkpoint, and when it arrived.
+  std::pair<std::string, Millis> last_sent_;
   std::jthread thread_;
 };
 

@@ -17,6 +17,7 @@ class KeeperPool final : public Keepers {
   void run(const RunId& run, const RunOrder& order) override;
   void stop(const RunId& run, const StopOrder& order) override { send(run, order); }
   void add_to_log(const RunId& run, const LogNote& note) override { send(run, note); }
+  void pause(const RunId& run, PauseOrder order) override { send(run, order); }
 
  private:
   struct Keeper {

@@ -31,6 +31,7 @@ class Keepers {
   virtual void stop(const RunId& run, const StopOrder& order) = 0;
   /// Likewise.
   virtual void add_to_log(const RunId& run, const LogNote& note) = 0;
+  virtual void pause(const RunId& run, PauseOrder order) = 0;
 
  protected:
   [[nodiscard]] const Listener& listener() const { return listener_; }

@@ -32,21 +32,6 @@ bool dooms_other_ranks(const protocol::RunReport& report, const protocol::RunEnd
          !is_secondary_failure(end.error);
 }
 
-/// Takes out of the batch what the queue must not hear of before its files have arrived. The rest
-/// goes ahead, so that metrics are live however large a checkpoint is.
-void hand_over_files(Collector::Batch& batch, RunFileTransfer& transfer) {
-  std::erase_if(batch.events, [&](const protocol::TaskEvent& event) {
-    const bool has_files = std::holds_alternative<protocol::CheckpointEvent>(event.what);
-    if (has_files) {
-      transfer.deliver({.events = {event}});
-    }
-    return has_files;
-  });
-  if (batch.end) {
-    transfer.deliver({.end = std::exchange(batch.end, std::nullopt)});
-  }
-}
-
 }  // namespace
 
 Runs::Runs(EventLoop& loop, Keepers& keepers, const Workplace& workplace, GpuSet& gpus,
@@ -104,7 +89,8 @@ void Runs::fetch_files(Run& run) {
           .fetched = [this,
                       &run](std::optional<Exit> failure) { fetched(run, std::move(failure)); },
           .delivered = [this, &run](Collector::Batch batch) { report(run, std::move(batch)); },
-          .tell = tell});
+          .tell = tell,
+          .congested = [this, &run](bool is_so) { keepers_.pause(run.report.id, {is_so}); }});
 }
 
 void Runs::fetched(Run& run, std::optional<Exit> failure) {
@@ -380,7 +366,7 @@ void Runs::collected(Run& run, Collector::Batch batch) {
       run.report.rank_status.stopping = true;
       on_news_();
     }
-    hand_over_files(batch, *run.transfer);
+    run.transfer->take_files_from(batch);
   }
   report(run, std::move(batch));
   if (run.phase == Phase::collecting || has_more) {

@@ -52,7 +52,8 @@ struct EventRecorder {
   void operator()(const protocol::CheckpointEvent& event) const {
     if (event.part > 0) {
       record_part(writer, run, event);
-    } else {
+    } else if (!event.path
+                    .empty()) {  // Else its worker has skipped it, and only its metrics count.
       record_checkpoint(writer, run, event);
     }
     for (const auto& [name, value] : event.metrics) {
@@ -141,7 +142,7 @@ void trash_unrecorded(Writer& writer, const protocol::RunReport& report, std::in
   for (const protocol::TaskEvent& event : report.events) {
     const auto* checkpoint = std::get_if<protocol::CheckpointEvent>(&event.what);
     // A run that has ended must not remove what it left, by naming that under a later offset.
-    if (checkpoint != nullptr && event.offset > recorded_to &&
+    if (checkpoint != nullptr && !checkpoint->path.empty() && event.offset > recorded_to &&
         !writer.db.exists("SELECT 1 FROM jq_checkpoint WHERE task = :task AND path = :path",
                           {{":task", report.id.task}, {":path", checkpoint->path}})) {
       writer.trash(checkpoint->path);

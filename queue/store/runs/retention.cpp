@@ -1,11 +1,10 @@
 #include "queue/store/runs/retention.hpp"
 
 #include <algorithm>
-#include <cmath>
-#include <limits>
 #include <ranges>
 #include <vector>
 
+#include "queue/model/retention_score.hpp"
 #include "queue/store/columns.hpp"
 #include "queue/store/metric_values.hpp"
 #include "queue/store/records.hpp"
@@ -44,13 +43,7 @@ std::optional<double> adopt_value(Database& db, std::int64_t checkpoint,
 std::optional<double> score_of(Database& db, std::int64_t checkpoint,
                                const std::optional<Objective>& best) {
   const std::optional<double> value = best ? adopt_value(db, checkpoint, best->metric) : 0;
-  if (!best || !value) {
-    return value;
-  }
-  if (!std::isfinite(*value)) {
-    return -std::numeric_limits<double>::infinity();
-  }
-  return best->maximise ? *value : -*value;
+  return best && value ? retention_score(*value, *best) : value;
 }
 
 void score_and_discard(Writer& writer, TaskId task, std::vector<std::int64_t> checkpoints,

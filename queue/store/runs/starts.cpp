@@ -78,7 +78,7 @@ protocol::Start describe_start(Database& db, const RunId& run, Program program,
   Rows row = db.query(R"sql(
       SELECT t.name, cwd, cwd_was_given, upload, attachment, environment, extra_environment,
              retries, backoff_ms, timeout_ms, grace_ms, from_checkpoint, fresh_after,
-             stall_ms, preempt, preemptible,
+             stall_ms, preempt, preemptible, keep, best_metric, best_is_max,
              r.class, r.gpus, r.started_at_ms, checkpoints_offset, queue_volumes, w.volumes,
              was_rented AND (SELECT rented FROM jq_pool WHERE name = w.pool) IS NOT 1 AS has_come_home,
              (SELECT wake_steps <> '[]' FROM jq_task WHERE id = t.parent) AS is_watched,
@@ -110,6 +110,7 @@ protocol::Start describe_start(Database& db, const RunId& run, Program program,
       .queue_volumes = from_column<std::set<std::string>>(row.text("queue_volumes")),
       .fresh_after = row.small("fresh_after"),
       .is_watched = row.flag("is_watched")};
+  start.retention = retention_of(row);
   if (!start.queue_volumes.empty()) {
     // Those that the worker offers are used in place.
     std::ranges::set_intersection(start.queue_volumes,
