@@ -26,5 +26,8 @@ set_source_files_properties(installation.cpp PROPERTIES
 # So that a program that starts no other has none of Asio.
 set_source_files_properties(capture.cpp subprocess.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
+add_library(jobq_container_engine STATIC container_engine.cpp)
+target_link_libraries(jobq_container_engine PUBLIC jobq_base)
+
 add_subdirectory(terminal)
 add_subdirectory(command_line)

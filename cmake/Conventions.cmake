@@ -34,3 +34,15 @@ endif()
 # Unlike RUNPATH, RPATH holds for a program's libraries too, and outranks the LD_LIBRARY_PATH that a
 # `module load` sets.
 add_link_options(LINKER:--as-needed LINKER:--disable-new-dtags)
+
+# Compiles NAME.sh into `target`: its sources get a string literal by including the script's path
+# from the repository root, with ".inc" added.
+function(jobq_embed_scripts target)
+  foreach(name IN LISTS ARGN)
+    file(READ ${name}.sh script)
+    file(CONFIGURE OUTPUT "${CMAKE_CURRENT_BINARY_DIR}/${name}.sh.inc"
+         CONTENT "R\"script(@script@)script\"" @ONLY)
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${name}.sh)
+  endforeach()
+  target_include_directories(${target} PRIVATE "${PROJECT_BINARY_DIR}")
+endfunction()

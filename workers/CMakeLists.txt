@@ -3,6 +3,7 @@ find_package(cxxopts REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(Threads REQUIRED)
 
+add_subdirectory(container)
 add_subdirectory(host)
 add_subdirectory(keeper)
 add_subdirectory(probe)
@@ -77,7 +78,7 @@ set_source_files_properties(run/runs.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION O
 target_link_libraries(jobq_worker
   PUBLIC jobq_child_process jobq_command_line jobq_host jobq_intake jobq_keeper_orders
          jobq_probe_setup jobq_remote_shell jobq_store jobq_protocol spdlog::spdlog
-  PRIVATE Boost::headers nlohmann_json::nlohmann_json Threads::Threads)
+  PRIVATE jobq_container Boost::headers nlohmann_json::nlohmann_json Threads::Threads)
 
 add_executable(jq-worker main.cpp)
 target_link_libraries(jq-worker PRIVATE jobq_worker)

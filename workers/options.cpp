@@ -101,7 +101,7 @@ Syntax worker_syntax() {
             .help = "the most that an attempt's log keeps, from its start and end (default: 256M)"},
            {.name = "container-command",
             .value = "COMMAND",
-            .help = "run workflows' steps in their images, with docker, podman or apptainer"},
+            .help = "docker, podman or apptainer, to run tasks and steps in their images"},
            {.name = "copy-command",
             .value = "COMMAND",
             .help = "a line of shell that copies a finished step's artifacts from the folder $1 "
@@ -137,7 +137,8 @@ WorkerOptions read_worker_options(const Arguments& arguments) {
       .address = read_address(arguments),
       .capacity = {.cpus = arguments.integer("cpus", 1, 100'000).value_or(usable_cpus()),
                    .memory = arguments.size("memory").value_or(usable_memory()),
-                   .labels = arguments.pairs("label")},
+                   .labels = with_containers(arguments.pairs("label"),
+                                             arguments.has("container-command"))},
       .volumes = read_volumes(arguments),
       .storage = arguments.text("storage"),
       .folder = arguments.text("folder"),

@@ -15,6 +15,7 @@
 #include "clients/cli/remote/caller.hpp"
 #include "clients/display/formats.hpp"
 #include "queue/intake/text_file.hpp"
+#include "queue/model/container_command.hpp"
 #include "queue/model/shortfall.hpp"
 #include "queue/storage/git_state.hpp"
 #include "queue/store/pools/pools.hpp"
@@ -176,7 +177,8 @@ void warn_of_misfits(const std::vector<Needs>& needs, Context& context) {
       warning =
           pool->lasting && (shortfall || pool->kind == "pool-not-running") ? pool->detail : "";
     } else if (capacities.empty()) {
-      warning = "no worker is running; start one with 'jq-worker'" +
+      warning = std::format("no worker is running; start one with 'jq-worker{}'",
+                            container_option_for(wanted)) +
                 store::hint_at_pools(context.store(), wanted);
     } else if (shortfall) {
       warning = "no worker that is running can take the task: it " + *shortfall +

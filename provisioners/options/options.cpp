@@ -52,7 +52,8 @@ Options make_table() {
           {"send-jobs", "", "send LibTorch too, and the programs of your own jobs"},
           {"jobs-prefix", "DIR", "use the jq-job of an installation that is there"},
           {"transfer-limit", "SIZE", "the largest folder that a worker may send (rented: 50G)"},
-          {"container-command", "COMMAND", "docker, podman or apptainer, for the images of steps"},
+          {"container-command", "COMMAND",
+           "docker, podman or apptainer, for tasks and steps with images"},
           {"copy-command", "COMMAND", "copies steps' artifacts from $1 to object storage, as $2"},
 
           many({"host", "HOST", "a host, as you would give it to ssh"}),

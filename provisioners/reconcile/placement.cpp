@@ -4,6 +4,7 @@
 #include <map>
 #include <utility>
 
+#include "queue/model/container_command.hpp"
 #include "queue/model/pool_fit.hpp"
 
 namespace jobq::provisioners {
@@ -34,7 +35,7 @@ Capacity least_capacity(const Situation& situation, const store::MachinePurpose&
       .pool = situation.pool.name,
       .cpus = worker.cpus.value_or(std::max(needs.cpus * shares, situation.least_cpus)),
       .memory = worker.memory.value_or(needs.memory * shares),
-      .labels = worker.labels};
+      .labels = with_containers(worker.labels, !worker.container_command.empty())};
   const std::string& type =
       needs.gpu_type.empty() ? situation.pool.rental.gpu_type : needs.gpu_type;
   for (int device = 0; device < std::min(needs.devices(), 4096); ++device) {

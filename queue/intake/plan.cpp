@@ -63,6 +63,7 @@ void settle_task(TaskRequest& request, JobCatalogue& catalogue, const Origin& or
   }
   if (!spec.program.job.empty()) {
     const JobDescription& job = catalogue.find(spec.program.job);
+    check_job_suits_image(spec.program, job.command);
     settle_job_parameters(request, job, origin);
     if (!spec.retention.keep) {
       spec.retention.keep = job.keep;
@@ -84,12 +85,16 @@ void for_each_task(TaskRequest& request, const std::function<void(TaskSpec&)>& v
   TaskSpec& spec = request.spec;
   const std::string name = spec.name;
   const std::string key = spec.key;
+  const std::string image = spec.program.image;
   const std::vector<Dependency> dependencies = spec.dependencies;
   for_each_point(request.axes, request.params, [&] {
     spec.program.params.clear();
     request.params.dump_to(spec.program.params);
     spec.name = with_parameters(name, request.params);
     spec.key = with_parameters(key, request.params);
+    if (!image.empty()) {
+      spec.program.image = checked_image(with_parameters(image, request.params));
+    }
     spec.dependencies = dependencies;
     for (Dependency& dependency : spec.dependencies) {
       if (auto* other = std::get_if<std::string>(&dependency.on)) {

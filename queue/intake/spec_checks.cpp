@@ -62,6 +62,22 @@ void settle_program(Program& program) {
   }
 }
 
+std::string checked_image(const std::string& image) {
+  if (checked_name(image).starts_with('-')) {
+    throw UsageError(quote(image) +
+                     " is no image; options for the engine go in the worker's --container-command");
+  }
+  return image;
+}
+
+void check_job_suits_image(const Program& program, const std::vector<std::string>& job_command) {
+  const std::string name = split(job_command.front(), '/').back();
+  if (!program.image.empty() && (name == "jq-job" || name == "jq-workflow")) {
+    throw UsageError("the job " + quote(program.job) +
+                     " is built in, and brings its own libraries; leave out --image");
+  }
+}
+
 void check_preload(const TaskSpec& spec) {
   if (!spec.env.contains(preload_variable) || spec.program.command.empty()) {
     return;

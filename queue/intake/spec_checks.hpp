@@ -13,6 +13,12 @@ namespace jobq::intake {
 /// `program` is one job, or one command that is text.
 void settle_program(Program& program);
 
+/// Throws UsageError for what an engine would not take as an image.
+std::string checked_image(const std::string& image);
+
+/// Throws UsageError if a job with this command is one of jobq's own.
+void check_job_suits_image(const Program& program, const std::vector<std::string>& job_command);
+
 /// Throws UsageError if it has `--preload` and a command that is not Python.
 void check_preload(const TaskSpec& spec);
 

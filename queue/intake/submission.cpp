@@ -12,6 +12,7 @@
 #include "queue/intake/sweep.hpp"
 #include "queue/intake/upload_paths.hpp"
 #include "queue/intake/values.hpp"
+#include "queue/model/container_command.hpp"
 
 namespace jobq::intake {
 namespace {
@@ -104,8 +105,9 @@ void Submission::check(TaskRequest& request) {
   }
   relies_on_origin_ |= spec.program.job.empty() && spec.cwd.empty() && spec.upload.empty() &&
                        request.project.empty();
-  if (needs_.size() < most_warnings && std::ranges::find(needs_, spec.needs) == needs_.end()) {
-    needs_.push_back(spec.needs);
+  if (Needs needs = needs_with_image(spec.needs, spec.program);
+      needs_.size() < most_warnings && std::ranges::find(needs_, needs) == needs_.end()) {
+    needs_.push_back(std::move(needs));
   }
 
   const std::string key = spec.key;

@@ -166,17 +166,19 @@ void edit_sweep(TaskSpec& sweep, const std::function<void(TaskSpec&)>& edit) {
   sweep.needs = trial.needs;
   sweep.policy = trial.policy;
   sweep.retention = trial.retention;
+  sweep.program.image = trial.program.image;
   edit(sweep);
 
   JsonValue settings = parse_json(sweep.program.params);
   if (sweep.needs != trial.needs || sweep.policy != trial.policy ||
-      sweep.retention != trial.retention) {
+      sweep.retention != trial.retention || sweep.program.image != trial.program.image) {
     JsonValue entry = trial_in(settings);
     set_resources_and_limits(entry, sweep);
     settings.set("trial", std::move(entry));
   }
   ask_job_to_check(settings);
   sweep.program.params = settings.dump();
+  sweep.program.image.clear();
   sweep.needs = {.pool = sweep.needs.pool.empty() ? pool : sweep.needs.pool, .cpus = 0};
   sweep.policy = {};
   sweep.retention = {};

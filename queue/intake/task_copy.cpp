@@ -35,7 +35,9 @@ void choose_program(TaskSpec& spec, const Program& given) {
   }
   spec.attachment.clear();
   spec.skip_code.reset();
+  std::string image = std::move(program.image);
   program = given;
+  program.image = std::move(image);
 }
 
 void unset_in_copy(const std::string& what, TaskSpec& spec, JsonValue& params) {

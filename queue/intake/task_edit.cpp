@@ -13,8 +13,8 @@ namespace {
 [[noreturn]] void refuse_to_unset(const std::string& what) {
   throw UsageError(
       "cannot unset " + quote(what) +
-      "; write name, timeout, stall, preempt, preemptible, memory, gpu-type, ranks, keep or best, "
-      "or one of param=KEY, tag=KEY, env=KEY, label=KEY and volume=NAME");
+      "; write name, timeout, stall, preempt, preemptible, memory, gpu-type, ranks, image, keep or "
+      "best, or one of param=KEY, tag=KEY, env=KEY, label=KEY and volume=NAME");
 }
 
 /// Returns how many it removed.
@@ -56,6 +56,8 @@ void remove_setting(const std::string& option, TaskSpec& spec) {
     spec.needs.gpu_type.clear();
   } else if (option == "ranks") {
     spec.needs.ranks = 0;
+  } else if (option == "image") {
+    spec.program.image.clear();
   } else if (option == "keep") {
     spec.retention.keep.reset();
   } else if (option == "best") {
@@ -117,7 +119,11 @@ void TaskEdit::change(TaskSpec& spec) {
     if (!spec.program.job.empty()) {
       throw UsageError("it is a job, and has no command to replace; enqueue a new task");
     }
-    spec.program = program_;
+    spec.program.command = program_.command;
+    spec.program.shell = program_.shell;
+  }
+  if (spec.program.image != before.program.image && !spec.program.job.empty()) {
+    check_job_suits_image(spec.program, catalogue_.find(spec.program.job).command);
   }
   if (!request.params.items.empty() || params.dump() != before.program.params) {
     set_parameters(spec.program.job, request.params, params);

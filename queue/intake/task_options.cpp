@@ -6,6 +6,7 @@
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "queue/intake/option_values.hpp"
+#include "queue/intake/spec_checks.hpp"
 #include "queue/intake/values.hpp"
 
 namespace jobq::intake {
@@ -109,6 +110,8 @@ constexpr auto table = std::to_array<TaskOption>({
      [](To to, Value pair) { add_variable(to.spec.env, pair); }},
     {"preload", "MODULE,...", "fork a Python command from an interpreter that has imported these",
      list, fixed, [](To to, Value value) { add_preloads(to.spec.env, value); }},
+    {"image", "IMAGE", "run in this container image, on a worker with --container-command", single,
+     editable, [](To to, Value value) { to.spec.program.image = checked_image(value.text); }},
     {"cwd", "DIR", "run in this folder (default: the current one)", single, editable,
      [](To to, Value value) { to.spec.cwd = folder_from(value); }},
     {"upload", "DIR", "run in a snapshot of this folder, less what .gitignore names", single, fixed,

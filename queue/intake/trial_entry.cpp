@@ -93,6 +93,7 @@ void set_resources_and_limits(JsonValue& entry, const TaskSpec& trial) {
   put(entry, "ranks", needs.ranks);
   put(entry, "labels", needs.labels);
   put(entry, "volumes", needs.volumes);
+  put(entry, "image", trial.program.image);
 
   const RunPolicy& policy = trial.policy;
   put(entry, "retries", policy.retries);

@@ -1,6 +1,7 @@
 #include "queue/model/container_command.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/errors.hpp"
 #include "base/text.hpp"
@@ -18,6 +19,23 @@ void check_container_command(std::string_view command) {
         "it, as in 'docker --shm-size 8g'; got " +
         quote(command));
   }
+}
+
+Labels with_containers(Labels labels, bool has_containers) {
+  labels.erase(containers_label);
+  if (has_containers) {
+    labels[containers_label] = "yes";
+  }
+  return labels;
+}
+
+Needs needs_with_image(Needs needs, const Program& program) {
+  needs.labels = with_containers(std::move(needs.labels), !program.image.empty());
+  return needs;
+}
+
+std::string_view container_option_for(const Needs& needs) {
+  return needs.labels.contains(containers_label) ? " --container-command docker" : "";
 }
 
 }  // namespace jobq

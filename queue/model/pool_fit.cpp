@@ -5,6 +5,7 @@
 
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "queue/model/container_command.hpp"
 #include "queue/model/shortfall.hpp"
 
 namespace jobq {
@@ -61,7 +62,10 @@ std::optional<std::string> explain_misfit(const PoolSpec& pool, const Needs& nee
     return std::format("needs {}{}, and the pool has {}", describe_need(machine, resource),
                        ranks > 1 ? " on one machine" : "", offer);
   };
-  if (!std::ranges::includes(worker.labels, needs.labels)) {
+  if (needs.labels.contains(containers_label) && worker.container_command.empty()) {
+    return "needs a worker that can run its image, and the pool has no --container-command";
+  }
+  if (!std::ranges::includes(with_containers(worker.labels, true), needs.labels)) {
     return because(Resource::label, "no such --label");
   }
   if (!std::ranges::all_of(

@@ -7,6 +7,7 @@
 
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "queue/model/container_command.hpp"
 #include "queue/model/schedule.hpp"
 
 namespace jobq {
@@ -99,6 +100,14 @@ std::optional<std::string> explain_lack(const Needs& needs, std::span<const Capa
   std::vector<Capacity> closest(workers.begin(), workers.end());
   std::erase_if(closest,
                 [&](const Capacity& one) { return first_shortfall(needs, one) < furthest; });
+  const auto runs_images = [](const Capacity& one) {
+    return one.labels.contains(containers_label);
+  };
+  if (furthest == Resource::label && needs.labels.contains(containers_label) &&
+      std::ranges::none_of(closest, runs_images)) {
+    return "needs a worker that can run its image; start one with 'jq-worker --container-command "
+           "docker', or with podman or apptainer";
+  }
   // A worker that was ruled out for another reason may well be larger.
   const char* noun = closest.size() == workers.size() ? "worker" : "otherwise suitable worker";
   return std::format("needs {}{}; {}", describe_need(needs, furthest),

@@ -159,6 +159,9 @@ void validate_child(TaskSpec& child, const RunId& parent, const store::Admission
                     store::Store& store) {
   require(is_well_formed(child), "a child is malformed");
   rewrite_object(child.program.params, "a child's parameters must be an object");
+  if (!child.program.image.empty()) {
+    intake::checked_image(child.program.image);
+  }
   intake::check_needs(child.needs);
   intake::check_size(child);
   require(child.attachment.empty(), "a child cannot have an attachment");

@@ -141,7 +141,8 @@ Program program_of(const Rows& task) {
   return {.command = from_column<std::vector<std::string>>(task.text("command")),
           .shell = task.flag("shell"),
           .job = task.text("job"),
-          .params = task.text("params")};
+          .params = task.text("params"),
+          .image = task.text("image")};
 }
 
 RunPolicy policy_of(const Rows& task) {

@@ -2,13 +2,14 @@
 
 #include <boost/hash2/fnv1a.hpp>
 
+#include "queue/model/container_command.hpp"
 #include "queue/store/columns.hpp"
 
 namespace jobq::store {
 
 std::int64_t class_id(Database& db, const Needs& needs, const Program& program) {
   const std::string gpu_job = needs.gpu_millis > 0 ? program.job : "";
-  const std::string labels = to_column(needs.labels);
+  const std::string labels = to_column(needs_with_image(needs, program).labels);
   const std::string volumes = to_column(needs.volumes);
   const Bindings values = {{":pool", needs.pool},         {":cpus", needs.cpus},
                            {":memory", needs.memory},     {":gpu_millis", needs.gpu_millis},

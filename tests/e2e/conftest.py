@@ -3,9 +3,10 @@ import signal
 
 import pytest
 from far_workers import Far
-from harness import Queue, wait_until
+from harness import BIN, Queue, wait_until
 from remote_hosts import Network, why_unavailable
 from sshd import SSHD, Sshd
+from stand_in_docker import Daemon
 from torch_index import write_real_wheel
 
 # A shell starts background commands with SIGINT ignored, which their children would inherit.
@@ -17,6 +18,13 @@ def queue(tmp_path):
     queue = Queue(tmp_path)
     yield queue
     queue.close()
+
+
+@pytest.fixture
+def docker(queue):
+    daemon = Daemon(queue.folder / "docker", BIN.parent / "share/jobq/bwrap")
+    yield daemon
+    daemon.close()
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
-"""Enough of Docker for steps. As with the real one, a daemon runs the containers, so they outlive
-the command that asked for them. The image is the host's /usr. As a script, this is the command."""
+"""Enough of Docker for tasks and steps. As with the real one, a daemon runs the containers, so they
+outlive the command that asked for them. The image is the host's /usr. As a script, this is the
+command."""
 
 import argparse
 import csv
@@ -13,13 +14,18 @@ import threading
 import time
 from pathlib import Path
 
+IMAGES_VARIABLES = {"PATH": "/usr/bin:/bin", "PYTHONPATH": "/images/own"}
+
 
 def read_run(words):
     parser = argparse.ArgumentParser()
-    parser.add_argument("--init", action="store_true")
-    for option in ("name", "network", "entrypoint", "gpus", "shm-size", "workdir"):
+    for option in ("init", "interactive", "tty"):
+        parser.add_argument(f"--{option}", action="store_true")
+    for option in ("name", "network", "entrypoint", "gpus", "workdir", "user"):
         parser.add_argument(f"--{option}")
-    for option in ("env", "mount"):
+    for option in ("ipc", "shm-size", "memory", "memory-swap"):
+        parser.add_argument(f"--{option}")
+    for option in ("env", "mount", "group-add"):
         parser.add_argument(f"--{option}", action="append", default=[])
     parser.add_argument("image")
     parser.add_argument("args", nargs=argparse.REMAINDER)
@@ -33,7 +39,8 @@ class Daemon:
         self.closing = threading.Event()
         self.program = folder / "bin/docker"
         self.program.parent.mkdir(parents=True)
-        self.program.write_text(f'#!/bin/sh\nexec {sys.executable} {__file__} {folder} "$@"\n')
+        command = f"{sys.executable} {__file__} {bwrap} {folder}"
+        self.program.write_text(f'#!/bin/sh\nexec {command} "$@"\n')
         self.program.chmod(0o755)
         self.thread = threading.Thread(target=self._serve)
         self.thread.start()
@@ -61,31 +68,47 @@ class Daemon:
 
     def _start(self, folder, run):
         self.runs.append(run)
-        (folder / "root/tmp").mkdir(parents=True)
-        words = [self.bwrap, "--die-with-parent", "--bind", folder / "root", "/", "--dev", "/dev"]
-        for path in ("/usr", "/bin", "/lib", "/lib64"):
-            words += ["--ro-bind-try", path, path]
-        for mount in csv.reader(run.mount):
-            fields = dict(field.partition("=")[::2] for field in mount)
-            words += ["--ro-bind" if "readonly" in fields else "--bind"]
-            words += [fields["source"], fields["destination"]]
-        words += ["--chdir", run.workdir or "/", run.entrypoint, *run.args]
         with (folder / "log").open("w") as log:
-            env = dict(pair.split("=", 1) for pair in run.env)
-            self.processes[folder] = subprocess.Popen(words, env=env, stdout=log, stderr=log)
+            self.processes[folder] = start(self.bwrap, folder, run, subprocess.DEVNULL, log)
 
 
-def main(state, verb, *words):
+def start(bwrap, folder, run, stdin=None, output=None):
+    (folder / "root/tmp").mkdir(parents=True)
+    words = [bwrap, "--die-with-parent", "--bind", folder / "root", "/", "--dev", "/dev"]
+    if not run.init:
+        words += ["--unshare-pid", "--as-pid-1", "--proc", "/proc"]
+    for path in ("/usr", "/bin", "/lib", "/lib64"):
+        words += ["--ro-bind-try", path, path]
+    for mount in csv.reader(run.mount):
+        fields = dict(field.partition("=")[::2] for field in mount)
+        words += ["--ro-bind" if "readonly" in fields else "--bind"]
+        words += [fields["source"], fields["destination"]]
+    words += ["--chdir", run.workdir or "/", run.entrypoint, *run.args]
+    env = IMAGES_VARIABLES | dict(pair.split("=", 1) for pair in run.env)
+    process = subprocess.Popen(words, env=env, stdin=stdin, stdout=output, stderr=output)
+    (folder / "pid").write_text(str(process.pid))
+    return process
+
+
+def main(bwrap, state, verb, *words):
     if verb == "run":
         signal.signal(signal.SIGTERM, signal.SIG_IGN)  # As if its container ignored that.
         folder = Path(state, read_run(words).name)
         folder.mkdir()
+        if read_run(words).tty:
+            sys.exit(start(bwrap, folder, read_run(words)).wait())
         (folder / "aside").write_text(json.dumps(words))
         (folder / "aside").rename(folder / "request")
         while not (folder / "code").is_symlink():
             time.sleep(0.01)
         print((folder / "log").read_text(), end="")
         sys.exit(int(os.readlink(folder / "code")))
+    elif verb == "info":
+        print(json.dumps({"SecurityOptions": os.environ.get("DOCKER_SECURITY", "").split()}))
+    elif verb == "kill":
+        assert words[:2] == ("--signal", "TERM")
+        outside = Path(state, words[2], "pid").read_text()
+        os.kill(int(Path(f"/proc/{outside}/task/{outside}/children").read_text()), signal.SIGTERM)
     elif verb == "cp":
         name, path = words[0].split(":", 1)
         source = Path(state, name, f"root{path}")
@@ -96,7 +119,7 @@ def main(state, verb, *words):
         (shutil.copytree if source.is_dir() else shutil.copy)(source, words[1])
     else:
         assert (verb, words[0]) == ("rm", "--force")
-        Path(state, words[1], "request").unlink()
+        Path(state, words[1], "request").unlink(missing_ok=True)
 
 
 if __name__ == "__main__":

@@ -5,19 +5,11 @@ import shutil
 import time
 
 import pytest
-from harness import BIN, is_alive, wait_until
+from harness import is_alive, wait_until
 from pool_harness import add_lab, jobq_folder, run_pools
-from stand_in_docker import Daemon
 from steps_harness import Workflow, step
 
 needs_rclone = pytest.mark.skipif(not shutil.which("rclone"), reason="needs rclone")
-
-
-@pytest.fixture
-def docker(queue):
-    daemon = Daemon(queue.folder / "docker", BIN.parent / "share/jobq/bwrap")
-    yield daemon
-    daemon.close()
 
 
 def in_pool(template, pool):

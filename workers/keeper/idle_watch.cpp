@@ -14,9 +14,24 @@ namespace jobq::workers {
 
 using namespace std::chrono_literals;
 
-IdleWatch::Work IdleWatch::work_so_far() {
+std::set<int> IdleWatch::processes() const {
+  const std::vector<ProcessStatus> all = all_processes();
+  const std::vector<int> descendants = descendants_of({::getpid()}, all);
+  std::set<int> pids(descendants.begin(), descendants.end());
+  if (!container_marker_.empty()) {
+    const std::string entry = "JQ_MARKER=" + container_marker_ + '\0';
+    for (const ProcessStatus& process : all) {
+      if (read_process_file(process.pid, "environ").find(entry) != std::string::npos) {
+        pids.insert(process.pid);
+      }
+    }
+  }
+  return pids;
+}
+
+IdleWatch::Work IdleWatch::work_so_far() const {
   Work work;
-  for (const int pid : descendants_of({::getpid()}, all_processes())) {
+  for (const int pid : processes()) {
     const std::string stat = read_process_file(pid, "stat");
     work.waits_for_disk |= stat.substr(stat.rfind(')') + 1).starts_with(" D");
     work.cpu += process_status(pid).value_or(ProcessStatus{}).cpu;

@@ -2,6 +2,8 @@
 
 #include <chrono>
 #include <cstdint>
+#include <set>
+#include <string>
 
 #include "base/clock.hpp"
 #include "workers/keeper/orders.hpp"
@@ -18,7 +20,10 @@ namespace jobq::workers {
 class IdleWatch {
  public:
   explicit IdleWatch(const RunOrder& order)
-      : patience_(order.patience_ms), is_for_stall_(order.watches_for_stall) {}
+      : patience_(order.patience_ms),
+        is_for_stall_(order.watches_for_stall),
+        container_marker_(order.stop_script.empty() ? ""
+                                                    : value_of(order.environment, "JQ_MARKER")) {}
 
   /// Call it several times a second. `told` is any number that changes when the task prints or
   /// reports.
@@ -44,13 +49,16 @@ class IdleWatch {
     bool has_lasted = false;
   };
 
-  static Work work_so_far();
+  [[nodiscard]] std::set<int> processes() const;
+  [[nodiscard]] Work work_so_far() const;
   [[nodiscard]] bool has_spoken(const Work& before, const Work& now) const;
   [[nodiscard]] bool has_computed(const Work& before, const Work& now) const;
   void extend(Pause& pause, const Work& now, bool is_broken) const;
 
   Millis patience_;
   bool is_for_stall_;
+  /// Set if the work is done in a container, by processes that need not be descendants.
+  std::string container_marker_;
   /// Leaves out the times when this process was suspended, as the task then was too.
   Millis watched_{0};
   Stopwatch::time_point called_at_ = Stopwatch::now();

@@ -63,6 +63,9 @@ struct RunOrder {
   std::string preload;
   /// The patience is the task's `--stall`, and not that of a rank.
   bool watches_for_stall = false;
+  /// For a task in a container, whose processes need not be the keeper's: a line of shell that
+  /// takes the place of SIGTERM. `$1` is the command's process.
+  std::string stop_script;
 };
 
 struct StopOrder {

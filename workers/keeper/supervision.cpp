@@ -15,6 +15,7 @@
 #include <thread>
 
 #include "base/errors.hpp"
+#include "base/subprocess.hpp"
 #include "queue/storage/git_state.hpp"
 #include "workers/keeper/launch.hpp"
 #include "workers/keeper/task_folders.hpp"
@@ -246,6 +247,24 @@ void Supervision::note_time_of_end() {
   }
 }
 
+void Supervision::ask_to_end() const {
+  if (order_.stop_script.empty()) {
+    Children::terminate_all(warm_.pids());
+    return;
+  }
+  try {
+    const File nothing = File::open("/dev/null", O_RDWR);
+    Subprocess({"/bin/sh", "-c", order_.stop_script, "stop", std::to_string(pid_)},
+               {.descriptors = std::vector(3, nothing.descriptor()),
+                .closes_others = true,
+                .environment = order_.environment,
+                .isolation = Subprocess::Isolation::own_group})
+        .release();
+  } catch (const std::runtime_error&) {
+    ::kill(pid_, SIGTERM);  // The engine's command passes it on.
+  }
+}
+
 void Supervision::stop(Outcome reason, bool at_once, const std::string& detail) {
   if (!main_has_ended_ && exit_.intervention == Outcome::succeeded) {
     exit_.intervention = reason;
@@ -256,7 +275,7 @@ void Supervision::stop(Outcome reason, bool at_once, const std::string& detail) 
     kill_at_ = Stopwatch::now() + Millis(order_.grace_ms);
     pause(false);
     if (!at_once) {
-      Children::terminate_all(warm_.pids());
+      ask_to_end();
     }
   }
   if (at_once) {

@@ -45,6 +45,7 @@ class Supervision {
   void enforce_limits();
   void watch_for_idleness();
   void note_time_of_end();
+  void ask_to_end() const;
   void stop(Outcome reason, bool at_once, const std::string& detail = {});
   bool is_terminated_too();
   void finish();

@@ -148,7 +148,9 @@ RunOrder prepare_run(const protocol::Start& start, const Workplace& workplace,
   const storage::Storage& storage = workplace.storage;
   const Spool& spool = workplace.spool;
   const RunId& run = start.id;
-  RunOrder order{.environment = inherited_environment(start),
+  // An image has its own PATH and libraries, which the submitter's variables would hide.
+  const bool has_image = !start.program.image.empty();
+  RunOrder order{.environment = has_image ? start.extra_environment : inherited_environment(start),
                  .cwd = workplace.cwd_of(start),
                  .upload = resolve_if_set(storage, start.upload),
                  .attempt = run.attempt,
@@ -185,7 +187,7 @@ RunOrder prepare_run(const protocol::Start& start, const Workplace& workplace,
     order.preload = std::move(preload.mapped());
   }
   if (!written.job.empty()) {
-    intake::JobCommand job = intake::job_command(written.job, environment);
+    intake::JobCommand job = intake::job_command(written.job, inherited_environment(start));
     is_program_final = !job.has_placeholder_in_program;
     written.command = std::move(job.words);
     is_warm = job.is_warm;

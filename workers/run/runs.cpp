@@ -11,6 +11,7 @@
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "queue/model/blame.hpp"
+#include "workers/container/container.hpp"
 #include "workers/run/preparation.hpp"
 #include "workers/run/recovery.hpp"
 #include "workers/run/run_log.hpp"
@@ -142,9 +143,12 @@ void Runs::execute(Run& run, const std::optional<protocol::Launch>& launch) {
     for (const std::string& gpu : start.gpus) {
       order.gpu_locks.push_back(gpus_.use_lock(gpu));
     }
+    log_start(start, order);
+    if (!start.program.image.empty()) {
+      put_in_container(order, start, workplace_.storage.folder(), inherited_environment({}));
+    }
     run.phase = Phase::running;
     keepers_.run(start.id, order);
-    log_start(start, order);
   } catch (const UserError& error) {
     ended(run, {.intervention = Outcome::failed, .detail = error.what()});
   } catch (const std::runtime_error& error) {

@@ -27,7 +27,7 @@ struct Workplace {
   /// See take_delegated_cgroup.
   fs::path cgroups;
   std::int64_t log_limit = 0;
-  /// For the steps of workflows. Empty text is unset.
+  /// For images, and the steps of workflows. Empty text is unset.
   std::string container_command;
   std::string copy_command;
 

@@ -32,13 +32,14 @@ Options setting_options() {
     }
   }
   return options +
-         Options{{"command", "WORDS", "a new command as a JSON array, or with --shell as a script"},
-                 {.name = "unset",
-                  .value = "WHAT",
-                  .help = "remove name, timeout, stall, preempt, preemptible, memory, gpu-type, "
-                          "ranks, keep or best; or param=KEY, tag=KEY, env=KEY, label=KEY or "
-                          "volume=NAME",
-                  .repeats = true}};
+         Options{
+             {"command", "WORDS", "a new command as a JSON array, or with --shell as a script"},
+             {.name = "unset",
+              .value = "WHAT",
+              .help = "remove name, timeout, stall, preempt, preemptible, memory, gpu-type, "
+                      "ranks, image, keep or best; or param=KEY, tag=KEY, env=KEY, label=KEY or "
+                      "volume=NAME",
+              .repeats = true}};
 }
 
 /// The options that set, under the names that `jq enqueue` gives them.
@@ -107,8 +108,9 @@ void apply_to(store::TaskSettings& task, intake::TaskEdit& change, const Argumen
 void apply_to_trial(store::TaskSettings& trial, intake::TaskEdit& change,
                     const Arguments& settings) {
   store::TaskSettings edited = trial;
-  edited.program = {};
+  edited.program = {.image = trial.program.image};
   apply_to(edited, change, settings);
+  trial.program.image = edited.program.image;
   edited.program = trial.program;
   edited.name = trial.name;
   edited.tags = trial.tags;

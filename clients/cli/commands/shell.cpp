@@ -40,7 +40,7 @@ Options shell_options() {
                                                           "queue-volume", "data",
                                                           "env",          "from-checkpoint",
                                                           "cwd",          "upload",
-                                                          "upload-limit"});
+                                                          "upload-limit", "image"});
   Options options = enqueue_options();
   std::erase_if(options,
                 [&](const Option& option) { return std::ranges::count(names, option.name) == 0; });
@@ -164,7 +164,7 @@ int shell(const Arguments& arguments, Context& context) {
     }
   });
   store::Store& store = context.store();
-  require_reachable_pool(store, request.spec.needs);
+  require_reachable_pool(store, submission.needs().front());
   const TaskId id = submit(submission, origin, context).front();
   canceller.tell(std::to_string(id));
 

@@ -136,6 +136,7 @@ class Page {
   void add_request() {
     verbatim_field(task_.has("job") ? "job" : "command", display::describe_program(task_));
     field("params", task_.has("job") ? "" : display::describe_pairs(task_["params"]));
+    verbatim_field("image", task_.text("image"));
     verbatim_field("folder", task_.text("cwd"));
     field("git", display::describe_commit(task_, ""));
     field("needs", display::describe_needs(task_));

@@ -79,6 +79,7 @@ List details_of(const store::ViewRow& task) {
     add("Search", display::describe_pairs(display::search_settings(task)));
   } else {
     add(task.has("job") ? "Job" : "Command", display::describe_program(task));
+    add("Image", task.text("image"));
     add("Needs", display::describe_needs(task));
     add("Policy", display::describe_policy(task));
   }

@@ -12,7 +12,7 @@ add_library(jobq_step STATIC
   values.cpp
   volumes.cpp
 )
-target_link_libraries(jobq_step PUBLIC jobq_base PRIVATE jobq::task nlohmann_json::nlohmann_json)
+target_link_libraries(jobq_step PUBLIC jobq_base PRIVATE jobq::task jobq_container_engine nlohmann_json::nlohmann_json)
 
 # For hosts that have no bubblewrap of their own. In bin/ it would hide one that they do have.
 find_program(JOBQ_BWRAP bwrap)

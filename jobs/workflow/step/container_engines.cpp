@@ -4,12 +4,9 @@
 
 #include <algorithm>
 #include <array>
-#include <iterator>
 #include <random>
-#include <sstream>
 
-#include "base/paths.hpp"
-#include "base/sh_word.hpp"
+#include "base/container_engine.hpp"
 #include "base/text.hpp"
 #include "jobs/workflow/step/current_task.hpp"
 #include "jobs/workflow/step/sandbox.hpp"
@@ -19,52 +16,6 @@ namespace jobq::step {
 namespace {
 
 using Kind = Layout::Kind;
-
-/// `sudo docker --shm-size 8g` is the program `sudo docker`, and options for its `run`.
-struct EngineCommand {
-  std::string engine;
-  Words program;
-  Words options;
-};
-
-EngineCommand read_engine_command(const std::string& text) {
-  constexpr auto engines =
-      std::to_array<std::string_view>({"docker", "podman", "apptainer", "singularity"});
-  std::istringstream stream(text);
-  const Words words(std::istream_iterator<std::string>(stream), {});
-  const auto engine = std::ranges::find_if(words, [&](const std::string& word) {
-    return std::ranges::count(engines, fs::path(word).filename().string()) > 0;
-  });
-  if (engine == words.end()) {
-    throw StepError("the worker's --container-command " + quote(text) + " names no engine");
-  }
-  auto options = engine + 1;
-  if (options != words.end() && (*options == "run" || *options == "exec")) {
-    ++options;
-  }
-  EngineCommand command{.engine = fs::path(*engine).filename(),
-                        .program = Words(words.begin(), engine + 1),
-                        .options = Words(options, words.end())};
-  const std::optional<fs::path> found = find_program(words.front(), worker_environment());
-  if (!found) {
-    throw StepError("the worker's --container-command needs " + quote(words.front()) +
-                    ", which is not on the worker's PATH; install it, or give its path");
-  }
-  command.program.front() = *found;
-  return command;
-}
-
-/// `--mount` and `--gpus` take a line of CSV.
-std::string csv_field(const std::string& text) {
-  if (text.find_first_of(",\"\n") == std::string::npos) {
-    return text;
-  }
-  std::string field = "\"";
-  for (const char letter : text) {
-    field.append(letter == '"' ? 2 : 1, letter);
-  }
-  return field + '"';
-}
 
 /// The exit code of `cp` does not tell a missing file from a full disk. Versions word it
 /// differently.
@@ -76,7 +27,7 @@ bool means_missing(const std::string& complaint) {
 
 class Engine : public Sandbox {
  protected:
-  Engine(const Container& written, const fs::path& scratch, EngineCommand engine)
+  Engine(const Container& written, const fs::path& scratch, ContainerEngine engine)
       : Sandbox(written, scratch, scratch / "overlay/upper", "/"), engine_(std::move(engine)) {
     if (written.image.empty() || written.image.starts_with('-')) {
       throw StepError("this worker runs steps in containers, and " + quote(written.image) +
@@ -84,12 +35,16 @@ class Engine : public Sandbox {
     }
   }
 
-  [[nodiscard]] const EngineCommand& engine() const { return engine_; }
+  [[nodiscard]] const ContainerEngine& engine() const { return engine_; }
 
   [[nodiscard]] Command engine_command(const Words& words) const {
-    Command command{.words = engine_.program, .environment = worker_environment()};
+    Command command{.words = engine_.program(), .environment = worker_environment()};
     append(command.words, words);
     return command;
+  }
+
+  [[nodiscard]] Words gpu_options() const {
+    return engine_.gpu_options(nonempty_parts(variable("CUDA_VISIBLE_DEVICES"), ','));
   }
 
   [[nodiscard]] bool is_in_image(const fs::path& path) {
@@ -135,22 +90,20 @@ class Engine : public Sandbox {
     Words options;
     for (const auto& [target, mount] : layout().mounts()) {
       if (target != "/") {
-        append(options, {"--mount", "type=bind," + csv_field("source=" + mount.source.string()) +
-                                        "," + csv_field("destination=" + target.string()) +
-                                        (mount.read_only ? ",readonly" : "")});
+        append(options, ContainerEngine::mount_options(mount.source, target, mount.read_only));
       }
     }
     return options;
   }
 
  private:
-  EngineCommand engine_;
+  ContainerEngine engine_;
 };
 
 /// Docker or Podman. Their containers are no descendants of the task.
 class Docker final : public Engine {
  public:
-  Docker(const Container& written, const fs::path& scratch, EngineCommand command)
+  Docker(const Container& written, const fs::path& scratch, ContainerEngine command)
       : Engine(written, scratch, std::move(command)),
         name_("jobq-" + variable("JQ_TASK") + "-" + std::to_string(std::random_device()())) {}
 
@@ -158,7 +111,7 @@ class Docker final : public Engine {
 
   Command command() override {
     Words words{"run", "--name", name_, "--network", "host"};
-    if (engine().engine == "docker") {
+    if (engine().name() == "docker") {
       words.emplace_back("--init");  // Process 1 would ignore SIGTERM. Podman's may be missing.
     }
     for (const auto& [name, value] : variables()) {
@@ -169,7 +122,7 @@ class Docker final : public Engine {
     if (!container().working_dir.empty()) {
       append(words, {"--workdir", working_dir()});
     }
-    append(words, engine().options);
+    append(words, engine().options());
     Words rest = container().command;
     if (!rest.empty()) {
       append(words, {"--entrypoint", rest.front()});
@@ -184,7 +137,7 @@ class Docker final : public Engine {
 
   void check_start(int exit_code, Children& /*children*/) override {
     if (exit_code == 125) {
-      throw StepError(engine().engine + " could not start the image " + quote(container().image) +
+      throw StepError(engine().name() + " could not start the image " + quote(container().image) +
                       "; its lines above say why");
     }
   }
@@ -208,25 +161,10 @@ class Docker final : public Engine {
   }
 
  private:
-  [[nodiscard]] Words gpu_options() const {
-    const std::string devices = variable("CUDA_VISIBLE_DEVICES");
-    if (engine().engine == "docker" && !devices.empty()) {
-      return {"--gpus", csv_field("device=" + devices)};
-    }
-    Words options;
-    for (const std::string& device : nonempty_parts(devices, ',')) {
-      append(options, {"--device", "nvidia.com/gpu=" + device});
-    }
-    return options;
-  }
-
   /// By the worker, which outlives a step that is killed.
   void order_removal() const {
-    Words words = engine().program;
-    append(words, {"rm", "--force", name_});
-    std::ranges::transform(words, words.begin(), sh_word);
     File::open(protocol_path("JQ_CLEAN_UP"), O_WRONLY | O_CREAT | O_APPEND)
-        .write(join(words, " ") + "\n");
+        .write(engine().line({"rm", "--force", name_}) + "\n");
   }
 
   std::string name_;
@@ -235,7 +173,7 @@ class Docker final : public Engine {
 /// Apptainer or Singularity. Their images cannot be written to, so outputs go to an overlay.
 class Apptainer final : public Engine {
  public:
-  Apptainer(const Container& written, const fs::path& scratch, EngineCommand command)
+  Apptainer(const Container& written, const fs::path& scratch, ContainerEngine command)
       : Engine(written, scratch, std::move(command)) {
     make_open_folder("/tmp");
     share("/tmp");
@@ -248,8 +186,8 @@ class Apptainer final : public Engine {
     append(words, {"--cleanenv", "--no-eval", "--no-mount", "home,cwd,tmp"});
     Environment passed = variables();
     append(words, mount_options());
-    if (const std::string devices = variable("CUDA_VISIBLE_DEVICES"); !devices.empty()) {
-      words.emplace_back("--nv");
+    append(words, gpu_options());
+    if (!variable("CUDA_VISIBLE_DEVICES").empty()) {
       passed.emplace("CUDA_DEVICE_ORDER", variable("CUDA_DEVICE_ORDER"));
     }
     passed.emplace("CUDA_VISIBLE_DEVICES", variable("CUDA_VISIBLE_DEVICES"));
@@ -262,14 +200,14 @@ class Apptainer final : public Engine {
     append(words,
            needs_overlay_ ? Words{"--overlay", folder() / "overlay"} : Words{"--writable-tmpfs"});
     append(words, {"--pwd", working_dir()});
-    append(words, engine().options);
-    words.push_back(image());
+    append(words, engine().options());
+    words.push_back(engine().image(container().image));
     append(words, container().command);
     append(words, container().args);
 
     // Its --env would split a value at commas.
     Command run = engine_command(words);
-    const std::string prefix = engine().engine == "apptainer" ? "APPTAINERENV_" : "SINGULARITYENV_";
+    const std::string prefix = engine().name() == "apptainer" ? "APPTAINERENV_" : "SINGULARITYENV_";
     for (const auto& [name, value] : passed) {
       run.environment[prefix + name] = value;
     }
@@ -280,13 +218,6 @@ class Apptainer final : public Engine {
   void fetch_output(const fs::path& /*path*/, Children& /*children*/) override {}
 
  private:
-  [[nodiscard]] std::string image() const {
-    const std::string& name = container().image;
-    const bool is_its_own = name.starts_with('/') || name.starts_with('.') ||
-                            name.ends_with(".sif") || name.find("://") != std::string::npos;
-    return is_its_own ? name : "docker://" + name;
-  }
-
   bool needs_overlay_ = false;
 };
 
@@ -294,8 +225,8 @@ class Apptainer final : public Engine {
 
 std::unique_ptr<Sandbox> make_engine(const Container& container, const fs::path& folder,
                                      const std::string& container_command) {
-  EngineCommand command = read_engine_command(container_command);
-  if (command.engine == "docker" || command.engine == "podman") {
+  ContainerEngine command(container_command, worker_environment());
+  if (command.is_like_docker()) {
     return std::make_unique<Docker>(container, folder, std::move(command));
   }
   return std::make_unique<Apptainer>(container, folder, std::move(command));

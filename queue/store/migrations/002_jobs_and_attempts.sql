@@ -85,6 +85,7 @@ ALTER TABLE jq_task RENAME COLUMN reprieve TO reclaimable;
 CREATE INDEX jq_task_reclaimable ON jq_task (id) WHERE reclaimable;
 
 ALTER TABLE jq_task ADD COLUMN attachment TEXT;
+ALTER TABLE jq_task ADD COLUMN image TEXT;
 
 -- A stranger may have written its files. It is kept here because pools are removed.
 ALTER TABLE jq_task ADD COLUMN was_rented INTEGER NOT NULL DEFAULT 0;
@@ -193,7 +194,7 @@ SELECT t.id, name, group_name, parent, state, command, job, params, priority,
   CASE WHEN cancelling THEN CASE WHEN stop_reason IS NULL THEN 'cancelling' ELSE 'stopping' END
        WHEN holding THEN 'holding' WHEN requeue_reason IS NOT NULL THEN 'requeueing'
   END AS interruption,
-  keep, best_metric || CASE WHEN best_is_max THEN ':max' ELSE ':min' END AS best, from_checkpoint,
+  image, keep, best_metric || CASE WHEN best_is_max THEN ':max' ELSE ':min' END AS best, from_checkpoint,
   strftime('%Y-%m-%dT%H:%M:%fZ', due_at_ms / 1000.0, 'unixepoch') AS deadline,
   stop_reason IS NOT NULL AND (cancelling OR state = 'skipped') AS stopped,
   ephemeral, cancelling, unneeded, coalesce(queue_volumes, '[]') AS queue_volumes,

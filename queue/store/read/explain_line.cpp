@@ -8,6 +8,7 @@
 
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "queue/model/container_command.hpp"
 #include "queue/model/shortfall.hpp"
 #include "queue/store/read/workers.hpp"
 #include "queue/store/runs/claims.hpp"
@@ -178,7 +179,7 @@ std::string advice_without_workers(Database& db, const Needs& needs) {
       return ", and one like the last would not do: it " + *shortfall;
     }
   }
-  return "; start one with 'jq-worker'";
+  return std::format("; start one with 'jq-worker{}'", container_option_for(needs));
 }
 
 }  // namespace

@@ -20,7 +20,8 @@ std::string with_next_step(TaskId task, const DamagedRowError& error) {
 std::optional<Program> program_or_fail(Writer& writer, TaskId task) {
   try {
     Rows row = writer.db.query(
-        "SELECT command, shell, job, params, class FROM jq_task WHERE id = :id", {{":id", task}});
+        "SELECT command, shell, job, params, image, class FROM jq_task WHERE id = :id",
+        {{":id", task}});
     row.next();
     Program program = program_of(row);
     if (program.command.empty() && program.job.empty()) {

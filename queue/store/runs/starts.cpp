@@ -67,7 +67,7 @@ void pin_given_checkpoints(Database& db, TaskId task, const std::vector<Input>& 
 }
 
 protocol::Start describe_start(Database& db, const RunId& run) {
-  Rows row = db.query("SELECT command, shell, job, params FROM jq_task WHERE id = :task",
+  Rows row = db.query("SELECT command, shell, job, params, image FROM jq_task WHERE id = :task",
                       {{":task", run.task}});
   row.next();
   return describe_start(db, run, program_of(row), inputs_of(db, run.task));

@@ -37,6 +37,7 @@ void save_settings(Writer& writer, TaskId task, const TaskSettings& settings) {
   writer.db.run(R"sql(
       UPDATE jq_task
       SET shell = :shell, job = :job, command = :command, params = :params, name = :name,
+          image = :image,
           tags = :tags, cwd = :cwd, cwd_was_given = cwd_was_given OR cwd <> :cwd,
           extra_environment = :extra_environment, priority = :priority,
           class = :class, retries = :retries, backoff_ms = :backoff, timeout_ms = :timeout,
@@ -47,6 +48,7 @@ void save_settings(Writer& writer, TaskId task, const TaskSettings& settings) {
                  {":job", null_if_empty(program.job)},
                  {":command", program.job.empty() ? SqlValue(to_column(program.command)) : null},
                  {":params", program.params},
+                 {":image", null_if_empty(program.image)},
                  {":name", null_if_empty(settings.name)},
                  {":tags", settings.tags.empty() ? null : SqlValue(to_column(settings.tags))},
                  {":cwd", settings.cwd},
@@ -111,6 +113,9 @@ std::string describe_edit(const TaskSettings& before, const TaskSettings& after)
   list(before.program.command != after.program.command, command.c_str());
   const std::string parameters = "parameters (they were " + before.program.params + ")";
   list(before.program.params != after.program.params, parameters.c_str());
+  const std::string image =
+      "image (it was " + (before.program.image.empty() ? "none" : before.program.image) + ")";
+  list(before.program.image != after.program.image, image.c_str());
   list(before.name != after.name || before.tags != after.tags, "name or tags");
   list(before.cwd != after.cwd || before.env != after.env, "folder or environment");
   list(before.priority != after.priority, "priority");

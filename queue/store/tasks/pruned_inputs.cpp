@@ -25,7 +25,7 @@ std::vector<PrunedInput> find_pruned_inputs(Database& db, TaskId first, TaskId l
 
 std::string objection_to(Database& db, const PrunedInput& pruned) {
   Rows row = db.query(R"sql(
-      SELECT command, shell, job, params,
+      SELECT command, shell, job, params, image,
         attachment IS NOT NULL AND (SELECT attachment FROM jq_task WHERE id = :input) IS NOT NULL
           AS are_functions,
         EXISTS (SELECT 1 FROM jq_dependency WHERE (task, depends_on, kind) = (:task, :input, 'after'))

@@ -34,7 +34,7 @@ TaskInserter::TaskInserter(Writer& writer, const Origin& origin)
 
 TaskInserter::TaskInserter(Writer& writer, const RunId& parent) : writer_(writer), parent_(parent) {
   Rows row = writer.db.query(R"sql(
-      SELECT environment, extra_environment, cwd, cwd_was_given, upload, git_commit, git_dirty,
+      SELECT environment, extra_environment, image, cwd, cwd_was_given, upload, git_commit, git_dirty,
              pool, priority, iif(cpus = 0, attachment, NULL) AS attachment
       FROM jq_task AS t JOIN jq_class AS c ON c.id = t.class WHERE t.id = :id)sql",
                              {{":id", parent.task}});
@@ -42,6 +42,7 @@ TaskInserter::TaskInserter(Writer& writer, const RunId& parent) : writer_(writer
   environment_ = row.integer("environment");
   extra_environment_ = load_environment(writer.db, row.integer("extra_environment"));
   extra_environment_.erase(preload_variable);  // It belongs to the parent's command.
+  image_ = row.text("image");
   cwd_ = row.text("cwd");
   cwd_was_given_ = row.flag("cwd_was_given");
   upload_ = row.text("upload");
@@ -53,9 +54,15 @@ TaskInserter::TaskInserter(Writer& writer, const RunId& parent) : writer_(writer
   }
 }
 
+/// A parent's commands are written for its image.
+const std::string& TaskInserter::image_of(const Program& program) const {
+  return program.image.empty() && program.job.empty() ? image_ : program.image;
+}
+
 void TaskInserter::look_up_shared_rows(const TaskSpec& spec) {
   if (shared_ && shared_->needs == spec.needs && shared_->job == spec.program.job &&
-      shared_->env == spec.env && shared_->group == spec.group && shared_->limit == spec.limit &&
+      shared_->image == spec.program.image && shared_->env == spec.env &&
+      shared_->group == spec.group && shared_->limit == spec.limit &&
       shared_->upload == spec.upload && shared_->attachment == spec.attachment) {
     return;
   }
@@ -76,12 +83,14 @@ void TaskInserter::look_up_shared_rows(const TaskSpec& spec) {
   extra.insert(extra_environment_.begin(), extra_environment_.end());
   shared_ = {.needs = spec.needs,
              .job = spec.program.job,
+             .image = spec.program.image,
              .env = spec.env,
              .group = spec.group,
              .limit = spec.limit,
              .upload = spec.upload,
              .attachment = spec.attachment,
-             .class_id = class_id(writer_.db, needs, spec.program),
+             .class_id = class_id(writer_.db, needs,
+                                  {.job = spec.program.job, .image = image_of(spec.program)}),
              .extra_environment_id = extra_environment_id(writer_.db, extra),
              .gate_id = spec.group.empty() ? 0 : gate_id(writer_.db, spec.group)};
 }
@@ -112,13 +121,14 @@ TaskId TaskInserter::insert(const TaskSpec& spec, bool has_dependencies) {
         state, class, gate, priority, not_before_ms, created_at_ms, stall_ms, preempt, preemptible,
         retries, backoff_ms, timeout_ms, grace_ms, keep, best_metric, best_is_max, from_checkpoint,
         deadline_ms, due_at_ms, parent, parent_attempt, ephemeral, name, group_name, key, tags,
-        environment, extra_environment, cwd, cwd_was_given, upload, git_commit, git_dirty,
+        image, environment, extra_environment, cwd, cwd_was_given, upload, git_commit, git_dirty,
         retry_with_parent, skip_code, shell, job, command, params, attachment, queue_volumes)
       VALUES (
         :state, :class, :gate, :priority, :not_before, :now, :stall, :preempt, :preemptible,
         :retries, :backoff, :timeout, :grace, :keep, :best_metric, :best_is_max, :from_checkpoint,
         :deadline, :now + :deadline, :parent, :parent_attempt, :ephemeral, :name, :group, :key, :tags,
-        :environment, :extra_environment, :cwd, :cwd_was_given, :upload, :git_commit, :git_dirty,
+        :image, :environment, :extra_environment, :cwd, :cwd_was_given, :upload, :git_commit,
+        :git_dirty,
         :retry_with_parent, :skip_code, :shell, :job, :command, :params, :attachment,
         :queue_volumes))sql",
       {{":state", state},
@@ -148,6 +158,7 @@ TaskId TaskInserter::insert(const TaskSpec& spec, bool has_dependencies) {
        {":group", null_if_empty(spec.group)},
        {":key", null_if_empty(spec.key)},
        {":tags", spec.tags.empty() ? null : SqlValue(to_column(spec.tags))},
+       {":image", null_if_empty(image_of(program))},
        {":environment", environment_},
        {":extra_environment", shared_->extra_environment_id},
        {":cwd", spec.cwd.empty() ? cwd_ : spec.cwd},

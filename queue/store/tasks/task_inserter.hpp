@@ -19,6 +19,7 @@ class TaskInserter {
   TaskId insert(const TaskSpec& spec, bool has_dependencies);
 
  private:
+  [[nodiscard]] const std::string& image_of(const Program& program) const;
   void look_up_shared_rows(const TaskSpec& spec);
 
   Writer& writer_;
@@ -26,6 +27,7 @@ class TaskInserter {
   std::optional<RunId> parent_;
   std::int64_t environment_ = 0;
   Environment extra_environment_;
+  std::string image_;
   std::string cwd_;
   bool cwd_was_given_ = false;
   std::string upload_;
@@ -39,6 +41,7 @@ class TaskInserter {
   struct Shared {
     Needs needs;
     std::string job;
+    std::string image;
     Environment env;
     std::string group;
     std::optional<int> limit;
