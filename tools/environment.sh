@@ -183,6 +183,9 @@ use_test_packages() {
   # Debian 11's, which lists fewer ignored files than later ones.
   set_up_once "$cache/git-2.30" from_conda create git=2.30.2
   export JOBQ_OLD_GIT=$cache/git-2.30/bin
+  # Debian 12's cannot serve S3.
+  set_up_once "$cache/rclone-1.73" from_conda create rclone=1.73.3
+  export JOBQ_NEW_RCLONE=$cache/rclone-1.73/bin/rclone
   # The oldest that the Python client supports.
   set_up_once "$cache/python-3.8" from_conda create python=3.8
   export JOBQ_OLD_PYTHON=$cache/python-3.8/bin/python

@@ -137,6 +137,7 @@ def flaky(**strategy):
         ({"limit": 1}, 2),
         ({"limit": 5, "retryPolicy": "OnError"}, 1),
         ({"expression": "asInt(lastRetry.exitCode) < 3"}, 3),
+        ({"expression": "asInt(lastRetry.exitCode) < 2 && '{{workflow.uid}}' == '1'"}, 2),
         ({"backoff": {"duration": "2m", "maxDuration": "1m"}}, 1),
     ],
 )
@@ -145,6 +146,17 @@ def test_a_retry_strategy_decides_how_often_a_step_is_tried(queue, strategy, tri
     flow = Flow(queue, main, flaky(**strategy)).run(state="succeeded" if tries == 4 else "failed")
 
     assert flow.journal() == [*map(str, range(tries)), *(["done"] if tries == 4 else [])]
+
+
+def test_a_retry_can_depend_on_how_long_the_last_try_took(queue):
+    strategy = {"limit": 5, "expression": "asInt(lastRetry.duration) >= 2"}
+    slow = sh("slow", "log {{retries}}; sleep 2; exit 1", retryStrategy=strategy | {"limit": 1})
+    strategy = {"limit": 5, "expression": "asInt(lastRetry.duration) >= 60"}
+    quick = sh("quick", "log quick; exit 1", retryStrategy=strategy)
+
+    flow = Flow(queue, steps("main", [call("slow"), call("quick")]), slow, quick)
+
+    assert sorted(flow.run(state="failed").journal()) == ["0", "1", "quick"]
 
 
 def test_the_pause_between_tries_grows_up_to_its_cap(queue):

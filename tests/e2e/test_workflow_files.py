@@ -145,9 +145,9 @@ def in_template(field):
         (in_template("retryStrategy: {backoff: {duration: soon}}"), 23, "must be a duration"),
         (in_template("activeDeadlineSeconds: -1"), 23, "must be a whole number"),
         (
-            in_template("outputs: {artifacts: [{name: a, path: /a, s3: {key: k}}]}"),
+            in_template("outputs: {artifacts: [{name: a, path: /a, gcs: {key: k}}]}"),
             23,
-            "'s3' is not supported",
+            "'gcs' is not supported",
         ),
         (in_template("steps: []"), 22, "needs exactly one of container, script"),
         (

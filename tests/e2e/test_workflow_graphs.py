@@ -219,6 +219,15 @@ def test_an_output_of_a_skipped_step_is_its_default_or_an_error(queue):
     assert "{{steps.off.outputs.result}} has no value: that step did not run" in flow.error()
 
 
+def test_an_inputs_default_stands_in_for_the_output_of_a_skipped_step(queue):
+    use = sh("use", 'log "$rate"', "rate")
+    use["inputs"]["parameters"][0]["default"] = "0.01"
+    given = {"rate": "{{steps.off.outputs.result}}"}
+    main = steps("main", call("off", when="false"), call("use", args=given))
+
+    assert Flow(queue, main, sh("off", "true"), use).run().journal() == ["0.01"]
+
+
 def test_text_stays_text_on_its_way_through(queue):
     text = """{jq.output} {jq-x {jq.input.x.output} {template} {{workflow.name}} {{=1}} 'é" `id`"""
     inner = steps(

@@ -11,14 +11,20 @@
 namespace jobq::workflow {
 
 void to_json(Json& json, const Source& source) {
-  json =
-      source.raw ? Json{{"raw", *source.raw}} : Json{{"task", source.task}, {"path", source.path}};
+  if (source.is_in_task()) {
+    json = {{"task", source.task}, {"path", source.path}};
+  } else {
+    json = source.raw ? Json{{"raw", *source.raw}} : Json{{"remote", source.remote}};
+  }
 }
 
 void from_json(const Json& json, Source& source) {
-  source = json.contains("raw")
-               ? Source{.raw = json.at("raw").get<std::string>()}
-               : Source{json.at("task").get<std::int64_t>(), json.at("path").get<std::string>()};
+  source = {.task = json.value("task", std::int64_t{0}),
+            .path = json.value("path", ""),
+            .remote = json.value("remote", "")};
+  if (json.contains("raw")) {
+    source.raw = json.at("raw").get<std::string>();
+  }
 }
 
 namespace {
@@ -65,6 +71,23 @@ void add_inputs(Scope& scope, const Template& target, const Call& call) {
   if (is_whole) {
     scope.values["inputs.parameters"] = dump(all);
   }
+}
+
+/// As on Argo, an input's default stands in for the output of a step that was left out.
+bool gives_way_to_default(const Node& argument, const Template& target, const Scope& scope) {
+  const std::string_view text = trim(argument["value"].text);
+  const std::vector<Tag> tags = tags_in(text);
+  if (!target.node["inputs"]["parameters"].named(argument["name"].text)["default"] ||
+      tags.size() != 1 || tags[0].end - tags[0].start != text.size() || tags[0].is_expression) {
+    return false;
+  }
+  const std::string variable(tags[0].content);
+  const std::size_t end_of_step = variable.find(".outputs.");
+  if (end_of_step == std::string::npos) {
+    return false;
+  }
+  const std::string& status = scope.value(variable.substr(0, end_of_step) + ".status");
+  return status == "Skipped" || status == "Omitted";
 }
 
 }  // namespace
@@ -118,8 +141,9 @@ Call top_call(const Workflow& workflow, const Run& run, const std::string& templ
     }
   }
   for (const Node& artifact : workflow.spec()["arguments"]["artifacts"].items) {
-    if (!artifact["raw"]) {
-      throw Error("an artifact that a workflow starts with needs 'raw'", artifact.line);
+    if (!has_own_source(artifact)) {
+      throw Error("an artifact that a workflow starts with needs 'raw', 'git', 'http' or 's3'",
+                  artifact.line);
     }
     call.artifacts[artifact["name"].text] =
         source_of(artifact, global_scope(workflow, run), false).value();
@@ -146,10 +170,11 @@ Call call_of_step(const Workflow& workflow, const Call& step_call, const Scope& 
         call.parameters.emplace(argument["name"].text, scope.fill(argument["value"]));
       }
     } catch (const Unresolved&) {
-      if (!is_early) {
+      if (is_early) {
+        call.unknown.insert(argument["name"].text);
+      } else if (!gives_way_to_default(argument, target, scope)) {
         throw;
       }
-      call.unknown.insert(argument["name"].text);
     }
   }
   for (const Node& argument : step.node["arguments"]["artifacts"].items) {
@@ -181,10 +206,21 @@ Scope scope_of(const Workflow& workflow, const Call& call, const Scope& globals)
   return scope;
 }
 
+std::string remote_of(const Node& artifact, const Scope& scope) {
+  Node remote{.kind = Node::Kind::map};
+  std::ranges::copy_if(artifact.items, std::back_inserter(remote.items), [](const Node& field) {
+    return field.key == "git" || field.key == "http" || field.key == "s3" || field.key == "archive";
+  });
+  return scope.fill(remote);
+}
+
 std::optional<Source> source_of(const Node& artifact, const Scope& scope, bool is_optional) {
   try {
     if (artifact["raw"]) {
       return Source{.raw = scope.fill(artifact["raw"]["data"])};
+    }
+    if (has_own_source(artifact)) {
+      return Source{.remote = remote_of(artifact, scope)};
     }
     if (!artifact["from"]) {
       return std::nullopt;
@@ -192,7 +228,7 @@ std::optional<Source> source_of(const Node& artifact, const Scope& scope, bool i
     Source source = scope.artifact(artifact_variable(artifact["from"]));
     if (const Node& part = artifact["subPath"]) {
       const std::filesystem::path path = std::filesystem::path(scope.fill(part)).lexically_normal();
-      if (source.raw || path.is_absolute() || (!path.empty() && *path.begin() == "..")) {
+      if (!source.is_in_task() || path.is_absolute() || (!path.empty() && *path.begin() == "..")) {
         throw Error("'subPath' must lead to something inside a folder", part.line);
       }
       source.path += "/" + path.string();

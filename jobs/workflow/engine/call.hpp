@@ -76,7 +76,10 @@ Call call_of_step(const Workflow& workflow, const Call& step_call, const Scope& 
 /// The variables inside a template. `globals` must outlive it.
 Scope scope_of(const Workflow& workflow, const Call& call, const Scope& globals);
 
-/// What an item of `artifacts` with `from` or `raw` names; nullopt if it is optional and absent.
+/// See step::InputArtifact::remote.
+std::string remote_of(const Node& artifact, const Scope& scope);
+
+/// What an item of `artifacts` names; nullopt if it is optional and absent.
 std::optional<Source> source_of(const Node& artifact, const Scope& scope, bool is_optional);
 
 /// Refuses a value that the `enum` of `declared` does not list.

@@ -131,7 +131,7 @@ fs::path locate(const Source& source, const Inputs& children, const Inputs& depe
       return found->output / source.path;
     }
   }
-  throw Error("a 'raw' artifact cannot be an output; have a step write it");
+  throw Error("a 'raw', 'git', 'http' or 's3' input cannot be an output; have a step write it");
 }
 
 }  // namespace

@@ -271,13 +271,15 @@ class Engine {
     Series series = Series::load();
     if (children_.empty() || series.is_spent || series.first > children_.size()) {
       series = {.first = children_.size(), .started_at = seconds_now(), .is_spent = false};
-      series.save();
     }
     const auto tries = static_cast<int>(children_.size() - series.first);
     std::optional<RetryStrategy::Next> next = RetryStrategy::Next{};
+    series.due_at.resize(children_.size() - series.first, series.started_at);
     if (tries > 0) {
-      const auto elapsed = static_cast<double>(seconds_now() - series.started_at);
-      next = strategy.after(children_.back().ending, tries, elapsed);
+      const std::int64_t now = seconds_now();
+      next = strategy.after(children_.back().ending, tries,
+                            {.in_all = now - series.started_at,
+                             .in_last = std::max<std::int64_t>(now - series.due_at.back(), 0)});
     }
     if (!next || (tries > 0 && children_.back().was_cancelled)) {
       Ending ending = adopt(children_.back());
@@ -285,6 +287,8 @@ class Engine {
       series.save();
       return ending;
     }
+    series.due_at.push_back(seconds_now() + std::llround(next->delay));
+    series.save();
     call.retry = tries;
     const std::string name = name_of_stand_in(call) + "(" + std::to_string(children_.size()) + ")";
     call.path = name;

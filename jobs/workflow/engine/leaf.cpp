@@ -66,6 +66,9 @@ step::InputArtifact input_of(const Node& node, const Scope& scope) {
   step::InputArtifact input{.name = node["name"].text,
                             .path = scope.fill(node["path"]),
                             .optional = node["optional"].is_true()};
+  for (const Node& archive : node["archive"].items) {
+    input.archive = archive.key;
+  }
   if (node["mode"]) {
     input.mode = mode_of(node["mode"]);
   }
@@ -75,7 +78,8 @@ step::InputArtifact input_of(const Node& node, const Scope& scope) {
   }
   const Source source = at_line(node.line, [&] { return scope.artifact(variable); });
   input.raw = source.raw;
-  if (!source.raw) {
+  input.remote = source.remote;
+  if (source.is_in_task()) {
     input.from = step::Artifact{source.task, source.path};
   }
   return input;
@@ -101,8 +105,9 @@ Scope with_own_variables(const Template& leaf, const std::string& name, const Sc
 /// Returns the output parameters whose `value` the file gives.
 Texts add_outputs(step::Step& step, const Node& outputs, const Scope& scope) {
   for (const Node& output : outputs["artifacts"].items) {
-    step.artifacts.push_back(
-        {output["name"].text, scope.fill(output["path"]), output["optional"].is_true()});
+    step.artifacts.push_back({output["name"].text, scope.fill(output["path"]),
+                              output["optional"].is_true(),
+                              output["s3"] ? remote_of(output, scope) : ""});
   }
   Texts given;
   for (const Node& output : outputs["parameters"].items) {
@@ -128,7 +133,8 @@ std::optional<Ending> run_leaf(const Workflow& workflow, const Run& run, const C
                   .name = name,
                   .main = container_of(leaf.body(), scope),
                   .volumes = volumes_of(workflow, run, leaf, scope),
-                  .claim_homes = call.claim_homes};
+                  .claim_homes = call.claim_homes,
+                  .keeps_metrics = leaf.gives_metrics};
   for (const Node& sidecar : leaf.node["sidecars"].items) {
     step.sidecars.push_back(sidecar_of(sidecar, scope));
   }

@@ -57,8 +57,10 @@ bool passes_by_succeeding(const Step& step) {
 Json job_keys(const Template& job, const Scope& scope) {
   Scope inner{.outer = &scope};
   for (const auto& [name, source] : scope.artifacts) {
-    if (source.raw) {
-      throw Error("a job cannot take a 'raw' artifact; pass it as a parameter", job.node.line);
+    if (!source.is_in_task()) {
+      throw Error(source.raw ? "a job cannot take a 'raw' artifact; pass it as a parameter"
+                             : "a job cannot fetch an artifact; have a step before it do that",
+                  job.node.line);
     }
     inner.values[name + ".path"] =
         "{jq.input." + std::to_string(source.task) + ".output}/" + source.path;
@@ -131,7 +133,7 @@ Json Planner::common_keys(const Call& call, const std::string& name) const {
   }
   // Only the outputs of a task's inputs are brought to its host.
   for (const auto& [artifact, source] : call.artifacts) {
-    if (!source.raw) {
+    if (source.is_in_task()) {
       keys["after-any"].push_back(source.task);
     }
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <fstream>
+#include <iterator>
 
 #include <jobq/task.hpp>
 
@@ -41,7 +42,8 @@ RetryStrategy::RetryStrategy(const Node& strategy, const Scope& scope)
       longest_in_all_(seconds(strategy["backoff"]["maxDuration"], scope)) {}
 
 // The transient error is the loss of a worker, after which the queue itself runs a task again.
-bool RetryStrategy::wants_another(const Ending& last, std::int64_t tries) const {
+bool RetryStrategy::wants_another(const Ending& last, std::int64_t tries,
+                                  std::int64_t duration) const {
   const bool is_covered =
       policy_ == "Always" || policy_ == (last.phase == Phase::error ? "OnError" : "OnFailure");
   if (!last.is_bad() || !is_covered || tries > limit_.value_or(tries)) {
@@ -51,6 +53,7 @@ bool RetryStrategy::wants_another(const Ending& last, std::int64_t tries) const 
                     {{"retries", std::to_string(tries)},
                      {"lastRetry.exitCode", std::to_string(last.exit_code)},
                      {"lastRetry.status", name_of(last.phase)},
+                     {"lastRetry.duration", std::to_string(duration)},
                      {"lastRetry.message", last.message}}};
   return !expression_ || at_line(expression_.line, [&] {
     return holds(parse_expression(inner.fill(expression_), Dialect::expression), inner);
@@ -58,26 +61,33 @@ bool RetryStrategy::wants_another(const Ending& last, std::int64_t tries) const 
 }
 
 std::optional<RetryStrategy::Next> RetryStrategy::after(const Ending& last, std::int64_t tries,
-                                                        double elapsed) const {
+                                                        Elapsed elapsed) const {
   constexpr double year = 365.0 * 24 * 3600;
   const double growth = std::min(std::pow(factor_, static_cast<double>(tries - 1)), 1e12);
   Next next{.delay = std::min(first_pause_ * growth, longest_pause_.value_or(year))};
   if (longest_in_all_) {
-    next.deadline = *longest_in_all_ - elapsed;
+    next.deadline = *longest_in_all_ - static_cast<double>(elapsed.in_all);
   }
   const bool is_too_late = next.deadline && *next.deadline <= next.delay;
-  return !is_too_late && wants_another(last, tries) ? std::optional(next) : std::nullopt;
+  return !is_too_late && wants_another(last, tries, elapsed.in_last) ? std::optional(next)
+                                                                     : std::nullopt;
 }
 
 Series Series::load() {
   Series series;
   std::ifstream file(series_file());
-  return file >> series.first >> series.started_at >> series.is_spent ? series : Series{};
+  if (!(file >> series.first >> series.started_at >> series.is_spent)) {
+    return {};
+  }
+  series.due_at.assign(std::istream_iterator<std::int64_t>(file), {});
+  return series;
 }
 
 void Series::save() const {
   std::ofstream file(series_file());
-  if (!(file << first << ' ' << started_at << ' ' << is_spent << '\n' << std::flush)) {
+  file << first << ' ' << started_at << ' ' << is_spent << '\n';
+  std::ranges::copy(due_at, std::ostream_iterator<std::int64_t>(file, "\n"));
+  if (!file.flush()) {
     throw Error("cannot write " + series_file().string() + "; is the disk full?");
   }
 }

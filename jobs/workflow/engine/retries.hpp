@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <vector>
 
 #include "jobs/workflow/engine/ending.hpp"
 
@@ -19,12 +20,19 @@ class RetryStrategy {
     std::optional<double> deadline;
   };
 
-  /// After `tries` that took `elapsed` seconds in all; nullopt if there is to be no other.
+  /// In seconds.
+  struct Elapsed {
+    std::int64_t in_all = 0;
+    std::int64_t in_last = 0;
+  };
+
+  /// Nullopt if there is to be no other try.
   [[nodiscard]] std::optional<Next> after(const Ending& last, std::int64_t tries,
-                                          double elapsed) const;
+                                          Elapsed elapsed) const;
 
  private:
-  [[nodiscard]] bool wants_another(const Ending& last, std::int64_t tries) const;
+  [[nodiscard]] bool wants_another(const Ending& last, std::int64_t tries,
+                                   std::int64_t duration) const;
 
   const Node& expression_;
   const Scope& scope_;
@@ -43,6 +51,8 @@ struct Series {
   std::size_t first = 0;
   std::int64_t started_at = 0;
   bool is_spent = true;
+  /// When each try could first have started.
+  std::vector<std::int64_t> due_at;
 
   static Series load();
   void save() const;

@@ -44,9 +44,13 @@ void check_outputs(const Template& checked) {
   }
   for (const Node& output : checked.node["outputs"]["artifacts"].items) {
     if (checked.has_steps()) {
+      forbid(output, {"s3"}, where);
       require_one(output, {"from"});
     } else {
       forbid(output, {"from", "subPath"}, where);
+      if (const Node& zip = output["archive"]["zip"]; zip && output["s3"]) {
+        throw Error("an output cannot be sent as a 'zip'; use 'tar' or 'none'", zip.line);
+      }
       require_one(output, {"path"});
     }
   }
@@ -93,9 +97,12 @@ void check_kind(const Workflow& workflow, const Template& checked) {
   }
   for (const Node& input : node["inputs"]["artifacts"].items) {
     if (checked.kind == Kind::job) {
-      forbid(input, {"path", "mode", "raw"}, "a job's template");
+      forbid(input, {"path", "mode", "raw", "git", "http", "s3"}, "a job's template");
     } else if (!checked.has_steps()) {
       require_one(input, {"path"});
+    }
+    if (has_own_source(input)) {
+      require_one(input, {"raw", "git", "http", "s3"});
     }
   }
   check_outputs(checked);
@@ -122,7 +129,7 @@ void check_step(const Workflow& workflow, const Step& step) {
     }
   }
   for (const Node& argument : arguments["artifacts"].items) {
-    require_one(argument, {"from", "raw"});
+    require_one(argument, {"from", "raw", "git", "http", "s3"});
   }
   check_inputs_given(target, given, arguments["artifacts"], step.node.line);
   if (step.loops()) {
@@ -179,6 +186,10 @@ class Growth {
 
 }  // namespace
 
+bool has_own_source(const Node& artifact) {
+  return artifact["raw"] || artifact["git"] || artifact["http"] || artifact["s3"];
+}
+
 void check_inputs_given(const Template& target, const std::set<std::string>& parameters,
                         const Node& artifacts, int line) {
   const auto refuse = [&](const std::string& kind, const Node& input) {
@@ -192,7 +203,8 @@ void check_inputs_given(const Template& target, const std::set<std::string>& par
     }
   }
   for (const Node& input : target.node["inputs"]["artifacts"].items) {
-    if (!input["raw"] && !input["optional"].is_true() && !artifacts.named(input["name"].text)) {
+    if (!has_own_source(input) && !input["optional"].is_true() &&
+        !artifacts.named(input["name"].text)) {
       refuse("artifact", input);
     }
   }

@@ -17,6 +17,9 @@ void check_templates(const Workflow& workflow, const Scope& globals);
 void check_inputs_given(const Template& target, const std::set<std::string>& parameters,
                         const Node& artifacts, int line);
 
+/// Whether the file itself says what it holds, or where to fetch it.
+bool has_own_source(const Node& artifact);
+
 /// The variable of `from: "{{...}}"`. Throws Error.
 std::string artifact_variable(const Node& from);
 

@@ -54,6 +54,9 @@ Names outputs_of(const Step& step, const Template& target) {
   if (!target.has_steps()) {
     names.insert("exitCode");
   }
+  if (!target.has_steps() && target.kind != Kind::job) {
+    names.insert("outputs.artifacts.sys-metrics");
+  }
   if (target.kind == Kind::job) {
     names.insert({"outputs.artifacts.output", "outputs.artifacts.checkpoint"});
   }
@@ -189,9 +192,11 @@ class TemplateCheck {
       return;
     }
     Names known = known_;
-    known.insert({"lastRetry.exitCode", "lastRetry.status", "lastRetry.message"});
-    const Expression expression =
-        at_line(source.line, [&] { return parse_expression(source.text, Dialect::expression); });
+    known.insert(
+        {"lastRetry.exitCode", "lastRetry.status", "lastRetry.message", "lastRetry.duration"});
+    const Expression expression = at_line(source.line, [&] {
+      return parse_expression(with_tags_as(source.text, "1"), Dialect::expression);
+    });
     for (const std::string& variable : variables_in(expression)) {
       require_known(variable, known, source.line);
     }

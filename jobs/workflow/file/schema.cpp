@@ -61,12 +61,27 @@ const std::map<std::string_view, std::string_view> types = {
      "path parameter expression default configMapKeyRef:no event:no jqFilter:no jsonPath:no "
      "supplied:no"},
     {"artifact",
-     "name! optional:flag archive:any archiveLogs:flag artifactGC:no artifactory:no azure:no "
-     "fromExpression:no gcs:no git:no globalName:no hdfs:no http:no oss:no s3:no"},
-    {"argumentArtifact", "+artifact from subPath raw:raw"},
-    {"inputArtifact", "+artifact path mode raw:raw recurseMode:off subPath:no"},
-    {"outputArtifact", "+artifact path from subPath"},
+     "name! optional:flag archive:archive archiveLogs:flag artifactGC:no artifactory:no azure:no "
+     "fromExpression:no gcs:no globalName:no hdfs:no oss:no s3:s3"},
+    {"givenArtifact", "+artifact raw:raw git:git http:http"},
+    {"argumentArtifact", "+givenArtifact from subPath"},
+    {"inputArtifact", "+givenArtifact path mode recurseMode:flag subPath:no"},
+    {"outputArtifact", "+artifact path from subPath git:no http:no"},
+    {"archive", "none:any tar:any zip:any"},
     {"raw", "data!"},
+    {"git",
+     "repo! revision branch singleBranch:flag depth fetch:[text] disableSubmodules:flag "
+     "usernameSecret:secret passwordSecret:secret sshPrivateKeySecret:secret "
+     "insecureIgnoreHostKey:flag insecureSkipTLS:flag"},
+    {"http", "url! headers:[header] auth:auth"},
+    {"header", "name! value!"},
+    {"auth", "basicAuth:basicAuth clientCert:no oauth2:no"},
+    {"basicAuth", "usernameSecret:secret passwordSecret:secret"},
+    {"s3",
+     "key! bucket endpoint region insecure:flag useSDKCreds:flag accessKeySecret:secret "
+     "secretKeySecret:secret sessionTokenSecret:secret caSecret:no createBucketIfNotPresent:no "
+     "encryptionOptions:no roleARN:no"},
+    {"secret", "name! key! optional:off"},
     {"container",
      "name image command:[text] args:[text] env:[env] workingDir volumeMounts:[volumeMount] "
      "resources:resources ports:[port] imagePullPolicy terminationMessagePath "
@@ -108,10 +123,7 @@ const std::map<std::string_view, std::string_view> ways_out = {
     {"envFrom", "use 'jq submit --env'"},
     {"valueFrom", "give a 'value', or use 'jq submit --env' for a secret"},
     {"globalName", "pass it on through the 'outputs' of the templates"},
-    {"s3", "fetch inputs in a step, and send outputs on with 'jq-worker --copy-command'"},
-    {"gcs", "fetch inputs in a step, and send outputs on with 'jq-worker --copy-command'"},
-    {"git", "clone it in a step"},
-    {"http", "fetch it in a step"},
+    {"gcs", "use 's3' with only a 'key', and name the store in JQ_ARTIFACT_REPOSITORY"},
 };
 
 struct Field {

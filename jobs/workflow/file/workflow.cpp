@@ -142,6 +142,7 @@ void Workflow::note_wanted_outputs(const Template& parent) {
       Template& target = templates_.at(target_of(step).name);
       target.gives_result |= parts->second == "outputs.result";
       target.gives_checkpoint |= parts->second == "outputs.artifacts.checkpoint";
+      target.gives_metrics |= parts->second == "outputs.artifacts.sys-metrics";
     }
   }
 }

@@ -45,6 +45,7 @@ struct Template {
   /// Whether anything asks for these. They cost room in a result, and a task.
   bool gives_result = false;
   bool gives_checkpoint = false;
+  bool gives_metrics = false;
 
   [[nodiscard]] bool has_steps() const { return kind == Kind::steps || kind == Kind::dag; }
   /// What is under `container`, `script`, `plugin.jobq`, `steps` or `dag`.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <ranges>
 
 #include "base/json_value.hpp"
 #include "base/text.hpp"
@@ -104,6 +105,14 @@ std::vector<Tag> tags_in(std::string_view text) {
     open = text.find("{{", close + 2);
   }
   return tags;
+}
+
+std::string with_tags_as(std::string text, std::string_view word) {
+  const std::vector<Tag> tags = tags_in(text);
+  for (const Tag& tag : std::views::reverse(tags)) {
+    text.replace(tag.start, tag.end - tag.start, word);
+  }
+  return text;
 }
 
 }  // namespace jobq::workflow

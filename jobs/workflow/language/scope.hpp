@@ -13,11 +13,15 @@ namespace jobq::workflow {
 
 using Texts = std::map<std::string, std::string>;
 
-/// Where an artifact is: at `path` in a task's output, or written out in the file.
+/// Where an artifact is: at `path` in a task's output, written out in the file, or on a server.
 struct Source {
   std::int64_t task = 0;
   std::string path;
   std::optional<std::string> raw;
+  /// See step::InputArtifact.
+  std::string remote;
+
+  [[nodiscard]] bool is_in_task() const { return !raw && remote.empty(); }
 };
 
 /// Variables by their whole names, such as `inputs.parameters.lr`.
@@ -51,5 +55,8 @@ struct Tag {
 };
 
 std::vector<Tag> tags_in(std::string_view text);
+
+/// With `word` in the place of each tag, for a check of the syntax around them.
+std::string with_tags_as(std::string text, std::string_view word);
 
 }  // namespace jobq::workflow

@@ -8,6 +8,7 @@
 #include "base/text.hpp"
 #include "jobs/workflow/step/current_task.hpp"
 #include "jobs/workflow/step/names.hpp"
+#include "jobs/workflow/step/remote/remote.hpp"
 #include "jobs/workflow/step/values.hpp"
 
 namespace jobq::step {
@@ -112,8 +113,14 @@ fs::path make_room_for(const Artifact& artifact) {
 
 }  // namespace
 
-void give_input(const InputArtifact& input, Sandbox& sandbox) {
-  if (input.raw) {
+void give_input(const InputArtifact& input, Sandbox& sandbox, const fs::path& scratch) {
+  if (!input.remote.empty()) {
+    if (const std::optional<fs::path> fetched = fetch_remote(input, scratch)) {
+      put_tree(*fetched, sandbox.room_for_input(sandbox.place(input.path)), Means::link,
+               input.mode);
+    }
+    remove_tree(scratch);
+  } else if (input.raw) {
     const fs::path file = sandbox.room_for_input(sandbox.place(input.path));
     fs::remove(file);
     write_file(file, *input.raw);

@@ -4,8 +4,9 @@
 
 namespace jobq::step {
 
-/// Gives the program a copy, so that nothing that it does reaches the stored artifact.
-void give_input(const InputArtifact& input, Sandbox& sandbox);
+/// Gives the program a copy, so that nothing that it does reaches the stored artifact. What
+/// comes from a server passes through the folder `scratch`.
+void give_input(const InputArtifact& input, Sandbox& sandbox, const fs::path& scratch);
 
 /// Stores what the program left, in place of an earlier attempt's. Nullopt if it left nothing.
 std::optional<Artifact> keep_output(const OutputArtifact& output, Sandbox& sandbox);

@@ -12,6 +12,7 @@
 #include "base/text.hpp"
 #include "jobs/workflow/step/artifacts.hpp"
 #include "jobs/workflow/step/current_task.hpp"
+#include "jobs/workflow/step/remote/remote.hpp"
 #include "jobs/workflow/step/sidecars.hpp"
 #include "jobs/workflow/step/values.hpp"
 
@@ -82,11 +83,14 @@ fs::path make_scratch() {
   return scratch;
 }
 
-Command prepare(const Step& step, Volumes& volumes, Sandbox& sandbox) {
+Command prepare(const Step& step, Volumes& volumes, Sandbox& sandbox, const fs::path& scratch) {
   volumes.mount(step.main.mounts, sandbox);
   std::set<fs::path> outputs;
   for (const OutputArtifact& artifact : step.artifacts) {
     outputs.insert(sandbox.place(artifact.path));
+    if (!artifact.remote.empty()) {
+      check_destination(artifact, scratch);
+    }
   }
   for (const OutputParameter& parameter : step.parameters) {
     outputs.insert(sandbox.place(parameter.path));
@@ -95,7 +99,7 @@ Command prepare(const Step& step, Volumes& volumes, Sandbox& sandbox) {
     sandbox.expect_output(path);
   }
   for (const InputArtifact& input : step.inputs) {
-    give_input(input, sandbox);
+    give_input(input, sandbox, scratch);
   }
   return sandbox.command();
 }
@@ -107,7 +111,7 @@ class Run {
         scratch_(make_scratch()),
         volumes_(step, scratch_ / "volumes"),
         sandbox_(Sandbox::make(step.main, scratch_ / "main")),
-        command_(prepare(step, volumes_, *sandbox_)),
+        command_(prepare(step, volumes_, *sandbox_, scratch_ / "remote")),
         sidecars_(step, volumes_, scratch_ / "sidecars") {}
 
   Outcome finish() {
@@ -125,6 +129,7 @@ class Run {
       throw StepError("the step left no " + join(missing_, ", and no "));
     }
     if (outcome_.exit_code == 0 && !outcome_.artifacts.empty()) {
+      send_artifacts();
       outcome_.copy_error = copy_outputs_on(step_, children_, scratch_ / "copy.log");
     }
     return outcome_;
@@ -197,6 +202,10 @@ class Run {
       const fs::path file = fetch(path);
       try {
         if (fs::is_regular_file(file)) {
+          if (step_.keeps_metrics) {
+            outcome_.artifacts["sys-metrics"] =
+                keep_output({.name = "sys-metrics", .path = path}, *sandbox_).value_or(Artifact());
+          }
           outcome_.metrics = read_metrics(file);
           task::report({outcome_.metrics.begin(), outcome_.metrics.end()});
           return;
@@ -216,6 +225,15 @@ class Run {
       } else if (!output.optional) {
         missing_.push_back(quote(output.path) + " for the artifact " + quote(output.name) +
                            " (if it need not, mark that optional)");
+      }
+    }
+  }
+
+  void send_artifacts() const {
+    for (const OutputArtifact& output : step_.artifacts) {
+      if (const auto kept = outcome_.artifacts.find(output.name);
+          !output.remote.empty() && kept != outcome_.artifacts.end()) {
+        send_remote(output, protocol_path("JQ_OUTPUT") / kept->second.path, scratch_ / "remote");
       }
     }
   }

@@ -81,9 +81,13 @@ struct Artifact {
 struct InputArtifact {
   std::string name;
   std::string path;
-  /// With neither `from` nor `raw`, it is optional and was not given.
+  /// With none of these three, it is optional and was not given.
   std::optional<Artifact> from;
   std::optional<std::string> raw;
+  /// A JSON object with Argo's `git`, `http` or `s3`, and perhaps `archive`.
+  std::string remote;
+  /// `none`, `tar` or `zip`, if the input itself says.
+  std::string archive;
   std::optional<int> mode;
   bool optional = false;
 };
@@ -92,6 +96,8 @@ struct OutputArtifact {
   std::string name;
   std::string path;
   bool optional = false;
+  /// As an input's, if it is also to be sent to `s3`.
+  std::string remote;
 };
 
 struct OutputParameter {
@@ -116,6 +122,8 @@ struct Step {
   std::vector<InputArtifact> inputs;
   std::vector<OutputArtifact> artifacts;
   std::vector<OutputParameter> parameters;
+  /// Its file of metrics is to be the artifact `sys-metrics` too, as on Onepanel.
+  bool keeps_metrics = false;
 };
 
 /// All its text is UTF-8.

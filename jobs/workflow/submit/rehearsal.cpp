@@ -1,6 +1,5 @@
 #include "jobs/workflow/submit/rehearsal.hpp"
 
-#include <ranges>
 #include <utility>
 
 #include "base/text.hpp"
@@ -25,11 +24,7 @@ bool foresee(const auto& work) {
 
 /// Whether it could be read once its variables have values of one word.
 void check_syntax(const Node& when) {
-  std::string text = when.text;
-  const std::vector<Tag> tags = tags_in(when.text);
-  for (const Tag& tag : std::views::reverse(tags)) {
-    text.replace(tag.start, tag.end - tag.start, "VALUE");
-  }
+  const std::string text = with_tags_as(when.text, "VALUE");
   if (!trim(text).empty()) {
     at_line(when.line, [&] { parse_expression(text, Dialect::when); });
   }
