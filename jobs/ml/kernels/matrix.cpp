@@ -94,7 +94,7 @@ void transpose_square(const float* from, std::size_t from_step, float* to, std::
   }
   // Each round moves one bit of an element's row number into its column number.
 #pragma GCC unroll 4
-  for (int round = 0; round < std::countr_zero(lanes<V>); ++round) {
+  for (std::size_t bit = 1; bit < lanes<V>; bit *= 2) {
     const auto before = rows;
 #pragma GCC unroll 8
     for (std::size_t i = 0; i < half; ++i) {
