@@ -49,6 +49,9 @@ find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 find_package(PNG 1.6.32 REQUIRED)
 find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
+# Debian's CMake package of libzip demands programs that libzip-dev does not bring.
+find_path(LIBZIP_INCLUDE_DIR zip.h REQUIRED)
+find_library(LIBZIP_LIBRARY zip REQUIRED)
 
 add_subdirectory(ml)
 add_subdirectory(training)

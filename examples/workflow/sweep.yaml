@@ -33,7 +33,7 @@ spec:
             depends: try
             template: pick
             arguments:
-              parameters: [{name: losses, value: "{{tasks.try.outputs.parameters.loss}}"}]
+              parameters: [{name: losses, value: "{{tasks.try.outputs.parameters.val_loss}}"}]
           - name: train
             depends: pick
             template: train

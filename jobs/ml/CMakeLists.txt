@@ -7,8 +7,12 @@ add_library(jobq_ml_data STATIC
   data/idx_folder.cpp
   data/image_batch.cpp
   data/image_folder.cpp
+  data/npz_file.cpp
   data/objective.cpp
+  data/parts.cpp
   data/random.cpp
+  data/table_encoding.cpp
+  data/table_file.cpp
   data/unpacked_cache.cpp
   error.cpp
   fetch/download.cpp
@@ -16,12 +20,14 @@ add_library(jobq_ml_data STATIC
   formats/csv_columns.cpp
   formats/csv_number.cpp
   formats/csv_rows.cpp
+  formats/csv_survey.cpp
   formats/csv_table.cpp
   formats/gzip.cpp
   formats/idx.cpp
   formats/idx_rows.cpp
   formats/image.cpp
   formats/jpeg.cpp
+  formats/npy.cpp
   formats/pickle.cpp
   formats/png.cpp
   formats/safetensors.cpp
@@ -40,6 +46,8 @@ find_library(ICONV_LIBRARY iconv)
 if(ICONV_LIBRARY)
   target_link_libraries(jobq_ml_data PRIVATE "${ICONV_LIBRARY}")
 endif()
+target_include_directories(jobq_ml_data SYSTEM PRIVATE "${LIBZIP_INCLUDE_DIR}")
+target_link_libraries(jobq_ml_data PRIVATE "${LIBZIP_LIBRARY}")
 
 add_subdirectory(kernels)
 

@@ -77,13 +77,14 @@ at::Tensor Learner::backpropagate(const Examples& batch) const {
   return loss.detach().to(at::kDouble).mul_(loss_factor);
 }
 
-void Learner::score(const Examples& batch, Tally& tally) const {
+at::Tensor Learner::score(const Examples& batch, Tally& tally) const {
   const c10::NoGradGuard no_grad;
   model->set_training(false);
   const Prediction prediction = predict(*this, batch);
   tally.loss += mean_loss(objective.loss, prediction).item<double>() * loss_factor * batch.size();
   tally.correct += count_correct(objective.loss, prediction);
   tally.examples += batch.size();
+  return prediction.outputs;
 }
 
 }  // namespace jobq::ml

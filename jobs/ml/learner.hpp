@@ -31,8 +31,9 @@ struct Learner {
   /// double on the device, since reading it makes the host wait for a GPU.
   [[nodiscard]] at::Tensor backpropagate(const Examples& batch) const;
 
-  /// Adds the batch to `tally`, with dropout off and no gradients.
-  void score(const Examples& batch, Tally& tally) const;
+  /// Adds the batch to `tally`, with dropout off and no gradients. Returns the model's outputs:
+  /// [batch, classes] under cross-entropy, and else [batch].
+  at::Tensor score(const Examples& batch, Tally& tally) const;
 };
 
 }  // namespace jobq::ml

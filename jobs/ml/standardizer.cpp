@@ -6,6 +6,7 @@
 #include <string>
 #include <utility>
 
+#include <ATen/ops/stack.h>
 #include <ATen/ops/tensor.h>
 
 #include "jobs/ml/error.hpp"
@@ -51,21 +52,22 @@ Scale inverse(const Scale& scale) {
   return {.mean = -scale.mean / scale.deviation, .deviation = 1 / scale.deviation};
 }
 
+at::Tensor column_of(const std::vector<Scale>& scales, double Scale::* member) {
+  std::vector<double> values(scales.size());
+  std::ranges::transform(scales, values.begin(), member);
+  return at::tensor(at::ArrayRef<double>(values));
+}
+
 /// The weights of x -> model((x - mean) / deviation) * target.deviation + target.mean.
 NamedTensors absorb(NamedTensors weights, const std::vector<Scale>& inputs, const Scale& target) {
   const bool one_layer = weights.contains("weight");
   const std::string first = one_layer ? "" : "fc1.";
   const std::string last = one_layer ? "" : concat("fc", weights.size() / 2, '.');
-  const auto column = [&](double Scale::* member) {
-    std::vector<double> values(inputs.size());
-    std::ranges::transform(inputs, values.begin(), member);
-    return at::tensor(at::ArrayRef<double>(values));
-  };
   for (auto& [name, tensor] : weights) {
     tensor = tensor.detach().cpu().to(at::kDouble);
   }
-  weights.at(first + "weight").div_(column(&Scale::deviation));
-  weights.at(first + "bias").sub_(weights.at(first + "weight").mv(column(&Scale::mean)));
+  weights.at(first + "weight").div_(column_of(inputs, &Scale::deviation));
+  weights.at(first + "bias").sub_(weights.at(first + "weight").mv(column_of(inputs, &Scale::mean)));
   weights.at(last + "weight").mul_(target.deviation);
   weights.at(last + "bias").mul_(target.deviation).add_(target.mean);
   for (auto& [name, tensor] : weights) {
@@ -76,17 +78,43 @@ NamedTensors absorb(NamedTensors weights, const std::vector<Scale>& inputs, cons
 
 }  // namespace
 
-Standardizer::Standardizer(const Examples& table, bool with_targets)
-    : inputs_(measure(table.values, static_cast<std::size_t>(element_count(table.shape)))),
-      target_(with_targets ? measure(table.targets, 1).front() : Scale()) {}
+Standardizer::Standardizer(const Dataset& table, bool with_targets)
+    : inputs_(
+          measure(table.train.values, static_cast<std::size_t>(element_count(table.train.shape)))),
+      target_(with_targets ? measure(table.train.targets, 1).front() : Scale()) {
+  std::fill(inputs_.end() - table.encoding.category_count(), inputs_.end(), Scale());
+}
+
+Standardizer::Standardizer(const NamedTensors& state) {
+  const at::Tensor table = at::stack({state.at("mean"), state.at("deviation")}, 1);
+  const auto scales = table.accessor<double, 2>();
+  for (std::int64_t i = 0; i < scales.size(0); ++i) {
+    inputs_.push_back({.mean = scales[i][0], .deviation = scales[i][1]});
+  }
+  target_ = {.mean = state.at("target_mean").item<double>(),
+             .deviation = state.at("target_deviation").item<double>()};
+}
+
+NamedTensors Standardizer::state_dict() const {
+  return {{"mean", column_of(inputs_, &Scale::mean)},
+          {"deviation", column_of(inputs_, &Scale::deviation)},
+          {"target_mean", column_of({target_}, &Scale::mean)},
+          {"target_deviation", column_of({target_}, &Scale::deviation)}};
+}
 
 bool Standardizer::is_needed() const {
   return std::ranges::any_of(inputs_, is_far_off) || is_far_off(target_);
 }
 
-void Standardizer::apply(Examples& table) const {
-  standardize(table.values, inputs_);
-  standardize(table.targets, {target_});
+void Standardizer::apply(Dataset& table) const {
+  if (table.train.shape != Shape{std::ssize(inputs_)}) {
+    throw Error("the data has inputs of shape ", shape_text(table.train.shape),
+                ", but the weights are for ", inputs_.size(), " columns; give the same features");
+  }
+  for (Examples* part : {&table.train, &table.validation, &table.test}) {
+    standardize(part->values, inputs_);
+    standardize(part->targets, {target_});
+  }
 }
 
 NamedTensors Standardizer::to_table_units(NamedTensors weights) const {

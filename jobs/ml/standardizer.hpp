@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "jobs/ml/data/examples.hpp"
+#include "jobs/ml/data/dataset.hpp"
 #include "jobs/ml/tensor.hpp"
 
 namespace jobq::ml {
@@ -17,13 +17,19 @@ class Standardizer {
     double deviation = 1;  ///< Also 1 for a column that never varies.
   };
 
-  /// Measures the inputs of `table`, which are `values`, and its targets unless they are classes.
-  Standardizer(const Examples& table, bool with_targets);
+  /// Measures the training set's inputs, which are `values`, and its targets unless they are
+  /// classes. Categories stay 0 or 1, since a rare one would become huge.
+  Standardizer(const Dataset& table, bool with_targets);
+
+  /// From what state_dict() gave.
+  explicit Standardizer(const NamedTensors& state);
+  [[nodiscard]] NamedTensors state_dict() const;
 
   /// Whether a column is so far from those units that training on it would crawl or diverge.
   [[nodiscard]] bool is_needed() const;
 
-  void apply(Examples& table) const;
+  /// Throws Error if it has another number of inputs.
+  void apply(Dataset& table) const;
 
   /// What turns a loss in standard units into one in the table's.
   [[nodiscard]] double loss_factor() const { return target_.deviation * target_.deviation; }

@@ -24,7 +24,8 @@ struct Progress {
   std::int64_t loss_steps = 0;
   std::int64_t examples = 0;  ///< Trained on, in `seconds`, over all attempts.
   double seconds = 0;
-  task::Json score;  ///< The validation of the weights at `step`; null if there has been none.
+  /// The validation of the weights at `step`: null until it is done, and empty without data for it.
+  task::Json score;
 };
 
 /// What train writes beside the weights.

@@ -1,14 +1,19 @@
 #include <string>
 #include <vector>
 
+#include <ATen/ops/from_blob.h>
+#include <ATen/ops/stack.h>
 #include <jobq/task.hpp>
 
+#include "base/file.hpp"
+#include "base/text.hpp"
 #include "descriptions.hpp"
 #include "jobs/ml/log.hpp"
 #include "jobs/ml/weights.hpp"
 #include "jobs/training/checkpoint.hpp"
 #include "jobs/training/fine_tuning.hpp"
 #include "jobs/training/jobs.hpp"
+#include "jobs/training/predictions.hpp"
 #include "jobs/training/ranks.hpp"
 #include "jobs/training/setup.hpp"
 
@@ -64,6 +69,58 @@ Json to_json(const at::Tensor& tensor) {
   return Json::array(items);
 }
 
+/// [rows, 2]: the fields of a Prediction.
+at::Tensor decide(const at::Tensor& outputs, ml::Loss loss) {
+  if (loss == ml::Loss::cross_entropy) {
+    return at::stack({outputs.argmax(1).to(at::kFloat), outputs.softmax(1).amax(1)}, 1);
+  }
+  return at::stack(
+      {loss == ml::Loss::bce ? outputs.gt(0).to(at::kFloat) : outputs, outputs.abs().sigmoid()}, 1);
+}
+
+struct Tested {
+  Json score;
+  std::vector<Prediction> predictions;
+};
+
+/// Every rank gets all the predictions.
+Tested test_and_predict(ml::Group& group, const Setup& setup, const ml::Examples& examples,
+                        std::int64_t batch_size) {
+  Tested tested{.predictions = std::vector<Prediction>(examples.targets.size())};
+  const at::Tensor all = at::from_blob(tested.predictions.data(), {examples.size(), 2});
+  const auto keep = [&](std::int64_t first, const at::Tensor& outputs) {
+    all.narrow(0, first, outputs.size(0)).copy_(decide(outputs, setup.learner.objective.loss));
+  };
+  tested.score = test_together(group, setup, examples, {.batch_size = batch_size, .observe = keep});
+  if (examples.size() > 0) {
+    group.sum(all);
+  }
+  return tested;
+}
+
+void write_output(const char* name, const std::string& text) {
+  fs::create_directories(task::output_dir());
+  write_file(task::output_dir() / name, text);
+  ml::say("Wrote ", (task::output_dir() / name).string());
+}
+
+void report_predictions(const Setup& setup, const Tested& tested, const Tested& unlabelled,
+                        bool lists_each) {
+  const ml::Objective objective = setup.learner.objective;
+  if (const auto matrix = ConfusionMatrix::of(setup.data, objective, tested.predictions)) {
+    for (const std::string& line : matrix->lines()) {
+      ml::say(line);
+    }
+    if (task::active() || lists_each) {  // By hand, the output is the current folder.
+      write_output("confusion.csv", matrix->csv());
+    }
+  }
+  if (lists_each) {
+    write_output("predictions.csv", predictions_csv(setup.data, objective.loss, tested.predictions,
+                                                    unlabelled.predictions));
+  }
+}
+
 }  // namespace
 
 Json evaluate(const Invocation& invocation) {
@@ -84,12 +141,22 @@ Json evaluate(const Invocation& invocation) {
   group.broadcast(weights);
 
   const std::int64_t examples = setup.data.test.size();
-  const Json score = test_together(
-      group, setup, examples, params.get<std::int64_t>("test_batch_size"), [] { return false; });
+  const auto batch_size = params.get<std::int64_t>("test_batch_size");
+  const Tested tested = test_and_predict(group, setup, setup.data.test, batch_size);
+  const Tested unlabelled = test_and_predict(group, setup, setup.data.unlabelled, batch_size);
   group.leave();
-  ml::say("Tested on ", examples, " examples: ", describe_score(score));
+  if (examples > 0) {
+    ml::say("Tested on ", examples, " examples: ", describe_score(tested.score));
+  }
+  if (const std::int64_t count = setup.data.unlabelled.size(); count > 0) {
+    ml::say("Predicted ", count, " rows that have no ",
+            quote(setup.record["target"].as<std::string>()));
+  }
+  if (group.leads()) {
+    report_predictions(setup, tested, unlabelled, params.get<bool>("predictions"));
+  }
 
-  task::Fields result = score.fields();
+  task::Fields result = tested.score.fields();
   result.emplace_back("examples", examples);
   if (setup.model_name == "linear" && weights.at("weight").numel() <= max_reported_weights) {
     result.emplace_back("weight", to_json(weights.at("weight").detach().cpu().squeeze()));

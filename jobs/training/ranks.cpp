@@ -53,7 +53,9 @@ void require_agreement(ml::Group& group, std::string_view description, const Par
   const Json rules = Json::from_text(description)["params"];
   task::Fields facts = std::move(other_facts);
   facts.emplace_back("the training set", summary(setup.data.train));
+  facts.emplace_back("the validation set", summary(setup.data.validation));
   facts.emplace_back("the test set", summary(setup.data.test));
+  facts.emplace_back("the rows without a target", summary(setup.data.unlabelled));
   facts.emplace_back("the model", model_summary(setup.model_name, rules["model"]));
   for (const auto& [name, rule] : rules.fields()) {
     if (rule["type"].as<std::string>() != "path") {
@@ -90,15 +92,22 @@ void compare_weights(ml::Group& group, const std::filesystem::path& file) {
   }
 }
 
-Json test_together(ml::Group& group, const Setup& setup, std::int64_t count,
-                   std::int64_t batch_size, bool (*give_up)()) {
+Json test_together(ml::Group& group, const Setup& setup, const ml::Examples& examples,
+                   const TestOptions& options) {
+  if (examples.size() == 0) {
+    return Json::object({});
+  }
   // They are the batches that one rank would take, so they round as those would.
-  count = std::min(count, setup.data.test.size());
-  ml::Batches batches(setup.data.test,
-                      ml::consecutive_batches(count, batch_size, group.rank(), group.size()));
+  const std::int64_t count = std::min(options.most, examples.size());
+  const std::int64_t size = std::min(options.batch_size, count);
+  ml::Batches batches(examples, ml::consecutive_batches(count, size, group.rank(), group.size()));
   ml::Tally own;
-  while (!batches.done() && !give_up()) {
-    setup.learner.score(batches.next(), own);
+  for (std::int64_t first = group.rank() * size; !batches.done() && !options.give_up();
+       first += group.size() * size) {
+    const at::Tensor outputs = setup.learner.score(batches.next(), own);
+    if (options.observe) {
+      options.observe(first, outputs);
+    }
   }
 
   const at::Tensor sums = at::tensor(

@@ -3,6 +3,8 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
+#include <limits>
 #include <string_view>
 
 #include <jobq/json.hpp>
@@ -25,9 +27,17 @@ void require_agreement(ml::Group& group, std::string_view description, const Par
 /// Warns if the ranks' copies of a file of weights differ; rank 0's are broadcast in any case.
 void compare_weights(ml::Group& group, const std::filesystem::path& file);
 
-/// Setup::test on the first `count` examples, with the batches dealt out among the ranks. Each asks
-/// `give_up` before a batch. All return the same: null if any gave up.
-Json test_together(ml::Group& group, const Setup& setup, std::int64_t count,
-                   std::int64_t batch_size, bool (*give_up)());
+struct TestOptions {
+  std::int64_t batch_size = 1;
+  std::int64_t most = std::numeric_limits<std::int64_t>::max();  ///< The rest is left out.
+  bool (*give_up)() = [] { return false; };                      ///< Asked before each batch.
+  /// Sees the model's outputs for each of this rank's batches, which starts at that example.
+  std::function<void(std::int64_t first, const at::Tensor& outputs)> observe;
+};
+
+/// Setup::test, with the batches dealt out among the ranks. All return the same: null if any gave
+/// up, and an empty object if there are no examples.
+Json test_together(ml::Group& group, const Setup& setup, const ml::Examples& examples,
+                   const TestOptions& options);
 
 }  // namespace jobq::training

@@ -14,6 +14,7 @@
 #include "jobs/ml/log.hpp"
 #include "jobs/ml/models/resnet_layout.hpp"
 #include "jobs/ml/runtime.hpp"
+#include "jobs/training/table_params.hpp"
 
 namespace jobq::training {
 namespace {
@@ -28,14 +29,20 @@ class Choices {
     }
     const bool same_data =
         !params_.has("data") || same_source(params_.json("data"), earlier["data"]);
+    if (same_data) {
+      earlier_on_this_data_ = earlier;
+    }
     for (const auto& [name, value] : earlier.fields()) {
-      const bool describes_file = name == "decimal" || name == "encoding" || name == "holdout";
+      const bool describes_file =
+          name == "decimal" || name == "encoding" || name == "holdout" || name == "validation";
       if (params_.knows(name) && !params_.has(name) && (same_data || !describes_file)) {
         params_.set(name, value);
       }
     }
   }
 
+  /// Null unless the weights to be loaded were trained on the same data.
+  [[nodiscard]] const Json& earlier_on_this_data() const { return earlier_on_this_data_; }
   [[nodiscard]] const Params& given() const { return params_; }
   [[nodiscard]] Json record() const { return Json::object(record_); }
 
@@ -63,6 +70,7 @@ class Choices {
   }
 
   Params params_;
+  Json earlier_on_this_data_;
   task::Fields record_;
 };
 
@@ -71,8 +79,12 @@ ml::DataSpec choose_data(Choices& choices, double default_holdout) {
                     .csv = {.target = choices.take<std::string>("target", "target"),
                             .features = choices.given().names("features"),
                             .labels = choices.given().names("labels"),
-                            .exclude = choices.given().names("exclude")},
-                    .holdout = choices.take("holdout", default_holdout)};
+                            .exclude = choices.given().names("exclude"),
+                            .categorical = choices.given().names("categorical"),
+                            .categories = categories_in(choices.given()),
+                            .needs_target = choices.given().find<bool>("predictions") != true},
+                    .holdout = choices.take("holdout", default_holdout),
+                    .fill = fill_in(choices.given())};
   if (const auto mark = choices.given().find<std::string>("decimal")) {
     choices.keep("decimal", *mark);
     spec.csv.decimal = mark == "comma" ? ml::DecimalMark::comma : ml::DecimalMark::point;
@@ -82,6 +94,40 @@ ml::DataSpec choose_data(Choices& choices, double default_holdout) {
     spec.csv.encoding = *encoding;
   }
   return spec;
+}
+
+/// Keeps the rows that weights have been trained on out of their validation, or warns if it cannot.
+std::optional<double> choose_validation(const Choices& choices, double holdout) {
+  const Params& given = choices.given();
+  const Json& earlier = choices.earlier_on_this_data();
+  if (!given.knows("validation")) {
+    return 0;
+  }
+  if (earlier["holdout"].is_null()) {
+    return given.find<double>("validation");
+  }
+  const double share = given.find<double>("validation").value_or(0);
+  const double unseen = earlier["validation"].is_null() ? 0 : earlier["validation"].as<double>();
+  if (share > unseen || (share > 0 && holdout != earlier["holdout"].as<double>())) {
+    ml::say(
+        "Warning: the weights were trained with another 'validation' or 'holdout', so they may ",
+        "have seen the validation data, and val_loss may flatter them");
+  }
+  return share;
+}
+
+/// Records the share, and gives a run that has no data of its own for it the test set, if it may.
+void keep_validation(Choices& choices, ml::Dataset& data, bool predates_validation) {
+  if (!choices.given().knows("validation")) {
+    return;
+  }
+  if (!predates_validation) {
+    choices.keep("validation", data.validation_share);
+  }
+  const bool has_one_part = data.tests_on_training_rows && data.validation_share == 0;
+  if ((predates_validation || has_one_part) && data.validation.size() == 0) {
+    data.validation = data.test;
+  }
 }
 
 ml::Objective choose_objective(Choices& choices, const ml::Dataset& data) {
@@ -177,13 +223,21 @@ void describe_data(const std::string& source, const ml::Dataset& data, ml::Objec
       ml::say(title, ml::listed(names, 20));
     }
   }
+  std::vector<std::string> counts;
+  for (const auto& [column, names] : data.encoding.categories) {
+    counts.push_back(ml::concat(names.size(), " in ", quote(column)));
+  }
+  if (!counts.empty()) {
+    ml::say("Categories: ", ml::listed(counts, 20));
+  }
 }
 
 /// In a sorted table, row numbers give the target away, and the test set would not show it.
 void warn_of_identifiers(const std::vector<std::string>& features) {
   for (const std::string& feature : features) {
     const std::string key = ml::name_key(feature);
-    if (key == "id" || key == "index" || key.ends_with("_id") || key.ends_with(" id")) {
+    if (key == "id" || key == "index" || key.ends_with("_id") || key.ends_with(" id") ||
+        feature.ends_with("Id")) {
       ml::say("Warning: learning from the column ", quote(feature),
               "; if it only numbers the rows, name it in the parameter 'exclude'");
     }
@@ -197,11 +251,17 @@ Setup make_setup(Params params, const Json& earlier, double default_holdout,
   const at::Device device = ml::start_runtime();
   Choices choices(std::move(params), earlier);
 
-  const ml::DataSpec data_spec = choose_data(choices, default_holdout);
+  ml::DataSpec data_spec = choose_data(choices, default_holdout);
+  const bool predates_validation = options.resumes && !choices.given().has("validation");
+  data_spec.validation = predates_validation ? 0 : choose_validation(choices, data_spec.holdout);
   ml::Dataset data = options.load(data_spec);
   choices.keep_names("features", data.features);
   choices.keep_names("labels", data.labels);
+  for (const auto& [name, value] : encoding_params(data)) {
+    choices.keep(name, value);
+  }
   const ml::Objective objective = choose_objective(choices, data);
+  keep_validation(choices, data, predates_validation);
   const std::string model_name = choices.take("model", default_model(data_spec.source, data.train));
   const ml::Preprocessing preprocessing = choose_preprocessing(choices, model_name, data);
   if (choices.given().has("fine_tune")) {
@@ -241,8 +301,8 @@ Setup make_setup(Params params, const Json& earlier, double default_holdout,
           .record = choices.record()};
 }
 
-Json Setup::test(std::int64_t batch_size) const {
-  ml::Batches batches(data.test, ml::consecutive_batches(data.test.size(), batch_size));
+Json Setup::test(const ml::Examples& examples, std::int64_t batch_size) const {
+  ml::Batches batches(examples, ml::consecutive_batches(examples.size(), batch_size));
   ml::Tally tally;
   while (!batches.done()) {
     learner.score(batches.next(), tally);
@@ -272,6 +332,30 @@ ml::OptimizerSpec optimizer_spec(const Params& params) {
 bool normalizes_batches(const ml::Model& model) {
   return std::ranges::any_of(
       model.buffers(), [](const auto& buffer) { return buffer.first.ends_with("running_var"); });
+}
+
+task::Metrics validation_metrics(const Json& score) {
+  task::Metrics metrics;
+  for (const auto& [name, value] : score.is_null() ? task::Fields() : score.fields()) {
+    metrics.emplace_back("val_" + name, value.as<double>());
+  }
+  return metrics;
+}
+
+task::Metrics reported_metrics(const Json& score) {
+  task::Metrics metrics = validation_metrics(score);
+  if (const Json accuracy = score["accuracy"]; !accuracy.is_null()) {
+    metrics.emplace_back("accuracy", accuracy.as<double>());
+  }
+  return metrics;
+}
+
+task::Fields result_of(const Json& test_score, const Json& validation_score) {
+  task::Fields result = test_score.is_null() ? task::Fields() : test_score.fields();
+  for (const auto& [name, value] : validation_metrics(validation_score)) {
+    result.emplace_back(name, value);
+  }
+  return result;
 }
 
 std::string describe_score(const Json& score) {

@@ -59,17 +59,22 @@ class Trainer {
  public:
   Trainer(const Params& params, const std::optional<Checkpoint>& start, ml::Group& group)
       : group_(group),
-        setup_(make_setup(params, setup_to_train_from(start, params), default_holdout)),
+        setup_(make_setup(params, setup_to_train_from(start, params), default_holdout,
+                          {.resumes = start && start->resumes})),
         units_(params, start, setup_),
         plan_(params, setup_.data.train.size(), !normalizes_batches(model()), group.size()),
         optimizer_(optimizer_spec(params), model().parameters()),
         replica_(setup_.learner, group),
         log_every_(params.get<std::int64_t>("log_every")),
         checkpoint_every_(params.find<std::int64_t>("checkpoint_every").value_or(unlimited)),
-        test_batch_size_(params.get<std::int64_t>("test_batch_size")),
-        test_size_(params.get<bool>("dry_run") ? test_batch_size_ : unlimited) {
+        testing_{.batch_size = params.get<std::int64_t>("test_batch_size"),
+                 .give_up = task::stop_requested} {
+    testing_.most = params.get<bool>("dry_run") ? testing_.batch_size : unlimited;
     ml::say("Training on ", plan_.epoch_size(), " examples and validating on ",
-            std::min(test_size_, setup_.data.test.size()));
+            std::min(testing_.most, setup_.data.validation.size()));
+    if (setup_.data.validation.size() == 0) {
+      ml::say("There will be no val_loss; for that, set the parameter 'validation' above 0");
+    }
   }
 
   void start_from(const Checkpoint& checkpoint) {
@@ -128,9 +133,20 @@ class Trainer {
     read_losses();
   }
 
-  [[nodiscard]] bool finished() const {
-    return plan_.steps_left(progress_) == 0 && !validation_due();
+  /// Scores the last weights on the test set, unless a stop is requested.
+  void test() {
+    if (plan_.steps_left(progress_) > 0 || validation_due()) {
+      return;
+    }
+    test_score_ = test_together(group_, setup_, setup_.data.test, testing_);
+    count_time();
+    if (!test_score_.is_null()) {
+      require_finite("test loss", test_score_["loss"].as<double>(), progress_.step);
+      ml::say("Test: ", describe_score(test_score_));
+    }
   }
+
+  [[nodiscard]] bool finished() const { return !test_score_.is_null(); }
 
   /// Saves the steps since the last checkpoint, if there are any.
   void checkpoint_unsaved() {
@@ -163,7 +179,7 @@ class Trainer {
   }
 
   [[nodiscard]] Json result() const {
-    task::Fields result = progress_.score.fields();
+    task::Fields result = result_of(test_score_, progress_.score);
     result.emplace_back("samples_per_second", samples_per_second());
     result.emplace_back("steps", progress_.step);
     return Json::object(result);
@@ -221,20 +237,18 @@ class Trainer {
 
   void validate() {
     read_losses();
-    progress_.score =
-        test_together(group_, setup_, test_size_, test_batch_size_, task::stop_requested);
+    progress_.score = test_together(group_, setup_, setup_.data.validation, testing_);
     count_time();
     if (progress_.score.is_null()) {
       stopping_ = true;
       return;  // The next attempt finds it still due.
     }
-    task::Metrics metrics = {{"val_loss", progress_.score["loss"].as<double>()}};
-    require_finite("validation loss", metrics[0].second, progress_.step);
-    if (const Json accuracy = progress_.score["accuracy"]; !accuracy.is_null()) {
-      metrics.emplace_back("accuracy", accuracy.as<double>());
+    const Json loss = progress_.score["loss"];
+    require_finite("validation loss", loss.is_null() ? 0 : loss.as<double>(), progress_.step);
+    const task::Metrics metrics = report(reported_metrics(progress_.score));
+    if (!loss.is_null()) {
+      ml::say("epoch ", progress_.epoch + 1, "  validation: ", describe_score(progress_.score));
     }
-    metrics = report(metrics);
-    ml::say("epoch ", progress_.epoch + 1, "  validation: ", describe_score(progress_.score));
     if (epoch_done()) {
       ++progress_.epoch;
       progress_.offset = 0;
@@ -297,10 +311,10 @@ class Trainer {
   ml::Replica replica_;
   std::int64_t log_every_;
   std::int64_t checkpoint_every_;
-  std::int64_t test_batch_size_;
-  std::int64_t test_size_;
+  TestOptions testing_;
   Progress progress_;
   std::vector<at::Tensor> unread_losses_;  ///< Of the last steps, and not yet in `progress_`.
+  Json test_score_;                        ///< Null until the run is complete.
   std::int64_t saved_step_ = 0;
   bool stopping_ = false;  ///< As all ranks have agreed; a signal reaches each in its own time.
   std::optional<ml::Batches> batches_;  ///< Of the current epoch, once they are needed.
@@ -353,6 +367,7 @@ Json train(const Invocation& invocation) {
     ml::say("Wrote a profile to ", trace.string());
   }
   trainer.run(unlimited);
+  trainer.test();
 
   if (saves_copy) {
     trainer.save(trainer.snapshot(), *invocation.save_to);

@@ -10,6 +10,22 @@
 
 namespace jobq::training {
 
+/// For training on `setup` from `start`, or from fresh weights; nothing if the data's own units are
+/// to be kept. Throws Misuse.
+std::optional<ml::Standardizer> choose_standardizer(const Params& params,
+                                                    const std::optional<Checkpoint>& start,
+                                                    const Setup& setup);
+
+/// That of the run that saved a checkpoint, if it had one.
+std::optional<ml::Standardizer> read_standardizer(const Checkpoint& checkpoint);
+void write_standardizer(const std::optional<ml::Standardizer>& standardizer,
+                        const std::filesystem::path& folder);
+
+void standardize(Setup& setup, const ml::Standardizer& standardizer);
+
+/// Sets a model's `weights`, in place.
+void assign(const ml::NamedTensors& weights, const ml::NamedTensors& values);
+
 /// The units that a run trains in: the data's own, or standard ones. Either way, the losses that
 /// it reports and the model.pt that it saves are in the data's.
 class Units {

@@ -31,8 +31,14 @@ def descend(model, start, images, steps, lr, mu=0.0):
     return {name: tensor.clone() for name, tensor in model.state_dict().items()}
 
 
+def validate_on_test_set(folder):
+    for name in "images-idx3-ubyte", "labels-idx1-ubyte":
+        (folder / f"val-{name}").symlink_to(f"t10k-{name}")
+
+
 def test_a_full_batch_round_is_one_step_on_the_pooled_data(queue):
     data = write_images(queue.folder / "images", train=200, side=6)
+    validate_on_test_set(data)
     shards = {"clients": 4, "partition": "dirichlet", "alpha": 0.1}
     task = enqueue(queue, model="2nn", data=data, rounds=1, batch_size=200, lr=0.5, **shards)
     evaluate = queue.enqueue("--job", "evaluate", "--after", task)
@@ -49,7 +55,8 @@ def test_a_full_batch_round_is_one_step_on_the_pooled_data(queue):
     expected = score(model, *read_images(data, "t10k", 6))
     assert result(queue, evaluate) == pytest.approx(expected)
     del expected["examples"]
-    assert result(queue, task) == pytest.approx({**expected, "rounds": 1})
+    validated = {f"val_{name}": value for name, value in expected.items()}
+    assert result(queue, task) == pytest.approx({**expected, **validated, "rounds": 1})
     assert curve(queue, task, "accuracy") == [(1, expected["accuracy"])]
 
 
@@ -93,6 +100,7 @@ def test_clients_on_other_hosts_keep_their_data_and_follow_fedprox_and_momentum(
         proximal=0.7,
         server_momentum=0.9,
         server_lr=0.8,
+        validation=0,
     )
     workers = [far.worker("--label", f"site={site}", host=site) for site in "ab"]
     queue.worker("--label", "site=head")
@@ -118,7 +126,7 @@ def test_batch_normalisation_ends_with_the_mean_of_the_pooled_data(queue):
     data = write_images(queue.folder / "images", side=4)
     layers = [nn.Flatten(), nn.BatchNorm1d(16, momentum=1.0), nn.Linear(16, 10)]
     torch.jit.script(nn.Sequential(*layers)).save(queue.folder / "net.pt")
-    shards = {"clients": 2, "partition": "dirichlet"}
+    shards = {"clients": 2, "partition": "dirichlet", "validation": 0}
     task = enqueue(queue, model="net.pt", data=data, rounds=1, server_lr=3, **shards)
 
     queue.work()
@@ -175,6 +183,7 @@ def test_the_encoding_is_that_of_data_or_else_of_the_clients_tables(queue):
 
 def test_a_server_without_data_has_its_clients_test_the_weights(queue):
     data = write_images(queue.folder / "images", test=30, side=4)
+    validate_on_test_set(data)
     model = Linear(16, 10)
     torch.save(model.state_dict(), queue.folder / "first.pt")
     queue.env |= {"RANK": "1", "WORLD_SIZE": "2"}  # The submitter's; no process group must start.
@@ -199,7 +208,7 @@ def test_it_stops_at_the_target_and_leaves_only_its_own_files(queue):
     *earlier, (last, accuracy) = curve(queue, task, "accuracy")
     assert all(value < 0.9 for _, value in earlier)
     assert result(queue, task)["rounds"] == last
-    assert result(queue, task)["accuracy"] == accuracy >= 0.9
+    assert result(queue, task)["val_accuracy"] == accuracy >= 0.9
     assert len(clients(queue, task)) == 2 * last
     assert queue.task(task)["keep"] == 20
     outputs = Path(queue.task(task)["output"]).parent
@@ -264,8 +273,9 @@ def test_whatever_is_killed_the_run_ends_with_the_same_weights(queue):
 @pytest.mark.parametrize(
     ("params", "message"),
     [
-        ({"clients": 41}, "cutting 40 training examples into 41 leaves an empty shard"),
+        ({"clients": 41}, "cutting 36 training examples into 41 leaves an empty shard"),
         ({"data": "line", "partition": "dirichlet"}, "the loss mse has none"),
+        ({"target_accuracy": 0.9, "validation": 0}, "'target_accuracy' needs validation data"),
         ({"client_command": "./client"}, "the run has no first weights"),
         ({"init": "/elsewhere/first.pt"}, "first.pt, which is not on the server's host"),
     ],

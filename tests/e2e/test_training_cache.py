@@ -50,5 +50,5 @@ def test_a_read_only_cache_is_passed_over(queue, images):
 
     done = queue.run(*private_mounts, "sh", "-c", script, "sh", folder, images, env=cache)
 
-    assert "Training on 1400 examples" in done.stdout
+    assert "Training on 1260 examples" in done.stdout
     assert done.stderr == ""

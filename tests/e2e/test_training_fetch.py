@@ -98,7 +98,7 @@ def read_until(process, text):
 def test_a_local_copy_comes_first(site):
     task = site.task(search_path=f"/nowhere:{DEBIAN_FASHION_MNIST.parent}").run()
 
-    assert "Training on 60000 examples" in task.stdout
+    assert "Training on 54000 examples" in task.stdout
     assert site.requests == []
 
 

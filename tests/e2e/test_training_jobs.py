@@ -22,7 +22,7 @@ def test_the_cnn_learns_fashion_mnist_in_one_epoch(tmp_path):
 
     result = Task(tmp_path, "evaluate", after=[trained]).run().result
 
-    assert trained.result["steps"] == 938
+    assert trained.result["steps"] == 844
     assert result["examples"] == 10_000
     assert result["accuracy"] == trained.result["accuracy"] >= 0.87
 
@@ -59,9 +59,9 @@ def test_progress_is_printed_reported_and_saved(tmp_path, images):
     assert [step for step, _ in task.series("val_loss")] == [5, 10]
     assert [event["progress"] for event in task.events("progress")] == [0.4, 0.5, 0.7, 0.8, 1]
     assert {event["step"]: sorted(event["metrics"]) for event in task.events("checkpoint")} == {
-        5: ["accuracy", "loss", "val_loss"],
+        5: ["accuracy", "loss", "val_accuracy", "val_loss"],
         7: ["loss"],
-        10: ["accuracy", "loss", "val_loss"],
+        10: ["accuracy", "loss", "val_accuracy", "val_loss"],
     }
     assert task.result["samples_per_second"] > 0
 
@@ -74,7 +74,7 @@ def test_the_seed_decides_the_run(tmp_path, images):
 
 def test_dry_run_and_fraction_shorten_a_run(tmp_path, images):
     dry = Task(tmp_path, data=images, epochs=50, dry_run=True, test_batch_size=3).run()
-    part = Task(tmp_path, data=images, fraction=0.25, batch_size=2).run()
+    part = Task(tmp_path, data=images, fraction=0.25, batch_size=2, validation=0).run()
 
     assert dry.result["steps"] == 1
     assert "validating on 3\n" in dry.stdout

@@ -21,7 +21,7 @@ def images(tmp_path):
 def start_from(net, tmp_path, **params):
     torch.save(net.state_dict(), tmp_path / "init.pt")
     settings = {"init": tmp_path / "init.pt", "shuffle": False, "batch_size": 12, "log_every": 1}
-    return Task(tmp_path, **settings, **params).run()
+    return Task(tmp_path, validation=0, **settings, **params).run()
 
 
 def train(net, optimizer, data, steps, loss=F.cross_entropy, schedule=None, amp=False):
@@ -210,7 +210,7 @@ def test_a_torchscript_model_trains_as_in_python(tmp_path, images):
     net[0].bias.requires_grad = False
     torch.jit.script(net.eval()).save(tmp_path / "net.pt")
     task = Task(tmp_path, model=tmp_path / "net.pt", data=images, steps=10, log_every=1)
-    task.params |= {"shuffle": False, "batch_size": 12}
+    task.params |= {"shuffle": False, "batch_size": 12, "validation": 0}
     task.run()
 
     losses = train(net, optim.Adadelta(net.parameters()), read_images(images, "train"), 10)
@@ -277,7 +277,7 @@ def test_a_torchscript_model_with_dropout_resumes_exactly(tmp_path, images):
     layers = nn.Conv2d(1, 4, 3, 2), nn.Dropout(), nn.Conv2d(4, 4, 3, 2), nn.Flatten()
     layers += nn.Linear(144, 16), nn.BatchNorm1d(16), nn.Dropout(), nn.Linear(16, 10)
     torch.jit.script(nn.Sequential(*layers)).save(tmp_path / "net.pt")
-    task = Task(tmp_path, model=tmp_path / "net.pt", data=images, batch_size=13, epochs=3).run()
+    task = Task(tmp_path, model=tmp_path / "net.pt", data=images, batch_size=7, epochs=3).run()
     undisturbed = task.weights.read_bytes()
 
     task.run(checkpoint=task.events("checkpoint")[0]["checkpoint"])
@@ -290,7 +290,7 @@ def test_a_torchscript_model_that_does_not_suit_the_data_is_explained(tmp_path, 
     torch.jit.script(nn.Linear(5, 10)).save(tmp_path / "narrow.pt")
 
     error = Task(tmp_path, model=tmp_path / "three.pt", data=images).error()
-    assert "returns [40, 3], but the data and the loss need [40, 10]" in error
+    assert "returns [36, 3], but the data and the loss need [36, 10]" in error
     failed = Task(tmp_path, model=tmp_path / "narrow.pt", data=images).run(code=1)
     assert "shapes cannot be multiplied" in failed.stderr.splitlines()[-1]
     assert "frame #" not in failed.stderr

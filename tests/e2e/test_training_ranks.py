@@ -21,8 +21,9 @@ pytestmark = [needs_jq_job, pytest.mark.filterwarnings("ignore:.*torch.jit")]
 
 @pytest.fixture
 def images(tmp_path):
+    """133 are trained on."""
     torch.manual_seed(0)
-    return write_images(tmp_path / "images", train=133, test=23, side=8)
+    return write_images(tmp_path / "images", train=148, test=23, side=8)
 
 
 def scripted(net, tmp_path):
@@ -126,6 +127,7 @@ def test_batch_normalization_is_that_of_distributed_data_parallel(tmp_path):
             process.kill()
 
     params = {"optimizer": "sgd", "momentum": 0.9, "batch_size": 8, "epochs": 2, "shuffle": False}
+    params["validation"] = 0
     ranks = Ranks(2, tmp_path, data=images, model=model, test_batch_size=3, **params).run()
 
     torch.testing.assert_close(load(ranks[0].weights), load(tmp_path / "ddp.pt"))
@@ -180,14 +182,14 @@ def test_all_take_rank_0s_weights_and_are_warned_if_theirs_differ(tmp_path, imag
 
 def test_ranks_that_disagree_are_all_told_on_what(tmp_path, images):
     ranks = Ranks(2, tmp_path, data=images, model="linear", lr=0.5)
-    copy = write_images(tmp_path / "copy", train=133, test=23, side=8)
+    copy = write_images(tmp_path / "copy", train=148, test=23, side=8)
     ranks[1].params |= {"data": copy, "lr": 0.25}
     for error in ranks.errors():
         assert "disagree on the parameter 'lr': rank 0 has 0.5 and rank 1 has 0.25" in error
 
     ranks[1].params["lr"] = 0.5
     labels = copy / "train-labels-idx1-ubyte"
-    labels.write_bytes(labels.read_bytes()[:-1] + b"\0")
+    labels.write_bytes(labels.read_bytes()[:-5] + bytes(5))
     for error in ranks.errors():
         assert "disagree on the training set: rank 0 has '133 examples with the checksum" in error
 

@@ -14,8 +14,8 @@ pytestmark = needs_jq_job
 
 @pytest.fixture
 def params(tmp_path):
-    """A model with dropout, a short last batch, and a schedule."""
-    images = write_images(tmp_path / "images", train=50, side=8)
+    """A model with dropout, a short last batch, and a schedule. It trains on 50 images."""
+    images = write_images(tmp_path / "images", train=56, side=8)
     return {"data": images, "model": "cnn", "batch_size": 16, "gamma": 0.9}
 
 

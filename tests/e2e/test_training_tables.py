@@ -1,10 +1,13 @@
 """Tables as they come: columns of any scale, and some that are not to be learnt from."""
 
+import json
 import random
 
+import fedavg_harness as fedavg
 import pytest
 import torch
 from training_harness import Task, needs_jq_job, write_csv
+from training_reference import Mlp, score
 
 pytestmark = needs_jq_job
 
@@ -89,7 +92,7 @@ def test_weights_from_elsewhere_are_trained_as_they_are_unless_asked(tmp_path, h
 
 
 def test_a_column_of_identifiers_is_pointed_out_and_can_be_excluded(tmp_path):
-    rows = [(i, "a note", i % 3, i % 2) for i in range(10)]
+    rows = [(i, f"{i}%", i % 3, i % 2) for i in range(10)]
     data = write_csv(tmp_path / "table.csv", [("Id", "note", "x", "target"), *rows])
 
     warned = Task(tmp_path, data=data, exclude=["note"]).run()
@@ -118,3 +121,48 @@ def test_a_table_is_read_in_its_stated_encoding_and_no_other(tmp_path):
     for data in {}, {"data": clean, "holdout": 0.2}:
         evaluated = Task(tmp_path, "evaluate", after=[trained], **data).run()
         assert evaluated.result["loss"] == trained.result["loss"]
+
+
+def write_passengers(path, count=200):
+    """Whether one survives depends on a category and on a large number."""
+    noise = random.Random(count)
+    rows = [("name", "sex", "age", "fare", "target")]
+    for i in range(count):
+        sex, fare = noise.choice(["female", "male"]), noise.choice([2e4, 9e4]) + noise.randrange(99)
+        age = noise.choice(["", "NA", *range(20, 30)])
+        rows.append((f'"Doe, {i}"', sex, age, fare, "yes" if sex < "m" or fare > 5e4 else "no"))
+    return write_csv(path, rows)
+
+
+def test_evaluate_encodes_categories_and_gaps_as_training_did(tmp_path):
+    trained = Task(tmp_path, data=write_passengers(tmp_path / "old.csv"), epochs=20).run()
+    setup = json.loads((trained.checkpoint / "jq-job.json").read_text())["setup"]
+    rows = [("Fare", "target", "Sex", "age"), (2e4, "no", "MALE", ""), ("?", "yes", "other", 80)]
+    new = write_csv(tmp_path / "new.csv", rows)
+
+    result = Task(tmp_path, "evaluate", after=[trained], data=new).run().result
+
+    assert trained.result["accuracy"] == 1
+    assert "whose text hardly repeats: 'name'" in trained.stdout
+    assert setup["categories"] == {"sex": ["female", "male"]}
+    net = Mlp(4, 128, 128, 2)
+    net.load_state_dict(torch.load(trained.weights, weights_only=True))
+    inputs = torch.tensor([[setup["fill"]["age"], 2e4, 0, 1], [80, setup["fill"]["fare"], 0, 0]])
+    expected = score(net, inputs, torch.tensor([0, 1]))
+    assert result == pytest.approx(expected, rel=1e-3, abs=1e-6)
+
+
+@pytest.mark.parametrize("has_sites", [False, True])
+def test_fedavg_scales_and_encodes_a_table_as_train_does(queue, has_sites):
+    setting = {"data": write_passengers(queue.folder / "all.csv"), "clients": 2, "rounds": 2}
+    if has_sites:
+        lines = write_passengers(queue.folder / "site-0.csv", 150).read_text().splitlines(True)
+        (queue.folder / "site-1.csv").write_text("".join(x for x in lines if ",female" not in x))
+        setting["client_data"] = "site-{rank}.csv"
+    task = fedavg.enqueue(queue, batch_size=8, local_epochs=3, lr=0.2, **setting)
+    evaluate = queue.enqueue("--job", "evaluate", "--after", task)
+
+    queue.work()
+
+    assert fedavg.notes(queue, task) == []
+    assert fedavg.result(queue, task)["accuracy"] == fedavg.result(queue, evaluate)["accuracy"] == 1

@@ -100,6 +100,7 @@ class Checks:
             "lr": lr,
             "shuffle": False,
             "classes": 10,
+            "validation": 0,  # The eager loop trains on all the images, and tests once.
         }
 
     def _train(self, model: str, *options: object, **more: object) -> int:

@@ -1,7 +1,8 @@
 #include "clients/cli/display/csv.hpp"
 
-#include <boost/algorithm/string/replace.hpp>
+#include <utility>
 
+#include "base/csv.hpp"
 #include "base/terminal/console.hpp"
 #include "base/terminal/text.hpp"
 
@@ -12,13 +13,7 @@ std::string csv_field(std::string text) {
   if (is_shown) {
     text = printable(text);
   }
-  if (text.find_first_of("=+-@\t\r") == 0) {
-    text.insert(0, "'");  // Or a spreadsheet would run it as a formula.
-  }
-  if (text.find_first_of(",\"\r\n") == std::string::npos) {
-    return text;
-  }
-  return '"' + boost::replace_all_copy(text, "\"", "\"\"") + '"';
+  return csv_cell(std::move(text));
 }
 
 }  // namespace jobq::cli

@@ -4,15 +4,15 @@
 #include <filesystem>
 #include <optional>
 #include <random>
-#include <utility>
 
 #include "jobs/ml/data/idx_folder.hpp"
 #include "jobs/ml/data/image_folder.hpp"
+#include "jobs/ml/data/npz_file.hpp"
+#include "jobs/ml/data/parts.hpp"
 #include "jobs/ml/data/random.hpp"
+#include "jobs/ml/data/table_file.hpp"
 #include "jobs/ml/error.hpp"
 #include "jobs/ml/fetch/fetch.hpp"
-#include "jobs/ml/formats/gzip.hpp"
-#include "jobs/ml/log.hpp"
 
 namespace jobq::ml {
 namespace {
@@ -32,49 +32,16 @@ Examples line(std::int64_t count, std::int64_t part) {
   return examples;
 }
 
-Dataset hold_out(const Examples& all, double share) {
-  if (share <= 0 || share >= 1) {
-    return {.train = all, .test = all};
-  }
-  const RowSplit split = split_rows(all.size(), share, derive_seed(0, Stream::holdout));
-  if (split.rest.empty()) {
-    throw Error("holding out ", share, " of ", all.size(),
-                " examples leaves none to train on; lower the parameter 'holdout'");
-  }
-  return {.train = all.subset(split.rest), .test = all.subset(split.chosen)};
-}
-
-Dataset load_idx(const fs::path& folder, double holdout) {
-  auto train = read_idx_part(folder, IdxPart::train);
-  auto test = read_idx_part(folder, IdxPart::test);
-  if (!train && !test) {
+Dataset read_idx_folder(const fs::path& folder) {
+  Dataset data{.train = read_idx_part(folder, IdxPart::train).value_or(Examples()),
+               .validation = read_idx_part(folder, IdxPart::validation).value_or(Examples()),
+               .test = read_idx_part(folder, IdxPart::test).value_or(Examples()),
+               .from_idx = true};
+  if (data.train.size() + data.test.size() == 0) {
     throw Error(folder.string(), " has no IDX files named like train-images-idx3-ubyte and ",
                 "train-labels-idx1-ubyte, plain or gzipped");
   }
-  if (train && test && train->shape != test->shape) {
-    throw Error(folder.string(), " has training images of shape ", shape_text(train->shape),
-                " but test images of shape ", shape_text(test->shape));
-  }
-  Dataset dataset = train && test ? Dataset{.train = std::move(*train), .test = std::move(*test)}
-                                  : hold_out(train ? *train : *test, holdout);
-  dataset.from_idx = true;
-  return dataset;
-}
-
-Dataset load_csv(const DataSpec& spec) {
-  std::string bytes = read_unpacked(spec.source);
-  CsvTable table =
-      naming_file(spec.source, [&] { return parse_csv_table(std::move(bytes), spec.csv); });
-  for (const std::string& warning : table.warnings) {
-    say("Warning: ", spec.source, ": ", warning);
-  }
-  Dataset dataset = hold_out({.shape = {std::ssize(table.features)},
-                              .values = std::move(table.values),
-                              .targets = std::move(table.targets)},
-                             spec.holdout);
-  dataset.features = std::move(table.features);
-  dataset.labels = std::move(table.labels);
-  return dataset;
+  return data;
 }
 
 /// Where the source has a folder of IDX files, which is fetched if need be.
@@ -94,42 +61,42 @@ bool has_both_parts(const fs::path& folder) {
 
 Dataset load_dataset(const DataSpec& spec) {
   if (spec.source == "line") {
-    return {.train = line(4096, 0), .test = line(1024, 1)};
+    return with_all_parts({.train = line(4096, 0), .test = line(1024, 1)}, spec);
   }
   if (is_image_folder(spec.source)) {
-    Dataset data = list_image_folder(spec.source, spec.csv.labels);
-    if (data.test.size() == 0) {
-      Dataset parts = hold_out(data.train, spec.holdout);
-      data.train = parts.train;
-      data.test = parts.test;
-    }
-    return data;
+    return with_all_parts(list_image_folder(spec.source, spec.csv.labels), spec);
   }
   if (const auto folder = idx_folder_of(spec.source)) {
-    return load_idx(*folder, spec.holdout);
+    return with_all_parts(read_idx_folder(*folder), spec);
   }
   if (!fs::exists(spec.source)) {
     throw Error("there is no data at ", spec.source,
-                "; give fashion-mnist, mnist, line, a folder of IDX files or a CSV file");
+                "; give fashion-mnist, mnist, line, a folder, or a CSV or .npz file");
   }
-  return load_csv(spec);
+  if (is_npz_file(spec.source)) {
+    const auto read = [&] { return read_npz_file(spec.source, spec.csv.labels); };
+    return with_all_parts(naming_file(spec.source, read), spec);
+  }
+  return load_table(spec);
 }
 
 Dataset load_training_rows(const DataSpec& spec, const RowChoice& choose) {
   if (const auto folder = idx_folder_of(spec.source); folder && has_both_parts(*folder)) {
-    return {.train = read_idx_part(*folder, IdxPart::train, choose).value(), .from_idx = true};
+    const double share = has_idx_part(*folder, IdxPart::validation)
+                             ? 0
+                             : spec.validation.value_or(default_validation);
+    const auto choose_unheld = [&](const std::vector<float>& targets) {
+      Examples rows{.targets = targets, .numbers = row_numbers(std::ssize(targets))};
+      take_validation(rows, share);
+      return rows.subset(choose(rows.targets)).numbers;
+    };
+    return {.train = read_idx_part(*folder, IdxPart::train, choose_unheld).value(),
+            .validation_share = share,
+            .from_idx = true};
   }
   Dataset data = load_dataset(spec);
   data.train = data.train.subset(choose(data.train.targets));
   return data;
-}
-
-Dataset load_test_set(const DataSpec& spec) {
-  if (const auto folder = idx_folder_of(spec.source); folder && has_both_parts(*folder)) {
-    Examples test = read_idx_part(*folder, IdxPart::test).value();
-    return {.train = {.shape = test.shape}, .test = std::move(test), .from_idx = true};
-  }
-  return load_dataset(spec);
 }
 
 }  // namespace jobq::ml

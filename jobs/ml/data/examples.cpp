@@ -5,6 +5,7 @@
 #include <functional>
 #include <numeric>
 #include <string>
+#include <utility>
 
 #include "jobs/ml/data/random.hpp"
 
@@ -26,11 +27,22 @@ Container gather(const auto& all, Rows rows, std::int64_t width) {
 }  // namespace
 
 Examples Examples::subset(Rows rows) const {
+  Examples chosen = selection(rows);
+  chosen.pixels =
+      gather<std::string>(pixels.view(), std::exchange(chosen.places, {}), element_count(shape));
+  return chosen;
+}
+
+Examples Examples::selection(Rows rows) const {
+  using Indexes = std::vector<std::int64_t>;
   return {.shape = shape,
-          .pixels = gather<std::string>(pixels.view(), rows, element_count(shape)),
+          .pixels = pixels,
           .values = gather<std::vector<float>>(values, rows, element_count(shape)),
           .targets = gather<std::vector<float>>(targets, rows, 1),
-          .files = gather<std::vector<std::string>>(files, rows, 1)};
+          .files = gather<std::vector<std::string>>(files, rows, 1),
+          .numbers = gather<Indexes>(numbers, rows, 1),
+          .places = places.empty() && !pixels.empty() ? Indexes(rows.begin(), rows.end())
+                                                      : gather<Indexes>(places, rows, 1)};
 }
 
 std::int64_t element_count(const Shape& shape) {
@@ -44,10 +56,14 @@ Rows batch_at(Rows rows, std::int64_t offset, std::int64_t size) {
 
 RowSplit split_rows(std::int64_t count, double share, std::uint64_t seed) {
   const std::vector<std::int64_t> rows = shuffled_rows(count, seed);
-  const auto cut = rows.begin() + std::clamp<std::int64_t>(std::llround(share * count), 1, count);
-  RowSplit split{.chosen = {rows.begin(), cut}, .rest = {cut, rows.end()}};
-  std::ranges::sort(split.chosen);
-  std::ranges::sort(split.rest);
+  std::vector<bool> is_chosen(rows.size());
+  for (const std::int64_t row : batch_at(rows, 0, std::max(std::llround(share * count), 1LL))) {
+    is_chosen[static_cast<std::size_t>(row)] = true;
+  }
+  RowSplit split;
+  for (std::int64_t row = 0; row < count; ++row) {
+    (is_chosen[static_cast<std::size_t>(row)] ? split.chosen : split.rest).push_back(row);
+  }
   return split;
 }
 

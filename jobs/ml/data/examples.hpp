@@ -22,9 +22,16 @@ struct Examples {
   std::vector<float> values;       ///< [size, shape...], used as they are
   std::vector<float> targets;      ///< [size]: numbers or class indexes
   std::vector<std::string> files;  ///< [size]: the path of each image, if it has a file of its own
+  /// [size]: each one's row in its table, or index in its array. If empty, they are 0, 1 and so on.
+  std::vector<std::int64_t> numbers;
+  /// [size]: where each one is in `pixels`, if that holds others too. Otherwise empty.
+  std::vector<std::int64_t> places;
 
   [[nodiscard]] std::int64_t size() const { return std::ssize(targets); }
   [[nodiscard]] Examples subset(Rows rows) const;
+
+  /// A subset that shares `pixels`, so that splitting a large set costs neither time nor memory.
+  [[nodiscard]] Examples selection(Rows rows) const;
 };
 
 std::int64_t element_count(const Shape& shape);

@@ -7,7 +7,7 @@
 
 namespace jobq::ml {
 
-enum class IdxPart { train, test };
+enum class IdxPart { train, validation, test };
 
 /// Reads the images and labels of one part from a folder laid out like MNIST's, or like
 /// torchvision's with its raw/. Nothing if the folder has neither file. With `choose`, it reads

@@ -17,7 +17,7 @@ std::vector<float> distinct_targets(const Dataset& data) {
   // Most targets are a few classes over and over, and sorting all would take as long as a start.
   std::bitset<256> is_seen;
   std::vector<float> values;
-  for (const Examples* part : {&data.train, &data.test}) {
+  for (const Examples* part : {&data.train, &data.validation, &data.test}) {
     for (const float target : part->targets) {
       const auto slot = static_cast<std::size_t>(std::clamp(target, 0.0F, 255.0F));
       const bool has_slot = static_cast<float>(slot) == target;
@@ -27,6 +27,7 @@ std::vector<float> distinct_targets(const Dataset& data) {
       }
     }
   }
+  values.resize(std::max<std::size_t>(values.size(), 1));  // A table to predict may have none.
   std::ranges::sort(values);
   values.erase(std::ranges::unique(values).begin(), values.end());
   return values;
@@ -41,7 +42,7 @@ bool look_like_classes(const Dataset& data, const std::vector<float>& values) {
     return false;
   }
   const bool unbroken = values.front() <= 1 && values.back() - values.front() < std::ssize(values);
-  const bool repeated = 2 * std::ssize(values) <= data.train.size();
+  const bool repeated = 2 * std::ssize(values) <= data.train.size() + data.validation.size();
   return data.from_idx || !data.labels.empty() || (unbroken && repeated && values.size() > 1);
 }
 

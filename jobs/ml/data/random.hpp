@@ -17,7 +17,8 @@ enum class Stream : std::uint8_t {
   participants,
   client,
   crop,
-  head
+  head,
+  validation
 };
 
 /// The seed for the `index`th use of a stream. With one for every epoch and step, a run's random

@@ -61,7 +61,7 @@ CsvColumns::CsvColumns(const CsvRows& header, const std::string& target,
                        const std::vector<std::string>& exclude)
     : names_(header.cells()) {
   const NameIndex index(header);
-  target_ = index.find(target);
+  target_ = target.empty() ? std::nullopt : std::optional(index.find(target));
   for (const std::string& feature : features) {
     features_.push_back(index.find(feature));
     if (features_.back() == target_) {
@@ -91,6 +91,16 @@ CsvColumns::CsvColumns(const CsvRows& header, const std::string& target,
   }
 }
 
+bool CsvColumns::next_row(CsvRows& rows) const {
+  while (rows.next()) {
+    if (rows.cells() != names_) {  // Files that were joined repeat the header.
+      check(rows);
+      return true;
+    }
+  }
+  return false;
+}
+
 void CsvColumns::check(const CsvRows& row) const {
   const std::vector<std::string>& cells = row.cells();
   const bool too_short = cells.size() < width_;
@@ -107,6 +117,15 @@ void CsvColumns::check(const CsvRows& row) const {
                   ", which has no name; name it in the header or remove it");
     }
   }
+}
+
+std::set<std::size_t> find_columns(const CsvRows& header, const std::vector<std::string>& names) {
+  const NameIndex index(header);
+  std::set<std::size_t> columns;
+  for (const std::string& name : names) {
+    columns.insert(index.find(name));
+  }
+  return columns;
 }
 
 }  // namespace jobq::ml

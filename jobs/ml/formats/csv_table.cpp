@@ -1,8 +1,10 @@
 #include "jobs/ml/formats/csv_table.hpp"
 
 #include <algorithm>
-#include <array>
+#include <cmath>
+#include <limits>
 #include <map>
+#include <set>
 #include <string_view>
 #include <unordered_map>
 #include <utility>
@@ -12,10 +14,13 @@
 #include "jobs/ml/formats/csv_columns.hpp"
 #include "jobs/ml/formats/csv_number.hpp"
 #include "jobs/ml/formats/csv_rows.hpp"
+#include "jobs/ml/formats/csv_survey.hpp"
 #include "jobs/ml/formats/text.hpp"
 
 namespace jobq::ml {
 namespace {
+
+constexpr float missing = std::numeric_limits<float>::quiet_NaN();
 
 struct Cell {
   std::string_view text;
@@ -28,15 +33,6 @@ struct Cell {
   }
 };
 
-void require_value(const Cell& cell) {
-  constexpr std::array<std::string_view, 8> gaps = {"",     "na", "n/a", "nan",
-                                                    "null", "?",  "-",   "#n/a"};
-  if (std::ranges::find(gaps, lowercase(cell.text)) != gaps.end()) {
-    throw cell.error("the value is missing", cell.text.empty() ? "" : " (" + quote(cell.text) + ")",
-                     "; fill it in or remove the row");
-  }
-}
-
 /// Reads cells as numbers. One like 1,234 is settled at the end, by how the others are written.
 class NumberReader {
  public:
@@ -46,8 +42,11 @@ class NumberReader {
   void append(const Cell& cell, std::vector<float>& numbers, std::string_view advice) {
     auto [point, comma] = read_number(cell.text);
     if (!point && !comma) {
-      require_value(cell);
-      throw cell.error(quote(cell.text), " is not a plain number; ", advice);
+      if (!is_missing_number(cell.text)) {
+        throw cell.error(quote(cell.text), " is not a plain number; ", advice);
+      }
+      numbers.push_back(missing);
+      return;
     }
     if ((mark_ == DecimalMark::point && !point) || (mark_ == DecimalMark::comma && !comma)) {
       throw cell.error(quote(cell.text), " does not fit the parameter 'decimal'");
@@ -102,25 +101,44 @@ class NumberReader {
   std::vector<Doubt> doubts_;
 };
 
-/// Text without a digit, or with a letter. "12%" and "$5" are numbers gone wrong, not names.
-bool is_name(std::string_view text) {
-  const auto is_letter = [](char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); };
-  const bool has_digit = text.find_first_of("0123456789") != std::string_view::npos;
-  return !has_digit || std::ranges::any_of(text, is_letter);
-}
+/// Numbers the different texts of a column as they come.
+class TextIndex {
+ public:
+  float index_of(std::string_view cell) {
+    if (is_gap(cell)) {
+      return missing;
+    }
+    const auto [entry, is_new] = indexes_.try_emplace(category_key(cell), texts_.size());
+    if (is_new) {
+      texts_.emplace_back(cell);
+    }
+    return static_cast<float>(entry->second);
+  }
+
+  [[nodiscard]] const std::vector<std::string>& texts() const { return texts_; }
+
+ private:
+  std::unordered_map<std::string, std::size_t> indexes_;
+  std::vector<std::string> texts_;
+};
 
 bool holds_names(const std::vector<Cell>& cells) {
-  const auto names = std::ranges::count_if(
-      cells, [](const Cell& cell) { return !read_number(cell.text).any() && is_name(cell.text); });
-  return std::cmp_greater(2 * names, cells.size());
+  std::int64_t lead = 0;
+  for (const Cell& cell : cells) {
+    if (!is_missing_number(cell.text)) {
+      lead += is_name(cell.text) ? 1 : -1;
+    }
+  }
+  return lead > 0;
 }
 
 /// Sorted, and regardless of letter case.
 std::vector<std::string> distinct_names(const std::vector<Cell>& cells) {
   std::map<std::string, std::string_view> spellings;
   for (const Cell& cell : cells) {
-    require_value(cell);
-    spellings.emplace(name_key(cell.text), cell.text);
+    if (!is_gap(cell.text)) {
+      spellings.emplace(name_key(cell.text), cell.text);
+    }
   }
   if (spellings.size() > 2 && 2 * spellings.size() > cells.size()) {
     throw cells[0].error(quote(cells[0].text), " is not a plain number, and with ",
@@ -147,11 +165,10 @@ std::vector<float> class_indexes(const std::vector<Cell>& cells,
   std::vector<float> indexes;
   for (const Cell& cell : cells) {
     const auto found = index_of.find(name_key(cell.text));
-    if (found == index_of.end()) {
-      require_value(cell);
+    if (found == index_of.end() && !is_gap(cell.text)) {
       throw cell.error(quote(cell.text), " is none of the classes ", quote(listed(labels)));
     }
-    indexes.push_back(found->second);
+    indexes.push_back(found == index_of.end() ? missing : found->second);
   }
   return indexes;
 }
@@ -164,12 +181,14 @@ std::vector<std::string> lone_classes(const std::vector<Cell>& cells, const CsvT
   if (cells.size() < many * table.labels.size()) {
     return warnings;
   }
-  std::unordered_map<float, std::size_t> rows_in;
+  std::vector<std::size_t> rows_in(table.labels.size());
   for (const float target : table.targets) {
-    ++rows_in[target];
+    if (!std::isnan(target)) {
+      ++rows_in[static_cast<std::size_t>(target)];
+    }
   }
   for (std::size_t i = 0; i < cells.size() && warnings.size() < most_warnings; ++i) {
-    if (rows_in.at(table.targets[i]) == 1) {
+    if (!std::isnan(table.targets[i]) && rows_in[static_cast<std::size_t>(table.targets[i])] == 1) {
       const Error doubt = cells[i].error("no other row has the class ", quote(cells[i].text),
                                          "; mend it if it is misspelt");
       warnings.emplace_back(doubt.what());
@@ -178,7 +197,99 @@ std::vector<std::string> lone_classes(const std::vector<Cell>& cells, const CsvT
   return warnings;
 }
 
+void read_targets(const std::vector<Cell>& cells, const CsvOptions& options, NumberReader& numbers,
+                  CsvTable& table) {
+  if (!options.labels.empty() || holds_names(cells)) {
+    table.labels = options.labels.empty() ? distinct_names(cells) : options.labels;
+    table.targets = class_indexes(cells, table.labels);
+    if (options.labels.empty()) {
+      std::ranges::move(lone_classes(cells, table), std::back_inserter(table.warnings));
+    }
+  } else {
+    for (const Cell& cell : cells) {
+      numbers.append(cell, table.targets, "mend it, or list the classes in the parameter 'labels'");
+    }
+  }
+  const auto is_missing = [](float target) { return std::isnan(target); };
+  const auto count = std::ranges::count_if(table.targets, is_missing);
+  if (count == 0 || !options.needs_target) {
+    return;
+  }
+  const Cell& first =
+      *(cells.begin() + (std::ranges::find_if(table.targets, is_missing) - table.targets.begin()));
+  if (count == std::ssize(cells)) {
+    throw first.error("the value is missing, as in every row; fill in the column");
+  }
+  const Error warning =
+      first.error("the target ", first.text.empty() ? "" : quote(first.text) + " ",
+                  "is missing; leaving out all such rows, ", count, " in all");
+  table.warnings.emplace_back(warning.what());
+}
+
+/// The header, and the target's name unless the table lacks that column and may.
+std::pair<CsvRows, std::string> find_header(std::string_view text, const CsvOptions& options) {
+  try {
+    return {CsvRows::at_header(text, options.target), options.target};
+  } catch (const Error&) {
+    if (options.needs_target || options.features.empty()) {
+      throw;
+    }
+    return {CsvRows::at_header(text, options.features.front()), ""};
+  }
+}
+
+struct Feature {
+  std::size_t column;
+  std::optional<TextIndex> texts;  ///< Unless it holds numbers.
+};
+
+std::vector<Feature> choose_features(const CsvRows& header, const CsvColumns& columns,
+                                     const CsvOptions& options,
+                                     std::vector<std::string>& warnings) {
+  std::vector<std::string> names = options.categorical;
+  std::vector<ColumnKind> kinds(columns.features().size(), ColumnKind::numbers);
+  if (options.categories) {
+    names.clear();
+    for (const auto& [name, categories] : *options.categories) {
+      names.push_back(name);
+    }
+  } else {
+    kinds = survey_columns(header, columns);
+  }
+  const std::set<std::size_t> categorical = find_columns(header, names);
+  std::vector<Feature> features;
+  std::vector<std::string> useless;
+  for (std::size_t i = 0; i < kinds.size(); ++i) {
+    const std::size_t column = columns.features()[i];
+    const ColumnKind kind = categorical.contains(column) ? ColumnKind::categories : kinds[i];
+    if (options.features.empty() && (kind == ColumnKind::free_text || kind == ColumnKind::empty)) {
+      useless.push_back(quote(columns.name(column)));
+    } else if (kind == ColumnKind::numbers || kind == ColumnKind::empty) {
+      features.push_back({.column = column});
+    } else {
+      features.push_back({.column = column, .texts = TextIndex()});
+    }
+  }
+  if (!useless.empty()) {
+    const std::string why =
+        concat("columns that are empty, or whose text hardly repeats: ", listed(useless),
+               "; to keep one, name it in 'categorical'");
+    if (features.empty()) {
+      throw Error("it has only ", why);
+    }
+    warnings.push_back("leaving out " + why);
+  }
+  return features;
+}
+
 }  // namespace
+
+std::string category_key(std::string_view text) {
+  // pandas writes the codes 1 and 2 as 1.0 and 2.0 once their column has a gap.
+  const bool is_code =
+      text.ends_with(".0") && text.find_first_not_of("-0123456789") == text.size() - 2;
+  return name_key(text.substr(0, text.size() - (is_code ? 2 : 0)));
+}
 
 CsvTable parse_csv_table(std::string bytes, const CsvOptions& options) {
   // How a workbook and an IDX file start. No encoding would help with those.
@@ -186,47 +297,47 @@ CsvTable parse_csv_table(std::string bytes, const CsvOptions& options) {
     throw Error("it is not a text file; save it as CSV, or give the folder that holds IDX files");
   }
   const std::string text = to_utf8(std::move(bytes), options.encoding);
-  CsvRows rows = CsvRows::at_header(text, options.target);
-  CsvColumns columns(rows, options.target, options.features, options.exclude);
-  NumberReader numbers(options.decimal);
+  auto [rows, target] = find_header(text, options);
+  const CsvColumns columns(rows, target, options.features, options.exclude);
+  if (CsvRows first = rows; !columns.next_row(first)) {
+    throw Error("it has no rows below its header");
+  }
   CsvTable table;
-  for (const std::size_t column : columns.features()) {
+  std::vector<Feature> features = choose_features(rows, columns, options, table.warnings);
+  const std::string_view advice =
+      options.categories
+          ? "mend it, as the parameter 'categories' or the checkpoint has none for it"
+          : "mend it, or name the column in the parameter 'exclude' or 'categorical'";
+  const std::optional<std::size_t> target_column = columns.target();
+
+  NumberReader numbers(options.decimal);
+  std::vector<std::string> target_texts;
+  while (columns.next_row(rows)) {
+    for (auto& [column, texts] : features) {
+      const Cell cell{
+          .text = rows.cells()[column], .row = rows.row(), .column = columns.name(column)};
+      if (texts) {
+        table.values.push_back(texts->index_of(cell.text));
+      } else {
+        numbers.append(cell, table.values, advice);
+      }
+    }
+    target_texts.push_back(target_column ? rows.cells()[*target_column] : "");
+    table.row_numbers.push_back(rows.row());
+  }
+  for (const auto& [column, texts] : features) {
+    if (texts) {
+      table.texts[table.features.size()] = texts->texts();
+    }
     table.features.push_back(columns.name(column));
   }
 
-  std::vector<std::pair<std::string, std::int64_t>> target_texts;
-  while (rows.next()) {
-    if (columns.is_header(rows)) {
-      continue;  // Files that were joined repeat it.
-    }
-    columns.check(rows);
-    for (const std::size_t column : columns.features()) {
-      numbers.append(
-          {.text = rows.cells()[column], .row = rows.row(), .column = columns.name(column)},
-          table.values, "mend it, or name the column in the parameter 'exclude'");
-    }
-    target_texts.emplace_back(rows.cells()[columns.target()], rows.row());
+  const std::string& target_name = target_column ? columns.name(*target_column) : options.target;
+  std::vector<Cell> targets(target_texts.size());
+  for (std::size_t i = 0; i < targets.size(); ++i) {
+    targets[i] = {.text = target_texts[i], .row = table.row_numbers[i], .column = target_name};
   }
-  if (target_texts.empty()) {
-    throw Error("it has no rows below its header");
-  }
-
-  std::vector<Cell> targets;
-  targets.reserve(target_texts.size());
-  for (const auto& [target, row] : target_texts) {
-    targets.push_back({.text = target, .row = row, .column = columns.name(columns.target())});
-  }
-  if (!options.labels.empty() || holds_names(targets)) {
-    table.labels = options.labels.empty() ? distinct_names(targets) : options.labels;
-    table.targets = class_indexes(targets, table.labels);
-    if (options.labels.empty()) {
-      table.warnings = lone_classes(targets, table);
-    }
-  } else {
-    for (const Cell& cell : targets) {
-      numbers.append(cell, table.targets, "mend it, or list the classes in the parameter 'labels'");
-    }
-  }
+  read_targets(targets, options, numbers, table);
   numbers.settle(rows.delimiter());
   return table;
 }

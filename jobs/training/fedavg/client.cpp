@@ -18,6 +18,7 @@
 #include "jobs/training/jobs.hpp"
 #include "jobs/training/plan.hpp"
 #include "jobs/training/setup.hpp"
+#include "jobs/training/units.hpp"
 
 namespace jobq::training {
 namespace {
@@ -49,7 +50,7 @@ class ProximalTerm {
 };
 
 Setup set_up(const Params& params, const Params& train) {
-  SetupOptions options;
+  SetupOptions options{.resumes = true};
   if (params.has("partition")) {
     options.load = [&](const ml::DataSpec& spec) {
       return ml::load_training_rows(spec, [&](const std::vector<float>& targets) {
@@ -99,6 +100,28 @@ double train_locally(const Setup& setup, const Params& train, const Plan& plan, 
   });
 }
 
+/// The scores of the weights that it was given. The test set is looked at only when a run is over.
+task::Fields scores(const Setup& setup, const Params& params, const Params& train) {
+  task::Fields fields;
+  const auto add = [&](const ml::Examples& examples, const char* loss, const char* accuracy,
+                       const char* count) {
+    const Json score = setup.test(examples, train.get<std::int64_t>("test_batch_size"));
+    fields.emplace_back(count, examples.size());
+    for (const auto& [name, value] : score.fields()) {
+      fields.emplace_back(name == "loss" ? loss : accuracy, value);
+    }
+  };
+  const bool has_test_set = params.get<bool>("tests");
+  const bool is_asked = !params.has("partition") && train.find<double>("validation") > 0;
+  if ((has_test_set || is_asked) && setup.data.validation.size() > 0) {
+    add(setup.data.validation, "val_loss", "accuracy", "test_examples");
+  }
+  if (has_test_set && !params.get<bool>("trains")) {
+    add(setup.data.test, "final_loss", "final_accuracy", "final_examples");
+  }
+  return fields;
+}
+
 }  // namespace
 
 Json fedavg_client(const Invocation& invocation) {
@@ -111,25 +134,27 @@ Json fedavg_client(const Invocation& invocation) {
   for (const auto& [name, value] : params.json("train").fields()) {
     train.set(name, value);
   }
-  const Setup setup = set_up(params, train);
+  Setup setup = set_up(params, train);
   const ml::NamedTensors weights = setup.learner.model->state_dict();
-  ml::load_weights(weights, *start / weights_file);
+  const Checkpoint checkpoint = open_checkpoint(*start);
+  ml::load_weights(weights, checkpoint.weights);
+  // Weights travel in the table's units, and all clients train in the same standard ones.
+  const std::optional<ml::Standardizer> standardizer = read_standardizer(checkpoint);
+  if (standardizer) {
+    standardize(setup, *standardizer);
+    assign(weights, standardizer->to_standard_units(weights));
+  }
 
   const Plan plan(train, setup.data.train.size(), !normalizes_batches(*setup.learner.model));
   if (plan.epoch_size() == 0) {
     throw ml::Error("the shard is empty, so there is nothing to train on");
   }
-  task::Fields result = {{"examples", plan.epoch_size()}};
-  if (params.get<bool>("tests")) {
-    const Json score = setup.test(train.get<std::int64_t>("test_batch_size"));
-    result.emplace_back("test_examples", setup.data.test.size());
-    for (const auto& [name, value] : score.fields()) {
-      result.emplace_back(name == "loss" ? "val_loss" : name, value);
-    }
-  }
+  task::Fields result = scores(setup, params, train);
+  result.emplace_back("examples", plan.epoch_size());
   if (params.get<bool>("trains")) {
     result.emplace_back("loss", train_locally(setup, train, plan, params.get<double>("proximal")));
-    ml::write_weights(weights, task::output_dir() / weights_file);
+    ml::write_weights(standardizer ? standardizer->to_table_units(weights) : weights,
+                      task::output_dir() / weights_file);
   }
   return Json::object(result);
 }

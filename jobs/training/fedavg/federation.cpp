@@ -73,6 +73,10 @@ Federation::Federation(Params params)
     throw Misuse("the parameter 'min_clients' is ", least, ", but a round has only ", per_round_,
                  " clients; lower it");
   }
+  if (!server_tests() && params_.has("categorical")) {
+    throw Misuse("a server without data cannot find categories; list them in the parameter ",
+                 R"('categories', as in {"site": ["lima", "oslo"]})");
+  }
   if (params_.has("client_command")) {
     check_command(params_.json("client_command"));
   }
@@ -160,6 +164,11 @@ Params Federation::training(std::int64_t round, const Json& setup) const {
         train.set(name, value);
       }
     }
+  }
+  // The server has settled these. Clients that each found their own categories would disagree.
+  train.set("validation", setup["validation"]);
+  if (!data_.empty() && !train.has("categories")) {
+    train.set("categories", Json::object({}));
   }
   // A round is to the server what an epoch is to train.
   train.set("lr", Plan(train, /*examples=*/1, /*lone_examples=*/true).learning_rate(round - 1));

@@ -28,6 +28,9 @@ class Federation {
   /// Unset if the clients bring their own data.
   [[nodiscard]] std::optional<Partition> partition() const;
 
+  /// Whether they run the user's own program.
+  [[nodiscard]] bool has_own_clients() const { return params_.has("client_command"); }
+
   /// Whether the server has a model and data to test it on. If not, the clients do the testing.
   [[nodiscard]] bool server_tests() const;
 

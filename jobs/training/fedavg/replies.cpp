@@ -80,6 +80,18 @@ std::optional<double> pooled(const std::vector<Reply>& replies, const char* name
   return examples > 0 ? std::optional(sum / examples) : std::nullopt;
 }
 
+Json score_from(const std::vector<Reply>& replies, const char* loss_name, const char* accuracy_name,
+                const char* count_name) {
+  task::Fields score;
+  if (const auto loss = pooled(replies, loss_name, count_name)) {
+    score.emplace_back("loss", *loss);
+  }
+  if (const auto accuracy = pooled(replies, accuracy_name, count_name)) {
+    score.emplace_back("accuracy", *accuracy);
+  }
+  return score.empty() ? Json() : Json::object(score);
+}
+
 }  // namespace
 
 std::string Reply::who() const {
@@ -117,14 +129,11 @@ bool clients_may_test(const std::vector<Json>& inputs) {
 }
 
 Json pooled_score(const std::vector<Reply>& replies) {
-  task::Fields score;
-  if (const auto loss = pooled(replies, "val_loss", "test_examples")) {
-    score.emplace_back("loss", *loss);
-  }
-  if (const auto accuracy = pooled(replies, "accuracy", "test_examples")) {
-    score.emplace_back("accuracy", *accuracy);
-  }
-  return score.empty() ? Json() : Json::object(score);
+  return score_from(replies, "val_loss", "accuracy", "test_examples");
+}
+
+Json pooled_test_score(const std::vector<Reply>& replies) {
+  return score_from(replies, "final_loss", "final_accuracy", "final_examples");
 }
 
 std::optional<double> pooled_loss(const std::vector<Reply>& replies) {

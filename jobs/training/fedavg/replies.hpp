@@ -39,6 +39,9 @@ bool clients_may_test(const std::vector<Json>& inputs);
 /// that tested them and have no fault. Null if there are none.
 Json pooled_score(const std::vector<Reply>& replies);
 
+/// The same on their test sets, which only built-in clients keep apart, for the last request.
+Json pooled_test_score(const std::vector<Reply>& replies);
+
 /// Likewise, their training loss.
 std::optional<double> pooled_loss(const std::vector<Reply>& replies);
 

@@ -11,6 +11,7 @@
 
 #include "base/environment.hpp"
 #include "jobs/ml/data/dataset.hpp"
+#include "jobs/ml/data/parts.hpp"
 #include "jobs/ml/log.hpp"
 #include "jobs/ml/standardizer.hpp"
 #include "jobs/ml/weights.hpp"
@@ -22,6 +23,7 @@
 #include "jobs/training/fine_tuning.hpp"
 #include "jobs/training/jobs.hpp"
 #include "jobs/training/setup.hpp"
+#include "jobs/training/units.hpp"
 
 namespace jobq::training {
 namespace {
@@ -33,12 +35,25 @@ std::int64_t this_attempt() {
   return number.empty() ? 1 : Json::from_text(number).as<std::int64_t>();
 }
 
-task::Metrics metrics_of(const Json& score) {
-  task::Metrics metrics;
-  for (const auto& [name, value] : score.is_null() ? task::Fields() : score.fields()) {
-    metrics.emplace_back(name == "loss" ? "val_loss" : name, value.as<double>());
+/// The server's data where the clients bring their own, so that it is all for testing. Built-in
+/// clients hold out the validation share themselves. The user's may not, so the server does.
+ml::Dataset load_unshared(ml::DataSpec spec, bool has_own_clients) {
+  const double share = std::exchange(spec.validation, 0).value_or(ml::default_validation);
+  ml::Dataset data = ml::load_dataset(spec);
+  data.tests_on_training_rows = false;
+  if (data.validation.size() == 0) {
+    data.validation_share = share;
+    data.validation = ml::take_validation(data.test, has_own_clients ? share : 0);
   }
-  return metrics;
+  return data;
+}
+
+/// `record` with that share to validate on.
+Json with_validation(const Json& record, double share) {
+  task::Fields fields = record.fields();
+  std::erase_if(fields, [](const auto& field) { return field.first == "validation"; });
+  fields.emplace_back("validation", share);
+  return Json::object(fields);
 }
 
 /// Any worker may take the server, also one that was meant for a client.
@@ -60,11 +75,14 @@ class Server {
     if (federation_.server_tests()) {
       require_on_this_host(params, "data");
       require_on_this_host(params, "model");
-      // Later attempts have the record of the first, so they need not see the training set.
-      setup_ = make_setup(
-          with_defaults_for(start, params), setup_to_train_from(start, params),
-          federation_.partition() ? 0.2 : 1,
-          {.load = resuming ? ml::load_test_set : ml::load_dataset, .describes = !resuming});
+      SetupOptions options{.describes = !resuming, .resumes = resuming};
+      if (!federation_.partition()) {
+        options.load = [&](const ml::DataSpec& spec) {
+          return load_unshared(spec, federation_.has_own_clients());
+        };
+      }
+      setup_ = make_setup(with_defaults_for(start, params), setup_to_train_from(start, params),
+                          federation_.partition() ? 0.2 : 1, options);
       record_ = setup_->record;
       if (start && !load_under_new_head(*start, *setup_)) {
         ml::load_weights(setup_->learner.model->state_dict(), start->weights);
@@ -74,6 +92,10 @@ class Server {
       }
     } else if (start) {
       record_ = earlier.is_null() ? Json::object({}) : earlier;
+      if (!resuming || params.has("validation")) {
+        record_ = with_validation(
+            record_, params.find<double>("validation").value_or(ml::default_validation));
+      }
       weights_ = ml::read_weights(start->weights);
     } else {
       throw Misuse("the run has no first weights; give the parameter 'init' or --from-checkpoint, ",
@@ -83,11 +105,13 @@ class Server {
     if (resuming) {
       round_ = start->record->progress.step;
       score_ = start->record->progress.score;
+      standardizer_ = read_standardizer(*start);
       if (const fs::path file = start->weights.parent_path() / optimizer_file; fs::exists(file)) {
         velocity_ = ml::read_weights(file);
       }
     } else {
       check_data();
+      choose_units(start);
       checkpoint();  // It is how the first round's weights reach the clients.
     }
   }
@@ -104,23 +128,64 @@ class Server {
     if (!is_done()) {
       return spawn({.round = round_ + 1});
     }
-    if (score_.is_null()) {
+    Json tested;
+    if (needs_last_request()) {
       const Request request{.round = round_ + 1, .trains = false};
       if (const auto replies =
               find_replies(inputs, request, federation_.participants(request.round))) {
         note_faults(*replies, "the last test");
-        take_score(pooled_score(*replies));
-        checkpoint();
-      } else if (clients_may_test(inputs)) {
+        tested = pooled_test_score(*replies);
+        if (score_.is_null()) {
+          take_score(pooled_score(*replies));
+          checkpoint();
+        }
+      } else if (!federation_.has_own_clients() || clients_may_test(inputs)) {
         return spawn(request);
       }
     }
-    task::Fields result = score_.is_null() ? task::Fields() : score_.fields();
+    if (setup_) {
+      tested = score_on(setup_->data.test);
+      ml::say("Test: ", describe_score(tested));
+    }
+    // The user's clients give only one kind of score.
+    task::Fields result = result_of(tested.is_null() ? score_ : tested, score_);
     result.emplace_back("rounds", round_);
     return Json::object(result);
   }
 
  private:
+  [[nodiscard]] bool validates() const { return setup_ && setup_->data.validation.size() > 0; }
+
+  /// Whether the clients score the weights that they are given, in place of the server.
+  [[nodiscard]] bool clients_validate() const {
+    return !setup_ || (!validates() && !federation_.partition() && !federation_.has_own_clients() &&
+                       setup_->data.validation_share > 0);
+  }
+
+  /// Whether the clients have yet to validate the last weights, or have the only test sets.
+  [[nodiscard]] bool needs_last_request() const {
+    return (clients_validate() && score_.is_null()) || (!setup_ && !federation_.has_own_clients());
+  }
+
+  /// The server keeps weights in the table's units. Only built-in clients can train in others.
+  void choose_units(const std::optional<Checkpoint>& start) {
+    const auto asked = params_.find<bool>("standardize");
+    if (!federation_.has_own_clients() && asked != false) {
+      if (setup_) {
+        standardizer_ = choose_standardizer(params_, start, *setup_);
+      } else if (start) {
+        standardizer_ = read_standardizer(*start);
+      }
+    }
+    if (asked == true && !standardizer_) {
+      throw Misuse("the parameter 'standardize' needs built-in clients, and a table in 'data' for ",
+                   "the server to measure; give that, or leave it out");
+    }
+    if (standardizer_ && !start) {
+      weights_ = standardizer_->to_table_units(weights_);
+    }
+  }
+
   void check_data() const {
     if (!setup_) {
       return;
@@ -130,10 +195,8 @@ class Server {
     if (!has_classes && params_.has("target_accuracy")) {
       throw Misuse("there is no accuracy under the loss mse; leave out 'target_accuracy'");
     }
-    if (train.pixels.empty() && train.shape.size() == 1 &&
-        ml::Standardizer(train, !has_classes).is_needed()) {
-      ml::say("Warning: columns are far from mean 0 and deviation 1, which hinders training; ",
-              "rescale them");
+    if (!validates() && !clients_validate() && params_.has("target_accuracy")) {
+      throw Misuse("'target_accuracy' needs validation data; raise the parameter 'validation'");
     }
     if (const std::optional<Partition> partition = federation_.partition()) {
       if (!has_classes && partition->kind == "dirichlet") {
@@ -183,11 +246,11 @@ class Server {
                       "; 'jq retry ", task::id().value(), "' runs the round again");
     }
 
-    if (!setup_) {
+    if (clients_validate()) {
       take_score(pooled_score(replies));  // Of the weights that this round began with.
       if (params_.has("target_accuracy") && score_["accuracy"].is_null()) {
         throw Misuse("'target_accuracy' needs an accuracy; have the clients put one in their ",
-                     "results, or give the parameters 'model' and 'data'");
+                     "results, give the parameters 'model' and 'data', or raise 'validation'");
       }
       if (has_reached_target()) {
         checkpoint();
@@ -201,7 +264,7 @@ class Server {
       metrics.emplace_back("loss", *loss);
     }
     report(metrics);
-    take_score(test());
+    take_score(validates() ? score_on(setup_->data.validation) : Json());
     task::progress(static_cast<double>(round_) / params_.get<double>("rounds"));
     checkpoint();
   }
@@ -241,24 +304,22 @@ class Server {
     weights_ = std::move(mean);
   }
 
-  /// Null if testing is left to the clients.
-  [[nodiscard]] Json test() const {
+  /// Null if the server has no model.
+  [[nodiscard]] Json score_on(const ml::Examples& examples) const {
     if (!setup_) {
       return {};
     }
-    for (const auto& [name, tensor] : setup_->learner.model->state_dict()) {
-      tensor.detach().copy_(weights_.at(name));
-    }
+    assign(setup_->learner.model->state_dict(), weights_);
     if (std::optional<SmallNetwork> network = SmallNetwork::of(*setup_)) {
-      return setup_->score(network->score(setup_->data.test));
+      return setup_->score(network->score(examples));
     }
-    return setup_->test(params_.get<std::int64_t>("test_batch_size"));
+    return setup_->test(examples, params_.get<std::int64_t>("test_batch_size"));
   }
 
   void take_score(Json score) {
     score_ = std::move(score);
     if (!score_.is_null() && round_ > 0) {
-      report(metrics_of(score_));
+      report(reported_metrics(score_));
     }
   }
 
@@ -275,6 +336,7 @@ class Server {
   void checkpoint() const {
     const auto save = [this](const fs::path& folder) {
       ml::write_weights(weights_, folder / weights_file);
+      write_standardizer(standardizer_, folder);
       if (!velocity_.empty()) {
         ml::write_weights(velocity_, folder / optimizer_file);
       }
@@ -284,7 +346,7 @@ class Server {
                     .progress = {.step = round_, .score = score_}},
                    folder);
     };
-    task::checkpoint_with(save, round_, metrics_of(score_));
+    task::checkpoint_with(save, round_, reported_metrics(score_));
   }
 
   Params params_;
@@ -294,7 +356,8 @@ class Server {
   std::int64_t round_ = 0;      ///< How many are done.
   ml::NamedTensors weights_;    ///< On the CPU.
   ml::NamedTensors velocity_;
-  Json score_;  ///< Of `weights_`; null until they are tested.
+  std::optional<ml::Standardizer> standardizer_;  ///< Of the units that the clients train in.
+  Json score_;                                    ///< Of `weights_`; null until they are validated.
 };
 
 }  // namespace

@@ -53,7 +53,9 @@ void SmallNetwork::gather(const ml::Examples& examples, ml::Rows rows) {
     if (examples.pixels.empty()) {
       std::copy_n(&examples.values[row * width], width, input);
     } else {
-      preprocessing_.normalize(examples.pixels.view().substr(row * width, width), input);
+      const auto place =
+          examples.places.empty() ? row : static_cast<std::size_t>(examples.places[row]);
+      preprocessing_.normalize(examples.pixels.view().substr(place * width, width), input);
     }
     classes_.push_back(examples.targets[row]);
   }

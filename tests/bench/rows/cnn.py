@@ -34,7 +34,8 @@ def measure(bench: Bench, data: Path) -> Lines:
 
     def jobq(seeds: Iterator[int], amp: str) -> Epoch:
         queue = bench.queue()
-        train = job("train", model="cnn", data=part, batch_size=BATCH, seed=next(seeds), amp=amp)
+        setting = {"batch_size": BATCH, "validation": 0, "seed": next(seeds), "amp": amp}
+        train = job("train", model="cnn", data=part, **setting)
         task = queue.enqueue("--cpus", SLOTS, *train)
         seconds = queue.drain()
         queue.require_succeeded(1)

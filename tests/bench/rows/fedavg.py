@@ -6,7 +6,7 @@ from pathlib import Path
 from ..bench import Bench, Lines
 from ..shell import require
 from ..table import SECONDS, Goal, Line
-from ..training import DATA, PEER, job, peers_result, queue_with, result_of, trains, unpack
+from ..training import PEER, job, peers_result, result_of, trains, unpack, validating_on_test_set
 
 WORK = "A FedAvg round, through the queue"
 CLIENTS = 10
@@ -21,13 +21,13 @@ def per_round(ends: list[float]) -> float:
 @trains(WORK)
 def measure(bench: Bench, data: Path) -> Lines:
     rounds = FIRST_ROUNDS + bench.size(10, 2)
-    unpacked = unpack(data, bench.folder())
+    unpacked = validating_on_test_set(unpack(data, bench.folder()))
     accuracies = {}
 
     def jobq() -> float:
-        queue = queue_with(bench, data)
+        queue = bench.queue()
         setting = {"clients": 100, "clients_per_round": CLIENTS, "batch_size": 10, "lr": 0.05}
-        task = queue.enqueue(*job("fedavg", model="2nn", data=DATA, rounds=rounds, **setting))
+        task = queue.enqueue(*job("fedavg", model="2nn", data=unpacked, rounds=rounds, **setting))
         queue.drain()
         accuracies["jobq"] = result_of(queue, task)["accuracy"]
         queue.require_succeeded(rounds * CLIENTS, first=task + 1)

@@ -42,7 +42,7 @@ def measure(bench: Bench, data: Path) -> Lines:
     def jobq(model: str) -> float:
         queue = bench.queue()
         setting = {"model": script if model == "script" else model, "batch_size": BATCH}
-        task = queue.enqueue("--cpus", SLOTS, *job("train", data=part, **setting))
+        task = queue.enqueue("--cpus", SLOTS, *job("train", data=part, validation=0, **setting))
         queue.drain()
         result = result_of(queue, task)
         require(result["steps"] == steps, f"it should have taken {steps} steps: {result}")

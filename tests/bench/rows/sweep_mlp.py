@@ -12,7 +12,7 @@ from ..queues import SLOTS
 from ..shell import require
 from ..sweeps import OPTUNA, run_peer, start_sweep
 from ..table import SECONDS, Goal, Line
-from ..training import job, result_of, trains, unpack
+from ..training import job, result_of, trains, unpack, validating_on_test_set
 
 LONGEST = 40  # Seconds, at which a search that has not got there is counted.
 BATCH = 100
@@ -44,9 +44,9 @@ def seconds_since(began: float, reached: float | None) -> float:
 @trains("An `mlp` sweep to a full grid's best accuracy")
 def measure(bench: Bench, data: Path) -> Lines:
     images = bench.size(12_000, 600)
-    part = unpack(data, bench.folder(), images)
+    part = validating_on_test_set(unpack(data, bench.folder(), images))
     train = job("train", model="mlp", data=part, optimizer="adamw", epochs=EPOCHS, batch_size=BATCH)
-    common = ("--goal=accuracy:max", f"--parallel={SLOTS}", *train)
+    common = ("--goal=val_accuracy:max", f"--parallel={SLOTS}", *train)
 
     queue = bench.queue()
     grid = start_sweep(queue, GRID, "--sampler=grid", *common, *["--trials=12"] * bench.quick)
@@ -67,7 +67,7 @@ def measure(bench: Bench, data: Path) -> Lines:
         queue.run("jq", "wait", sweep)
         reached = queue.value(
             """select (julianday(min(finished_at)) - julianday('1970-01-01')) * 86400 from tasks
-            where state = 'succeeded' and json_extract(result, '$.accuracy') >= ?""",
+            where state = 'succeeded' and json_extract(result, '$.val_accuracy') >= ?""",
             target,
         )
         return seconds_since(began, reached)

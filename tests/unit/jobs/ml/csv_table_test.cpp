@@ -14,6 +14,7 @@ namespace {
 using namespace std::string_literals;
 using testing::ElementsAre;
 using testing::HasSubstr;
+using testing::IsNan;
 
 CsvTable read(const std::string& text, CsvOptions options = {}) {
   options.target = options.target.empty() ? "y" : options.target;
@@ -90,6 +91,50 @@ TEST(CsvTable, ExcludedColumnsMayHoldAnything) {
   EXPECT_THAT(refusal_of(text, {.exclude = {"notes"}}), HasSubstr("has no column 'notes'"));
 }
 
+TEST(CsvTable, AGapIsNaNHoweverItIsWritten) {
+  const CsvTable table = read("x,y\n,1\nNA,1\n?,1\nNone,1\n#N/A,1\n7,n/a\n");
+  EXPECT_THAT(table.values, ElementsAre(IsNan(), IsNan(), IsNan(), IsNan(), IsNan(), 7));
+  EXPECT_THAT(table.targets.back(), IsNan());
+  EXPECT_THAT(table.warnings,
+              ElementsAre(HasSubstr("row 7, column 'y': the target 'n/a' is missing")));
+}
+
+TEST(CsvTable, AListedClassIsNoGap) {
+  EXPECT_THAT(read("x,y\n1,+\n2,-\n3,\n", {.labels = {"-", "+"}}).targets,
+              ElementsAre(1, 0, IsNan()));
+}
+
+TEST(CsvTable, TextIsCategoriesIfItRepeatsAndIsLeftOutIfNot) {
+  std::string text = "name,ticket,class,blank,y\n";
+  for (int i = 0; i < 60; ++i) {
+    text +=
+        concat("Mr ", i, i % 4 == 0 ? ",PC " : ",", 100 + i, i % 2 == 0 ? ",1st" : ",2ND", ",,1\n");
+  }
+  const CsvTable table = read(text + "Mr X,7,2nd,,1\n");
+  EXPECT_THAT(table.features, ElementsAre("class"));
+  EXPECT_THAT(table.texts.at(0), ElementsAre("1st", "2ND"));
+  EXPECT_THAT(table.warnings, ElementsAre(HasSubstr("hardly repeats: 'name', 'ticket', 'blank'")));
+}
+
+TEST(CsvTable, ManyDifferentNumbersAreNoCategoriesWhateverLiesAmongThem) {
+  std::string text = "x,y\n";
+  for (int i = 0; i < 30; ++i) {
+    text += concat(i, ",1\nunknown,1\nunknown,1\n");
+  }
+  EXPECT_THAT(refusal_of(text), HasSubstr("row 3, column 'x': 'unknown' is not a plain number"));
+}
+
+TEST(CsvTable, CodesAreCategoriesOnRequest) {
+  const CsvTable table = read("x,y\n3,1\n10,1\n3.0,1\n", {.categorical = {"X"}});
+  EXPECT_THAT(table.texts.at(0), ElementsAre("3", "10"));
+  EXPECT_THAT(table.values, ElementsAre(0, 1, 0));
+}
+
+TEST(CsvTable, GivenCategoriesLeaveAllOtherColumnsNumbers) {
+  EXPECT_THAT(refusal_of("x,y\nlow,1\nlow,2\n", {.categories = Categories()}),
+              HasSubstr("row 2, column 'x': 'low' is not a plain number"));
+}
+
 TEST(CsvTable, AClassOfOneRowAmongLargeOnesIsPointedOut) {
   std::string text = "x,y\n1,low.\n";
   EXPECT_TRUE(read(text + "2,low\n3,low\n4,low\n").warnings.empty());
@@ -133,14 +178,16 @@ TEST(CsvTable, WhatCannotBeReadForCertainIsNamedWithItsRow) {
   for (const auto& [text, message] : std::initializer_list<std::pair<std::string, std::string>>{
            {"x;y\n1;2\n1,234;5\n", "row 3, column 'x': '1,234' could be 1234 or 1.234"},
            {"x;y\n1.5;2,5\n1.234;5\n", "row 3, column 'x': '1.234' could be 1.234 or 1234"},
-           {"x,y\n1,2\n\n,3\n", "row 4, column 'x': the value is missing"},
-           {"x,y\n1,2\n2,3\n3,N/A\n", "row 4, column 'y': the value is missing ('N/A')"},
+           {"x,y\n1,\n2,N/A\n", "row 2, column 'y': the value is missing, as in every row"},
+           {"x,y\n1,2\n1,3\n\nl,3\n", "row 5, column 'x': 'l' is not a plain number"},
+           {"x,y\n5 kg,1\n6 kg,2\n", "row 2, column 'x': '5 kg' is not a plain number"},
+           {"x,y\nAnn,1\nBob,2\n", "it has only columns that are empty, or whose text hardly"},
            {"x,y\n1,2\n2,3\n3,1O\n", "row 4, column 'y': '1O' is not a plain number"},
            {"x,y\n1,5%\n2,5%\n", "row 2, column 'y': '5%' is not a plain number"},
            {"x,y\n1,5 kg\n2,6 kg\n3,7 kg\n", "does not look like classes"},
            {"x,y\n1e99,2\n", "row 2, column 'x': '1e99' is not a plain number"},
            {"x,y\n01.02.2024,2\n", "row 2, column 'x': '01.02.2024' is not a plain number"},
-           {"x,y\n\x1b[2J,2\n", "row 2, column 'x': '\\x1b[2J' is not"},
+           {"x,y\n\x1b[2J,2\n1,2\n", "row 2, column 'x': '\\x1b[2J' is not"},
            {"x,y\n1,5,2\n", "row 2 has 3 cells, but the header names 2 columns"},
            {"x,y\n1,2\n3\n", "row 3 has 1 cell, but the header names 2 columns"},
            {"x,,y\n1,5,2\n", "row 2 has '5' in column 2, which has no name"},

@@ -107,6 +107,39 @@ TEST(Holdout, AndEveryOtherOrderStayTheSameForEver) {
               ElementsAre(7, 1, 4, 6, 2, 0, 5, 3));
 }
 
+TEST(Validation, AndTheShardsOfClientsShareNoImage) {
+  const ScratchFolder folder;
+  for (const std::string part : {"train", "t10k"}) {
+    folder.write(part + "-images-idx3-ubyte", idx(0x08, {5, 1, 1}, "\1\2\3\4\5"));
+    folder.write(part + "-labels-idx1-ubyte", idx(0x08, {5}, "\1\2\3\4\5"));
+  }
+  const DataSpec spec{.source = folder / ".", .validation = 0.4};
+  const auto all_rows = [](const auto& targets) { return row_numbers(std::ssize(targets)); };
+
+  const Dataset data = load_dataset(spec);
+  const Examples shard = load_training_rows(spec, all_rows).train;
+
+  const Examples held = data.validation.subset(row_numbers(2));
+  const Examples train = data.train.subset(row_numbers(3));
+  EXPECT_THAT(held.pixels.view(), ElementsAre(held.targets[0], held.targets[1]));
+  EXPECT_EQ(shard.pixels.view(), train.pixels.view());
+  EXPECT_THAT(concat(held.pixels.view(), shard.pixels.view()), UnorderedElementsAre(1, 2, 3, 4, 5));
+}
+
+TEST(Table, IsEncodedByItsTrainingRowsAlone) {
+  const ScratchFolder folder;
+  // The test set is the second and the last of these rows.
+  folder.write("t.csv", "c,x,y\nb,1,0\nz,,0\na,2,0\nb,,0\n,9,0\na,1,0\nb,3,0\nz,99,0\n");
+
+  const Dataset data =
+      load_dataset({.source = folder / "t.csv", .csv = {.target = "y"}, .holdout = 0.25});
+
+  EXPECT_THAT(data.encoding.categories.at("c"), ElementsAre("a", "b"));
+  EXPECT_THAT(data.train.values, ElementsAre(1, 0, 1, 2, 1, 0, 2, 0, 1, 9, 0, 0, 1, 1, 0, 3, 0, 1));
+  EXPECT_THAT(data.test.values, ElementsAre(2, 0, 0, 99, 0, 0));
+  EXPECT_THAT(data.test.numbers, ElementsAre(3, 9));
+}
+
 TEST(Objective, RepeatedWholeNumbersFromZeroOrOneAreClasses) {
   const auto choose = [](const std::vector<float>& targets) {
     return choose_objective(with_targets(targets), {}, {});
