@@ -176,6 +176,7 @@ class MachineConnection::Thread {
   void connect(const std::stop_token& hang_up) {
     Pipes pipes;
     bool is_outdated = false;
+    unsent_.reset();
     ShellSession& first = open(pipes.sessions, {alarm_.descriptor()});
     if (!retiring_) {
       ask_about_own_key(first);
@@ -190,6 +191,9 @@ class MachineConnection::Thread {
     std::vector<int> interrupts{alarm_.descriptor()};
     for (const workers::ChildProcess* process : pipes.processes()) {
       interrupts.push_back(process->end_descriptor());
+    }
+    if (unsent_) {
+      send_the_rest(*unsent_, interrupts);
     }
     if (!is_outdated && !retiring_) {
       wait_for_any(interrupts);
@@ -238,24 +242,45 @@ class MachineConnection::Thread {
       } else if (setup.send_jobs) {
         places.jobs = places.worker;
         places.libtorch = use(libtorch_bundle(queue_, ask_for_build(session))) + "/torch";
-      } else if (needs_uv(session)) {
-        places.uv =
-            use(program_bundle(queue_, "uv", fs::canonical(share_folder() / "uv"))) + "/bin/uv";
+      }
+    }
+    std::shared_ptr<const Bundle> uv;
+    if (!access_.has_programs) {
+      places.uv = find_uv(session);
+      if (places.uv.empty()) {
+        uv = program_bundle(queue_, "uv", fs::canonical(share_folder() / "uv"));
+        places.uv = use(uv) + "/bin/uv";
       }
     }
     for (const auto& bundle : register_use(bundles, session)) {
-      install(*bundle, session);
+      if (bundle == uv) {
+        unsent_ = uv;
+      } else {
+        install(*bundle, session);
+      }
     }
     open(pipes.sessions, {alarm_.descriptor()});  // It connects while the worker starts.
     return std::ranges::count(session.run(start_up_script(context_.pool, access_, places)),
                               "outdated") > 0;
   }
 
-  bool needs_uv(ShellSession& session) const {
-    // Such a machine uses this installation's jq-job if it sees it, and so this one's uv.
+  /// As a word for sh. Empty if it has none.
+  std::string find_uv(ShellSession& session) const {
     const bool may_see_ours = access_.starts_worker || context_.pool.worker.shared_home;
     const fs::path ours = may_see_ours ? share_folder() / "uv" : "";
-    return !session.run("needs_uv " + sh_word(ours.native())).empty();
+    const std::vector<std::string> found = session.run("find_uv " + sh_word(ours.native()));
+    return !found.empty() && found.back().starts_with('/') ? sh_word(found.back()) : "";
+  }
+
+  /// The worker is at work meanwhile, and is of use without it.
+  void send_the_rest(const Bundle& bundle, const std::vector<int>& interrupts) {
+    try {
+      std::list<ShellSession> sessions;
+      install(bundle, open(sessions, interrupts));
+    } catch (const HopelessError& error) {
+      report({.trouble = std::string("it lacks uv: ") + error.what()});
+    } catch (const Interrupted&) {  // NOLINT(bugprone-empty-catch): the caller sees the cause too.
+    }
   }
 
   /// Which build of LibTorch suits the machine's GPUs.
@@ -304,6 +329,8 @@ class MachineConnection::Thread {
   const Flag alarm_;
   std::atomic<bool> retiring_ = false;
   std::optional<Millis> attached_at_;
+  /// uv, which most tasks can start without.
+  std::shared_ptr<const Bundle> unsent_;
   mutable std::mutex mutex_;
   Status status_;
   std::optional<bool> ends_itself_;

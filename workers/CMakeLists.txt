@@ -8,6 +8,7 @@ add_subdirectory(host)
 add_subdirectory(keeper)
 add_subdirectory(probe)
 add_subdirectory(ssh)
+add_subdirectory(uv)
 
 add_library(jobq_child_process STATIC link/child_process.cpp)
 target_link_libraries(jobq_child_process PUBLIC jobq_terminal Threads::Threads)
@@ -66,6 +67,7 @@ add_library(jobq_worker STATIC
   run/tensorboard_records.cpp
   run/tensorboard_search.cpp
   run/tensorboard_tails.cpp
+  run/uv_support.cpp
   run/verdict.cpp
   run/wandb_variables.cpp
   site.cpp
@@ -82,4 +84,4 @@ target_link_libraries(jobq_worker
 
 add_executable(jq-worker main.cpp)
 target_link_libraries(jq-worker PRIVATE jobq_worker)
-add_dependencies(jq-worker jq-keeper)
+add_dependencies(jq-worker jq-keeper jq-uv)

@@ -49,8 +49,6 @@ foreach(name IN ITEMS jobs nccl)
 endforeach()
 add_dependencies(jq-job jobs_module)
 configure_file(libtorch.sh "${JOBQ_SHARE_DIR}/libtorch.sh" COPYONLY)
-find_program(JOBQ_UV uv REQUIRED)
-file(CREATE_LINK "${JOBQ_UV}" "${JOBQ_SHARE_DIR}/uv" SYMBOLIC)
 
 # Never built: it puts the source in compile_commands.json, for clang-tidy and editors.
 add_library(libtorch_linked OBJECT EXCLUDE_FROM_ALL libtorch_linked.cpp)

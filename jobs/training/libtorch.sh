@@ -118,6 +118,8 @@ look_in_cache() {
 # Sets `installer`, and `has_own_index` if the user has named a package index.
 choose_installer() {
   installer='' has_own_index=''
+  # A pool may still be sending it, and jq-uv waits for that.
+  [ -z "${JQ_UV:-}" ] || [ -x "$JQ_UV" ] || PATH='' "$here/../../bin/jq-uv" --version >/dev/null
   for uv in "${JQ_UV:-}" "$here/uv" uv; do
     if "$uv" pip install --help 2>/dev/null | grep -q torch-backend; then
       installer=uv

@@ -81,7 +81,7 @@ Bundle make_worker_bundle(const storage::QueuePaths& queue, const ProvisionerCon
   Bundle bundle;
   const fs::path& bin = bin_folder();
   std::vector<fs::path> programs{bin / "jq-worker", bin / "jq-keeper", bin / "jq-probe",
-                                 bin / "jobq"};
+                                 bin / "jq-uv", bin / "jobq"};
   if (const fs::path py_spy = workers::own_py_spy(); !py_spy.empty()) {
     programs.push_back(py_spy);
   }

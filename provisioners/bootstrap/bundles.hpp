@@ -16,8 +16,8 @@ namespace jobq::provisioners {
 std::shared_ptr<const Bundle> worker_bundle(const storage::QueuePaths& queue,
                                             const ProvisionerContext& context);
 
-/// One program and its libraries: uv, for a machine that has none to fetch LibTorch with, or a
-/// jq-job that is linked to a LibTorch of the user's. Each has a `kind` of its own.
+/// One program and its libraries: uv, for a machine that has none, or a jq-job that
+/// is linked to a LibTorch of the user's. Each has a `kind` of its own.
 std::shared_ptr<const Bundle> program_bundle(const storage::QueuePaths& queue,
                                              const std::string& kind, const fs::path& program);
 

@@ -208,11 +208,18 @@ set_up() {
   save set-up.done "$2"
 }
 
-# PROGRAM. Prints "yes" if it may have to fetch LibTorch, and neither that uv nor one of its own knows
-# where the builds are.
-needs_uv() {
-  [ -n "${JQ_LIBTORCH:-}" ] || [ -x "$1" ] ||
-    uv pip install --help 2>/dev/null </dev/null | grep -q torch-backend || echo yes
+# PROGRAM. Prints the path of that uv or of the machine's own, unless all are missing or too old to
+# know where LibTorch's builds are.
+find_uv() {
+  for uv in "$1" "${JQ_UV:-}" "$(command -v uv)"; do
+    [ -x "$uv" ] || continue
+    # A wrapper script, such as pyenv's, may work in one folder and not in the next.
+    read -r first_line <"$uv"
+    case $first_line in '#!'*) continue ;; esac
+    case $("$uv" pip install --help 2>/dev/null </dev/null) in
+      *torch-backend*) echo "$uv" && return ;;
+    esac
+  done
 }
 
 check_jobs_prefix() {

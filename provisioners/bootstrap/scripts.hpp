@@ -16,7 +16,7 @@ struct ProgramPlaces {
   std::string jobs;
   /// The folder `torch`, if LibTorch has been sent.
   std::string libtorch;
-  /// The program, if it has been sent.
+  /// The program. It may arrive after the worker has started.
   std::string uv;
   /// The names of the bundles among them.
   std::vector<std::string> bundles;

@@ -28,6 +28,16 @@ bool may_hold_own_code(const fs::path& folder) {
          std::ranges::none_of(marks, [&](std::string_view mark) { return has(folder, mark); });
 }
 
+/// What uv reads to build the environment of a project, or of a member of a workspace.
+bool describes_project(const fs::path& path) {
+  constexpr auto names = std::to_array<std::string_view>(
+      {"pyproject.toml", "uv.lock", "uv.toml", ".python-version", "setup.cfg"});
+  const std::string stem = path.stem();
+  return (std::ranges::count(names, path.filename().native()) > 0 || stem == "README" ||
+          stem == "LICENSE") &&
+         has(path.parent_path(), "pyproject.toml");
+}
+
 /// It looks at the nearest names only, so that a data set of any size is passed over quickly.
 bool holds_python(const fs::path& top) {
   int names_left = 10'000;
@@ -71,8 +81,9 @@ bool is_python_code(const fs::path& path, const fs::file_status& status) {
   if (fs::is_directory(status)) {
     return holds_python(path);
   }
-  return !is_hidden(path) &&
-         (path.extension() == ".py" || (fs::is_symlink(status) && has(path, "__init__.py")));
+  return describes_project(path) ||
+         (!is_hidden(path) &&
+          (path.extension() == ".py" || (fs::is_symlink(status) && has(path, "__init__.py"))));
 }
 
 }  // namespace jobq::intake

@@ -2,6 +2,7 @@ add_library(jobq_storage STATIC
   bell.cpp
   disk_trouble.cpp
   disk_usage.cpp
+  environments.cpp
   follow_links.cpp
   git_state.cpp
   log_file.cpp

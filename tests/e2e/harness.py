@@ -33,8 +33,9 @@ NO_CLOUDS = {
 }
 # No test can reach a package index either. Most use the LibTorch that ./dev has fetched.
 TORCH = Path(importlib.util.find_spec("torch").origin).parent
-NO_INDEX = {"UV_DEFAULT_INDEX": NOWHERE, "PIP_INDEX_URL": NOWHERE}
-OWN_LIBTORCH = {**NO_INDEX, "JQ_LIBTORCH": str(TORCH)}
+NO_INDEX = {"UV_DEFAULT_INDEX": NOWHERE, "PIP_INDEX_URL": NOWHERE, "UV_PYTHON_DOWNLOADS": "never"}
+# A host that has these is sent neither.
+OWN_LIBTORCH = {**NO_INDEX, "JQ_LIBTORCH": str(TORCH), "JQ_UV": str(BIN.parent / "share/jobq/uv")}
 WITH_CLIENT = {"PYTHONPATH": f"{BIN.parent}/share/jobq/python:{os.environ.get('PYTHONPATH', '')}"}
 _NOT_INHERITED = ("JQ_", "CUDA_", "OMP_", "VAST_", "RUNPOD_", "CONTAINER_")
 

@@ -175,7 +175,7 @@ def test_an_upgrade_waits_for_the_task_and_bundles_out_of_use_go(queue, sshd):
         prefix = queue.folder / f"version {number}"
         shutil.copytree(BIN.parent / "share", prefix / "share")
         (prefix / "bin").mkdir()
-        for program in ("jobq", "jq-keeper", "jq-pool", "jq-probe", "jq-ssh", "jq-worker"):
+        for program in ("jobq", "jq-keeper", "jq-pool", "jq-probe", "jq-ssh", "jq-uv", "jq-worker"):
             shutil.copy(BIN / program, prefix / "bin")
         (prefix / "share/jobq/python/version.py").write_text(f"{number}\n")
         pools.kill()

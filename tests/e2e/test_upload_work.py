@@ -43,7 +43,7 @@ def output_of(queue, task):
 def test_what_is_new_or_changed_comes_back_and_nothing_else(queue, run):
     task = run(
         """mkdir -p runs/a .venv src/__pycache__; echo curve > runs/a/events; ln -s a runs/last
-        touch .venv/pyvenv.cfg src/__pycache__/code.pyc; mkfifo pipe
+        touch .venv/pyvenv.cfg src/__pycache__/code.pyc; mkfifo pipe; mkdir src/code.egg-info
         cp -p edited /tmp/$$; echo new > edited; touch -r /tmp/$$ edited; rm /tmp/$$
         echo old > same"""
     )

@@ -16,17 +16,18 @@ CPU_FILES = [
 ]
 
 
-def write_wheel(folder, version, files):
+def write_wheel(folder, version, files, package="torch"):
     """`files` has the text of each, or its path."""
-    (folder / "torch").mkdir(parents=True, exist_ok=True)
-    info = f"torch-{version}.dist-info"
+    (folder / package).mkdir(parents=True, exist_ok=True)
+    info = f"{package}-{version}.dist-info"
     files = {
         **files,
-        f"{info}/METADATA": f"Metadata-Version: 2.1\nName: torch\nVersion: {version}\n",
+        f"{info}/METADATA": f"Metadata-Version: 2.1\nName: {package}\nVersion: {version}\n",
         f"{info}/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: false\nTag: py3-none-any\n",
     }
     files[f"{info}/RECORD"] = "".join(f"{name},,\n" for name in [*files, f"{info}/RECORD"])
-    with zipfile.ZipFile(folder / f"torch/torch-{version}-py3-none-any.whl", "w") as wheel:
+    path = folder / package / f"{package}-{version}-py3-none-any.whl"
+    with zipfile.ZipFile(path, "w") as wheel:
         for name, content in files.items():
             if isinstance(content, str):
                 wheel.writestr(name, content)
@@ -51,7 +52,7 @@ class Index(http.server.ThreadingHTTPServer):
         super().__init__((address, 0), functools.partial(_Handler, directory=folder))
         self.url = f"http://{address}:{self.server_port}"
         # What a host without PyTorch needs in order to use it.
-        self.env = {"UV_DEFAULT_INDEX": self.url, "JQ_LIBTORCH": ""}
+        self.env = {"UV_DEFAULT_INDEX": self.url, "JQ_LIBTORCH": "", "JQ_UV": ""}
         self.gate = threading.Event()
         self.gate.set()
         self.downloads = []

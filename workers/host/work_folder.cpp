@@ -29,8 +29,8 @@ bool is_present(const fs::path& path) {
 
 /// These are made again from the task's other files, and are of no use on another host.
 bool is_environment_or_cache(const fs::path& folder) {
-  return folder.filename() == "__pycache__" || is_present(folder / "pyvenv.cfg") ||
-         is_present(folder / "conda-meta");
+  return folder.filename() == "__pycache__" || folder.extension() == ".egg-info" ||
+         is_present(folder / "pyvenv.cfg") || is_present(folder / "conda-meta");
 }
 
 bool have_same_bytes(const fs::path& one, const fs::path& other) {

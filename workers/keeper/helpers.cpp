@@ -27,6 +27,19 @@ bool serves_a_data_loader(int pid) {
           !handles_sigterm(pid));
 }
 
+/// `uv run` would pass the signal on to its child, to which a second may mean "stop at once".
+std::set<int> uv_parents_of(const std::vector<int>& pids) {
+  std::set<int> parents;
+  for (const int pid : pids) {
+    const auto process = process_status(pid);
+    if (process && read_process_file(process->parent, "comm") == "uv\n" &&
+        handles_sigterm(process->parent)) {
+      parents.insert(process->parent);
+    }
+  }
+  return parents;
+}
+
 bool descends_from(int pid, const std::set<int>& ancestors) {
   for (auto process = process_status(pid); process; process = process_status(process->parent)) {
     if (ancestors.contains(process->parent)) {
@@ -61,7 +74,11 @@ std::set<int> helpers_of_trainers(const std::vector<int>& pids) {
   std::set<int> trainers;
   std::vector<int> loaders;
   std::vector<int> others;
+  std::set<int> helpers = uv_parents_of(pids);
   for (const int pid : pids) {
+    if (helpers.contains(pid)) {
+      continue;
+    }
     if (serves_a_data_loader(pid)) {
       loaders.push_back(pid);
     } else if (handles_sigterm(pid)) {
@@ -70,7 +87,6 @@ std::set<int> helpers_of_trainers(const std::vector<int>& pids) {
       others.push_back(pid);
     }
   }
-  std::set<int> helpers;
   for (const int pid : loaders) {
     if (descends_from(pid, trainers)) {
       helpers.insert(pid);

@@ -15,6 +15,7 @@
 #include "base/command_line/arguments.hpp"
 #include "base/disk_space.hpp"
 #include "base/read_only.hpp"
+#include "queue/storage/environments.hpp"
 #include "queue/storage/shared_files.hpp"
 #include "queue/storage/storage_names.hpp"
 #include "queue/storage/volume_claims.hpp"
@@ -75,8 +76,9 @@ class Sweep {
   }
 
   void make_room(std::int64_t bytes) {
-    for (const fs::path& folder : {above(storage::Storage::upload("any")),
-                                   fs::path(Mirror::partials), fs::path(storage::volumes_folder)}) {
+    for (const fs::path& folder :
+         {above(storage::Storage::upload("any")), fs::path(Mirror::partials),
+          fs::path(storage::volumes_folder), fs::path(storage::environments_folder)}) {
       for (const std::string& path : paths_in(storage_, folder)) {
         keep(path);
       }
@@ -88,7 +90,9 @@ class Sweep {
           fs::file_time_type::clock::now() - copy.used_at < longest_unused) {
         break;
       }
-      if (!storage::volume_of_path(copy.path)) {
+      if (above(copy.path) == storage::environments_folder) {
+        storage::remove_environment(storage_.resolve(copy.path));
+      } else if (!storage::volume_of_path(copy.path)) {
         remove(copy.path, {copy.path});
       } else if (!has_unsent_files(storage_, copy.path)) {
         remove(copy.path, {copy.path, record_of_volume(copy.path)});

@@ -19,6 +19,7 @@
 #include "workers/run/rank_variables.hpp"
 #include "workers/run/step_support.hpp"
 #include "workers/run/strays.hpp"
+#include "workers/run/uv_support.hpp"
 #include "workers/run/wandb_variables.hpp"
 
 namespace jobq::workers {
@@ -239,6 +240,7 @@ RunOrder prepare_run(const protocol::Start& start, const Workplace& workplace,
   if (!start.upload.empty()) {
     search_the_copy(environment, order);
   }
+  prepare_for_uv(environment, order.command, start, storage);
   set_step_variables(environment, run, workplace);
   set_wandb_variables(environment, start, storage.folder().filename());
   if (launch) {

@@ -55,6 +55,7 @@ Spool Spool::create(const fs::path& spools, WorkerId worker) {
   for (const char* name : {"jq", "jobq"}) {
     fs::create_symlink(bin_folder() / "jobq", spool.bin() / name);
   }
+  fs::create_symlink(bin_folder() / "jq-uv", spool.bin() / "uv");
 
   spool.folder_ = spools / std::to_string(worker);
   remove_tree(spool.folder_);  // Left by an earlier queue of the same name.

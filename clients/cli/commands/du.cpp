@@ -126,7 +126,8 @@ Command du_command() {
                  .summary = "show what takes the disk, by group and kind of file",
                  .details = "A file that several tasks share counts once, for the oldest. Copies "
                             "are the working copies of uploads, and what was set aside. With no "
-                            "selection it also shows the queue's volumes, its database, and other "
+                            "selection it also shows the queue's volumes, its Python environments, "
+                            "its database, and other "
                             "files such as its reserve for a full disk. JSON has sizes in bytes.\n"
                             "'jq prune --files' frees checkpoints, outputs and copies.",
                  .operands = selection_operands(),

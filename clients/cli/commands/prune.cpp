@@ -11,6 +11,8 @@
 #include "clients/display/formats.hpp"
 #include "queue/intake/option_values.hpp"
 #include "queue/model/shortfall.hpp"
+#include "queue/storage/environments.hpp"
+#include "queue/store/read/tasks.hpp"
 #include "queue/store/upkeep/prune_files.hpp"
 
 namespace jobq::cli {
@@ -48,11 +50,23 @@ int report_pruned_files(const store::PrunedFiles& pruned, const Selection& selec
   return status;
 }
 
+/// They belong to no task, so a part of the queue takes along only those that are long unused.
+void prune_environments(const storage::Storage& storage, const Selection& selection,
+                        const store::PruneOptions& options) {
+  const bool is_all = store::is_by_state_alone(selection) && selection.states.empty();
+  storage::remove_environments(
+      storage.resolve(storage::environments_folder),
+      is_all ? options.older_than.value_or(Millis(0)) : storage::environment_lifetime);
+}
+
 int prune(const Arguments& arguments, Context& context) {
   const Retention kept = checkpoints_to_keep(arguments);
   const Selection selection = require_selection(arguments, context);
   const store::PruneOptions options{.older_than = arguments.duration("older-than"),
                                     .dry_run = arguments.has("dry-run")};
+  if (!options.dry_run) {
+    prune_environments(context.store().storage(), selection, options);
+  }
   if (arguments.has("files")) {
     return report_pruned_files(store::prune_files(context.store(), selection, options, kept),
                                selection, options.dry_run);
@@ -71,7 +85,8 @@ Command prune_command() {
       .syntax = {.name = "prune",
                  .summary = "delete ended tasks, or only their outputs and checkpoints",
                  .details = "This cannot be undone. Children go with their parent. A task that an "
-                            "unfinished one needs is spared.\n"
+                            "unfinished one needs is spared. With --all, the Python environments "
+                            "that no task is using go too.\n"
                             "With --files the tasks stay, with their parameters, metrics, results, "
                             "logs and uploaded code. --keep and --best spare checkpoints as in "
                             "'jq enqueue', and the output of a task that has no checkpoint.",

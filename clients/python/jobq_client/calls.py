@@ -7,6 +7,7 @@ pickle for each call, at the offset that the task's command names. runner.py rea
 from __future__ import annotations
 
 import contextlib
+import functools
 import inspect
 import math
 import os
@@ -15,7 +16,7 @@ import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import IO, Any, NamedTuple
 
-from jobq_client import project, values
+from jobq_client import locked, project, values
 from jobq_client.entries import entry_of, listed
 from jobq_client.errors import Error
 from jobq_client.pickling import Pickler, write_header
@@ -79,7 +80,9 @@ class _Packer:
         self._address = address
         self._folder = folder
         self._names = _positional_names(function)
-        self._project = project.folder_of(function)
+        self._root = project.root_of(function)
+        self._project = project.folder_of(self._root)
+        self._uv_options = functools.lru_cache(maxsize=None)(locked.uv_options)
         self._name = getattr(function, "__name__", type(function).__name__)
         self._attachment = ""
         self._arguments: IO[bytes] | None = None
@@ -140,6 +143,14 @@ class _Packer:
         entry["params"] = {**entry.pop("param", {}), **entry.get("params", {})}
         entry["after"] = [*listed(entry.get("after", ())), *tasks]
         entry["preload"] = [*_CLIENT_MODULES, *listed(entry.get("preload", sorted(packages)))]
+        top = os.path.realpath(entry.get("upload", entry["project"]))
+        if uv_options := "\n".join(self._uv_options(self._root, top)):
+            env = entry.get("env", [])
+            entry["env"] = (
+                {**env, "JQ_UV_OPTIONS": uv_options}
+                if isinstance(env, Mapping)
+                else [*env, f"JQ_UV_OPTIONS={uv_options}"]
+            )
         return entry
 
     def _take_parameters(

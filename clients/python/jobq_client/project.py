@@ -29,17 +29,20 @@ def describe_place() -> dict[str, Any]:
     return {"cwd": os.getcwd(), "path": path, "argv": list(map(str, sys.argv))}
 
 
-def folder_of(function: Callable[..., Any]) -> str:
-    """The repository or project that defines it; else the folder that it is imported from."""
+def root_of(function: Callable[..., Any]) -> str:
+    """The folder that it is imported from, if it is the user's own; else the script's."""
     while isinstance(function, functools.partial):
         function = function.func
     module = sys.modules.get(getattr(inspect.unwrap(function), "__module__", ""))
     for candidate in (module, sys.modules.get("__main__")):
         root = _import_root(candidate)
         if root and _is_users(root) and root != os.path.realpath(sysconfig.get_path("scripts")):
-            break
-    else:
-        root = os.getcwd()
+            return root
+    return os.getcwd()
+
+
+def folder_of(root: str) -> str:
+    """The repository or project that holds this folder, or else itself."""
     for marker in (".git", "pyproject.toml"):
         for folder in (Path(root), *Path(root).parents):
             if folder in (Path.home(), *Path.home().parents):

@@ -89,8 +89,9 @@ def _load(
         if header["python"] != PYTHON:
             raise Error(
                 f"the function was submitted from {header['python']}, but {sys.executable} on"
-                f" {os.uname().nodename} is {PYTHON}; put the right python3 on that host's PATH,"
-                " or name it in the variable JQ_PYTHON, as with the pool's --setup"
+                f" {os.uname().nodename} is {PYTHON}; give the project a uv.lock, put the right"
+                " python3 on that host's PATH, or name it in the variable JQ_PYTHON, as with the"
+                " pool's --setup"
             )
         if enters:
             _enter(header["cwd"], header["path"])

@@ -5,6 +5,7 @@
 #include <system_error>
 
 #include "queue/storage/disk_usage.hpp"
+#include "queue/storage/environments.hpp"
 #include "queue/storage/volume_claims.hpp"
 #include "queue/storage/volumes.hpp"
 #include "queue/store/read/tasks.hpp"
@@ -88,6 +89,7 @@ QueueFiles measure_files(Store& store, const Selection& selection) {
   if (is_by_state_alone(selection) && selection.states.empty()) {
     const std::string database = store.paths().database();
     files.rest = {{"volumes", usage.add(storage.resolve(storage::volumes_folder))},
+                  {"environments", usage.add(storage.resolve(storage::environments_folder))},
                   {"database", usage.add(database) + usage.add(database + "-wal")},
                   {"other", usage.add(storage.folder()) + usage.add(store.paths().local())}};
   }
