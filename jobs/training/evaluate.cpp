@@ -149,8 +149,10 @@ Json evaluate(const Invocation& invocation) {
     ml::say("Tested on ", examples, " examples: ", describe_score(tested.score));
   }
   if (const std::int64_t count = setup.data.unlabelled.size(); count > 0) {
-    ml::say("Predicted ", count, " rows that have no ",
-            quote(setup.record["target"].as<std::string>()));
+    ml::say("Predicted ", count,
+            setup.data.unlabelled.files.empty()
+                ? " rows that have no " + quote(setup.record["target"].as<std::string>())
+                : " images that are in no class's folder");
   }
   if (group.leads()) {
     report_predictions(setup, tested, unlabelled, params.get<bool>("predictions"));

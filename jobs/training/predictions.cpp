@@ -60,7 +60,7 @@ std::string predictions_csv(const ml::Dataset& data, ml::Loss loss,
   std::ranges::sort(lines);
 
   const char* const counted = data.features.empty() ? "index" : "row";
-  std::string text = data.test.files.empty() ? counted : "file";
+  std::string text = data.test.files.empty() && data.unlabelled.files.empty() ? counted : "file";
   text += loss == ml::Loss::mse ? ",target,prediction\n" : ",target,prediction,probability\n";
   for (const auto& [number, line] : lines) {
     text += line + '\n';

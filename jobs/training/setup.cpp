@@ -164,7 +164,8 @@ std::vector<double> take_per_channel(Choices& choices, const std::string& name,
 ml::Preprocessing choose_preprocessing(Choices& choices, const std::string& model,
                                        ml::Dataset& data) {
   // Else those of PyTorch's MNIST example, so that its weights and ours are interchangeable.
-  const bool has_files = !data.train.files.empty();
+  const ml::Examples& some = data.train.size() > 0 ? data.train : data.unlabelled;
+  const bool has_files = !some.files.empty();
   ml::Preprocessing chosen{
       .pixel_mean = take_per_channel(choices, "pixel_mean", has_files ? imagenet_mean : "0.1307"),
       .pixel_std = take_per_channel(choices, "pixel_std", has_files ? imagenet_std : "0.3081"),
@@ -181,10 +182,11 @@ ml::Preprocessing choose_preprocessing(Choices& choices, const std::string& mode
       // The other built-in models have weights for every pixel.
       const bool pools =
           ml::find_resnet(model) != nullptr || std::filesystem::path(model).is_absolute();
-      chosen.resize =
-          std::min<std::int64_t>(ml::usual_side(data.train), pools ? photograph_side : 64);
+      chosen.resize = std::min<std::int64_t>(ml::usual_side(some), pools ? photograph_side : 64);
     }
-    data.train.shape = data.validation.shape = data.test.shape = {3, chosen.resize, chosen.resize};
+    for (ml::Examples* part : {&data.train, &data.validation, &data.test, &data.unlabelled}) {
+      part->shape = {3, chosen.resize, chosen.resize};
+    }
   }
   choices.keep("resize", chosen.resize);
   return chosen;

@@ -14,7 +14,7 @@ This installation of jobq holds parts of these packages, as conda-forge built th
 licence, if it comes with a text, is in the folder of its name. The recipe of a package, at
 conda-forge, names its source. The libraries in lib/jobq have no debugging information, and one has
 another list of the libraries that it needs. They are otherwise unchanged. You may replace them
-with builds of your own.
+with builds of your own. This software is based in part on the work of the Independent JPEG Group.
 
 """
 

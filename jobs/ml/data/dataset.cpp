@@ -39,7 +39,7 @@ Dataset read_idx_folder(const fs::path& folder) {
                .from_idx = true};
   if (data.train.size() + data.test.size() == 0) {
     throw Error(folder.string(), " has no IDX files named like train-images-idx3-ubyte and ",
-                "train-labels-idx1-ubyte, plain or gzipped");
+                "train-labels-idx1-ubyte, plain or gzipped, and no images");
   }
   return data;
 }
@@ -64,7 +64,7 @@ Dataset load_dataset(const DataSpec& spec) {
     return with_all_parts({.train = line(4096, 0), .test = line(1024, 1)}, spec);
   }
   if (is_image_folder(spec.source)) {
-    return with_all_parts(list_image_folder(spec.source, spec.csv.labels), spec);
+    return with_all_parts(list_image_folder(spec), spec);
   }
   if (const auto folder = idx_folder_of(spec.source)) {
     return with_all_parts(read_idx_folder(*folder), spec);

@@ -96,44 +96,52 @@ std::vector<char> which_are_images(const Paths& files) {
   return answers;
 }
 
-std::string some_paths(Paths paths) {
+std::string some_paths(Paths paths, std::size_t most) {
   std::ranges::transform(paths, paths.begin(), shown_path);
-  return listed(std::move(paths));
+  return listed(std::move(paths), most);
 }
 
 /// Finds images, and keeps what else it meets for one message.
 class ImageSearch {
  public:
-  /// Empty if there is no folder.
-  ImagesByClass classes_in(const fs::path& folder) {
+  /// Empty if there is no folder. The files beside the classes go to `loose`.
+  ImagesByClass classes_in(const fs::path& folder, Paths& loose) {
     ImagesByClass classes;
     if (folder.empty()) {
       return classes;
     }
     const FolderEntries entries(folder);
-    pass_over(entries.files);
+    loose.insert(loose.end(), entries.files.begin(), entries.files.end());
     for (const fs::path inner : entries.folders) {
       Paths files;
       add_files_under(inner, {fs::canonical(folder)}, files);
-      const std::vector<char> is_image = which_are_images(files);
-      for (std::size_t i = 0; i < files.size(); ++i) {
-        Paths& others = is_named_as_image(files[i]) ? unusable_ : strays_;
-        (is_image[i] != 0 ? classes[inner.filename()] : others).push_back(std::move(files[i]));
+      if (Paths images = images_among(files); !images.empty()) {
+        classes[inner.filename()] = std::move(images);
       }
     }
     return classes;
+  }
+
+  Paths images_among(const Paths& files) {
+    const std::vector<char> is_image = which_are_images(files);
+    Paths images;
+    for (std::size_t i = 0; i < files.size(); ++i) {
+      Paths& others = is_named_as_image(files[i]) ? unusable_ : strays_;
+      (is_image[i] != 0 ? images : others).push_back(files[i]);
+    }
+    return images;
   }
 
   void pass_over(const Paths& paths) { strays_.insert(strays_.end(), paths.begin(), paths.end()); }
 
   void report() const {
     if (!unusable_.empty()) {
-      throw Error("cannot read a JPEG or PNG image from ", some_paths(unusable_),
+      throw Error("cannot read a JPEG or PNG image from ", some_paths(unusable_, 8),
                   "; convert, replace or remove ", unusable_.size() == 1 ? "it" : "them");
     }
     if (!strays_.empty()) {
       say("Passing over what is not a JPEG or PNG image in the folder of a class: ",
-          some_paths(strays_));
+          some_paths(strays_, 3));
     }
   }
 
@@ -142,18 +150,22 @@ class ImageSearch {
   Paths strays_;
 };
 
-/// Removes the folder with one of these names from `folders`, and returns it; empty if none has.
-fs::path take_part(Paths& folders, std::initializer_list<std::string_view> names) {
-  const auto has_name = [&](const fs::path& folder) {
-    return is_among(lowercase(folder.filename().string()), names);
-  };
-  const auto found = std::ranges::find_if(folders, has_name);
+/// Removes from `folders` the first that has one of the words in its name, as "seg_train" has, and
+/// returns it; empty if none has.
+fs::path take_part(Paths& folders, std::initializer_list<std::string_view> words) {
+  const auto found = std::ranges::find_if(folders, [&](const fs::path& folder) {
+    std::string name = lowercase(folder.filename().string());
+    std::ranges::replace_if(name, [](char c) { return c < 'a' || c > 'z'; }, ' ');
+    return std::ranges::any_of(split(name, ' '),
+                               [&](const std::string& word) { return is_among(word, words); });
+  });
   if (found == folders.end()) {
     return {};
   }
-  const std::string part = *found;
+  const fs::path part = *found;
   folders.erase(found);
-  return part;
+  const fs::path twice = part / part.filename();  // As an archive of that folder unpacks.
+  return FolderEntries(part).folders == Paths{twice} ? twice : part;
 }
 
 struct PartFolders {
@@ -163,10 +175,24 @@ struct PartFolders {
   Paths others;
 };
 
+/// A class may be called "train" too, or "train_station".
+bool are_parts(const PartFolders& parts) {
+  if (parts.train.empty()) {
+    return false;
+  }
+  const FolderEntries train(parts.train);
+  const bool is_alone = parts.validation.empty() && parts.test.empty();
+  return !train.folders.empty() &&
+         (!is_alone || (lowercase(parts.train.filename().string()) == "train" &&
+                        std::ranges::none_of(train.files, is_named_as_image)));
+}
+
 PartFolders find_parts(const fs::path& folder, const std::vector<std::string>& labels) {
-  const Paths all = FolderEntries(folder).folders;
+  const FolderEntries entries(folder);
+  const Paths& all = entries.folders;
   // An archive often unpacks into one folder, and a single class would be nothing to learn from.
-  if (all.size() == 1 && !FolderEntries(all[0]).folders.empty() &&
+  if (all.size() == 1 && std::ranges::none_of(entries.files, is_named_as_image) &&
+      !FolderEntries(all[0]).folders.empty() &&
       std::ranges::count(labels, fs::path(all[0]).filename().string()) == 0) {
     return find_parts(all[0], labels);
   }
@@ -177,18 +203,30 @@ PartFolders find_parts(const fs::path& folder, const std::vector<std::string>& l
   if (parts.train.empty() && !parts.validation.empty() && parts.others.empty()) {
     throw Error(folder.string(), " has no folder train; give one of its folders as 'data'");
   }
-  // A class may be called "train" too, but it has images where a part has classes.
-  if (parts.train.empty() || FolderEntries(parts.train).folders.empty()) {
-    return {.train = folder};
-  }
-  return parts;
+  return are_parts(parts) ? parts : PartFolders{.train = folder};
+}
+
+auto find_label(const std::vector<std::string>& labels, const std::string& name) {
+  const auto exact = std::ranges::find(labels, name);
+  return exact != labels.end() ? exact : std::ranges::find(labels, name_key(name), name_key);
+}
+
+/// Moves the images of folders that are named after no class, but by date, say, to `unlabelled`.
+void take_unlabelled(ImagesByClass& classes, const std::vector<std::string>& labels,
+                     Paths& unlabelled) {
+  std::erase_if(classes, [&](const auto& entry) {
+    const bool is_unknown = !labels.empty() && find_label(labels, entry.first) == labels.end();
+    if (is_unknown) {
+      unlabelled.insert(unlabelled.end(), entry.second.begin(), entry.second.end());
+    }
+    return is_unknown;
+  });
 }
 
 Examples number_images(const ImagesByClass& classes, const std::vector<std::string>& labels) {
   Examples examples;
   for (const auto& [name, files] : classes) {
-    auto label = std::ranges::find(labels, name);
-    label = label != labels.end() ? label : std::ranges::find(labels, name_key(name), name_key);
+    const auto label = find_label(labels, name);
     if (label == labels.end()) {
       std::vector<std::string> known(labels.size());
       std::ranges::transform(labels, known.begin(), quote);
@@ -204,20 +242,32 @@ Examples number_images(const ImagesByClass& classes, const std::vector<std::stri
 }  // namespace
 
 bool is_image_folder(const fs::path& folder) {
-  return folder.is_absolute() && fs::is_directory(folder) &&
-         !has_idx_part(folder, IdxPart::train) && !has_idx_part(folder, IdxPart::test) &&
-         !FolderEntries(folder).folders.empty();
+  if (!folder.is_absolute() || !fs::is_directory(folder) || has_idx_part(folder, IdxPart::train) ||
+      has_idx_part(folder, IdxPart::test)) {
+    return false;
+  }
+  const FolderEntries entries(folder);
+  return !entries.folders.empty() || std::ranges::any_of(entries.files, is_named_as_image);
 }
 
-Dataset list_image_folder(const fs::path& folder, std::vector<std::string> labels) {
-  const PartFolders parts = find_parts(folder, labels);
+Dataset list_image_folder(const DataSpec& spec) {
+  std::vector<std::string> labels = spec.csv.labels;
+  PartFolders parts = find_parts(spec.source, labels);
   ImageSearch search;
+  Paths loose;
+  ImagesByClass train = search.classes_in(parts.train, parts.test.empty() ? loose : parts.others);
+  const ImagesByClass validation = search.classes_in(parts.validation, parts.others);
+  ImagesByClass test = search.classes_in(parts.test, loose);
+  Paths unlabelled;
+  if (spec.csv.needs_target) {
+    search.pass_over(loose);
+  } else {
+    unlabelled = search.images_among(loose);
+    take_unlabelled(parts.test.empty() ? train : test, labels, unlabelled);
+  }
   search.pass_over(parts.others);
-  const ImagesByClass train = search.classes_in(parts.train);
-  const ImagesByClass validation = search.classes_in(parts.validation);
-  const ImagesByClass test = search.classes_in(parts.test);
   search.report();
-  if (train.empty()) {
+  if (train.empty() && unlabelled.empty()) {
     throw Error(parts.train.string(), " has no folders of JPEG or PNG images, and no IDX files; ",
                 "put the images of each class in a folder of its name");
   }
@@ -232,6 +282,7 @@ Dataset list_image_folder(const fs::path& folder, std::vector<std::string> label
   Dataset data{.train = number_images(train, labels),
                .validation = number_images(validation, labels),
                .test = number_images(test, labels)};
+  data.unlabelled = {.targets = std::vector<float>(unlabelled.size()), .files = unlabelled};
   data.labels = std::move(labels);
   return data;
 }
