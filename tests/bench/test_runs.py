@@ -66,6 +66,11 @@ def test_a_row_about_training_is_measured(tmp_path, row):
     assert judged(tmp_path, row)
 
 
+@pytest.mark.slow
+def test_the_row_about_photographs_is_measured(tmp_path):
+    assert judged(tmp_path, "photos") == 2
+
+
 @pytest.fixture
 def lazy_build(tmp_path):
     """It has no jq-job, and its worker exits at once, with success."""
