@@ -47,7 +47,7 @@ def reader(queue):
     driver_says(queue, *[RTX] * 4)
     queue.env["JQ_DATA_PATH"] = str(queue.folder)
     for name in ("fashion-mnist", "mnist"):
-        write_images(queue.folder / name, train=200)
+        write_images(queue.folder / name, train=230)
     yield reader
     reader.close()
 

@@ -5,6 +5,7 @@ from collections import Counter
 
 import pytest
 import torch
+from harness import ROOT
 from training_harness import Task, needs_jq_job, write_csv, write_images
 from training_ranks_harness import Ranks
 from training_reference import Linear, read_images
@@ -80,3 +81,23 @@ def test_a_predicted_number_is_in_the_tables_units(tmp_path):
     lines = [list(map(float, line)) for line in read(task, "predictions.csv")[1:]]
     assert [line[2] for line in lines] == pytest.approx([line[1] for line in lines], abs=1)
     assert [file.name for file in task.output.iterdir()] == ["predictions.csv"]
+
+
+def test_an_image_is_named_by_its_file(tmp_path):
+    picture = (ROOT / "tests/fuzz/inputs/images/palette-png").read_bytes()
+    files = [
+        tmp_path / f"data/{part}/{name}/a, b.png"
+        for part in ("train", "test")
+        for name in ("cat", "dog")
+    ]
+    for file in files:
+        file.parent.mkdir(parents=True)
+        file.write_bytes(picture)
+    trained = Task(tmp_path, data=tmp_path / "data", model="linear").run()
+
+    task = Task(tmp_path, "evaluate", after=[trained], predictions=True).run()
+
+    assert [line[:2] for line in read(task, "predictions.csv")] == [
+        ["file", "target"],
+        *([str(file), file.parent.name] for file in files[2:]),
+    ]

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+import torch
 from fedavg_harness import clients, curve, enqueue, result, weights_file
 from training_harness import Task, idx, needs_jq_job, write_csv, write_images
 
@@ -96,3 +97,18 @@ def test_the_test_set_decides_only_the_result_of_fedavg(queue, holders):
     tested.params["model"] = "linear"
     assert result(queue, one)["loss"] == pytest.approx(tested.run().result["loss"])
     assert result(queue, one)["loss"] != result(queue, other)["loss"]
+
+
+def test_a_server_with_the_users_clients_validates_on_rows_that_it_does_not_test_on(queue):
+    """The weights stay 0, so a row's loss is its target squared, and a sum tells its rows."""
+    rows = [(0, 2**i) for i in range(10)]
+    data = write_csv(queue.folder / "test.csv", [("x", "target"), *rows])
+    torch.save({"weight": torch.zeros(1, 1), "bias": torch.zeros(1)}, queue.folder / "zero.pt")
+    setting = {"model": "linear", "init": "zero.pt", "clients": 1, "rounds": 1}
+    task = enqueue(queue, data=data, client_command=["sh", "-c", 'cp "$2" "$4"', "sh"], **setting)
+
+    queue.work()
+
+    scores = result(queue, task)
+    assert scores["val_loss"] in [target**2 for _, target in rows]
+    assert scores["val_loss"] + 9 * scores["loss"] == pytest.approx(sum(y**2 for _, y in rows))

@@ -104,22 +104,39 @@ class NumberReader {
 /// Numbers the different texts of a column as they come.
 class TextIndex {
  public:
-  float index_of(std::string_view cell) {
-    if (is_gap(cell)) {
+  float index_of(const Cell& cell) {
+    if (is_gap(cell.text)) {
       return missing;
     }
-    const auto [entry, is_new] = indexes_.try_emplace(category_key(cell), texts_.size());
+    const auto [entry, is_new] = indexes_.try_emplace(category_key(cell.text), texts_.size());
     if (is_new) {
-      texts_.emplace_back(cell);
+      texts_.emplace_back(cell.text);
     }
+    only_rows_.resize(texts_.size());
+    only_rows_[entry->second] = is_new ? cell.row : 0;
+    ++filled_;
     return static_cast<float>(entry->second);
   }
 
   [[nodiscard]] const std::vector<std::string>& texts() const { return texts_; }
 
+  /// Among a few categories that have many rows, one with a single row may be a misspelling.
+  void warn_of_lone_text(std::string_view column, std::vector<std::string>& warnings) const {
+    const auto lone = std::ranges::find_if(only_rows_, [](std::int64_t row) { return row > 0; });
+    if (lone != only_rows_.end() && texts_.size() <= 10 && filled_ >= 5 * texts_.size()) {
+      const Cell cell{
+          .text = *(texts_.begin() + (lone - only_rows_.begin())), .row = *lone, .column = column};
+      warnings.emplace_back(cell.error("no other row has the category ", quote(cell.text),
+                                       "; mend it if it is misspelt")
+                                .what());
+    }
+  }
+
  private:
   std::unordered_map<std::string, std::size_t> indexes_;
   std::vector<std::string> texts_;
+  std::vector<std::int64_t> only_rows_;  ///< The row of each text, or 0 if it has several.
+  std::size_t filled_ = 0;
 };
 
 bool holds_names(const std::vector<Cell>& cells) {
@@ -317,7 +334,7 @@ CsvTable parse_csv_table(std::string bytes, const CsvOptions& options) {
       const Cell cell{
           .text = rows.cells()[column], .row = rows.row(), .column = columns.name(column)};
       if (texts) {
-        table.values.push_back(texts->index_of(cell.text));
+        table.values.push_back(texts->index_of(cell));
       } else {
         numbers.append(cell, table.values, advice);
       }
@@ -328,6 +345,7 @@ CsvTable parse_csv_table(std::string bytes, const CsvOptions& options) {
   for (const auto& [column, texts] : features) {
     if (texts) {
       table.texts[table.features.size()] = texts->texts();
+      texts->warn_of_lone_text(columns.name(column), table.warnings);
     }
     table.features.push_back(columns.name(column));
   }

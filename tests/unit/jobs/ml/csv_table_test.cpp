@@ -145,6 +145,16 @@ TEST(CsvTable, AClassOfOneRowAmongLargeOnesIsPointedOut) {
               ElementsAre(HasSubstr("row 2, column 'y': no other row has the class 'low.'")));
 }
 
+TEST(CsvTable, SoIsACategoryOfOneRow) {
+  std::string text = "x,y\n";
+  for (int i = 0; i < 10; ++i) {
+    text += "low,1\nhigh,2\n";
+  }
+  EXPECT_TRUE(read(text).warnings.empty());
+  EXPECT_THAT(read(text + "low.,1\n").warnings,
+              ElementsAre(HasSubstr("row 22, column 'x': no other row has the category 'low.'")));
+}
+
 TEST(CsvTable, NamesAreReadInTheGivenEncoding) {
   const auto name_in = [](const std::string& bytes, const std::string& encoding) {
     return read(bytes, {.encoding = encoding}).features.at(0);
