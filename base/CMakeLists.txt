@@ -5,6 +5,7 @@ add_library(jobq_base STATIC
   disk_space.cpp
   environment.cpp
   file.cpp
+  folder_identity.cpp
   installation.cpp
   join_folders.cpp
   json_value.cpp

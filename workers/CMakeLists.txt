@@ -14,6 +14,12 @@ add_library(jobq_child_process STATIC link/child_process.cpp)
 target_link_libraries(jobq_child_process PUBLIC jobq_terminal Threads::Threads)
 
 add_library(jobq_worker STATIC
+  data/data_copies.cpp
+  data/data_copy.cpp
+  data/data_fetch.cpp
+  data/data_receiver.cpp
+  data/data_update.cpp
+  data/run_data.cpp
   delegated_cgroup.cpp
   description.cpp
   event_loop.cpp

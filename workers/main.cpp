@@ -91,6 +91,7 @@ bool serve_queue(const Site& site, const WorkerOptions& options, GpuSet& gpus) {
       .worker = id,
       .storage = site.storage,
       .mirror = site.mirror.get(),
+      .data_copies = site.data_copies.get(),
       .spool = persistently([&] {
         defer_stop_signals(true);
         return Spool::create(site.spools, id);

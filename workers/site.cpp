@@ -35,19 +35,23 @@ std::string name_home(const fs::path& spools) {
   return fs::read_symlink(spools / "home");
 }
 
-/// `open_files_pipe` is called only if the storage is not here.
+/// `open_files_pipe` is called only when files have to travel, which may be much later.
 Site remote_site(const WorkerOptions& options, std::string queue, std::shared_ptr<Link> link,
                  const fs::path& folder, const fs::path& spools_under,
                  const std::function<std::shared_ptr<Pipe>()>& open_files_pipe) {
   const fs::path root = storage_root(options, *link);
   storage::Storage storage(root, link->queue_id());
+  const std::string copy = link->copy_name();
+  const storage::Storage copies(path_for_text(folder / "files"),
+                                link->queue_id() + (copy.empty() ? "" : "-" + copy));
+  const auto make_mirror = [folder, copies, open_files_pipe] {
+    create_folders_durably(folder / "files", private_folder);
+    return std::make_unique<Mirror>(copies, open_files_pipe());
+  };
   std::unique_ptr<Mirror> mirror;
   if (root.empty() || !storage.is_present()) {
-    const std::string copy = link->copy_name();
-    create_folders_durably(folder / "files", private_folder);
-    storage = storage::Storage(path_for_text(folder / "files"),
-                               link->queue_id() + (copy.empty() ? "" : "-" + copy));
-    mirror = std::make_unique<Mirror>(storage, open_files_pipe());
+    storage = copies;
+    mirror = make_mirror();
     spdlog::log(options.storage.empty() ? spdlog::level::info : spdlog::level::warn,
                 "the queue's storage is not {}, so files travel over the connection, by way of {}",
                 options.storage.empty() ? "on this host" : "in " + quote(root.string()),
@@ -58,12 +62,15 @@ Site remote_site(const WorkerOptions& options, std::string queue, std::shared_pt
       spools_under /
       std::format("{:016x}", protocol::Checksum().add(storage.folder().native()).result());
   create_folders_durably(spools, private_folder);
+  auto data_copies = mirror ? std::make_unique<DataCopies>(*mirror)
+                            : std::make_unique<DataCopies>(copies, make_mirror);
   return {.queue = std::move(queue),
           .link = std::move(link),
           .storage = storage,
           .spools = spools,
           .home = name_home(spools),
-          .mirror = std::move(mirror)};
+          .mirror = std::move(mirror),
+          .data_copies = std::move(data_copies)};
 }
 
 }  // namespace
@@ -86,7 +93,7 @@ Site local_site(const WorkerOptions& options, const Environment& environment) {
 
 Site dialled_site(const WorkerOptions& options, const protocol::QueueAddress& address,
                   const Environment& environment) {
-  const auto dial = [&](protocol::Purpose purpose) {
+  const auto dial = [address](protocol::Purpose purpose) {
     return std::make_shared<Pipe>(command_dialer(address.jq({"serve"})), purpose);
   };
   const std::shared_ptr<Pipe> exchanges = dial(protocol::Purpose::exchanges);
@@ -98,7 +105,7 @@ Site dialled_site(const WorkerOptions& options, const protocol::QueueAddress& ad
   }
   const fs::path folder = own_folder(options, environment);
   return remote_site(options, address.text, open_pipe_link(exchanges, welcome), folder,
-                     folder / "spool", [&] { return dial(protocol::Purpose::files); });
+                     folder / "spool", [dial] { return dial(protocol::Purpose::files); });
 }
 
 Site attached_site(const WorkerOptions& options, const DetachedWorker& detached,
@@ -106,15 +113,14 @@ Site attached_site(const WorkerOptions& options, const DetachedWorker& detached,
   const auto listen = [&](protocol::Purpose purpose) {
     return std::make_shared<Pipe>(detached.listen(purpose), purpose);
   };
-  std::shared_ptr<Pipe> files = listen(protocol::Purpose::files);
+  // It stays open even if it is not used, so that whoever attached it sees no failure.
+  const std::shared_ptr<Pipe> files = listen(protocol::Purpose::files);
   const std::shared_ptr<Pipe> exchanges = listen(protocol::Purpose::exchanges);
   detachment.settle(detached.folder() / "log");
   const protocol::Welcome welcome = exchanges->await_welcome(true);
-  Site site = remote_site(options, "pool://" + welcome.pool, open_pipe_link(exchanges, welcome),
-                          own_folder(options, environment), detached.folder() / "spool",
-                          [&] { return std::move(files); });
-  site.unused_pipe = std::move(files);
-  return site;
+  return remote_site(options, "pool://" + welcome.pool, open_pipe_link(exchanges, welcome),
+                     own_folder(options, environment), detached.folder() / "spool",
+                     [files] { return files; });
 }
 
 }  // namespace jobq::workers

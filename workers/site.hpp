@@ -4,6 +4,7 @@
 #include <string>
 
 #include "queue/protocol/queue_address.hpp"
+#include "workers/data/data_copies.hpp"
 #include "workers/detached/detached_worker.hpp"
 #include "workers/detached/detachment.hpp"
 #include "workers/link/link.hpp"
@@ -24,8 +25,8 @@ struct Site {
   /// See Hello::home.
   std::string home;
   std::unique_ptr<Mirror> mirror;
-  /// Open for as long as the worker lives, if only so that whoever attached it sees no failure.
-  std::shared_ptr<Pipe> unused_pipe;
+  /// Unless this is the queue's host.
+  std::unique_ptr<DataCopies> data_copies;
 };
 
 /// On the queue's host. Throws BusyError while the queue is locked.

@@ -135,6 +135,9 @@ void Worker::exchange() {
         if (request.paused.empty()) {
           request.paused = trouble;
         }
+        if (site_.data_copies) {
+          request.data_copies = site_.data_copies->held();
+        }
         return [this, reply = link_.exchange(request), trouble]() mutable {
           answered(std::move(reply), trouble);
         };

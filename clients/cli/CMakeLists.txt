@@ -37,7 +37,6 @@ add_library(jobq_cli STATIC
   remote/connection.cpp
   remote/dialogue.cpp
   remote/display.cpp
-  remote/folder_identity.cpp
   remote/caller_files.cpp
   remote/output_relay.cpp
   remote/uploads.cpp

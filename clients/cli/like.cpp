@@ -128,14 +128,15 @@ void take_from_original(TaskId id, const Arguments& arguments, WantedTask& wante
 }  // namespace
 
 Options like_options() {
-  return {{"like", "ID",
-           "start from this task's command, options, environment and upload; what is given here "
-           "changes them"},
-          {.name = "unset",
-           .value = "WHAT",
-           .help = "with --like: leave out group, deadline, after, from-checkpoint, or what "
-                   "'jq edit --unset' takes",
-           .repeats = true}};
+  return {
+      {"like", "ID",
+       "start from this task's command, options, environment and upload; what is given here "
+       "changes them"},
+      {.name = "unset",
+       .value = "WHAT",
+       .help = "with --like: leave out group, deadline, after, from-checkpoint, data=NAME, or what "
+               "'jq edit --unset' takes",
+       .repeats = true}};
 }
 
 WantedTask read_wanted_task(const Arguments& arguments, Context& context) {

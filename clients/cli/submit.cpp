@@ -91,6 +91,7 @@ intake::Submission make_submission(intake::RequestSource requests, const Origin&
 }
 
 std::vector<TaskId> submit(intake::Submission& submission, Origin origin, Context& context) {
+  submission.data_check().throw_if_failed();
   intake::anchor_jobs_path(origin);
   // Asking git takes longer than opening the queue, so the two go side by side.
   std::future<std::optional<GitState>> git;

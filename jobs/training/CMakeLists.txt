@@ -5,7 +5,7 @@ endforeach()
 configure_file(descriptions.hpp.in descriptions.hpp @ONLY)
 
 # The parts that need no LibTorch.
-add_library(jobq_training STATIC checkpoint.cpp params.cpp plan.cpp predictions.cpp table_params.cpp)
+add_library(jobq_training STATIC checkpoint.cpp copies.cpp params.cpp plan.cpp predictions.cpp table_params.cpp)
 target_sources(jobq_training PRIVATE fedavg/federation.cpp fedavg/partition.cpp fedavg/replies.cpp)
 target_include_directories(jobq_training PUBLIC "${CMAKE_CURRENT_BINARY_DIR}")
 target_link_libraries(jobq_training PUBLIC jobq::task jobq_ml_data PRIVATE Boost::headers)

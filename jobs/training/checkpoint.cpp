@@ -7,6 +7,7 @@
 
 #include "base/file.hpp"
 #include "jobs/ml/error.hpp"
+#include "jobs/training/copies.hpp"
 
 namespace jobq::training {
 namespace {
@@ -22,13 +23,24 @@ std::int64_t count_in(const Json& object, const char* name) {
   return count;
 }
 
+/// With `change` made to the paths of its data and its model.
+Json with_paths(const Json& setup, std::string (*change)(const std::string&)) {
+  task::Fields fields = setup.fields();
+  for (auto& [name, value] : fields) {
+    if ((name == "data" || name == "model") && value.text().starts_with("\"/")) {
+      value = change(value.as<std::string>());
+    }
+  }
+  return Json::object(fields);
+}
+
 RunRecord parse_record(const Json& json) {
   if (const int format = json["format"].as<int>(); format != record_format) {
     throw ml::Error("it has format ", format, ", and this jq-job reads format ", record_format);
   }
   const Json progress = json["progress"];
   return {.task_id = json["task"].is_null() ? std::nullopt : std::optional(count_in(json, "task")),
-          .setup = Json::object(json["setup"].fields()),
+          .setup = with_paths(json["setup"], path_on_this_host),
           .optimizer_kind = json["optimizer"].as<std::string>(),
           .progress = {.step = count_in(progress, "step"),
                        .epoch = count_in(progress, "epoch"),
@@ -63,9 +75,11 @@ fs::path find_weights(const fs::path& folder) {
 
 void write_record(const RunRecord& record, const fs::path& folder) {
   const Progress& progress = record.progress;
+  const Json setup = with_paths(
+      record.setup, [](const std::string& path) { return path_as_written(path).value_or(path); });
   const Json json = Json::object({{"format", record_format},
                                   {"task", record.task_id ? Json(*record.task_id) : Json()},
-                                  {"setup", record.setup},
+                                  {"setup", setup},
                                   {"optimizer", record.optimizer_kind},
                                   {"progress", Json::object({{"step", progress.step},
                                                              {"epoch", progress.epoch},

@@ -1,5 +1,6 @@
 # Workers link this too, so it uses neither SQLite nor the command line's parser.
 add_library(jobq_intake STATIC
+  data_options.cpp
   entries.cpp
   entry_request.cpp
   git_listing.cpp

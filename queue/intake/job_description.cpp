@@ -88,8 +88,8 @@ ParameterType type_named(const std::string& name) {
 
 JobParameter read_parameter(const JsonValue& member) {
   check_parameter_name(member.key);
-  const Fields fields(
-      member, {"type", "description", "default", "required", "choices", "minimum", "maximum"});
+  const Fields fields(member, {"type", "description", "default", "required", "choices", "minimum",
+                               "maximum", "default_from"});
   JobParameter parameter{.name = member.key,
                          .type = type_named(fields.text("type")),
                          .description = fields.text("description"),
@@ -99,6 +99,12 @@ JobParameter read_parameter(const JsonValue& member) {
   if ((parameter.minimum || parameter.maximum) && parameter.type != ParameterType::integer &&
       parameter.type != ParameterType::number) {
     throw UsageError("only an integer or a number has a minimum or a maximum");
+  }
+  if (const std::string from = fields.text("default_from"); !from.empty()) {
+    parameter.default_from = from_name<Inheritance>(from);
+    if (!parameter.default_from || parameter.type != ParameterType::path) {
+      throw UsageError("'default_from' is for a path, and is 'checkpoint' or 'dependency'");
+    }
   }
   std::vector<JsonValue> choices = fields.items("choices", Kind::array);
   for (JsonValue& choice : choices) {

@@ -8,6 +8,7 @@
 
 #include "base/file.hpp"
 #include "base/json_value.hpp"
+#include "queue/model/data_sets.hpp"
 #include "queue/model/state.hpp"
 
 namespace jobq::intake {
@@ -29,6 +30,8 @@ struct JobParameter {
   std::vector<JsonValue> choices;
   std::optional<JsonValue> minimum;
   std::optional<JsonValue> maximum;
+  /// For a path that the job reads from a checkpoint unless it is given.
+  std::optional<Inheritance> default_from;
 };
 
 /// A registered job: the content of jobs.d/NAME.json.

@@ -3,6 +3,7 @@
 #include <format>
 
 #include "base/text.hpp"
+#include "queue/intake/data_options.hpp"
 #include "queue/intake/job_parameters.hpp"
 #include "queue/intake/spec_checks.hpp"
 #include "queue/intake/sweep.hpp"
@@ -55,6 +56,7 @@ void settle_task(TaskRequest& request, JobCatalogue& catalogue, const Origin& or
   TaskSpec& spec = request.spec;
   settle_program(spec.program);
   settle_folders(request, origin);
+  settle_data(spec.data, origin);
   check_preload(spec);
   check_needs(spec.needs);
   check_volumes(spec);

@@ -116,7 +116,7 @@ std::size_t check_size(const TaskSpec& spec) {
         "the parameters take {} bytes, over the limit of 128K for $JQ_PARAMS; put them in a file",
         program.params.size()));
   }
-  std::size_t bytes = program.params.size() + bytes_of_pairs(spec.env);
+  std::size_t bytes = program.params.size() + bytes_of_pairs(spec.env) + bytes_of_pairs(spec.data);
   for (const std::string& word : program.command) {
     if (word.size() > limits::word_bytes) {
       throw UsageError(std::format(

@@ -89,6 +89,7 @@ void Submission::check(TaskRequest& request) {
         "that makes more tasks than the limit of {} at a time; add them in parts", most_.tasks));
   }
   settle(request, catalogue_, origin_);
+  data_check_.add(request, origin_);
 
   const TaskSpec& spec = request.spec;
   for (const auto& [folder, limit] : folders_to_snapshot(request)) {
@@ -190,6 +191,10 @@ void Submission::for_each(const std::function<void(const TaskSpec&, std::size_t)
       attachment = uploads_.at({.path = attachment, .scope = UploadScope::whole}).taken.snapshot;
     }
     for_each_task(request, [&](TaskSpec& spec) {
+      // A copy of a sweep keeps the data of its trials.
+      if (const std::string& job = spec.program.job; !job.empty() && !spec.needs.is_light()) {
+        set_parameter_data(spec, catalogue_.find(job), request.params, request.sweep.find("space"));
+      }
       if (upload) {
         spec.upload = upload->taken.snapshot;
         point_into_upload(spec, upload->taken.source, upload->stored_at);

@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "queue/intake/data_options.hpp"
 #include "queue/intake/entries.hpp"
 #include "queue/intake/job_catalogue.hpp"
 #include "queue/intake/task_request.hpp"
@@ -46,6 +47,7 @@ class Submission {
   /// A few of each, for warnings.
   [[nodiscard]] const std::vector<Needs>& needs() const { return needs_; }
   [[nodiscard]] const std::set<std::string>& doubts() const { return doubts_; }
+  [[nodiscard]] const DataCheck& data_check() const { return data_check_; }
 
   /// Has a `project` become the upload of the tasks whose pool `needs_copy`. Without this call, the
   /// key is ignored.
@@ -87,6 +89,7 @@ class Submission {
   bool relies_on_origin_ = false;
   std::vector<Needs> needs_;
   std::set<std::string> doubts_;
+  DataCheck data_check_;
   /// By the folder's absolute path.
   std::map<UploadFolder, Upload> uploads_;
   /// The limit, by the folder's absolute path and the pool.

@@ -10,6 +10,7 @@
 #include "queue/intake/sweep.hpp"
 #include "queue/intake/task_edit.hpp"
 #include "queue/intake/trial_entry.hpp"
+#include "queue/model/data_sets.hpp"
 #include "queue/model/placeholders.hpp"
 #include "queue/model/preload.hpp"
 
@@ -35,6 +36,7 @@ void choose_program(TaskSpec& spec, const Program& given) {
   }
   spec.attachment.clear();
   spec.skip_code.reset();
+  std::erase_if(spec.data, [](const auto& entry) { return !is_named_data(entry.first); });
   std::string image = std::move(program.image);
   program = given;
   program.image = std::move(image);
@@ -47,6 +49,8 @@ void unset_in_copy(const std::string& what, TaskSpec& spec, JsonValue& params) {
     spec.deadline.reset();
   } else if (what == "from-checkpoint") {
     spec.from_checkpoint.reset();
+  } else if (what.starts_with("data=") && spec.data.erase(what.substr(what.find('=') + 1)) > 0) {
+    return;
   } else if (what != "after" && !unset_option(what, spec, params)) {
     // A value, given by mistake, may be a secret.
     throw UsageError(quote(what.substr(0, what.find('=', what.find('=') + 1))) +
@@ -110,6 +114,7 @@ TaskCopy copy_with(const TaskSpec& original, const CopyChanges& changes, const O
   if (!given.cwd.empty() || !given.upload.empty()) {
     spec.cwd = spec.upload = "";
     spec.env.erase("JQ_UPLOADED_FROM");
+    std::erase_if(spec.data, [](const auto& entry) { return entry.second.starts_with(in_upload); });
   }
   TaskCopy copy{.keeps_dependencies = given.dependencies.empty() && given.after_groups.empty() &&
                                       std::ranges::count(changes.unset, "after") == 0};

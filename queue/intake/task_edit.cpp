@@ -1,6 +1,7 @@
 #include "queue/intake/task_edit.hpp"
 
 #include "base/text.hpp"
+#include "queue/intake/data_options.hpp"
 #include "queue/intake/job_parameters.hpp"
 #include "queue/intake/plan.hpp"
 #include "queue/intake/spec_checks.hpp"
@@ -129,6 +130,10 @@ void TaskEdit::change(TaskSpec& spec) {
     set_parameters(spec.program.job, request.params, params);
   }
   spec.program.params = params.dump();
+  if (const std::string& job = spec.program.job;
+      !job.empty() && job != sweep_job && spec.program.params != before.program.params) {
+    set_parameter_data(spec, catalogue_.find(job), params);
+  }
   if (spec.name != before.name) {
     spec.name = with_parameters(spec.name, params);
   }

@@ -5,6 +5,7 @@
 
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "queue/intake/data_options.hpp"
 #include "queue/intake/option_values.hpp"
 #include "queue/intake/spec_checks.hpp"
 #include "queue/intake/values.hpp"
@@ -98,6 +99,8 @@ constexpr auto table = std::to_array<TaskOption>({
      editable, [](To to, Value value) { add_volume(to.spec.needs.volumes, value); }},
     {"queue-volume", "NAME", "the same on any worker; the queue makes and keeps the volume", list,
      fixed, [](To to, Value value) { add_volume(to.spec.queue_volumes, value); }},
+    {"data", "NAME=DIR", "a data set to read, sent to hosts that lack it; in $JQ_DATA_<NAME>",
+     pairs, fixed, [](To to, Value pair) { add_data(to.spec.data, pair); }},
 
     {"keep", "N", "keep the best N checkpoints, and the latest (default: all)", single, editable,
      [](To to, Value value) { to.spec.retention.keep = integer_between(value, 0, million); }},

@@ -5,6 +5,7 @@
 #include <system_error>
 
 #include "base/json_value.hpp"
+#include "queue/model/data_sets.hpp"
 
 namespace jobq::intake {
 namespace {
@@ -35,6 +36,19 @@ class PathRedirector {
     redirect(value.text);
     for (JsonValue& item : value.items) {
       redirect(item);
+    }
+  }
+
+  /// For the source of a job's parameter. What a link leads to outside travels as data.
+  void redirect_source(std::string& path) const {
+    for (const std::string& top : source_.paths) {
+      const std::optional<std::string> rest = path_after(top, path);
+      if (std::error_code dangling;
+          rest && is_whole(*rest) &&
+          path_after(fs::canonical(snapshot_).native(),
+                     fs::canonical(snapshot_.native() + *rest, dangling).native())) {
+        path = std::string(in_upload) + *rest;
+      }
     }
   }
 
@@ -82,12 +96,17 @@ void point_into_upload(TaskSpec& spec, const UploadSource& source, const fs::pat
   }
   spec.upload_git = source.git;
   spec.env["JQ_UPLOADED_FROM"] = source.paths.front();
-  // A job's code is not in the upload, and later jobs read its data by the path in its parameters.
+  const PathRedirector redirector(source, snapshot);
+  // A job's parameters stay as they were written, since later jobs know its data by them.
   Program& program = spec.program;
   if (!program.job.empty()) {
+    for (auto& [key, path] : spec.data) {
+      if (!is_named_data(key)) {
+        redirector.redirect_source(path);
+      }
+    }
     return;
   }
-  const PathRedirector redirector(source, snapshot);
   for (std::string& word : program.command) {
     redirector.redirect(word);
   }

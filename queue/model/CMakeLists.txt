@@ -1,6 +1,7 @@
 add_library(jobq_model STATIC
   blame.cpp
   container_command.cpp
+  data_sets.cpp
   dependency_count.cpp
   lease_watch.cpp
   metrics.cpp

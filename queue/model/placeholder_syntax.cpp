@@ -41,6 +41,9 @@ std::optional<RunPlaceholder> parse_run_placeholder(std::string_view name) {
   if (name == "jq.upload" || name == "jq.python") {
     return RunPlaceholder{.field = name == "jq.upload" ? Field::upload : Field::python};
   }
+  if (constexpr std::string_view data = "jq.data."; name.starts_with(data)) {
+    return RunPlaceholder{.field = Field::data, .data_name = name.substr(data.size())};
+  }
   constexpr std::string_view input = "jq.input.";
   if (!name.starts_with(input)) {
     return std::nullopt;

@@ -34,12 +34,13 @@ std::string replace_braces(std::string_view text, const Lookup& lookup);
 
 /// A placeholder whose value is known only when the task starts.
 struct RunPlaceholder {
-  enum class Field : std::uint8_t { output, checkpoint, result, upload, python };
+  enum class Field : std::uint8_t { output, checkpoint, result, upload, python, data };
 
   /// Empty for the task's own folders.
   std::string_view input;
   Field field = Field::output;
   std::string_view result_key;
+  std::string_view data_name;
 };
 
 /// Reads the name in `{jq.output}`, `{jq.input.NAME.result.KEY}` and the like; else nullopt.

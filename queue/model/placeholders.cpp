@@ -45,6 +45,13 @@ JsonValue value_of(const RunPlaceholder& placeholder, const RunValues& values) {
   if (placeholder.field == Field::python) {
     return JsonValue::string(values.python.empty() ? "python3" : values.python);
   }
+  if (placeholder.field == Field::data) {
+    const auto found = values.data.find(std::string(placeholder.data_name));
+    if (found == values.data.end()) {
+      throw UserError("the task has no --data of that name");
+    }
+    return JsonValue::string(found->second);
+  }
   const bool wants_output = placeholder.field == Field::output;
   if (placeholder.input.empty()) {
     return JsonValue::string(wants_output ? values.output : values.checkpoint);

@@ -23,6 +23,8 @@ struct RunValues {
   std::string upload;
   /// Empty for the `python3` on the task's PATH.
   std::string python;
+  /// Where each `--data` is on this host.
+  DataSets data;
 };
 
 struct ExpandedProgram {

@@ -10,6 +10,8 @@ find_package(Threads REQUIRED)
 add_library(jobq_protocol STATIC
   channel.cpp
   conversation.cpp
+  data_listing.cpp
+  data_walk.cpp
   packed_tasks.cpp
   packing.cpp
   tree.cpp

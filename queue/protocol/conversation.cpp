@@ -65,6 +65,15 @@ BOOST_DESCRIBE_STRUCT(Standing, (),
                       (task, open_attempt, checkpoints_recorded, latest_checkpoint, has_output,
                        is_done))
 BOOST_DESCRIBE_STRUCT(Standings, (), (tasks))
+BOOST_DESCRIBE_STRUCT(FindData, (), (parcel))
+BOOST_DESCRIBE_STRUCT(DataFound, (), (exists, landmarks))
+BOOST_DESCRIBE_STRUCT(ScanData, (), (parcel, is_first))
+BOOST_DESCRIBE_STRUCT(DataTotals, (), (entries, bytes, digest))
+BOOST_DESCRIBE_STRUCT(DataScanned, (), (totals, listing_bytes))
+BOOST_DESCRIBE_STRUCT(SendListing, (), (parcel, offset, bytes))
+BOOST_DESCRIBE_STRUCT(SendData, (), (parcel, entries, offset, bytes, accepts_growth))
+BOOST_DESCRIBE_STRUCT(DataSent, (), (changed))
+BOOST_DESCRIBE_STRUCT(ForgetData, (), (parcel))
 
 std::string pack_message(const Message& message) {
   return packing::pack(message);

@@ -6,7 +6,9 @@
 #include <variant>
 #include <vector>
 
+#include "base/folder_identity.hpp"
 #include "queue/protocol/channel.hpp"
+#include "queue/protocol/data_listing.hpp"
 #include "queue/protocol/messages.hpp"
 #include "queue/protocol/tree.hpp"
 
@@ -149,9 +151,65 @@ struct Standings {
   std::vector<Standing> tasks;
 };
 
+// Data sets, on the pipe for files. Here a Parcel's path is one of the sources in its run's Start.
+
+/// Is answered with DataFound.
+struct FindData {
+  Parcel parcel;
+};
+
+struct DataFound {
+  bool exists = false;
+  /// A host that has all of these sees the data set itself. Strangers are told none.
+  std::vector<FolderIdentity> landmarks;
+};
+
+/// Lists some more of it, and is answered with DataScanned.
+struct ScanData {
+  Parcel parcel;
+  bool is_first = false;
+};
+
+struct DataScanned {
+  DataTotals totals;
+  /// Set once it has all been listed.
+  std::optional<std::int64_t> listing_bytes;
+};
+
+/// Is answered with Pieces that carry this stretch of the listing, and then DataSent.
+struct SendListing {
+  Parcel parcel;
+  std::int64_t offset = 0;
+  std::int64_t bytes = 0;
+};
+
+/// The same for the files with these numbers in the listing, end to end. The numbers never fall,
+/// also from one request to the next.
+struct SendData {
+  Parcel parcel;
+  std::vector<std::int64_t> entries;
+  /// In the first of them.
+  std::int64_t offset = 0;
+  /// At most, in all.
+  std::int64_t bytes = 0;
+  /// A file that has grown since it was listed does not count as changed.
+  bool accepts_growth = false;
+};
+
+struct DataSent {
+  /// A file that is no longer as it was listed. Nothing after it has been sent.
+  std::string changed;
+};
+
+/// The listing is no longer needed. It is answered with DataSent.
+struct ForgetData {
+  Parcel parcel;
+};
+
 using Message = std::variant<Greeting, Welcome, Refusal, Hello, Joined, Request, Reply, Ring, Fetch,
                              Listing, SendMore, Deliver, Wanted, TakeMore, Piece, Receipt, Done,
-                             LogPiece, LogSize, Survey, Standings>;
+                             LogPiece, LogSize, Survey, Standings, FindData, DataFound, ScanData,
+                             DataScanned, SendListing, SendData, DataSent, ForgetData>;
 
 std::string pack_message(const Message& message);
 

@@ -2,6 +2,7 @@
 
 #include <boost/describe/class.hpp>
 
+#include "base/folder_identity.hpp"
 #include "base/process_identity.hpp"
 #include "queue/model/input.hpp"
 #include "queue/model/task_spec.hpp"
@@ -12,6 +13,7 @@
 namespace jobq {
 BOOST_DESCRIBE_STRUCT(RunId, (), (task, attempt, rank))
 BOOST_DESCRIBE_STRUCT(ProcessIdentity, (), (machine, boot_id, pid_namespace, pid, start_time))
+BOOST_DESCRIBE_STRUCT(FolderIdentity, (), (path, boot_id, device, inode, is_on_network, changed_ns))
 BOOST_DESCRIBE_STRUCT(Gpu, (), (id, model, unfit_for))
 BOOST_DESCRIBE_STRUCT(Capacity, (), (pool, cpus, memory, gpus, labels, volumes, takes_light_tasks))
 BOOST_DESCRIBE_STRUCT(Needs, (),

@@ -1,4 +1,7 @@
 add_library(jobq_serve STATIC
+  child_data.cpp
+  data_handler.cpp
+  data_sender.cpp
   exchange_handler.cpp
   file_handler.cpp
   serve.cpp

@@ -6,13 +6,16 @@
 #include "base/quiet_thread.hpp"
 #include "queue/serve/validation.hpp"
 #include "queue/storage/disk_trouble.hpp"
+#include "queue/store/runs/data_claims.hpp"
 #include "queue/store/runs/replies.hpp"
 
 namespace jobq::serve {
 
-ExchangeHandler::ExchangeHandler(store::Store& store, const store::Admission& admission)
+ExchangeHandler::ExchangeHandler(store::Store& store, const store::Admission& admission,
+                                 bool is_outdated)
     : store_(store),
       admission_(admission),
+      is_outdated_(is_outdated),
       exchange_(store),
       janitor_(
           quiet_thread([this](const std::stop_token& stop) { empty_trash_when_asked(stop); })) {
@@ -35,6 +38,9 @@ protocol::Reply ExchangeHandler::exchange(protocol::Request request) {
     return {.refused = true};
   }
   validate(request, admission_, store_);
+  if (is_outdated_) {
+    store::mark_as_outdated(store_, request.worker);
+  }
   const storage::Storage storage = store_.storage();
   if (const std::string trouble = storage::disk_trouble(storage, store_.paths().local());
       trouble.empty()) {

@@ -12,7 +12,8 @@ namespace jobq::serve {
 /// host does itself.
 class ExchangeHandler {
  public:
-  ExchangeHandler(store::Store& store, const store::Admission& admission);
+  /// See store::mark_as_outdated.
+  ExchangeHandler(store::Store& store, const store::Admission& admission, bool is_outdated);
 
   protocol::Message answer(protocol::Message message);
 
@@ -22,6 +23,7 @@ class ExchangeHandler {
 
   store::Store& store_;
   const store::Admission& admission_;
+  bool is_outdated_;
   store::Exchange exchange_;
   Flag has_trash_;
   std::jthread janitor_;

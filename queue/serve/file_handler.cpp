@@ -81,6 +81,8 @@ void FileHandler::answer_next() {
       return answer(question);
     } else if constexpr (requires { this->answer(question, frame.payload); }) {
       return answer(question, frame.payload);
+    } else if constexpr (requires { this->data_.answer(question); }) {
+      return data_.answer(question);
     } else {
       throw protocol::PipeError("the other end said something that is not about files");
     }

@@ -8,6 +8,7 @@
 
 #include "queue/protocol/tree_receiver.hpp"
 #include "queue/protocol/tree_sender.hpp"
+#include "queue/serve/data_handler.hpp"
 #include "queue/store/runs/admission.hpp"
 
 namespace jobq::serve {
@@ -47,6 +48,7 @@ class FileHandler {
   protocol::Channel& channel_;
   store::Store& store_;
   const store::Admission& admission_;
+  DataHandler data_{channel_, store_, admission_};
   std::map<protocol::Parcel, Transfer> transfers_;
   std::int64_t uses_ = 0;
 };

@@ -12,7 +12,7 @@
 namespace jobq::serve {
 namespace {
 
-protocol::Purpose read_greeting(protocol::Channel& channel) {
+protocol::Greeting read_greeting(protocol::Channel& channel) {
   const protocol::Message message = protocol::unpack_message(channel.receive().message);
   const auto* greeting = std::get_if<protocol::Greeting>(&message);
   if (greeting == nullptr) {
@@ -24,12 +24,12 @@ protocol::Purpose read_greeting(protocol::Channel& channel) {
         "{}; upgrade jobq there",
         quote(greeting->version), greeting->protocol, jobq_version(), protocol::protocol_version));
   }
-  return greeting->purpose;
+  return *greeting;
 }
 
 [[noreturn]] void serve_exchanges(protocol::Channel& channel, store::Store& store,
-                                  const store::Admission& admission) {
-  ExchangeHandler handler(store, admission);
+                                  const store::Admission& admission, bool is_outdated) {
+  ExchangeHandler handler(store, admission, is_outdated);
   const storage::BellListener bell(store.paths().work_bell());
   // One ring is enough until the worker calls.
   for (bool has_rung = false;;) {
@@ -54,10 +54,10 @@ protocol::Purpose read_greeting(protocol::Channel& channel) {
 void serve(protocol::Channel& channel, const storage::QueuePaths& queue,
            std::optional<MachineId> machine) {
   std::unique_ptr<store::Store> store;
-  protocol::Purpose purpose{};
+  protocol::Greeting greeting;
   store::Admission admission;
   const protocol::Message welcome = answer_or_refuse([&] {
-    purpose = read_greeting(channel);
+    greeting = read_greeting(channel);
     store =
         std::make_unique<store::Store>(queue, store::Patience{.limit = std::chrono::seconds(1)});
     admission = store::admit(*store, machine);
@@ -71,8 +71,8 @@ void serve(protocol::Channel& channel, const storage::QueuePaths& queue,
   if (const auto* refusal = std::get_if<protocol::Refusal>(&welcome)) {
     throw UserError(refusal->reason);
   }
-  if (purpose == protocol::Purpose::exchanges) {
-    serve_exchanges(channel, *store, admission);
+  if (greeting.purpose == protocol::Purpose::exchanges) {
+    serve_exchanges(channel, *store, admission, greeting.version.starts_with("0.1."));
   }
   for (FileHandler handler(channel, *store, admission);;) {
     handler.answer_next();

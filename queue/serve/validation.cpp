@@ -9,8 +9,10 @@
 #include "queue/intake/spec_checks.hpp"
 #include "queue/model/ports.hpp"
 #include "queue/model/sample_names.hpp"
+#include "queue/serve/child_data.hpp"
 #include "queue/storage/storage_names.hpp"
 #include "queue/storage/volumes.hpp"
+#include "queue/store/tasks/task_data.hpp"
 
 namespace jobq::serve {
 namespace {
@@ -175,6 +177,9 @@ void validate_child(TaskSpec& child, const RunId& parent, const store::Admission
   require(child.upload.empty() ||
               (admission.is_rented ? storage::is_upload_of(parent, child.upload) : is_snapshot),
           "a child's upload is not this run's");
+  if (!child.data.empty()) {
+    confine_data(child, store::data_of(store.database(), parent.task));
+  }
   if (admission.is_rented) {
     keep_in_the_family(child, parent.task, admission, store);
   }
@@ -249,6 +254,8 @@ void validate(protocol::Request& request, const store::Admission& admission, sto
     require(request.unavailable_gpus.contains(gpu) && is_name(holder), "that is no GPU's holder");
   }
   cut_to(request.paused, intake::limits::name_bytes);
+  std::erase_if(request.data_copies, [](const std::string& path) { return !is_name(path); });
+  require(request.data_copies.size() <= intake::limits::pairs, "there are too many data sets");
   for (protocol::Notice& notice : request.notices) {
     if (!is_name(notice.kind) || !is_workers_own(notice.kind)) {
       notice.kind = "worker-notice";  // Not refused, as it may come from a later release.
@@ -260,6 +267,9 @@ void validate(protocol::Request& request, const store::Admission& admission, sto
     }
     require(!report.bar || (*report.bar >= 0 && *report.bar <= 1), "progress goes from 0 to 1");
     require(is_duration(report.rank_status.idle_for), "no rank has been idle for that long");
+    if (!is_name(report.preparation)) {
+      report.preparation.clear();
+    }
     if (report.setting) {
       validate_setting(*report.setting);
     }

@@ -24,6 +24,7 @@ add_library(jobq_store STATIC
   runs/checkpoints.cpp
   runs/claims.cpp
   runs/damage.cpp
+  runs/data_claims.cpp
   runs/exchange.cpp
   runs/gang_claims.cpp
   runs/gang_ends.cpp
@@ -56,6 +57,7 @@ add_library(jobq_store STATIC
   tasks/requeue.cpp
   tasks/retry.cpp
   tasks/selection_sql.cpp
+  tasks/task_data.cpp
   tasks/task_inserter.cpp
   upkeep/after_restore.cpp
   upkeep/audit.cpp

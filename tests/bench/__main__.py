@@ -14,6 +14,7 @@ from .rows import (
     bulk,
     chain,
     cnn,
+    data,
     drain,
     enqueue,
     fedavg,
@@ -42,6 +43,7 @@ ROWS: dict[str, Callable[[Bench], Lines]] = {
     "python": python.measure,
     "bulk": bulk.measure,
     "scale": scale.measure,
+    "data": data.measure,
     "idle": idle.measure,
     "start": start.measure,
     "preload": preload.measure,
@@ -85,7 +87,7 @@ def parse_options() -> argparse.Namespace:
         "--tasks",
         type=positive,
         metavar="N",
-        help="for bulk, scale, web and top (default: 1000000)",
+        help="for bulk, scale, data, web and top (default: 1000000)",
     )
     add("--compile", action="store_true", help="for models, also time torch.compile")
     add("--bin", type=Path, metavar="DIR", required=True, help="time this build, and build nothing")

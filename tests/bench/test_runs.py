@@ -59,6 +59,11 @@ def test_a_row_about_sweeps_is_measured(tmp_path, row, lines):
     assert judged(tmp_path, row) == lines
 
 
+@pytest.mark.skipif(os.getuid() != 0, reason="needs root")
+def test_the_row_about_data_sets_is_measured(tmp_path):
+    assert judged(tmp_path, "data") == 1
+
+
 @pytest.mark.slow
 @pytest.mark.skipif(not find_data(), reason="needs dataset-fashion-mnist")
 @pytest.mark.parametrize("row", ["start", "preload", "cnn", "models", "fedavg", "sweep-mlp"])

@@ -16,7 +16,16 @@ def test_json_has_the_rows_of_the_view_with_json_columns_embedded(queue):
     task = queue.shell("jq report --result loss=0.5", "--param", "lr=1e-3", "--tag", "a=b")
     queue.work()
     row = queue.task(task)
-    for column in ("command", "params", "result", "tags", "labels", "volumes", "queue_volumes"):
+    for column in (
+        "command",
+        "params",
+        "result",
+        "tags",
+        "labels",
+        "data",
+        "volumes",
+        "queue_volumes",
+    ):
         row[column] = json.loads(row[column])
     assert queue.json("show", task) == row
     assert queue.json("list") == [row]

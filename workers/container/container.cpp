@@ -12,6 +12,7 @@
 
 #include "base/container_engine.hpp"
 #include "base/installation.hpp"
+#include "base/json_value.hpp"
 #include "base/sh_word.hpp"
 #include "base/text.hpp"
 #include "queue/model/interactive_shell.hpp"
@@ -226,6 +227,14 @@ class Containment {
     for (const auto& [name, path] : order_.environment) {
       if (name.starts_with("JQ_DATA_") || name.starts_with("JQ_VOLUME_")) {
         is_read_only[path] = name.starts_with("JQ_DATA_");
+      }
+    }
+    // The files that a job's parameters name. Those in the task's own folder stay writable.
+    const std::string copies = value_of(order_.environment, "JQ_COPIES");
+    const JsonValue places = parse_json(copies.empty() ? "{}" : copies);
+    for (const JsonValue& place : places.items) {
+      if (!place.text.starts_with(order_.cwd + "/")) {
+        is_read_only.try_emplace(place.text, true);
       }
     }
     for (const std::string& path : {order_.cwd, order_.output, order_.staging, order_.events}) {

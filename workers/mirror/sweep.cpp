@@ -20,6 +20,7 @@
 #include "queue/storage/storage_names.hpp"
 #include "queue/storage/volume_claims.hpp"
 #include "queue/storage/volumes.hpp"
+#include "workers/data/data_copy.hpp"
 #include "workers/mirror/undelivered.hpp"
 #include "workers/mirror/volume_copy.hpp"
 
@@ -82,6 +83,10 @@ class Sweep {
       for (const std::string& path : paths_in(storage_, folder)) {
         keep(path);
       }
+    }
+    for (const std::string& path : paths_in(storage_, DataCopy::all)) {
+      DataCopy(mirror_, path).remove_old_versions();
+      keep(path);
     }
     std::ranges::sort(useful_, {}, &Copy::used_at);
     for (const Copy& copy : useful_) {

@@ -18,6 +18,7 @@
 #include "queue/intake/spec_checks.hpp"
 #include "queue/model/dependency_count.hpp"
 #include "queue/storage/disk_trouble.hpp"
+#include "workers/data/run_data.hpp"
 #include "workers/host/work_folder.hpp"
 #include "workers/run/preparation.hpp"
 #include "workers/run/staged_checkpoint.hpp"
@@ -284,6 +285,7 @@ void Collector::take_spawn(const std::string& json) {
     std::vector<TaskSpec> children = intake::read_spawn(
         json, {.cwd = workplace_.cwd_of(start_), .environment = inherited_environment(start_)},
         workplace_.storage);
+    name_sources(children, start_, workplace_);
     if (!testimony_.children) {
       testimony_.children.emplace();
     }

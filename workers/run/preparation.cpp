@@ -11,6 +11,7 @@
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "queue/intake/job_command.hpp"
+#include "queue/model/data_sets.hpp"
 #include "queue/model/placeholders.hpp"
 #include "queue/model/preload.hpp"
 #include "queue/storage/volumes.hpp"
@@ -34,7 +35,7 @@ bool is_submitters_own(std::string_view name) {
        "JQ_UPLOAD", "JQ_UPLOADED_FROM", "JQ_WAKE", "JQ_WAS_RENTED", "NOTIFY_SOCKET", "WATCHDOG_PID",
        "WATCHDOG_USEC"});
   return std::ranges::count(names, name) > 0 || name.starts_with("JQ_VOLUME_") ||
-         name.starts_with("JQ_VALUE_");
+         name.starts_with("JQ_VALUE_") || name == "JQ_COPIES" || is_data_variable(name);
 }
 
 std::string resolve_if_set(const storage::Storage& storage, const std::string& relative) {
@@ -145,7 +146,7 @@ Environment inherited_environment(const protocol::Start& start) {
 }
 
 RunOrder prepare_run(const protocol::Start& start, const Workplace& workplace,
-                     const std::optional<protocol::Launch>& launch) {
+                     const DataPlaces& data, const std::optional<protocol::Launch>& launch) {
   const storage::Storage& storage = workplace.storage;
   const Spool& spool = workplace.spool;
   const RunId& run = start.id;
@@ -199,12 +200,15 @@ RunOrder prepare_run(const protocol::Start& start, const Workplace& workplace,
   if (start.needs.is_light()) {
     written.params = "{}";  // The placeholders in them are its children's.
   }
+  const std::string upload = start.upload.empty() ? "" : order.cwd;
+  const DataSets named_data = offer_data(start, data, upload, written, environment);
   ExpandedProgram program =
       expand_placeholders(written, {.output = order.output,
                                     .checkpoint = checkpoint,
                                     .inputs = inputs,
-                                    .upload = start.upload.empty() ? "" : order.cwd,
-                                    .python = value_of(environment, "JQ_PYTHON")});
+                                    .upload = upload,
+                                    .python = value_of(environment, "JQ_PYTHON"),
+                                    .data = named_data});
   order.command = std::move(program.command);
   if (is_program_final) {
     order.command.front() = written.command.front();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "workers/data/run_data.hpp"
 #include "workers/keeper/orders.hpp"
 #include "workers/run/workplace.hpp"
 
@@ -12,6 +13,7 @@ Environment inherited_environment(const protocol::Start& start);
 /// and the job, sets the task protocol's variables, and writes its files to the spool. Throws
 /// UserError if the task itself is at fault.
 RunOrder prepare_run(const protocol::Start& start, const Workplace& workplace,
+                     const DataPlaces& data,
                      const std::optional<protocol::Launch>& launch = std::nullopt);
 
 }  // namespace jobq::workers

@@ -72,14 +72,43 @@ void Runs::start(protocol::Start given) {
   run.received_at = run.started_at = loop_.clock().uptime();
   if (stopping_) {
     ended(run, {.intervention = Outcome::stopped});
-  } else if (workplace_.mirror == nullptr) {
-    execute(run);
   } else {
-    fetch_files(run);
+    fetch_data(run);
   }
 }
 
+void Runs::fetch_data(Run& run) {
+  const protocol::Start& start = run.collector.start();
+  if (workplace_.data_copies == nullptr || start.data.empty()) {
+    run.data_places = find_data_in_place(start);
+    fetch_files(run);
+    return;
+  }
+  const auto progressed = [this, &run](const std::string& text) {
+    run.report.preparation = text;
+    on_news_();
+  };
+  const auto arrived = [this, &run](DataPlaces places, std::optional<Exit> failure) {
+    run.report.preparation.clear();
+    run.data_places = std::move(places);
+    if (failure || run.called_off) {
+      fetched(run, std::move(failure));
+    } else {
+      fetch_files(run);
+    }
+  };
+  run.phase = Phase::fetching_data;
+  run.data_fetch = std::make_unique<DataFetch>(
+      loop_, *workplace_.data_copies, start,
+      DataFetch::Callbacks{.progressed = progressed, .fetched = arrived});
+}
+
 void Runs::fetch_files(Run& run) {
+  run.phase = Phase::fetching;
+  if (workplace_.mirror == nullptr) {
+    execute(run);
+    return;
+  }
   const auto tell = [this, task = run.report.id.task](const std::string& text) {
     notices_.push_back({"transfer", "task " + std::to_string(task) + ": " + text});
     on_news_();
@@ -130,7 +159,7 @@ void Runs::execute(Run& run, const std::optional<protocol::Launch>& launch) {
       await_launch(run);
       return;
     }
-    RunOrder order = prepare_run(start, workplace_, launch);
+    RunOrder order = prepare_run(start, workplace_, run.data_places, launch);
     if (is_job && !launch && begin_libtorch_step(run, order)) {
       return;
     }
@@ -252,6 +281,9 @@ void Runs::stop(Run& run, const StopOrder& order) {
     run.called_off = order.reason;  // The order may cross with the end of what it is doing.
   }
   switch (run.phase) {
+    case Phase::fetching_data:
+      run.data_fetch->stop();
+      break;
     case Phase::fetching:
       run.transfer->stop_fetching();
       break;

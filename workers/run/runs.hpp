@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "workers/data/data_fetch.hpp"
 #include "workers/host/gpu_set.hpp"
 #include "workers/host/network.hpp"
 #include "workers/mirror/run_file_transfer.hpp"
@@ -68,6 +69,8 @@ class Runs {
  private:
   /// A run only moves down this list, and passes over what it has no need of.
   enum class Phase : std::uint8_t {
+    /// First, since it may take hours, in which copies of its other files would grow old.
+    fetching_data,
     /// Its files are on their way to this host.
     fetching,
     /// A keeper runs `libtorch_step` in place of the task.
@@ -99,6 +102,8 @@ class Runs {
     /// See Collector::look_at.
     Millis looked_at{0};
 
+    std::unique_ptr<DataFetch> data_fetch;
+    DataPlaces data_places;
     /// Only where files have to travel.
     std::unique_ptr<RunFileTransfer> transfer;
     std::optional<RunOrder> libtorch_step;
@@ -121,6 +126,8 @@ class Runs {
     bool end_sent = false;
   };
 
+  void fetch_data(Run& run);
+  /// Once its data is here.
   void fetch_files(Run& run);
   void fetched(Run& run, std::optional<Exit> failure);
   /// Once its files are here.

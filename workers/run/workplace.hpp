@@ -10,6 +10,7 @@
 
 namespace jobq::workers {
 
+class DataCopies;
 class Mirror;
 
 /// Where one worker's runs live on this host. It does not change, so threads may share it.
@@ -20,6 +21,8 @@ struct Workplace {
   storage::Storage storage;
   /// Unless that is the queue's own storage.
   Mirror* mirror = nullptr;
+  /// Unless this is the queue's host.
+  DataCopies* data_copies = nullptr;
   Spool spool;
   std::map<std::string, std::string> volumes;
   /// See GpuSet::cuda_names.

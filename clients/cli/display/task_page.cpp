@@ -108,8 +108,7 @@ class Page {
     field("search", display::describe_pairs(display::search_settings(task_)));
     verbatim_field("each trial", display::describe_trial(task_));
     field("its options", display::describe_pairs(display::trial_options(task_)));
-    verbatim_field("folder", task_.text("cwd"));
-    field("git", display::describe_commit(task_, ""));
+    add_sources();
     add_relatives();
     add_times();
     if (!task_.has("started_at")) {
@@ -133,12 +132,19 @@ class Page {
     field("tags", display::describe_pairs(task_["tags"]));
   }
 
+  void add_sources() {
+    verbatim_field("folder", task_.text("cwd"));
+    field("git", display::describe_commit(task_, ""));
+    for (const JsonValue& data : task_["data"].items) {
+      verbatim_field("data", data.key + "=" + data.text);
+    }
+  }
+
   void add_request() {
     verbatim_field(task_.has("job") ? "job" : "command", display::describe_program(task_));
     field("params", task_.has("job") ? "" : display::describe_pairs(task_["params"]));
     verbatim_field("image", task_.text("image"));
-    verbatim_field("folder", task_.text("cwd"));
-    field("git", display::describe_commit(task_, ""));
+    add_sources();
     field("needs", display::describe_needs(task_));
     field("policy", display::describe_policy(task_));
   }

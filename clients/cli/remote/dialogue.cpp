@@ -17,11 +17,7 @@ namespace jobq::intake {
 BOOST_DESCRIBE_STRUCT(UploadSource, (), (paths, partial_folders, outward_link, git))
 }  // namespace jobq::intake
 
-namespace jobq::cli {
-
-BOOST_DESCRIBE_STRUCT(FolderIdentity, (), (path, boot_id, device, inode, is_on_network))
-
-namespace remote {
+namespace jobq::cli::remote {
 
 BOOST_DESCRIBE_STRUCT(Opening, (), (dialogue, version, folder, has_uploads))
 BOOST_DESCRIBE_STRUCT(Ready, (), (shares_folder, storage))
@@ -67,5 +63,4 @@ Opening hear_opening(Dialogue& dialogue) {
   return opening;
 }
 
-}  // namespace remote
-}  // namespace jobq::cli
+}  // namespace jobq::cli::remote

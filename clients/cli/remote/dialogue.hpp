@@ -9,7 +9,7 @@
 #include <variant>
 #include <vector>
 
-#include "clients/cli/remote/folder_identity.hpp"
+#include "base/folder_identity.hpp"
 #include "queue/intake/upload_listing.hpp"
 #include "queue/model/task_spec.hpp"
 #include "queue/protocol/channel.hpp"

@@ -84,6 +84,9 @@ List details_of(const store::ViewRow& task) {
     add("Policy", display::describe_policy(task));
   }
   add("Folder", task.text("cwd"));
+  for (const JsonValue& data : task["data"].items) {
+    add("Data", data.key + "=" + data.text);
+  }
   add("Git", display::describe_commit(task, ""));
   add("Tags", display::describe_pairs(task["tags"]));
   add("Key", task.text("key"));

@@ -9,6 +9,7 @@
 #include "descriptions.hpp"
 #include "jobs/ml/data/random.hpp"
 #include "jobs/training/checkpoint.hpp"
+#include "jobs/training/copies.hpp"
 #include "jobs/training/plan.hpp"
 
 namespace jobq::training {
@@ -53,6 +54,18 @@ std::int64_t client_seed(std::int64_t seed, std::int64_t round, std::int64_t ran
     return static_cast<std::int64_t>(ml::derive_seed(from, ml::Stream::client, index) >> 33U);
   };
   return derived(derived(seed, round), rank);
+}
+
+/// Has the files that the queue gave the server go to a client too. Returns the client's `data`.
+Json pass_on_files(task::Fields& params) {
+  task::Fields data;
+  for (auto& [name, value] : params) {
+    if ((name == "data" || name == "model") && path_as_written(value.as<std::string>())) {
+      data.emplace_back("fedavg-" + name, value);
+      value = "{jq.data.fedavg-" + name + "}";
+    }
+  }
+  return data.empty() ? Json() : Json::object(data);
 }
 
 }  // namespace
@@ -185,11 +198,12 @@ task::Fields Federation::builtin_client(std::int64_t rank, task::Fields params,
     training.set("fraction", 1);
   }
   task::Fields train = training.fields();
+  const Json data = pass_on_files(train);
   if (!data_.empty()) {
     train.emplace_back("data", own(data_, rank));  // As it is: it is a path on another host.
   }
   params.emplace_back("train", Json::object(train));
-  return {{"job", "fedavg-client"}, {"params", Json::object(params)}};
+  return {{"job", "fedavg-client"}, {"params", Json::object(params)}, {"data", data}};
 }
 
 task::Fields Federation::users_client(const Request& request, std::int64_t rank,
@@ -198,8 +212,12 @@ task::Fields Federation::users_client(const Request& request, std::int64_t rank,
   if (params_.has("partition")) {
     params.emplace_back("partition", params_.json("partition"));
   }
-  if (!data_.empty() || params_.has("data")) {
-    params.emplace_back("data", data_.empty() ? params_.json("data") : Json(own(data_, rank)));
+  if (data_.empty() && params_.has("data")) {
+    params.emplace_back("data", params_.json("data"));
+  }
+  const Json data = pass_on_files(params);
+  if (!data_.empty()) {
+    params.emplace_back("data", own(data_, rank));
   }
   const std::int64_t steps =
       request.trains ? params_.find<std::int64_t>("local_steps").value_or(default_users_steps) : 0;
@@ -224,7 +242,10 @@ task::Fields Federation::users_client(const Request& request, std::int64_t rank,
   for (const auto& [flag, value] : flags) {
     words.insert(words.end(), {flag, value});
   }
-  return {{"command", Json::array(words)}, {"shell", is_line}, {"params", Json::object(params)}};
+  return {{"command", Json::array(words)},
+          {"shell", is_line},
+          {"params", Json::object(params)},
+          {"data", data}};
 }
 
 }  // namespace jobq::training

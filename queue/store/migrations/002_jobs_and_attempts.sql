@@ -173,6 +173,16 @@ CREATE INDEX jq_task_by_stand_in ON jq_task (stand_in) WHERE stand_in IS NOT NUL
 -- `jq prune --files` took its output, and maybe its checkpoints, so it cannot resume.
 ALTER TABLE jq_task ADD COLUMN files_pruned INTEGER NOT NULL DEFAULT 0;
 
+-- Two JSON objects, which queue/model/data_sets.hpp describes.
+ALTER TABLE jq_task ADD COLUMN data TEXT;
+ALTER TABLE jq_task ADD COLUMN parameter_data TEXT;
+-- When, and after which attempt, a worker first left the task to another that has its data.
+ALTER TABLE jq_task ADD COLUMN passed_over_at_ms INTEGER;
+ALTER TABLE jq_task ADD COLUMN passed_over_after INTEGER;
+ALTER TABLE jq_worker ADD COLUMN data_copies TEXT;  -- a JSON array of paths
+ALTER TABLE jq_worker ADD COLUMN is_outdated INTEGER NOT NULL DEFAULT 0;  -- it would ignore --data
+ALTER TABLE jq_run ADD COLUMN preparation TEXT;
+
 ALTER TABLE jq_task ADD COLUMN queue_volumes TEXT;
 DROP VIEW tasks;
 CREATE VIEW tasks AS
@@ -198,6 +208,7 @@ SELECT t.id, name, group_name, parent, state, command, job, params, priority,
   strftime('%Y-%m-%dT%H:%M:%fZ', due_at_ms / 1000.0, 'unixepoch') AS deadline,
   stop_reason IS NOT NULL AND (cancelling OR state = 'skipped') AS stopped,
   ephemeral, cancelling, unneeded, coalesce(queue_volumes, '[]') AS queue_volumes,
+  coalesce(data, '{}') AS data,
   files_pruned
 FROM jq_task AS t LEFT JOIN jq_class AS c ON c.id = t.class;
 

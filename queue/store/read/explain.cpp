@@ -108,13 +108,17 @@ class Explainer {
 
   void explain_run() {
     Rows run = store_.database().query(R"sql(
-        SELECT worker, min(started_at_ms) AS started_at_ms FROM jq_run
-        WHERE task = :id AND outcome IS NULL GROUP BY worker)sql",
+        SELECT worker, min(started_at_ms) AS started_at_ms,
+               max(iif(pid IS NULL, preparation, NULL)) AS preparation
+        FROM jq_run WHERE task = :id AND outcome IS NULL GROUP BY worker)sql",
                                        {{":id", id_}});
     while (run.next()) {
       const WorkerRecord worker = find_worker(store_.database(), run.integer("worker")).value();
       add("running", std::format("attempt {} started {} ago on {}", task_.small("attempt"),
                                  since(run.time("started_at_ms")), describe(worker)));
+      if (!run.is_null("preparation")) {
+        add("preparing", run.text("preparation"));
+      }
       if (worker.machine && !storage::is_reconciler_running(store_.paths())) {
         reasons_.push_back(reconciler_is_missing(worker.capacity.pool));
       } else if (!worker.machine && is_known_dead(worker.process)) {

@@ -12,6 +12,7 @@
 #include "queue/model/shortfall.hpp"
 #include "queue/store/read/workers.hpp"
 #include "queue/store/runs/claims.hpp"
+#include "queue/store/runs/data_claims.hpp"
 #include "queue/store/runs/gang_claims.hpp"
 #include "queue/store/shared_rows.hpp"
 
@@ -91,6 +92,10 @@ Reason explain_worker(Store& store, const WorkerRecord& worker, const Candidate&
   }
   if (!worker.paused.empty()) {
     return {.kind = "worker-paused", .detail = who + " is paused: " + worker.paused};
+  }
+  if (would_ignore_data(store.database(), worker.id, task.place.task)) {
+    return {.kind = "worker-outdated",
+            .detail = who + " is too old for --data; upgrade jobq there"};
   }
   const std::vector<Allotment> running = allotments_of(store.database(), worker.id);
   if (const auto lacking =

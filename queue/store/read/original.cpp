@@ -4,6 +4,7 @@
 #include "queue/store/records.hpp"
 #include "queue/store/shared_rows.hpp"
 #include "queue/store/tasks/selection_sql.hpp"
+#include "queue/store/tasks/task_data.hpp"
 
 namespace jobq::store {
 
@@ -28,6 +29,7 @@ Original read_original(Store& store, TaskId task) {
                .upload_git = has_upload ? git : std::nullopt,
                .attachment = row.text("attachment"),
                .queue_volumes = from_column<std::set<std::string>>(row.text("queue_volumes")),
+               .data = data_of(row),
                .env = load_environment(db, row.integer("extra_environment")),
                .from_checkpoint = row.maybe(&Rows::integer, "from_checkpoint"),
                .priority = row.small("priority"),

@@ -18,7 +18,7 @@ namespace {
 
 constexpr auto json_columns =
     std::to_array<std::string_view>({"command", "params", "result", "tags", "labels", "volumes",
-                                     "queue_volumes", "devices", "metrics", "run_params"});
+                                     "queue_volumes", "data", "devices", "metrics", "run_params"});
 
 struct ToJson {
   std::string_view column;

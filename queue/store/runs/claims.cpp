@@ -6,6 +6,7 @@
 #include "queue/store/pools/machines.hpp"
 #include "queue/store/runs/checkpoints.hpp"
 #include "queue/store/runs/damage.hpp"
+#include "queue/store/runs/data_claims.hpp"
 #include "queue/store/runs/gang_claims.hpp"
 #include "queue/store/runs/gangs.hpp"
 #include "queue/store/runs/light_tasks.hpp"
@@ -92,7 +93,9 @@ std::vector<Seat> seat_alone(Database& db, const Head& head, const WorkerRecord&
 std::vector<Seat> seat_with_partners(Writer& writer, const Head& head, const WorkerRecord& worker,
                                      Room& room, const Promises& promises) {
   std::vector<WorkerRecord> others = other_workers(writer.db, worker.id);
-  std::erase_if(others, [&](const WorkerRecord& other) { return promises.are_on(other.id); });
+  std::erase_if(others, [&](const WorkerRecord& other) {
+    return promises.are_on(other.id) || would_ignore_data(writer.db, other.id, head.place.task);
+  });
   const std::vector<WorkerRecord> partners = ready_partners(
       head.needs, worker, fellows_of(writer.db, worker, head.place.task, others), writer.now());
   if (!could_seat_ranks(head.needs, worker, partners)) {
@@ -129,6 +132,36 @@ std::vector<protocol::Start> claim(Writer& writer, const Head& head, const Progr
     ++run.rank;
   }
   return starts;
+}
+
+/// Claims the task if it can. Returns the next of its line to try, unless that line is blocked.
+std::optional<Place> offer_head(Writer& writer, const Head& head, const WorkerRecord& worker,
+                                Room& room, const Promises& promises, Claims& claims) {
+  const TaskId task = head.place.task;
+  const std::optional<Program> program = program_or_fail(writer, task);
+  if (program && !fail_without_seed(writer, task)) {
+    if (gate_room(writer.db, head.gate).value_or(1) <= promises.slots_in(head.gate)) {
+      return std::nullopt;
+    }
+    const DataVerdict verdict = judge_by_data(writer, head, *program, worker, room);
+    if (verdict == DataVerdict::never) {
+      return next_without_data(writer.db, head);
+    }
+    if (verdict == DataVerdict::leave) {
+      claims.should_look_again = true;
+      return std::nullopt;
+    }
+    std::vector<protocol::Start> starts = claim(writer, head, *program, worker, room, promises);
+    if (starts.empty()) {
+      return std::nullopt;
+    }
+    std::ranges::move(starts, std::back_inserter(claims.starts));
+  }
+  const std::optional<Head> next = head_from(writer.db, head.class_id, head.gate);
+  if (!next || next->class_id != head.class_id || next->gate != head.gate) {
+    return std::nullopt;
+  }
+  return next->place;
 }
 
 void ask_for_turn(Database& db, const Room& room, const WorkerRecord& worker, Claims& claims) {
@@ -200,27 +233,14 @@ Claims claim_tasks(Writer& writer, const WorkerRecord& worker, Promises promises
     std::ranges::pop_heap(heads, is_behind);
     Head head = std::move(heads.back());
     heads.pop_back();
-    const TaskId task = head.place.task;
     if (head.place.priority < least_priority && !head.needs.is_light()) {
       continue;
     }
     promises.keep_ahead_of(writer.db, head.place, worker.id, room);
 
-    const std::optional<Program> program = program_or_fail(writer, task);
-    if (program && !fail_without_seed(writer, task)) {
-      if (gate_room(writer.db, head.gate).value_or(1) <= promises.slots_in(head.gate)) {
-        continue;
-      }
-      std::vector<protocol::Start> starts = claim(writer, head, *program, worker, room, promises);
-      if (starts.empty()) {
-        continue;
-      }
-      std::ranges::move(starts, std::back_inserter(claims.starts));
-    }
-
-    const std::optional<Head> next = head_from(writer.db, head.class_id, head.gate);
-    if (!only && next && next->class_id == head.class_id && next->gate == head.gate) {
-      head.place = next->place;
+    const std::optional<Place> next = offer_head(writer, head, worker, room, promises, claims);
+    if (!only && next) {
+      head.place = *next;
       heads.push_back(std::move(head));
       std::ranges::push_heap(heads, is_behind);
     }

@@ -34,6 +34,8 @@ struct Claims {
   /// See Reply.
   int gpus_wanted = 0;
   std::set<std::string> suitable_gpus;
+  /// It has left a task to a worker that has the task's data.
+  bool should_look_again = false;
 };
 
 /// Opens runs for as many ready tasks as `worker` has room for.

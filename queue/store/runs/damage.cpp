@@ -7,6 +7,7 @@
 #include "queue/store/records.hpp"
 #include "queue/store/runs/runs.hpp"
 #include "queue/store/tasks/graph.hpp"
+#include "queue/store/tasks/task_data.hpp"
 
 namespace jobq::store {
 namespace {
@@ -20,7 +21,9 @@ std::string with_next_step(TaskId task, const DamagedRowError& error) {
 std::optional<Program> program_or_fail(Writer& writer, TaskId task) {
   try {
     Rows row = writer.db.query(
-        "SELECT command, shell, job, params, image, class FROM jq_task WHERE id = :id",
+        R"sql(
+        SELECT command, shell, job, params, image, class, data, parameter_data
+        FROM jq_task WHERE id = :id)sql",
         {{":id", task}});
     row.next();
     Program program = program_of(row);
@@ -28,6 +31,7 @@ std::optional<Program> program_or_fail(Writer& writer, TaskId task) {
       throw DamagedRowError("a record in the queue is damaged: it has no command");
     }
     object_in_column(program.params);
+    data_of(row);
     needs_of_class(writer.db, row.integer("class"));
     return program;
   } catch (const DamagedRowError& error) {

@@ -9,6 +9,7 @@
 #include "queue/store/runs/admission.hpp"
 #include "queue/store/runs/claims.hpp"
 #include "queue/store/runs/damage.hpp"
+#include "queue/store/runs/data_claims.hpp"
 #include "queue/store/runs/gangs.hpp"
 #include "queue/store/runs/pending_work.hpp"
 #include "queue/store/runs/probes.hpp"
@@ -336,8 +337,12 @@ protocol::Reply Exchange::answer_fresh(Writer& writer, WorkerRecord& worker,
   }
   give_up_silent(writer, watch_, sightings_of(writer.db, Watched::independent_workers, worker.id));
 
+  record_data_copies(writer.db, worker, request.data_copies);
   Claims claims = claim_for(writer, worker, request, reply.stops, std::move(promises));
   std::ranges::move(claims.starts, std::back_inserter(reply.starts));
+  if (claims.should_look_again) {
+    reply.call_again_in = Millis(200);
+  }
   reply.gpus_wanted = claims.gpus_wanted;
   reply.suitable_gpus = std::move(claims.suitable_gpus);
   record_heartbeat(writer, request, claims.reserved_for);
@@ -370,7 +375,9 @@ protocol::Reply Exchange::transact(const protocol::Request& request) {
 
   reply.peers = peers_of(writer.db, *worker);
   reply.draining = worker->state == WorkerState::draining;
-  reply.call_again_in = time_to_next_call(writer.db, *worker, writer.now());
+  const Millis next_call = time_to_next_call(writer.db, *worker, writer.now());
+  reply.call_again_in =
+      reply.call_again_in > Millis(0) ? std::min(reply.call_again_in, next_call) : next_call;
   reply.has_trash = writer.has_trash();
   writer.wake_workers = writer.wake_workers && has_news_for_others(writer.db, worker->id);
   writer.commit();

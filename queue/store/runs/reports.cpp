@@ -186,6 +186,16 @@ void trash_if_pruned(Writer& writer, WorkerId worker, TaskId task) {
   }
 }
 
+/// It counts only until the run has a pid.
+void record_preparation(Database& db, const protocol::RunReport& report) {
+  if (!report.pid && !report.end) {
+    db.run(R"sql(
+        UPDATE jq_run SET preparation = :text
+        WHERE task = :task AND attempt = :attempt AND rank = :rank AND preparation IS NOT :text)sql",
+           report.id, {{":text", null_if_empty(report.preparation)}});
+  }
+}
+
 /// Under torchrun, one run reports for several ranks.
 int author_of(const protocol::TaskEvent& event, const RunId& run) {
   return event.rank > 0 ? event.rank : run.rank;
@@ -235,6 +245,7 @@ void record_report(Writer& writer, WorkerId worker, const protocol::RunReport& r
     trash_unrecorded(writer, report, checkpoints_to);
     return;
   }
+  record_preparation(writer.db, report);
   if (lacks_pid && report.setting) {
     record_setting(writer.db, run, *report.setting);
   }

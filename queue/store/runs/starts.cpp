@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/text.hpp"
+#include "queue/model/data_sets.hpp"
 #include "queue/storage/storage.hpp"
 #include "queue/storage/storage_names.hpp"
 #include "queue/store/columns.hpp"
@@ -14,6 +15,7 @@
 #include "queue/store/runs/checkpoints.hpp"
 #include "queue/store/shared_rows.hpp"
 #include "queue/store/tasks/children.hpp"
+#include "queue/store/tasks/task_data.hpp"
 
 namespace jobq::store {
 namespace {
@@ -45,6 +47,7 @@ void leave_out_files(protocol::Start& start) {
   start.cwd.clear();
   start.upload.clear();
   start.attachment.clear();
+  start.data.clear();
   for (Input& input : start.inputs) {
     input.output.clear();
     input.checkpoint.clear();
@@ -78,7 +81,7 @@ protocol::Start describe_start(Database& db, const RunId& run, Program program,
   Rows row = db.query(R"sql(
       SELECT t.name, cwd, cwd_was_given, upload, attachment, environment, extra_environment,
              retries, backoff_ms, timeout_ms, grace_ms, from_checkpoint, fresh_after,
-             stall_ms, preempt, preemptible, keep, best_metric, best_is_max,
+             stall_ms, preempt, preemptible, keep, best_metric, best_is_max, data, parameter_data,
              r.class, r.gpus, r.started_at_ms, checkpoints_offset, queue_volumes, w.volumes,
              was_rented AND (SELECT rented FROM jq_pool WHERE name = w.pool) IS NOT 1 AS has_come_home,
              (SELECT wake_steps <> '[]' FROM jq_task WHERE id = t.parent) AS is_watched,
@@ -111,6 +114,9 @@ protocol::Start describe_start(Database& db, const RunId& run, Program program,
       .fresh_after = row.small("fresh_after"),
       .is_watched = row.flag("is_watched")};
   start.retention = retention_of(row);
+  start.data = data_of(row);
+  std::erase_if(start.data,
+                [](const auto& entry) { return from_name<Inheritance>(entry.second).has_value(); });
   if (!start.queue_volumes.empty()) {
     // Those that the worker offers are used in place.
     std::ranges::set_intersection(start.queue_volumes,

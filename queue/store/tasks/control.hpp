@@ -59,7 +59,11 @@ struct TaskSettings {
   std::string name;
   Labels tags;
   std::string cwd;
+  /// Follows the parameters.
+  DataSets data;
   Environment env;
+  /// Only to be read.
+  std::optional<TaskId> from_checkpoint;
   int priority = 0;
   /// Starts unset. If set, the task waits this long from now, in place of any delay or backoff.
   std::optional<Millis> delay;

@@ -12,6 +12,7 @@
 #include "queue/store/tasks/control.hpp"
 #include "queue/store/tasks/graph.hpp"
 #include "queue/store/tasks/retry.hpp"
+#include "queue/store/tasks/task_data.hpp"
 
 namespace jobq::store {
 namespace {
@@ -23,7 +24,9 @@ TaskSettings load_settings(Database& db, TaskId task) {
           .name = row.text("name"),
           .tags = from_column<Labels>(row.text("tags")),
           .cwd = row.text("cwd"),
+          .data = data_of(row),
           .env = load_environment(db, row.integer("extra_environment")),
+          .from_checkpoint = row.maybe(&Rows::integer, "from_checkpoint"),
           .priority = row.small("priority"),
           .needs = needs_of_class(db, row.integer("class")),
           .policy = policy_of(row),
@@ -144,6 +147,7 @@ void edit_task(Writer& writer, TaskId task, const Edit& edit) {
   // Ranks that have yet to hear of their start must not get another program than the rest.
   call_off_gang(writer, task, "the task was edited before it had started");
   save_settings(writer, task, after);
+  save_data(writer.db, task, after.data);
   if (after.delay) {
     set_delay(writer, task, *after.delay);
   }

@@ -5,6 +5,7 @@
 #include "queue/model/preload.hpp"
 #include "queue/store/columns.hpp"
 #include "queue/store/shared_rows.hpp"
+#include "queue/store/tasks/task_data.hpp"
 
 namespace jobq::store {
 namespace {
@@ -47,6 +48,7 @@ TaskInserter::TaskInserter(Writer& writer, const RunId& parent) : writer_(writer
   cwd_was_given_ = row.flag("cwd_was_given");
   upload_ = row.text("upload");
   attachment_ = row.text("attachment");
+  data_ = data_of(writer.db, parent.task);
   pool_ = row.text("pool");
   priority_ = row.small("priority");
   if (!row.is_null("git_commit")) {
@@ -175,6 +177,9 @@ TaskId TaskInserter::insert(const TaskSpec& spec, bool has_dependencies) {
        {":attachment", null_if_empty(parent_ ? attachment_ : spec.attachment)}});
   const TaskId id = writer_.db.last_id();
 
+  if (const DataSets data = with_parents_data(spec, data_); !data.empty()) {
+    save_data(writer_.db, id, data);
+  }
   if (parent_) {
     writer_.db.run("UPDATE jq_task SET live_children = live_children + 1 WHERE id = :id",
                    {{":id", parent_->task}});

@@ -33,6 +33,7 @@ class TaskInserter {
   std::string upload_;
   /// A light parent has one only to pass it on.
   std::string attachment_;
+  DataSets data_;
   std::optional<GitState> git_;
   std::string pool_{default_pool};
   int priority_ = 0;

@@ -6,6 +6,7 @@
 #include "queue/protocol/conversation.hpp"
 #include "queue/storage/storage_names.hpp"
 #include "queue/store/runs/probes.hpp"
+#include "queue/store/tasks/task_data.hpp"
 #include "tests/support/queue_fixture.hpp"
 #include "tests/unit/queue/serve/joined_sockets.hpp"
 
@@ -453,6 +454,90 @@ TEST_F(ServeTest, ARunReachesAndHandsOnOnlyItsOwnVolumes) {
   EXPECT_THAT(refusal_in(files->ask(protocol::Deliver{own})), HasSubstr("not this worker's"));
   EXPECT_THAT(error_of_spawning({.queue_volumes = {"private"}}), HasSubstr("does not have"));
   EXPECT_THAT(error_of_spawning({.queue_volumes = {".."}}), HasSubstr("malformed"));
+}
+
+TEST_F(ServeTest, ARunReadsOnlyItsOwnDataAndOnlyWhileItIsOpen) {
+  const std::string own = resolve("own");
+  const std::string other = resolve("other");
+  fs::create_directory(own);
+  write_file(own + "/file", "x");
+  add({.data = {{"d", other}}, .hold = true});
+  const RunId run = start({.data = {{"d", own}}});
+
+  for (const std::string& path : {other, own + "/..", own + "/file", std::string("own")}) {
+    EXPECT_THAT(refusal_in(files->ask(protocol::FindData{{run, path}})), HasSubstr("not given"));
+    EXPECT_THAT(refusal_in(files->ask(protocol::ScanData{{run, path}, true})),
+                HasSubstr("not given"));
+    EXPECT_THAT(refusal_in(files->ask(protocol::ScanData{{run, path}})), HasSubstr("cut off"));
+  }
+  const protocol::Parcel parcel{run, own};
+  EXPECT_THAT(std::get<protocol::DataFound>(files->ask(protocol::FindData{parcel})).landmarks,
+              testing::IsEmpty());
+  for (bool is_first = true;
+       !std::get<protocol::DataScanned>(files->ask(protocol::ScanData{parcel, is_first}))
+            .listing_bytes;) {
+    is_first = false;
+  }
+  const auto ask_for = [&](std::int64_t entry, std::int64_t offset) {
+    return refusal_in(files->ask(
+        protocol::SendData{.parcel = parcel, .entries = {entry}, .offset = offset, .bytes = 9}));
+  };
+  EXPECT_THAT(ask_for(-1, 0), HasSubstr("not next on the list"));
+  EXPECT_THAT(ask_for(0, 0), HasSubstr("not next on the list"));
+  EXPECT_THAT(ask_for(1, -1), HasSubstr("no part"));
+  EXPECT_THAT(ask_for(2, 0), HasSubstr("not next on the list"));
+  exchange({{.id = run, .end = protocol::RunEnd{.outcome = Outcome::succeeded}}});
+  EXPECT_THAT(ask_for(1, 0), HasSubstr("not this worker's"));
+}
+
+TEST_F(ServeTest, AChildGetsNoDataThatItsParentLacks) {
+  const std::string own = resolve("own");
+  fs::create_directories(own + "/part");
+  fs::create_directory_symlink("..", own + "/above");
+  const auto spawn = [&](DataSets data) {
+    const RunId run = start({.data = {{"d", own}}});
+    const TaskSpec child = runnable({.data = std::move(data), .hold = true});
+    exchange(
+        {{.id = run, .end = protocol::RunEnd{.outcome = Outcome::spawned, .children = {child}}}});
+    return run.task;
+  };
+
+  for (const std::string& path : {own + "/..", own + "/above", own + "er", std::string("/etc"),
+                                  std::string("{jq.upload}/link")}) {
+    EXPECT_THAT(field(spawn({{"e", path}}), "error"), HasSubstr("only data that it has itself"));
+  }
+  const TaskId child = spawn({{"e", own + "/part"}, {"init=/etc", "/etc"}}) + 1;
+  EXPECT_EQ(store::data_of(store.database(), child), (DataSets{{"d", own}, {"e", own + "/part"}}));
+}
+
+TEST_F(ServeTest, AChildInheritsNoDataThatItsParentLacked) {
+  const TaskId train = add({.data = {{"data=/private", "/private"}}});
+  PaperWorker local(store);
+  local.claim();
+  local.finish(train);
+  store.database().run(
+      "INSERT INTO jq_checkpoint (task, attempt, path, metrics, at_ms) "
+      "VALUES (:task, 1, 'checkpoints/1/1.0-1', '{}', 0)",
+      {{":task", train}});
+  const TaskSpec evaluate = runnable({.data = {{"data=", "checkpoint"}}, .from_checkpoint = train});
+
+  const RunId parent = start({.dependencies = {{.on = train}}});
+  const protocol::Reply reply =
+      exchange({{.id = parent,
+                 .end = protocol::RunEnd{.outcome = Outcome::spawned, .children = {evaluate}}}});
+  EXPECT_THAT(reply.starts.at(0).data, testing::IsEmpty());
+
+  add(evaluate);
+  EXPECT_EQ(local.claim().size(), 1);
+  EXPECT_TRUE(store::data_of(store.database(), parent.task + 2).contains("data=/private"));
+}
+
+TEST_F(ServeTest, AWorkerOfTheFirstReleasePassesOverTasksWithData) {
+  exchanges = std::make_unique<FarEnd>(store, machine, protocol::Greeting{.version = "0.1.0"});
+  const TaskId with_data = add({.data = {{"d", "/set"}}, .needs = {.pool = "cloud"}});
+
+  EXPECT_EQ(start().task, with_data + 1);
+  EXPECT_EQ(field(with_data, "state"), "ready");
 }
 
 TEST_F(ServeTest, AChildHasOnlyValuesThatEnqueueWouldTake) {

@@ -1,0 +1,119 @@
+#include "queue/store/runs/data_claims.hpp"
+
+#include <algorithm>
+#include <set>
+#include <string>
+
+#include "queue/store/columns.hpp"
+#include "queue/store/pools/machines.hpp"
+#include "queue/store/runs/gang_claims.hpp"
+#include "queue/store/tasks/task_data.hpp"
+
+namespace jobq::store {
+namespace {
+
+/// The other worker has been rung, so this is only for one that turns out not to come.
+constexpr Millis longest_wait_for_holder = std::chrono::seconds(3);
+
+std::ptrdiff_t count_missing(Database& db, const WorkerRecord& worker, const DataSets& data) {
+  if (worker.home.empty()) {
+    return 0;
+  }
+  const auto copies = from_column<std::set<std::string>>(
+      db.texts("SELECT data_copies FROM jq_worker WHERE id = :id", {{":id", worker.id}}).at(0));
+  return std::ranges::count_if(data, [&](const auto& entry) {
+    return entry.second.starts_with('/') && !copies.contains(entry.second);
+  });
+}
+
+bool could_start_now(Writer& writer, const WorkerRecord& worker, const Head& head) {
+  const TaskId task = head.place.task;
+  const int ranks = head.needs.processes();
+  return worker.state == WorkerState::live && could_ever_fit(head.needs, worker.capacity) &&
+         is_ready(worker, writer.now()) &&
+         dedicated_task(writer.db, worker).value_or(task) == task &&
+         std::ssize(
+             room_of(writer.db, worker, head.place).take_ranks(head.place, head.needs, ranks)) ==
+             ranks;
+}
+
+bool is_better_elsewhere(Writer& writer, const Head& head, const DataSets& data,
+                         const WorkerRecord& worker) {
+  Database& db = writer.db;
+  const std::ptrdiff_t missing = count_missing(db, worker, data);
+  return missing > 0 &&
+         std::ranges::any_of(other_workers(db, worker.id), [&](const WorkerRecord& other) {
+           return count_missing(db, other, data) < missing && could_start_now(writer, other, head);
+         });
+}
+
+/// Counted from the first time that it is asked for the task's next attempt.
+bool may_still_wait(Writer& writer, TaskId task) {
+  writer.wake_workers |= writer.db.run(R"sql(
+      UPDATE jq_task SET passed_over_at_ms = :now, passed_over_after = attempt
+      WHERE id = :id AND passed_over_after IS NOT attempt)sql",
+                                       {{":now", writer.now()}, {":id", task}}) > 0;
+  return writer.db.exists(
+      "SELECT 1 FROM jq_task WHERE id = :id AND abs(:now - passed_over_at_ms) < :longest",
+      {{":id", task}, {":now", writer.now()}, {":longest", longest_wait_for_holder}});
+}
+
+}  // namespace
+
+DataVerdict judge_by_data(Writer& writer, const Head& head, const Program& program,
+                          const WorkerRecord& worker, const Room& room) {
+  const TaskId task = head.place.task;
+  DataSets data = data_of(writer.db, task);
+  if (data.empty()) {
+    return DataVerdict::take;
+  }
+  if (would_ignore_data(writer.db, worker.id, task)) {
+    return DataVerdict::never;
+  }
+  inherit_data(writer.db, task, program, data);
+  // A worker without room may keep some for the task.
+  const bool leaves = !head.needs.is_light() && !room.lacks(head.needs) &&
+                      is_better_elsewhere(writer, head, data, worker) &&
+                      may_still_wait(writer, task);
+  return leaves ? DataVerdict::leave : DataVerdict::take;
+}
+
+void record_data_copies(Database& db, const WorkerRecord& worker,
+                        const std::set<std::string>& copies) {
+  if (!worker.home.empty()) {
+    db.run("UPDATE jq_worker SET data_copies = :copies WHERE id = :id",
+           {{":copies", to_column(copies)}, {":id", worker.id}});
+  }
+}
+
+void mark_as_outdated(Store& store, WorkerId worker) {
+  if (store.database().exists("SELECT 1 FROM jq_worker WHERE id = :id AND NOT is_outdated",
+                              {{":id", worker}})) {
+    Writer writer(store);
+    writer.db.run("UPDATE jq_worker SET is_outdated = 1 WHERE id = :id", {{":id", worker}});
+    writer.commit();
+  }
+}
+
+bool would_ignore_data(Database& db, WorkerId worker, TaskId task) {
+  return db.exists(R"sql(
+      SELECT 1 FROM jq_worker AS w, jq_task AS t
+      WHERE w.id = :worker AND is_outdated AND t.id = :task AND data NOT NULL)sql",
+                   {{":worker", worker}, {":task", task}});
+}
+
+std::optional<Place> next_without_data(Database& db, const Head& head) {
+  Rows row = db.query(R"sql(
+      SELECT priority, id FROM (
+        SELECT priority, id, data FROM jq_task INDEXED BY jq_task_ready
+        WHERE state = 'ready' AND class = :class AND gate = :gate
+        ORDER BY priority DESC, id LIMIT 1000)
+      WHERE data IS NULL ORDER BY priority DESC, id LIMIT 1)sql",
+                      {{":class", head.class_id}, {":gate", head.gate}});
+  if (!row.next()) {
+    return std::nullopt;
+  }
+  return Place{.priority = row.small("priority"), .task = row.integer("id")};
+}
+
+}  // namespace jobq::store
