@@ -23,7 +23,7 @@ def read_run(words):
         parser.add_argument(f"--{option}", action="store_true")
     for option in ("name", "network", "entrypoint", "gpus", "workdir", "user"):
         parser.add_argument(f"--{option}")
-    for option in ("ipc", "shm-size", "memory", "memory-swap"):
+    for option in ("ipc", "pid", "shm-size", "memory", "memory-swap"):
         parser.add_argument(f"--{option}")
     for option in ("env", "mount", "group-add"):
         parser.add_argument(f"--{option}", action="append", default=[])
@@ -75,7 +75,7 @@ class Daemon:
 def start(bwrap, folder, run, stdin=None, output=None):
     (folder / "root/tmp").mkdir(parents=True)
     words = [bwrap, "--die-with-parent", "--bind", folder / "root", "/", "--dev", "/dev"]
-    if not run.init:
+    if not run.init and run.pid != "host":
         words += ["--unshare-pid", "--as-pid-1", "--proc", "/proc"]
     for path in ("/usr", "/bin", "/lib", "/lib64"):
         words += ["--ro-bind-try", path, path]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from harness import until_exists, wait_until
-from pool_harness import run_pools
+from pool_harness import LAB, add_lab, run_pools
 from steps_harness import AS_ORDINARY_USER
 from terminal import Terminal
 
@@ -88,6 +88,42 @@ def test_an_upload_is_its_folder_and_what_it_is_given_is_read_only(queue, docker
     assert Path(queue.task(task)["output"], "work/made").read_text() == "new\n"
 
 
+def test_a_registered_job_finds_its_program_and_its_data_and_only_reads_them(
+    queue, docker, project
+):
+    for name in ("jobs", "set"):
+        (queue.folder / name).mkdir()
+    (queue.folder / "set/rows").write_text("rows\n")
+    (queue.folder / "weights").write_text("weights\n")
+    job = {"command": ["./fit", "{init}"], "params": {"init": {"type": "path"}}}
+    (queue.folder / "jobs/fit.json").write_text(json.dumps({"description": "Fit", **job}))
+    program = queue.folder / "jobs/fit"
+    program.write_text("#!/bin/sh\ncat $1 $JQ_DATA_SET/rows; ! touch $JQ_DATA_SET/rows 2>&-\n")
+    program.chmod(0o755)
+    options = ["--job", "fit", "--param", "init=../weights", "--data", "set=../set"]
+    task = queue.enqueue(*IMAGE, *options, cwd=project, env={"JQ_JOBS_PATH": str(program.parent)})
+
+    queue.work(*engine(docker))
+
+    assert (queue.state(task), queue.log(task)) == ("succeeded", "weights\nrows\n")
+
+
+def test_on_another_host_it_has_the_copies_and_the_client(queue, docker, project, sshd):
+    (project / "code").write_text("code\n")
+    (queue.folder / "rows").write_text("rows\n")
+    add_lab(queue, sshd.config, [sshd.name], "--storage", "/nowhere", *engine_with_python(docker))
+    script = (
+        "cat code $JQ_DATA_SET > $JQ_OUTPUT/f; python -c 'import jobq; jobq.result({\"n\": 1})'"
+    )
+    task = queue.shell(script, *IMAGE, *LAB, "--upload", project, "--data", "set=rows")
+    run_pools(queue)
+
+    queue.jq("wait", task)
+
+    assert Path(queue.task(task)["output"], "f").read_text() == "code\nrows\n"
+    assert (queue.jq("result", task, "n").stdout, len(docker.runs)) == ("1\n", 1)
+
+
 def test_only_a_worker_with_a_container_command_takes_it(queue, docker):
     assert "start one with 'jq-worker --container-command docker'" in warning_of(queue)
     queue.worker("--label", "jq.containers=yes")
@@ -165,6 +201,18 @@ def test_its_gpus_are_numbered_as_the_container_sees_them(queue, docker):
 
     assert queue.log(task) == "0,1\n"
     assert [(run.gpus, run.ipc) for run in docker.runs] == [('"device=4,5"', None)]
+
+
+def test_each_rank_has_a_container_and_the_variables_of_torchrun(queue, docker):
+    script = "echo $RANK $WORLD_SIZE $LOCAL_RANK $CUDA_VISIBLE_DEVICES ${MASTER_PORT:+port}"
+    task = queue.shell(script, *IMAGE, "--ranks", 2, "--gpus", 1)
+
+    alone = ("unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "sh")
+    queue.run(*alone, "jq-worker", "--until-idle", "--cpus", 2, "--devices", "4,5", *engine(docker))
+
+    logs = [queue.jq("logs", task, "--rank", rank).stdout for rank in (0, 1)]
+    assert logs == ["0 2 0 0,1 port\n", "1 2 1 0,1 port\n"]
+    assert [(run.gpus, run.pid) for run in docker.runs] == [('"device=4,5"', "host")] * 2
 
 
 @pytest.mark.parametrize(("security", "user"), [("", "1000:1000"), ("name=rootless", "0:0")])

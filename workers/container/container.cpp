@@ -13,6 +13,7 @@
 #include "base/container_engine.hpp"
 #include "base/installation.hpp"
 #include "base/json_value.hpp"
+#include "base/paths.hpp"
 #include "base/sh_word.hpp"
 #include "base/text.hpp"
 #include "queue/model/interactive_shell.hpp"
@@ -40,7 +41,8 @@ std::string as_line(Words words) {
 
 bool is_name_in_shell(const std::string& name) {
   return std::isdigit(static_cast<unsigned char>(name.front())) == 0 &&
-         std::ranges::all_of(name, [](unsigned char c) { return std::isalnum(c) || c == '_'; });
+         std::ranges::all_of(name,
+                             [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; });
 }
 
 /// Docker and Podman show a container only its own devices, and number them anew.
@@ -226,15 +228,16 @@ class Containment {
     }
     for (const auto& [name, path] : order_.environment) {
       if (name.starts_with("JQ_DATA_") || name.starts_with("JQ_VOLUME_")) {
-        is_read_only[path] = name.starts_with("JQ_DATA_");
+        is_read_only[fs::path(path).lexically_normal()] = name.starts_with("JQ_DATA_");
       }
     }
     // The files that a job's parameters name. Those in the task's own folder stay writable.
     const std::string copies = value_of(order_.environment, "JQ_COPIES");
     const JsonValue places = parse_json(copies.empty() ? "{}" : copies);
     for (const JsonValue& place : places.items) {
-      if (!place.text.starts_with(order_.cwd + "/")) {
-        is_read_only.try_emplace(place.text, true);
+      if (const fs::path path = fs::path(place.text).lexically_normal();
+          !path_contains(order_.cwd, path)) {
+        is_read_only.try_emplace(path, true);
       }
     }
     for (const std::string& path : {order_.cwd, order_.output, order_.staging, order_.events}) {
