@@ -23,7 +23,7 @@ using namespace std::chrono_literals;
 constexpr Millis data_report_interval = 500ms;
 constexpr Millis data_sync_interval = 30s;
 /// Logs and checkpoints wait for this long.
-constexpr Millis data_turn = 1s;
+constexpr Millis data_turn = 500ms;
 /// A file that grows may have been replaced, so it takes a few changes to believe that it is a log.
 constexpr int changes_before_accepting_growth = 2;
 constexpr int most_changes = 10;
