@@ -75,16 +75,23 @@ def use_queue_of(queue, host):
     queue.env["JQ_QUEUE"] = host.url()
 
 
-@needs_jq_job
 @needs_shell
 @follows("README.md")
 def test_the_readme(page, reader, lab):
+    reader.write("photos/cat.jpg", "")
+    reader.write(
+        "train.py",
+        "import os, sys, jobq\n"
+        "with open('model.pt', 'w'): pass\n"
+        "jobq.result({'seen': sys.argv[2] if sys.argv[2:] else os.listdir(sys.argv[1])})\n",
+    )
+
     printed = reader.follow(page, without=["./dev", "pip install"])
 
-    *_, better, _, ranks = reader.await_success()
-    assert f"\n{better['id']}\n" in printed
-    assert '2|succeeded|{"loss":' in printed
-    assert ranks["ranks"] == 4
+    *_, ranks = reader.await_success()
+    assert "\nmodel.pt\n" in printed
+    assert '2|succeeded|{"seen":"0.01"}' in printed
+    assert (ranks["ranks"], json.loads(ranks["result"])) == (4, {"seen": ["cat.jpg"]})
 
 
 @follows("docs/reference/sweeps.md")
