@@ -1,6 +1,7 @@
 """A task that saves faster than its link carries."""
 
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -57,6 +58,36 @@ def test_checkpoints_that_retention_would_drop_do_not_travel(queue, far, options
     assert queue.column("select value from metrics order by step") == losses
 
 
+def test_the_next_worker_skips_what_a_killed_one_had_skipped(queue, far):
+    script = """
+        for step in $(seq 8); do
+          head -c 1000000 /dev/urandom > model
+          echo '{"checkpoint": "model", "step": '$step', "metrics": {"loss": '$step'}}' >>$JQ_EVENTS
+          while [ -e model ]; do sleep 0.01; done
+        done
+        echo final > model"""
+    far.link.hold_bulk(after=500_000)
+    task = queue.shell(script, "--keep", 2, "--cwd", queue.folder)
+    worker = far.worker()
+    spool = queue.folder / "far" / "spool"
+    wait_until(
+        lambda: list(spool.glob("*/*/*.exit")) and len(far.copies("checkpoints/*/*/model")) <= 3,
+        "it has exited, and most of its checkpoints are skipped",
+    )
+    worker.kill()
+    worker.wait()
+    far.link.cut()
+    far.link.hold_bulk(None)
+
+    far.work()
+
+    assert queue.outcomes(task) == ["succeeded"]
+    assert queue.column("select detail from events where kind = 'bad-event'") == []
+    assert (queue.folder / "model").read_text() == "final\n"
+    assert steps_kept(queue) == [7, 8]
+    assert queue.column("select value from metrics where name = 'loss'") == list(range(1, 9))
+
+
 @pytest.fixture
 def small_host(queue):
     folder = queue.folder / "far"
@@ -79,7 +110,8 @@ def save_more_than_fits(queue, far, *options, prologue=""):
 
 @pytest.mark.usefixtures("small_host")
 def test_a_task_waits_for_its_checkpoints_and_does_not_fill_its_host(queue, far):
-    task = save_more_than_fits(queue, far)
+    task = save_more_than_fits(queue, far, "--stall", "3s")
+    time.sleep(5)  # That is no stall, and must not put off the removal of what has arrived.
 
     far.link.hold_bulk(None)
     queue.jq("wait", task)

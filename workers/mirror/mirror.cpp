@@ -46,7 +46,8 @@ void Mirror::tidy_when_asked() {
     const Millis began = system_clock().uptime();
     untidy_.lower();
     tidy();
-    rest = std::max<Millis>(1s, 20 * (system_clock().uptime() - began));
+    // A pass is long on a slow link, and just then a suspended task waits for the next.
+    rest = std::clamp<Millis>(20 * (system_clock().uptime() - began), 1s, 5s);
     // Nobody tells this host of a prune.
     static_cast<void>(closing_.await(0ms) || untidy_.await(10min));
   }

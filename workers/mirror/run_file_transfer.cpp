@@ -9,6 +9,7 @@
 #include "base/errors.hpp"
 #include "base/quiet_thread.hpp"
 #include "queue/storage/disk_usage.hpp"
+#include "workers/run/staged_checkpoint.hpp"
 
 namespace jobq::workers {
 namespace {
@@ -120,7 +121,7 @@ void RunFileTransfer::watch_backlog(const std::stop_token& stop) {
   for (Millis pause = backlog_interval; rest(pause, stop);) {
     try {
       for (const std::string& path : backlog_.take_surplus()) {
-        remove_tree(storage_.resolve(path));
+        skip_checkpoint(storage_.resolve(path));
       }
       const Millis began = loop_.clock().uptime();
       if (is_congested() != was_congested) {

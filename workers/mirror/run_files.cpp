@@ -204,7 +204,8 @@ void RunFiles::download(const std::string& path, protocol::TreeReceiver::Mode mo
 void RunFiles::deliver(Collector::Batch& batch, const std::stop_token& stop) {
   for (auto event = batch.events.begin(); event != batch.events.end();) {
     const auto* checkpoint = std::get_if<protocol::CheckpointEvent>(&event->what);
-    const bool stays = checkpoint == nullptr || event->offset <= start_.checkpoints_recorded ||
+    const bool stays = checkpoint == nullptr || checkpoint->path.empty() ||
+                       event->offset <= start_.checkpoints_recorded ||
                        deliver_checkpoint(checkpoint->path, stop);
     event = stays ? std::next(event) : batch.events.erase(event);
   }

@@ -237,8 +237,12 @@ void Collector::take_checkpoint(EventLine& line, std::int64_t end) {
   if (end - most_events_in_a_line < start_.checkpoints_recorded) {
     return;  // Retention may have removed it since, and the staged name may be in use again.
   }
-  if (workplace_.spool.is_from_earlier_boot() &&
-      !fs::exists(workplace_.storage.resolve(line.checkpoint->path))) {
+  const fs::path kept = workplace_.storage.resolve(line.checkpoint->path);
+  if (workplace_.mirror != nullptr && was_checkpoint_skipped(kept)) {
+    line.checkpoint->path.clear();
+    return;
+  }
+  if (workplace_.spool.is_from_earlier_boot() && !fs::exists(kept)) {
     // It was never synced, and resuming from a torn checkpoint is worse than from an older one.
     testimony_.lost_last_checkpoint = true;
     line.checkpoint.reset();

@@ -116,4 +116,20 @@ void take_over_checkpoint(const fs::path& staged, const storage::Storage& storag
   sync_path(target.parent_path().parent_path());
 }
 
+void skip_checkpoint(const fs::path& folder) {
+  // Aside first: half a checkpoint under its own name would pass for the whole.
+  const fs::path aside = fs::path(folder).concat(".skipped");
+  std::error_code swept;
+  fs::rename(folder, aside, swept);
+  if (!swept) {
+    fs::create_symlink("skipped", folder, swept);
+    remove_tree(aside);
+  }
+}
+
+bool was_checkpoint_skipped(const fs::path& folder) {
+  std::error_code missing;
+  return fs::is_symlink(folder, missing);
+}
+
 }  // namespace jobq::workers

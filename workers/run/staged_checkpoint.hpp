@@ -15,4 +15,9 @@ namespace jobq::workers {
 void take_over_checkpoint(const fs::path& staged, const storage::Storage& storage, const RunId& run,
                           const std::string& relative, const std::vector<fs::path>& precious);
 
+/// Removes one that was taken over, and leaves a link to nothing in its place. A worker that reads
+/// the events again would otherwise take whatever has the staged name by then.
+void skip_checkpoint(const fs::path& folder);
+bool was_checkpoint_skipped(const fs::path& folder);
+
 }  // namespace jobq::workers

@@ -50,10 +50,10 @@ struct EventRecorder {
   }
 
   void operator()(const protocol::CheckpointEvent& event) const {
+    const bool was_skipped = event.path.empty();
     if (event.part > 0) {
       record_part(writer, run, event);
-    } else if (!event.path
-                    .empty()) {  // Else its worker has skipped it, and only its metrics count.
+    } else if (!was_skipped) {
       record_checkpoint(writer, run, event);
     }
     for (const auto& [name, value] : event.metrics) {
