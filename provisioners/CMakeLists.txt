@@ -21,6 +21,7 @@ target_link_libraries(jobq_provisioners
 add_library(jobq_reconciler STATIC
   make_provisioner.cpp
   reconcile/budget.cpp
+  reconcile/data_room.cpp
   reconcile/inventory.cpp
   reconcile/life_cycle.cpp
   reconcile/links.cpp

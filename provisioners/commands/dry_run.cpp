@@ -7,6 +7,7 @@
 #include "provisioners/commands/scratch_folder.hpp"
 #include "provisioners/make_provisioner.hpp"
 #include "provisioners/reconcile/budget.hpp"
+#include "provisioners/reconcile/data_room.hpp"
 #include "provisioners/reconcile/pool_driver.hpp"
 #include "queue/model/pool_fit.hpp"
 #include "queue/model/shortfall.hpp"
@@ -35,6 +36,7 @@ double show_quotes(store::Store& store, const store::PoolRecord& pool, const Sit
     const auto end = std::find_if(first, orders.end(), [&](const store::MachinePurpose& purpose) {
       return purpose.class_id != first->class_id;
     });
+    DataRoom(store, situation, *first).require();
     const Offer offer = provider.quote(order_for(store.database(), situation, *first));
     const std::int64_t count = end - first;
     say(pool, std::format("would {} {}{} {}{}", pool.spec.is_rented ? "rent" : "start",

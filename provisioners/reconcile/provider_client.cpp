@@ -196,17 +196,20 @@ void ProviderClient::pursue(const Situation& situation, const store::MachinePurp
     create(purpose, order, 0);
     return;
   }
-  if (!quote_ || quote_->needs != order.needs || now() >= quote_->expires) {
-    const auto call = [order](Provisioner& provider) {
+  const DataRoom room(store_, situation, purpose);
+  if (!quote_ || quote_->needs != order.needs || quote_->room != room || now() >= quote_->expires) {
+    const auto call = [order, room](Provisioner& provider) {
+      room.require();
       return Answer{.offer = provider.quote(order)};
     };
-    async_.start(context_, call, [this, purpose, needs = order.needs](const Answer& answer) {
+    async_.start(context_, call, [this, purpose, room, needs = order.needs](const Answer& answer) {
       if (answer.failure != Failure::none) {
         after_order(purpose, answer);
         return;
       }
       quote_ = {
           .needs = needs,
+          .room = room,
           .price_per_hour = answer.offer.price_per_hour,
           .expires = now() + std::max<Millis>(longest_pause * context_.pool.scaling.poll, 10s)};
     });

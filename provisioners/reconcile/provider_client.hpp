@@ -5,6 +5,7 @@
 #include <string>
 
 #include "provisioners/reconcile/async_call.hpp"
+#include "provisioners/reconcile/data_room.hpp"
 #include "provisioners/reconcile/inventory.hpp"
 #include "provisioners/reconcile/plan.hpp"
 
@@ -50,6 +51,7 @@ class ProviderClient {
 
   struct Quote {
     Needs needs;
+    DataRoom room;
     double price_per_hour = 0;
     Instant expires;
   };

@@ -20,6 +20,18 @@ TreeEntry link_between(std::string path, const fs::path& target) {
 
 }  // namespace
 
+std::set<Inode> inodes_of_queue(const storage::QueuePaths& queue, const storage::Storage& storage) {
+  const std::string database = queue.database();
+  std::set<Inode> inodes;
+  for (const std::string& path : {database, database + "-wal", database + "-shm",
+                                  queue.local().string(), storage.folder().string()}) {
+    if (struct stat status{}; ::stat(path.c_str(), &status) == 0) {
+      inodes.emplace(status.st_dev, status.st_ino);
+    }
+  }
+  return inodes;
+}
+
 std::string top_name(const fs::path& source) {
   const std::string name = source.filename();
   return stays_below(name) ? name : "data";

@@ -11,11 +11,17 @@
 #include <vector>
 
 #include "queue/protocol/tree.hpp"
+#include "queue/storage/queue_paths.hpp"
+#include "queue/storage/storage.hpp"
 
 namespace jobq::protocol {
 
 /// A device, and a number on it.
 using Inode = std::pair<dev_t, ino_t>;
+
+/// What no data set includes. Closing any descriptor of the database drops this process's locks on
+/// it, and its folders hold the pools' keys and other tasks' files.
+std::set<Inode> inodes_of_queue(const storage::QueuePaths& queue, const storage::Storage& storage);
 
 /// The first step of every entry's path. A copy keeps it, since programs go by a file's name.
 std::string top_name(const fs::path& source);

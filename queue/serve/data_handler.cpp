@@ -12,21 +12,6 @@ namespace {
 
 constexpr std::size_t most_senders = 64;
 
-/// Closing any descriptor of the database drops this process's locks on it, and its folders
-/// hold the pools' keys and other tasks' files.
-std::set<protocol::Inode> inodes_of_queue(store::Store& store) {
-  const std::string database = store.paths().database();
-  std::set<protocol::Inode> inodes;
-  for (const std::string& path :
-       {database, database + "-wal", database + "-shm", store.paths().local().string(),
-        store.storage().folder().string()}) {
-    if (struct stat status{}; ::stat(path.c_str(), &status) == 0) {
-      inodes.emplace(status.st_dev, status.st_ino);
-    }
-  }
-  return inodes;
-}
-
 /// The source, and a place on each other file system that its links and mounts lead to: a host may
 /// share a folder of links, and not their targets. Only the top of it is searched, to stay quick.
 std::vector<FolderIdentity> landmarks_of(const fs::path& source) {
@@ -85,7 +70,8 @@ protocol::Message DataHandler::answer(const protocol::ScanData& scan) {
     if (senders_.size() >= most_senders) {
       throw std::runtime_error("many other data sets are on their way to this host");
     }
-    senders_.try_emplace(scan.parcel, scan.parcel.path, inodes_of_queue(store_),
+    senders_.try_emplace(scan.parcel, scan.parcel.path,
+                         protocol::inodes_of_queue(store_.paths(), store_.storage()),
                          store_.paths().local());
   }
   return sender_of(scan.parcel).scan_more();

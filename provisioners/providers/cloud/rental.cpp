@@ -9,11 +9,6 @@
 #include "queue/model/shortfall.hpp"
 
 namespace jobq::provisioners {
-namespace {
-
-constexpr int usual_disk_gb = 40;
-
-}  // namespace
 
 std::string Shape::describe() const {
   std::string text;
@@ -36,7 +31,7 @@ Shape shape_for(const PoolSpec& pool, const Order& order) {
       .cpus = std::max(needs.cpus, pool.worker.cpus.value_or(1)),
       // Memory is checked by the worker to the byte, and a vendor's GB may be the smaller one.
       .memory_gb = static_cast<int>(std::min(std::ceil(memory / 1e9), 1e9)),
-      .disk_gb = pool.rental.disk ? whole_gigabytes(*pool.rental.disk) : usual_disk_gb,
+      .disk_gb = whole_gigabytes(pool.rental.disk.value_or(usual_disk)),
       .pool_gpu_type = pool.rental.gpu_type,
       .task_gpu_type = needs.gpu_type,
       .max_price = pool.rental.max_price};

@@ -15,6 +15,8 @@ namespace jobq::provisioners {
 /// The vendors price disks by the month.
 inline constexpr double hours_in_month = 720;
 
+inline constexpr std::int64_t usual_disk = std::int64_t{40} << 30;
+
 /// The least that a machine must have for an order, in the vendors' units.
 struct Shape {
   int gpus = 0;

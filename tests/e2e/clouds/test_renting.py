@@ -55,6 +55,31 @@ def test_a_request_that_every_candidate_refuses_is_not_waited_out(renter, status
 
 
 @on_runpod
+def test_nothing_is_rented_for_data_that_the_disk_cannot_hold(renter):
+    queue = renter.queue
+    for name, size in [("small", 3_000_000), ("large", 41 << 30)]:
+        with (queue.folder / name).open("wb") as file:
+            file.truncate(size)
+    renter.add("--transfer-limit", "1M", "--max", 2)
+    small = renter.shell('wc -c <"$JQ_DATA_D"', "--data", "d=small")
+    large = renter.shell("true", "--data", "d=large")
+    words = f"the data of task {large} needs a disk of more than 41"
+
+    assert words in queue.jq("pool", "run", "--dry-run", code=1).stderr
+    renter.finish(code=1)
+    assert words in renter.log.read_text()
+    assert not renter.cloud.rented
+
+    queue.jq("pool", "set", "p", "--disk", "50G")
+    assert "would rent" in queue.jq("pool", "run", "--dry-run").stdout
+
+    queue.jq("pool", "set", "p", "--unset", "disk")
+    queue.jq("hold", large)
+    renter.finish()
+    assert queue.log(small) == "3000000\n"
+
+
+@on_runpod
 def test_a_lack_of_stock_is_waited_out(renter):
     cloud = renter.cloud
     cloud.boots = False
