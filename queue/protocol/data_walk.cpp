@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "base/errors.hpp"
+#include "base/paths.hpp"
 #include "base/text.hpp"
 
 namespace jobq::protocol {
@@ -43,10 +44,6 @@ std::string path_in_source(const fs::path& source, const std::string& entry_path
 
 std::int64_t modified_ns(const struct stat& status) {
   return (status.st_mtim.tv_sec * std::nano::den) + status.st_mtim.tv_nsec;
-}
-
-bool is_within(const fs::path& top, const fs::path& path) {
-  return std::mismatch(top.begin(), top.end(), path.begin(), path.end()).first == top.end();
 }
 
 DataWalk::DataWalk(fs::path source, std::set<Inode> left_out)
@@ -104,11 +101,11 @@ std::optional<TreeEntry> DataWalk::follow(int folder, const char* name, std::str
     return TreeEntry{
         .path = std::move(path), .kind = EntryKind::link, .link_target = std::move(written)};
   }
-  if (is_within(real_source_, target)) {
+  if (path_contains(real_source_, target)) {
     const std::string rest = target.native().substr(real_source_.native().size());
     return link_between(std::move(path), top_name(source_) + rest);
   }
-  if (is_within(target, real_source_)) {
+  if (path_contains(target, real_source_)) {
     return std::nullopt;
   }
   struct stat status{};

@@ -31,9 +31,6 @@ std::string path_in_source(const fs::path& source, const std::string& entry_path
 
 std::int64_t modified_ns(const struct stat& status);
 
-/// Whether `path` is `top` or lies in it. Both must be canonical.
-bool is_within(const fs::path& top, const fs::path& path);
-
 /// Goes through a data set as its copy should be, each folder before what it holds. Its memory
 /// does not grow with the number of entries.
 ///

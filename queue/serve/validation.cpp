@@ -12,7 +12,6 @@
 #include "queue/serve/child_data.hpp"
 #include "queue/storage/storage_names.hpp"
 #include "queue/storage/volumes.hpp"
-#include "queue/store/tasks/task_data.hpp"
 
 namespace jobq::serve {
 namespace {
@@ -178,7 +177,7 @@ void validate_child(TaskSpec& child, const RunId& parent, const store::Admission
               (admission.is_rented ? storage::is_upload_of(parent, child.upload) : is_snapshot),
           "a child's upload is not this run's");
   if (!child.data.empty()) {
-    confine_data(child, store::data_of(store.database(), parent.task));
+    confine_data(child, parent.task, store);
   }
   if (admission.is_rented) {
     keep_in_the_family(child, parent.task, admission, store);

@@ -337,6 +337,18 @@ def test_children_and_trials_have_it_and_another_host_can_name_nothing_else(queu
     assert "only data that it has itself" in queue.task(bad)["error"]
 
 
+@pytest.mark.parametrize("own", ["queue.db.local", "queue.db.storage/*/outputs/1"])
+def test_data_that_holds_the_queue_gives_no_child_the_queues_files(queue, blind, own):
+    blind.worker()
+    queue.jq("wait", queue.shell("echo private > $JQ_OUTPUT/f"))
+    (path,) = queue.path.parent.glob(own.replace("queue.db", queue.path.name))
+    line = json.dumps({"spawn": [{"command": ["true"], "data": {"e": str(path)}, "hold": True}]})
+    task = queue.shell(f"echo '{line}' >> $JQ_EVENTS", "--data", f"d={queue.path.parent}")
+    wait_until(lambda: queue.outcomes(task) not in ([], [None]), "it has ended")
+
+    assert "only data that it has itself" in (queue.task(task)["error"] or "")
+
+
 @pytest.fixture
 def reader(queue):
     """A job that prints the file that its parameter names."""
