@@ -95,7 +95,7 @@ Reason explain_worker(Store& store, const WorkerRecord& worker, const Candidate&
   }
   if (would_ignore_data(store.database(), worker.id, task.place.task)) {
     return {.kind = "worker-outdated",
-            .detail = who + " is too old for --data; upgrade jobq there"};
+            .detail = who + " is too old to fetch its data; upgrade jobq there"};
   }
   const std::vector<Allotment> running = allotments_of(store.database(), worker.id);
   if (const auto lacking =

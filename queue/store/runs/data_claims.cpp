@@ -4,6 +4,8 @@
 #include <set>
 #include <string>
 
+#include "base/errors.hpp"
+#include "queue/model/data_sets.hpp"
 #include "queue/store/columns.hpp"
 #include "queue/store/pools/machines.hpp"
 #include "queue/store/runs/gang_claims.hpp"
@@ -23,6 +25,16 @@ std::ptrdiff_t count_missing(Database& db, const WorkerRecord& worker, const Dat
       db.texts("SELECT data_copies FROM jq_worker WHERE id = :id", {{":id", worker.id}}).at(0));
   return std::ranges::count_if(data, [&](const auto& entry) {
     return entry.second.starts_with('/') && !copies.contains(entry.second);
+  });
+}
+
+/// A path in a job's parameters that this host lacks means one on the worker's own.
+bool has_data_to_give(const DataSets& data) {
+  return std::ranges::any_of(data, [](const auto& entry) {
+    const auto& [key, source] = entry;
+    std::error_code missing;
+    return is_named_data(key) || source.starts_with(in_upload) ||
+           (source.starts_with('/') && fs::exists(source, missing));
   });
 }
 
@@ -67,10 +79,10 @@ DataVerdict judge_by_data(Writer& writer, const Head& head, const Program& progr
   if (data.empty()) {
     return DataVerdict::take;
   }
+  inherit_data(writer.db, task, program, data);
   if (would_ignore_data(writer.db, worker.id, task)) {
     return DataVerdict::never;
   }
-  inherit_data(writer.db, task, program, data);
   // A worker without room may keep some for the task.
   const bool leaves = !head.needs.is_light() && !room.lacks(head.needs) &&
                       is_better_elsewhere(writer, head, data, worker) &&
@@ -96,24 +108,26 @@ void mark_as_outdated(Store& store, WorkerId worker) {
 }
 
 bool would_ignore_data(Database& db, WorkerId worker, TaskId task) {
-  return db.exists(R"sql(
-      SELECT 1 FROM jq_worker AS w, jq_task AS t
-      WHERE w.id = :worker AND is_outdated AND t.id = :task AND data NOT NULL)sql",
-                   {{":worker", worker}, {":task", task}});
+  return db.exists("SELECT 1 FROM jq_worker WHERE id = :id AND is_outdated", {{":id", worker}}) &&
+         has_data_to_give(data_of(db, task));
 }
 
 std::optional<Place> next_without_data(Database& db, const Head& head) {
   Rows row = db.query(R"sql(
-      SELECT priority, id FROM (
-        SELECT priority, id, data FROM jq_task INDEXED BY jq_task_ready
-        WHERE state = 'ready' AND class = :class AND gate = :gate
-        ORDER BY priority DESC, id LIMIT 1000)
-      WHERE data IS NULL ORDER BY priority DESC, id LIMIT 1)sql",
+      SELECT priority, id, data, parameter_data FROM jq_task INDEXED BY jq_task_ready
+      WHERE state = 'ready' AND class = :class AND gate = :gate
+      ORDER BY priority DESC, id LIMIT 1000)sql",
                       {{":class", head.class_id}, {":gate", head.gate}});
-  if (!row.next()) {
-    return std::nullopt;
+  while (row.next()) {
+    try {
+      if (has_data_to_give(data_of(row))) {
+        continue;
+      }
+    } catch (const DamagedRowError&) {  // NOLINT(bugprone-empty-catch): its claim fails it.
+    }
+    return Place{.priority = row.small("priority"), .task = row.integer("id")};
   }
-  return Place{.priority = row.small("priority"), .task = row.integer("id")};
+  return std::nullopt;
 }
 
 }  // namespace jobq::store

@@ -27,7 +27,7 @@ void record_data_copies(Database& db, const WorkerRecord& worker,
 void mark_as_outdated(Store& store, WorkerId worker);
 bool would_ignore_data(Database& db, WorkerId worker, TaskId task);
 
-/// The next in the line of `head` that has no `--data`, if it is not far behind.
+/// The next in the line of `head` that has no data to be given, if it is not far behind.
 std::optional<Place> next_without_data(Database& db, const Head& head);
 
 }  // namespace jobq::store

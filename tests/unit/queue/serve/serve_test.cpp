@@ -535,9 +535,12 @@ TEST_F(ServeTest, AChildInheritsNoDataThatItsParentLacked) {
 TEST_F(ServeTest, AWorkerOfTheFirstReleasePassesOverTasksWithData) {
   exchanges = std::make_unique<FarEnd>(store, machine, protocol::Greeting{.version = "0.1.0"});
   const TaskId with_data = add({.data = {{"d", "/set"}}, .needs = {.pool = "cloud"}});
+  const TaskId with_path = add({.data = {{"init=/", "/"}}, .needs = {.pool = "cloud"}});
 
-  EXPECT_EQ(start().task, with_data + 1);
+  EXPECT_EQ(start({.data = {{"init=/only/there", "/only/there"}, {"data=", "checkpoint"}}}).task,
+            with_path + 1);
   EXPECT_EQ(field(with_data, "state"), "ready");
+  EXPECT_EQ(field(with_path, "state"), "ready");
 }
 
 TEST_F(ServeTest, AChildHasOnlyValuesThatEnqueueWouldTake) {
