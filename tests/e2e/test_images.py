@@ -101,11 +101,28 @@ def test_a_registered_job_finds_its_program_and_its_data_and_only_reads_them(
     program.write_text("#!/bin/sh\ncat $1 $JQ_DATA_SET/rows; ! touch $JQ_DATA_SET/rows 2>&-\n")
     program.chmod(0o755)
     options = ["--job", "fit", "--param", "init=../weights", "--data", "set=../set"]
+    options += ["--env", "JQ_DATA_PATH=/in/the/image:/or/here"]
     task = queue.enqueue(*IMAGE, *options, cwd=project, env={"JQ_JOBS_PATH": str(program.parent)})
 
     queue.work(*engine(docker))
 
     assert (queue.state(task), queue.log(task)) == ("succeeded", "weights\nrows\n")
+
+
+def test_links_in_its_folder_lead_to_its_data(queue, docker, project):
+    (queue.folder / "jobs").mkdir()
+    job = {"command": ["cat", "{init}", "{jq.data.set}"], "params": {"init": {"type": "path"}}}
+    (queue.folder / "jobs/fit.json").write_text(json.dumps(job))
+    for name in "weights", "rows":
+        (queue.folder / name).write_text(name)
+        (project / name).symlink_to(queue.folder / name)
+    options = ["--job", "fit", "--param", "init=weights", "--data", "set=rows"]
+    queue.env["JQ_JOBS_PATH"] = str(queue.folder / "jobs")
+    task = queue.enqueue(*IMAGE, *options, cwd=project)
+
+    queue.work(*engine(docker))
+
+    assert (queue.state(task), queue.log(task)) == ("succeeded", "weightsrows")
 
 
 def test_on_another_host_it_has_the_copies_and_the_client(queue, docker, project, sshd):

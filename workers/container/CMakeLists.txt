@@ -1,3 +1,3 @@
 add_library(jobq_container STATIC container.cpp)
 jobq_embed_scripts(jobq_container start)
-target_link_libraries(jobq_container PRIVATE jobq_container_engine jobq_keeper_orders)
+target_link_libraries(jobq_container PRIVATE jobq_container_engine jobq_keeper_orders jobq_model)

@@ -16,6 +16,7 @@
 #include "base/paths.hpp"
 #include "base/sh_word.hpp"
 #include "base/text.hpp"
+#include "queue/model/data_sets.hpp"
 #include "queue/model/interactive_shell.hpp"
 
 namespace jobq::workers {
@@ -219,6 +220,13 @@ class Containment {
     return options;
   }
 
+  /// A link in the task's folder, as `data -> /mnt/data`, is there already. Its target is not.
+  [[nodiscard]] fs::path mount_point(const fs::path& written) const {
+    const fs::path path = written.lexically_normal();
+    const bool leads_out = path_contains(order_.cwd, path) && !real_path_contains(order_.cwd, path);
+    return leads_out ? fs::weakly_canonical(path) : path;
+  }
+
   [[nodiscard]] Words mount_options() const {
     // One mount gives the checkpoint, the attachment and any number of inputs.
     std::map<fs::path, bool> is_read_only{{storage_, true}, {variable("JQ_INPUTS"), true}};
@@ -227,16 +235,15 @@ class Containment {
       is_read_only[program.parent_path()] = true;
     }
     for (const auto& [name, path] : order_.environment) {
-      if (name.starts_with("JQ_DATA_") || name.starts_with("JQ_VOLUME_")) {
-        is_read_only[fs::path(path).lexically_normal()] = name.starts_with("JQ_DATA_");
+      if (is_data_variable(name) || name.starts_with("JQ_VOLUME_")) {
+        is_read_only[mount_point(path)] = is_data_variable(name);
       }
     }
     // The files that a job's parameters name. Those in the task's own folder stay writable.
     const std::string copies = value_of(order_.environment, "JQ_COPIES");
     const JsonValue places = parse_json(copies.empty() ? "{}" : copies);
     for (const JsonValue& place : places.items) {
-      if (const fs::path path = fs::path(place.text).lexically_normal();
-          !path_contains(order_.cwd, path)) {
+      if (const fs::path path = mount_point(place.text); !path_contains(order_.cwd, path)) {
         is_read_only.try_emplace(path, true);
       }
     }
