@@ -146,6 +146,15 @@ def test_a_task_with_another_environment_has_a_warm_process_of_its_own(queue, na
     assert [start["setting"] for start in starts] == [its_setting, "first", its_setting]
 
 
+def test_tasks_that_name_other_files_share_a_warm_process(queue):
+    params = {"script": {"type": "string"}, "word": {"type": "path"}}
+    describe(queue, command=["./program", "-"], warm=True, params=params)
+    warm_worker(queue)
+
+    assert is_forked(queue, "--param", "word=program")
+    assert is_forked(queue, "--param", "word=script.json")
+
+
 def test_a_keeper_has_three_warm_processes_at_most(queue):
     worker, oldest = warm_worker(queue)
 

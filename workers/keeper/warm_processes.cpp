@@ -24,6 +24,7 @@ bool is_tasks_own(std::string_view name) {
                                                           "JQ_INPUTS",
                                                           "JQ_CHECKPOINT",
                                                           "JQ_RESUMED",
+                                                          "JQ_COPIES",
                                                           "JQ_MARKER",
                                                           "JQ_UPLOAD",
                                                           "JQ_ATTACHMENT",
