@@ -71,6 +71,13 @@ fs::path find_weights(const fs::path& folder) {
   return found.front();
 }
 
+/// Weights that were named as a file are copied to this host apart from their record.
+fs::path folder_of_record(const fs::path& weights) {
+  fs::path written = path_as_written(weights).value_or(weights);
+  const std::string record = path_on_this_host(written.replace_filename(record_file));
+  return (path_as_written(record) ? fs::path(record) : weights).parent_path();
+}
+
 }  // namespace
 
 void write_record(const RunRecord& record, const fs::path& folder) {
@@ -112,7 +119,7 @@ Checkpoint open_checkpoint(const fs::path& path) {
   }
   Checkpoint checkpoint{.weights = fs::is_directory(path) ? find_weights(path) : path};
   if (checkpoint.weights.filename() == weights_file) {
-    checkpoint.record = read_record(checkpoint.weights.parent_path());
+    checkpoint.record = read_record(folder_of_record(checkpoint.weights));
   }
   return checkpoint;
 }

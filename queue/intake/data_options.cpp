@@ -14,14 +14,20 @@ namespace jobq::intake {
 namespace {
 
 void add_parameter_path(DataSets& data, const DataSets& before, const JsonValue& value,
-                        const std::string& parameter) {
+                        const JobParameter& parameter) {
   // Choices are bare words, and a placeholder leads to what the task has anyway.
   if (!value.text.starts_with('/') || value.text.find("{jq.") != std::string::npos) {
     return;
   }
-  const std::string key = ParameterKey{.parameter = parameter, .written = value.text}.text();
-  const auto known = before.find(key);
-  data[key] = known == before.end() ? value.text : known->second;
+  const auto add = [&](const std::string& path) {
+    const std::string key = ParameterKey{.parameter = parameter.name, .written = path}.text();
+    const auto known = before.find(key);
+    data[key] = known == before.end() ? path : known->second;
+  };
+  add(value.text);
+  if (!parameter.beside.empty()) {
+    add(fs::path(value.text).replace_filename(parameter.beside));
+  }
 }
 
 }  // namespace
@@ -74,10 +80,10 @@ void set_parameter_data(TaskSpec& spec, const JobDescription& job, const JsonVal
       continue;
     }
     if (const JsonValue* value = params.find(parameter.name)) {
-      add_parameter_path(spec.data, before, *value, parameter.name);
+      add_parameter_path(spec.data, before, *value, parameter);
     } else if (const JsonValue* choices = space ? space->find(parameter.name) : nullptr) {
       for (const JsonValue& choice : choices->items) {
-        add_parameter_path(spec.data, before, choice, parameter.name);
+        add_parameter_path(spec.data, before, choice, parameter);
       }
     } else if (const std::optional<Inheritance> from = parameter.default_from;
                from && (may_name_checkpoint || from == Inheritance::dependency)) {

@@ -89,7 +89,7 @@ ParameterType type_named(const std::string& name) {
 JobParameter read_parameter(const JsonValue& member) {
   check_parameter_name(member.key);
   const Fields fields(member, {"type", "description", "default", "required", "choices", "minimum",
-                               "maximum", "default_from"});
+                               "maximum", "default_from", "beside"});
   JobParameter parameter{.name = member.key,
                          .type = type_named(fields.text("type")),
                          .description = fields.text("description"),
@@ -105,6 +105,12 @@ JobParameter read_parameter(const JsonValue& member) {
     if (!parameter.default_from || parameter.type != ParameterType::path) {
       throw UsageError("'default_from' is for a path, and is 'checkpoint' or 'dependency'");
     }
+  }
+  parameter.beside = fields.text("beside");
+  if (!parameter.beside.empty() &&
+      (parameter.type != ParameterType::path || parameter.beside.starts_with('.') ||
+       parameter.beside.find('/') != std::string::npos)) {
+    throw UsageError("'beside' is for a path, and is the name of a file that is not hidden");
   }
   std::vector<JsonValue> choices = fields.items("choices", Kind::array);
   for (JsonValue& choice : choices) {

@@ -32,6 +32,8 @@ struct JobParameter {
   std::optional<JsonValue> maximum;
   /// For a path that the job reads from a checkpoint unless it is given.
   std::optional<Inheritance> default_from;
+  /// For a path, a file in the same folder that the job reads too.
+  std::string beside;
 };
 
 /// A registered job: the content of jobs.d/NAME.json.

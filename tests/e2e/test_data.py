@@ -405,9 +405,12 @@ def test_evaluate_finds_the_data_of_a_train_on_another_host(queue, blind, option
     queue.jq("wait", after)
     checkpoint = queue.jq("checkpoint", train).stdout.strip()
     by_path = queue.enqueue("--job=evaluate", "--pool=y", f"--param=checkpoint={checkpoint}")
-    queue.jq("wait", by_path)
+    by_file = queue.enqueue(
+        "--job=evaluate", "--pool=y", f"--param=checkpoint={checkpoint}/model.pt"
+    )
+    queue.jq("wait", by_path, by_file)
 
-    for task in after, by_path:
+    for task in after, by_path, by_file:
         assert json.loads(queue.task(task)["result"])["examples"] == 10
     assert f'"{blind.source}/t.csv"' in "".join(
         path.read_text() for path in Path(checkpoint).glob("*.json")

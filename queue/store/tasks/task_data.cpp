@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/errors.hpp"
+#include "base/text.hpp"
 #include "queue/model/data_sets.hpp"
 #include "queue/model/placeholders.hpp"
 #include "queue/store/columns.hpp"
@@ -35,13 +36,12 @@ std::vector<TaskId> owners_of_named_checkpoints(Database& db, TaskId task, const
     } catch (const UserError&) {  // NOLINT(bugprone-empty-catch): the worker says so.
     }
   }
+  const std::string checkpoints = storage_folder_of(db) + "/checkpoints";
   for (const auto& [key, source] : data) {
-    const fs::path path = source;
-    const fs::path folder = path.parent_path();
-    if (folder.parent_path() == storage_folder_of(db) + "/checkpoints") {
-      owners.push_back(
-          db.integer("SELECT id FROM jq_task WHERE id = :id", {{":id", folder.filename().native()}})
-              .value_or(0));
+    const auto steps = nonempty_parts(path_after(checkpoints, source).value_or(""), '/');
+    if (steps.size() > 1) {
+      owners.push_back(db.integer("SELECT id FROM jq_task WHERE id = :id", {{":id", steps.front()}})
+                           .value_or(0));
     }
   }
   return owners;
