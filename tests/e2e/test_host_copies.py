@@ -134,6 +134,24 @@ def test_a_host_that_was_given_up_keeps_what_it_had_not_sent(queue, far, fate):
     assert Path(queue.task(task)["output"], "first").read_text() == "2\n"
 
 
+def test_the_queue_hears_of_files_that_it_refuses_from_a_killed_workers_successor(queue, far):
+    too_deep = f"mkdir -p {'/'.join(['x' * 200] * 25)}"
+    wait = f"echo > {queue.folder}/began; {until_exists(queue.folder / 'go')}"
+    task = queue.shell(f"{wait}; {too_deep}; exit 3")
+    worker = far.worker()
+    queue.await_file("began")
+    queue.freeze(worker)
+    (queue.folder / "go").touch()
+    wait_until(lambda: list(queue.folder.glob("far/spool/*/*/*.exit")), "it has exited")
+    worker.kill()
+    worker.wait()
+
+    far.work()
+
+    assert queue.state(task) == "failed"
+    assert "stays on" in queue.column("select detail from events where kind = 'transfer'")[0]
+
+
 def test_a_copy_of_a_queue_has_its_own_folder_there(queue, far):
     queue.shell('echo original > "$JQ_OUTPUT/model"')
     far.work()

@@ -1,5 +1,6 @@
 #include "workers/run/recovery.hpp"
 
+#include <format>
 #include <future>
 #include <utility>
 
@@ -40,6 +41,9 @@ void recover(const Workplace& dead, Link& link) {
 
   // A worker that holds nothing is sent the starts of all its open runs again.
   protocol::Reply reply = link.exchange({.worker = dead.worker});
+  // It is not known how many notices the dead worker sent, but they were fewer than this.
+  std::int64_t last_notice = system_clock().now().time_since_epoch().count();
+  std::vector<protocol::Notice> notices;
   for (protocol::Start& start : reply.starts) {
     const RunId run = start.id;
     const Exit exit =
@@ -47,8 +51,12 @@ void recover(const Workplace& dead, Link& link) {
                       dead.spool.is_from_earlier_boot() ? "its host restarted" : "its worker died");
     std::optional<RunFiles> files;
     if (dead.mirror != nullptr) {
-      files.emplace(*dead.mirror, start,
-                    [&](const std::string& text) { spdlog::warn("task {}: {}", run.task, text); });
+      files.emplace(*dead.mirror, start, [&](const std::string& text) {
+        notices.push_back({.kind = "transfer",
+                           .detail = std::format("task {}: {}", run.task, text),
+                           .number = ++last_notice});
+        spdlog::warn("{}", notices.back().detail);
+      });
     }
     Collector collector(std::move(start), dead);
     for (bool has_ended = false; !has_ended;) {
@@ -61,7 +69,8 @@ void recover(const Workplace& dead, Link& link) {
                      .runs = {{.id = run,
                                .events = std::move(batch.events),
                                .end = std::move(batch.end),
-                               .bar = collector.bar()}}});
+                               .bar = collector.bar()}},
+                     .notices = std::exchange(notices, {})});
     }
   }
   link.exchange({.worker = dead.worker, .leaving = true});
