@@ -1,9 +1,11 @@
+#include <cstdio>
+
+// It uses FILE and size_t, but does not include their header.
 #include <jpeglib.h>
 
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <cstdio>  // libjpeg's header needs FILE.
 #include <memory>
 #include <span>
 // After jpeglib.h, whose settings decide the numbers of the messages.

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include <ATen/ops/convolution.h>
 #include <torch/csrc/jit/ir/alias_analysis.h>
 #include <torch/csrc/jit/passes/constant_propagation.h>
 #include <torch/csrc/jit/passes/inliner.h>
