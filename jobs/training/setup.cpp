@@ -170,9 +170,6 @@ ml::Preprocessing choose_preprocessing(Choices& choices, const std::string& mode
       .pixel_mean = take_per_channel(choices, "pixel_mean", has_files ? imagenet_mean : "0.1307"),
       .pixel_std = take_per_channel(choices, "pixel_std", has_files ? imagenet_std : "0.3081"),
       .resize = choices.given().find<std::int64_t>("resize").value_or(0)};
-  if (std::ranges::min(chosen.pixel_std) < 1e-6) {
-    throw Misuse("parameter 'pixel_std': expected at least 1e-06");
-  }
   const std::size_t channels = std::max(chosen.pixel_mean.size(), chosen.pixel_std.size());
   chosen.pixel_mean.resize(channels, chosen.pixel_mean[0]);
   chosen.pixel_std.resize(channels, chosen.pixel_std[0]);
@@ -256,6 +253,7 @@ Setup make_setup(Params params, const Json& earlier, double default_holdout,
   ml::DataSpec data_spec = choose_data(choices, default_holdout);
   const bool predates_validation = options.resumes && !choices.given().has("validation");
   data_spec.validation = predates_validation ? 0 : choose_validation(choices, data_spec.holdout);
+  data_spec.ignores_validation_files = predates_validation;
   ml::Dataset data = options.load(data_spec);
   choices.keep_names("features", data.features);
   choices.keep_names("labels", data.labels);

@@ -97,8 +97,8 @@ JobParameter read_parameter(const JsonValue& member) {
                          .minimum = fields.get("minimum", Kind::number),
                          .maximum = fields.get("maximum", Kind::number)};
   if ((parameter.minimum || parameter.maximum) && parameter.type != ParameterType::integer &&
-      parameter.type != ParameterType::number) {
-    throw UsageError("only an integer or a number has a minimum or a maximum");
+      parameter.type != ParameterType::number && parameter.type != ParameterType::json) {
+    throw UsageError("only an integer, a number or json has a minimum or a maximum");
   }
   if (const std::string from = fields.text("default_from"); !from.empty()) {
     parameter.default_from = from_name<Inheritance>(from);
@@ -125,7 +125,8 @@ JobParameter read_parameter(const JsonValue& member) {
 }
 
 JobDescription read_fields(const JsonValue& json) {
-  const Fields fields(json, {"description", "command", "params", "exclusive", "keep", "warm"});
+  const Fields fields(json,
+                      {"description", "command", "params", "exclusive", "goals", "keep", "warm"});
   JobDescription job{.description = fields.text("description"),
                      .command = words_of(fields.items("command", Kind::array), "command"),
                      .warm = fields.flag("warm")};
@@ -151,6 +152,9 @@ JobDescription read_fields(const JsonValue& json) {
     if (std::ranges::count_if(job.exclusive.back(), has_default) > 1) {
       throw UsageError("only one of " + quote(names.dump()) + " may have a default");
     }
+  }
+  for (const JsonValue& goal : fields.items("goals", Kind::object)) {
+    job.goals[goal.key] = words_of({goal}, "goals").front();
   }
   return job;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -46,6 +47,8 @@ struct JobDescription {
   std::vector<JobParameter> params;
   /// Sets of parameters, of each of which a task may have only one.
   std::vector<std::vector<std::string>> exclusive;
+  /// What a sweep takes for a goal that the result holds for a test set.
+  std::map<std::string, std::string> goals;
   /// The default of `--keep`.
   std::optional<int> keep;
   /// Its program calls jobq::task::stay_warm.

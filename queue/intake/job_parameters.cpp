@@ -104,6 +104,26 @@ std::string resolved_path(const JobParameter& parameter, const std::string& text
   return path;
 }
 
+/// Of a number, or of each in a list, which a command line may write as 1,2,3.
+void check_bounds(const JobParameter& parameter, const JsonValue& value) {
+  std::vector<std::string> words;
+  if (value.is(Kind::array)) {
+    std::ranges::transform(value.items, std::back_inserter(words), &JsonValue::word);
+  } else {
+    words = split(value.word(), ',');
+  }
+  for (const std::string& word : words) {
+    const JsonValue number =
+        converted(ParameterType::number, JsonValue::string(std::string(trim(word))));
+    if (parameter.minimum && read_number(number.text) < read_number(parameter.minimum->text)) {
+      throw UsageError(number.text + " is below the minimum of " + parameter.minimum->text);
+    }
+    if (parameter.maximum && read_number(number.text) > read_number(parameter.maximum->text)) {
+      throw UsageError(number.text + " is above the maximum of " + parameter.maximum->text);
+    }
+  }
+}
+
 }  // namespace
 
 JsonValue typed_value(const JobParameter& parameter, const JsonValue& value) {
@@ -114,11 +134,8 @@ JsonValue typed_value(const JobParameter& parameter, const JsonValue& value) {
     throw UsageError(quote(typed.word()) + " is not one of " + join(choices, ", ") +
                      (typed.is(Kind::string) ? did_you_mean(typed.text, choices) : ""));
   }
-  if (parameter.minimum && read_number(typed.text) < read_number(parameter.minimum->text)) {
-    throw UsageError(typed.text + " is below the minimum of " + parameter.minimum->text);
-  }
-  if (parameter.maximum && read_number(typed.text) > read_number(parameter.maximum->text)) {
-    throw UsageError(typed.text + " is above the maximum of " + parameter.maximum->text);
+  if ((parameter.minimum || parameter.maximum) && !typed.is(Kind::null)) {
+    check_bounds(parameter, typed);
   }
   return typed;
 }

@@ -60,6 +60,16 @@ JsonValue typed_settings(const JsonValue& given, const JobDescription& job, cons
   return settings;
 }
 
+/// Or the winner would be chosen on the test set. The goal must have been checked.
+void redirect_goal(JsonValue& settings, const JobDescription& job) {
+  const std::string goal = settings.find("goal")->word();
+  const std::size_t colon = goal.rfind(':');
+  if (const auto other = job.goals.find(std::string(trim(goal.substr(0, colon))));
+      other != job.goals.end()) {
+    settings.set("goal", JsonValue::string(other->second + goal.substr(colon)));
+  }
+}
+
 /// Other braces may be a script's own, so only a likely slip is refused.
 void refuse_near_misses(const std::string& text, const JsonValue& params) {
   std::vector<std::string> names;
@@ -127,6 +137,7 @@ void settle_sweep(TaskRequest& request, JobCatalogue& catalogue, const Origin& o
     JsonValue space = *settings.find("space");
     check_against_job(space, values, catalogue.find(trial_job), origin);
     settings.set("space", std::move(space));
+    redirect_goal(settings, catalogue.find(trial_job));
   }
   settle_trial();
   for (const std::string& word : request.spec.program.command) {
@@ -156,12 +167,14 @@ TaskSpec sweep_over(const TaskSpec& trial, JsonValue settings) {
   return sweep;
 }
 
-void edit_sweep(TaskSpec& sweep, const std::function<void(TaskSpec&)>& edit) {
+void edit_sweep(TaskSpec& sweep, JobCatalogue& catalogue,
+                const std::function<void(TaskSpec&)>& edit) {
   const auto trial_in = [](const JsonValue& settings) {
     const JsonValue* entry = settings.find("trial");
     return entry ? *entry : JsonValue::object();
   };
-  const TaskSpec trial = read_request(trial_in(parse_json(sweep.program.params)), {}).spec;
+  const JsonValue before = parse_json(sweep.program.params);
+  const TaskSpec trial = read_request(trial_in(before), {}).spec;
   const std::string pool = sweep.needs.pool;
   sweep.needs = trial.needs;
   sweep.policy = trial.policy;
@@ -177,6 +190,10 @@ void edit_sweep(TaskSpec& sweep, const std::function<void(TaskSpec&)>& edit) {
     settings.set("trial", std::move(entry));
   }
   ask_job_to_check(settings);
+  if (const JsonValue* goal = before.find("goal");
+      !trial.program.job.empty() && (!goal || goal->word() != settings.find("goal")->word())) {
+    redirect_goal(settings, catalogue.find(trial.program.job));
+  }
   sweep.program.params = settings.dump();
   sweep.program.image.clear();
   sweep.needs = {.pool = sweep.needs.pool.empty() ? pool : sweep.needs.pool, .cpus = 0};

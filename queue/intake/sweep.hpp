@@ -22,6 +22,7 @@ TaskSpec sweep_over(const TaskSpec& trial, JsonValue settings);
 
 /// Shows `edit` a sweep with its trials' resources and limits in place of its own, and checks the
 /// outcome. Throws UsageError.
-void edit_sweep(TaskSpec& sweep, const std::function<void(TaskSpec&)>& edit);
+void edit_sweep(TaskSpec& sweep, JobCatalogue& catalogue,
+                const std::function<void(TaskSpec&)>& edit);
 
 }  // namespace jobq::intake

@@ -159,14 +159,14 @@ TaskCopy copy_sweep(TaskSpec sweep, const CopyChanges& changes, const Origin& or
         "to change those, use 'jq sweep'");
   }
   TaskCopy copy;
-  edit_sweep(sweep, [&](TaskSpec& shown) {
+  JobCatalogue catalogue(origin);
+  edit_sweep(sweep, catalogue, [&](TaskSpec& shown) {
     const JsonValue before = parse_json(shown.program.params);
     if (const JsonValue* trial = before.find("trial"); trial && trial->find("group")) {
       shown.group = trial->find("group")->text;
     }
     copy = copy_with(shown, changes, origin);
     shown = copy.request.spec;
-    JobCatalogue catalogue(origin);
     JsonValue settings = JsonValue::object();
     for (JsonValue& value : copy.request.params.items) {
       if (value.key == "trial") {

@@ -99,7 +99,7 @@ TaskEdit::TaskEdit(std::vector<OptionValue> values, std::vector<std::string> uns
 
 void TaskEdit::apply(TaskSpec& spec) {
   if (spec.needs.is_light()) {
-    edit_sweep(spec, [this](TaskSpec& shown) { change(shown); });
+    edit_sweep(spec, catalogue_, [this](TaskSpec& shown) { change(shown); });
   } else {
     change(spec);
   }

@@ -16,6 +16,7 @@ FIT = {
         "optimizer": {"type": "string", "choices": ["sgd", "adam"]},
         "data": {"type": "path", "choices": ["mnist"]},
         "layers": {"type": "json"},
+        "scales": {"type": "json", "minimum": 1},
     },
     "exclusive": [["epochs", "steps"]],
 }
@@ -71,6 +72,9 @@ class TestParameters:
             (options("lr=0,1"), "'0,1' is not a number"),
             (options("lr=nan"), "'nan' is not a number"),
             (options("lr=-1"), "-1 is below the minimum of 0"),
+            (options("scales=0"), "0 is below the minimum of 1"),
+            (options("scales=1, 0.5"), "0.5 is below the minimum of 1"),
+            (options('scales=[1, "a"]'), "'a' is not a number"),
             (options("amp=2"), "'2' is not true or false"),
             (options("optimizer=adma"), "not one of sgd, adam; did you mean 'adam'?"),
             (options("data=minst"), "did you mean 'mnist'?"),

@@ -350,3 +350,32 @@ def test_fedavg_fine_tunes_on_a_folder(queue, tmp_path, photos):
     assert first["fc.weight"].shape == (3, 512)
     assert first["conv1.weight"].equal(net.conv1.weight)
     assert not last["conv1.weight"].equal(net.conv1.weight)
+
+
+def test_a_folder_without_a_test_set_is_tested_on_val(tmp_path, photos):
+    shutil.rmtree(photos / "test")
+
+    task = Task(tmp_path, data=photos, model="linear").run()
+
+    assert "its 6 validation examples are kept for the test" in task.stdout
+    assert "Training on 22 examples and validating on 2" in task.stdout
+    on_val = Task(tmp_path, "evaluate", after=[task], data=photos / "val").run().result
+    assert task.result["loss"] == pytest.approx(on_val["loss"])
+    assert Task(tmp_path, "evaluate", after=[task]).run().result == on_val
+
+
+def test_removing_an_image_or_moving_the_folder_keeps_the_test_set(tmp_path):
+    data = write_photos(tmp_path / "photos", 20)
+    task = Task(tmp_path, data=data, model="linear").run()
+
+    def tested_in(folder):
+        params = {"data": folder, "holdout": 0.2, "predictions": True}
+        check = Task(tmp_path, "evaluate", after=[task], **params).run()
+        rows = list(csv.reader((check.output / "predictions.csv").read_text().splitlines()))
+        return {os.path.relpath(folder / row[0], folder) for row in rows[1:]}
+
+    before = tested_in(data)
+    next(f for f in sorted(data.glob("*/*")) if str(f.relative_to(data)) not in before).unlink()
+
+    assert len(before) == 12
+    assert tested_in(data.rename(tmp_path / "moved")) == before

@@ -57,11 +57,17 @@ def test_a_run_without_validation_data_reports_no_score_but_has_a_result(tmp_pat
     assert "lower the parameter 'validation'" in Task(tmp_path, data=images, validation=1).error()
 
 
-def test_a_run_that_release_0_1_0_began_keeps_its_rows(tmp_path):
+@pytest.mark.parametrize("other_part", ["t10k", "val"])
+def test_a_run_that_release_0_1_0_began_keeps_its_rows(tmp_path, other_part):
     """Its checkpoints differ from those of validation=0 only in lacking that parameter."""
     images = write_images(tmp_path / "images", side=4)
     params = {"data": images, "model": "linear", "epochs": 3, "batch_size": 8}
+    if other_part == "val":  # That release did not read it.
+        aside = [file.rename(tmp_path / file.name) for file in sorted(images.glob("t10k*"))]
     task = Task(tmp_path, validation=0, **params).run()
+    if other_part == "val":
+        for file in aside:
+            file.rename(images / file.name.replace("t10k", "val"))
     undisturbed = task.weights.read_bytes()
     old = tmp_path / task.events("checkpoint")[0]["checkpoint"]
     record = json.loads((old / "jq-job.json").read_text())
@@ -72,7 +78,8 @@ def test_a_run_that_release_0_1_0_began_keeps_its_rows(tmp_path):
     task.run(checkpoint=task.events("checkpoint")[-2]["checkpoint"])
 
     assert task.weights.read_bytes() == undisturbed
-    assert task.series("val_loss")[-1] == (15, task.result["loss"])
+    assert task.series("val_loss")[-1] == (task.result["steps"], task.result["loss"])
+    assert task.result["steps"] == (15 if other_part == "t10k" else 12)
     # Its weights have seen every training row, so a new run from them has none to validate on.
     assert "There will be no val_loss" in Task(tmp_path, start=old).run().stdout
 
@@ -112,3 +119,19 @@ def test_a_server_with_the_users_clients_validates_on_rows_that_it_does_not_test
     scores = result(queue, task)
     assert scores["val_loss"] in [target**2 for _, target in rows]
     assert scores["val_loss"] + 9 * scores["loss"] == pytest.approx(sum(y**2 for _, y in rows))
+
+
+@pytest.mark.parametrize("job", ["train", "fedavg"])
+def test_a_sweep_never_chooses_on_the_test_set(queue, job):
+    data = write_images(queue.folder / "images", side=4)
+    params = [f"data={data}", "model=linear", *(["rounds=1", "clients=1"] * (job == "fedavg"))]
+    search = ("--goal=loss:min", "--space=lr=choice(0.1)", "--sampler=grid", f"--job={job}")
+    queue.jq("sweep", *search, *(f"--param={param}" for param in params))
+
+    queue.work()
+
+    assert result(queue, 1)["score"] == result(queue, 2)["val_loss"] != result(queue, 2)["loss"]
+    copy = queue.enqueue("--like=1", "--param=goal=accuracy:max")
+    queue.jq("edit", 1, "--param=goal=accuracy:max")
+    goals = [json.loads(queue.task(task)["params"])["goal"] for task in (1, copy)]
+    assert goals == ["val_accuracy:max"] * 2

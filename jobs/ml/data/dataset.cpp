@@ -32,11 +32,13 @@ Examples line(std::int64_t count, std::int64_t part) {
   return examples;
 }
 
-Dataset read_idx_folder(const fs::path& folder) {
+Dataset read_idx_folder(const fs::path& folder, const DataSpec& spec) {
   Dataset data{.train = read_idx_part(folder, IdxPart::train).value_or(Examples()),
-               .validation = read_idx_part(folder, IdxPart::validation).value_or(Examples()),
                .test = read_idx_part(folder, IdxPart::test).value_or(Examples()),
                .from_idx = true};
+  if (!spec.ignores_validation_files) {
+    data.validation = read_idx_part(folder, IdxPart::validation).value_or(Examples());
+  }
   if (data.train.size() + data.test.size() == 0) {
     throw Error(folder.string(), " has no IDX files named like train-images-idx3-ubyte and ",
                 "train-labels-idx1-ubyte, plain or gzipped, and no images");
@@ -67,7 +69,7 @@ Dataset load_dataset(const DataSpec& spec) {
     return with_all_parts(list_image_folder(spec), spec);
   }
   if (const auto folder = idx_folder_of(spec.source)) {
-    return with_all_parts(read_idx_folder(*folder), spec);
+    return with_all_parts(read_idx_folder(*folder, spec), spec);
   }
   if (!fs::exists(spec.source)) {
     throw Error("there is no data at ", spec.source,

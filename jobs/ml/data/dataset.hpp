@@ -19,7 +19,8 @@ struct DataSpec {
   /// The share of the training set to validate on, where the source has no such part. Unset means
   /// the usual one, or none if the training set is to have every row.
   std::optional<double> validation = 0;
-  std::map<std::string, float> fill;  ///< As in TableEncoding, for some columns or none.
+  bool ignores_validation_files = false;  ///< Of an IDX folder, for a run that began without them.
+  std::map<std::string, float> fill;      ///< As in TableEncoding, for some columns or none.
 };
 
 struct Dataset {

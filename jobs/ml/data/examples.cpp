@@ -55,7 +55,11 @@ Rows batch_at(Rows rows, std::int64_t offset, std::int64_t size) {
 }
 
 RowSplit split_rows(std::int64_t count, double share, std::uint64_t seed) {
-  const std::vector<std::int64_t> rows = shuffled_rows(count, seed);
+  return split_rows(shuffled_rows(count, seed), share);
+}
+
+RowSplit split_rows(Rows rows, double share) {
+  const std::int64_t count = std::ssize(rows);
   std::vector<bool> is_chosen(rows.size());
   for (const std::int64_t row : batch_at(rows, 0, std::max(std::llround(share * count), 1LL))) {
     is_chosen[static_cast<std::size_t>(row)] = true;

@@ -46,4 +46,7 @@ struct RowSplit {
 };
 RowSplit split_rows(std::int64_t count, double share, std::uint64_t seed);
 
+/// The same for `rows` that are shuffled already.
+RowSplit split_rows(Rows rows, double share);
+
 }  // namespace jobq::ml

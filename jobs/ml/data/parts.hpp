@@ -9,7 +9,8 @@ namespace jobq::ml {
 inline constexpr double default_validation = 0.1;
 
 /// Holds out what the source lacks: a test set, and then validation data. A source that has only a
-/// test set is taken for a training set. Throws Error.
+/// test set is taken for a training set, and its validation set serves as a test set that it lacks.
+/// Throws Error.
 Dataset with_all_parts(Dataset data, const DataSpec& spec);
 
 /// Takes that share out of `examples`, unless they are only one. Throws Error.
