@@ -135,9 +135,8 @@ def test_a_host_that_was_given_up_keeps_what_it_had_not_sent(queue, far, fate):
 
 
 def test_the_queue_hears_of_files_that_it_refuses_from_a_killed_workers_successor(queue, far):
-    too_deep = f"mkdir -p {'/'.join(['x' * 200] * 25)}"
     wait = f"echo > {queue.folder}/began; {until_exists(queue.folder / 'go')}"
-    task = queue.shell(f"{wait}; {too_deep}; exit 3")
+    task = queue.shell(f"{wait}; seq 200001 | xargs touch; exit 3")
     worker = far.worker()
     queue.await_file("began")
     queue.freeze(worker)
