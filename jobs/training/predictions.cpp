@@ -28,7 +28,8 @@ std::string class_name(const ml::Dataset& data, std::size_t index) {
 
 /// Under bce a target may be any share, and counts as the nearer class.
 std::size_t class_of(float target, ml::Loss loss) {
-  return loss == ml::Loss::bce ? (target > 0.5 ? 1 : 0) : static_cast<std::size_t>(target);
+  return loss == ml::Loss::bce ? static_cast<std::size_t>(target > 0.5)
+                               : static_cast<std::size_t>(target);
 }
 
 }  // namespace

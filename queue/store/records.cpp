@@ -31,7 +31,7 @@ WorkerRecord worker_of(const Rows& row) {
                        .gpus = from_column<std::vector<Gpu>>(row.text("devices")),
                        .labels = from_column<Labels>(row.text("labels")),
                        .volumes = from_column<std::set<std::string>>(row.text("volumes")),
-                       .takes_light_tasks = row.is_null("machine_id")},
+                       .takes_light_tasks = row.is_null("machine_id") && !row.flag("is_outdated")},
           .paused = row.text("paused"),
           .unavailable_gpus = {unavailable.begin(), unavailable.end()},
           .reserved_for = row.maybe(&Rows::integer, "reserved_for"),

@@ -41,8 +41,8 @@ std::optional<SmallNetwork> SmallNetwork::of(const Setup& setup) {
 }
 
 SmallNetwork::SmallNetwork(const std::vector<ml::kernels::Perceptron::Parameters>& layers,
-                           const ml::Preprocessing& preprocessing)
-    : perceptron_(layers), preprocessing_(preprocessing) {}
+                           ml::Preprocessing preprocessing)
+    : perceptron_(layers), preprocessing_(std::move(preprocessing)) {}
 
 void SmallNetwork::gather(const ml::Examples& examples, ml::Rows rows) {
   const auto width = static_cast<std::size_t>(ml::element_count(examples.shape));

@@ -26,7 +26,7 @@ class SmallNetwork {
 
  private:
   SmallNetwork(const std::vector<ml::kernels::Perceptron::Parameters>& layers,
-               const ml::Preprocessing& preprocessing);
+               ml::Preprocessing preprocessing);
 
   void gather(const ml::Examples& examples, ml::Rows rows);
 

@@ -180,7 +180,7 @@ ALTER TABLE jq_task ADD COLUMN parameter_data TEXT;
 ALTER TABLE jq_task ADD COLUMN passed_over_at_ms INTEGER;
 ALTER TABLE jq_task ADD COLUMN passed_over_after INTEGER;
 ALTER TABLE jq_worker ADD COLUMN data_copies TEXT;  -- a JSON array of paths
-ALTER TABLE jq_worker ADD COLUMN is_outdated INTEGER NOT NULL DEFAULT 0;  -- it would ignore --data
+ALTER TABLE jq_worker ADD COLUMN is_outdated INTEGER NOT NULL DEFAULT 0;  -- it is of release 0.1.0
 ALTER TABLE jq_run ADD COLUMN preparation TEXT;
 
 ALTER TABLE jq_task ADD COLUMN queue_volumes TEXT;

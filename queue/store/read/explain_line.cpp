@@ -93,9 +93,9 @@ Reason explain_worker(Store& store, const WorkerRecord& worker, const Candidate&
   if (!worker.paused.empty()) {
     return {.kind = "worker-paused", .detail = who + " is paused: " + worker.paused};
   }
-  if (would_ignore_data(store.database(), worker.id, task.place.task)) {
+  if (is_too_old_for(store.database(), worker.id, task.place.task)) {
     return {.kind = "worker-outdated",
-            .detail = who + " is too old to fetch its data; upgrade jobq there"};
+            .detail = who + " is too old for its options; upgrade jobq there"};
   }
   const std::vector<Allotment> running = allotments_of(store.database(), worker.id);
   if (const auto lacking =

@@ -94,7 +94,7 @@ std::vector<Seat> seat_with_partners(Writer& writer, const Head& head, const Wor
                                      Room& room, const Promises& promises) {
   std::vector<WorkerRecord> others = other_workers(writer.db, worker.id);
   std::erase_if(others, [&](const WorkerRecord& other) {
-    return promises.are_on(other.id) || would_ignore_data(writer.db, other.id, head.place.task);
+    return promises.are_on(other.id) || is_too_old_for(writer.db, other.id, head.place.task);
   });
   const std::vector<WorkerRecord> partners = ready_partners(
       head.needs, worker, fellows_of(writer.db, worker, head.place.task, others), writer.now());
@@ -145,7 +145,7 @@ std::optional<Place> offer_head(Writer& writer, const Head& head, const WorkerRe
     }
     const DataVerdict verdict = judge_by_data(writer, head, *program, worker, room);
     if (verdict == DataVerdict::never) {
-      return next_without_data(writer.db, head);
+      return next_for_old_worker(writer.db, head);
     }
     if (verdict == DataVerdict::leave) {
       claims.should_look_again = true;

@@ -1,6 +1,7 @@
 #include "queue/store/runs/data_claims.hpp"
 
 #include <algorithm>
+#include <format>
 #include <set>
 #include <string>
 
@@ -36,6 +37,15 @@ bool has_data_to_give(const DataSets& data) {
     return is_named_data(key) || source.starts_with(in_upload) ||
            (source.starts_with('/') && fs::exists(source, missing));
   });
+}
+
+constexpr std::string_view newer_options =
+    "priority, id, data, parameter_data, "
+    "coalesce(queue_volumes, attachment, stall_ms) IS NOT NULL AS has_newer_option";
+
+/// Of a row with `newer_options`.
+bool needs_newer_worker(const Rows& task) {
+  return task.flag("has_newer_option") || has_data_to_give(data_of(task));
 }
 
 bool could_start_now(Writer& writer, const WorkerRecord& worker, const Head& head) {
@@ -76,15 +86,14 @@ DataVerdict judge_by_data(Writer& writer, const Head& head, const Program& progr
                           const WorkerRecord& worker, const Room& room) {
   const TaskId task = head.place.task;
   DataSets data = data_of(writer.db, task);
-  if (data.empty()) {
-    return DataVerdict::take;
+  if (!data.empty()) {
+    inherit_data(writer.db, task, program, data);
   }
-  inherit_data(writer.db, task, program, data);
-  if (would_ignore_data(writer.db, worker.id, task)) {
+  if (!worker.home.empty() && is_too_old_for(writer.db, worker.id, task)) {
     return DataVerdict::never;
   }
   // A worker without room may keep some for the task.
-  const bool leaves = !head.needs.is_light() && !room.lacks(head.needs) &&
+  const bool leaves = !data.empty() && !head.needs.is_light() && !room.lacks(head.needs) &&
                       is_better_elsewhere(writer, head, data, worker) &&
                       may_still_wait(writer, task);
   return leaves ? DataVerdict::leave : DataVerdict::take;
@@ -107,20 +116,25 @@ void mark_as_outdated(Store& store, WorkerId worker) {
   }
 }
 
-bool would_ignore_data(Database& db, WorkerId worker, TaskId task) {
-  return db.exists("SELECT 1 FROM jq_worker WHERE id = :id AND is_outdated", {{":id", worker}}) &&
-         has_data_to_give(data_of(db, task));
+bool is_too_old_for(Database& db, WorkerId worker, TaskId task) {
+  static const std::string sql = std::format(
+      "SELECT {} FROM jq_task WHERE id = :task AND (SELECT is_outdated FROM jq_worker WHERE id = "
+      ":worker)",
+      newer_options);
+  Rows row = db.query(sql, {{":task", task}, {":worker", worker}});
+  return row.next() && needs_newer_worker(row);
 }
 
-std::optional<Place> next_without_data(Database& db, const Head& head) {
-  Rows row = db.query(R"sql(
-      SELECT priority, id, data, parameter_data FROM jq_task INDEXED BY jq_task_ready
+std::optional<Place> next_for_old_worker(Database& db, const Head& head) {
+  Rows row = db.query(std::format(R"sql(
+      SELECT {} FROM jq_task INDEXED BY jq_task_ready
       WHERE state = 'ready' AND class = :class AND gate = :gate
       ORDER BY priority DESC, id LIMIT 1000)sql",
+                                  newer_options),
                       {{":class", head.class_id}, {":gate", head.gate}});
   while (row.next()) {
     try {
-      if (has_data_to_give(data_of(row))) {
+      if (needs_newer_worker(row)) {
         continue;
       }
     } catch (const DamagedRowError&) {  // NOLINT(bugprone-empty-catch): its claim fails it.

@@ -12,7 +12,7 @@ enum class DataVerdict : std::uint8_t {
   take,
   /// For a moment, to a worker that has both room and more of the data.
   leave,
-  /// The worker would run it without its data.
+  /// The worker would run it without its data, or without another option that it does not know.
   never
 };
 
@@ -25,9 +25,9 @@ void record_data_copies(Database& db, const WorkerRecord& worker,
 
 /// For a worker of release 0.1.0, which ignores the fields that it does not know.
 void mark_as_outdated(Store& store, WorkerId worker);
-bool would_ignore_data(Database& db, WorkerId worker, TaskId task);
+bool is_too_old_for(Database& db, WorkerId worker, TaskId task);
 
-/// The next in the line of `head` that has no data to be given, if it is not far behind.
-std::optional<Place> next_without_data(Database& db, const Head& head);
+/// The next in the line of `head` that such a worker can run, if it is not far behind.
+std::optional<Place> next_for_old_worker(Database& db, const Head& head);
 
 }  // namespace jobq::store

@@ -543,6 +543,14 @@ TEST_F(ServeTest, AWorkerOfTheFirstReleasePassesOverTasksWithData) {
   EXPECT_EQ(field(with_path, "state"), "ready");
 }
 
+TEST_F(ServeTest, AWorkerOfTheFirstReleasePassesOverOptionsThatItWouldIgnore) {
+  exchanges = std::make_unique<FarEnd>(store, machine, protocol::Greeting{.version = "0.1.0"});
+  add({.queue_volumes = {"models"}, .needs = {.pool = "cloud"}});
+  const TaskId last = add({.needs = {.pool = "cloud"}, .policy = {.stall = Millis(1000)}});
+
+  EXPECT_EQ(start().task, last + 1);
+}
+
 TEST_F(ServeTest, AChildHasOnlyValuesThatEnqueueWouldTake) {
   for (const TaskSpec& child : std::vector<TaskSpec>{{.program = {.job = "and a command"}},
                                                      {.delay = Millis::max()},
