@@ -114,13 +114,13 @@ Site attached_site(const WorkerOptions& options, const DetachedWorker& detached,
     return std::make_shared<Pipe>(detached.listen(purpose), purpose);
   };
   // It stays open even if it is not used, so that whoever attached it sees no failure.
-  const std::shared_ptr<Pipe> files = listen(protocol::Purpose::files);
+  std::shared_ptr<Pipe> files = listen(protocol::Purpose::files);
   const std::shared_ptr<Pipe> exchanges = listen(protocol::Purpose::exchanges);
   detachment.settle(detached.folder() / "log");
   const protocol::Welcome welcome = exchanges->await_welcome(true);
   return remote_site(options, "pool://" + welcome.pool, open_pipe_link(exchanges, welcome),
                      own_folder(options, environment), detached.folder() / "spool",
-                     [files] { return files; });
+                     [pipe = std::move(files)]() mutable { return pipe; });
 }
 
 }  // namespace jobq::workers

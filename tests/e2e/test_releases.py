@@ -22,7 +22,8 @@ def tasks(request, queue):
     """Unpacks the release as `queue`, and gives its tasks' ids by their names."""
     with tarfile.open(request.param) as archive:
         archive.extractall(queue.folder, filter="data")
-    return {task["name"]: task["id"] for task in queue.json("list")}
+    # A sweep lends its name to its trials.
+    return {task["name"]: task["id"] for task in reversed(queue.json("list"))}
 
 
 def printed_path(queue, *words):
@@ -32,12 +33,13 @@ def printed_path(queue, *words):
 def test_every_view_has_the_rows_and_columns_that_it_had(queue, tasks):
     text = (queue.path.parent / "views.json").read_text()
     views = json.loads(text.replace(f"{WRITTEN_IN}/state", str(queue.path.parent)))
+    views["attempts"] = json.loads(text)["attempts"]  # They say where each ran at the time.
     # What was unpacked is a copy, whose pools are paused.
     views["pools"] = [{**pool, "state": "paused"} for pool in views["pools"]]
     del views["pools"][0]["reason"]
     newer = {"events": "where kind <> 'pool-paused'"}
 
-    assert len(views["tasks"]) == len(tasks) == 10
+    assert len(views["tasks"]) == len(queue.json("list")) >= 10
     for view, rows in views.items():
         columns = ", ".join(f'"{name}"' for name in rows[0]) if rows else "*"
         now = queue.sql(f"select {columns} from {view} {newer.get(view, '')}")
@@ -73,6 +75,17 @@ def test_unfinished_tasks_go_on(queue, tasks, source):
     assert queue.log(tasks["held"]) == "from the upload\n"
     assert queue.enqueue("--key", "once", "true") == tasks["cancelled"]
     assert queue.enqueue("true") == max(tasks.values()) + 1
+
+
+@pytest.mark.parametrize("tasks", ARCHIVES[1:], indirect=True)
+def test_sweeps_volumes_data_sets_images_and_rules_are_there(queue, tasks):
+    volume = printed_path(queue, "output", tasks["copies"]).parents[1] / "volumes/models"
+
+    assert queue.jq("result", tasks["sweep"], "score").stdout == "1.0\n"
+    assert (volume / "cat").read_text() == "cat\n"
+    assert json.loads(queue.task(tasks["copies"])["data"]) == {"photos": f"{WRITTEN_IN}/photos"}
+    assert queue.task(tasks["contained"])["image"] == "busybox"
+    assert len(queue.json("notify", "list")) == 1
 
 
 def test_a_job_with_a_gpu_from_format_1_gets_a_class_of_its_own(queue):

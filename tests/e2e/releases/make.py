@@ -32,6 +32,19 @@ exec sleep 1000"""
 TRAINING = "model=mlp data=line width=4 optimizer=adam lr=0.05 steps=6 checkpoint_every=3"
 
 
+def fill_with_newer_kinds(queue):
+    """What release 0.1.0 did not have."""
+    (FOLDER / "photos").mkdir()
+    (FOLDER / "photos/cat").write_text("cat\n")
+    copies = 'cp "$JQ_DATA_PHOTOS/cat" "$JQ_VOLUME_MODELS"'
+    files = ("--data", "photos=photos", "--queue-volume", "models")
+    queue.shell(copies, "--name", "copies", *files, "--stall", "1h", "--preemptible")
+    queue.enqueue("--name", "contained", "--hold", "--image", "busybox", "true")
+    search = ("--goal", "loss:min", "--space", "x=int(1,2)", "--sampler", "grid")
+    queue.jq("sweep", "--name", "sweep", *search, "--", "jq", "report", "--result", "loss={x}")
+    queue.jq("notify", "add", "--group", "none", "--", "true")
+
+
 def fill(queue):
     here = ("--cwd", "/")
     measures = queue.shell(MEASURES, *here, "--name", "measures", "--group", "g", "--tag", "k=v")
@@ -42,6 +55,7 @@ def fill(queue):
     queue.shell(SAVES_A_PART, "--name", "ranks", "--ranks", 2)
     params = [word for param in TRAINING.split() for word in ("--param", param)]
     queue.enqueue("--name", "trained", "--job", "train", "--keep", 2, *params)
+    fill_with_newer_kinds(queue)
     queue.work("--cpus", 2, "--name", "first")
 
     (FOLDER / "project").mkdir()
