@@ -135,7 +135,7 @@ def test_keep_and_best_spare_the_output_of_a_task_that_has_no_checkpoint(queue):
 
     said = queue.jq("prune", "--files", "--all", "--best", "loss:min").stderr
 
-    assert f"task {plain} has no checkpoint, so its output stays" in said
+    assert f"the output stays where there is no checkpoint (task {plain})" in said
     assert (model.read_text(), pruned(queue)) == ("weights\n", [other])
     queue.jq("prune", "--files", plain)
     assert not model.exists()

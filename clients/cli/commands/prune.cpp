@@ -43,9 +43,10 @@ int report_pruned_files(const store::PrunedFiles& pruned, const Selection& selec
          " stayed for lack of the metric that ranks them; name another with --best");
   }
   if (!pruned.without_checkpoint.empty()) {
-    note(std::format(
-        "task {} has no checkpoint, so its output stays; leave out --keep and --best to delete it",
-        display::describe_ids(pruned.without_checkpoint)));
+    note(
+        std::format("the output stays where there is no checkpoint (task {}); leave out --keep and "
+                    "--best to delete it",
+                    display::describe_ids(pruned.without_checkpoint)));
   }
   return status;
 }
