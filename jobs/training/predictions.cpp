@@ -9,6 +9,7 @@
 #include "base/csv.hpp"
 #include "base/text.hpp"
 #include "jobs/ml/error.hpp"
+#include "jobs/training/copies.hpp"
 
 namespace jobq::training {
 namespace {
@@ -48,7 +49,9 @@ std::string predictions_csv(const ml::Dataset& data, ml::Loss loss,
       const auto number =
           examples.numbers.empty() ? static_cast<std::int64_t>(i) : examples.numbers[i];
       const std::string name =
-          examples.files.empty() ? std::to_string(number) : csv_cell(examples.files[i]);
+          examples.files.empty()
+              ? std::to_string(number)
+              : csv_cell(path_as_written(examples.files[i]).value_or(examples.files[i]));
       lines.emplace_back(number, join({name, has_targets ? shown(examples.targets[i]) : "",
                                        shown(predictions[i].value)},
                                       ","));

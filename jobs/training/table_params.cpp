@@ -30,7 +30,8 @@ std::map<std::string, float> fill_in(const Params& params) {
   try {
     for (const auto& [column, number] :
          params.has("fill") ? params.json("fill").fields() : task::Fields()) {
-      if (!std::isfinite(fill[column] = number.as<float>())) {
+      fill[column] = number.as<float>();
+      if (!std::isfinite(fill[column])) {
         throw ml::Error("not finite");
       }
     }

@@ -191,7 +191,8 @@ void edit_sweep(TaskSpec& sweep, JobCatalogue& catalogue,
   }
   ask_job_to_check(settings);
   if (const JsonValue* goal = before.find("goal");
-      !trial.program.job.empty() && (!goal || goal->word() != settings.find("goal")->word())) {
+      !trial.program.job.empty() &&
+      (goal == nullptr || goal->word() != settings.find("goal")->word())) {
     redirect_goal(settings, catalogue.find(trial.program.job));
   }
   sweep.program.params = settings.dump();

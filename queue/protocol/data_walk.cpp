@@ -118,7 +118,7 @@ std::optional<TreeEntry> DataWalk::follow(int folder, const char* name, std::str
 std::optional<TreeEntry> DataWalk::enter(int folder, const char* name, std::string path,
                                          const struct stat& status) {
   const Inode inode{status.st_dev, status.st_ino};
-  if (left_out_.contains(inode) || !(S_ISREG(status.st_mode) || S_ISDIR(status.st_mode))) {
+  if (left_out_.contains(inode) || (!S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode))) {
     return std::nullopt;
   }
   if (S_ISREG(status.st_mode)) {

@@ -43,11 +43,13 @@ void confine_data(TaskSpec& child, TaskId parent, store::Store& store) {
   const DataSets parents = store::data_of(store.database(), parent);
   const auto left_out = protocol::inodes_of_queue(store.paths(), store.storage());
   DataSets kept;
+  const auto is_parents = [&](const std::string& source) {
+    return std::ranges::any_of(
+        parents, [&](const auto& had) { return is_part_of(had.second, source, left_out); });
+  };
   for (const auto& [key, source] : child.data) {
-    const bool is_given = (!child.upload.empty() && path_after(in_upload, source)) ||
-                          std::ranges::any_of(parents, [&](const auto& had) {
-                            return is_part_of(had.second, source, left_out);
-                          });
+    const bool is_given =
+        (!child.upload.empty() && path_after(in_upload, source)) || is_parents(source);
     const std::optional<ParameterKey> parameter = ParameterKey::read(key);
     if (!parameter && (!is_data_name(key) || !is_given)) {
       throw UserError("a task on another host may give a child only data that it has itself, and " +

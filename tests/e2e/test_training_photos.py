@@ -217,6 +217,9 @@ def test_loose_images_are_classified(tmp_path, photos):
         [f"{new}/a.jpg", "", "red"],
         [f"{new}/june/b, c.png", "", "blue"],
     ]
+    elsewhere = {"JQ_COPIES": json.dumps({"/home/new": str(new)})}
+    copied = Task(tmp_path, "evaluate", after=[task], env=elsewhere, data=new, predictions=True)
+    assert "\n/home/new/a.jpg," in (copied.run().output / "predictions.csv").read_text()
     assert "in a folder of its name" in Task(tmp_path, data=new / "june").error()
 
 

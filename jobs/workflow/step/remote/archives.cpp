@@ -33,6 +33,7 @@ void unzip_file(zip_t* archive, zip_uint64_t index, const fs::path& to) {
   zip_file_get_external_attributes(archive, index, 0, &system, &attributes);
   const bool is_program = system == ZIP_OPSYS_UNIX && (attributes >> 16U & 0100U) != 0;
   const File file = File::open(to, O_WRONLY | O_CREAT | O_TRUNC, is_program ? 0777 : 0666);
+  // NOLINTBEGIN(clang-analyzer-nullability.*): it does not follow the check of a unique_ptr.
   std::array<char, 65536> buffer{};
   while (const zip_int64_t count = zip_fread(entry.get(), buffer.data(), buffer.size())) {
     if (count < 0) {
@@ -50,6 +51,7 @@ void unzip(const fs::path& path, const fs::path& folder) {
     throw StepError("it is not a zip file; check its 'archive'");
   }
   const auto count = static_cast<zip_uint64_t>(zip_get_num_entries(archive.get(), 0));
+  // NOLINTEND(clang-analyzer-nullability.*)
   for (zip_uint64_t index = 0; index < count; ++index) {
     const char* const written = zip_get_name(archive.get(), index, 0);
     const fs::path name = written == nullptr ? "" : written;
