@@ -24,9 +24,9 @@ std::optional<fs::path> find_file(const fs::path& folder, IdxPart part, std::str
     const auto has = [&](std::string_view word) { return name.find(word) != std::string::npos; };
     const bool in_train = has("train");
     const bool in_test = has("t10k") || has("test");
-    const bool in_part = part == IdxPart::validation
-                             ? has("val") && !in_train && !in_test
-                             : (part == IdxPart::train ? in_train : in_test);
+    const bool in_train_or_test = part == IdxPart::train ? in_train : in_test;
+    const bool in_part =
+        part == IdxPart::validation ? has("val") && !in_train && !in_test : in_train_or_test;
     if (in_part && has(role) && has("idx") && !name.starts_with('.') && entry.is_regular_file()) {
       found.insert(entry.path());
     }

@@ -22,6 +22,7 @@ namespace {
 namespace fs = std::filesystem;
 
 /// What numpy.savez writes: a zip file with NAME.npy for each array.
+// NOLINTBEGIN(clang-analyzer-nullability.*): it does not follow the check of a unique_ptr.
 class NpzArchive {
  public:
   explicit NpzArchive(const fs::path& file)
@@ -78,6 +79,7 @@ class NpzArchive {
   std::unique_ptr<zip_t, void (*)(zip_t*)> zip_;
   std::map<std::string, zip_uint64_t> entries_;
 };
+// NOLINTEND(clang-analyzer-nullability.*)
 
 struct ArrayNames {
   std::string inputs;

@@ -14,7 +14,9 @@ namespace jobq::ml {
 
 /// As much of an image as its frame needs.
 struct DecodedImage {
-  std::unique_ptr<std::uint8_t[]> pixels;  ///< As in kernels::Raster.
+  /// A vector would first fill it with zeros.
+  using Bytes = std::uint8_t[];   // NOLINT(modernize-avoid-c-arrays)
+  std::unique_ptr<Bytes> pixels;  ///< As in kernels::Raster.
   std::size_t row_bytes = 0;
   kernels::Box box;  ///< Where the frame is in `pixels`.
   std::string exif;  ///< From the mark "Exif" on; empty if there is none.

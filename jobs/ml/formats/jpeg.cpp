@@ -112,7 +112,7 @@ DecodedImage decode_jpeg(std::string_view bytes, const Framing& frame, std::size
   image.box.left -= left;
   image.box.top -= top;
   image.row_bytes = std::size_t{4} * width;
-  image.pixels = std::make_unique_for_overwrite<std::uint8_t[]>(image.row_bytes * height);
+  image.pixels = std::make_unique_for_overwrite<DecodedImage::Bytes>(image.row_bytes * height);
   for (std::size_t y = 0; y < height; ++y) {
     JSAMPROW row = &image.pixels[y * image.row_bytes];
     jpeg_read_scanlines(&jpeg, &row, 1);

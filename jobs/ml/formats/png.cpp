@@ -22,7 +22,7 @@ void give_png_bytes(png_structp png, png_bytep to, std::size_t count) {
   if (count > rest.size()) {
     throw Error("it is cut off");
   }
-  std::copy_n(rest.data(), count, to);
+  std::copy_n(rest.begin(), count, to);
   rest.remove_prefix(count);
 }
 
@@ -49,7 +49,8 @@ void lay_on_white(std::span<std::uint8_t> pixels) {
 
 DecodedImage decode_png(std::string_view bytes, const Framing& frame) {
   const PngReader reader;
-  const auto& [png, info] = reader;
+  png_struct* png = reader.png;
+  png_info* info = reader.info;
   if (info == nullptr) {
     throw std::bad_alloc();
   }
@@ -73,7 +74,7 @@ DecodedImage decode_png(std::string_view bytes, const Framing& frame) {
   png_set_filler(png, 255, PNG_FILLER_AFTER);
   const int passes = png_set_interlace_handling(png);
   png_read_update_info(png, info);
-  image.pixels = std::make_unique_for_overwrite<std::uint8_t[]>(image.row_bytes * height);
+  image.pixels = std::make_unique_for_overwrite<DecodedImage::Bytes>(image.row_bytes * height);
   for (int pass = 0; pass < passes; ++pass) {
     for (std::size_t y = 0; y < height; ++y) {
       png_read_row(png, &image.pixels[y * image.row_bytes], nullptr);

@@ -181,6 +181,7 @@ struct TransposedWeights {
 
 }  // namespace
 
+// NOLINTBEGIN(readability-non-const-parameter): it misses writes through an aggregate.
 void Convolution::forward(Share share, const float* x, const float* weight, const float* bias,
                           float* y) const {
   Pass pass(*this, Direction::forward);
@@ -229,6 +230,7 @@ void Convolution::input_gradient(Share share, const float* dy, const float* weig
         .compute();
   });
 }
+// NOLINTEND(readability-non-const-parameter)
 
 void Convolution::weight_gradient(Share share, const float* x, const float* dy,
                                   float* gradient) const {

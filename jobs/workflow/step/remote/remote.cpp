@@ -28,7 +28,7 @@ auto doing(const std::string& what, const fs::path& scratch, const auto& work) {
 std::optional<fs::path> fetch_remote(const InputArtifact& input, const fs::path& scratch) {
   return doing("fetch the input " + quote(input.name), scratch, [&]() -> std::optional<fs::path> {
     const JsonValue remote = parse_json(input.remote);
-    const fs::path fetched = scratch / "fetched";
+    fs::path fetched = scratch / "fetched";
     if (const Location git(remote, "git"); git) {
       clone_repository(git, fetched);
       return fetched;
