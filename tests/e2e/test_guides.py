@@ -157,7 +157,7 @@ def test_a_workstation(page, reader):
     systemd = UserSystemd(reader.queue)
     try:
         systemd.await_ready()
-        printed = reader.follow(page, without=["jq shell", "loginctl", "journalctl"])
+        printed = reader.follow(page, without=["jq shell", "journalctl"])
     finally:
         systemd.close()
 

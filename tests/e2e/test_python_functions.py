@@ -385,7 +385,7 @@ def test_another_python_version_is_named(queue):
         print(jobq.Executor(env=["JQ_PYTHON={OLD_PYTHON}"]).submit(lambda: 1).exception())
     """)
     assert f"submitted from cpython 3.13, but {OLD_PYTHON} on" in printed
-    assert "is cpython 3.8; put the right python3" in printed
+    assert "is cpython 3.8; give the project a uv.lock, put the right python3" in printed
 
 
 def test_a_call_is_stored_once_and_goes_with_its_last_task(queue):
