@@ -2,6 +2,7 @@
 
 import json
 import math
+import statistics
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
@@ -122,25 +123,30 @@ class Checks:
         tested = queue.result(evaluate)["loss"]
         self._require_device(evaluate)
         weights = queue.run("jobq", "checkpoint", train).strip() + "/model.pt"
-        params = self._params(model) | {"model": model, "amp": amp, "theirs": weights}
+        # Dropout alone moves the loss of a short run by a sixth, so several runs are averaged.
+        runs = 4 if model == "cnn" else 1
+        others = [self._train(model, amp=amp, seed=seed) for seed in range(2, runs + 1)]
+        mean = statistics.mean(queue.result(task)["loss"] for task in [train, *others])
+        params = self._params(model) | {"model": model, "amp": amp, "theirs": weights, "runs": runs}
         command = (sys.executable, "-B", "-m", "tools.gpu_check.eager")
         eager = queue.result(queue.enqueue("--gpus", self.gpus, "--", *command, **params))
 
         # The same weights differ by rounding alone. Two trainings also differ in their dropout.
-        for name, loss, tolerance in (
-            ("evaluate", tested, 0.01),
-            ("PyTorch on the same weights", eager["loss_of_theirs"], 0.03 if amp else 0.01),
-            ("PyTorch's own training", eager["loss"], 0.15),
+        close = 0.03 if amp else 0.01
+        for name, own, loss, tolerance in (
+            ("evaluate", ours["loss"], tested, 0.01),
+            ("PyTorch on the same weights", ours["loss"], eager["loss_of_theirs"], close),
+            ("PyTorch's own training", mean, eager["loss"], 0.15),
         ):
             require(
-                math.isclose(ours["loss"], loss, rel_tol=tolerance),
-                f"train's loss is {ours['loss']:.4f}, and that of {name} is {loss:.4f}",
+                math.isclose(own, loss, rel_tol=tolerance),
+                f"train's loss is {own:.4f}, and that of {name} is {loss:.4f}",
             )
         has_learnt = ours["steps"] == 1 or ours["accuracy"] > 0.5
         require(has_learnt, f"train's accuracy is only {ours['accuracy']:.2f}")
         speed, theirs = ours["samples_per_second"], eager["samples_per_second"]
         report = (
-            f"loss {ours['loss']:.4f} (eager {eager['loss']:.4f}), "
+            f"loss {mean:.4f} (eager {eager['loss']:.4f}), "
             f"{speed:,.0f} images/s (eager {theirs:,.0f})"
         )
         require(self.on_cpu or speed > theirs / 2, f"less than half of PyTorch's speed: {report}")

@@ -180,15 +180,18 @@ class Run:
 def main() -> None:
     """As a task: trains from `init`, and also tests the weights that jq-job has trained."""
     params = jobq.params()
-    torch.manual_seed(0)  # Dropout alone moves the loss of a short run by a sixth.
+    torch.manual_seed(0)
     train, test = (load_part(Path(params["data"]), part) for part in ("train", "t10k"))
-    run = Run(params["model"], params["init"], amp=params["amp"])
-    kind = OPTIMIZERS[params["optimizer"]]
-    optimizer = kind(run.model.parameters(), params["lr"])  # It imports for seconds.
-    start = time.perf_counter()
-    run.train(train, params["batch_size"], optimizer)
-    loss = run.test(test)
-    speed = len(train[1]) / (time.perf_counter() - start)
+    losses = []
+    for _ in range(params["runs"]):
+        run = Run(params["model"], params["init"], amp=params["amp"])
+        kind = OPTIMIZERS[params["optimizer"]]
+        optimizer = kind(run.model.parameters(), params["lr"])  # It imports for seconds.
+        start = time.perf_counter()
+        run.train(train, params["batch_size"], optimizer)
+        losses.append(run.test(test))
+        speed = len(train[1]) / (time.perf_counter() - start)
+    loss = sum(losses) / len(losses)
     theirs = Run(params["model"], params["theirs"], amp=params["amp"]).test(test)
     jobq.result({"loss": loss, "samples_per_second": speed, "loss_of_theirs": theirs})
 
