@@ -18,7 +18,10 @@ TARGETS = sorted(source.stem for source in (FUZZ / "targets").glob("*.cpp"))
 
 _SANITIZERS = ["-fsanitize=fuzzer,address,undefined,float-cast-overflow"]
 _CODE = ["-O1", "-gline-tables-only", "-fno-sanitize-recover=all", "-D_GLIBCXX_ASSERTIONS"]
-_LIBRARIES = ["-Wl,--as-needed", "-lyaml-cpp", "-lz"]
+_LIBRARY_NAMES = ["crypto", "curl", "exif", "iconv", "jpeg", "png", "yaml-cpp", "z", "zip"]
+_LIBRARIES = ["-Wl,--as-needed", *(f"-l{name}" for name in _LIBRARY_NAMES)]
+# For headers whose sources have other names.
+_SOURCES = {"image_decoders.hpp": ["jpeg.cpp", "png.cpp"]}
 _LIMITS = ["-timeout=10", "-malloc_limit_mb=512", "-max_len=4096"]
 _INCLUDE = re.compile(r'^#include "(.+)"', re.MULTILINE)
 
@@ -32,7 +35,7 @@ def sources_for(target: str) -> set[Path]:
         if file not in reached and file.exists():
             reached.add(file)
             ahead += [ROOT / header for header in _INCLUDE.findall(file.read_text())]
-            ahead.append(file.with_suffix(".cpp"))
+            ahead += map(file.with_name, _SOURCES.get(file.name, [f"{file.stem}.cpp"]))
     return {file for file in reached if file.suffix == ".cpp"}
 
 

@@ -127,9 +127,13 @@ int start_provider(const OSSL_CORE_HANDLE* /*core*/, const OSSL_DISPATCH* /*offe
 }  // namespace
 
 void use_batched_aes() {
-  if (default_aes() != nullptr && ::EVP_default_properties_is_fips_enabled(nullptr) == 0 &&
-      ::OSSL_PROVIDER_add_builtin(nullptr, "jobq", start_provider) == 1 &&
-      ::OSSL_PROVIDER_try_load(nullptr, "jobq", /*retain_fallbacks=*/1) != nullptr) {
+  if (default_aes() == nullptr || ::EVP_default_properties_is_fips_enabled(nullptr) != 0 ||
+      ::OSSL_PROVIDER_add_builtin(nullptr, "jobq", start_provider) != 1) {
+    return;
+  }
+  static const std::unique_ptr<OSSL_PROVIDER, int (*)(OSSL_PROVIDER*)> provider(
+      ::OSSL_PROVIDER_try_load(nullptr, "jobq", /*retain_fallbacks=*/1), ::OSSL_PROVIDER_unload);
+  if (provider) {
     ::EVP_set_default_properties(nullptr, "?provider=jobq");
   }
 }
