@@ -53,6 +53,7 @@ Forecast::Forecast(std::map<WorkerId, Room> rooms, std::vector<Occupant> occupan
   for (const Occupant& occupant : occupants_) {
     if (occupant.is_leaving) {
       leavers.push_back(&occupant);
+      emptying_for_[occupant.gives_way_to].insert(occupant.workers.begin(), occupant.workers.end());
     }
   }
   remove(leavers);
@@ -92,6 +93,9 @@ std::optional<Placement> Forecast::place_in_free_room(const Contender& task) {
   // Room that is free now will be taken before room that is still being made.
   std::ranges::stable_partition(sites,
                                 [&](const Site& site) { return !overlaps(site, emptying_); });
+  // But it keeps to the room that is made for it, as other room may be made for another.
+  std::ranges::stable_partition(
+      sites, [&](const Site& site) { return overlaps(site, emptying_for_[task.place.task]); });
   for (const Site& site : sites) {
     if (Seating seating = seat(task, site, {}); !seating.empty()) {
       return Placement{.seating = std::move(seating)};

@@ -26,6 +26,8 @@ struct Occupant {
   std::int64_t gpu_millis = 0;
   /// It is being stopped already.
   bool is_leaving = false;
+  /// The urgent task for which it is, or zero.
+  TaskId gives_way_to = 0;
   bool is_preemptible = false;
   /// A `jq shell`. It cannot resume, whatever the programs in it have saved.
   bool is_interactive = false;
@@ -99,6 +101,8 @@ class Forecast {
   std::vector<Contender> blocked_;
   /// The workers that some task is leaving.
   std::set<WorkerId> emptying_;
+  /// By urgent task, those that its own victims are leaving.
+  std::map<TaskId, std::set<WorkerId>> emptying_for_;
   /// Those given a task that is about to start, perhaps elsewhere.
   std::set<WorkerId> uncertain_;
 };

@@ -140,7 +140,8 @@ std::optional<Place> offer_head(Writer& writer, const Head& head, const WorkerRe
   const TaskId task = head.place.task;
   const std::optional<Program> program = program_or_fail(writer, task);
   if (program && !fail_without_seed(writer, task)) {
-    if (gate_room(writer.db, head.gate).value_or(1) <= promises.slots_in(head.gate)) {
+    if (gate_room(writer.db, head.gate).value_or(1) <= promises.slots_in(head.gate) ||
+        promises.would_be_broken_by(writer.db, task, worker.id)) {
       return std::nullopt;
     }
     const DataVerdict verdict = judge_by_data(writer, head, *program, worker, room);

@@ -202,6 +202,17 @@ bool Promises::are_on(WorkerId worker) const {
       kept_, [&](const Promise& promise) { return promise.placement.seating.contains(worker); });
 }
 
+bool Promises::would_be_broken_by(Database& db, TaskId task, WorkerId worker) const {
+  const auto is_here = [&](const Promise& promise) {
+    return promise.placement.seating.contains(worker);
+  };
+  const auto own = std::ranges::find_if(
+      promises_, [&](const Promise& promise) { return promise.place.task == task; });
+  return own != promises_.end() && !is_here(*own) &&
+         std::any_of(own + 1, promises_.end(),
+                     [&](const Promise& later) { return is_here(later) && is_open(db, later); });
+}
+
 std::set<std::string> Promises::gpus_on(Database& db, WorkerId worker) const {
   std::set<std::string> gpus;
   for (const Promise& promise : promises_) {
@@ -236,10 +247,10 @@ Promises make_room(Writer& writer, const protocol::Request& request) {
   std::vector<Promise> promises =
       plan_room(writer.db, writer.now(), std::move(workers), std::move(occupants));
   for (const Promise& promise : promises) {
-    const std::string urgent = "task " + std::to_string(promise.place.task);
+    const std::string urgent = std::to_string(promise.place.task);
     for (const TaskId victim : promise.placement.victims) {
-      writer.note("preempted", "by " + urgent, victim);
-      ask_to_requeue(writer, victim, "it gave way to " + urgent);
+      writer.note("preempted", "by task " + urgent, victim);
+      ask_to_requeue(writer, victim, std::string(gave_way_words) + urgent);
     }
   }
   return Promises(std::move(promises));

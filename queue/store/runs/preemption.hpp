@@ -39,6 +39,9 @@ class Promises {
   [[nodiscard]] std::int64_t slots_in(std::int64_t gate) const;
   [[nodiscard]] bool are_on(WorkerId worker) const;
 
+  /// Whether the task has been promised room elsewhere, and one behind it room on this worker.
+  [[nodiscard]] bool would_be_broken_by(Database& db, TaskId task, WorkerId worker) const;
+
   /// Those promised to tasks that have not started.
   [[nodiscard]] std::set<std::string> gpus_on(Database& db, WorkerId worker) const;
 

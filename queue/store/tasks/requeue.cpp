@@ -17,12 +17,15 @@ std::vector<Occupant> read_occupants(Database& db, Instant now) {
   std::vector<Occupant> occupants;
   Rows row = db.query(R"sql(
       SELECT t.id, priority, gate, preemptible, worker, c.cpus, c.gpu_millis, r.started_at_ms,
+             iif(instr(requeue_reason, :words) = 1,
+                 CAST(substr(requeue_reason, length(:words) + 1) AS INTEGER), 0) AS gives_way_to,
              cancelling OR requeue_reason IS NOT NULL OR stop_at_ms IS NOT NULL AS is_leaving,
              (SELECT at_ms FROM jq_checkpoint WHERE task = t.id AND NOT discarded
               ORDER BY id DESC LIMIT 1) AS saved_at_ms
       FROM jq_run AS r INDEXED BY jq_run_one_open CROSS JOIN jq_task AS t ON t.id = r.task
       CROSS JOIN jq_class AS c ON c.id = r.class LEFT JOIN jq_gang AS g ON g.task = t.id
-      WHERE outcome IS NULL ORDER BY r.task)sql");
+      WHERE outcome IS NULL ORDER BY r.task)sql",
+                      {{":words", gave_way_words}});
   while (row.next()) {
     const Place place{.priority = row.small("priority"), .task = row.integer("id")};
     if (occupants.empty() || occupants.back().place.task != place.task) {
@@ -30,6 +33,7 @@ std::vector<Occupant> read_occupants(Database& db, Instant now) {
           {.place = place,
            .gate = row.integer("gate"),
            .is_leaving = row.flag("is_leaving"),
+           .gives_way_to = row.integer("gives_way_to"),
            .is_preemptible = row.flag("preemptible"),
            .is_interactive = is_interactive_shell(db, place.task),
            .has_checkpoint = !row.is_null("saved_at_ms"),

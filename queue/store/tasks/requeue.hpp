@@ -8,6 +8,9 @@
 
 namespace jobq::store {
 
+/// A victim's reason is these words and the id of the urgent task.
+inline constexpr std::string_view gave_way_words = "it gave way to task ";
+
 bool is_interactive_shell(Database& db, TaskId task);
 
 /// All the running tasks, in order of id.

@@ -31,6 +31,8 @@ function(jobq_add_mutant name file old new finding)
 endfunction()
 
 jobq_add_simulation(simulation 12000)
+# In this run, one urgent task could take the room that is made for another.
+add_test(NAME simulation_of_two_urgent_tasks COMMAND simulation --seed 2027034 --steps 1)
 
 jobq_add_mutant(simulation_without_fence queue/store/runs/reports.cpp
   "if (!is_open && " "if (false && !is_open && " "a stale run recorded")
